@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+# How many MT-Bench questions `make local` asks.
+QUESTIONS ?= 4
+
+.PHONY: install demo test lint local
+
+install: .venv/.installed
+
+demo: install
+	@$(BIN)/mtjudge demo
+
+test: .venv/.installed-dev
+	$(BIN)/pytest -n 2
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+local: .venv/.installed-local
+	$(BIN)/python scripts/local_models.py --questions $(QUESTIONS)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("mtjudge needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e .
+	@touch $@
+
+.venv/.installed-%: .venv/.installed
+	$(INSTALL) -e '.[$*]'
+	@touch $@

@@ -1,0 +1,3 @@
+from mtjudge.cli import main
+
+main()

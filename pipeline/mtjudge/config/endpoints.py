@@ -1,0 +1,134 @@
+"""Where a model is served and how to get in: all that is not part of its definition."""
+
+import io
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dotenv import dotenv_values
+from yarl import URL
+
+from mtjudge.config.catalog import BUILT_IN_PROVIDERS, Provider
+from mtjudge.config.files import MEGABYTE, read_text
+from mtjudge.config.schema import Api, Price, ProviderSpec, SweepSpec
+from mtjudge.errors import InputError
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_HEADER_VALUE = re.compile(r"[ -~]*")
+# A shorter value is a port or a placeholder, and hiding it would only garble messages.
+_SHORTEST_SECRET = 8
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    provider: str
+    model: str
+    """As the provider knows it."""
+    api: Api
+    base_url: str = field(repr=False)
+    key: str | None = field(default=None, repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    secrets: tuple[str, ...] = field(default=(), repr=False)
+    timeout: float = 600
+    price: Price | None = None
+    price_list: str | None = None
+
+    def redact(self, text: str) -> str:
+        for secret in self.secrets:
+            text = text.replace(secret, "[redacted]")
+        return text
+
+
+def read_environment(sweep_folder: Path) -> dict[str, str]:
+    """The process's variables, over `.env` beside the sweep, over `.env` in the working folder."""
+    files = [file for file in (Path(".env"), sweep_folder / ".env") if file.is_file()]
+    layers: list[Mapping[str, str | None]] = [
+        dotenv_values(stream=io.StringIO(read_text(file, MEGABYTE))) for file in files
+    ]
+    layers.append(os.environ)
+    return {name: value.strip() for layer in layers for name, value in layer.items() if value}
+
+
+def provider_of(spec: SweepSpec, model_id: str) -> Provider:
+    """The built-in entry, if there is one, under what the sweep says of it."""
+    name = model_id.partition("/")[0]
+    stated = spec.providers.get(name, ProviderSpec())
+    known = BUILT_IN_PROVIDERS.get(name, Provider("openai"))
+    return Provider(
+        api=stated.api or known.api,
+        base_url=stated.base_url or known.base_url,
+        key_variables=(stated.api_key_env,) if stated.api_key_env else known.key_variables,
+        key_required=bool(stated.api_key_env) or known.key_required,
+        url_variable=None if stated.base_url else known.url_variable,
+        price_list=known.price_list,
+    )
+
+
+def find_endpoint(
+    spec: SweepSpec, model_id: str, own_url: str | None, environment: Mapping[str, str]
+) -> Endpoint:
+    name, _, model = model_id.partition("/")
+    provider, stated = provider_of(spec, model_id), spec.providers.get(name, ProviderSpec())
+    written_url = own_url or environment.get(provider.url_variable or "") or provider.base_url
+    if not written_url:
+        raise InputError(f"the provider '{name}' has no 'base_url'. Add one.")
+    key = _find_key(name, provider, environment)
+    url = _check_url(name, _expand(written_url, environment))
+    headers = {header: _expand(value, environment) for header, value in stated.headers.items()}
+    for header, value in headers.items():
+        if not _HEADER_NAME.fullmatch(header) or not _HEADER_VALUE.fullmatch(value):
+            raise InputError(f"the header '{header}' of '{name}' must be one line of ASCII text.")
+    expanded = _VARIABLE.findall(" ".join([written_url, *stated.headers.values()]))
+    secrets = {key, url.password, *url.query.values(), *(environment[v] for v in expanded)}
+    secrets |= {word for value in headers.values() for word in value.split()[-1:]}
+    return Endpoint(
+        provider=name,
+        model=model,
+        api=provider.api,
+        base_url=str(url),
+        key=key,
+        headers=headers,
+        secrets=tuple(
+            sorted((s for s in secrets if s and len(s) >= _SHORTEST_SECRET), key=len, reverse=True)
+        ),
+        timeout=stated.timeout,
+        price=spec.prices.get(model_id) or spec.prices.get(name),
+        price_list=provider.price_list,
+    )
+
+
+def _find_key(name: str, provider: Provider, environment: Mapping[str, str]) -> str | None:
+    for variable in provider.key_variables:
+        if key := environment.get(variable):
+            if not _HEADER_VALUE.fullmatch(key):
+                raise InputError(f"{variable} holds a character that no key has. Copy it again.")
+            return key
+    if not provider.key_variables or not provider.key_required:
+        return None
+    variable = provider.key_variables[0]
+    if not re.fullmatch(r"[A-Z_][A-Z\d_]*|[a-z_]+", variable):  # It may be the key itself.
+        raise InputError(
+            f"'api_key_env' of '{name}' names no variable that is set. "
+            "It takes a variable's name, such as MY_API_KEY, and never the key."
+        )
+    raise InputError(f"'{name}' needs a key. Set {variable} in the environment or in .env.")
+
+
+def _expand(text: str, environment: Mapping[str, str]) -> str:
+    for variable in _VARIABLE.findall(text):
+        if variable not in environment:
+            raise InputError(f"{variable} is not set. Set it in the environment or in .env.")
+    return _VARIABLE.sub(lambda found: environment[found[1]], text)
+
+
+def _check_url(name: str, text: str) -> URL:
+    try:
+        url = URL(text)
+        if url.scheme in ("http", "https") and url.host and url.port and " " not in url.host:
+            return url.with_path(re.sub("/+", "/", url.path).rstrip("/"), keep_query=True)
+    except ValueError:
+        pass
+    raise InputError(f"'base_url' of '{name}' must be a URL such as http://localhost:8000/v1.")

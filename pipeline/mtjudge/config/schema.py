@@ -1,0 +1,194 @@
+"""The keys of a sweep, and what each may hold."""
+
+import re
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
+
+from mtjudge.errors import suggest
+
+Api = Literal["openai", "anthropic", "gemini"]
+Mode = Literal["single", "pairwise-baseline", "pairwise-all"]
+Parser = Literal["default", "fastchat"]
+Params = dict[str, JsonValue]
+
+NOT_SUPPORTED = "is not supported by this version of mtjudge"
+VERSIONED_NAME = re.compile(r"(.+)@v(\d{1,9})")
+OUTPUT_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens")
+_OUR_REQUEST_FIELDS = ("model", "messages", "contents", "system", "stream", "n")
+
+
+def _listed(value: object) -> object:
+    return value if isinstance(value, list | tuple | range | set) else [value]
+
+
+def _lower_case(value: object) -> object:
+    return value.lower() if isinstance(value, str) else value
+
+
+def _supported_mode(value: object) -> object:
+    if value == "pairwise-adaptive":
+        raise ValueError(f"'pairwise-adaptive' {NOT_SUPPORTED}. Use 'pairwise-all'.")
+    return _lower_case(value)
+
+
+def _one_line(text: str) -> str:
+    if not text.strip() or not text.isprintable():
+        raise ValueError("must be one line of printable text.")
+    return text.strip()
+
+
+def _provider_and_model(text: str) -> str:
+    provider, _, model = text.partition("/")
+    if not provider or not model:
+        raise ValueError(f"'{text}' must be provider/model, such as 'openai/gpt-6-luna'.")
+    return f"{provider.lower()}/{model}"
+
+
+def _sendable(params: Params) -> Params:
+    for name, value in params.items():
+        if name in _OUR_REQUEST_FIELDS:
+            raise ValueError(f"'{name}' cannot be set in params. Remove it.")
+        if name in OUTPUT_CAPS and value is not None and (type(value) is not int or value < 1):
+            raise ValueError(f"'{name}' must be a whole number above 0, or null.")
+        if name in ("temperature", "top_p") and not isinstance(value, int | float | None):
+            raise ValueError(f"'{name}' must be a number such as 0.7, or null.")
+    return params
+
+
+Line = Annotated[str, AfterValidator(_one_line)]
+Lines = Annotated[tuple[Line, ...], BeforeValidator(_listed), Field(min_length=1)]
+ModelId = Annotated[Line, AfterValidator(_provider_and_model)]
+Positive = Annotated[float, Field(gt=0)]
+Dollars = Annotated[float, Field(ge=0)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+    reserved_keys: ClassVar[tuple[str, ...]] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, data: Any) -> Any:
+        if isinstance(data, str) and "model" in cls.model_fields:
+            return {"model": data}
+        if not isinstance(data, dict):
+            return data
+        unknown = {
+            key: f"'{key}' {NOT_SUPPORTED}. Remove it."
+            if key in cls.reserved_keys
+            else f"unknown key '{key}'. {suggest(str(key), cls.model_fields)}"
+            for key in data
+            if key not in cls.model_fields
+        }
+        if unknown:
+            raise PydanticCustomError("unknown_keys", "unknown keys", {"keys": unknown})
+        # A key whose lines are all commented out is as good as absent.
+        return {key: value for key, value in data.items() if value is not None}
+
+
+class CallerSpec(Section):
+    """What candidates and judges have in common."""
+
+    reserved_keys = ("batch", "rubric")
+
+    name: Line | None = None
+    model: ModelId | None = None
+    params: Annotated[Params, AfterValidator(_sendable)] = {}
+    revision: Line | None = None
+    base_url: Line | None = None
+    meta: Params = {}
+    allow_drift: bool = False
+
+    @property
+    def label(self) -> str:
+        return self.name or (self.model or "").partition("/")[2]
+
+    @model_validator(mode="after")
+    def _check_name(self) -> Self:
+        if self.model and VERSIONED_NAME.fullmatch(self.label):
+            raise ValueError(
+                f"'{self.label}' reads as a stored version. Give it a name without '@v', "
+                "or leave out 'model' to use the stored answers."
+            )
+        return self
+
+
+class ModelSpec(CallerSpec):
+    system: str | None = None
+    system_file: Line | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.system is not None and self.system_file:
+            raise ValueError("has both 'system' and 'system_file'. Keep one.")
+        if not self.model and self.model_fields_set != {"name"}:
+            raise ValueError(
+                "has no 'model'. Add 'model: provider/model', "
+                "or give only 'name' to use stored answers."
+            )
+        return self
+
+
+class JudgeSpec(CallerSpec):
+    model: ModelId
+    prompts: Line | None = None
+    references: Line | None = None
+    parser: Annotated[Parser, BeforeValidator(_lower_case)] = "default"
+
+
+class ProviderSpec(Section):
+    api: Annotated[Api, BeforeValidator(_lower_case)] | None = None
+    base_url: Line | None = None
+    api_key_env: Line | None = None
+    timeout: Positive = 600
+    headers: dict[str, str] = {}
+
+
+class Limit(Section):
+    rpm: Positive | None = None
+    tpm: Positive | None = None
+    concurrency: Annotated[int, Field(gt=0)] | None = None
+
+
+class Price(Section):
+    """US dollars for a million tokens. A cache rate that is left out is the input rate."""
+
+    input: Dollars
+    output: Dollars
+    cached_input: Dollars | None = None
+    cache_write: Dollars | None = None
+
+
+class Selection(Section):
+    limit: Annotated[int, Field(gt=0)] | None = None
+    ids: Lines | None = None
+    categories: Lines | None = None
+
+
+class SweepSpec(Section):
+    reserved_keys = ("budget_usd", "adaptive")
+
+    bench: Line = "mt-bench"
+    questions: Selection = Selection()
+    modes: Annotated[
+        tuple[Annotated[Mode, BeforeValidator(_supported_mode)], ...],
+        BeforeValidator(_listed),
+        Field(min_length=1),
+    ] = ("single",)
+    baseline: Line | None = None
+    models: Annotated[tuple[ModelSpec, ...], BeforeValidator(_listed), Field(min_length=1)]
+    judges: Annotated[tuple[JudgeSpec, ...], BeforeValidator(_listed), Field(min_length=1)]
+    providers: dict[Annotated[str, AfterValidator(str.lower)], ProviderSpec] = {}
+    limits: dict[str, Limit] = {}
+    prices: dict[str, Price] = {}
+    allow_missing: Annotated[float, Field(ge=0, le=1)] = 0

@@ -1,0 +1,164 @@
+"""A sweep, from a file or from code, checked for all that it can get wrong by itself."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from mtjudge.config.catalog import BUILT_IN_PROVIDERS
+from mtjudge.config.schema import CallerSpec, SweepSpec
+from mtjudge.config.yaml_file import KeyPath, read_yaml
+from mtjudge.errors import InputError, refuse, suggest
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a sweep was written, for messages and for relative paths."""
+
+    folder: Path
+    file: Path | None = None
+    lines: Mapping[KeyPath, int] = field(default_factory=dict)
+
+    def at(self, *keys: str | int) -> str:
+        """`file:line` of the key, or of the nearest one around it; without a file, its path."""
+        if not self.file:
+            steps = (f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
+            return "".join(steps).lstrip(".") or "sweep"
+        while keys and keys not in self.lines:
+            keys = keys[:-1]
+        return f"{self.file}:{self.lines.get(keys, 1)}"
+
+    def path(self, written: str) -> Path:
+        return self.folder / os.path.expanduser(written)  # noqa: PTH111 (Path's raises on ~typo)
+
+
+class Sweep:
+    """What to ask, of which models, and who judges. The arguments are the sweep file's keys."""
+
+    def __init__(
+        self,
+        *,
+        models: Sequence[str | Mapping[str, Any]],
+        judges: Sequence[str | Mapping[str, Any]],
+        **keys: Any,
+    ) -> None:
+        self._origin = Origin(Path.cwd())
+        self._spec = _check(_plain({"models": models, "judges": judges, **keys}), self._origin)
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str]) -> Self:
+        file = Path(path)
+        data, lines = read_yaml(file)
+        if not isinstance(data, dict):
+            raise InputError(
+                f"{file}:1: a sweep needs the keys 'models' and 'judges'. "
+                "`mtjudge init` writes an example."
+            )
+        sweep = cls.__new__(cls)
+        sweep._origin = Origin(file.absolute().parent, file, lines)
+        sweep._spec = _check(data, sweep._origin)
+        return sweep
+
+    def __repr__(self) -> str:
+        models, judges = ([c.label for c in cs] for cs in (self._spec.models, self._spec.judges))
+        return f"Sweep(bench={self._spec.bench!r}, models={models}, judges={judges})"
+
+
+def unpack(sweep: Sweep | str | os.PathLike[str]) -> tuple[SweepSpec, Origin]:
+    """The parts that `Sweep` keeps out of its public face."""
+    if not isinstance(sweep, Sweep):
+        sweep = Sweep.from_file(sweep)
+    return sweep._spec, sweep._origin
+
+
+def callers(spec: SweepSpec) -> Iterator[tuple[KeyPath, CallerSpec]]:
+    """Every model and judge, with its place in the sweep."""
+    yield from ((("models", n), model) for n, model in enumerate(spec.models))
+    yield from ((("judges", n), judge) for n, judge in enumerate(spec.judges))
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _check(data: object, origin: Origin) -> SweepSpec:
+    try:
+        spec = SweepSpec.model_validate(data)
+    except ValidationError as invalid:
+        problems = [problem for error in invalid.errors() for problem in _explain(error)]
+    else:
+        problems = [*_repeated_names(spec), *_provider_problems(spec), *_pairing_problems(spec)]
+    refuse([f"{origin.at(*keys)}: {message}" for keys, message in problems])
+    return spec
+
+
+Problems = Iterator[tuple[KeyPath, str]]
+
+
+def _explain(error: ErrorDetails) -> Problems:
+    """Pydantic's finding in our words. Values are not repeated, since one may be a key."""
+    keys, context = error["loc"], error.get("ctx", {})
+    name = next((key for key in reversed(keys) if isinstance(key, str)), "sweep")
+    match error["type"]:
+        case "unknown_keys":
+            yield from (((*keys, key), message) for key, message in context["keys"].items())
+        case "missing":
+            yield keys, f"'{name}' is missing. Add it."
+        case "value_error":
+            yield keys, f"{name}: {context['error']}"
+        case "too_short":
+            if not error["input"]:  # Otherwise its entries were refused, each with a message.
+                yield keys, f"'{name}' is empty. List at least one."
+        case "model_type" | "dict_type":
+            yield keys, f"'{name}' must hold keys and values, as in '{{key: value}}'."
+        case _:
+            yield keys, f"'{name}' {error['msg'].removeprefix('Input ')}."
+
+
+def _repeated_names(spec: SweepSpec) -> Problems:
+    seen = set()
+    for keys, caller in callers(spec):
+        if (keys[0], caller.label) in seen:
+            yield keys, f"two {keys[0]} are named '{caller.label}'. Give one another 'name'."
+        seen.add((keys[0], caller.label))
+
+
+def _provider_problems(spec: SweepSpec) -> Problems:
+    known = [*spec.providers, *BUILT_IN_PROVIDERS]
+    uses = [((*keys, "model"), caller.model) for keys, caller in callers(spec) if caller.model]
+    uses += [(("limits", key), key) for key in spec.limits]
+    uses += [(("prices", key), key) for key in spec.prices]
+    for keys, model in uses:
+        if (name := model.partition("/")[0]) not in known:
+            advice = f"{suggest(name, known)} Add a server of your own under 'providers'."
+            yield keys, f"unknown provider '{name}'. {advice}"
+    for name, provider in spec.providers.items():
+        if name not in BUILT_IN_PROVIDERS and not provider.api:
+            yield ("providers", name), f"'{name}' needs 'api': openai, anthropic or gemini."
+
+
+def _pairing_problems(spec: SweepSpec) -> Problems:
+    names = [model.label for model in spec.models]
+    if spec.baseline and baseline_position(spec) is None:
+        advice = suggest(spec.baseline, names)
+        yield ("baseline",), f"the baseline '{spec.baseline}' is not among the models. {advice}"
+    if "pairwise-baseline" in spec.modes and not spec.baseline:
+        yield ("modes",), "'pairwise-baseline' needs 'baseline', the name of one of the models."
+    if len(names) < 2 and set(spec.modes) != {"single"}:
+        yield ("modes",), "a pairwise mode needs two models. Add one, or use the mode 'single'."
+
+
+def baseline_position(spec: SweepSpec) -> int | None:
+    """Which of the models is the baseline: by name, or by provider/model where that is unique."""
+    for known_as in ([m.label for m in spec.models], [m.model for m in spec.models]):
+        if spec.baseline and known_as.count(spec.baseline) == 1:
+            return known_as.index(spec.baseline)
+    return None

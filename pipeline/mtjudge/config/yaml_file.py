@@ -1,0 +1,104 @@
+"""YAML as plain data, with the line of every key.
+
+Scalars stay as they were typed, and the schema converts them. So `revision: 1.10` and `ids: [007]`
+mean what they say, which they would not under YAML's own guesses.
+"""
+
+import json
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import yaml
+
+from mtjudge.config.files import MEGABYTE, read_text
+from mtjudge.errors import InputError
+
+MAX_BYTES = 4 * MEGABYTE
+MAX_DEPTH = 32
+MAX_VALUES = 200_000
+
+KeyPath = tuple[str | int, ...]
+
+# No schema says what these hold, so their scalars take the type that they look like.
+_FREE_FORM_KEYS = {"params", "meta"}
+_TAG = "tag:yaml.org,2002:"
+_DECIMAL = re.compile(r"[-+]?(0|[1-9][\d_]*)?(\.\d*)?([eE][-+]?\d+)?")
+
+
+def read_yaml(path: Path) -> tuple[object, dict[KeyPath, int]]:
+    text = read_text(path, MAX_BYTES)
+    try:
+        root = yaml.compose(text, yaml.SafeLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(
+            f"{path}:{line}: this is not valid YAML: {error.problem}. Indent with spaces, "
+            "and put quotes around text that holds ': ', '#', '{' or '['."
+        ) from None
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise InputError(f"{path}:{line}: holds a control character. Remove it.") from None
+    except RecursionError:
+        raise InputError(f"{path}: nests deeper than {MAX_DEPTH} levels. Flatten it.") from None
+    walk = _Walk(path)
+    return (walk.value(root, (), depth=0) if root else None), walk.lines
+
+
+class _Walk:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.lines: dict[KeyPath, int] = {}
+        self.values = 0
+
+    def value(self, node: yaml.Node, at: KeyPath, depth: int) -> object:
+        # Counted as they expand, because a few lines of aliases can stand for billions of values.
+        self.values += 1
+        if self.values > MAX_VALUES:
+            raise self._error(node, f"expands to more than {MAX_VALUES:,} values. Use fewer.")
+        if depth > MAX_DEPTH:
+            raise self._error(node, f"nests deeper than {MAX_DEPTH} levels. Flatten it.")
+        self.lines.setdefault(at, node.start_mark.line + 1)
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, at, depth + 1)
+        if isinstance(node, yaml.SequenceNode):
+            return [self.value(item, (*at, n), depth + 1) for n, item in enumerate(node.value)]
+        if node.tag == f"{_TAG}null":
+            return None
+        if isinstance(node, yaml.ScalarNode) and not node.style and _FREE_FORM_KEYS & set(at):
+            return _guess_type(node.value)
+        # JSON, which is also YAML, escapes a character beyond U+FFFF as two halves.
+        return node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+    def _mapping(self, node: yaml.MappingNode, at: KeyPath, depth: int) -> dict[str, object]:
+        inherited: dict[str, object] = {}
+        own: dict[str, object] = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise self._error(key, "a key must be plain text. Put quotes around it.")
+            if key.tag == f"{_TAG}merge":
+                for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                    if not isinstance(merged := self.value(source, at, depth), dict):
+                        raise self._error(key, "'<<' takes a mapping, such as '<<: *shared'.")
+                    inherited = merged | inherited
+            elif key.value in own:
+                first = self.lines[*at, key.value]
+                raise self._error(key, f"'{key.value}' is already set on line {first}. Keep one.")
+            else:
+                self.lines[*at, key.value] = key.start_mark.line + 1
+                own[key.value] = self.value(value, (*at, key.value), depth)
+        return inherited | own
+
+    def _error(self, node: yaml.Node, message: str) -> InputError:
+        return InputError(f"{self.path}:{node.start_mark.line + 1}: {message}")
+
+
+def _guess_type(text: str) -> object:
+    """As YAML 1.2 reads it: `1e-3` is a number, while `no` and `2026-01-31` are text."""
+    if text.lower() in ("true", "false"):
+        return json.loads(text.lower())
+    if _DECIMAL.fullmatch(text):
+        for number in (int, float):
+            with suppress(ValueError):
+                return number(text)
+    return text

@@ -1,0 +1,24 @@
+"""Text for people to read. What a model or a user wrote never acts on a terminal."""
+
+import re
+
+# Control characters but tab and line feed, and the marks that reverse the direction of text.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def inert(text: str) -> str:
+    """The text with each control character spelled out, as in `\\x1b`."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def bill(cost_usd: float | None, calls: int, unpriced_calls: int) -> str:
+    """A cost, with the calls that it leaves out for want of a price."""
+    if calls and unpriced_calls == calls:
+        return "price unknown"
+    cost = cost_usd or 0
+    known = f"${cost:,.4f}" if 0 < cost < 0.1 else f"${cost:,.2f}"
+    return f"{known} + {counted(unpriced_calls, 'unpriced call')}" if unpriced_calls else known
