@@ -1,0 +1,1 @@
+"""Prompts out, scores and verdicts in, and who meets whom. No I/O."""

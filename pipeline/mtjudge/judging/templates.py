@@ -1,0 +1,66 @@
+"""Judge prompts: which one serves a turn, what fills it, and whether it can be filled."""
+
+import re
+from collections.abc import Iterator, Sequence
+from string import Formatter
+
+from mtjudge.benches.readers import prompt_name
+from mtjudge.config.definitions import BenchDefaults, JudgeDefinition, Prompt, Question, Reference
+from mtjudge.errors import suggest
+
+Answers = Sequence[str]
+"""One model's answers, from turn 1 to the turn that is judged."""
+
+
+def reference_for(bench: BenchDefaults, judge: JudgeDefinition, question: Question) -> Reference:
+    if judge.references is None:
+        return question.reference
+    if bench.reference_categories and question.category not in bench.reference_categories:
+        return ()
+    return judge.references.get(question.id, ())
+
+
+def choose(
+    bench: BenchDefaults, judge: JudgeDefinition, reference: Reference, turn: int, pairwise: bool
+) -> tuple[str, Prompt]:
+    name = prompt_name(pairwise, any(reference[turn - 1 : turn]), later_turn=turn > 1)
+    return name, judge.prompts.get(name) or bench.prompts[name]
+
+
+def fields(question: Question, reference: Reference, shown: Sequence[Answers]) -> dict[str, str]:
+    """Every placeholder's text. A name with no number means the turn that is judged."""
+    turn = len(shown[0])
+    asked = question.turns[:turn]
+    sides = dict(zip(("_a", "_b") if len(shown) == 2 else ("",), shown, strict=True))
+    by_turn = {"question": asked} | {f"answer{side}": said for side, said in sides.items()}
+    found = {name: texts[-1] for name, texts in by_turn.items()}
+    if expected := "".join(text or "" for text in reference[turn - 1 : turn]):
+        found["reference"] = expected
+        by_turn["ref_answer"] = [text or "" for text in reference[:turn]]
+    for name, texts in by_turn.items():
+        found |= {f"{name}_{number}": text for number, text in enumerate(texts, 1)}
+    for side, said in sides.items():
+        found[f"conversation{side}"] = "\n".join(
+            f"<user>\n{message}\n</user>\n<assistant>\n{answer}\n</assistant>"
+            for message, answer in zip(asked, said, strict=True)
+        )
+    return found
+
+
+def problems(prompt: Prompt, turn: int, pairwise: bool, referenced: bool) -> Iterator[str]:
+    """Why the template could not be filled at this turn, or would not show what is judged."""
+    try:
+        parts = [part for part in Formatter().parse(prompt.template) if part[1] is not None]
+    except ValueError:
+        yield "has a lone brace. Write {{ or }} for a brace that is text."
+        return
+    blank = ("x",) * turn
+    known = fields(Question("", "", blank), blank if referenced else (), [blank] * (1 + pairwise))
+    used = {str(name) for _, name, _, _ in parts}
+    for name in sorted(used - known.keys()):
+        yield f"uses {{{name}}}, which has no text at turn {turn}. {suggest(name, known)}"
+    if any(spec or conversion for _, _, spec, conversion in parts):
+        yield "has ':' or '!' within braces. Write {{ and }} for braces that are text."
+    for side in ("_a", "_b") if pairwise else ("",):
+        if not any(re.fullmatch(f"conversation{side}|answer{side}(_{turn})?", n) for n in used):
+            yield f"does not show the answer to turn {turn}. Use {{conversation{side}}}."

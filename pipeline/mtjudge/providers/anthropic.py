@@ -1,0 +1,64 @@
+"""Anthropic's Messages."""
+
+from mtjudge.config.endpoints import Endpoint
+from mtjudge.config.schema import Params
+from mtjudge.providers.lenient import Json, total
+from mtjudge.providers.values import (
+    Ending,
+    HttpRequest,
+    Messages,
+    Reply,
+    Usage,
+    renamed,
+    url_under,
+)
+
+_VERSION = "2026-10-21"
+_NAMES = {"max_completion_tokens": "max_tokens", "stop": "stop_sequences"}
+_ENDINGS: dict[str | None, Ending] = {
+    "max_tokens": "cut_off",
+    "model_context_window_exceeded": "cut_off",
+    "pause_turn": "cut_off",
+    "refusal": "blocked",
+    "schema_enforcement_failed": "failed",
+}
+
+
+def write(endpoint: Endpoint, messages: Messages, params: Params) -> HttpRequest:
+    body: dict[str, object] = {
+        "model": endpoint.model,
+        "messages": [{"role": r, "content": text} for r, text in messages if r != "system"],
+        **renamed(params, _NAMES),
+    }
+    if messages[0][0] == "system":
+        body["system"] = messages[0][1]
+    if isinstance(body.get("stop_sequences"), str):
+        body["stop_sequences"] = [body["stop_sequences"]]
+    headers = {"anthropic-version": _VERSION} | (
+        {"x-api-key": endpoint.key} if endpoint.key else {}
+    )
+    return HttpRequest(url_under(endpoint.base_url, "/v1/messages"), headers, body)
+
+
+def read(endpoint: Endpoint, body: Json) -> Reply:
+    blocks, stop_reason, usage = body["content"], body["stop_reason"].text, body["usage"]
+    usual: Ending = "complete" if isinstance(blocks.value, list) else "failed"
+    cached = usage["cache_read_input_tokens"].count
+    written = usage["cache_creation_input_tokens"].count
+    return Reply(
+        "".join(block["text"].text or "" for block in blocks if block["type"].text == "text"),
+        _ENDINGS.get(stop_reason, usual),
+        reasoning="".join(block["thinking"].text or "" for block in blocks) or None,
+        finish_reason=stop_reason,
+        served_model=body["model"].text,
+        usage=Usage(
+            # Anthropic's own input count leaves out what was read from or written to the cache.
+            total(usage["input_tokens"].count, cached, written),
+            usage["output_tokens"].count,
+            cached_tokens=cached or 0,
+            cache_write_tokens=written or 0,
+            cache_write_1h_tokens=usage["cache_creation"]["ephemeral_1h_input_tokens"].count or 0,
+            reasoning_tokens=usage["output_tokens_details"]["thinking_tokens"].count or 0,
+        ),
+        service_tier=usage["service_tier"].text,
+    )

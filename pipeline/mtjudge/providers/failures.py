@@ -1,0 +1,167 @@
+"""The error table: what a provider's refusal means. The body counts for more than the status."""
+
+import json
+import math
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import NamedTuple
+
+from mtjudge.config.endpoints import Endpoint
+from mtjudge.providers.lenient import Json
+from mtjudge.providers.values import Cause, Failure
+
+MAX_MESSAGE_CHARACTERS = 500
+MAX_WAIT_SECONDS = 3600
+
+
+class _Rule(NamedTuple):
+    cause: Cause
+    statuses: tuple[int, ...]
+    pattern: str = ""
+    """Looked for in the whole error object, in lower case."""
+
+
+_INVALID = (400, 422)
+# The first rule that fits decides.
+_RULES = (
+    _Rule(
+        "no_credit",
+        (429,),
+        r"insufficient_quota|credit_balance_exhausted|_(spend|usage)_limit_(exceeded|reached)"
+        r"|prepayment credits",
+    ),
+    _Rule("daily_quota", (429,), r'"quotaid": "[^"]*perday|per day \([rt]pd\)'),
+    _Rule("too_large", (413, 429), r'"request too large'),
+    _Rule("throttled", (429,)),
+    _Rule("throttled", (503,), r"resource_exhausted"),
+    _Rule("throttled", (402,), r"openrouter_in_flight_budget"),
+    _Rule("no_credit", (402,)),
+    _Rule(
+        "no_credit",
+        (400,),
+        r"credit balance is too low|reached your specified|organization_on_hold",
+    ),
+    _Rule("denied", (400,), r"api_key_invalid|incorrect api key|failed_precondition"),
+    _Rule(
+        "too_long",
+        (*_INVALID, 403),
+        r"context[ _](length|size|window)|prompt is too long|exceeds the maximum number of tokens"
+        r"|input token count",
+    ),
+    _Rule(
+        "content_filter",
+        _INVALID,
+        r"content[ _]filter|responsibleaipolicyviolation|invalid_prompt|content_policy_violation"
+        r"|bio_policy|cyber_policy",
+    ),
+    _Rule("content_filter", (403,), r"moderation|guardrail|flagged"),
+    _Rule("denied", (401, 403, 407)),
+    _Rule("not_found", (404, 405, 410, *range(300, 400))),
+    _Rule(
+        "not_found", _INVALID, r"model_not_found|invalid model|model not exist|not a valid model"
+    ),
+    _Rule("too_large", (413,)),
+    _Rule("unavailable", (408, 409, 499, *range(500, 600))),
+    _Rule("rejected", tuple(range(400, 500))),
+)
+# For an error that arrives inside a 200 with no number of its own.
+_STATUS_OF_TYPE = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "insufficient_quota": 429,
+    "rate_limit_error": 429,
+    "rate_limit_exceeded": 429,
+}
+_PARAMETER = re.compile(
+    r"\b(temperature|top_[pk]|max_(?:completion_|output_)?tokens|maxOutputTokens)\b", re.IGNORECASE
+)
+# A cap is also named where one prompt leaves too little room, which says nothing of other calls.
+_CAP_REFUSED = re.compile(
+    r"unsupported|not (supported|allowed|permitted)|deprecated|unknown|unrecognized|unexpected"
+    r"|extra_forbidden|maximum allowed|at most|range|less than|does not (support|accept)|instead",
+    re.IGNORECASE,
+)
+
+
+def error_of(body: Json) -> Json:
+    """The error in a body, wherever this provider puts it."""
+    if body["object"].text == "error":
+        return body
+    return body["error"] or body[0]["error"] or body["choices"][0]["error"]
+
+
+def classify(
+    endpoint: Endpoint, status: int, headers: Mapping[str, str], error: Json, text: str
+) -> Failure:
+    said = endpoint.redact(error["message"].text or error.text or text)
+    said = " ".join(said[:MAX_MESSAGE_CHARACTERS].split())
+    code = _inner_status(error) if status == 200 and error else status
+    evidence = (_dump(error) if error.is_object else text).lower()
+    cause: Cause = next(
+        (r.cause for r in _RULES if code in r.statuses and re.search(r.pattern, evidence)),
+        "malformed",
+    )
+    if cause == "throttled" and headers.get("x-ratelimit-limit-req-minute") == "0":
+        cause = "denied"  # Mistral's way to say that the plan leaves this model out.
+    parameter = _refused_parameter(error, said) if cause == "rejected" else None
+    return Failure(
+        "parameter" if parameter else cause,
+        f"HTTP {status}: {said or 'an empty body'}",
+        wait_seconds=_wait_hint(headers, error),
+        parameter=parameter,
+        should_retry={"true": True, "false": False}.get(headers.get("x-should-retry", "")),
+    )
+
+
+def _dump(error: Json) -> str:
+    try:
+        return json.dumps(error.value)
+    except RecursionError:
+        return ""
+
+
+def _inner_status(error: Json) -> int:
+    code, kind = str(error["code"].count or error["code"].text), error["type"].text or ""
+    if re.fullmatch(r"[45]\d\d", code):
+        return int(code)
+    return _STATUS_OF_TYPE.get(code) or _STATUS_OF_TYPE.get(kind, 500)
+
+
+def _refused_parameter(error: Json, said: str) -> str | None:
+    named = error["param"].text or ""
+    if named and error["code"].text in (
+        "unsupported_parameter",
+        "unsupported_value",
+        "unknown_parameter",
+    ):
+        return None if named.startswith("messages") else named
+    found = _PARAMETER.search(named) or _PARAMETER.search(said[:200])
+    if not found:
+        return None
+    name = found[1].lower().replace("maxoutputtokens", "max_output_tokens")
+    return name if not name.startswith("max") or _CAP_REFUSED.search(said) else None
+
+
+def _wait_hint(headers: Mapping[str, str], error: Json) -> float | None:
+    delays = [detail["retryDelay"].text or "" for detail in error["details"]]
+    hints = [
+        _seconds(headers.get("retry-after-ms", "")) / 1000,
+        _seconds(headers.get("retry-after", "")),
+        *(_seconds(delay.removesuffix("s")) for delay in delays),
+    ]
+    return next((min(hint, MAX_WAIT_SECONDS) for hint in hints if 0 <= hint < math.inf), None)
+
+
+def _seconds(hint: str) -> float:
+    """From a number or an HTTP date; NaN for anything else."""
+    with suppress(ValueError):
+        return float(hint)
+    with suppress(ValueError, OverflowError):
+        return parsedate_to_datetime(hint).timestamp() - time.time()
+    return math.nan

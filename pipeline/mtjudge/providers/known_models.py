@@ -1,0 +1,36 @@
+"""Defaults for the models that are known to reason.
+
+Reasoning counts against the output cap, so a bench's own cap would often buy no answer at all.
+"""
+
+import re
+
+from mtjudge.config.schema import Params
+
+_OPENAI_REASONERS = r"o\d(-|$)|gpt-([5-9]|\d\d+)(?<!gpt-35)(\.|-|$)"
+
+# The first pattern that matches the start of the name applies. None leaves a parameter out.
+_DEFAULTS: dict[str, Params] = {
+    r"gpt-5\.[1-4](-|$)": {"max_tokens": 16_384},
+    _OPENAI_REASONERS: {"max_tokens": 16_384, "temperature": None},
+    r"claude-([23]|instant|v1)": {"temperature": None},
+    r"claude-": {"max_tokens": 16_384, "temperature": None},
+    r"gemini-(2\.5|3(\.[0-4])?-)": {"max_tokens": 32_768},
+    r"gemini-([3-9]|(flash|flash-lite|pro)-latest)": {"max_tokens": 32_768, "temperature": None},
+    r"deepseek-(reasoner|v[4-9]|flash|pro)|grok-(3-mini|[4-9])|magistral": {"max_tokens": 16_384},
+    r"deepseek-r1|gpt-oss|qwq|qwen3(?!.*(instruct|coder))|.*thinking": {"max_tokens": 8_192},
+}
+
+
+def defaults_for(model_id: str) -> Params:
+    name = _bare(model_id)
+    return next((dict(found) for start, found in _DEFAULTS.items() if re.match(start, name)), {})
+
+
+def is_openai_reasoner(model: str) -> bool:
+    return bool(re.match(_OPENAI_REASONERS, _bare(model)))
+
+
+def _bare(model_id: str) -> str:
+    """The name without a router's prefix, or the `ft:` of a fine-tuned model."""
+    return model_id.rpartition("/")[2].lower().removeprefix("ft:")

@@ -1,0 +1,56 @@
+"""JSON from a provider, where any level may be missing, null or of another type."""
+
+import math
+from collections.abc import Iterator
+
+_MAX_COUNT = 2**31
+
+
+class Json:
+    __slots__ = ("value",)
+
+    def __init__(self, value: object) -> None:
+        self.value = value
+
+    def __bool__(self) -> bool:
+        return bool(self.value)
+
+    def __getitem__(self, key: str | int) -> "Json":
+        if isinstance(self.value, dict):
+            return Json(self.value.get(key))
+        if isinstance(self.value, list) and isinstance(key, int) and key < len(self.value):
+            return Json(self.value[key])
+        return Json(None)
+
+    def __iter__(self) -> Iterator["Json"]:
+        return map(Json, self.value if isinstance(self.value, list) else ())
+
+    @property
+    def is_object(self) -> bool:
+        return isinstance(self.value, dict)
+
+    @property
+    def text(self) -> str | None:
+        if not isinstance(self.value, str):
+            return None
+        if self.value.isascii():
+            return self.value
+        # JSON can spell half of a character, which neither UTF-8 nor DuckDB can hold.
+        return self.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+    @property
+    def number(self) -> float | None:
+        if isinstance(self.value, bool) or not isinstance(self.value, int | float):
+            return None
+        return self.value if 0 <= self.value < 2**63 and math.isfinite(self.value) else None
+
+    @property
+    def count(self) -> int | None:
+        number = self.number
+        return int(number) if number is not None and number < _MAX_COUNT else None
+
+
+def total(*counts: int | None) -> int | None:
+    """The sum of the counts that were given; None, not 0, if none was."""
+    given = [count for count in counts if count is not None]
+    return sum(given) if given else None

@@ -1,0 +1,48 @@
+"""Which parameters a request carries, and how they give way where a provider refuses them."""
+
+from mtjudge.config.schema import OUTPUT_CAPS, Api, Params
+
+Adaptations = dict[str, str | int | None]
+"""What became of a parameter: None if it was dropped, its new name, or its new value."""
+
+
+RAISED_CAP = "output_cap"
+"""The adaptation that `--max-tokens` makes, under whichever name the cap goes by."""
+
+
+def layered(*layers: Params) -> Params:
+    """Later layers win, and null leaves a parameter out. The cap's spellings are one parameter."""
+    params: Params = {}
+    for layer in layers:
+        if any(name in layer for name in OUTPUT_CAPS):
+            params = {name: value for name, value in params.items() if name not in OUTPUT_CAPS}
+        params |= layer
+    return {name: value for name, value in params.items() if value is not None}
+
+
+def adapted(params: Params, adaptations: Adaptations) -> Params:
+    params = dict(params)
+    for name, new_name in adaptations.items():
+        if name in params:
+            value = params.pop(name)
+            if isinstance(new_name, str):
+                params[new_name] = value
+    if RAISED_CAP in adaptations:
+        params[cap_name(params)] = adaptations[RAISED_CAP]
+    return params
+
+
+def cap_name(params: Params) -> str:
+    return next((name for name in OUTPUT_CAPS if name in params), "max_tokens")
+
+
+def give_way(api: Api, refused: str, chosen: Params, so_far: Adaptations) -> Adaptations | None:
+    """The next thing to try now that a parameter is refused; None if the user chose it."""
+    if refused not in OUTPUT_CAPS:
+        ours = refused == "temperature" and refused not in chosen and refused not in so_far
+        return so_far | {refused: None} if ours else None
+    if api == "anthropic" or any(name in chosen for name in OUTPUT_CAPS):
+        return None
+    if api == "openai" and refused == "max_tokens" and refused not in so_far:
+        return so_far | {"max_tokens": "max_completion_tokens"}
+    return so_far | {"max_tokens": None} if so_far.get("max_tokens", "") is not None else None

@@ -1,0 +1,110 @@
+"""What goes to a provider and what comes back, the same for every protocol."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from yarl import URL
+
+from mtjudge.config.schema import Params
+
+Role = Literal["system", "user", "assistant"]
+Messages = tuple[tuple[Role, str], ...]
+Ending = Literal["complete", "cut_off", "refused", "blocked", "failed"]
+"""'refused' is the model's own refusal, which is an answer; 'blocked' is a filter's."""
+
+Action = Literal["retry", "wait", "fail", "stop"]
+Cause = Literal[
+    "unavailable",
+    "connection",
+    "timeout",
+    "malformed",
+    "throttled",
+    "too_long",
+    "too_large",
+    "content_filter",
+    "rejected",
+    "no_credit",
+    "daily_quota",
+    "denied",
+    "not_found",
+    "parameter",
+    "drift",
+]
+ACTIONS: dict[Cause, Action] = {
+    "unavailable": "retry",
+    "connection": "retry",
+    "timeout": "retry",
+    "malformed": "retry",
+    "throttled": "wait",
+    "too_long": "fail",
+    "too_large": "fail",
+    "content_filter": "fail",
+    "rejected": "fail",
+    "no_credit": "stop",
+    "daily_quota": "stop",
+    "denied": "stop",
+    "not_found": "stop",
+    "parameter": "stop",
+    "drift": "stop",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class HttpRequest:
+    url: URL = field(repr=False)
+    headers: Mapping[str, str] = field(repr=False)
+    body: Mapping[str, object]
+
+
+class Usage(NamedTuple):
+    """`input_tokens` includes the cache's share, and `output_tokens` the reasoning."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    cache_write_1h_tokens: int = 0
+    reasoning_tokens: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    content: str
+    ending: Ending = "complete"
+    reasoning: str | None = None
+    """Where the provider gives it apart from the content."""
+    finish_reason: str | None = None
+    served_model: str | None = None
+    usage: Usage = field(default_factory=Usage)
+    service_tier: str | None = None
+    cost_usd: float | None = None
+    price_source: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    cause: Cause
+    message: str
+    wait_seconds: float | None = None
+    parameter: str | None = None
+    """The one that the provider refuses."""
+    should_retry: bool | None = None
+    """The provider's own word, where it gave one."""
+    billed: Reply | None = None
+
+    @property
+    def action(self) -> Action:
+        usual = ACTIONS[self.cause]
+        if self.should_retry is False and usual in ("retry", "wait"):
+            return "fail"
+        return "retry" if self.should_retry and usual in ("fail", "stop") else usual
+
+
+def url_under(base_url: str, path: str) -> URL:
+    base = URL(base_url)
+    return base.with_path(base.path.rstrip("/") + path, keep_query=True)
+
+
+def renamed(params: Params, names: Mapping[str, str]) -> Params:
+    return {names.get(name, name): value for name, value in params.items()}
