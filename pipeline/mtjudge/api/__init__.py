@@ -1,0 +1,1 @@
+"""What `mtjudge.__all__` names. The commands are thin calls to these."""

@@ -1,0 +1,92 @@
+"""Reading a results database."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import duckdb
+
+from mtjudge.api.leaderboard import By, leaderboard
+from mtjudge.api.rows import Rows
+from mtjudge.api.status import status
+from mtjudge.api.transcript import transcript
+from mtjudge.errors import InputError
+from mtjudge.store.connections import database_path, open_to_read
+from mtjudge.store.reader import Reader
+
+
+def connect(path: str | os.PathLike[str] | None = None) -> "Database":
+    """The database at `path`, else at MTJUDGE_DB, else `results.duckdb`."""
+    return Database(path)
+
+
+class Database:
+    """Each method opens the file and closes it again, so holding this blocks no run."""
+
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        self.path = database_path(path).absolute()
+
+    def __enter__(self) -> "Database":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+    def __repr__(self) -> str:
+        return f"Database({str(self.path)!r})"
+
+    def results(
+        self,
+        by: By | None = None,
+        *,
+        bench: str | None = None,
+        judge: str | None = None,
+        run: int | None = None,
+        all_versions: bool = False,
+    ) -> Rows:
+        """The leaderboard of current versions, or of one run's models, best first."""
+        with self._reader() as reader:
+            run = None if run is None else _find_run(reader, run)
+            return Rows(leaderboard(reader, by, bench, judge, run, all_versions))
+
+    def status(self, *, run: int | None = None) -> Rows:
+        """Progress, spend and failures for each model and judge of a run; by default the last."""
+        with self._reader() as reader:
+            return Rows(status(reader, _find_run(reader, run)))
+
+    def show(
+        self,
+        question_id: str | int,
+        model: str,
+        opponent: str | None = None,
+        *,
+        bench: str | None = None,
+        judge: str | None = None,
+    ) -> Rows:
+        """The answers to one question, then their grades, or with `opponent` their verdicts."""
+        with self._reader() as reader:
+            return Rows(transcript(reader, str(question_id), model, opponent, bench, judge))
+
+    def sql(
+        self, query: str, parameters: Sequence[object] | Mapping[str, object] | None = None
+    ) -> Rows:
+        """Run a query. It can neither write nor read any other file."""
+        with self._reader() as reader:
+            try:
+                if not duckdb.extract_statements(query):
+                    raise InputError("the query is empty. Try: select * from scores")
+                return Rows(reader.table(query, parameters))
+            except (duckdb.Error, UnicodeError) as error:
+                raise InputError(str(error)) from None
+
+    @contextmanager
+    def _reader(self) -> Iterator[Reader]:
+        with open_to_read(self.path) as connection:
+            yield Reader(connection)
+
+
+def _find_run(reader: Reader, run: int | None) -> int | None:
+    [(last,)] = reader.rows("select max(run_id) from runs")
+    if run is not None and not 1 <= run <= (last or 0):
+        raise InputError(f"there is no run {run}. To list them: mtjudge sql 'from runs'")
+    return run or last

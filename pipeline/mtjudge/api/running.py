@@ -1,0 +1,175 @@
+"""Planning and running a sweep."""
+
+import asyncio
+import os
+import shlex
+from collections.abc import Collection, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pyarrow
+
+from mtjudge.api.leaderboard import leaderboard
+from mtjudge.api.progress import Progress
+from mtjudge.api.rows import Rows
+from mtjudge.api.status import status
+from mtjudge.config.sweep import Sweep, unpack
+from mtjudge.engine.execution import Options, execute
+from mtjudge.engine.history import recall
+from mtjudge.engine.job import bind
+from mtjudge.engine.planning import calls_left
+from mtjudge.engine.preflight import check
+from mtjudge.errors import InputError, refuse, suggest
+from mtjudge.judging.reading import UNUSABLE
+from mtjudge.store.connections import database_path, open_empty, open_to_read
+from mtjudge.store.reader import Reader
+
+T = TypeVar("T")
+PathLike = str | os.PathLike[str]
+
+MAX_WORKERS = 256
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a run left behind. Missing results do not raise: see `complete`."""
+
+    run_id: int
+    db: Path
+    complete: bool
+    """Whether no model lacks more of its results than `allow_missing` lets it."""
+    results: Rows = field(repr=False)
+    """As `Database.results(run=run_id)` gives them."""
+    status: Rows = field(repr=False)
+    """As `Database.status(run=run_id)` gives it."""
+
+
+def plan(
+    sweep: Sweep | PathLike,
+    db: PathLike | None = None,
+    *,
+    answers_only: bool = False,
+    quiet: bool = False,
+) -> Rows:
+    """The calls left for each model and judge. It makes no call and writes nothing."""
+    checked = check(*unpack(sweep), will_call=False, judging=not answers_only)
+    path = database_path(db)
+    is_new = not path.exists() or path.stat().st_size == 0
+    with closing(open_empty()) if is_new else open_to_read(path) as connection:
+        reader = Reader(connection)
+        job = bind(checked, reader.versions())
+        for notice in job.notices:
+            Progress(quiet).notice(notice)
+        history = recall(job, reader, retry=())
+        calls = calls_left(job, history, reader)
+    rows = [
+        {
+            "role": caller.role,
+            "name": caller.name,
+            "calls": calls[id_],
+            "wanted": history.graph.wanted[id_],
+            "ok": history.graph.stored_ok[id_],
+        }
+        for id_, caller in job.callers.items()
+    ]
+    return Rows(pyarrow.Table.from_pylist(rows))
+
+
+async def run_async(
+    sweep: Sweep | PathLike,
+    db: PathLike | None = None,
+    *,
+    workers: int | None = None,
+    answers_only: bool = False,
+    retry: str | Collection[str] = (),
+    max_tokens: int | None = None,
+    quiet: bool = False,
+) -> Run:
+    """Do what the sweep wants and the database lacks.
+
+    `workers` is the number of Ray actors; 0 does without Ray. `retry` names the statuses of
+    unusable results to ask for again, and `max_tokens` is the output cap for just those.
+    """
+    statuses = {status.lower() for status in ([retry] if isinstance(retry, str) else retry)}
+    options = Options(database_path(db), _worker_count(workers), statuses, max_tokens)
+    _check_retry(options)
+    spec, origin = unpack(sweep)
+    checked = check(spec, origin, will_call=True, judging=not answers_only)
+    run_id = await execute(checked, options, Progress(quiet))
+    command = ["mtjudge", "run", str(origin.file or "..."), *(["--db", str(db)] if db else [])]
+    with open_to_read(options.database) as connection:
+        reader = Reader(connection)
+        [(outcome,)] = reader.rows("select status from runs where run_id = ?", [run_id])
+        return Run(
+            run_id,
+            options.database,
+            complete=outcome == "complete",
+            results=Rows(leaderboard(reader, None, None, None, run_id, all_versions=False)),
+            status=Rows(status(reader, run_id, shlex.join(command))),
+        )
+
+
+def run(
+    sweep: Sweep | PathLike,
+    db: PathLike | None = None,
+    *,
+    workers: int | None = None,
+    answers_only: bool = False,
+    retry: str | Collection[str] = (),
+    max_tokens: int | None = None,
+    quiet: bool = False,
+) -> Run:
+    """`run_async`, waited for."""
+    return _wait_for(
+        run_async(
+            sweep,
+            db,
+            workers=workers,
+            answers_only=answers_only,
+            retry=retry,
+            max_tokens=max_tokens,
+            quiet=quiet,
+        )
+    )
+
+
+def _wait_for(coroutine: Coroutine[Any, Any, T]) -> T:
+    """On a loop in another thread, because a notebook already runs one in this."""
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(coroutine)
+    with closing(loop), ThreadPoolExecutor(1, "mtjudge-run") as thread:
+        finished = thread.submit(loop.run_until_complete, task)
+        try:
+            return finished.result()
+        except KeyboardInterrupt:
+            loop.call_soon_threadsafe(task.cancel)
+            with suppress(asyncio.CancelledError):
+                finished.result()
+            raise
+
+
+def _worker_count(workers: int | None) -> int:
+    if workers is None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return max(1, min(4, (cores or 1) // 2))
+    if not 0 <= workers <= MAX_WORKERS:
+        raise InputError(f"workers must be from 0 to {MAX_WORKERS}.")
+    return workers
+
+
+def _check_retry(options: Options) -> None:
+    known = (*UNUSABLE, "failed")
+    problems = [
+        f"cannot retry '{status}'. {suggest(status, known)}"
+        for status in options.retry
+        if status not in known
+    ]
+    if options.max_tokens is not None and (options.max_tokens < 1 or not options.retry):
+        problems.append(
+            "--max-tokens takes a number above 0, and goes with --retry. "
+            "For every call, set 'max_tokens' in params."
+        )
+    refuse(problems)

@@ -1,0 +1,78 @@
+"""How far a run got, what it cost, and what to do about each failure."""
+
+from typing import Any
+
+import pyarrow
+
+from mtjudge.store.reader import Reader
+
+_AGAIN = "Run the sweep again; it asks only for what is missing."
+_REMEDIES = {
+    "unavailable": f"The provider kept failing. {_AGAIN}",
+    "connection": "Check that the server is up and that 'base_url' is right, then run again.",
+    "timeout": "Raise the provider's 'timeout', or lower 'concurrency' under limits; run again.",
+    "malformed": "Check that 'base_url' and 'api' are right for this server, then run again.",
+    "throttled": "State the provider's limit under 'limits', then run again.",
+    "too_long": "The conversation does not fit this model. Lower 'max_tokens', or use another.",
+    "too_large": "One request is above the provider's limit. Lower 'max_tokens' in params.",
+    "rejected": "The provider refuses this request. Mend what its message names, then run again.",
+    "no_credit": "Add credit or raise the spending limit, then run again.",
+    "daily_quota": "Run again when the daily quota has been reset.",
+    "denied": "Check the API key, and that it may use this model; then run again.",
+    "not_found": "Check the model's id and 'base_url', then run again.",
+    "parameter": "Change or remove that parameter in 'params', then run again.",
+    "drift": "Set a new 'revision' to start afresh, or 'allow_drift: true' to mix the two.",
+    "content_filter": "It stays as it is. To ask again: {run} --retry blocked",
+    "no_text": "To ask again: {run} --retry empty",
+    "no_verdict": (
+        "Read one with `mtjudge show`. A judge that often gives none is too weak for the task: "
+        "use another. To ask again: {run} --retry unparsed"
+    ),
+    "cut_off": "To ask again with more room: {run} --retry {status} --max-tokens {larger_cap}",
+}
+_NOT_ASKED = (
+    "These were not asked for: they need an answer that is missing, or the run ended first."
+)
+
+_QUERY = """
+select
+    run_id, runs.status as run_status, role, name, wanted, ok, wanted - ok as missing,
+    coalesce(calls, 0) as calls, input_tokens, output_tokens, cost_usd,
+    coalesce(unpriced_calls, 0) as unpriced_calls,
+    coalesce(failures, []) as failures
+from (from progress where run_id = $run)
+join runs using (run_id)
+left join (from costs where run_id = $run) using (run_id, role, name)
+left join (
+    select role, name, list(
+        {status: status, cause: cause, results: results, question_id: question_id, message: message}
+        order by results desc, status, cause
+    ) as failures
+    from failures where run_id = $run group by role, name
+) using (role, name)
+order by role, name
+"""
+_LARGEST_CUT = """
+select role, label, max(output_tokens)
+from _store.replies join _store.labels on id = caller_id
+where ending = 'cut_off' group by role, label
+"""
+
+
+def status(reader: Reader, run: int | None, command: str = "mtjudge run SWEEP") -> pyarrow.Table:
+    table = reader.table(_QUERY, {"run": run})
+    cut_at = {(role, name): tokens for role, name, tokens in reader.rows(_LARGEST_CUT)}
+    failures = [
+        [
+            failure | {"remedy": _remedy(failure, command, cut_at.get((row["role"], row["name"])))}
+            for failure in row["failures"]
+        ]
+        for row in table.to_pylist()
+    ]
+    return table.drop_columns("failures").append_column("failures", pyarrow.array(failures))
+
+
+def _remedy(failure: dict[str, Any], command: str, cut_at: int | None) -> str:
+    larger_cap = max(8192, 2 * (cut_at or 0))
+    remedy = _REMEDIES.get(failure["cause"], _NOT_ASKED)
+    return remedy.format(run=command, status=failure["status"], larger_cap=larger_cap)

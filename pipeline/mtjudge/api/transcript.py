@@ -1,0 +1,84 @@
+"""The evidence behind a number: conversations, the judge's exact prompts, and its replies."""
+
+from typing import Any, cast
+
+import pyarrow
+
+from mtjudge.config.definitions import BenchDefinition, JudgeDefinition, ModelDefinition, Question
+from mtjudge.config.versions import Versions
+from mtjudge.errors import InputError, some
+from mtjudge.judging.lineups import NOBODY, Lineup
+from mtjudge.judging.requests import answer_request, judge_request
+from mtjudge.store.reader import Reader
+
+_QUERY = """
+select
+    case 0 when judge_id then 'answer' when opponent_id then 'grade' else 'verdict' end as kind,
+    bench, question_id, turn, judge, model, opponent, status, message, score,
+    case choice when 'first' then model when 'second' then opponent else choice end as winner,
+    coalesce(text, content) as text, truncated, call_id, judge_id, model_id, opponent_id
+from _store.bench_results
+left join _store.replies using (call_id, attempt)
+where bench_id = $bench and question_key = $question and model_id in ($model, $opponent)
+    and (judge_id = 0 or (
+        ($judge is null or judge_id = $judge)
+        and opponent_id in ($model, $opponent)
+    ))
+order by judge nulls first, judge_id = 0 and model_id <> $model, turn, model_id <> $model
+"""
+
+
+def transcript(
+    reader: Reader,
+    question_id: str,
+    model: str,
+    opponent: str | None,
+    bench: str | None,
+    judge: str | None,
+) -> pyarrow.Table:
+    versions = reader.versions()
+    model_id = versions.find("model", model).id
+    opponent_id = versions.find("model", opponent).id if opponent else NOBODY
+    bench_id, key, question = _find_question(reader, versions, question_id, bench)
+    ids = {"bench": bench_id, "question": key, "model": model_id, "opponent": opponent_id}
+    table = reader.table(
+        _QUERY, ids | {"judge": versions.find("judge", judge).id if judge else None}
+    )
+    if not table.num_rows:
+        raise InputError(f"'{model}' has no answer to question {question_id}. Run a sweep with it.")
+    said = reader.conversations([(key, model_id), (key, opponent_id)])
+    defaults = cast("BenchDefinition", versions.by_id[bench_id].definition).defaults
+
+    def messages(row: dict[str, Any]) -> list[dict[str, str]]:
+        lineup, turn = Lineup(row["judge_id"], row["model_id"], row["opponent_id"]), row["turn"]
+        caller = versions.by_id[lineup.caller].definition
+        if isinstance(caller, JudgeDefinition):
+            shown = [said[key, id_][:turn] for id_ in lineup.models]
+            request = judge_request(defaults, caller, question, shown)
+        else:
+            earlier = said[key, lineup.model][: turn - 1]
+            request = answer_request(defaults, cast("ModelDefinition", caller), question, earlier)
+        return [{"role": role, "content": text} for role, text in request.messages]
+
+    rebuilt = pyarrow.array([messages(row) for row in table.to_pylist()])
+    return table.drop_columns(["judge_id", "model_id", "opponent_id"]).append_column(
+        "messages", rebuilt
+    )
+
+
+def _find_question(
+    reader: Reader, versions: Versions, question_id: str, bench: str | None
+) -> tuple[int, int, Question]:
+    current = [v for v in versions.by_id.values() if v.kind == "bench" and v.is_current]
+    benches = [versions.find("bench", bench)] if bench else current
+    found = {v.label: (v.id, *hit) for v in benches if (hit := reader.question(v.id, question_id))}
+    if not found:
+        raise InputError(
+            f"there is no question '{question_id}' in {some([v.label for v in benches])}. "
+            "To list them: mtjudge sql 'from questions'"
+        )
+    if len(found) > 1:
+        raise InputError(
+            f"question '{question_id}' is in {some(list(found))}. Name one with --bench."
+        )
+    return next(iter(found.values()))

@@ -1,0 +1,54 @@
+"""Thin commands over the Python API. Heavy imports wait inside them, to keep `--help` quick."""
+
+import io
+import sys
+
+import typer
+
+from mtjudge.cli import reading, sweeping
+from mtjudge.cli.options import Exit
+from mtjudge.display import inert
+from mtjudge.errors import Error, InputError
+
+app = typer.Typer(
+    help="Judge chat models with other models, and query the results with SQL.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # They would print local variables, keys among them.
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(sweeping.demo)
+app.command()(sweeping.init)
+app.command()(sweeping.plan)
+app.command(cls=sweeping.RunCommand)(sweeping.run)
+app.command()(reading.status)
+app.command()(reading.results)
+app.command()(reading.show)
+app.command()(reading.sql)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"mtjudge {version('mtjudge')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: bool = typer.Option(False, "--version", callback=_print_version, help="Show the version."),
+) -> None:
+    pass
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # Under cron the locale is often plain ASCII.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        app(prog_name="mtjudge")
+    except (Error, OSError) as error:
+        print(inert(str(error)), file=sys.stderr)
+        sys.exit(Exit.BAD_INPUT if isinstance(error, InputError) else Exit.ERROR)

@@ -1,0 +1,98 @@
+"""Rows as a table, JSON, CSV or Markdown. In each of them, text stays text."""
+
+import csv
+import json
+import math
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, time
+from decimal import Decimal
+
+from rich.cells import cell_len
+
+from mtjudge.cli.options import Format
+from mtjudge.display import inert
+
+_WIDEST_CELL = 100
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
+_FIGURE = re.compile(r"[-+$]?[\d.,]+%?( of [\d,]+| to [-+]?[\d.]+%?)?|-?")
+
+
+def print_rows(columns: Sequence[str], rows: Iterable[Mapping[str, object]], form: Format) -> None:
+    if form is Format.JSON:
+        # ASCII only, which also keeps every control character away from a terminal.
+        lines = [json.dumps(_jsonable(row)) for row in rows]
+        print("[" + ",\n ".join(lines) + "]")
+    elif form is Format.CSV:
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerow(map(_csv_cell, columns))
+        writer.writerows([_csv_cell(row[column]) for column in columns] for row in rows)
+    else:
+        print_table(columns, [[_brief(row[column]) for column in columns] for row in rows], form)
+
+
+def print_table(header: Sequence[str], body: Sequence[Sequence[str]], form: Format) -> None:
+    """Never wrapped or squeezed to fit: a figure that is cut short would be another figure."""
+    clean = _markdown_cell if form is Format.MARKDOWN else _table_cell
+    lines = [[clean(cell) for cell in line] for line in (header, *body)]
+    widths = [max(3, *map(cell_len, column)) for column in zip(*lines, strict=True)]
+    right = [all(_FIGURE.fullmatch(line[n]) for line in body) for n in range(len(header))]
+    lines.insert(1, ["-" * width for width in widths])
+    for line in lines:
+        cells = [
+            " " * (width - cell_len(cell)) + cell
+            if flush
+            else cell + " " * (width - cell_len(cell))
+            for cell, width, flush in zip(line, widths, right, strict=True)
+        ]
+        print(f"| {' | '.join(cells)} |" if form is Format.MARKDOWN else "  ".join(cells).rstrip())
+
+
+def print_text(text: str, form: Format = Format.TABLE) -> None:
+    print(_markdown_cell(text) if form is Format.MARKDOWN else inert(text))
+
+
+def _jsonable(value: object) -> object:
+    match value:
+        case Mapping():
+            return {key: _jsonable(item) for key, item in value.items()}
+        case list() | tuple():
+            return [_jsonable(item) for item in value]
+        case Decimal():
+            return int(value) if value == value.to_integral_value() else float(value)
+        case float():
+            return value if math.isfinite(value) else None
+        case date() | time():
+            return value.isoformat()
+        case None | str() | int():
+            return value
+    return str(value)
+
+
+def _text(value: object) -> str:
+    plain = _jsonable(value)
+    return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
+
+
+def _brief(value: object) -> str:
+    if isinstance(value, float) and math.isfinite(value):
+        return f"{value:.4g}" if 0 < abs(value) < 0.01 else str(round(value, 4))
+    return "" if value is None else _text(value)
+
+
+def _csv_cell(value: object) -> str:
+    text = "" if value is None else inert(_text(value))
+    # A spreadsheet would run it as a formula.
+    return f"'{text}" if isinstance(value, str) and _FORMULA.match(text) else text
+
+
+def _table_cell(text: str) -> str:
+    line = inert(text).replace("\n", "\\n").replace("\t", " ")
+    return line if len(line) <= _WIDEST_CELL else f"{line[: _WIDEST_CELL - 3]}..."
+
+
+def _markdown_cell(text: str) -> str:
+    escaped = _MARKDOWN.sub(lambda found: f"\\{found[0]}", inert(text))
+    return escaped.replace("&", "&amp;").replace("<", "&lt;").replace("\n", "<br>")

@@ -1,0 +1,34 @@
+"""Flags and exit statuses that several commands share."""
+
+from enum import IntEnum, StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+
+class Exit(IntEnum):
+    ERROR = 1
+    BAD_INPUT = 2
+    RESULTS_MISSING = 3
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    CSV = "csv"
+    MARKDOWN = "markdown"
+
+
+Db = Annotated[
+    Path | None,
+    Option("--db", metavar="PATH", help="The database. Default: MTJUDGE_DB, else results.duckdb."),
+]
+FormatFlag = Annotated[Format, Option("--format", case_sensitive=False, help="How to print rows.")]
+Bench = Annotated[str | None, Option("--bench", metavar="NAME", help="Only this bench.")]
+Judge = Annotated[str | None, Option("--judge", "-j", metavar="NAME", help="Only this judge.")]
+Workers = Annotated[
+    int | None,
+    Option(metavar="N", help="Ray actors; 0 does without Ray. Default: half the cores, up to 4."),
+]
+AnswersOnly = Annotated[bool, Option("--answers-only", help="Leave the judging for later.")]

@@ -1,0 +1,88 @@
+"""The commands that read a database."""
+
+import sys
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Argument, Option
+
+import mtjudge
+from mtjudge.cli.options import Bench, Db, Format, FormatFlag, Judge
+
+
+class By(StrEnum):
+    CATEGORY = "category"
+    TURN = "turn"
+
+
+def status(
+    run: Annotated[int | None, Option(metavar="ID", help="This run, not the last.")] = None,
+    db: Db = None,
+    form: FormatFlag = Format.TABLE,
+) -> None:
+    """Show progress, spend, and failures by cause."""
+    from mtjudge.cli.formats import print_text
+    from mtjudge.cli.reports import describe_failures, print_status
+    from mtjudge.display import bill, counted
+
+    database = mtjudge.connect(db)
+    rows = database.status(run=run)
+    print_status(rows, form)
+    if form in (Format.TABLE, Format.MARKDOWN):
+        [spent] = database.sql(
+            "select sum(cost_usd) as cost, count(*) as calls,"
+            " count(*) - count(cost_usd) as unpriced from calls"
+        )
+        print()
+        total = bill(spent["cost"], spent["calls"], spent["unpriced"])
+        print_text(f"All runs: {counted(spent['calls'], 'call')}, {total}", form)
+        for line in describe_failures(rows):
+            print_text(line, form)
+
+
+def results(
+    by: Annotated[By | None, Option(case_sensitive=False, help="Break the figures down.")] = None,
+    run: Annotated[int | None, Option(metavar="ID", help="Only this run's models.")] = None,
+    all_versions: Annotated[bool, Option("--all-versions", help="Earlier versions too.")] = False,
+    bench: Bench = None,
+    judge: Judge = None,
+    db: Db = None,
+    form: FormatFlag = Format.TABLE,
+) -> None:
+    """Show the leaderboard, with intervals and coverage."""
+    from mtjudge.cli.reports import print_results, warn
+
+    rows = mtjudge.connect(db).results(
+        by.value if by else None, bench=bench, judge=judge, run=run, all_versions=all_versions
+    )
+    print_results(rows, form)
+    if not rows:
+        warn("Nothing is judged yet for these versions. Run the sweep, or try --all-versions.")
+
+
+def show(
+    question_id: Annotated[str, Argument(help="As in the bench; MT-Bench's run from 81 to 160.")],
+    model: Annotated[str, Argument(help="NAME or NAME@vN.")],
+    opponent: Annotated[str | None, Argument(help="Show verdicts against this model.")] = None,
+    bench: Bench = None,
+    judge: Judge = None,
+    db: Db = None,
+    form: FormatFlag = Format.TABLE,
+) -> None:
+    """Show a conversation, the judge's exact prompt, and its reply."""
+    from mtjudge.cli.reports import print_transcript
+
+    rows = mtjudge.connect(db).show(question_id, model, opponent, bench=bench, judge=judge)
+    print_transcript(rows, form)
+
+
+def sql(
+    query: Annotated[str, Argument(help="DuckDB SQL, or - to read it from standard input.")],
+    db: Db = None,
+    form: FormatFlag = Format.TABLE,
+) -> None:
+    """Run a read-only SQL query."""
+    from mtjudge.cli.formats import print_rows
+
+    rows = mtjudge.connect(db).sql(sys.stdin.read() if query == "-" else query)
+    print_rows(rows.columns, rows, form)

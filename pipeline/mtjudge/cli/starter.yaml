@@ -1,0 +1,30 @@
+# `mtjudge plan sweep.yaml` checks this file and counts the calls. `mtjudge run sweep.yaml` makes
+# them. Edit it and run again: only what is new is paid for.
+# Keys come from the environment or a .env file: OPENAI_API_KEY, ANTHROPIC_API_KEY, and so on.
+
+bench: mt-bench                 # or the path of your own JSONL file
+questions: {limit: 8}           # a cheap first try; delete this line for all 80
+modes: [single, pairwise-all]   # grades from 1 to 10; every pair of models, in both orders
+
+models:                         # provider/model
+  - openai/gpt-6-luna
+  - anthropic/claude-haiku-5-5
+  # - name: support
+  #   model: local/qwen3-8b
+  #   system: You answer support questions.
+  #   params: {max_tokens: 2048}
+
+judges:
+  - openai/gpt-6.2-sol
+
+# Built in: openai, azure, anthropic, gemini, openrouter, together, groq, deepseek, mistral, xai,
+# vllm, ollama and llamacpp. For any other server:
+# providers:
+#   local: {api: openai, base_url: "http://127.0.0.1:8000/v1"}
+
+# limits:
+#   openai/gpt-6.2-sol: {rpm: 500, tpm: 800000}
+#   local: {concurrency: 8}
+
+# prices:                       # US dollars for a million tokens, where they are not known
+#   local/qwen3-8b: {input: 0.10, output: 0.40}

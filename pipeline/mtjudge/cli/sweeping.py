@@ -1,0 +1,133 @@
+"""The commands that set up and run a sweep."""
+
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+from typer.core import TyperCommand
+
+import mtjudge
+from mtjudge.cli.options import AnswersOnly, Db, Exit, Format, FormatFlag, Workers
+from mtjudge.display import counted
+from mtjudge.errors import InputError
+
+_LIST_FLAGS = ("-m", "--model", "-j", "--judge")
+
+
+class RunCommand(TyperCommand):
+    """Reads `-m a/x b/y` as `-m a/x -m b/y`."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        spelled_out: list[str] = []
+        for word in args:
+            flag = spelled_out[-2] if len(spelled_out) > 1 else None
+            spelled_out += (
+                [flag, word] if flag in _LIST_FLAGS and flag and word[:1] != "-" else [word]
+            )
+        return super().parse_args(ctx, spelled_out)
+
+
+def demo(
+    db: Annotated[Path, Option(metavar="PATH", help="Its database.")] = Path("demo.duckdb"),
+    workers: Workers = 2,
+) -> None:
+    """Run MT-Bench against simulated models. Needs no key."""
+    from mtjudge.cli.demo import print_next_steps, run_demo
+
+    _report(run_demo(db, workers), Format.TABLE)
+    print_next_steps(db)
+
+
+def init(
+    path: Annotated[Path, Argument(help="Where to write it.")] = Path("sweep.yaml"),
+) -> None:
+    """Write a commented sweep file to start from."""
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(files("mtjudge.cli").joinpath("starter.yaml").read_text("utf-8"))
+    except FileExistsError:
+        raise InputError(f"{path}: exists already. Edit it, or name another file.") from None
+    typer.echo(f"Wrote {path}. Name your models in it, then: mtjudge run {path}", err=True)
+
+
+def plan(
+    sweep: Annotated[Path, Argument(help="The sweep file.")],
+    answers_only: AnswersOnly = False,
+    db: Db = None,
+    form: FormatFlag = Format.TABLE,
+) -> None:
+    """Check a sweep and count the calls left. Makes none."""
+    from mtjudge.cli.formats import print_rows
+    from mtjudge.cli.reports import warn
+
+    rows = mtjudge.plan(sweep, db, answers_only=answers_only)
+    print_rows(rows.columns, rows, form)
+    warn(f"{counted(sum(row['calls'] for row in rows), 'call')} left.")
+
+
+def run(
+    sweep: Annotated[Path | None, Argument(help="The sweep file, or else use -m and -j.")] = None,
+    models: Annotated[
+        list[str] | None, Option("--model", "-m", metavar="PROVIDER/MODEL...", help="Candidates.")
+    ] = None,
+    judges: Annotated[
+        list[str] | None, Option("--judge", "-j", metavar="PROVIDER/MODEL...", help="Judges.")
+    ] = None,
+    bench: Annotated[
+        str | None, Option(metavar="NAME", help="With -m: mt-bench (the default) or a JSONL file.")
+    ] = None,
+    modes: Annotated[
+        list[str] | None,
+        Option("--mode", metavar="MODE", help="With -m: single, pairwise-baseline, pairwise-all."),
+    ] = None,
+    baseline: Annotated[str | None, Option(metavar="NAME", help="With -m: the baseline.")] = None,
+    limit: Annotated[int | None, Option(metavar="N", help="With -m: only N questions.")] = None,
+    answers_only: AnswersOnly = False,
+    retry: Annotated[
+        list[str] | None,
+        Option(metavar="STATUS", help="Ask again for: unparsed, blocked, empty or exhausted."),
+    ] = None,
+    max_tokens: Annotated[
+        int | None, Option(metavar="N", help="The output cap for what --retry asks again.")
+    ] = None,
+    workers: Workers = None,
+    db: Db = None,
+    form: FormatFlag = Format.TABLE,
+) -> None:
+    """Do what a sweep wants and the database lacks, then print its results."""
+    questions = None if limit is None else {"limit": limit}
+    keys = {"bench": bench, "modes": modes, "baseline": baseline, "questions": questions}
+    if sweep and (models or judges or any(keys.values())):
+        raise InputError(
+            f"{sweep}: a sweep file does not go with -m, -j, --bench, --mode, --baseline or "
+            "--limit. Set them in the file."
+        )
+    if not sweep and not (models and judges):
+        raise InputError(
+            "Name a sweep file, or models and a judge: mtjudge run -m PROVIDER/MODEL "
+            "-j PROVIDER/MODEL. `mtjudge init` writes a sweep file."
+        )
+    finished = mtjudge.run(
+        sweep or mtjudge.Sweep(models=models or [], judges=judges or [], **keys),
+        db,
+        workers=workers,
+        answers_only=answers_only,
+        retry=[status for listed in retry or () for status in listed.split(",")],
+        max_tokens=max_tokens,
+    )
+    _report(finished, form)
+
+
+def _report(finished: "mtjudge.Run", form: Format) -> None:
+    from mtjudge.cli.reports import describe_failures, print_results, print_status, warn
+
+    print_results(finished.results, form)
+    if form in (Format.TABLE, Format.MARKDOWN):
+        print_status(finished.status, form)
+    for line in describe_failures(finished.status):
+        warn(line)
+    if not finished.complete:
+        warn("\nResults are missing. The figures rest only on those that are counted beside them.")
+        raise typer.Exit(Exit.RESULTS_MISSING)

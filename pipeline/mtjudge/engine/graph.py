@@ -1,0 +1,110 @@
+"""The work that is left, and what becomes ready as answers come in. No I/O.
+
+Judgments are many times the answers, so they are never listed ahead. An answer waits in each
+judge's queue, and turns into its grade and verdicts only when that judge has room for them.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from heapq import heappop, heappush
+from itertools import islice
+from typing import NamedTuple
+
+from mtjudge.judging.lineups import NOBODY, Lineup
+
+
+class Task(NamedTuple):
+    """One result to get."""
+
+    question: int
+    turn: int
+    lineup: Lineup
+
+    @property
+    def conversations(self) -> list[tuple[int, int]]:
+        """The (question, model) pairs whose answers its request shows."""
+        return [(self.question, model) for model in self.lineup.models]
+
+    @property
+    def turns_shown(self) -> int:
+        return self.turn if self.lineup.judge else self.turn - 1
+
+
+class _Queued(NamedTuple):
+    """Ordered by question, so a run that is cut short has covered the same ones for all."""
+
+    position: int
+    turn: int
+    question: int
+    arrival: int = 0
+
+
+class WorkGraph:
+    def __init__(
+        self,
+        turns: Mapping[int, int],
+        lineups: Sequence[Lineup],
+        stored: Iterable[tuple[int, int, int, int, int, str]],
+        redo: Collection[str],
+    ) -> None:
+        """`turns` counts each question's turns. Stored results with a status in `redo` go again."""
+        self._turns = turns
+        self._positions = {question: position for position, question in enumerate(turns)}
+        self._lineups: dict[tuple[int, ...], Lineup] = {lineup: lineup for lineup in lineups}
+        self._judges = {lineup.judge for lineup in lineups} - {NOBODY}
+        self._settled: defaultdict[tuple[int, int], set[Lineup]] = defaultdict(set)
+        self._answered: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
+        self._queues: defaultdict[int, list[_Queued]] = defaultdict(list)
+        self._current: dict[int, Iterator[Task]] = {}
+        all_turns = sum(turns.values())
+        per_turn = Counter(lineup.caller for lineup in lineups)
+        self.wanted = {caller: count * all_turns for caller, count in per_turn.items()}
+        self.stored_ok: Counter[int] = Counter()
+        self.stored_unusable: Counter[int] = Counter()
+        self._resume(stored, redo)
+
+    def take(self, caller: int, most: int) -> list[Task]:
+        """Hand out tasks that are ready. Each is handed out once."""
+        tasks = list(islice(self._current.get(caller, ()), most))
+        while len(tasks) < most and self._queues[caller]:
+            self._current[caller] = self._expand(caller, heappop(self._queues[caller]))
+            tasks += islice(self._current[caller], most - len(tasks))
+        return tasks
+
+    def answered(self, question: int, turn: int, model: int) -> None:
+        """An answer is in: its next turn and its judgments are now ready."""
+        position, arrivals = self._positions[question], self._answered[question, turn]
+        for judge in self._judges:
+            heappush(self._queues[judge], _Queued(position, turn, question, len(arrivals)))
+        arrivals.append(model)
+        if turn < self._turns[question]:
+            heappush(self._queues[model], _Queued(position, turn + 1, question))
+
+    def _resume(
+        self, stored: Iterable[tuple[int, int, int, int, int, str]], redo: Collection[str]
+    ) -> None:
+        for question, turn, judge, model, opponent, status in stored:
+            lineup = self._lineups.get((judge, model, opponent))
+            if lineup and question in self._turns and status not in redo:
+                self._settled[question, turn].add(lineup)
+                (self.stored_ok if status == "ok" else self.stored_unusable)[lineup.caller] += 1
+                if status == "ok" and not judge:
+                    self.answered(question, turn, model)
+        for model in self.wanted.keys() - self._judges:
+            for question, position in self._positions.items():
+                heappush(self._queues[model], _Queued(position, 1, question))
+
+    def _expand(self, caller: int, queued: _Queued) -> Iterator[Task]:
+        _, turn, question, arrival = queued
+        if caller in self._judges:
+            # Paired only with those that came before it, so that each pair comes up once.
+            *earlier, model = self._answered[question, turn][: arrival + 1]
+            possible = [(caller, model, NOBODY)]
+            for other in earlier:
+                possible += [(caller, model, other), (caller, other, model)]
+        else:
+            possible = [(NOBODY, caller, NOBODY)]
+        settled = self._settled.get((question, turn), ())
+        for ids in possible:
+            if (lineup := self._lineups.get(ids)) and lineup not in settled:
+                yield Task(question, turn, lineup)

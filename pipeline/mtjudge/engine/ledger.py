@@ -1,0 +1,135 @@
+"""The run's memory: what has been paid for and what has been answered.
+
+The database is touched from one thread, in order and off the event loop. Writes gather here and go
+in bulk, and every read first sends them ahead, so it sees all that came before it.
+"""
+
+import asyncio
+import json
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Executor
+from typing import TypeVar
+
+from mtjudge.engine.graph import Task
+from mtjudge.engine.job import Call, Conversations
+from mtjudge.judging.reading import Reading
+from mtjudge.providers.parameters import Adaptations
+from mtjudge.providers.values import Reply
+from mtjudge.store.reader import Reader, StoredReply
+from mtjudge.store.records import ReplyRecord, ResultRecord, now
+from mtjudge.store.writer import Writer
+
+T = TypeVar("T")
+
+FLUSH_SECONDS = 0.2
+CONVERSATIONS_KEPT = 8192
+
+
+class Ledger:
+    def __init__(
+        self,
+        reader: Reader,
+        writer: Writer,
+        thread: Executor,
+        run_id: int,
+        attempts: dict[str, int],
+    ) -> None:
+        self.run_id = run_id
+        self._reader, self._writer, self._thread = reader, writer, thread
+        self._attempts = attempts
+        self._replies: list[ReplyRecord] = []
+        self._results: list[ResultRecord] = []
+        self._conversations: OrderedDict[tuple[int, int], list[str]] = OrderedDict()
+
+    def was_billed(self, call_id: str) -> bool:
+        return call_id in self._attempts
+
+    async def replies(self, call_ids: Sequence[str]) -> dict[str, StoredReply]:
+        return await self._after_flush(lambda: self._reader.replies(call_ids)) if call_ids else {}
+
+    async def conversations(self, tasks: Iterable[Task]) -> Conversations:
+        """The answers that these tasks show."""
+        turns: dict[tuple[int, int], int] = {}
+        for task in tasks:
+            for key in task.conversations:
+                turns[key] = max(task.turns_shown, turns.get(key, 0))
+        found = {key: self._conversations.get(key, []) for key in turns}
+        if short := [key for key, turn in turns.items() if len(found[key]) < turn]:
+            found |= await self._after_flush(lambda: self._reader.conversations(short))
+        for key, answers in found.items():
+            self._remember(key, answers)
+        return found
+
+    def note_reply(self, call: Call, reply: Reply, adaptations: Adaptations) -> int:
+        attempt = self._attempts[call.id] = self._attempts.get(call.id, 0) + 1
+        usage = reply.usage
+        self._replies.append(
+            ReplyRecord(
+                call.id,
+                attempt,
+                self.run_id,
+                call.task.lineup.caller,
+                now(),
+                reply.content,
+                reply.reasoning,
+                reply.ending,
+                reply.finish_reason,
+                reply.served_model,
+                json.dumps(adaptations) if adaptations else None,
+                usage.input_tokens,
+                usage.output_tokens,
+                usage.cached_tokens,
+                usage.cache_write_tokens,
+                usage.reasoning_tokens,
+                reply.cost_usd,
+                reply.price_source,
+            )
+        )
+        return attempt
+
+    def note_result(self, call: Call, reading: Reading, source: StoredReply | None) -> None:
+        question, turn, lineup = call.task
+        self._results.append(
+            ResultRecord(
+                question,
+                turn,
+                *lineup,
+                **reading._asdict(),
+                weight=1 if reading.choice else None,
+                truncated=source is not None and source.reply.ending == "cut_off",
+                call_id=call.id,
+                attempt=source.attempt if source else None,
+            )
+        )
+        if reading.text is not None:
+            self._remember((question, lineup.model), [*call.shown[0], reading.text])
+
+    async def note_stop(self, caller_id: int, cause: str, message: str) -> None:
+        await self._after_flush(
+            lambda: self._writer.note_stop(self.run_id, caller_id, cause, message)
+        )
+
+    async def keep_flushing(self) -> None:
+        while True:
+            await asyncio.sleep(FLUSH_SECONDS)
+            await self.flush()
+
+    async def flush(self) -> None:
+        await self._after_flush(lambda: None)
+
+    async def _after_flush(self, read: Callable[[], T]) -> T:
+        replies, results, self._replies, self._results = self._replies, self._results, [], []
+
+        def work() -> T:
+            if replies or results:
+                self._writer.write(replies, results)
+            return read()
+
+        # Shielded: cancelling whoever asked must not drop replies that were paid for.
+        return await asyncio.shield(asyncio.wrap_future(self._thread.submit(work)))
+
+    def _remember(self, key: tuple[int, int], answers: list[str]) -> None:
+        self._conversations[key] = max(answers, self._conversations.pop(key, []), key=len)
+        if len(self._conversations) > CONVERSATIONS_KEPT:
+            self._conversations.popitem(last=False)

@@ -1,0 +1,84 @@
+"""What a run has done so far: running counts for the display, and events for the JSON log."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TextIO
+
+import structlog
+
+from mtjudge.engine.graph import WorkGraph
+from mtjudge.engine.job import Call, Caller, Job
+from mtjudge.judging.reading import Reading
+from mtjudge.providers.values import Failure, Reply
+
+
+@dataclass
+class Tally:
+    role: str
+    name: str
+    wanted: int
+    ok: int
+    failed: int
+    retries: int = 0
+    calls: int = 0
+    unpriced_calls: int = 0
+    cost_usd: float = 0
+
+
+class Monitor:
+    def __init__(
+        self, job: Job, graph: WorkGraph, run_id: int, log: TextIO, tell: Callable[[str], None]
+    ) -> None:
+        self.tallies = {
+            id_: Tally(
+                c.role, c.name, graph.wanted[id_], graph.stored_ok[id_], graph.stored_unusable[id_]
+            )
+            for id_, c in job.callers.items()
+        }
+        self._job, self._tell = job, tell
+        self.log = structlog.wrap_logger(
+            structlog.WriteLogger(log),
+            processors=[
+                structlog.processors.add_log_level,
+                structlog.processors.TimeStamper(fmt="iso"),
+                structlog.processors.JSONRenderer(),
+            ],
+            wrapper_class=structlog.make_filtering_bound_logger("info"),
+        ).bind(run_id=run_id)
+
+    def notice(self, message: str) -> None:
+        self.log.warning("notice", message=message)
+        self._tell(message)
+
+    def billed(self, caller: Caller, reply: Reply) -> None:
+        tally = self.tallies[caller.version.id]
+        tally.calls += 1
+        tally.cost_usd += reply.cost_usd or 0
+        tally.unpriced_calls += reply.cost_usd is None
+
+    def retrying(self, caller: Caller, call: Call, failure: Failure) -> None:
+        self.tallies[caller.version.id].retries += 1
+        self.log.info("retry", **self._about(call), cause=failure.cause, message=failure.message)
+
+    def settled(self, call: Call, reading: Reading) -> None:
+        tally = self.tallies[call.task.lineup.caller]
+        if reading.status == "ok":
+            tally.ok += 1
+            return
+        tally.failed += 1
+        self.log.warning(
+            "no_result",
+            **self._about(call),
+            status=reading.status,
+            cause=reading.cause,
+            message=reading.message,
+        )
+
+    def _about(self, call: Call) -> dict[str, object]:
+        question, turn, lineup = call.task
+        return {
+            "name": self._job.callers[lineup.caller].name,
+            "question_id": self._job.questions[question].id,
+            "turn": turn,
+            "call_id": call.id,
+        }

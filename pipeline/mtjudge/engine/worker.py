@@ -1,0 +1,72 @@
+"""What each Ray actor runs: it sends what it is given at once, and gives back the outcomes.
+
+It keeps no backlog and makes no retry. So quotas have one owner, the driver, and an actor that
+outlives its driver has nothing left to spend money on.
+"""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+import aiohttp
+
+from mtjudge.config.endpoints import Endpoint
+from mtjudge.config.schema import Params
+from mtjudge.engine import client
+from mtjudge.providers.values import Failure, Messages, Reply
+
+# A Ray message costs as much CPU as ten calls, so outcomes wait this long for company.
+GATHER_SECONDS = 0.02
+
+
+class Order(NamedTuple):
+    ticket: int
+    caller: int
+    messages: Messages
+    params: Params
+
+
+class Worker:
+    def __init__(self) -> None:
+        self._endpoints: Mapping[int, Endpoint] = {}
+        self._session: aiohttp.ClientSession | None = None
+        self._in_flight: dict[int, asyncio.Task[None]] = {}
+        self._outcomes: list[tuple[int, Reply | Failure]] = []
+        self._any_done = asyncio.Event()
+        self._all_done = asyncio.Event()
+
+    async def open(self, endpoints: Mapping[int, Endpoint]) -> None:
+        self._endpoints, self._session = endpoints, client.open_session()
+
+    async def submit(self, orders: list[Order]) -> None:
+        self._all_done.clear()
+        for order in orders:
+            self._in_flight[order.ticket] = asyncio.create_task(self._send(order))
+
+    async def collect(self) -> list[tuple[int, Reply | Failure]]:
+        await self._any_done.wait()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._all_done.wait(), GATHER_SECONDS)
+        outcomes, self._outcomes = self._outcomes, []
+        self._any_done.clear()
+        return outcomes
+
+    async def close(self) -> None:
+        for task in self._in_flight.values():
+            task.cancel()
+        if self._session:
+            await self._session.close()
+
+    async def _send(self, order: Order) -> None:
+        assert self._session
+        endpoint = self._endpoints[order.caller]
+        try:
+            outcome = await client.attempt(self._session, endpoint, order.messages, order.params)
+        except Exception as error:  # A bug of ours must cost one call, not hang the run.
+            outcome = Failure("malformed", endpoint.redact(repr(error)), should_retry=False)
+        self._outcomes.append((order.ticket, outcome))
+        del self._in_flight[order.ticket]
+        self._any_done.set()
+        if not self._in_flight:
+            self._all_done.set()

@@ -1,0 +1,16 @@
+-- Grain: one row per (bench_id, question_key, turn, judge_id, model_id, opponent_id).
+-- Results with names in place of ids, under every version of the bench that has their question.
+-- model_sorts_first  whether model sorts before opponent, by name and then version
+create or replace view _store.bench_results as
+select
+    results.*,
+    bench_id, question_id, category,
+    bench.label as bench, judge.label as judge, model.label as model, opponent.label as opponent,
+    (model.name, model.version) < (opponent.name, opponent.version) as model_sorts_first
+from _store.results as results
+join _store.bench_questions using (question_key)
+join _store.questions using (question_key)
+join _store.labels as bench on bench.id = bench_id
+join _store.labels as model on model.id = model_id
+left join _store.labels as judge on judge.id = judge_id
+left join _store.labels as opponent on opponent.id = opponent_id;

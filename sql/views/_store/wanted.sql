@@ -1,0 +1,14 @@
+-- Grain: one row per result that a run wanted, with what is stored for it now.
+-- status  missing where nothing is stored
+create or replace view _store.wanted as
+with run_questions as (
+    select run_id, bench_id, unnest(question_keys) as question_key from _store.runs
+)
+select
+    run_id, question_key, question_id, turn, judge_id, model_id, opponent_id,
+    case judge_id when 0 then model_id else judge_id end as caller_id,
+    coalesce(status, 'missing') as status, cause, message
+from run_questions
+join _store.bench_turns using (bench_id, question_key)
+join _store.run_lineups using (run_id)
+left join _store.results using (question_key, turn, judge_id, model_id, opponent_id);

@@ -1,0 +1,11 @@
+-- Grain: one row per (bench, model, question_id, turn).
+-- text       what the judge and the next turn see; `content` in calls has any think tags too
+-- truncated  cut off at the output cap, and judged as it stands
+-- refused    the provider marked it as the model's own refusal; it is judged too
+create or replace view answers as
+select
+    bench, model, question_id, turn, status, text, finish_reason, call_id,
+    attempt, category, truncated, coalesce(ending = 'refused', false) as refused, cause, message
+from _store.bench_results
+left join _store.replies using (call_id, attempt)
+where judge_id = 0;

@@ -1,0 +1,7 @@
+-- Grain: one row per (bench, judge, model, category). The columns are those of win_rates.
+create or replace view category_win_rates as
+select
+    bench, judge, model, part as category, wins, losses, ties, win_rate, se, opponents, expected,
+    matches, ci_low, ci_high
+from _store.win_stats
+where pool = 'all' and slice = 'category';

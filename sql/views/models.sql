@@ -1,0 +1,7 @@
+-- Grain: one row per (name, version) of a model.
+-- label  what the other views call it: the bare name if it is current, else NAME@vN
+create or replace view models as
+select d.name, d.version, d.is_current, created_at, definition, label, meta
+from _store.definitions as d
+join _store.labels using (id)
+where d.kind = 'model';

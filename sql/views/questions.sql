@@ -1,0 +1,8 @@
+-- Grain: one row per (bench, question_id).
+-- turns      the user's messages, as a list
+-- reference  an expected answer for each turn; an empty list where there is none
+create or replace view questions as
+select label as bench, question_id, category, turns, reference
+from _store.bench_questions
+join _store.questions using (question_key)
+join _store.labels on id = bench_id;

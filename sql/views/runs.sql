@@ -1,0 +1,8 @@
+-- Grain: one row per run_id.
+-- status  running, complete, incomplete (results are missing), interrupted or error
+create or replace view runs as
+select
+    run_id, started_at, finished_at, status,
+    label as bench, len(question_keys) as questions, mtjudge_version
+from _store.runs
+join _store.labels on id = bench_id;

@@ -1,0 +1,21 @@
+-- Grain: one row per (bench, judge, model).
+-- score            the mean over all graded turns; NULL if there is none
+-- ci_low, ci_high  a 95% interval, from `se`, which is clustered by question
+-- graded           turns with a score, of `expected` turns in the whole bench
+-- truncated        answers that were cut off at the output cap
+create or replace view scores as
+with by_turn as (
+    select
+        bench_id, judge_id, model_id,
+        max(score) filter (where part = '1') as turn1,
+        max(score) filter (where part = '2') as turn2
+    from _store.score_stats
+    where slice = 'turn'
+    group by bench_id, judge_id, model_id
+)
+select
+    bench, judge, model, score, se, ci_low, ci_high, turn1, turn2, graded, expected, truncated,
+    scale_min, scale_max
+from _store.score_stats
+join by_turn using (bench_id, judge_id, model_id)
+where slice = 'all';

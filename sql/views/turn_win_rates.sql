@@ -1,0 +1,8 @@
+-- Grain: one row per (bench, judge, model, turn). The columns are those of win_rates.
+create or replace view turn_win_rates as
+select
+    bench, judge, model, try_cast(part as integer) as turn,
+    wins, losses, ties, win_rate, se, opponents, expected,
+    matches, ci_low, ci_high
+from _store.win_stats
+where pool = 'all' and slice = 'turn';

@@ -1,0 +1,20 @@
+-- Grain: one row per (bench, judge, model_a, model_b, question_id, turn, position_order).
+-- position_order  ab where model_a was shown first, else ba
+-- winner          model_a, model_b or tie, whatever the order
+create or replace view verdicts as
+select
+    bench, judge,
+    case when model_sorts_first then model else opponent end as model_a,
+    case when model_sorts_first then opponent else model end as model_b,
+    question_id, turn,
+    case when model_sorts_first then 'ab' else 'ba' end as position_order,
+    status,
+    case
+        when choice = 'tie' then 'tie'
+        when (choice = 'first') = model_sorts_first then 'model_a'
+        when choice is not null then 'model_b'
+    end as winner,
+    weight, content as text, call_id, attempt, category, cause, message
+from _store.bench_results
+left join _store.replies using (call_id, attempt)
+where opponent_id <> 0;

@@ -1,0 +1,10 @@
+-- Grain: one row per (bench, judge, model), over every stored match.
+-- win_rate         a tie counts as half; NULL if there is no match
+-- ci_low, ci_high  a 95% interval, from `se`, which is clustered by question
+-- matches          wins + losses + ties, of `expected`: opponents times turns in the whole bench
+create or replace view win_rates as
+select
+    bench, judge, model, wins, losses, ties, win_rate, se, opponents, expected,
+    matches, ci_low, ci_high
+from _store.win_stats
+where pool = 'all' and slice = 'all';
