@@ -1,21 +1,23 @@
+-- Private, like _store. They live in main because an attached file finds its macros only there.
+
 -- Aggregates over one row for each question, where `total` is the sum of its `n` values.
 -- A question with no values has a NULL total.
 
-create or replace macro _store.mean(total, n) as sum(total) / nullif(sum(n), 0);
+create or replace macro _mean(total, n) as sum(total) / nullif(sum(n), 0);
 
 -- The standard error of the mean, clustered by question. NULL for a single question.
 -- The square of (total - n * mean) is multiplied out, so that one pass over the rows gives it.
-create or replace macro _store.clustered_se(total, n) as sqrt(
+create or replace macro _clustered_se(total, n) as sqrt(
     count(total) / nullif(count(total) - 1, 0) * greatest(
         0,
         sum(total * total)
-        - 2 * _store.mean(total, n) * sum(total * n)
-        + pow(_store.mean(total, n), 2) * sum(n * n)
+        - 2 * _mean(total, n) * sum(total * n)
+        + pow(_mean(total, n), 2) * sum(n * n)
     )
 ) / nullif(sum(n), 0);
 
 -- The 97.5th percentile of Student's t: a table, then the Cornish-Fisher series.
-create or replace macro _store.t975(df) as case
+create or replace macro _t975(df) as case
     when df between 1 and 9 then [
         12.706205, 4.302653, 3.182446, 2.776445, 2.570582, 2.446912, 2.364624, 2.306004, 2.262157
     ][df]::double
@@ -27,11 +29,11 @@ end;
 -- The end of a 95% interval that lies toward `edge`, an end of the scale, and never past it.
 -- Where all the questions agree the standard error is 0, yet the mean is not certain: a share of
 -- up to 1 - 0.025^(1/questions) of unseen questions could lie at the edge (Clopper-Pearson).
-create or replace macro _store.interval_end(mean, se, questions, edge) as
+create or replace macro _interval_end(mean, se, questions, edge) as
 mean + sign(edge - mean) * least(
     abs(edge - mean),
     case
-        when se > 1e-6 then _store.t975(questions - 1) * se
+        when se > 1e-6 then _t975(questions - 1) * se
         else abs(edge - mean) * (1 - pow(0.025, 1 / nullif(questions, 0)))
     end
 );

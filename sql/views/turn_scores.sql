@@ -5,8 +5,8 @@ create or replace view turn_scores as
 with changes as (
     select
         bench_id, judge_id, model_id, later.turn::varchar as part,
-        _store.mean(later.score - opening.score, 1) as change,
-        _store.clustered_se(later.score - opening.score, 1) as change_se,
+        _mean(later.score - opening.score, 1) as change,
+        _clustered_se(later.score - opening.score, 1) as change_se,
         count(*) as paired
     from _store.results as later
     join _store.results as opening using (question_key, judge_id, model_id)
@@ -19,8 +19,8 @@ select
     bench, judge, model, try_cast(part as integer) as turn,
     score, se, ci_low, ci_high, graded, expected, truncated,
     change,
-    _store.interval_end(change, change_se, paired, scale_min - scale_max) as change_low,
-    _store.interval_end(change, change_se, paired, scale_max - scale_min) as change_high,
+    _interval_end(change, change_se, paired, scale_min - scale_max) as change_low,
+    _interval_end(change, change_se, paired, scale_max - scale_min) as change_high,
     paired
 from _store.score_stats
 left join changes using (bench_id, judge_id, model_id, part)

@@ -77,8 +77,10 @@ def _private_home() -> Path:
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     # Without a token, any user of this machine could run code on the embedded cluster.
     own = Path.home() / ".ray/auth_token"
-    (home / ".ray").mkdir()
-    (home / ".ray/auth_token").write_text(own.read_text() if own.is_file() else token_hex(32))
+    token = home / ".ray/auth_token"
+    token.parent.mkdir(mode=0o700)
+    token.touch(mode=0o600)
+    token.write_text(own.read_text() if own.is_file() else token_hex(32))
     return home
 
 

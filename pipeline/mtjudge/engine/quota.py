@@ -1,7 +1,6 @@
 """The limits that a sweep states, kept for all workers together."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -26,11 +25,12 @@ class Pacer:
 
     async def acquire(self, amount: float) -> None:
         async with self._queue:
-            if (wait := self._clear_at - time.monotonic()) > 0:
+            clock = asyncio.get_running_loop().time
+            if (wait := self._clear_at - clock()) > 0:
                 await asyncio.sleep(wait)
             burst = self._limiter.max_rate
             await self._limiter.acquire(min(amount, burst))
-            self._clear_at = time.monotonic() + (amount * (amount > burst)) / self._per_second
+            self._clear_at = clock() + (amount / self._per_second if amount > burst else 0)
 
 
 class Quota:

@@ -49,7 +49,7 @@ def read_score(
     """None where the reply gives no score on the scale."""
     if parser == "fastchat":
         score = _fastchat_score(reply)
-    elif found := _SCORE.fullmatch(_last_marker(reply, answers)):
+    elif found := _SCORE.fullmatch(_last_marker(reply, answers, numeric=True)):
         out_of = float(found[2] or scale[1])
         score = float(found[1].replace(",", ".")) if out_of == scale[1] else None
     else:
@@ -60,7 +60,7 @@ def read_score(
 def read_choice(reply: str, answers: Sequence[str], parser: Parser = "default") -> Choice | None:
     if parser == "fastchat":
         return next((_CHOICES[c] for c in "abc" if f"[[{c.upper()}]]" in reply), None)
-    return _CHOICES.get(_last_marker(reply, answers).removeprefix("assistant "))
+    return _CHOICES.get(_last_marker(reply, answers, numeric=False).removeprefix("assistant "))
 
 
 def _fastchat_score(reply: str) -> float | None:
@@ -71,12 +71,19 @@ def _fastchat_score(reply: str) -> float | None:
     return float(found[1])
 
 
-def _last_marker(reply: str, answers: Sequence[str]) -> str:
+def _last_marker(reply: str, answers: Sequence[str], numeric: bool) -> str:
     """What stands inside the judge's own last marker; empty if there is none."""
     text = _CODE.sub(_unless_code, _plain(without_reasoning(reply)))
     in_answers = {_value(m) for answer in answers for m in _marks_in(_plain(answer))}
-    for markers in (_markers(text), list(_SINGLE.finditer(text))):
-        for marker in reversed(markers):
+
+    def loose(pattern: re.Pattern[str]) -> list[re.Match[str]]:
+        # "Score: 8" after a verdict is commentary, not an invalid verdict; and the reverse.
+        other_kind = _CHOICES.__contains__ if numeric else _SCORE.fullmatch
+        return [marker for marker in pattern.finditer(text) if not other_kind(_value(marker))]
+
+    doubles = [marker for marker in _DOUBLE.finditer(text) if not _is_code(marker)]
+    for markers in (doubles + loose(_LABELLED), loose(_SINGLE)):
+        for marker in sorted(markers, key=lambda marker: -marker.end()):
             if _value(marker) not in in_answers or _stands_as_conclusion(marker):
                 return _value(marker)
     return ""
@@ -90,11 +97,6 @@ def _unless_code(span: re.Match[str]) -> str:
     return span[0] if _ONLY_A_MARKER.fullmatch(span[0]) else " "
 
 
-def _markers(text: str) -> list[re.Match[str]]:
-    doubles = [marker for marker in _DOUBLE.finditer(text) if not _is_code(marker)]
-    return sorted([*doubles, *_LABELLED.finditer(text)], key=lambda marker: marker.end())
-
-
 def _marks_in(answer: str) -> Iterator[re.Match[str]]:
     for pattern in (_DOUBLE, _LABELLED, _SINGLE):
         yield from pattern.finditer(answer)
@@ -102,8 +104,7 @@ def _marks_in(answer: str) -> Iterator[re.Match[str]]:
 
 def _is_code(marker: re.Match[str]) -> bool:
     before = marker.string[max(0, marker.start() - 8) : marker.start()].rstrip("_")
-    after = marker.string[marker.end() : marker.end() + 1]
-    return bool(_CODE_BEFORE.search(before) or after == "]" or _LIST.fullmatch(marker[1]))
+    return bool(_CODE_BEFORE.search(before) or _LIST.fullmatch(marker[1]))
 
 
 def _value(marker: re.Match[str]) -> str:

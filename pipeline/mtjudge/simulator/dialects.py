@@ -16,6 +16,7 @@ class Prompt:
     params: Body
     headers: dict[str, str] = field(repr=False)
     body: Body = field(repr=False)
+    at: float = field(default_factory=time.monotonic)
 
     @property
     def text(self) -> str:

@@ -36,6 +36,7 @@ class Simulator:
         self.script: Script = lambda _: None
         self.received: list[Prompt] = []
         self.bills: list[Bill] = []
+        self.most_in_flight = self._in_flight = 0
         self.url = ""
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -92,7 +93,12 @@ class Simulator:
         completion = scripted or model.complete(prompt)
         used = tokens_in(prompt.text), tokens_in(completion.text) + completion.reasoning_tokens
         self.bills.append(Bill(prompt, completion, *used))
-        await asyncio.sleep(model.seconds)
+        self._in_flight += 1
+        self.most_in_flight = max(self.most_in_flight, self._in_flight)
+        try:
+            await asyncio.sleep(model.seconds)
+        finally:
+            self._in_flight -= 1
         return web.json_response(write_completion(prompt, completion, *used))
 
 

@@ -28,8 +28,8 @@ with per_question as (
 per_model as (
     select
         bench_id, judge_id, model_id, slice, part,
-        _store.mean(total, n) as score,
-        _store.clustered_se(total, n) as se,
+        _mean(total, n) as score,
+        _clustered_se(total, n) as se,
         count(total) as questions,
         sum(n)::bigint as graded,
         sum(expected)::bigint as expected,
@@ -47,8 +47,8 @@ scales as (
 )
 select
     per_model.*, scale_min, scale_max,
-    _store.interval_end(score, se, questions, scale_min) as ci_low,
-    _store.interval_end(score, se, questions, scale_max) as ci_high,
+    _interval_end(score, se, questions, scale_min) as ci_low,
+    _interval_end(score, se, questions, scale_max) as ci_high,
     bench.label as bench, judge.label as judge, model.label as model
 from per_model
 join scales using (bench_id)

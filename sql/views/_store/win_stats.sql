@@ -25,9 +25,9 @@ per_model as (
         sum(wins)::bigint as wins,
         sum(losses)::bigint as losses,
         sum(n - wins - losses)::bigint as ties,
-        _store.mean(total, n) as win_rate,
-        _store.clustered_se(total, n) as se,
-        _store.mean(weighted, weight) as weighted_win_rate,
+        _mean(total, n) as win_rate,
+        _clustered_se(total, n) as se,
+        _mean(weighted, weight) as weighted_win_rate,
         count(total) as questions,
         max(opponents) as opponents,
         sum(n)::bigint as matches,
@@ -37,8 +37,8 @@ per_model as (
 )
 select
     per_model.*,
-    _store.interval_end(win_rate, se, questions, 0) as ci_low,
-    _store.interval_end(win_rate, se, questions, 1) as ci_high,
+    _interval_end(win_rate, se, questions, 0) as ci_low,
+    _interval_end(win_rate, se, questions, 1) as ci_high,
     bench.label as bench, judge.label as judge, model.label as model
 from per_model
 join _store.labels as bench on bench.id = bench_id

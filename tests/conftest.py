@@ -1,0 +1,45 @@
+import os
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from mtjudge.engine import lane
+from mtjudge.simulator import SimulatedModel, Simulator
+from support import Lab
+
+settings.register_profile(
+    "seeded", derandomize=True, max_examples=150, deadline=None, database=None
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """No test sees the developer's keys, servers, .env or database."""
+    for name in list(os.environ):
+        if re.search(r"_API_KEY$|_BASE_URL$|^AZURE_OPENAI|^MTJUDGE_DB$|^FORCE_COLOR$", name):
+            monkeypatch.delenv(name)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(lane, "FIRST_BACKOFF_SECONDS", 0.005)
+
+
+@pytest.fixture
+def data():
+    folder = Path(os.environ.get("MTJUDGE_DATA", ""))
+    if not (folder / "mt_bench/question.jsonl").is_file():
+        pytest.skip("needs the public data: set MTJUDGE_DATA")
+    return folder
+
+
+@pytest.fixture
+def simulator():
+    qualities = {"weak": 3, "fair": 5.5, "good": 8, "extra": 7, "judge": None, "judge2": None}
+    with Simulator({name: SimulatedModel(q) for name, q in qualities.items()}) as running:
+        yield running
+
+
+@pytest.fixture
+def lab(simulator, tmp_path):
+    return Lab(simulator, tmp_path)

@@ -1,0 +1,112 @@
+"""A small bench, a simulator and a database, ready to sweep."""
+
+import gzip
+import json
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import yaml
+from aiohttp import web
+
+import mtjudge
+
+ROOT = Path(__file__).parents[1]
+APIS = ("openai", "anthropic", "gemini")
+THREE = ["sim-openai/weak", "sim-anthropic/fair", "sim-gemini/good"]
+QUESTIONS = [
+    {"question_id": 1, "category": "writing", "turns": ["Describe a harbour.", "Now at night."]},
+    {"question_id": 2, "category": "writing", "turns": ["Name a bakery.", "Add a slogan."]},
+    {
+        "question_id": 3,
+        "category": "math",
+        "turns": ["What is 17 + 25?", "Halve it."],
+        "reference": ["forty-two", "twenty-one"],
+    },
+    {"question_id": 4, "category": "stem", "turns": ["Why is ice slippery?", "And snow?"]},
+]
+
+
+def write_jsonl(path, rows):
+    Path(path).write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return Path(path)
+
+
+def read_jsonl(path):
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def command(*words):
+    return [sys.executable, "-m", "mtjudge", *map(str, words)]
+
+
+def cli(*words, **options):
+    return subprocess.run(
+        command(*words), capture_output=True, encoding="utf-8", timeout=180, check=False, **options
+    )
+
+
+def error(status, message="no", headers=None, **fields):
+    body = {"error": {"message": message, **fields}}
+    return web.json_response(body, status=status, headers=headers)
+
+
+class Lab:
+    def __init__(self, simulator, folder):
+        self.simulator, self.folder = simulator, folder
+        self.db = mtjudge.connect(folder / "results.duckdb")
+        self.questions(QUESTIONS)
+        self.billed = Counter()
+
+    def questions(self, rows):
+        write_jsonl(self.folder / "small.jsonl", rows)
+
+    def one_question(self, *turns):
+        self.questions([{"question_id": 1, "turns": turns or ["What is 2 + 2?"]}])
+
+    def keys(self, **keys):
+        usual = {"bench": "small.jsonl", "models": THREE[:1], "judges": ["sim-openai/judge"]}
+        return usual | {"providers": self.simulator.providers()} | keys
+
+    def file(self, **keys):
+        path = self.folder / "sweep.yaml"
+        path.write_text(yaml.safe_dump(self.keys(**keys), sort_keys=False))
+        return path
+
+    def run(self, *, workers=0, retry=(), max_tokens=None, answers_only=False, **keys):
+        """Afterwards `billed` counts what this run paid for, by the simulator's books."""
+        before = len(self.simulator.bills)
+        run = mtjudge.run(
+            mtjudge.Sweep(**self.keys(**keys)),
+            self.db.path,
+            workers=workers,
+            retry=retry,
+            max_tokens=max_tokens,
+            answers_only=answers_only,
+        )
+        self.billed = Counter(bill.prompt.model for bill in self.simulator.bills[before:])
+        return run
+
+    def plan(self, **keys):
+        rows = mtjudge.plan(mtjudge.Sweep(**self.keys(**keys)), self.db.path)
+        return Counter({row["name"]: row["calls"] for row in rows})
+
+    def script(self, model, respond):
+        """Let `respond` answer for one model. Where it returns None, the model does."""
+        others = self.simulator.script
+        self.simulator.script = lambda p: respond(p) if p.model == model else others(p)
+
+    def unscript(self):
+        self.simulator.script = lambda _: None
+
+    def sent(self, model):
+        return [prompt for prompt in self.simulator.received if prompt.model == model]
+
+    def sql(self, query):
+        return [tuple(row.values()) for row in self.db.sql(query)]
+
+    def value(self, query):
+        [(value,)] = self.sql(query)
+        return value

@@ -1,0 +1,246 @@
+"""Users' files: read as they were meant, or refused with the place, the cause and the remedy."""
+
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import mtjudge
+from mtjudge import InputError
+from mtjudge.benches.readers import read_questions
+from mtjudge.config.sweep import unpack
+from mtjudge.simulator import Completion
+from support import QUESTIONS, ROOT, THREE, write_jsonl
+
+GOOD = "bench: small.jsonl\nmodels:\n  - ollama/a\njudges:\n  - ollama/j\n"
+
+
+def refusal(text):
+    """None of these sweeps gets as far as a call."""
+    Path("s.yaml").write_text(text)
+    write_jsonl("small.jsonl", QUESTIONS)
+    with pytest.raises(InputError) as caught:
+        mtjudge.run("s.yaml", workers=0)
+    assert not Path("results.duckdb").exists()
+    return str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (GOOD + "mode: [single]", "s.yaml:6: unknown key 'mode'. Did you mean 'modes'?"),
+        (GOOD.replace("ollama/a", "{model: ollama/a, sytem: x}"), ":3: unknown key 'sytem'. Did"),
+        (GOOD + "budget_usd: 5", ":6: 'budget_usd' is not supported by this version"),
+        (GOOD + "modes: [pairwise-adaptive]", "'pairwise-adaptive' is not supported"),
+        (
+            GOOD.replace("ollama/j", "{model: ollama/j, batch: true}"),
+            ":5: 'batch' is not supported",
+        ),
+        (GOOD.replace("small.jsonl", "arena-hard-v2.0"), ":1: 'arena-hard-v2.0' is not supported"),
+        (GOOD.replace("small.jsonl", "mtbench"), "Did you mean 'mt-bench'?"),
+        (
+            GOOD.replace("ollama/a", "opnai/a"),
+            ":3: unknown provider 'opnai'. Did you mean 'openai'?",
+        ),
+        (GOOD.replace("ollama/a", "gpt-6"), ":3: model: 'gpt-6' must be provider/model"),
+        (GOOD.replace("ollama/j", "groq/j"), ":5: 'groq' needs a key. Set GROQ_API_KEY"),
+        (GOOD + "baseline: b", ":6: the baseline 'b' is not among the models."),
+        (GOOD + "modes: pairwise-baseline", "needs 'baseline'"),
+        (GOOD + "modes: [pairwise-all]", "a pairwise mode needs two models"),
+        (GOOD + "  - vllm/j", ":6: two judges are named 'j'."),
+        (GOOD + "models: [ollama/b]", ":6: 'models' is already set on line 2."),
+        (GOOD + "limits: {ollama: {rpm: 0}}", ":6: 'rpm' should be greater than 0."),
+        (GOOD + "limits: {olama: {rpm: 5}}", ":6: unknown provider 'olama'."),
+        (GOOD + "prices: {ollama: {input: 1}}", ":6: 'output' is missing."),
+        (GOOD + "providers: {ollama: {base_url: 'localhost:80'}}", "must be a URL such as"),
+        (GOOD + "providers: {ollama: {base_url: 'http://${NO_HOST}/v1'}}", "NO_HOST is not set."),
+        (GOOD + "providers: {mine: {base_url: 'http://localhost'}}", "'mine' needs 'api'"),
+        (GOOD + "questions: {ids: [9]}", ":6: the bench has no question '9'."),
+        (GOOD + "questions: {categories: [maths]}", "Did you mean 'math'?"),
+        (GOOD + "allow_missing: 5", "'allow_missing' should be less than or equal to 1."),
+        (
+            GOOD.replace("ollama/a", "{model: ollama/a, system_file: no.txt}"),
+            "no.txt: cannot be read",
+        ),
+        (GOOD.replace("ollama/a", "{model: ollama/a, params: {stream: true}}"), "'stream' cannot"),
+        (GOOD.replace("ollama/a", "{name: a@v2, model: ollama/a}"), "reads as a stored version"),
+        ("models: [ollama/a]", ":1: 'judges' is missing."),
+        ("models: []\njudges: [ollama/j]", ":1: 'models' is empty."),
+        ("models:\n\t- a", ":2: this is not valid YAML"),
+        ("", ":1: a sweep needs the keys"),
+        ("a: &a [*a]", "nests deeper than 32 levels"),
+        pytest.param("[" * 100_000, "nests deeper than 32 levels", id="nesting"),
+        pytest.param(
+            "a0: &a0 [x]\n"
+            + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(25)),
+            "expands to more than 200,000 values",
+            id="aliases",
+        ),
+    ],
+)
+def test_a_bad_sweep_is_refused_before_anything_is_made(text, message):
+    assert message in refusal(text)
+
+
+def test_all_missing_keys_are_named_at_once():
+    text = GOOD.replace("ollama/a", "xai/a").replace("ollama/j", "groq/j")
+    assert [line[:8] for line in refusal(text).splitlines()] == ["s.yaml:3", "s.yaml:5"]
+
+
+@pytest.mark.parametrize("key", ["api_key", "api_key_env"])
+def test_a_key_pasted_into_the_sweep_is_not_repeated(key):
+    message = refusal(GOOD + f"providers: {{ollama: {{{key}: sk-Secret123}}}}")
+    assert "api_key_env" in message
+    assert "Secret" not in message
+
+
+def test_values_are_read_as_typed():
+    Path("s.yaml").write_text(
+        "questions: {ids: [007, 1.10]}\n"
+        "judges: ollama/j\n"
+        "limits:\n"
+        "models:\n"
+        "  - &base {name: no, model: ollama/a:8b, revision: 1.10,\n"
+        "           params: {a: 1e-3, b: no, c: '1'}}\n"
+        "  - {<<: *base, name: 2026-01-31}\n"
+    )
+    spec, _ = unpack("s.yaml")
+    assert spec.questions.ids == ("007", "1.10")
+    assert [(m.name, m.revision) for m in spec.models] == [("no", "1.10"), ("2026-01-31", "1.10")]
+    assert spec.models[1].params == {"a": 0.001, "b": "no", "c": "1"}
+
+
+def test_a_sweep_built_in_code_names_the_argument():
+    with pytest.raises(InputError, match=r"^models\[1\]\.sytem: unknown key"):
+        mtjudge.Sweep(models=["ollama/a", {"model": "ollama/b", "sytem": ""}], judges=["ollama/j"])
+
+
+def test_paths_and_dotenv_are_found_beside_the_sweep(lab, monkeypatch):
+    (lab.folder / ".env").write_text("MY_KEY=from-dotenv\r\nTEAM=blue\r\n", encoding="utf-16")
+    (lab.folder / "system.txt").write_text("Be brief.\r\n", encoding="utf-8-sig")
+    providers = lab.simulator.providers()
+    providers["sim-openai"] |= {"api_key_env": "MY_KEY", "headers": {"X-Team": "${TEAM}"}}
+    file = lab.file(models=[{"model": THREE[0], "system_file": "system.txt"}], providers=providers)
+    (lab.folder / "elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+
+    mtjudge.run(file, workers=0)
+
+    sent = lab.sent("weak")[0]
+    assert (sent.headers["authorization"], sent.headers["x-team"]) == ("Bearer from-dotenv", "blue")
+    assert sent.messages[0] == ("system", "Be brief.")
+
+
+ROWS = [
+    {"question_id": "007", "category": "café", "turns": ["Où est l\u2019école ?", "Merci"]},
+    {"question_id": 8, "category": "math", "turns": ["2 + 2?"], "reference": ["4"]},
+]
+CLEAN = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        *(CLEAN.encode(e) for e in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")),
+        CLEAN.replace("\n", "\r\n\r\n").encode(),
+        CLEAN.replace("\n", "\r").encode(),
+        CLEAN.replace("question_id", "Question ID").replace("turns", "TURNS").encode(),
+        CLEAN.replace('["4"]', "4").encode(),
+        json.dumps(ROWS, indent=2).encode(),
+    ],
+)
+def test_questions_read_the_same_however_they_were_saved(saved):
+    Path("q.jsonl").write_bytes(saved)
+    questions, notices = read_questions(Path("q.jsonl"))
+    assert not notices
+    assert [(q.id, q.category, q.turns, q.reference) for q in questions] == [
+        ("007", "café", ("Où est l\u2019école ?", "Merci"), ()),
+        ("8", "math", ("2 + 2?",), ("4",)),
+    ]
+
+
+@given(st.lists(st.text().filter(str.strip), min_size=1, max_size=4), st.booleans())
+def test_any_text_survives_reading(tmp_path_factory, turns, escaped):
+    file = tmp_path_factory.getbasetemp() / "any.jsonl"
+    file.write_bytes(json.dumps({"question_id": 1, "turns": turns}, ensure_ascii=escaped).encode())
+    assert read_questions(file)[0][0].turns == tuple(turns)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        (b'{"question_id": "1", "turns": ["b"]}', "question_id 1 is already used on line 1."),
+        (b'{"question_id": 2, "turns": ["b"', "this is not a JSON object"),
+        (b'{"question_id": 2, "prompt": "b"}', "'turns' is missing. Add it; this row has: q"),
+        (b'{"question_id": 2, "turns": ["b", " "]}', "'turns' must be a list of the user's"),
+        (
+            b'{"question_id": 2, "turns": ["b", "c"], "reference": ["x"]}',
+            "question 2 has 2 turns, but its reference has 1.",
+        ),
+        (b'{"question_id": 2, "turns": ["b"], "Turns": ["c"]}', "the field 'turns' appears twice."),
+        (rb'{"question_id": 2, "turns": ["\ud83d"]}', "a \\u escape is half of a character."),
+        ('{"question_id": 2, "turns": ["你好世界"]}'.encode("gbk"), "the text is not UTF-8"),
+        pytest.param(b'{"turns": ' + b"[" * 100_000, "the JSON is nested", id="nesting"),
+    ],
+)
+def test_a_bad_question_is_refused_by_line(row, message):
+    Path("q.jsonl").write_bytes(b'{"question_id": 1, "turns": ["a"]}\n\n' + row)
+    with pytest.raises(InputError) as caught:
+        read_questions(Path("q.jsonl"))
+    assert str(caught.value).startswith(f"q.jsonl:3: {message}")
+
+
+def test_fields_that_are_not_used_are_named():
+    file = write_jsonl("q.jsonl", [{"question_id": 1, "turns": ["a"], "references": ["b"]}])
+    assert read_questions(file)[1] == ["q.jsonl: these fields are not used: references."]
+
+
+def test_a_judges_references_must_cover_the_benchs(lab):
+    judges = [{"model": "sim-openai/judge", "references": "fixed.jsonl"}]
+    write_jsonl("fixed.jsonl", [{"question_id": 3, "choices": [{"turns": ["XLII"]}]}])
+    with pytest.raises(InputError, match=r"the references lack question 3 \(turn 2\)"):
+        lab.run(judges=judges)
+    assert not lab.simulator.received
+
+    write_jsonl("fixed.jsonl", [{"question_id": 3, "reference": ["XLII", "XXI"]}])
+    lab.run(judges=judges)
+    shown = " ".join(prompt.text for prompt in lab.sent("judge"))
+    assert "XLII" in shown
+    assert "forty-two" not in shown
+
+
+@pytest.mark.parametrize(
+    ("template", "message"),
+    [
+        ("{question} {anser}", "uses {anser}, which has no text at turn 2. Did you mean 'answer'?"),
+        ("{answer.__class__}", "which has no text"),
+        ("{answer} {ref_answer_1}", "uses {ref_answer_1}"),
+        ("{answer_1}", "does not show the answer to turn 2"),
+        ('{answer} Reply {"score": 1}', "Write {{ and }}"),
+        ("{answer} }", "has a lone brace"),
+    ],
+)
+def test_a_prompt_that_cannot_be_filled_is_refused(template, message):
+    write_jsonl("p.jsonl", [{"name": "single-v1-multi-turn", "prompt_template": template}])
+    assert message in refusal(GOOD.replace("ollama/j", "{model: ollama/j, prompts: p.jsonl}"))
+
+
+def test_a_judges_own_prompt_is_sent_as_written(lab):
+    lab.one_question("Hi {answer}")
+    lab.script("weak", lambda _: Completion("{0} {question}"))
+    prompt = {"name": "single-v1", "system_prompt": "{S}", "prompt_template": "{question}|{answer}"}
+    write_jsonl("p.jsonl", [prompt])
+    lab.run(judges=[{"model": "sim-openai/judge", "prompts": "p.jsonl"}])
+    assert lab.sent("judge")[0].messages == (
+        ("system", "{S}"),
+        ("user", "Hi {answer}|{0} {question}"),
+    )
+
+
+@pytest.mark.parametrize("file", sorted((ROOT / "configs").glob("*.yaml")), ids=lambda f: f.name)
+def test_every_example_sweep_can_be_planned(file, request):
+    if unpack(file)[0].bench == "mt-bench":
+        request.getfixturevalue("data")
+    assert all(row["calls"] for row in mtjudge.plan(file))

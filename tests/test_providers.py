@@ -1,0 +1,341 @@
+"""The wire protocols, held to the official SDKs' types."""
+
+import json
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+import anthropic
+import openai
+import pytest
+from anthropic.types.message_create_params import MessageCreateParamsNonStreaming
+from google import genai
+from hypothesis import given
+from hypothesis import strategies as st
+from openai.types.chat import ChatCompletion
+from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming
+from pydantic import TypeAdapter
+
+from mtjudge.config.endpoints import Endpoint, find_endpoint
+from mtjudge.config.schema import Price, SweepSpec
+from mtjudge.providers import read_response, write_request
+from mtjudge.providers.known_models import defaults_for
+from mtjudge.providers.prices import priced
+from mtjudge.providers.values import Failure, Reply, Usage
+from mtjudge.simulator import Completion
+from support import APIS
+
+MESSAGES = (("system", "S"), ("user", "U1"), ("assistant", "A1"), ("user", "U2"))
+TODAY = datetime(2026, 12, 1, tzinfo=UTC)
+
+
+def endpoint(api="openai", provider="own", model="m", **more):
+    return Endpoint(provider, model, api, "http://127.0.0.1:1", "key", **more)
+
+
+def read(body, api="openai", status=200, headers=None, **more):
+    return read_response(endpoint(api, **more), status, headers or {}, json.dumps(body).encode())
+
+
+def as_sdk_reads(kind, body):
+    """What is left of a request after validation, which drops every key that the type lacks."""
+
+    def listed(value):
+        if isinstance(value, dict):
+            return {key: listed(item) for key, item in value.items()}
+        return [listed(item) for item in value] if isinstance(value, list | Iterator) else value
+
+    adapter = TypeAdapter(kind)
+    return listed(adapter.validate_python(body))
+
+
+@pytest.mark.parametrize(
+    ("provider", "model", "role", "cap"),
+    [
+        ("openai", "gpt-6.2-sol", "developer", "max_completion_tokens"),
+        ("azure", "my-deployment", "system", "max_completion_tokens"),
+        ("together", "llama", "system", "max_tokens"),
+    ],
+)
+def test_chat_completions_request(provider, model, role, cap):
+    body = write_request(endpoint("openai", provider, model), MESSAGES, {"max_tokens": 9}).body
+    assert as_sdk_reads(CompletionCreateParamsNonStreaming, body) == body
+    assert [message["role"] for message in body["messages"]] == [role, "user", "assistant", "user"]
+    assert body.keys() == {"model", "messages", cap}
+
+
+def test_anthropic_request():
+    request = write_request(endpoint("anthropic"), MESSAGES, {"max_tokens": 9, "stop": "END"})
+    assert as_sdk_reads(MessageCreateParamsNonStreaming, request.body) == request.body
+    assert (request.body["system"], request.body["stop_sequences"]) == ("S", ["END"])
+    sdk_headers = anthropic.Anthropic(api_key="key").default_headers
+    assert request.headers["anthropic-version"] == sdk_headers["anthropic-version"]
+
+
+def test_gemini_request():
+    params = {"max_tokens": 9, "top_p": 0.5, "thinkingConfig": {"thinkingLevel": "LOW"}}
+    body = write_request(endpoint("gemini"), MESSAGES, params).body
+    config = genai.types.GenerationConfig.model_validate(body["generationConfig"])
+    assert (config.max_output_tokens, config.top_p) == (9, 0.5)
+    assert config.thinking_config.thinking_level == "LOW"
+    turns = [
+        genai.types.Content.model_validate(c)
+        for c in (body["systemInstruction"], *body["contents"])
+    ]
+    assert [(turn.role, turn.parts[0].text) for turn in turns] == [
+        (None, "S"),
+        ("user", "U1"),
+        ("model", "A1"),
+        ("user", "U2"),
+    ]
+
+
+@pytest.mark.parametrize("ending", ["stop", "length", "filter"])
+def test_the_official_sdks_and_we_read_the_same_from_the_simulator(simulator, ending):
+    simulator.script = lambda _: Completion("Four", ending, "Hmm", 30, cached_tokens=2)
+    asked = {"model": "good", "messages": [{"role": "user", "content": "x" * 40}]}
+    chat = openai.OpenAI(api_key="k", base_url=f"{simulator.url}/v1").chat.completions.create(
+        **asked
+    )
+    message = anthropic.Anthropic(api_key="k", base_url=simulator.url).messages.create(
+        **asked, max_tokens=99
+    )
+    with genai.Client(api_key="k", http_options={"base_url": simulator.url}) as client:
+        generated = client.models.generate_content(model="good", contents="x" * 40)
+
+    assert chat.choices[0].message.content == message.content[1].text == generated.text == "Four"
+    for api, typed in {
+        "openai": ChatCompletion.model_validate(chat.model_dump()),
+        "anthropic": anthropic.types.Message.model_validate(message.model_dump()),
+        "gemini": generated,
+    }.items():
+        reply = read(typed.model_dump(mode="json", by_alias=True), api)
+        assert (reply.content, reply.reasoning, reply.served_model) == ("Four", "Hmm", "good")
+        assert (
+            reply.ending == {"stop": "complete", "length": "cut_off", "filter": "blocked"}[ending]
+        )
+        assert reply.usage == Usage(10, 31, cached_tokens=2, reasoning_tokens=30)
+
+
+@pytest.mark.parametrize(
+    ("provider", "variable", "url", "header"),
+    [
+        ("openai", "OPENAI", "https://api.openai.com/v1", "authorization"),
+        ("azure", "AZURE_OPENAI", "https://r.openai.azure.com/openai/v1", "authorization"),
+        ("anthropic", "ANTHROPIC", "https://api.anthropic.com/v1/messages", "x-api-key"),
+        (
+            "gemini",
+            "GOOGLE",
+            "https://generativelanguage.googleapis.com/v1/models/m:generateContent",
+            "x-goog-api-key",
+        ),
+        ("openrouter", "OPENROUTER", "https://openrouter.ai/api/v1", "authorization"),
+        ("together", "TOGETHER", "https://api-inference.together.ai/v1", "authorization"),
+        ("groq", "GROQ", "https://api.groq.com/openai/v1", "authorization"),
+        ("deepseek", "DEEPSEEK", "https://api.deepseek.com", "authorization"),
+        ("mistral", "MISTRAL", "https://api.mistral.ai/v1", "authorization"),
+        ("xai", "XAI", "https://api.x.ai/v1", "authorization"),
+        ("vllm", "VLLM", "http://localhost:8000/v1", "authorization"),
+        ("ollama", "OPENAI", "http://localhost:11434/v1", None),
+        ("llamacpp", "OPENAI", "http://localhost:8080/v1", None),
+    ],
+)
+def test_built_in_providers(provider, variable, url, header):
+    spec = SweepSpec(models=["a/b"], judges=["a/b"])
+    environment = {
+        f"{variable}_API_KEY": "k3y",
+        "AZURE_OPENAI_ENDPOINT": "https://r.openai.azure.com/",
+    }
+    request = write_request(find_endpoint(spec, f"{provider}/m", None, environment), MESSAGES, {})
+    assert str(request.url).removesuffix("/chat/completions") == url
+    assert [name for name, value in request.headers.items() if "k3y" in value] == [header] * bool(
+        header
+    )
+
+
+CHOICES = {"choices": [{"message": {"content": "4"}, "finish_reason": "stop"}]}
+
+
+@pytest.mark.parametrize(
+    ("api", "body"),
+    [
+        (
+            "openai",
+            CHOICES
+            | {
+                "usage": {
+                    "prompt_tokens": 2006,
+                    "completion_tokens": 300,
+                    "prompt_tokens_details": {"cached_tokens": 1920},
+                    "completion_tokens_details": {"reasoning_tokens": 200},
+                }
+            },
+        ),
+        (
+            "openai",  # As DeepSeek counts its cache, and xAI its reasoning.
+            CHOICES
+            | {
+                "usage": {
+                    "prompt_tokens": 2006,
+                    "prompt_cache_hit_tokens": 1920,
+                    "completion_tokens": 100,
+                    "total_tokens": 2306,
+                    "completion_tokens_details": {"reasoning_tokens": 200},
+                }
+            },
+        ),
+        (
+            "anthropic",
+            {
+                "content": [],
+                "usage": {
+                    "input_tokens": 86,
+                    "cache_read_input_tokens": 1920,
+                    "output_tokens": 300,
+                },
+            },
+        ),
+        (
+            "gemini",
+            {
+                "candidates": [{"finishReason": "STOP"}],
+                "usageMetadata": {
+                    "promptTokenCount": 2006,
+                    "cachedContentTokenCount": 1920,
+                    "candidatesTokenCount": 100,
+                    "thoughtsTokenCount": 200,
+                },
+            },
+        ),
+    ],
+)
+def test_cached_and_reasoning_tokens_cost_the_same_however_they_are_counted(api, body):
+    price = Price(input=2, output=10, cached_input=0.5)
+    reply = priced(read(body, api), endpoint(price=price), TODAY)
+    assert reply.usage[:3] == (2006, 300, 1920)
+    assert reply.cost_usd == pytest.approx((86 * 2 + 1920 * 0.5 + 300 * 10) / 1e6)
+
+
+@pytest.mark.parametrize(
+    ("usage", "where", "cost", "source"),
+    [
+        ({"cost": 0.5}, {"price": Price(input=1, output=1)}, 0.5, "provider"),
+        ({"cost_in_usd_ticks": 2 * 10**9}, {}, 0.2, "provider"),
+        (
+            {"cost": 0.1, "is_byok": True, "cost_details": {"upstream_inference_cost": 2}},
+            {},
+            2.1,
+            "provider",
+        ),
+        ({}, {"price": Price(input=1, output=2), "price_list": "openai"}, 0.003, "sweep"),
+        # Listed at $0.10 in and $0.50 out for a million tokens.
+        ({}, {"price_list": "openai", "model": "gpt-6-luna"}, 0.0006, "genai-prices"),
+        ({}, {"price_list": "openai", "model": "unheard-of"}, None, None),
+        ({}, {"price_list": "google", "model": "gemma-3"}, None, None),
+        ({}, {"model": "gpt-6-luna"}, None, None),
+        ({"prompt_tokens": None}, {"price": Price(input=1, output=1)}, None, None),
+    ],
+)
+def test_the_order_of_prices(usage, where, cost, source):
+    reply = read(CHOICES | {"usage": {"prompt_tokens": 1000, "completion_tokens": 1000} | usage})
+    reply = priced(reply, endpoint(**where), TODAY)
+    assert (reply.cost_usd, reply.price_source) == (pytest.approx(cost), source)
+
+
+def test_mistrals_chunks_and_geminis_blocked_prompt():
+    chunks = [{"type": "thinking", "thinking": [{"text": "5?"}]}, {"type": "text", "text": "4"}]
+    reply = read({"choices": [{"message": {"content": chunks}}]})
+    assert (reply.content, reply.reasoning) == ("4", "5?")
+    assert read({"promptFeedback": {"blockReason": "OTHER"}}, "gemini").ending == "blocked"
+
+
+@pytest.mark.parametrize(
+    ("status", "error", "cause", "action"),
+    [
+        (429, {"type": "insufficient_quota"}, "no_credit", "stop"),
+        (429, {"code": "project_spend_limit_exceeded"}, "no_credit", "stop"),
+        (429, {"details": {"error_code": "enforced_spend_limit_reached"}}, "no_credit", "stop"),
+        (429, {"details": [{"violations": [{"quotaId": "CallsPerDay"}]}]}, "daily_quota", "stop"),
+        (429, {"message": "Limit reached on tokens per day (TPD)"}, "daily_quota", "stop"),
+        (429, {"message": "You exceeded your current quota, check billing"}, "throttled", "wait"),
+        (
+            429,
+            {"message": "Request too large for m", "code": "rate_limit_exceeded"},
+            "too_large",
+            "fail",
+        ),
+        (429, {"code": "slow_down"}, "throttled", "wait"),
+        (503, {"status": "RESOURCE_EXHAUSTED"}, "throttled", "wait"),
+        (402, {"metadata": {"limit_source": "openrouter_in_flight_budget"}}, "throttled", "wait"),
+        (402, {}, "no_credit", "stop"),
+        (400, {"message": "Your credit balance is too low"}, "no_credit", "stop"),
+        (400, {"details": [{"reason": "API_KEY_INVALID"}]}, "denied", "stop"),
+        (400, "Incorrect API key provided", "denied", "stop"),
+        (400, {"status": "FAILED_PRECONDITION"}, "denied", "stop"),
+        (400, {"param": "temperature", "code": "unsupported_value"}, "parameter", "stop"),
+        (400, {"message": "`temperature` is deprecated for this model."}, "parameter", "stop"),
+        (400, {"message": "max_tokens or model output limit was reached"}, "rejected", "fail"),
+        (
+            400,
+            {"message": "max_tokens is too large: maximum context length is 9"},
+            "too_long",
+            "fail",
+        ),
+        (400, {"type": "exceed_context_size_error"}, "too_long", "fail"),
+        (400, {"code": "invalid_prompt"}, "content_filter", "fail"),
+        (400, {"message": "Output blocked by content filtering policy"}, "content_filter", "fail"),
+        (403, {"message": "This model requires moderation"}, "content_filter", "fail"),
+        (403, {"message": "Input token count + max_tokens is too high"}, "too_long", "fail"),
+        (401, {}, "denied", "stop"),
+        (403, {}, "denied", "stop"),
+        (404, {}, "not_found", "stop"),
+        (307, {}, "not_found", "stop"),
+        (413, {}, "too_large", "fail"),
+        (422, {}, "rejected", "fail"),
+        *((status, {}, "unavailable", "retry") for status in (408, 409, 499, 500, 504, 529)),
+        (200, {"code": 429}, "throttled", "wait"),
+        (200, {"type": "overloaded_error"}, "unavailable", "retry"),
+        (200, {"type": "authentication_error"}, "denied", "stop"),
+    ],
+)
+def test_the_error_table(status, error, cause, action):
+    failure = read({"error": error}, status=status)
+    assert (failure.cause, failure.action) == (cause, action)
+
+
+def test_the_providers_own_word_on_retrying_prevails():
+    assert read({}, status=500, headers={"x-should-retry": "false"}).action == "fail"
+    assert read({}, status=400, headers={"x-should-retry": "true"}).action == "retry"
+
+
+@pytest.mark.parametrize(
+    ("headers", "seconds"),
+    [
+        ({"retry-after-ms": "250", "retry-after": "9"}, 0.25),
+        ({"retry-after": "1.5"}, 1.5),
+        ({"retry-after": "Fri, 01 Jan 2100 00:00:00 GMT"}, 3600),
+        *(({"retry-after": bad}, 30) for bad in ("-1", "nan", "inf", "soon")),
+    ],
+)
+def test_wait_hints(headers, seconds):
+    body = {"error": {"details": [{"retryDelay": "30s"}]}}
+    assert read(body, status=429, headers=headers).wait_seconds == seconds
+
+
+@pytest.mark.parametrize("name", ["x/llama-3", "azure/gpt-35-turbo", "openai/gpt-4o", "x/olmo-2"])
+def test_a_model_not_known_to_reason_gets_the_benchs_sampling(name):
+    assert defaults_for(name) == {}
+
+
+KEYS = ["choices", "message", "content", "usage", "error", "code", "candidates", "parts", "text"]
+KEYS += ["prompt_tokens", "cost", "details", "finish_reason", "type", "param"]
+any_json = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(KEYS), inner),
+    max_leaves=12,
+)
+
+
+@given(any_json, st.sampled_from(APIS), st.sampled_from([200, 200, 400, 429, 500]))
+def test_any_body_is_a_reply_or_a_failure(body, api, status):
+    outcome = read(body, api, status)
+    assert isinstance(outcome, Failure) or (status == 200 and isinstance(outcome, Reply))
