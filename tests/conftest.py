@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from mtjudge.engine import lane
+from mtjudge.engine import retries
+from mtjudge.engine.flow import health
 from mtjudge.simulator import SimulatedModel, Simulator
 from support import Lab
 
@@ -22,7 +23,8 @@ def isolated(tmp_path, monkeypatch):
         if re.search(r"_API_KEY$|_BASE_URL$|^AZURE_OPENAI|^MTJUDGE_DB$|^FORCE_COLOR$", name):
             monkeypatch.delenv(name)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(lane, "FIRST_BACKOFF_SECONDS", 0.005)
+    monkeypatch.setattr(retries, "LONGEST_BACKOFF_SECONDS", 0.02)
+    monkeypatch.setattr(health, "LONGEST_PROBE_SECONDS", 0.1)
 
 
 @pytest.fixture

@@ -37,3 +37,8 @@ def some(words: Sequence[str], most: int = 8) -> str:
     """The first few words, and how many follow."""
     rest = f" and {len(words) - most:,} more" if len(words) > most else ""
     return ", ".join(words[:most]) + rest
+
+
+def first_of(error: Exception) -> Exception:
+    """The error itself, out of the groups that concurrent tasks wrap it in."""
+    return first_of(error.exceptions[0]) if isinstance(error, ExceptionGroup) else error

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 import duckdb
 
@@ -11,7 +12,7 @@ from mtjudge.api.rows import Rows
 from mtjudge.api.status import status
 from mtjudge.api.transcript import transcript
 from mtjudge.errors import InputError
-from mtjudge.store.connections import database_path, open_to_read
+from mtjudge.store.connections import database_path, open_to_read, write_snapshot
 from mtjudge.store.reader import Reader
 
 
@@ -78,6 +79,10 @@ class Database:
                 return Rows(reader.table(query, parameters))
             except (duckdb.Error, UnicodeError) as error:
                 raise InputError(str(error)) from None
+
+    def snapshot(self, file: str | os.PathLike[str]) -> None:
+        """Write a consistent copy for other tools, which cannot open the file during a run."""
+        write_snapshot(self.path, Path(file))
 
     @contextmanager
     def _reader(self) -> Iterator[Reader]:

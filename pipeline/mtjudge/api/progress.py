@@ -77,4 +77,5 @@ class Progress:
 
 def _troubles(tallies: Sequence[Tally]) -> list[str]:
     counts = {"failed": sum(t.failed for t in tallies), "retried": sum(t.retries for t in tallies)}
+    counts["paused"] = sum(t.paused for t in tallies)
     return [f"{count:,} {what}" for what, count in counts.items() if count]

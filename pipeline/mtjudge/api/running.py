@@ -4,10 +4,10 @@ import asyncio
 import os
 import shlex
 from collections.abc import Collection, Coroutine
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from threading import Event, Thread
 from typing import Any, TypeVar
 
 import pyarrow
@@ -31,6 +31,7 @@ T = TypeVar("T")
 PathLike = str | os.PathLike[str]
 
 MAX_WORKERS = 256
+LAST_WRITE_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,7 @@ async def run_async(
     db: PathLike | None = None,
     *,
     workers: int | None = None,
+    ray_address: str | None = None,
     answers_only: bool = False,
     retry: str | Collection[str] = (),
     max_tokens: int | None = None,
@@ -92,10 +94,12 @@ async def run_async(
 
     `workers` is the number of Ray actors; 0 does without Ray. `retry` names the statuses of
     unusable results to ask for again, and `max_tokens` is the output cap for just those.
+
+    Cancelled once, it stores the calls in flight before it ends. Cancelled twice, it drops them.
     """
     statuses = {status.lower() for status in ([retry] if isinstance(retry, str) else retry)}
-    options = Options(database_path(db), _worker_count(workers), statuses, max_tokens)
-    _check_retry(options)
+    options = Options(database_path(db), _worker_count(workers), ray_address, statuses, max_tokens)
+    _check_options(options)
     spec, origin = unpack(sweep)
     checked = check(spec, origin, will_call=True, judging=not answers_only)
     run_id = await execute(checked, options, Progress(quiet))
@@ -117,6 +121,7 @@ def run(
     db: PathLike | None = None,
     *,
     workers: int | None = None,
+    ray_address: str | None = None,
     answers_only: bool = False,
     retry: str | Collection[str] = (),
     max_tokens: int | None = None,
@@ -128,6 +133,7 @@ def run(
             sweep,
             db,
             workers=workers,
+            ray_address=ray_address,
             answers_only=answers_only,
             retry=retry,
             max_tokens=max_tokens,
@@ -140,15 +146,25 @@ def _wait_for(coroutine: Coroutine[Any, Any, T]) -> T:
     """On a loop in another thread, because a notebook already runs one in this."""
     loop = asyncio.new_event_loop()
     task = loop.create_task(coroutine)
-    with closing(loop), ThreadPoolExecutor(1, "mtjudge-run") as thread:
-        finished = thread.submit(loop.run_until_complete, task)
-        try:
-            return finished.result()
-        except KeyboardInterrupt:
-            loop.call_soon_threadsafe(task.cancel)
-            with suppress(asyncio.CancelledError):
-                finished.result()
-            raise
+    ended = Event()
+
+    def drive() -> None:
+        with closing(loop):
+            loop.run_until_complete(asyncio.wait([task]))
+        ended.set()
+
+    thread = Thread(target=drive, name="mtjudge-run")
+    thread.start()
+    try:
+        ended.wait()
+    except KeyboardInterrupt:
+        for seconds in (None, LAST_WRITE_SECONDS):
+            with suppress(KeyboardInterrupt, RuntimeError):  # The latter: the loop has just closed.
+                loop.call_soon_threadsafe(task.cancel)
+                if ended.wait(seconds):
+                    thread.join()
+        raise
+    return task.result()
 
 
 def _worker_count(workers: int | None) -> int:
@@ -160,7 +176,7 @@ def _worker_count(workers: int | None) -> int:
     return workers
 
 
-def _check_retry(options: Options) -> None:
+def _check_options(options: Options) -> None:
     known = (*UNUSABLE, "failed")
     problems = [
         f"cannot retry '{status}'. {suggest(status, known)}"
@@ -172,4 +188,6 @@ def _check_retry(options: Options) -> None:
             "--max-tokens takes a number above 0, and goes with --retry. "
             "For every call, set 'max_tokens' in params."
         )
+    if options.ray_address and not options.workers:
+        problems.append("--workers 0 does without Ray, so it does not go with --ray-address.")
     refuse(problems)

@@ -1,6 +1,7 @@
 """Thin commands over the Python API. Heavy imports wait inside them, to keep `--help` quick."""
 
 import io
+import signal
 import sys
 
 import typer
@@ -26,6 +27,7 @@ app.command()(reading.status)
 app.command()(reading.results)
 app.command()(reading.show)
 app.command()(reading.sql)
+app.command()(reading.snapshot)
 
 
 def _print_version(asked: bool) -> None:
@@ -47,6 +49,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Under cron the locale is often plain ASCII.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(prog_name="mtjudge")
     except (Error, OSError) as error:

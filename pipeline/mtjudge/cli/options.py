@@ -11,6 +11,7 @@ class Exit(IntEnum):
     ERROR = 1
     BAD_INPUT = 2
     RESULTS_MISSING = 3
+    INTERRUPTED = 130
 
 
 class Format(StrEnum):

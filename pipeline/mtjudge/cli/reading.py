@@ -2,6 +2,7 @@
 
 import sys
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -86,3 +87,8 @@ def sql(
 
     rows = mtjudge.connect(db).sql(sys.stdin.read() if query == "-" else query)
     print_rows(rows.columns, rows, form)
+
+
+def snapshot(file: Annotated[Path, Argument(help="Where to write it.")], db: Db = None) -> None:
+    """Copy the database for other tools, also during a run."""
+    mtjudge.connect(db).snapshot(file)

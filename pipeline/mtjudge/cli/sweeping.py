@@ -1,5 +1,10 @@
 """The commands that set up and run a sweep."""
 
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any
@@ -36,7 +41,9 @@ def demo(
     """Run MT-Bench against simulated models. Needs no key."""
     from mtjudge.cli.demo import print_next_steps, run_demo
 
-    _report(run_demo(db, workers), Format.TABLE)
+    with _leaving_when_interrupted():
+        finished = run_demo(db, workers)
+    _report(finished, Format.TABLE)
     print_next_steps(db)
 
 
@@ -93,6 +100,9 @@ def run(
         int | None, Option(metavar="N", help="The output cap for what --retry asks again.")
     ] = None,
     workers: Workers = None,
+    ray_address: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="Join this Ray cluster, and start none.")
+    ] = None,
     db: Db = None,
     form: FormatFlag = Format.TABLE,
 ) -> None:
@@ -109,15 +119,34 @@ def run(
             "Name a sweep file, or models and a judge: mtjudge run -m PROVIDER/MODEL "
             "-j PROVIDER/MODEL. `mtjudge init` writes a sweep file."
         )
-    finished = mtjudge.run(
-        sweep or mtjudge.Sweep(models=models or [], judges=judges or [], **keys),
-        db,
-        workers=workers,
-        answers_only=answers_only,
-        retry=[status for listed in retry or () for status in listed.split(",")],
-        max_tokens=max_tokens,
-    )
+    with _leaving_when_interrupted():
+        finished = mtjudge.run(
+            sweep or mtjudge.Sweep(models=_split(models), judges=_split(judges), **keys),
+            db,
+            workers=workers,
+            ray_address=ray_address,
+            answers_only=answers_only,
+            retry=_split(retry),
+            max_tokens=max_tokens,
+        )
     _report(finished, form)
+
+
+def _split(values: list[str] | None) -> list[str]:
+    return [item for value in values or () for item in value.split(",") if item]
+
+
+@contextmanager
+def _leaving_when_interrupted() -> Iterator[None]:
+    # A job that a script started in the background has inherited the order to ignore Ctrl-C.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    except KeyboardInterrupt:
+        typer.echo("Interrupted. What was received is stored; run again to go on.", err=True)
+        if any(thread.name.startswith("mtjudge-run") for thread in threading.enumerate()):
+            os._exit(Exit.INTERRUPTED)  # Asked twice: not even for Ray to shut down do we wait.
+        raise typer.Exit(Exit.INTERRUPTED) from None
 
 
 def _report(finished: "mtjudge.Run", form: Format) -> None:

@@ -20,6 +20,8 @@ _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[ -~]*")
 # A shorter value is a port or a placeholder, and hiding it would only garble messages.
 _SHORTEST_SECRET = 8
+_SHORTEST_TIMEOUT = 600
+_SLOW_TOKENS_PER_SECOND = 15
 
 
 @dataclass(frozen=True)
@@ -32,9 +34,13 @@ class Endpoint:
     key: str | None = field(default=None, repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     secrets: tuple[str, ...] = field(default=(), repr=False)
-    timeout: float = 600
+    timeout: float | None = None
     price: Price | None = None
     price_list: str | None = None
+
+    def seconds_for(self, cap: int) -> float:
+        """How long one attempt may take: as the sweep says, or long enough for `cap` tokens."""
+        return self.timeout or max(_SHORTEST_TIMEOUT, cap / _SLOW_TOKENS_PER_SECOND)
 
     def redact(self, text: str) -> str:
         for secret in self.secrets:

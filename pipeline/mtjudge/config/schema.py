@@ -150,7 +150,7 @@ class ProviderSpec(Section):
     api: Annotated[Api, BeforeValidator(_lower_case)] | None = None
     base_url: Line | None = None
     api_key_env: Line | None = None
-    timeout: Positive = 600
+    timeout: Positive | None = None
     headers: dict[str, str] = {}
 
 
@@ -191,4 +191,5 @@ class SweepSpec(Section):
     providers: dict[Annotated[str, AfterValidator(str.lower)], ProviderSpec] = {}
     limits: dict[str, Limit] = {}
     prices: dict[str, Price] = {}
+    patience: Annotated[float, Field(ge=0)] | None = None
     allow_missing: Annotated[float, Field(ge=0, le=1)] = 0

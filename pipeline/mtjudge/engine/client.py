@@ -1,54 +1,91 @@
 """One HTTP attempt. Whatever happens, the outcome is a value."""
 
 import json
+import socket
 import urllib.request
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
+from typing import NamedTuple
 
 import aiohttp
 
 from mtjudge.config.endpoints import Endpoint
+from mtjudge.config.files import MEGABYTE
 from mtjudge.config.schema import Params
 from mtjudge.providers import read_response, write_request
+from mtjudge.providers.limits import Amounts, limits_in
+from mtjudge.providers.parameters import cap_of
 from mtjudge.providers.prices import priced
 from mtjudge.providers.values import Failure, Messages, Reply
 
 CONNECT_SECONDS = 30
+MAX_REPLY_BYTES = 16 * MEGABYTE
+MAX_STREAM_BYTES = 64 * MEGABYTE
+KEEP_ALIVE_SECONDS = 60
+
+
+class Response(NamedTuple):
+    outcome: Reply | Failure
+    limits: Amounts
 
 
 def open_session() -> aiohttp.ClientSession:
     # No limit here: the driver decides how many calls are in flight.
-    connector = aiohttp.TCPConnector(limit=0)
+    connector = aiohttp.TCPConnector(limit=0, socket_factory=_kept_alive)
     return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
 
 
 async def attempt(
     session: aiohttp.ClientSession, endpoint: Endpoint, messages: Messages, params: Params
-) -> Reply | Failure:
-    request = write_request(endpoint, messages, params)
+) -> Response:
+    request, seconds = (
+        write_request(endpoint, messages, params),
+        endpoint.seconds_for(cap_of(params)),
+    )
+    most_bytes = MAX_STREAM_BYTES if request.streams else MAX_REPLY_BYTES
     try:
         async with session.post(
             request.url,
             data=json.dumps(request.body).encode(),
             headers=request.headers,
             proxy=_proxy_for(request.url.scheme, request.url.host or ""),
-            timeout=aiohttp.ClientTimeout(total=endpoint.timeout, sock_connect=CONNECT_SECONDS),
+            timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=CONNECT_SECONDS),
             allow_redirects=False,  # The key would go along.
         ) as response:
-            content = await response.read()
-    except aiohttp.ConnectionTimeoutError:
-        return Failure("connection", f"could not connect within {CONNECT_SECONDS} s")
-    except TimeoutError:
-        return Failure("timeout", f"no reply within {endpoint.timeout:g} s")
+            content = bytearray()
+            while len(content) <= most_bytes and (chunk := await response.content.readany()):
+                content += chunk
     except (aiohttp.ClientError, OSError, ValueError) as error:
-        return Failure("connection", endpoint.redact(f"{type(error).__name__}: {error}"))
-    outcome = read_response(endpoint, response.status, response.headers, content)
+        return Response(_broken(error, endpoint, seconds), {})
+    if len(content) > most_bytes:
+        limit = f"{most_bytes // MEGABYTE} MB"
+        return Response(Failure("oversized", f"the reply was cut off at the limit of {limit}"), {})
+    outcome = read_response(endpoint, response.status, response.headers, bytes(content))
     if isinstance(outcome, Reply):
-        return priced(outcome, endpoint, datetime.now(UTC))
-    if outcome.billed:
-        return replace(outcome, billed=priced(outcome.billed, endpoint, datetime.now(UTC)))
-    return outcome
+        outcome = priced(outcome, endpoint, datetime.now(UTC))
+    elif outcome.billed:
+        outcome = replace(outcome, billed=priced(outcome.billed, endpoint, datetime.now(UTC)))
+    return Response(outcome, limits_in(endpoint, response.headers))
+
+
+def _broken(error: Exception, endpoint: Endpoint, seconds: float) -> Failure:
+    unreachable = isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
+    if isinstance(error, TimeoutError) and not unreachable:
+        return Failure("timeout", f"no reply within {seconds:g} s")
+    message = endpoint.redact(f"{type(error).__name__}: {error}")
+    return Failure("connection", message, busy=unreachable)
+
+
+def _kept_alive(address: aiohttp.AddrInfoType) -> socket.socket:
+    """Routers drop a connection that is silent for minutes, as one is while a model thinks."""
+    family, kind, protocol, _, _ = address
+    made = socket.socket(family, kind, protocol)
+    made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for name in ("TCP_KEEPIDLE", "TCP_KEEPALIVE", "TCP_KEEPINTVL"):  # Each system has two of these.
+        if hasattr(socket, name):
+            made.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), KEEP_ALIVE_SECONDS)
+    return made
 
 
 @cache

@@ -1,9 +1,10 @@
-"""Ray, embedded: on loopback, with no reports to anyone, and gone when the run ends."""
+"""Ray: a cluster that exists, or else an embedded one, on loopback and gone when the run ends."""
 
 import atexit
 import logging
 import os
 import shutil
+import signal
 import site
 import sys
 import tempfile
@@ -16,55 +17,73 @@ from typing import Any
 
 from mtjudge.engine.worker import Worker
 
-_SETTINGS = {
+_QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On every system, this binds Ray to loopback.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Else `uv run` has Ray copy and rebuild the project.
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
 }
-_OBJECT_STORE_BYTES = 200 * 2**20
+_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # Despite its name, on every system.
+_EMBEDDED: dict[str, Any] = {
+    "address": "local",
+    "num_gpus": 0,
+    "include_dashboard": False,
+    "object_store_memory": 100 * 2**20,
+}
 # Ray puts sockets some 70 characters below its folder, and a socket's path ends at 103.
 _LONGEST_TEMP_FOLDER = 20
 
 
 class Cluster:
-    """Start and stop it from one thread that lives as long: Ray's processes die with it."""
+    """Call it from one thread that lives as long as the run: Ray's processes die with that."""
 
-    def __init__(self) -> None:
+    def __init__(self, address: str | None) -> None:
+        self._address = address
         self._ours = False
+        self._actors: list[Any] = []
 
     def start(self, workers: int) -> None:
         if "ray" in sys.modules and sys.modules["ray"].is_initialized():
             return  # The program that called us has a Ray of its own.
-        home = _private_home()
-        homely = {"HOME": str(home), "PYTHONUSERBASE": site.getuserbase()}
-        with _environment(_SETTINGS | homely):
+        settings: dict[str, Any] = {"address": self._address}
+        variables = _QUIET
+        if not self._address:
+            home = str(_private_home())
+            variables = _QUIET | _LOOPBACK | {"HOME": home, "PYTHONUSERBASE": site.getuserbase()}
+            settings = _EMBEDDED | {"num_cpus": workers, "_temp_dir": home}
+            # Ray's processes inherit this. A signal to the whole job is then ours alone, and they
+            # stay to deliver what is in flight.
+            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+        with _environment(variables):
             import ray
 
-            ray.init(
-                address="local",
-                num_cpus=workers,
-                num_gpus=0,
-                include_dashboard=False,
-                log_to_driver=False,
-                logging_level=logging.ERROR,
-                object_store_memory=_OBJECT_STORE_BYTES,
-                _temp_dir=str(home),
-            )
+            ray.init(**settings, log_to_driver=False, logging_level=logging.ERROR)
         self._ours = True
 
-    def new_actor(self) -> Any:
+    def new_actor(self, replacing: Any = None) -> Any:
         import ray
 
+        if replacing:
+            ray.kill(replacing)  # It may only be cut off, and must not come back.
         actor_class: Any = ray.remote(Worker)
-        return actor_class.options(num_cpus=0, scheduling_strategy="SPREAD").remote()
+        # No core is reserved: an actor mostly waits, and must fit on a cluster that is in use.
+        self._actors.append(actor_class.options(num_cpus=0, scheduling_strategy="SPREAD").remote())
+        return self._actors[-1]
 
-    def stop(self, actors: list[Any]) -> None:
+    def stop(self) -> None:
         if ray := sys.modules.get("ray"):
-            for actor in actors:
+            for actor in self._actors:
                 ray.kill(actor)
             if self._ours:
                 ray.shutdown()
+
+
+def is_loss_of_actor(error: BaseException) -> bool:
+    ray = sys.modules.get("ray")
+    return bool(
+        ray
+        and isinstance(error, ray.exceptions.RayError)
+        and not isinstance(error, ray.exceptions.RayTaskError)
+    )
 
 
 @cache

@@ -30,22 +30,35 @@ class Dispatcher:
         self._retry, self._retry_with = retry, retry_with
         # For each caller, its calls in flight by id, each with all the tasks that wait for it.
         self._flights: dict[int, dict[str, list[Call]]] = {caller: {} for caller in lanes}
-        self._wake = {caller: asyncio.Event() for caller in lanes}
+        self._wake = {caller: lane.changed for caller, lane in lanes.items()}
         self._judges = [id_ for id_, lane in lanes.items() if lane.caller.role == "judge"]
         self._answering = set(lanes) - set(self._judges)
         self._tasks = asyncio.TaskGroup()
+        self._stopping = False
+        # Conversations that needed the raised cap; their later turns will need it too.
+        self._retried: set[tuple[int, int]] = set()
 
     async def run(self) -> None:
         async with self._tasks:
             for caller in self._lanes:
                 self._tasks.create_task(self._feed(caller))
 
+    def stop(self) -> None:
+        """Start no more calls. `run` returns when those in flight are settled."""
+        self._stopping = True
+        for caller, lane in self._lanes.items():
+            lane.close()
+            self._wake[caller].set()
+
     async def _feed(self, caller: int) -> None:
         """Keep one lane full. Each has its own feeder, so a slow one holds up no other."""
         lane, flights, wake = self._lanes[caller], self._flights[caller], self._wake[caller]
-        while True:
+        while not self._stopping:
             wake.clear()
-            if tasks := self._graph.take(caller, max(0, lane.concurrency - len(flights))):
+            if avoid := lane.questions_in_doubt():
+                witness = self._graph.take_about_another_question(caller, avoid)
+                await self._dispatch(lane, witness, first=True)
+            if tasks := self._graph.take(caller, lane.room(len(flights))):
                 await self._dispatch(lane, tasks)
                 await asyncio.sleep(0)
             elif flights or (caller in self._judges and self._answering):
@@ -54,10 +67,8 @@ class Dispatcher:
                 break
         self._answering.discard(caller)
         self._wake_judges()
-        if lane.stopped:
-            await self._ledger.note_stop(caller, lane.stopped.cause, lane.stopped.message)
 
-    async def _dispatch(self, lane: Lane, tasks: list[Task]) -> None:
+    async def _dispatch(self, lane: Lane, tasks: list[Task], first: bool = False) -> None:
         conversations = await self._ledger.conversations(tasks)
         billed = []
         for task in tasks:
@@ -68,30 +79,34 @@ class Dispatcher:
             ):
                 billed.append(call)
             else:
-                self._launch(lane, call, {})
+                self._launch(lane, call, again=False, first=first)
         replies = await self._ledger.replies([call.id for call in billed])
         for call in billed:
             stored = replies.get(call.id)
             if stored and not self._is_to_be_asked_again(call, stored):
                 self._settle(lane, call, stored)
             else:
-                self._launch(lane, call, self._retry_with if stored else {})
+                self._launch(lane, call, again=stored is not None, first=first)
 
     def _is_to_be_asked_again(self, call: Call, stored: StoredReply) -> bool:
         if not self._retry or stored.run_id == self._ledger.run_id:
             return False
         return self._job.read(call, stored.reply).status in self._retry
 
-    def _launch(self, lane: Lane, call: Call, extra: Adaptations) -> None:
-        flights = self._flights[call.task.lineup.caller]
+    def _launch(self, lane: Lane, call: Call, again: bool, first: bool) -> None:
+        question, _, lineup = call.task
+        flights = self._flights[lineup.caller]
+        if again and not lineup.judge:
+            self._retried.add((question, lineup.caller))
+        extra = self._retry_with if again or (question, lineup.caller) in self._retried else {}
         if call.id in flights:
             flights[call.id].append(call)
-        elif not lane.stopped:
+        elif not lane.closed:
             flights[call.id] = [call]
-            self._tasks.create_task(self._fly(lane, call, extra))
+            self._tasks.create_task(self._fly(lane, call, extra, first))
 
-    async def _fly(self, lane: Lane, call: Call, extra: Adaptations) -> None:
-        outcome = await lane.call(call, extra)
+    async def _fly(self, lane: Lane, call: Call, extra: Adaptations, first: bool) -> None:
+        outcome = await lane.call(call, extra, first)
         caller = call.task.lineup.caller
         for waiting in self._flights[caller].pop(call.id):
             self._settle(lane, waiting, outcome)

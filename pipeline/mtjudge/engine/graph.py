@@ -6,7 +6,7 @@ judge's queue, and turns into its grade and verdicts only when that judge has ro
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from heapq import heappop, heappush
+from heapq import heapify, heappop, heappush
 from itertools import islice
 from typing import NamedTuple
 
@@ -70,6 +70,19 @@ class WorkGraph:
             self._current[caller] = self._expand(caller, heappop(self._queues[caller]))
             tasks += islice(self._current[caller], most - len(tasks))
         return tasks
+
+    def take_about_another_question(self, caller: int, avoid: Collection[int]) -> list[Task]:
+        """One task, out of turn, if there is any."""
+        queue = self._queues[caller]
+        for index in reversed(range(len(queue))):
+            if queue[index].question not in avoid:
+                tasks = list(self._expand(caller, queue.pop(index)))
+                if tasks:
+                    heapify(queue)
+                    self._current[caller] = iter([*self._current.get(caller, ()), *tasks[1:]])
+                    return tasks[:1]
+        heapify(queue)
+        return []
 
     def answered(self, question: int, turn: int, model: int) -> None:
         """An answer is in: its next turn and its judgments are now ready."""

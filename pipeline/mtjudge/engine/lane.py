@@ -1,33 +1,32 @@
-"""One model's or judge's way to its provider: quotas, retries, and when to give up."""
+"""One model's or judge's calls: trying again, giving way on parameters, and when to stop."""
 
 import asyncio
-import random
-import time
 from collections.abc import Sequence
-from contextlib import AsyncExitStack
+from contextlib import suppress
+from typing import Any
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_result
 
+from mtjudge.engine.flow.gate import Ask, Gate
+from mtjudge.engine.flow.health import QUESTIONS_THAT_PROVE, Suspect
 from mtjudge.engine.job import Call, Caller
 from mtjudge.engine.ledger import Ledger
 from mtjudge.engine.monitor import Monitor
 from mtjudge.engine.pool import Pool
-from mtjudge.engine.quota import DEFAULT_CONCURRENCY, Quota
-from mtjudge.providers.parameters import Adaptations, adapted, give_way
-from mtjudge.providers.tokens import tokens_charged
+from mtjudge.engine.retries import LOST, Attempts
+from mtjudge.providers.limits import rough_tokens
+from mtjudge.providers.parameters import Adaptations, adapted, cap_of, give_way
 from mtjudge.providers.values import Failure, Reply
 from mtjudge.store.reader import StoredReply
 
-MOST_ATTEMPTS = 6
-MOST_THROTTLED_ATTEMPTS = 30
-FIRST_BACKOFF_SECONDS = 0.5
-LONGEST_BACKOFF_SECONDS = 30
-MOST_FAILURES_IN_A_ROW = 16
+# Calls that wait at the gate, ready to go.
+QUEUED = 16
+MOST_REJECTIONS_WITH_NO_REPLY = 8
 # A refusal of the key or of a parameter comes quickly. A reply can take minutes.
-SCOUT_SECONDS = 2
+SCOUT_SECONDS = 1
 
 Outcome = StoredReply | Failure | None
-"""None where the lane had stopped, and the call was not sent."""
+"""None where the lane closed before the call had an answer."""
 
 _ADAPTED = Failure("parameter", "sent before a parameter was adapted", 0, should_retry=True)
 
@@ -36,7 +35,7 @@ class Lane:
     def __init__(
         self,
         caller: Caller,
-        quotas: Sequence[Quota],
+        gate: Gate,
         pool: Pool,
         ledger: Ledger,
         monitor: Monitor,
@@ -44,33 +43,51 @@ class Lane:
         served_models: Sequence[str],
     ) -> None:
         self.caller = caller
-        self.stopped: Failure | None = None
-        self.concurrency = min((q.concurrency for q in quotas if q.concurrency), default=0)
-        self.concurrency = self.concurrency or DEFAULT_CONCURRENCY
-        self._quotas, self._pool, self._ledger, self._monitor = quotas, pool, ledger, monitor
+        self.closed = False
+        self.changed = asyncio.Event()
+        """Set when there may be room for another call."""
+        self._gate, self._pool, self._ledger, self._monitor = gate, pool, ledger, monitor
         self._adaptations = adaptations
         self._first_served: str | None = None
-        self._resume_at = 0.0
-        self._failures_in_a_row = 0
+        self._rejected: list[int] = []
+        self._waits: set[asyncio.Future[Any]] = set()
+        self._backing_off = 0
         self._scout: str | None = None
         self._scouted = asyncio.Event()
         for served in served_models:
             self.drift(served)
 
-    async def call(self, call: Call, extra: Adaptations) -> Outcome:
-        retrying = AsyncRetrying(
-            retry=retry_if_result(self._worth_retrying),
-            stop=_out_of_attempts,
-            wait=_backoff,
+    def room(self, flights: int) -> int:
+        usual = self._gate.concurrency + QUEUED
+        # A call that backs off leaves its place to another, but not without end.
+        return max(0, usual + min(self._backing_off, 8 * usual) - flights)
+
+    def questions_in_doubt(self) -> set[int]:
+        """Those whose calls keep failing, when a call about another would tell whether all do."""
+        health = self._gate.health
+        wanted, health.wants_witness = health.wants_witness, False
+        return health.failing_questions if wanted else set()
+
+    async def call(self, call: Call, extra: Adaptations, first: bool) -> Outcome:
+        cap = cap_of(adapted(call.request.params, extra))
+        ask = Ask(Suspect(call.id, call.task.question), rough_tokens(call.request.messages), cap)
+        attempts = Attempts()
+        outcome = await self._attempt(call, ask, extra, attempts, first)
+        if not _worth_retrying(outcome):  # Nearly always; so only the rest pay for the machinery.
+            return outcome
+        earlier = [outcome]
+
+        async def again() -> Outcome:
+            return earlier.pop() if earlier else await self._attempt(call, ask, extra, attempts)
+
+        return await AsyncRetrying(
+            retry=retry_if_result(_worth_retrying),
+            stop=lambda _: attempts.used_up,
+            wait=lambda state: attempts.backoff(_failure(state)),
             before_sleep=lambda state: self._monitor.retrying(self.caller, call, _failure(state)),
+            sleep=self._back_off,
             retry_error_callback=_failure,
-        )
-        outcome: Outcome = await retrying(self._attempt, call, extra)
-        if isinstance(outcome, Failure) and outcome.action in ("retry", "wait"):
-            self._failures_in_a_row += 1
-            if self._failures_in_a_row >= MOST_FAILURES_IN_A_ROW:
-                self._stop(outcome)
-        return outcome
+        )(again)
 
     def drift(self, served: str | None) -> Failure | None:
         """Stop if this is not the model that the earlier results came from."""
@@ -83,61 +100,70 @@ class Lane:
         self._stop(failure)
         return failure
 
-    def _worth_retrying(self, outcome: Outcome) -> bool:
-        return (
-            isinstance(outcome, Failure)
-            and outcome.action in ("retry", "wait")
-            and not self.stopped
-        )
+    def close(self) -> None:
+        """Send nothing more. Calls that wait give up, and those in flight go on."""
+        self.closed = True
+        self._scouted.set()
+        for wait in self._waits:
+            if not wait.done():
+                wait.set_result(None)
 
-    async def _attempt(self, call: Call, extra: Adaptations) -> Outcome:
-        if self.stopped:
+    async def _attempt(
+        self, call: Call, ask: Ask, extra: Adaptations, attempts: Attempts, first: bool = False
+    ) -> Outcome:
+        await self._follow_the_scout(call)
+        permit = None if self.closed else await self._unless_closed(self._gate.enter(ask, first))
+        if not permit:
             return None
-        await self._pool.ready()
-        # The first call goes alone, so that a wrong key or parameter costs one refusal.
-        if self._scout in (None, call.id):
-            self._scout = call.id
+        if self._scout == call.id:
             asyncio.get_running_loop().call_later(SCOUT_SECONDS, self._scouted.set)
-        else:
-            await self._scouted.wait()
-        outcome = await self._send(call, extra)
-        if outcome is not _ADAPTED:
-            self._scouted.set()
-        return outcome
-
-    async def _send(self, call: Call, extra: Adaptations) -> Outcome:
-        endpoint, messages = self.caller.endpoint, call.request.messages
-        assert endpoint
-        while (pause := self._resume_at - time.monotonic()) > 0:
-            await asyncio.sleep(pause)
-        async with AsyncExitStack() as admitted:
-            tokens = tokens_charged(endpoint, messages, adapted(call.request.params, extra))
-            for quota in self._quotas:
-                await admitted.enter_async_context(quota.admit(tokens))
-            if self.stopped:
-                return None
-            sent_with = self._adaptations
-            params = adapted(call.request.params, sent_with | extra)
-            outcome = await self._pool.send(self.caller.version.id, messages, params)
+        sent_with, was_down = self._adaptations, self._gate.health.down_since is not None
+        params = adapted(call.request.params, sent_with | extra)
+        response = await self._pool.send(self.caller.version.id, call.request.messages, params)
+        outcome, limits = response or (LOST, {})
+        self._gate.leave(permit, outcome if response else None, limits)
+        self._monitor.endpoint(self.caller, self._gate, outcome)
+        self.changed.set()
         if billed := outcome if isinstance(outcome, Reply) else outcome.billed:
             attempt = self._ledger.note_reply(call, billed, sent_with | extra)
             self._monitor.billed(self.caller, billed)
         if isinstance(outcome, Reply):
-            self._failures_in_a_row = 0
+            self._scouted.set()
             return StoredReply(outcome, attempt, self._ledger.run_id)
-        if outcome.parameter and self._adapt(outcome.parameter, sent_with):
+        if outcome.parameter and self._adapt(outcome.parameter, sent_with, extra):
             return _ADAPTED
-        if outcome.action == "stop":
-            self._stop(outcome)
-        elif outcome.action == "wait":
-            self._resume_at = time.monotonic() + (outcome.wait_seconds or 1)
+        self._scouted.set()
+        if not was_down:
+            attempts.count(outcome)
+        self._stop_if_hopeless(call, outcome)
         return outcome
 
-    def _adapt(self, refused: str, sent_with: Adaptations) -> bool:
+    async def _follow_the_scout(self, call: Call) -> None:
+        """The first call goes alone, so that a wrong key or parameter costs one refusal."""
+        self._scout = self._scout or call.id
+        if self._scout != call.id:
+            await self._scouted.wait()
+
+    async def _back_off(self, seconds: float) -> None:
+        self._backing_off += 1
+        self.changed.set()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(0 if self.closed else seconds):
+                await self._unless_closed(asyncio.get_running_loop().create_future())
+        self._backing_off -= 1
+
+    async def _unless_closed(self, wait: asyncio.Future[Any]) -> Any:
+        self._waits.add(wait)
+        try:
+            return await wait
+        finally:
+            self._waits.remove(wait)
+
+    def _adapt(self, refused: str, sent_with: Adaptations, extra: Adaptations) -> bool:
         if sent_with != self._adaptations:
             return True
         assert self.caller.endpoint
-        chosen = self.caller.version.definition.params
+        chosen = adapted(self.caller.version.definition.params, extra)
         next_try = give_way(self.caller.endpoint.api, refused, chosen, sent_with)
         if next_try is None:
             return False
@@ -147,25 +173,33 @@ class Lane:
         self._monitor.notice(f"{self.caller.name} refuses our default '{name}', which {what}.")
         return True
 
+    def _stop_if_hopeless(self, call: Call, failure: Failure) -> None:
+        health = self._gate.health
+        if failure.cause == "rejected" and not health.has_answered:
+            self._rejected.append(call.task.question)
+        rejects_all = (
+            len(self._rejected) >= MOST_REJECTIONS_WITH_NO_REPLY
+            and len(set(self._rejected)) >= QUESTIONS_THAT_PROVE
+            and not health.has_answered
+        )
+        out_of_patience = health.down_since is not None and (
+            asyncio.get_running_loop().time() - health.down_since >= health.patience(failure)
+        )
+        if failure.action == "stop" or rejects_all or out_of_patience:
+            self._stop(failure)
+
     def _stop(self, failure: Failure) -> None:
-        if not self.stopped:
-            self.stopped = failure
+        if not self.closed:
+            self.close()
+            self._ledger.note_stop(self.caller.version.id, failure.cause, failure.message)
             self._monitor.notice(f"{self.caller.name} is stopped: {failure.message}")
+
+
+def _worth_retrying(outcome: Outcome) -> bool:
+    return isinstance(outcome, Failure) and outcome.action in ("retry", "wait")
 
 
 def _failure(state: RetryCallState) -> Failure:
     assert state.outcome
     failure: Failure = state.outcome.result()
     return failure
-
-
-def _out_of_attempts(state: RetryCallState) -> bool:
-    throttled = _failure(state).action == "wait"
-    return state.attempt_number >= (MOST_THROTTLED_ATTEMPTS if throttled else MOST_ATTEMPTS)
-
-
-def _backoff(state: RetryCallState) -> float:
-    if (hint := _failure(state).wait_seconds) is not None:
-        return hint
-    longest = FIRST_BACKOFF_SECONDS * 2 ** (state.attempt_number - 1)
-    return min(longest, LONGEST_BACKOFF_SECONDS) * random.uniform(0.5, 1)

@@ -22,7 +22,8 @@ from mtjudge.store.writer import Writer
 
 T = TypeVar("T")
 
-FLUSH_SECONDS = 0.2
+FLUSH_SECONDS = 0.15
+OVERDUE_SECONDS = 0.2
 CONVERSATIONS_KEPT = 8192
 
 
@@ -40,6 +41,9 @@ class Ledger:
         self._attempts = attempts
         self._replies: list[ReplyRecord] = []
         self._results: list[ResultRecord] = []
+        self._stops: list[tuple[int, int, str, str]] = []
+        self._on_time = asyncio.Event()
+        self._on_time.set()
         self._conversations: OrderedDict[tuple[int, int], list[str]] = OrderedDict()
 
     def was_billed(self, call_id: str) -> bool:
@@ -105,25 +109,33 @@ class Ledger:
         if reading.text is not None:
             self._remember((question, lineup.model), [*call.shown[0], reading.text])
 
-    async def note_stop(self, caller_id: int, cause: str, message: str) -> None:
-        await self._after_flush(
-            lambda: self._writer.note_stop(self.run_id, caller_id, cause, message)
-        )
+    def note_stop(self, caller_id: int, cause: str, message: str) -> None:
+        self._stops.append((self.run_id, caller_id, cause, message))
+
+    async def caught_up(self) -> None:
+        """Wait while a write is overdue, since what is unwritten is paid again after a crash."""
+        await self._on_time.wait()
 
     async def keep_flushing(self) -> None:
+        loop = asyncio.get_running_loop()
         while True:
-            await asyncio.sleep(FLUSH_SECONDS)
+            overdue = loop.call_later(OVERDUE_SECONDS, self._on_time.clear)
+            pause = asyncio.ensure_future(asyncio.sleep(FLUSH_SECONDS))
             await self.flush()
+            overdue.cancel()
+            self._on_time.set()
+            await pause
 
     async def flush(self) -> None:
         await self._after_flush(lambda: None)
 
     async def _after_flush(self, read: Callable[[], T]) -> T:
-        replies, results, self._replies, self._results = self._replies, self._results, [], []
+        rows = self._replies, self._results, self._stops
+        self._replies, self._results, self._stops = [], [], []
 
         def work() -> T:
-            if replies or results:
-                self._writer.write(replies, results)
+            if any(rows):
+                self._writer.write(*rows)
             return read()
 
         # Shielded: cancelling whoever asked must not drop replies that were paid for.

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import TextIO
 
 import structlog
 
+from mtjudge.engine.flow.gate import Gate
 from mtjudge.engine.graph import WorkGraph
 from mtjudge.engine.job import Call, Caller, Job
 from mtjudge.judging.reading import Reading
+from mtjudge.providers.limits import Amounts
 from mtjudge.providers.values import Failure, Reply
 
 
@@ -23,6 +26,7 @@ class Tally:
     calls: int = 0
     unpriced_calls: int = 0
     cost_usd: float = 0
+    paused: bool = False
 
 
 class Monitor:
@@ -36,6 +40,7 @@ class Monitor:
             for id_, c in job.callers.items()
         }
         self._job, self._tell = job, tell
+        self._limits: dict[int, Amounts] = {}
         self.log = structlog.wrap_logger(
             structlog.WriteLogger(log),
             processors=[
@@ -55,6 +60,22 @@ class Monitor:
         tally.calls += 1
         tally.cost_usd += reply.cost_usd or 0
         tally.unpriced_calls += reply.cost_usd is None
+
+    def endpoint(self, caller: Caller, gate: Gate, outcome: Reply | Failure) -> None:
+        """Tell what has changed at a caller's endpoint since its last attempt."""
+        tally, is_down = self.tallies[caller.version.id], gate.health.down_since is not None
+        if is_down and not tally.paused and isinstance(outcome, Failure):
+            tally.paused = True
+            patience = timedelta(seconds=round(gate.health.patience(outcome)))
+            self.notice(
+                f"{caller.name} is paused, and probed for up to {patience}: {outcome.message}"
+            )
+        elif tally.paused and not is_down:
+            tally.paused = False
+            self.notice(f"{caller.name} answers again.")
+        if gate.limits and gate.limits is not self._limits.get(caller.version.id):
+            self._limits[caller.version.id] = gate.limits
+            self.log.info("limits", name=caller.name, per_minute=gate.limits)
 
     def retrying(self, caller: Caller, call: Call, failure: Failure) -> None:
         self.tallies[caller.version.id].retries += 1

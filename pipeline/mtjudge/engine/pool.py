@@ -2,39 +2,48 @@
 
 import asyncio
 import itertools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Params
-from mtjudge.engine.cluster import Cluster
+from mtjudge.display import counted
+from mtjudge.engine.client import Response
+from mtjudge.engine.cluster import Cluster, is_loss_of_actor
 from mtjudge.engine.worker import Order, Worker
-from mtjudge.errors import Error
-from mtjudge.providers.values import Failure, Messages, Reply
+from mtjudge.errors import Error, first_of
+from mtjudge.providers.values import Messages
 
 # The least time between two batches to one actor.
 BATCH_SECONDS = 0.01
+OPEN_SECONDS = 300
+MOST_STILLBORN_ACTORS = 4
 
 
 class _Link:
     """The driver's end of one worker, which is a Ray actor or lives in this process."""
 
     def __init__(self, worker: Any) -> None:
-        self.worker = worker
-        self.waiting: dict[int, asyncio.Future[Reply | Failure]] = {}
+        self._worker = worker
+        self.waiting: dict[int, asyncio.Future[Response | None]] = {}
         self._outbox: list[Order] = []
         self._has_orders = asyncio.Event()
 
-    def post(self, order: Order) -> asyncio.Future[Reply | Failure]:
+    def post(self, order: Order) -> asyncio.Future[Response | None]:
         self._outbox.append(order)
         self._has_orders.set()
         future = self.waiting[order.ticket] = asyncio.get_running_loop().create_future()
         return future
 
+    def resolve(self, ticket: int, response: Response | None) -> None:
+        if not (future := self.waiting.pop(ticket)).cancelled():
+            future.set_result(response)
+
     async def ask(self, method: str, *arguments: object) -> Any:
-        bound = getattr(self.worker, method)
-        return await (bound if isinstance(self.worker, Worker) else bound.remote)(*arguments)
+        bound = getattr(self._worker, method)
+        return await (bound if isinstance(self._worker, Worker) else bound.remote)(*arguments)
 
     async def keep_submitting(self) -> None:
         while True:
@@ -45,14 +54,20 @@ class _Link:
 
     async def keep_collecting(self) -> None:
         while True:
-            for ticket, outcome in await self.ask("collect"):
-                if not (future := self.waiting.pop(ticket)).cancelled():
-                    future.set_result(outcome)
+            for ticket, response in await self.ask("collect"):
+                self.resolve(ticket, response)
 
 
 class Pool:
-    def __init__(self, endpoints: Mapping[int, Endpoint], workers: int) -> None:
-        self._endpoints, self._size = endpoints, workers
+    def __init__(
+        self,
+        endpoints: Mapping[int, Endpoint],
+        workers: int,
+        ray_address: str | None,
+        notice: Callable[[str], None],
+    ) -> None:
+        self._endpoints, self._size, self._notice = endpoints, workers, notice
+        self._cluster = Cluster(ray_address)
         self._links: list[_Link] = []
         self._tickets = itertools.count()
         self._needed, self._ready = asyncio.Event(), asyncio.Event()
@@ -62,41 +77,68 @@ class Pool:
         self._needed.set()
         await self._ready.wait()
 
-    def send(
-        self, caller: int, messages: Messages, params: Params
-    ) -> asyncio.Future[Reply | Failure]:
+    async def send(self, caller: int, messages: Messages, params: Params) -> Response | None:
+        """None where the call was lost with its worker."""
+        if not self._links:
+            return None
         link = min(self._links, key=lambda link: len(link.waiting))
-        return link.post(Order(next(self._tickets), caller, messages, params))
+        return await link.post(Order(next(self._tickets), caller, messages, params))
 
     async def serve(self) -> None:
         """Run until cancelled."""
         await self._needed.wait()
-        if self._size == 0:
-            worker = Worker()
-            try:
-                await self._serve([worker])
-            finally:
-                await worker.close()
-        cluster, actors, loop = Cluster(), [], asyncio.get_running_loop()
+        await (self._serve_actors() if self._size else self._serve_in_process())
+
+    async def _serve_in_process(self) -> None:
+        worker = Worker()
+        try:
+            await worker.open(self._endpoints)
+            await self._use(_Link(worker))
+        finally:
+            await worker.close()
+
+    async def _serve_actors(self) -> None:
         with ThreadPoolExecutor(1, "mtjudge-ray") as thread:
+            on_thread = partial(asyncio.get_running_loop().run_in_executor, thread)
             try:
-                await loop.run_in_executor(thread, cluster.start, self._size)
-                actors = [cluster.new_actor() for _ in range(self._size)]
-                await self._serve(actors)
+                await on_thread(self._cluster.start, self._size)
+                async with asyncio.TaskGroup() as tasks:
+                    for _ in range(self._size):
+                        tasks.create_task(self._keep_an_actor(on_thread))
             except Exception as error:
-                cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
                 raise Error(
-                    f"Ray failed: {cause}\nWhat was received is stored. Run again, "
-                    "or add --workers 0 to do without Ray."
+                    f"Ray failed: {first_of(error) or 'no actor started'}\nWhat was received is "
+                    "stored. Run again, or add --workers 0 to do without Ray."
                 ) from error
             finally:
-                await asyncio.shield(loop.run_in_executor(thread, cluster.stop, actors))
+                await asyncio.shield(on_thread(self._cluster.stop))
 
-    async def _serve(self, workers: list[Any]) -> None:
-        self._links = [_Link(worker) for worker in workers]
-        await asyncio.gather(*(link.ask("open", self._endpoints) for link in self._links))
+    async def _keep_an_actor(self, on_thread: Callable[..., asyncio.Future[Any]]) -> None:
+        actor, stillborn = None, 0
+        while True:
+            actor = await on_thread(self._cluster.new_actor, actor)
+            link, stillborn = _Link(actor), stillborn + 1
+            try:
+                await asyncio.wait_for(link.ask("open", self._endpoints), OPEN_SECONDS)
+                stillborn = 0
+                await self._use(link)
+            except Exception as error:
+                if not is_loss_of_actor(first_of(error)) or stillborn >= MOST_STILLBORN_ACTORS:
+                    raise
+            self._notice(
+                f"A worker was lost with {counted(len(link.waiting), 'call')}. Replacing it."
+            )
+            for ticket in list(link.waiting):
+                link.resolve(ticket, None)
+
+    async def _use(self, link: _Link) -> None:
+        self._links.append(link)
         self._ready.set()
-        async with asyncio.TaskGroup() as tasks:
-            for link in self._links:
+        try:
+            async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(link.keep_submitting())
                 tasks.create_task(link.keep_collecting())
+        finally:
+            self._links.remove(link)
+            if not self._links:
+                self._ready.clear()

@@ -5,6 +5,7 @@ outlives its driver has nothing left to spend money on.
 """
 
 import asyncio
+import resource
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
@@ -14,10 +15,11 @@ import aiohttp
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Params
 from mtjudge.engine import client
-from mtjudge.providers.values import Failure, Messages, Reply
+from mtjudge.providers.values import Failure, Messages
 
 # A Ray message costs as much CPU as ten calls, so outcomes wait this long for company.
 GATHER_SECONDS = 0.02
+OPEN_FILES = 65_536
 
 
 class Order(NamedTuple):
@@ -32,19 +34,24 @@ class Worker:
         self._endpoints: Mapping[int, Endpoint] = {}
         self._session: aiohttp.ClientSession | None = None
         self._in_flight: dict[int, asyncio.Task[None]] = {}
-        self._outcomes: list[tuple[int, Reply | Failure]] = []
+        self._outcomes: list[tuple[int, client.Response]] = []
         self._any_done = asyncio.Event()
         self._all_done = asyncio.Event()
 
     async def open(self, endpoints: Mapping[int, Endpoint]) -> None:
         self._endpoints, self._session = endpoints, client.open_session()
+        # Each call in flight is an open file, and the usual allowance is only about a thousand.
+        allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError, OSError):
+            wanted = OPEN_FILES if most == resource.RLIM_INFINITY else min(most, OPEN_FILES)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, wanted), most))
 
     async def submit(self, orders: list[Order]) -> None:
         self._all_done.clear()
         for order in orders:
             self._in_flight[order.ticket] = asyncio.create_task(self._send(order))
 
-    async def collect(self) -> list[tuple[int, Reply | Failure]]:
+    async def collect(self) -> list[tuple[int, client.Response]]:
         await self._any_done.wait()
         with suppress(TimeoutError):
             await asyncio.wait_for(self._all_done.wait(), GATHER_SECONDS)
@@ -62,10 +69,11 @@ class Worker:
         assert self._session
         endpoint = self._endpoints[order.caller]
         try:
-            outcome = await client.attempt(self._session, endpoint, order.messages, order.params)
+            response = await client.attempt(self._session, endpoint, order.messages, order.params)
         except Exception as error:  # A bug of ours must cost one call, not hang the run.
-            outcome = Failure("malformed", endpoint.redact(repr(error)), should_retry=False)
-        self._outcomes.append((order.ticket, outcome))
+            failure = Failure("malformed", endpoint.redact(repr(error)), should_retry=False)
+            response = client.Response(failure, {})
+        self._outcomes.append((order.ticket, response))
         del self._in_flight[order.ticket]
         self._any_done.set()
         if not self._in_flight:

@@ -1,7 +1,7 @@
 """A module for each wire protocol: a request out, a reply or a failure in. No I/O."""
 
-import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Protocol
 
@@ -9,7 +9,7 @@ from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Api, Params
 from mtjudge.providers import anthropic, gemini, openai
 from mtjudge.providers.failures import classify, error_of
-from mtjudge.providers.lenient import Json
+from mtjudge.providers.lenient import Json, parse
 from mtjudge.providers.values import Cause, Failure, HttpRequest, Messages, Reply
 
 
@@ -21,6 +21,7 @@ class WireProtocol(Protocol):
 
 
 _PROTOCOLS: dict[Api, WireProtocol] = {"openai": openai, "anthropic": anthropic, "gemini": gemini}
+_ASSEMBLERS = {"anthropic": anthropic.assemble, "gemini": gemini.assemble}
 
 
 def write_request(endpoint: Endpoint, messages: Messages, params: Params) -> HttpRequest:
@@ -35,10 +36,9 @@ def read_response(
 ) -> Reply | Failure:
     """Say what a response means. Waiting and retrying belong to the caller."""
     text = content.decode("utf-8-sig", errors="replace")
-    try:
-        body = Json(json.loads(text, strict=False))
-    except (ValueError, RecursionError):
-        body = Json(None)
+    is_stream = headers.get("content-type", "").startswith("text/event-stream")
+    assemble = _ASSEMBLERS.get(endpoint.api) if is_stream else None
+    body = assemble(_events(text)) if assemble else parse(text)
     error = error_of(body)
     if status != 200:
         return classify(endpoint, status, headers, error, text)
@@ -52,3 +52,9 @@ def read_response(
         failure = Failure(cause, f"the reply ended with '{reply.finish_reason}'")
     was_billed = reply.usage.input_tokens or reply.usage.output_tokens or reply.cost_usd
     return replace(failure, billed=replace(reply, ending="failed")) if was_billed else failure
+
+
+def _events(stream: str) -> Iterator[Json]:
+    """The data of each server-sent event."""
+    for event in re.split(r"\r?\n\r?\n", stream):
+        yield parse("\n".join(line[5:] for line in event.split("\n") if line.startswith("data:")))

@@ -1,8 +1,11 @@
 """Anthropic's Messages."""
 
+from collections.abc import Iterable
+
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Params
 from mtjudge.providers.lenient import Json, total
+from mtjudge.providers.parameters import cap_of
 from mtjudge.providers.values import (
     Ending,
     HttpRequest,
@@ -14,6 +17,8 @@ from mtjudge.providers.values import (
 )
 
 _VERSION = "2026-10-21"
+# Above this cap a reply may take longer than the server keeps a silent connection open.
+_STREAM_ABOVE = 21_333
 _NAMES = {"max_completion_tokens": "max_tokens", "stop": "stop_sequences"}
 _ENDINGS: dict[str | None, Ending] = {
     "max_tokens": "cut_off",
@@ -37,7 +42,30 @@ def write(endpoint: Endpoint, messages: Messages, params: Params) -> HttpRequest
     headers = {"anthropic-version": _VERSION} | (
         {"x-api-key": endpoint.key} if endpoint.key else {}
     )
-    return HttpRequest(url_under(endpoint.base_url, "/v1/messages"), headers, body)
+    if streams := cap_of(params) > _STREAM_ABOVE:
+        body["stream"] = True
+    return HttpRequest(url_under(endpoint.base_url, "/v1/messages"), headers, body, streams)
+
+
+def assemble(events: Iterable[Json]) -> Json:
+    """The message that a stream spells out. One that breaks off has its usage, but no content."""
+    message: dict[str, object] = {}
+    usage: dict[str, object] = {}
+    blocks = []
+    for event in events:
+        delta = event["delta"]
+        message |= event["message"].fields | {"content": message.get("content")}
+        usage |= event["message"]["usage"].fields | event["usage"].fields
+        match event["type"].text:
+            case "content_block_delta":
+                blocks.append(
+                    delta.fields | {"type": (delta["type"].text or "").removesuffix("_delta")}
+                )
+            case "message_delta":
+                message |= delta.fields | {"content": blocks}
+            case "error":
+                message["error"] = event["error"].value
+    return Json(message | {"usage": usage})
 
 
 def read(endpoint: Endpoint, body: Json) -> Reply:

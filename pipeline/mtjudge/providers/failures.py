@@ -115,6 +115,7 @@ def classify(
         f"HTTP {status}: {said or 'an empty body'}",
         wait_seconds=_wait_hint(headers, error),
         parameter=parameter,
+        busy=cause == "throttled" or code in (502, 503, 529),
         should_retry={"true": True, "false": False}.get(headers.get("x-should-retry", "")),
     )
 

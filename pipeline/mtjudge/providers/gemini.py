@@ -1,5 +1,7 @@
 """Gemini's generateContent."""
 
+from collections.abc import Iterable
+
 from pydantic.alias_generators import to_camel
 
 from mtjudge.config.endpoints import Endpoint
@@ -17,6 +19,8 @@ from mtjudge.providers.values import (
 
 ACCOUNT_DISABLED = "PUP_LIMITED_DISABLED"
 
+# The newest models refuse a larger cap unless the reply is streamed.
+_STREAM_ABOVE = 32_768
 _NAMES = {
     "max_tokens": "maxOutputTokens",
     "max_completion_tokens": "maxOutputTokens",
@@ -48,11 +52,25 @@ def write(endpoint: Endpoint, messages: Messages, params: Params) -> HttpRequest
     if messages[0][0] == "system":
         body["systemInstruction"] = {"parts": [{"text": messages[0][1]}]}
     model = endpoint.model if "/" in endpoint.model else f"models/{endpoint.model}"
-    return HttpRequest(
-        url_under(endpoint.base_url, f"/v1/{model}:generateContent"),
-        {"x-goog-api-key": endpoint.key} if endpoint.key else {},
-        body,
-    )
+    streams = (Json(config)["maxOutputTokens"].count or 0) > _STREAM_ABOVE
+    method = "streamGenerateContent" if streams else "generateContent"
+    url = url_under(endpoint.base_url, f"/v1/{model}:{method}")
+    headers = {"x-goog-api-key": endpoint.key} if endpoint.key else {}
+    return HttpRequest(url.update_query(alt="sse") if streams else url, headers, body, streams)
+
+
+def assemble(events: Iterable[Json]) -> Json:
+    """The response that a stream spells out. One that breaks off has only its usage."""
+    response: dict[str, object] = {}
+    parts: list[object] = []
+    finish_reason = None
+    for event in events:
+        response |= event.fields
+        candidate = event["candidates"][0]
+        parts += [part.value for part in candidate["content"]["parts"]]
+        finish_reason = candidate["finishReason"].text or finish_reason
+    candidates = [{"content": {"parts": parts}, "finishReason": finish_reason}]
+    return Json(response | {"candidates": candidates if finish_reason else []})
 
 
 def read(endpoint: Endpoint, body: Json) -> Reply:

@@ -1,5 +1,6 @@
 """JSON from a provider, where any level may be missing, null or of another type."""
 
+import json
 import math
 from collections.abc import Iterator
 
@@ -30,6 +31,12 @@ class Json:
         return isinstance(self.value, dict)
 
     @property
+    def fields(self) -> dict[str, object]:
+        """Those that are not null."""
+        items = self.value.items() if isinstance(self.value, dict) else ()
+        return {name: value for name, value in items if value is not None}
+
+    @property
     def text(self) -> str | None:
         if not isinstance(self.value, str):
             return None
@@ -48,6 +55,13 @@ class Json:
     def count(self) -> int | None:
         number = self.number
         return int(number) if number is not None and number < _MAX_COUNT else None
+
+
+def parse(text: str) -> Json:
+    try:
+        return Json(json.loads(text, strict=False))
+    except (ValueError, RecursionError):
+        return Json(None)
 
 
 def total(*counts: int | None) -> int | None:

@@ -36,6 +36,12 @@ def cap_name(params: Params) -> str:
     return next((name for name in OUTPUT_CAPS if name in params), "max_tokens")
 
 
+def cap_of(params: Params) -> int:
+    """0 where there is none."""
+    cap = params.get(cap_name(params))
+    return cap if isinstance(cap, int) else 0
+
+
 def give_way(api: Api, refused: str, chosen: Params, so_far: Adaptations) -> Adaptations | None:
     """The next thing to try now that a parameter is refused; None if the user chose it."""
     if refused not in OUTPUT_CAPS:

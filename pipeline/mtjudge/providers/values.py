@@ -22,6 +22,7 @@ Cause = Literal[
     "throttled",
     "too_long",
     "too_large",
+    "oversized",
     "content_filter",
     "rejected",
     "no_credit",
@@ -39,6 +40,7 @@ ACTIONS: dict[Cause, Action] = {
     "throttled": "wait",
     "too_long": "fail",
     "too_large": "fail",
+    "oversized": "fail",
     "content_filter": "fail",
     "rejected": "fail",
     "no_credit": "stop",
@@ -55,6 +57,7 @@ class HttpRequest:
     url: URL = field(repr=False)
     headers: Mapping[str, str] = field(repr=False)
     body: Mapping[str, object]
+    streams: bool = False
 
 
 class Usage(NamedTuple):
@@ -92,6 +95,8 @@ class Failure:
     should_retry: bool | None = None
     """The provider's own word, where it gave one."""
     billed: Reply | None = None
+    busy: bool = False
+    """Whether the server cannot be reached or says it is overloaded, whatever the request."""
 
     @property
     def action(self) -> Action:

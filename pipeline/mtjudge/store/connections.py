@@ -2,15 +2,20 @@
 
 import os
 import re
+import subprocess
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import duckdb
 from duckdb import DuckDBPyConnection
 
 from mtjudge.errors import Error, InputError
 from mtjudge.store import schema
+from mtjudge.store.copying import copy_in_use, log_of
+from mtjudge.store.locks import running_process
 
 _SETTINGS: dict[str, str | bool] = {
     "autoinstall_known_extensions": False,
@@ -25,13 +30,26 @@ def database_path(given: str | os.PathLike[str] | None) -> Path:
     return Path(given or os.environ.get("MTJUDGE_DB") or "results.duckdb").expanduser()
 
 
-def open_to_write(path: Path) -> DuckDBPyConnection:
+class InUseError(Error):
+    """Another program has the file open."""
+
+    def __init__(self, path: Path, holder: str) -> None:
+        super().__init__(f"{path}: is in use by {holder}. Close it there, and try again.")
+        self.holder = holder
+
+
+def make_folder_for(path: Path) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"{path}: its folder cannot be made: {error.strerror}.") from None
+
+
+def open_to_write(path: Path) -> DuckDBPyConnection:
     if path.is_file() and path.stat().st_size == 0:  # As `mktemp` leaves it; DuckDB refuses that.
         path.unlink()
+    if path.is_file():
+        _check_format(path)
     connection = _connect(path, read_only=False)
     try:
         if not schema.stored_format(connection)[0] and connection.execute("show tables").fetchall():
@@ -52,33 +70,83 @@ def open_empty() -> DuckDBPyConnection:
 
 @contextmanager
 def open_to_read(path: Path) -> Iterator[DuckDBPyConnection]:
+    """The file itself or, while a run holds it, a private copy: no query can then touch the run."""
+    with ExitStack() as stack:
+        connection = None
+        if running_process(path) is None:
+            try:
+                connection = _open_current(path)
+            except InUseError:
+                if running_process(path) is None:
+                    raise
+        if connection is None:
+            folder = stack.enter_context(TemporaryDirectory(prefix="mtjudge-"))
+            _copy(path, Path(folder, "copy.duckdb"))
+            connection = _open_current(Path(folder, "copy.duckdb"))
+        yield stack.enter_context(closing(connection))
+
+
+def write_snapshot(path: Path, target: Path) -> None:
+    if target.exists() or log_of(target).exists():
+        raise InputError(f"{target}: exists already. Remove it, or name another file.")
+    make_folder_for(target)
+    # Finished beside the target and then renamed, so that nobody opens half a file.
+    with TemporaryDirectory(prefix=".mtjudge-", dir=target.parent) as folder:
+        copy = Path(folder, "copy.duckdb")
+        if running_process(path) is None:
+            _check_exists(path)
+        _copy(path, copy)
+        open_to_write(copy).close()
+        copy.rename(target)
+
+
+def _check_exists(path: Path) -> None:
     if not path.is_file():
         raise InputError(f"{path}: no such database. Run a sweep first, or name one with --db.")
-    connection = _connect(path, read_only=True)
-    try:
+    _check_format(path)
+
+
+def _check_format(path: Path) -> None:
+    with path.open("rb") as file:
+        # DuckDB would take a CSV or JSON file as a database in memory, and store nothing.
+        if file.read(12)[8:] != b"DUCK":
+            raise _not_ours(path)
+
+
+def _copy(path: Path, target: Path) -> None:
+    if running_process(path) == os.getpid():
+        helper = [sys.executable, "-m", "mtjudge.store.copying", str(path.resolve()), str(target)]
+        copied = subprocess.run(helper, check=False).returncode == 0
+    else:
+        copied = copy_in_use(path.resolve(), target)
+    if not copied:
+        raise Error(f"{path}: kept changing while it was being copied. Try again.")
+
+
+def _open_current(path: Path) -> DuckDBPyConnection:
+    _check_exists(path)
+    with ExitStack() as unless_current:
+        connection = unless_current.enter_context(closing(_connect(path, read_only=True)))
         if not schema.stored_format(connection)[0]:
             raise _not_ours(path)
-        if not schema.is_current(connection):
-            connection.close()
-            open_to_write(path).close()
-            connection = _connect(path, read_only=True)
-        yield connection
-    finally:
-        connection.close()
+        if schema.is_current(connection):
+            unless_current.pop_all()
+            return connection
+    open_to_write(path).close()
+    return _connect(path, read_only=True)
 
 
 def _connect(path: Path, read_only: bool) -> DuckDBPyConnection:
-    if path.is_file():
-        with path.open("rb") as file:
-            # DuckDB would take a CSV or JSON file as a database in memory, and store nothing.
-            if file.read(12)[8:] != b"DUCK":
-                raise _not_ours(path)
+    if path.stem.lower() == "_store":
+        raise InputError(f"{path}: that name is taken by the tables inside. Name another file.")
     settings = _SETTINGS | {"enable_external_access": False}
     try:
         connection = duckdb.connect(path.absolute(), read_only, {**settings})
     except duckdb.Error as error:
         if holder := re.search(r"lock is held in (.*?\(PID \d+\))", str(error)):
-            raise Error(f"{path}: is in use by {holder[1]}. Try again when it is done.") from None
+            raise InUseError(path, holder[1]) from None
+        if "different configuration" in str(error):
+            raise Error(f"{path}: is open elsewhere in this program. Close that first.") from None
         raise Error(f"{path}: cannot be opened: {error}") from None
     connection.execute("set enable_progress_bar = false")
     if schema.is_from_a_later_release(connection):

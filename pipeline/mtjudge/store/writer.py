@@ -60,13 +60,16 @@ class Writer:
             self._insert("run_lineups", [(run_id, *lineup) for lineup in lineups])
         return int(run_id)
 
-    def write(self, replies: Sequence[ReplyRecord], results: Sequence[ResultRecord]) -> None:
+    def write(
+        self,
+        replies: Sequence[ReplyRecord],
+        results: Sequence[ResultRecord],
+        stops: Sequence[tuple[int, int, str, str]] = (),
+    ) -> None:
         with self._transaction():
             self._insert("replies", replies, "on conflict do nothing")
             self._insert("results", results, _KEEP_OK_RESULTS)
-
-    def note_stop(self, run_id: int, caller_id: int, cause: str, message: str) -> None:
-        self._insert("run_stops", [(run_id, caller_id, cause, message)], "on conflict do nothing")
+            self._insert("run_stops", stops, "on conflict do nothing")
 
     def finish_run(self, run_id: int, status: str) -> None:
         self._db.execute(

@@ -1,0 +1,164 @@
+"""The one queue in front of a model on a server. Every attempt passes through it."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from mtjudge.config.endpoints import Endpoint
+from mtjudge.engine.flow.health import Health, Suspect
+from mtjudge.engine.flow.quota import Quota
+from mtjudge.engine.flow.throttle import Sent, Throttle
+from mtjudge.engine.flow.window import Window
+from mtjudge.providers.limits import Amounts, charges
+from mtjudge.providers.values import Failure, Reply
+
+# Just under, because our count of tokens is an estimate and our clock is not the provider's.
+SHARE_OF_LIMIT = 0.995
+PAUSE_WITHOUT_HINT_SECONDS = 0.5
+MOST_OPENED_BY_HEADERS = 256
+_MEMORY = 50
+
+
+class Ask(NamedTuple):
+    call: Suspect
+    rough_tokens: int
+    cap: int
+
+
+class Permit(NamedTuple):
+    ask: Ask
+    sent: Sent
+    number: int
+
+
+class Gate:
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        stated: Sequence[Quota],
+        patience: float | None,
+        all_clear: Callable[[], Awaitable[None]],
+    ) -> None:
+        """`all_clear` waits until the rest of the run can take a call."""
+        self.health = Health(patience)
+        self.limits: Amounts = {}
+        self._endpoint, self._stated, self._all_clear = endpoint, stated, all_clear
+        self._learned = Quota({})
+        self._window, self._throttle = Window(), Throttle()
+        self._queue: deque[tuple[Ask, asyncio.Future[Permit | None]]] = deque()
+        self._changed = asyncio.Event()
+        self._in_flight = 0
+        self._paused_until = 0.0
+        self._replies = 0
+        self._tokens_per_rough, self._tokens_out, self._usual_tokens = 1.0, 0.0, 0.0
+        self._clock = asyncio.get_running_loop().time
+
+    @property
+    def concurrency(self) -> int:
+        if self.health.down_since is not None:
+            return 1
+        return int(min(self._window.size, self._throttle.concurrency))
+
+    def enter(self, ask: Ask, first: bool = False) -> asyncio.Future[Permit | None]:
+        """A permit to send, once it is this call's turn. The caller may set None to withdraw."""
+        turn: asyncio.Future[Permit | None] = asyncio.get_running_loop().create_future()
+        (self._queue.appendleft if first else self._queue.append)((ask, turn))
+        self._changed.set()
+        return turn
+
+    async def keep_admitting(self) -> None:
+        while True:
+            await self._until_open()
+            ask, turn = self._queue.popleft()
+            if turn.done():
+                continue
+            amounts = self._charges(ask)
+            for quota in (*self._stated, self._learned):
+                await quota.acquire(amounts)
+            await self._all_clear()
+            if turn.done() or self._seconds_to_wait() != 0:  # Much can happen in those waits.
+                self._release_quotas()
+                self._queue.appendleft((ask, turn))
+                continue
+            sent = self._throttle.send(self._clock(), self._cost(amounts), self._in_flight)
+            self._in_flight += 1
+            turn.set_result(Permit(ask, sent, self.health.send(ask.call)))
+
+    def leave(self, permit: Permit, outcome: Reply | Failure | None, limits: Amounts) -> None:
+        """Give the permit back, and learn from what became of the call, if that is known."""
+        full = self._in_flight >= self._window.size / 2 and bool(self._queue)
+        self._in_flight -= 1
+        self._release_quotas()
+        self._changed.set()
+        if isinstance(outcome, Reply):
+            self._replied(permit, outcome, full)
+        elif outcome:
+            self._failed(permit, outcome)
+        if limits and limits != self.limits:
+            self._adopt(limits, permit.ask)
+
+    def _replied(self, permit: Permit, reply: Reply, full: bool) -> None:
+        rough, usage = permit.ask.rough_tokens, reply.usage
+        self._replies += 1
+        weight = 1 / min(self._replies, _MEMORY)
+        if usage.input_tokens:
+            counted = usage.input_tokens - usage.cached_tokens * (self._endpoint.api == "anthropic")
+            self._tokens_per_rough += weight * (counted / rough - self._tokens_per_rough)
+        self._tokens_out += weight * ((usage.output_tokens or 0) - self._tokens_out)
+        self.health.answered(permit.number)
+        self._throttle.accepted(permit.sent)
+        # Reading a token takes a small fraction of the time that writing one does.
+        work = 50 + rough / 20 + (usage.output_tokens or len(reply.content) / 4)
+        timeout = self._endpoint.seconds_for(permit.ask.cap)
+        self._window.replied(self._clock() - permit.sent.at, work, permit.sent.ahead, timeout, full)
+
+    def _failed(self, permit: Permit, failure: Failure) -> None:
+        now = self._clock()
+        if failure.action not in ("retry", "wait"):
+            return
+        self.health.failed(permit.ask.call, failure, now, self._in_flight)
+        if failure.cause == "timeout":
+            self._window.timed_out(permit.sent.ahead)
+        if failure.action == "wait":
+            pause = failure.wait_seconds or PAUSE_WITHOUT_HINT_SECONDS
+            self._throttle.refused(permit.sent, now, pause, self._window.seconds)
+            self._paused_until = max(self._paused_until, now + pause)
+        elif failure.wait_seconds and self.health.down_since is not None:
+            self._paused_until = max(self._paused_until, now + failure.wait_seconds)
+
+    def _adopt(self, limits: Amounts, ask: Ask) -> None:
+        self.limits = limits
+        self._learned = Quota({unit: SHARE_OF_LIMIT * limit for unit, limit in limits.items()})
+        amounts = self._charges(ask)
+        per_second = min(limit / 60 / max(1, amounts[unit]) for unit, limit in limits.items())
+        self._window.open_to(min(2 * per_second * self._window.seconds, MOST_OPENED_BY_HEADERS))
+
+    def _charges(self, ask: Ask) -> Amounts:
+        tokens_in = ask.rough_tokens * self._tokens_per_rough
+        return charges(self._endpoint, ask.rough_tokens, ask.cap, tokens_in, self._tokens_out)
+
+    def _cost(self, amounts: Amounts) -> float:
+        """Half a request and half its tokens, as a 429 seldom says which of them ran out."""
+        tokens = max(1, amounts["tokens"])
+        self._usual_tokens += (tokens - self._usual_tokens) / (_MEMORY if self._usual_tokens else 1)
+        return (1 + tokens / self._usual_tokens) / 2
+
+    def _seconds_to_wait(self) -> float | None:
+        """None where only a call that ends can make room."""
+        if self._in_flight >= self.concurrency:
+            return None
+        probe_at = 0 if self.health.down_since is None else self.health.next_probe_at
+        return max(0, max(self._paused_until, self._throttle.next_at, probe_at) - self._clock())
+
+    async def _until_open(self) -> None:
+        while (seconds := self._seconds_to_wait() if self._queue else None) != 0:
+            self._changed.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await self._changed.wait()
+
+    def _release_quotas(self) -> None:
+        for quota in self._stated:
+            quota.release()

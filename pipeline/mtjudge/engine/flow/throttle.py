@@ -1,0 +1,104 @@
+"""A limit that nobody states, found from the 429s that it causes.
+
+A provider refuses when its bucket is empty. So what it accepted between two refusals, over the time
+between them, is its rate. We send at that rate and climb, slowly at first and then ever faster:
+a limit that stays is seldom touched, and one that was raised is soon found.
+
+Where refusals come only with as many calls in flight as were ever accepted, the limit is on
+concurrency, and that is what is held instead.
+"""
+
+import math
+from collections import deque
+from typing import NamedTuple
+
+FIRST_CLIMB_SECONDS = 10
+LONGEST_CLIMB_SECONDS = 40
+CATCH_UP_SECONDS = 0.1
+IDLE_SECONDS = 2
+_MEMORY_SECONDS = 60
+
+
+class Sent(NamedTuple):
+    at: float
+    cost: float
+    ahead: int
+    """The calls that were in flight before it."""
+    spell: int
+    """How many spells of refusals there had been."""
+
+
+class Throttle:
+    def __init__(self) -> None:
+        self.next_at = 0.0
+        self._rate: float | None = None
+        self._slots: int | None = None
+        self._spell = 0
+        self._climb_seconds: float = FIRST_CLIMB_SECONDS
+        self._recent: deque[tuple[float, float]] = deque(maxlen=10_000)
+        # Since the last spell: what was accepted, and the time in which we had calls to send.
+        self._accepted = self._busy = self._climbed = self._last_at = 0.0
+        self._most_accepted: deque[int] = deque([0], maxlen=6)
+        self._refused_at_peak = False
+
+    @property
+    def concurrency(self) -> float:
+        if self._slots is None:
+            return math.inf
+        return self._slots + int(
+            max(self._slots, 8) * (self._climbed / self._climb_seconds) ** 3 / 8
+        )
+
+    def send(self, now: float, cost: float, ahead: int) -> Sent:
+        usual_gap = cost / self._rate if self._rate else 0
+        gap = min(max(0, now - self._last_at), max(IDLE_SECONDS, 3 * usual_gap))
+        self._last_at = max(now, self._last_at)
+        self._accepted += cost
+        self._busy += gap
+        self._climbed += gap
+        self._recent.append((now, cost))
+        if self._rate and self._slots is None:
+            climbed = self._climbed / self._climb_seconds
+            rate = self._rate * (1 + climbed / 10 + climbed**3)
+            self.next_at = max(self.next_at, now - CATCH_UP_SECONDS) + cost / rate
+        return Sent(now, cost, ahead, self._spell)
+
+    def accepted(self, sent: Sent) -> None:
+        self._most_accepted[-1] = max(self._most_accepted[-1], sent.ahead + 1)
+
+    def refused(self, sent: Sent, now: float, pause: float, reply_seconds: float) -> None:
+        if sent.spell < self._spell:  # It was on its way when this spell began.
+            return
+        accepted = self._accepted - sent.cost
+        # With nothing accepted it is an outage, which says nothing of the limit.
+        if accepted > sent.cost / 2:
+            self._learn_rate(accepted, now, pause, reply_seconds)
+            self._learn_slots(sent.ahead)
+        self._spell += 1
+        self._accepted, self._climbed = 0, 0
+        self._busy, self._last_at = pause, now + pause
+
+    def _learn_rate(self, accepted: float, now: float, pause: float, reply_seconds: float) -> None:
+        if self._rate is None:
+            # Too high, since it emptied the bucket. That is the safe side: the next spell tells.
+            span = min(max(1, reply_seconds, pause), _MEMORY_SECONDS)
+            self._rate = max(1, sum(cost for at, cost in self._recent if at > now - span)) / span
+            self._climb_seconds = FIRST_CLIMB_SECONDS / 2
+            return
+        rate = max(accepted / max(self._busy, 1e-3), self._rate / 4)
+        steady = 0.85 < rate / self._rate < 1.15
+        climb = (
+            min(2 * self._climb_seconds, LONGEST_CLIMB_SECONDS) if steady else FIRST_CLIMB_SECONDS
+        )
+        self._rate, self._climb_seconds = rate, max(climb, 2 * pause, 20 / rate)
+
+    def _learn_slots(self, ahead: int) -> None:
+        # Our count runs a little above the server's, by the replies that are on their way back.
+        at_peak = ahead >= max(1, int(0.8 * max(self._most_accepted)))
+        if at_peak and self._refused_at_peak:
+            self._slots = max(1, ahead if ahead >= (self._slots or 0) else ahead - ahead // 16)
+            self._climb_seconds = LONGEST_CLIMB_SECONDS
+        else:
+            self._slots = None
+        self._refused_at_peak = at_peak
+        self._most_accepted.append(0)

@@ -1,0 +1,58 @@
+"""A consistent copy of a database that is being written, made without the writer's help.
+
+Between checkpoints DuckDB only appends to its log, and a checkpoint takes effect by rewriting the
+file's header. So if the header is the same before and after, the copy is just what a crash would
+have left, and DuckDB recovers from that when it opens it.
+"""
+
+import os
+import shutil
+import sys
+import time
+from pathlib import Path
+
+_HEADER_BYTES = 3 * 4096
+_TRIES, _PAUSE_SECONDS = 100, 0.1
+
+
+def log_of(database: Path) -> Path:
+    return Path(f"{database}.wal")
+
+
+def copy_in_use(source: Path, target: Path) -> bool:
+    """Whether it succeeded. Never call it in the writer's process: closing the file there would
+    release the writer's lock."""
+    for _ in range(_TRIES):
+        header = _header(source)
+        if len(header) == _HEADER_BYTES:
+            shutil.copyfile(source, target)
+            if _copy_log(log_of(source), log_of(target)) and _header(source) == header:
+                return True
+        time.sleep(_PAUSE_SECONDS)
+    return False
+
+
+def _header(database: Path) -> bytes:
+    try:
+        with database.open("rb") as file:
+            return file.read(_HEADER_BYTES)
+    except FileNotFoundError:  # The run is only now creating it.
+        return b""
+
+
+def _copy_log(source: Path, target: Path) -> bool:
+    target.unlink(missing_ok=True)
+    try:
+        with source.open("rb") as log:
+            content = log.read()
+            # A checkpoint that has just written its header goes on to empty the log.
+            if os.fstat(log.fileno()).st_size < len(content):
+                return False
+    except FileNotFoundError:
+        return True
+    target.write_bytes(content)
+    return True
+
+
+if __name__ == "__main__":
+    sys.exit(not copy_in_use(Path(sys.argv[1]), Path(sys.argv[2])))
