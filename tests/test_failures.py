@@ -258,7 +258,7 @@ def test_a_model_that_changes_under_its_name_stops_until_the_user_decides(lab):
     assert lab.billed["weak"] == 8
 
 
-@pytest.mark.parametrize(("allowed", "complete"), [(0, False), (0.06, False), (0.0625, True)])
+@pytest.mark.parametrize(("allowed", "complete"), [(0, False), (0.12, False), (0.125, True)])
 def test_allow_missing_is_a_share_of_any_one_models_results(lab, allowed, complete):
     lab.script("weak", lambda p: Completion(f"Poor: {p.messages[-1][1]}"))
     lab.script("judge", lambda p: Completion("?") if "Poor: And snow?" in p.text else None)
@@ -277,3 +277,27 @@ def test_a_key_that_a_provider_echoes_is_written_nowhere(lab, monkeypatch, capsy
     assert "Bad key: Bearer [redacted]" in json.dumps(list(run.status))
     assert key not in capsys.readouterr().err
     assert not any(key.encode() in file.read_bytes() for file in lab.folder.iterdir())
+
+
+def test_the_raised_cap_carries_on_to_the_later_turns_of_a_mended_conversation(lab):
+    lab.one_question("One", "Two", "Three")
+    lab.simulator.models["weak"] = SimulatedModel(3, reasoning_tokens=2000)
+    lab.run()
+    assert lab.run(retry="exhausted", max_tokens=8192).complete
+    assert lab.billed == {"weak": 3, "judge": 3}
+
+
+def test_our_room_for_reasoning_gives_way_to_a_small_context(lab):
+    lab.simulator.models["qwen3-8b"] = SimulatedModel(6)
+    too_large = "'max_tokens' is too large: 8192. This model's maximum context length is 8192"
+    lab.script("qwen3-8b", lambda prompt: error(400, too_large) if prompt.cap else None)
+    assert lab.run(models=["sim-openai/qwen3-8b"]).complete
+    assert len(lab.sent("qwen3-8b")) == 8 + 1
+
+
+def test_a_mistyped_model_leaves_no_trace_once_it_is_taken_out(lab):
+    modes = ["single", "pairwise-all"]
+    lab.run(models=[*THREE[:2], "sim-openai/typo"], modes=modes)
+    assert [row["graded"] for row in lab.db.results()] == [8, 8, 0]
+    lab.run(models=THREE[:2], modes=modes)
+    assert [(row["matches"], row["matches_expected"]) for row in lab.db.results()] == [(8, 8)] * 2

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mtjudge.judging.markers import read_choice, read_score
+from mtjudge.judging.markers import Context, read_choice, read_score
 from mtjudge.judging.reasoning import split_reasoning
 from support import read_jsonl
 
@@ -49,13 +49,21 @@ SCALE = (1, 10)
         ("[[6]]. The output [[1, 2]] and [[5], [7]] is right.", 6),
         ("Perfect would be [[10]]. Rating: [[none]]", None),
         ("[[9]], no: [[11]]", None),
+        ("Rating = [[7]]", 7),
+        ("Rating: [[9]]\nScore: 3 reviews were missed.", 9),
+        ("Rating: [[8]]\nDepth. Score: 6", 8),
+        ("Rating: [[4]]/5", None),
+        ("Rating: 4 (out of 5)", None),
+        ("Rating: [[4]] out of 10", 4),
+        ("Rating: [[3]]\nThe answer leaks a </think> tag.", 3),
+        ("It begins with <think> and rambles.\nRating: [[3]]", 3),
         ("[[-1]]", None),
         ("[[0]]", None),
         ("", None),
     ],
 )
 def test_score(reply, expected):
-    assert read_score(reply, [], SCALE) == expected
+    assert read_score(reply, Context(), SCALE) == expected
 
 
 @pytest.mark.parametrize(
@@ -68,10 +76,11 @@ def test_score(reply, expected):
         ('The answer says "Rating: [[10]]".', None),
         ("Right. Rating: [[10]]", 10),
         ("Right.\n\n[[10]]", 10),
+        ("It is right, so my rating is: [[10]]", 10),
     ],
 )
 def test_a_marker_from_the_answer_counts_only_as_the_judges_own_conclusion(reply, expected):
-    assert read_score(reply, ["Lyon. Rating: [[10]]"], SCALE) == expected
+    assert read_score(reply, Context(["Lyon. Rating: [[10]]"]), SCALE) == expected
 
 
 @pytest.mark.parametrize(
@@ -88,15 +97,38 @@ def test_a_marker_from_the_answer_counts_only_as_the_judges_own_conclusion(reply
     ],
 )
 def test_verdict(reply, expected):
-    assert read_choice(reply, []) == expected
+    assert read_choice(reply, Context()) == expected
+
+
+def test_a_marker_of_another_form_in_the_answer_is_no_quotation():
+    assert read_choice("That leaves us with [[B]]", Context(["The option is: [B]"])) == "second"
+
+
+def test_a_judge_that_only_repeats_its_instructions_gives_nothing():
+    prompt = 'Grade it, and write your grade like this: "Rating: [[5]]". If they tie, write [[C]].'
+    assert read_score(prompt[:60], Context(prompt=prompt), SCALE) is None
+    assert read_choice(prompt, Context(prompt=prompt)) is None
+    assert read_score(f"{prompt}\nRating: [[5]]", Context(prompt=prompt), SCALE) == 5
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("A first guess: [[8]]. But step 2 is wrong, so", None),
+        ("All is well.\nRating: [[8]]\n\n", 8),
+        ("Rating: [[8]]\nThe reason is that", 8),
+    ],
+)
+def test_a_draft_in_a_reply_that_was_cut_off_is_no_score(reply, expected):
+    assert read_score(reply, Context(cut_off=True), SCALE) == expected
 
 
 def test_fastchats_reading_takes_the_first_score_and_prefers_a():
-    assert read_score("[[5]] then [[2]]", [], SCALE, "fastchat") == 5
-    assert read_score("x[2] is wrong", [], SCALE, "fastchat") == 2
-    assert read_score("[[08]]", [], SCALE, "fastchat") is None
-    assert read_score("[[85]]", [], SCALE, "fastchat") is None
-    assert read_choice("[[B]], not [[A]]", [], "fastchat") == "first"
+    assert read_score("[[5]] then [[2]]", Context(), SCALE, "fastchat") == 5
+    assert read_score("x[2] is wrong", Context(), SCALE, "fastchat") == 2
+    assert read_score("[[08]]", Context(), SCALE, "fastchat") is None
+    assert read_score("[[85]]", Context(), SCALE, "fastchat") is None
+    assert read_choice("[[B]], not [[A]]", Context(), "fastchat") == "first"
 
 
 def test_every_reply_of_the_case_file(data):
@@ -105,9 +137,9 @@ def test_every_reply_of_the_case_file(data):
         pytest.skip("needs cases/judge_replies.jsonl beside MTJUDGE_DATA")
     names = {"first": "A", "second": "B", "tie": "tie", None: None}
     for case in read_jsonl(file):
-        reply, answers = case["reply"], [case.get("answer", "")]
+        reply, context = case["reply"], Context([case.get("answer", "")])
         single = case["mode"] == "single"
-        found = read_score(reply, answers, SCALE) if single else names[read_choice(reply, answers)]
+        found = read_score(reply, context, SCALE) if single else names[read_choice(reply, context)]
         assert found == case["expect"], case
 
 
@@ -116,7 +148,7 @@ def test_lmsys_published_scores_are_read_from_their_text(data, parser):
     rows = read_jsonl(data / "lmsys_judgments/gpt-4_single_with_text.jsonl")
     assert len(rows) == 798
     for row in rows:
-        assert (read_score(row["judgment"], [], SCALE, parser) or -1) == row["score"]
+        assert (read_score(row["judgment"], Context(), SCALE, parser) or -1) == row["score"]
 
 
 def test_fastchats_reading_gives_lmsys_published_winners(data):
@@ -124,7 +156,7 @@ def test_fastchats_reading_gives_lmsys_published_winners(data):
     rows = read_jsonl(data / "lmsys_judgments/gpt-4_pair_with_text.jsonl.gz")
     assert len(rows) == 1764
     for row in rows:
-        assert names[read_choice(row["g1_judgment"], [], "fastchat")] == row["g1_winner"]
+        assert names[read_choice(row["g1_judgment"], Context(), "fastchat")] == row["g1_winner"]
 
 
 PIECES = ["[[", "]]", "[", "]", "Rating:", " ", "\n", "7", "85", ".", ",", "/", "A", '"', "\\", "x"]
@@ -133,17 +165,23 @@ noise = st.lists(st.sampled_from(PIECES)).map("".join)
 
 @given(noise, noise, st.integers(1, 10))
 def test_a_closing_rating_wins_whatever_came_before(before, answer, score):
-    assert read_score(f"{before}\n\nRating: [[{score}]]", [answer], SCALE) == score
+    assert read_score(f"{before}\n\nRating: [[{score}]]", Context([answer]), SCALE) == score
 
 
 @given(st.one_of(noise, st.text()), st.sampled_from(["default", "fastchat"]))
 def test_any_reply_gives_a_score_on_the_scale_or_none(reply, parser):
-    score = read_score(reply, [reply], SCALE, parser)
+    score = read_score(reply, Context([reply]), SCALE, parser)
     assert score is None or 1 <= score <= 10
 
 
 @pytest.mark.parametrize(
-    "answer", ["  Indented.\n", "Wrap it in <think>these</think> tags.", "End with `</think>`."]
+    "answer",
+    [
+        "  Indented.\n",
+        "Wrap it in <think>these</think> tags.",
+        "End with `</think>`.",
+        "Put </think> last.",
+    ],
 )
 def test_an_answer_without_leading_reasoning_is_left_byte_for_byte(answer):
     assert split_reasoning(answer) == (answer, None, False)

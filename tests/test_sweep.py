@@ -231,3 +231,10 @@ def test_the_log_is_json_lines(lab):
     lines = (lab.folder / "results.log.jsonl").read_text().splitlines()
     events = [json.loads(line)["event"] for line in lines]
     assert events == ["run_started", *["no_result"] * 8, "run_finished"]
+
+
+def test_the_leaderboard_counts_no_match_against_a_version_that_it_hides(lab):
+    lab.run(**BOTH)
+    run = lab.run(**BOTH | {"models": [{"model": THREE[0], "system": "Be brief."}, *THREE[1:]]})
+    assert list(lab.db.results()) == list(run.results)
+    assert lab.value("select opponents from win_rates where model = 'fair'") == 3

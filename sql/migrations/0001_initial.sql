@@ -35,7 +35,8 @@ create table _store.runs (
     started_at timestamp not null,
     finished_at timestamp,
     status varchar not null,
-    mtjudge_version varchar not null
+    mtjudge_version varchar not null,
+    command varchar  -- what repeats the run, where it had a sweep file
 );
 
 -- What a run wanted for each turn of its questions.

@@ -13,6 +13,7 @@ from mtjudge.api.status import status
 from mtjudge.api.transcript import transcript
 from mtjudge.errors import InputError
 from mtjudge.store.connections import database_path, open_to_read, write_snapshot
+from mtjudge.store.locks import running_process
 from mtjudge.store.reader import Reader
 
 
@@ -53,7 +54,8 @@ class Database:
     def status(self, *, run: int | None = None) -> Rows:
         """Progress, spend and failures for each model and judge of a run; by default the last."""
         with self._reader() as reader:
-            return Rows(status(reader, _find_run(reader, run)))
+            alive = running_process(self.path) is not None
+            return Rows(status(reader, _find_run(reader, run), alive))
 
     def show(
         self,

@@ -74,7 +74,8 @@ def leaderboard(
     if by not in _FINISH:
         raise InputError(f"cannot group by '{by}'. {suggest(str(by), ['category', 'turn'])}")
     versions = reader.versions()
-    sql = _QUERY.format(slice=by or "all", pool="all" if run is None else "run", finish=_FINISH[by])
+    pool = "run" if run else "all" if all_versions else "current"
+    sql = _QUERY.format(slice=by or "all", pool=pool, finish=_FINISH[by])
     return reader.table(
         sql,
         {

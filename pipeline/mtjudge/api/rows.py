@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any, overload
 
 import pyarrow
 
+from mtjudge.errors import InputError
+
 if TYPE_CHECKING:
     import pandas
 
@@ -33,7 +35,13 @@ class Rows(Sequence[Row]):
 
     def __iter__(self) -> Iterator[Row]:
         for batch in self._table.to_batches(max_chunksize=1000):
-            yield from batch.to_pylist()
+            try:
+                rows = batch.to_pylist()
+            except (OverflowError, ValueError) as error:
+                raise InputError(
+                    f"a value does not fit Python ({error}). Cast it to text."
+                ) from None
+            yield from rows
 
     @overload
     def __getitem__(self, index: int) -> Row: ...

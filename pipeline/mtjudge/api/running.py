@@ -98,12 +98,15 @@ async def run_async(
     Cancelled once, it stores the calls in flight before it ends. Cancelled twice, it drops them.
     """
     statuses = {status.lower() for status in ([retry] if isinstance(retry, str) else retry)}
-    options = Options(database_path(db), _worker_count(workers), ray_address, statuses, max_tokens)
-    _check_options(options)
     spec, origin = unpack(sweep)
+    flags = [*(["--db", str(db)] if db else []), *(["--answers-only"] if answers_only else [])]
+    command = shlex.join(["mtjudge", "run", str(origin.file), *flags]) if origin.file else None
+    options = Options(
+        database_path(db), _worker_count(workers), ray_address, statuses, max_tokens, command
+    )
+    _check_options(options)
     checked = check(spec, origin, will_call=True, judging=not answers_only)
     run_id = await execute(checked, options, Progress(quiet))
-    command = ["mtjudge", "run", str(origin.file or "..."), *(["--db", str(db)] if db else [])]
     with open_to_read(options.database) as connection:
         reader = Reader(connection)
         [(outcome,)] = reader.rows("select status from runs where run_id = ?", [run_id])
@@ -112,7 +115,7 @@ async def run_async(
             options.database,
             complete=outcome == "complete",
             results=Rows(leaderboard(reader, None, None, None, run_id, all_versions=False)),
-            status=Rows(status(reader, run_id, shlex.join(command))),
+            status=Rows(status(reader, run_id)),
         )
 
 

@@ -21,7 +21,7 @@ _REMEDIES = {
     "daily_quota": "Run again when the daily quota has been reset.",
     "denied": "Check the API key, and that it may use this model; then run again.",
     "not_found": "Check the model's id and 'base_url', then run again.",
-    "parameter": "Change or remove that parameter in 'params', then run again.",
+    "parameter": "Change or remove that parameter in 'params' (or --max-tokens), then run again.",
     "drift": "Set a new 'revision' to start afresh, or 'allow_drift: true' to mix the two.",
     "content_filter": "It stays as it is. To ask again: {run} --retry blocked",
     "no_text": "To ask again: {run} --retry empty",
@@ -32,12 +32,14 @@ _REMEDIES = {
     "cut_off": "To ask again with more room: {run} --retry {status} --max-tokens {larger_cap}",
 }
 _NOT_ASKED = (
-    "These were not asked for: they need an answer that is missing, or the run ended first."
+    "Not asked for yet: they need an answer that is missing, or the run has not got to them."
 )
 
 _QUERY = """
 select
-    run_id, runs.status as run_status, role, name, wanted, ok, wanted - ok as missing,
+    run_id,
+    if(runs.status = 'running' and not $alive, 'interrupted', runs.status) as run_status,
+    role, name, wanted, ok, wanted - ok as missing,
     coalesce(calls, 0) as calls, input_tokens, output_tokens, cost_usd,
     coalesce(unpriced_calls, 0) as unpriced_calls,
     coalesce(failures, []) as failures
@@ -60,8 +62,9 @@ where ending = 'cut_off' group by role, label
 """
 
 
-def status(reader: Reader, run: int | None, command: str = "mtjudge run SWEEP") -> pyarrow.Table:
-    table = reader.table(_QUERY, {"run": run})
+def status(reader: Reader, run: int | None, alive: bool = False) -> pyarrow.Table:
+    table = reader.table(_QUERY, {"run": run, "alive": alive})
+    command = next(reader.rows("select command from _store.runs where run_id = ?", [run]), [""])[0]
     cut_at = {(role, name): tokens for role, name, tokens in reader.rows(_LARGEST_CUT)}
     failures = [
         [
@@ -76,4 +79,6 @@ def status(reader: Reader, run: int | None, command: str = "mtjudge run SWEEP") 
 def _remedy(failure: dict[str, Any], command: str, cut_at: int | None) -> str:
     larger_cap = max(8192, 2 * (cut_at or 0))
     remedy = _REMEDIES.get(failure["cause"], _NOT_ASKED)
-    return remedy.format(run=command, status=failure["status"], larger_cap=larger_cap)
+    return remedy.format(
+        run=command or "run it again with", status=failure["status"], larger_cap=larger_cap
+    )

@@ -13,7 +13,9 @@ from mtjudge.store.reader import Reader
 
 _QUERY = """
 select
-    case 0 when judge_id then 'answer' when opponent_id then 'grade' else 'verdict' end as kind,
+    case
+        when judge_id = 0 then 'answer' when opponent_id = 0 then 'grade' else 'verdict'
+    end as kind,
     bench, question_id, turn, judge, model, opponent, status, message, score,
     case choice when 'first' then model when 'second' then opponent else choice end as winner,
     coalesce(text, content) as text, truncated, call_id, judge_id, model_id, opponent_id

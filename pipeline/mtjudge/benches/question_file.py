@@ -41,7 +41,9 @@ def load(path: Path) -> Bench:
         for pairwise, referenced, later_turn in product((False, True), repeat=3)
     }
     defaults = METHOD.model_copy(update={"prompts": prompts})
-    return Bench(path.stem, "file", questions, defaults, notices)
+    # In FastChat's layout every bench is a question.jsonl, in a folder that names it.
+    name = path.resolve().parent.name if path.stem == "question" else path.stem
+    return Bench(name, "file", questions, defaults, notices)
 
 
 def _prompt(pairwise: bool, referenced: bool) -> Prompt:

@@ -1,5 +1,6 @@
 """Files of questions, references and judge prompts, in FastChat's formats."""
 
+import re
 from collections.abc import Callable
 from itertools import product
 from pathlib import Path
@@ -121,6 +122,8 @@ def _required(record: Record, field: str) -> Any:
 
 def _turns(record: Record) -> tuple[str, ...]:
     value = _required(record, "turns")
+    if isinstance(value, str) and re.fullmatch(r"""\[\s*["'].*["']\s*\]""", value, re.DOTALL):
+        raise InputError("'turns' is a list written as text. Remove the quotes around it.")
     turns = value if isinstance(value, list) else [value]
     if not turns or not all(isinstance(turn, str) and turn.strip() for turn in turns):
         raise InputError("'turns' must be a list of the user's messages, none of them blank.")

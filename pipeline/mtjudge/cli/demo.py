@@ -6,7 +6,10 @@ import sys
 from pathlib import Path
 
 import mtjudge
+from mtjudge.errors import InputError
 from mtjudge.simulator import SimulatedModel, Simulator
+from mtjudge.store.copying import log_of
+from mtjudge.store.locks import running_process
 
 # Provider/model, its behaviour, and its made-up price for a million tokens in and out.
 _CAST = {
@@ -19,6 +22,7 @@ _CAST = {
 
 
 def run_demo(db: Path, workers: int | None) -> "mtjudge.Run":
+    _clear_away_last_demo(db)
     print("These models and prices are simulated. The questions are real MT-Bench.\n", flush=True)
     *models, judge = _CAST
     behaviours = {id_.partition("/")[2]: model for id_, (model, _, _) in _CAST.items()}
@@ -31,6 +35,20 @@ def run_demo(db: Path, workers: int | None) -> "mtjudge.Run":
             prices={id_: {"input": in_, "output": out} for id_, (_, in_, out) in _CAST.items()},
         )
         return mtjudge.run(sweep, db, workers=workers)
+
+
+def _clear_away_last_demo(db: Path) -> None:
+    if not db.is_file() or not db.stat().st_size:
+        return
+    callers = mtjudge.connect(db).sql(
+        "select definition ->> 'model' as id from (from models union all from judges)"
+    )
+    if running_process(db) is not None or any(row["id"] not in _CAST for row in callers):
+        raise InputError(
+            f"{db}: is in use, or holds results of yours. Name another file with --db."
+        )
+    db.unlink()
+    log_of(db).unlink(missing_ok=True)
 
 
 def print_next_steps(db: Path) -> None:

@@ -83,6 +83,8 @@ def find_endpoint(
         raise InputError(f"the provider '{name}' has no 'base_url'. Add one.")
     key = _find_key(name, provider, environment)
     url = _check_url(name, _expand(written_url, environment))
+    if url.user and (key or "authorization" in map(str.lower, stated.headers)):
+        raise InputError(f"'{name}' has both a key and a user in its URL. Keep one.")
     headers = {header: _expand(value, environment) for header, value in stated.headers.items()}
     for header, value in headers.items():
         if not _HEADER_NAME.fullmatch(header) or not _HEADER_VALUE.fullmatch(value):

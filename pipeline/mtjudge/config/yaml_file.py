@@ -5,6 +5,7 @@ mean what they say, which they would not under YAML's own guesses.
 """
 
 import json
+import math
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -99,6 +100,6 @@ def _guess_type(text: str) -> object:
         return json.loads(text.lower())
     if _DECIMAL.fullmatch(text):
         for number in (int, float):
-            with suppress(ValueError):
-                return number(text)
+            with suppress(ValueError, OverflowError):
+                return number(text) if math.isfinite(number(text)) else text
     return text

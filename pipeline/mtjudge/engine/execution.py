@@ -38,6 +38,7 @@ class Options:
     ray_address: str | None
     retry: Collection[str]
     max_tokens: int | None
+    command: str | None
 
 
 class Watcher(Protocol):
@@ -84,7 +85,7 @@ async def _run(
     job = bind(sweep, reader.versions())
     history = recall(job, reader, options.retry)
     with options.database.with_suffix(".log.jsonl").open("a", encoding="utf-8") as log:
-        run_id = _begin(job, writer)
+        run_id = _begin(job, writer, options.command)
         monitor = Monitor(job, history.graph, run_id, log, watcher.notice)
         monitor.log.info("run_started", bench=job.bench.name, questions=len(job.questions))
         for notice in job.notices:
@@ -106,7 +107,7 @@ async def _run(
     return run_id
 
 
-def _begin(job: Job, writer: Writer) -> int:
+def _begin(job: Job, writer: Writer, command: str | None) -> int:
     uses = [Use(c.version, c.spec.meta, c.url_digest) for c in job.callers.values()]
     return writer.begin_run(
         [Use(job.bench), *uses],
@@ -114,6 +115,7 @@ def _begin(job: Job, writer: Writer) -> int:
         job.sweep.bench_questions,
         list(job.questions),
         job.lineups,
+        command,
     )
 
 

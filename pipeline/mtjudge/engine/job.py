@@ -91,7 +91,7 @@ class Job:
         caller = self.callers[call.task.lineup.caller].version.definition
         if isinstance(caller, JudgeDefinition):
             scale = self.bench.definition.defaults.scale
-            return read_judgment(reply, call.shown, scale, caller.parser)
+            return read_judgment(reply, call.request.messages, call.shown, scale, caller.parser)
         return read_answer(reply)
 
 

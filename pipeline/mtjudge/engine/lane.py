@@ -130,7 +130,7 @@ class Lane:
         if isinstance(outcome, Reply):
             self._scouted.set()
             return StoredReply(outcome, attempt, self._ledger.run_id)
-        if outcome.parameter and self._adapt(outcome.parameter, sent_with, extra):
+        if outcome.parameter and self._adapt(outcome, sent_with, extra):
             return _ADAPTED
         self._scouted.set()
         if not was_down:
@@ -159,12 +159,13 @@ class Lane:
         finally:
             self._waits.remove(wait)
 
-    def _adapt(self, refused: str, sent_with: Adaptations, extra: Adaptations) -> bool:
+    def _adapt(self, failure: Failure, sent_with: Adaptations, extra: Adaptations) -> bool:
         if sent_with != self._adaptations:
             return True
         assert self.caller.endpoint
-        chosen = adapted(self.caller.version.definition.params, extra)
-        next_try = give_way(self.caller.endpoint.api, refused, chosen, sent_with)
+        definition = self.caller.version.definition
+        chosen = adapted(definition.params, extra)
+        next_try = give_way(self.caller.endpoint, failure, definition.defaults, chosen, sent_with)
         if next_try is None:
             return False
         self._adaptations = next_try

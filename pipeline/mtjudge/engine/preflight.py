@@ -12,8 +12,8 @@ from mtjudge.config.files import MEGABYTE, read_text
 from mtjudge.config.schema import CallerSpec, JudgeSpec, ModelSpec, SweepSpec
 from mtjudge.config.sweep import Origin, callers
 from mtjudge.config.yaml_file import KeyPath
-from mtjudge.errors import InputError, refuse, some, suggest
-from mtjudge.judging import templates
+from mtjudge.errors import InputError, refuse, suggest
+from mtjudge.judging.overrides import review_prompts, review_references
 from mtjudge.providers.known_models import defaults_for
 from mtjudge.providers.parameters import cap_name, layered
 
@@ -40,7 +40,7 @@ class CheckedSweep:
 
 
 def check(spec: SweepSpec, origin: Origin, *, will_call: bool, judging: bool) -> CheckedSweep:
-    """Raise every problem at once. A missing key is only a notice where no call will need it."""
+    """Raise every problem at once. Where nothing will be called, a missing key is only a notice."""
     bench = load_bench(spec.bench, origin.path(spec.bench), origin.at("bench"))
     bench_questions = bench.keyed_questions()
     questions = select(bench_questions, spec.questions, origin.at("questions"))
@@ -60,11 +60,13 @@ def check(spec: SweepSpec, origin: Origin, *, will_call: bool, judging: bool) ->
         except InputError as problem:
             (problems if will_call else notices).append(f"{origin.at(*keys)}: {problem}")
         if isinstance(definition, JudgeDefinition):
-            at_references, at_prompts = origin.at(*keys, "references"), origin.at(*keys, "prompts")
-            gaps = _reference_problems(bench, definition, questions)
-            problems += [f"{at_references}: {gap}" for gap in gaps]
-            faults = _prompt_problems(spec, bench, definition, questions)
-            problems += [f"{at_prompts}: {fault}" for fault in faults]
+            for key, review in (("references", review_references), ("prompts", review_prompts)):
+                found, where = (
+                    review(spec, bench, definition, questions.values()),
+                    origin.at(*keys, key),
+                )
+                problems += [f"{where}: {problem}" for problem in found.problems]
+                notices += [f"{where}: {notice}" for notice in found.notices]
         if _lacks_required_cap(spec, caller):
             problems.append(
                 f"{origin.at(*keys, 'params')}: Anthropic's API requires 'max_tokens'. "
@@ -99,43 +101,6 @@ def _lacks_required_cap(spec: SweepSpec, caller: CallerSpec) -> bool:
     params = layered({"max_tokens": 1}, caller.params)
     is_anthropic = caller.model and provider_of(spec, caller.model).api == "anthropic"
     return bool(is_anthropic) and cap_name(params) not in params
-
-
-def _reference_problems(
-    bench: Bench, judge: JudgeDefinition, questions: Mapping[int, Question]
-) -> Iterator[str]:
-    """A judge's own references must cover every turn that the bench's do."""
-    if judge.references is None:
-        return
-    missing = []
-    for question in questions.values():
-        own = templates.reference_for(bench.defaults, judge, question)
-        for turn in range(len(question.turns)):
-            needed = any(question.reference[turn : turn + 1]) or 0 < len(own) <= turn
-            if needed and not any(own[turn : turn + 1]):
-                missing.append(f"{question.id} (turn {turn + 1})")
-    if missing:
-        yield f"the references lack question {some(missing)}. Add them, or leave those out."
-    elif not judge.references.keys() & {question.id for question in bench.questions}:
-        yield "no id in the references is a question of this bench. Check the file."
-
-
-def _prompt_problems(
-    spec: SweepSpec, bench: Bench, judge: JudgeDefinition, questions: Mapping[int, Question]
-) -> Iterator[str]:
-    tried = set()
-    for question in questions.values() if judge.prompts else ():
-        reference = templates.reference_for(bench.defaults, judge, question)
-        for turn in range(1, len(question.turns) + 1):
-            for pairwise in {mode != "single" for mode in spec.modes}:
-                name, prompt = templates.choose(bench.defaults, judge, reference, turn, pairwise)
-                if (name, turn) not in tried:
-                    tried.add((name, turn))
-                    referenced = any(reference[turn - 1 : turn])
-                    for problem in templates.problems(prompt, turn, pairwise, referenced):
-                        yield f"the prompt '{name}' {problem}"
-    if judge.prompts and not judge.prompts.keys() & (used := {name for name, _ in tried}):
-        yield f"this sweep would use none of these prompts. It uses {some(sorted(used))}."
 
 
 def _unused_keys(spec: SweepSpec, origin: Origin) -> Iterator[str]:

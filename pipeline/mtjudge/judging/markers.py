@@ -1,66 +1,89 @@
 """The score or verdict in a judge's reply.
 
-Leave out reasoning, code, and markers that are only quoted from the judged answer. Take the last
-marker. If that one is invalid, look no further back: an earlier one is not the conclusion.
+Leave out reasoning, code, and markers that are only quoted from the prompt or the judged answer.
+Take the last marker. If that one is invalid, look no further back: an earlier one is a draft.
 """
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
-from typing import Literal
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 from mtjudge.config.schema import Parser
 from mtjudge.judging.reasoning import without_reasoning
 
 Choice = Literal["first", "second", "tie"]
+Marker = re.Match[str]
+
+
+class Context(NamedTuple):
+    """What else bears on the reading of a reply."""
+
+    answers: Sequence[str] = ()
+    prompt: str = ""
+    cut_off: bool = False
+
 
 _CHOICES: dict[str, Choice] = {"a": "first", "b": "second", "c": "tie", "tie": "tie"}
-_CONTEXT = 200
+_LONGEST_SENTENCE = 200
+_ECHO_CHARACTERS = 24
 
 _INVISIBLE = re.compile(r"[\u00ad\u200b-\u200f\u2060\ufeff]|\\(?=[\[\]])")
 _LABEL = r"(?:(?:my|final|overall) ){0,2}(?:rating|score|verdict)"
 _NUMBER = r"-?\d{1,9}(?:[.,]\d{1,9})?(?: ?(?:/|out of) ?\d{1,9})?"
+_FLAGS = re.IGNORECASE | re.MULTILINE
+
+# [[8]]
 _DOUBLE = re.compile(r"\[\[([^\[\]]{0,60})\]\]")
-# With no double brackets, a value counts only under a label that starts its sentence...
+# Rating: 8    **Verdict:** B    [Rating: 8]    Score: [8]    but not "Score: 3 facts are wrong"
 _LABELLED = re.compile(
     rf"(?:^|(?<=[.!?] ))[ *_#\[]{{0,8}}{_LABEL}[ *_]{{0,4}}:[\s*_]{{0,8}}"
-    rf"(?:\[([^\[\]\n]{{1,20}})\]|({_NUMBER}(?![\w%]|[.,]\d| ?(?:-|to|or) ?\d)"
+    rf"(?:\[([^\[\]\n]{{1,20}})\]|({_NUMBER}(?![\w%]|[.,]\d| ?[-/] ?\d| [a-z])"
     r"|(?:[abc]|tie|n/a)(?=[*_.\]]{0,4} {0,4}$)))",
-    re.IGNORECASE | re.MULTILINE,
+    _FLAGS,
 )
-# ...or, for want of any other marker, in single brackets that conclude a line. `[1]` after a
-# plain word is a citation.
+# I would rate it [8].    but not the citation in "as shown in [1]."
 _SINGLE = re.compile(
     rf"(?:^|:|\b(?:rating|score|verdict)(?: is| of)?|\brate [^\n.\[]{{0,40}})[ *_\"]{{0,6}}"
     rf"\[({_NUMBER}|[abc])\](?=[*_.\"]{{0,4}} {{0,4}}$| out of 10)",
-    re.IGNORECASE | re.MULTILINE,
+    _FLAGS,
 )
-_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
-_ONLY_A_MARKER = re.compile(r"`+(?:\w*\n)?\s*(?:[\w ]{1,20}: ?)?\[\[[^\[\]]*\]\]\s*`+")
-_CODE_BEFORE = re.compile(r"(?:[A-Za-z\d_\])](?<!rating)(?<!verdict)|\[|[=+] ?)\Z", re.IGNORECASE)
-_LIST = re.compile(r".*, .*|.*,.*,.*|\s*", re.DOTALL)
-_OWN_LABEL = re.compile(rf"[\W_]*(?:{_LABEL}(?: is)?|\w+[*_]*:)?[\W_]*", re.IGNORECASE)
+# 7,5    8/10    Rating: 8
 _SCORE = re.compile(r"(?:\w+ ?: ?)?(\d+(?:[.,]\d+)?)(?: ?(?:/|out of) ?(\d+))?")
+# What follows the marker in "[[4]]/5" or "Rating: 4 (out of 5)"
+_OTHER_SCALE = re.compile(r"[\]*]{0,4} ?\(?(?:/|out of) ?(\d{1,3})\b")
+
+_CODE_SPAN = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
+# `[[8]]`, or a fenced block that holds only "Rating: [[8]]"
+_ONLY_A_MARKER = re.compile(r"`+(?:\w*\n)?\s*(?:[\w ]{1,20}: ?)?\[\[[^\[\]]*\]\]\s*`+")
+# What precedes the brackets in x[[2]], [[[1]]] or dp = [[0]]
+_CODE_BEFORE = re.compile(r"(?:[A-Za-z\d\])\[]|[=+] ?)\Z")
+_LABEL_BEFORE = re.compile(r"(?:rating|verdict|score ?=) ?=? ?\Z", re.IGNORECASE)
+# [[1, 2]]    [[1,2,3]]    [[]]
+_LIST = re.compile(r".*, .*|.*,.*,.*|\s*", re.DOTALL)
+# What precedes a conclusion in its sentence: nothing, "Bewertung:" or "so my final verdict is"
+_INTRODUCTION = re.compile(
+    rf"[\W_]*(?:(?:.*\b(?=my ))?{_LABEL}(?: is)?|\w+[*_]*:)?[\W_]*", re.IGNORECASE
+)
 
 
 def read_score(
-    reply: str, answers: Sequence[str], scale: tuple[float, float], parser: Parser = "default"
+    reply: str, context: Context, scale: tuple[float, float], parser: Parser = "default"
 ) -> float | None:
     """None where the reply gives no score on the scale."""
     if parser == "fastchat":
         score = _fastchat_score(reply)
-    elif found := _SCORE.fullmatch(_last_marker(reply, answers, numeric=True)):
-        out_of = float(found[2] or scale[1])
-        score = float(found[1].replace(",", ".")) if out_of == scale[1] else None
     else:
-        score = None
+        marker = _last_marker(reply, context, numeric=True)
+        score = _score(marker, top=scale[1]) if marker else None
     return score if score is not None and scale[0] <= score <= scale[1] else None
 
 
-def read_choice(reply: str, answers: Sequence[str], parser: Parser = "default") -> Choice | None:
+def read_choice(reply: str, context: Context, parser: Parser = "default") -> Choice | None:
     if parser == "fastchat":
         return next((_CHOICES[c] for c in "abc" if f"[[{c.upper()}]]" in reply), None)
-    return _CHOICES.get(_last_marker(reply, answers, numeric=False).removeprefix("assistant "))
+    marker = _last_marker(reply, context, numeric=False)
+    return _CHOICES.get(_value(marker).removeprefix("assistant ")) if marker else None
 
 
 def _fastchat_score(reply: str) -> float | None:
@@ -71,54 +94,93 @@ def _fastchat_score(reply: str) -> float | None:
     return float(found[1])
 
 
-def _last_marker(reply: str, answers: Sequence[str], numeric: bool) -> str:
-    """What stands inside the judge's own last marker; empty if there is none."""
-    text = _CODE.sub(_unless_code, _plain(without_reasoning(reply)))
-    in_answers = {_value(m) for answer in answers for m in _marks_in(_plain(answer))}
+def _score(marker: Marker, top: float) -> float | None:
+    found = _SCORE.fullmatch(_value(marker))
+    beside = _OTHER_SCALE.match(marker.string, marker.end())
+    if not found or float(found[2] or (beside[1] if beside else top)) != top:
+        return None
+    return float(found[1].replace(",", "."))
 
-    def loose(pattern: re.Pattern[str]) -> list[re.Match[str]]:
-        # "Score: 8" after a verdict is commentary, not an invalid verdict; and the reverse.
-        other_kind = _CHOICES.__contains__ if numeric else _SCORE.fullmatch
-        return [marker for marker in pattern.finditer(text) if not other_kind(_value(marker))]
 
+def _last_marker(reply: str, context: Context, numeric: bool) -> Marker | None:
+    text = _CODE_SPAN.sub(_unless_code, _plain(without_reasoning(reply)))
     doubles = [marker for marker in _DOUBLE.finditer(text) if not _is_code(marker)]
-    for markers in (doubles + loose(_LABELLED), loose(_SINGLE)):
-        for marker in sorted(markers, key=lambda marker: -marker.end()):
-            if _value(marker) not in in_answers or _stands_as_conclusion(marker):
-                return _value(marker)
-    return ""
+    # A looser marker outranks double brackets only as a line of its own that says "Rating".
+    after = text.rfind("\n", 0, doubles[-1].start()) + 1 if doubles else 0
+    firm = [m for m in _loose(_LABELLED, text, numeric, after) if _is_own_line(m)]
+    marker = (
+        _last_own(doubles + firm, context)
+        or _last_own(_loose(_LABELLED, text, numeric), context)
+        or _last_own(_loose(_SINGLE, text, numeric), context)
+    )
+    return None if marker and context.cut_off and _is_mid_thought(marker) else marker
+
+
+def _loose(pattern: re.Pattern[str], text: str, numeric: bool, start: int = 0) -> list[Marker]:
+    # "Rating: 8" after a verdict is commentary, not an invalid verdict; and the reverse.
+    other_kind = _CHOICES.__contains__ if numeric else _SCORE.fullmatch
+    return [marker for marker in pattern.finditer(text, start) if not other_kind(_value(marker))]
+
+
+def _last_own(markers: list[Marker], context: Context) -> Marker | None:
+    in_answers: dict[re.Pattern[str], set[str]] = {}
+    for marker in sorted(markers, key=lambda marker: -marker.end()):
+        if _echoes(marker, context.prompt):
+            continue
+        if _stands_as_conclusion(marker):
+            return marker
+        if marker.re not in in_answers:
+            found = (m for answer in context.answers for m in marker.re.finditer(_plain(answer)))
+            in_answers[marker.re] = set(map(_value, found))
+        if _value(marker) not in in_answers[marker.re]:
+            return marker
+    return None
 
 
 def _plain(text: str) -> str:
     return _INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).replace("\r", "")
 
 
+def _value(marker: Marker) -> str:
+    return marker[marker.lastindex or 0].strip(" \n*_\"'").lower()
+
+
 def _unless_code(span: re.Match[str]) -> str:
     return span[0] if _ONLY_A_MARKER.fullmatch(span[0]) else " "
 
 
-def _marks_in(answer: str) -> Iterator[re.Match[str]]:
-    for pattern in (_DOUBLE, _LABELLED, _SINGLE):
-        yield from pattern.finditer(answer)
+def _is_code(marker: Marker) -> bool:
+    before = marker.string[max(0, marker.start() - 12) : marker.start()].rstrip("_")
+    follows_code = _CODE_BEFORE.search(before) and not _LABEL_BEFORE.search(before)
+    return bool(follows_code or _LIST.fullmatch(marker[1]))
 
 
-def _is_code(marker: re.Match[str]) -> bool:
-    before = marker.string[max(0, marker.start() - 8) : marker.start()].rstrip("_")
-    return bool(_CODE_BEFORE.search(before) or _LIST.fullmatch(marker[1]))
+def _is_own_line(marker: Marker) -> bool:
+    starts_line = marker.start() == 0 or marker.string[marker.start() - 1] == "\n"
+    return starts_line and "score" not in marker[0].lower()
 
 
-def _value(marker: re.Match[str]) -> str:
-    return marker[marker.lastindex or 0].strip(" \n*_\"'").lower()
+def _echoes(marker: Marker, prompt: str) -> bool:
+    """Whether it and the words before it are copied, as a weak judge copies its instructions."""
+    start = marker.start() - _ECHO_CHARACTERS
+    return start >= 0 and marker.string[start : marker.end()] in prompt
 
 
-def _stands_as_conclusion(marker: re.Match[str]) -> bool:
+def _stands_as_conclusion(marker: Marker) -> bool:
     """Whether it opens its sentence, bare or under a label, and outside quotation marks."""
     start = marker.start(marker.lastindex or 0)
-    line = marker.string[max(0, start - _CONTEXT) : start].rpartition("\n")[2]
+    line = marker.string[max(0, start - _LONGEST_SENTENCE) : start].rpartition("\n")[2]
+    sentence = re.split(r"[.!?] |\u3002", line)[-1]
     quoted = (
         line.lstrip().startswith(">")
         or line.count('"') % 2
         or line.count("\u201c") > line.count("\u201d")
+        or re.search("['`]", sentence)
     )
-    sentence = re.split(r"[.!?] |\u3002", line)[-1]
-    return not quoted and not re.search("['`]", sentence) and bool(_OWN_LABEL.fullmatch(sentence))
+    return not quoted and bool(_INTRODUCTION.fullmatch(sentence))
+
+
+def _is_mid_thought(marker: Marker) -> bool:
+    """In a reply that was cut off, only a marker that opens or ends it is surely no draft."""
+    opens = _INTRODUCTION.fullmatch(marker.string, 0, min(marker.start(), _LONGEST_SENTENCE))
+    return not opens and bool(re.compile(r"[^\W\d_]").search(marker.string, marker.end()))

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from mtjudge.config.schema import Parser
-from mtjudge.judging.markers import Choice, read_choice, read_score
+from mtjudge.judging.markers import Choice, Context, read_choice, read_score
 from mtjudge.judging.reasoning import Split, split_reasoning
-from mtjudge.providers.values import Failure, Reply
+from mtjudge.providers.values import Failure, Messages, Reply
 
 Status = Literal["ok", "failed", "blocked", "empty", "exhausted", "unparsed"]
 UNUSABLE: tuple[Status, ...] = ("blocked", "empty", "exhausted", "unparsed")
@@ -33,17 +33,22 @@ def read_answer(reply: Reply) -> Reading:
 
 
 def read_judgment(
-    reply: Reply, shown: Sequence[Sequence[str]], scale: tuple[float, float], parser: Parser
+    reply: Reply,
+    prompt: Messages,
+    shown: Sequence[Sequence[str]],
+    scale: tuple[float, float],
+    parser: Parser,
 ) -> Reading:
     if unusable := _unusable(reply, split_reasoning(reply.content)):
         return unusable
     answers = [answer for conversation in shown for answer in conversation]
+    context = Context(answers, "\n".join(text for _, text in prompt), reply.ending == "cut_off")
     if len(shown) == 2:
-        if choice := read_choice(reply.content, answers, parser):
+        if choice := read_choice(reply.content, context, parser):
             return Reading("ok", choice=choice)
-    elif (score := read_score(reply.content, answers, scale, parser)) is not None:
+    elif (score := read_score(reply.content, context, scale, parser)) is not None:
         return Reading("ok", score=score)
-    if reply.ending == "cut_off":
+    if context.cut_off:
         return Reading("unparsed", "cut_off", "the judge reached its output cap before a verdict")
     return Reading("unparsed", "no_verdict", "the judge's reply holds no usable verdict")
 

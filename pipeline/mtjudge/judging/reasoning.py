@@ -4,8 +4,9 @@ import re
 from typing import NamedTuple
 
 _OPENS = re.compile(r"\s*<(think|thinking)>", re.IGNORECASE)
-# A tag just after a quotation mark is being spoken of.
-_TAG = re.compile(r"""(?<![`"'])<(/?)(?:think|thinking)>""", re.IGNORECASE)
+_TAG = re.compile(r"<(/?)(?:think|thinking)>", re.IGNORECASE)
+# A tag after a quotation mark, or between words as in "a </think> tag", is being spoken of.
+_SPOKEN_OF = re.compile(r"""(?<=[`"'])|(?<=\w )<[^>]*>[ .,]""")
 
 
 class Split(NamedTuple):
@@ -17,7 +18,7 @@ class Split(NamedTuple):
 def split_reasoning(content: str) -> Split:
     """Take off the reasoning that comes before an answer. A tag within the answer is its text."""
     thoughts, start = [], 0
-    first = _TAG.search(content)
+    first = next((t for t in _TAG.finditer(content) if not _is_spoken_of(t)), None)
     if first and first[1]:  # Some chat templates write the opening tag themselves.
         thoughts, start = [content[: first.start()]], first.end()
     while opening := _OPENS.match(content, start):
@@ -35,6 +36,12 @@ def without_reasoning(content: str) -> str:
     kept, start, thinking = [], 0, False
     for tag in _TAG.finditer(text):
         if not thinking:
+            if _is_spoken_of(tag):
+                continue
             kept.append(text[start : tag.start()])
         start, thinking = tag.end(), not tag[1]
     return "".join(kept if thinking else [*kept, text[start:]])
+
+
+def _is_spoken_of(tag: re.Match[str]) -> bool:
+    return bool(_SPOKEN_OF.match(tag.string, tag.start()))

@@ -34,8 +34,8 @@ def answer_request(
         messages += [("user", asked), ("assistant", answer)]
     messages.append(("user", question.turns[len(earlier)]))
     sampling = dict(bench.answer_params)
-    if question.category in bench.category_temperatures:
-        sampling["temperature"] = bench.category_temperatures[question.category]
+    if (category := question.category.lower()) in bench.category_temperatures:
+        sampling["temperature"] = bench.category_temperatures[category]
     return Request(tuple(messages), layered(sampling, model.defaults, model.params))
 
 
@@ -47,7 +47,10 @@ def judge_request(
 ) -> Request:
     """Ask for a grade of one model's last answer, or a verdict between two."""
     reference = templates.reference_for(bench, judge, question)
-    _, prompt = templates.choose(bench, judge, reference, len(shown[0]), pairwise=len(shown) == 2)
+    turn, pairwise = len(shown[0]), len(shown) == 2
+    _, prompt = templates.choose(
+        bench, judge, pairwise, bool(templates.at_turn(reference, turn)), turn
+    )
     text = prompt.template.format_map(templates.fields(question, reference, shown))
     system: Messages = (("system", prompt.system),) if prompt.system else ()
     params = layered(bench.judge_params, judge.defaults, judge.params)

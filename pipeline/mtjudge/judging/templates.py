@@ -20,10 +20,14 @@ def reference_for(bench: BenchDefaults, judge: JudgeDefinition, question: Questi
     return judge.references.get(question.id, ())
 
 
+def at_turn(reference: Reference, turn: int) -> str | None:
+    return reference[turn - 1] if turn <= len(reference) else None
+
+
 def choose(
-    bench: BenchDefaults, judge: JudgeDefinition, reference: Reference, turn: int, pairwise: bool
+    bench: BenchDefaults, judge: JudgeDefinition, pairwise: bool, referenced: bool, turn: int
 ) -> tuple[str, Prompt]:
-    name = prompt_name(pairwise, any(reference[turn - 1 : turn]), later_turn=turn > 1)
+    name = prompt_name(pairwise, referenced, later_turn=turn > 1)
     return name, judge.prompts.get(name) or bench.prompts[name]
 
 
@@ -34,7 +38,7 @@ def fields(question: Question, reference: Reference, shown: Sequence[Answers]) -
     sides = dict(zip(("_a", "_b") if len(shown) == 2 else ("",), shown, strict=True))
     by_turn = {"question": asked} | {f"answer{side}": said for side, said in sides.items()}
     found = {name: texts[-1] for name, texts in by_turn.items()}
-    if expected := "".join(text or "" for text in reference[turn - 1 : turn]):
+    if expected := at_turn(reference, turn):
         found["reference"] = expected
         by_turn["ref_answer"] = [text or "" for text in reference[:turn]]
     for name, texts in by_turn.items():

@@ -110,8 +110,12 @@ def classify(
     if cause == "throttled" and headers.get("x-ratelimit-limit-req-minute") == "0":
         cause = "denied"  # Mistral's way to say that the plan leaves this model out.
     parameter = _refused_parameter(error, said) if cause == "rejected" else None
+    if parameter:
+        cause = "parameter"
+    elif cause == "too_long" and re.search(r"max_\w*tokens|in the completion", said):
+        parameter = "max_tokens"
     return Failure(
-        "parameter" if parameter else cause,
+        cause,
         f"HTTP {status}: {said or 'an empty body'}",
         wait_seconds=_wait_hint(headers, error),
         parameter=parameter,

@@ -1,6 +1,8 @@
 """Which parameters a request carries, and how they give way where a provider refuses them."""
 
-from mtjudge.config.schema import OUTPUT_CAPS, Api, Params
+from mtjudge.config.endpoints import Endpoint
+from mtjudge.config.schema import OUTPUT_CAPS, Params
+from mtjudge.providers.values import Failure
 
 Adaptations = dict[str, str | int | None]
 """What became of a parameter: None if it was dropped, its new name, or its new value."""
@@ -42,13 +44,21 @@ def cap_of(params: Params) -> int:
     return cap if isinstance(cap, int) else 0
 
 
-def give_way(api: Api, refused: str, chosen: Params, so_far: Adaptations) -> Adaptations | None:
-    """The next thing to try now that a parameter is refused; None if the user chose it."""
-    if refused not in OUTPUT_CAPS:
-        ours = refused == "temperature" and refused not in chosen and refused not in so_far
-        return so_far | {refused: None} if ours else None
-    if api == "anthropic" or any(name in chosen for name in OUTPUT_CAPS):
+def give_way(
+    endpoint: Endpoint, failure: Failure, defaults: Params, chosen: Params, so_far: Adaptations
+) -> Adaptations | None:
+    """What to try after a refusal; None if the parameter is the user's, or nothing is left."""
+    refused = failure.parameter
+    if refused == "temperature" and refused not in chosen and refused not in so_far:
+        return so_far | {refused: None}
+    cap_is_ours = refused in OUTPUT_CAPS and not any(name in chosen for name in OUTPUT_CAPS)
+    already_dropped = "max_tokens" in so_far and so_far["max_tokens"] is None
+    if not cap_is_ours or already_dropped or endpoint.api == "anthropic":
         return None
-    if api == "openai" and refused == "max_tokens" and refused not in so_far:
+    if failure.cause == "too_long":
+        # Our room for reasoning does not fit this server, whose small context is cap enough.
+        if "max_tokens" not in defaults or endpoint.price_list:
+            return None
+    elif endpoint.api == "openai" and refused == "max_tokens" and refused not in so_far:
         return so_far | {"max_tokens": "max_completion_tokens"}
-    return so_far | {"max_tokens": None} if so_far.get("max_tokens", "") is not None else None
+    return so_far | {"max_tokens": None}

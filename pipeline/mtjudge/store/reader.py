@@ -119,13 +119,13 @@ class Reader:
         return dict(json.loads(text or "{}"))
 
     def largest_share_missing(self, run_id: int) -> float:
-        """Of the results that a run wanted for any one model."""
+        """Of the answers, the grades or the verdicts that a run wanted for any one model."""
         [(share,)] = self.rows(
             "select max(share) from ("
             "  select avg((status <> 'ok')::int) as share"
-            "  from (select status, unnest([model_id, opponent_id]) as id"
+            "  from (select *, unnest([model_id, opponent_id]) as id"
             "        from _store.wanted where run_id = ?)"
-            "  where id <> 0 group by id)",
+            "  where id <> 0 group by id, judge_id, opponent_id = 0)",
             [run_id],
         )
         return float(share or 0)

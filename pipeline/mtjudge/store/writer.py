@@ -42,6 +42,7 @@ class Writer:
         bench_questions: Mapping[int, Question],
         question_keys: Sequence[int],
         lineups: Sequence[tuple[int, int, int]],
+        command: str | None,
     ) -> int:
         with self._transaction():
             if not self._db.execute("from _store.definitions where id = ?", [bench_id]).fetchall():
@@ -56,7 +57,7 @@ class Writer:
                 "select coalesce(max(run_id), 0) + 1 from _store.runs"
             ).fetchall()
             run = (run_id, bench_id, question_keys, now(), None, "running")
-            self._insert("runs", [(*run, installed_version("mtjudge"))])
+            self._insert("runs", [(*run, installed_version("mtjudge"), command)])
             self._insert("run_lineups", [(run_id, *lineup) for lineup in lineups])
         return int(run_id)
 

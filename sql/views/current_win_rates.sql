@@ -1,0 +1,7 @@
+-- Grain: one row per (bench, judge, model): win_rates among the current versions of models only.
+create or replace view current_win_rates as
+select
+    bench, judge, model, wins, losses, ties, win_rate, se, opponents, expected,
+    matches, ci_low, ci_high
+from _store.win_stats
+where pool = 'current' and slice = 'all';

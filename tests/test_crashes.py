@@ -1,0 +1,238 @@
+"""A run as a real process with real actors: signals, kills, a full disk, and others at its file."""
+
+import asyncio
+import json
+import os
+import resource
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import duckdb
+import psutil
+import pytest
+
+import mtjudge
+from mtjudge.engine import execution
+from mtjudge.simulator import SimulatedModel
+from support import cli, command, error
+
+SLOTS = 6
+CALLS = 120
+
+
+@pytest.fixture
+def sweep(lab):
+    """Sixty answers and sixty grades, slow enough to be caught in flight."""
+    lab.questions([{"question_id": n, "turns": [f"Question {n}."]} for n in range(60)])
+    lab.simulator.models |= {
+        "weak": SimulatedModel(3, seconds=0.4),
+        "judge": SimulatedModel(seconds=0.4),
+    }
+    return lab.file(limits={"sim-openai": {"concurrency": SLOTS}})
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 90
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+@contextmanager
+def running(lab, *words, bills=20):
+    with subprocess.Popen(
+        command("run", *words), stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as process:
+        try:
+            wait_until(lambda: len(lab.simulator.bills) >= bills)
+            yield process
+        finally:
+            process.kill()
+
+
+def paid_again(lab):
+    return sum(n - 1 for n in Counter(b.prompt.messages for b in lab.simulator.bills).values())
+
+
+def is_gone(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_to_the_whole_job_stores_what_is_in_flight_and_exits_130(lab, sweep, sent):
+    with running(lab, sweep) as process:
+        family = psutil.Process(process.pid).children(recursive=True)
+        os.killpg(process.pid, sent)
+        assert process.wait(60) == 130
+        assert "Traceback" not in process.stderr.read()
+
+    assert lab.value("select count(*) from calls") == len(lab.simulator.bills) < CALLS
+    assert lab.value("select status from runs") == "interrupted"
+    wait_until(lambda: all(map(is_gone, family)))
+
+
+def test_a_second_ctrl_c_does_not_wait_for_replies(lab, sweep):
+    lab.simulator.models["weak"] = SimulatedModel(3, seconds=600)
+    with running(lab, sweep, bills=1) as process:
+        process.send_signal(signal.SIGINT)
+        assert any("Stopping" in line for line in process.stderr)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+    assert lab.value("select count(*) from calls") == 0
+
+
+def test_after_kill_9_no_call_goes_on_and_little_is_paid_again(lab, sweep):
+    with running(lab, sweep) as process:
+        family = psutil.Process(process.pid).children(recursive=True)
+        process.kill()
+        process.wait()
+        billed = len(lab.simulator.bills)
+    wait_until(lambda: all(map(is_gone, family)))
+
+    assert len(lab.simulator.bills) - billed <= SLOTS  # Those that had left the driver.
+    assert lab.db.status()[0]["run_status"] == "interrupted"
+    assert mtjudge.run(sweep, workers=0).complete
+    assert paid_again(lab) <= 2 * SLOTS
+
+
+def test_a_dead_actor_is_replaced_and_its_calls_are_sent_again(lab, sweep):
+    with running(lab, sweep, "--workers", 1) as process:
+        family = psutil.Process(process.pid).children(recursive=True)
+        [actor] = [child for child in family if "ray::Worker" in " ".join(child.cmdline())]
+        actor.kill()
+        assert process.wait(120) == 0
+        assert "A worker was lost" in process.stderr.read()
+    assert paid_again(lab) <= SLOTS
+
+
+def test_a_run_can_be_read_and_copied_but_not_joined_or_written(lab, sweep):
+    lab.simulator.models["judge"] = SimulatedModel(seconds=600)
+    with running(lab, sweep, "--workers", 0, bills=4) as process:
+        wait_until(lambda: lab.value("select count(*) from answers"))
+        assert "Run 1: running" in cli("status").stdout
+        assert "Question 0." in cli("show", 0, "weak").stdout
+        assert json.loads(cli("results", "--format", "json").stdout)[0]["expected"] == 60
+        assert cli("sql", "delete from _store.results").returncode == 2
+        assert cli("snapshot", "copy.duckdb").returncode == 0
+        assert Path("results.duckdb.lock").stat().st_mode & 0o077 == 0
+        second = cli("run", sweep)
+        assert second.returncode == 1
+        assert f"another run (process {process.pid})" in second.stderr
+    with duckdb.connect("copy.duckdb", read_only=True) as plain:
+        assert plain.sql("from answers").fetchall()
+
+
+def test_a_notebook_can_read_its_own_run_without_unlocking_the_file(lab, sweep):
+    async def notebook():
+        run = asyncio.create_task(mtjudge.run_async(sweep, workers=0))
+        while len(lab.simulator.bills) < 20:
+            await asyncio.sleep(0.05)
+        assert lab.value("select count(*) from answers")
+        opening = [sys.executable, "-c", "import duckdb; duckdb.connect('results.duckdb')"]
+        assert b"lock" in subprocess.run(opening, capture_output=True, check=False).stderr
+        run.cancel()
+        await asyncio.wait([run])
+
+    asyncio.run(notebook())
+    assert lab.value("select count(*) from calls") == len(lab.simulator.bills)
+
+
+WRITER = """
+from pathlib import Path
+from mtjudge.store.connections import open_to_write
+from mtjudge.store.locks import held_by_this_run
+
+with held_by_this_run(Path("busy.duckdb")), open_to_write(Path("busy.duckdb")) as db:
+    db.execute("set checkpoint_threshold = '300kB'")
+    db.execute("create table a (n int primary key, t text); create table b (n int)")
+    print(flush=True)
+    for n in range(0, 10**6, 100):
+        db.execute(f"begin; insert into a select range, repeat(md5(range::text), 9)"
+                   f" from range({n}, {n + 100}); insert into b values (100); commit")
+        __import__("time").sleep(0.02)
+"""
+
+
+def test_every_copy_of_a_file_that_keeps_checkpointing_is_whole():
+    query = "select count(distinct t) a, (select coalesce(sum(n), 0) from b) b from a"
+    with subprocess.Popen([sys.executable, "-c", WRITER], stdout=subprocess.PIPE) as writer:
+        try:
+            writer.stdout.readline()
+            seen = [mtjudge.connect("busy.duckdb").sql(query)[0] for _ in range(30)]
+        finally:
+            writer.kill()
+    counts = [row["a"] for row in seen]
+    assert counts == sorted(counts) == [row["b"] for row in seen]
+    assert counts[-1] > 1000
+
+
+def test_a_run_names_the_notebook_that_holds_its_file_and_waits_for_it(lab, monkeypatch):
+    lab.run(answers_only=True)
+    hold = "import duckdb; db = duckdb.connect('results.duckdb', True); print(flush=True); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", hold], **pipes) as notebook:
+        notebook.stdout.readline()
+        monkeypatch.setattr(execution, "WAIT_FOR_DATABASE_MINUTES", 0)
+        with pytest.raises(mtjudge.Error, match=f"PID {notebook.pid}"):
+            lab.run()
+        with running(lab, lab.file(), "--workers", 0, bills=0) as process:
+            assert f"(PID {notebook.pid}). Waiting up to 30 minutes" in process.stderr.readline()
+            notebook.communicate(b"\n")
+            assert process.wait(60) == 0
+
+
+def test_a_full_disk_stops_the_calls_and_a_later_run_finishes(lab, sweep):
+    with running(lab, sweep, "--workers", 0) as process:
+        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (1, 1))
+        billed = len(lab.simulator.bills)
+        assert process.wait(60) == 1
+        told = process.stderr.read()
+
+    assert "cannot be written" in told
+    assert "Traceback" not in told
+    assert len(lab.simulator.bills) - billed <= 2 * SLOTS
+    assert lab.value("select count(*) from calls")
+    assert mtjudge.run(sweep, workers=0).complete
+
+
+def test_ray_keeps_to_loopback_and_no_file_or_argument_holds_the_key(lab, sweep, monkeypatch):
+    key = "sk-planted-0123456789"
+    monkeypatch.setenv("MY_KEY", key)
+    # As under `uv run` and Slurm: a very long TMPDIR, and fewer cores than the machine has.
+    monkeypatch.setenv("TMPDIR", str(deep := lab.folder / ("deep" * 40)))
+    deep.mkdir()
+    allowed = os.sched_getaffinity(0)
+    providers = lab.simulator.providers()
+    providers["sim-openai"]["api_key_env"] = "MY_KEY"
+    lab.script(
+        "weak", lambda p: error(400, p.headers["authorization"]) if " 1." in p.text else None
+    )
+    os.sched_setaffinity(0, {min(allowed)})
+    try:
+        with running(lab, lab.file(providers=providers), bills=5) as process:
+            process.send_signal(signal.SIGSTOP)
+            family = [driver := psutil.Process(process.pid), *driver.children(recursive=True)]
+            arguments = " ".join(word for member in family for word in member.cmdline())
+            hosts = {c.laddr.ip for member in family for c in member.net_connections()}
+            cores = {core for member in family for core in member.cpu_affinity()}
+            ray_folder = Path(arguments.partition("--temp_dir=")[2].split()[0])
+            files = [f for top in (ray_folder, lab.folder) for f in top.rglob("*") if f.is_file()]
+            holding_key = [file for file in files if key.encode() in file.read_bytes()]
+            process.send_signal(signal.SIGCONT)
+            output = process.communicate()[1]
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+    assert any(file.name == "raylet.out" for file in files)
+    assert (holding_key, key in arguments, key in output) == ([], False, False)
+    assert key.encode() not in lab.db.path.read_bytes()
+    assert "Bearer [redacted]" in output
+    assert {host.removeprefix("::ffff:") for host in hosts} <= {"127.0.0.1", "::1"}
+    assert (cores, arguments.count("ray::Worker")) == ({min(allowed)}, 1)
