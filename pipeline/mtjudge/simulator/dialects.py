@@ -1,8 +1,12 @@
 """The three protocols from the server's side."""
 
+import hashlib
+import math
+import random
 import time
-import uuid
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
 from typing import Any, Literal
 
 Body = dict[str, Any]
@@ -18,14 +22,24 @@ class Prompt:
     body: Body = field(repr=False)
     at: float = field(default_factory=time.monotonic)
 
-    @property
+    @cached_property
     def text(self) -> str:
         return "\n".join(text for _, text in self.messages)
 
-    @property
+    @cached_property
+    def digest(self) -> bytes:
+        words = "\0".join(chain([self.model], *self.messages))
+        return hashlib.sha256(words.encode(errors="surrogatepass")).digest()[:16]
+
+    @cached_property
     def cap(self) -> int | None:
         names = ("max_tokens", "max_completion_tokens", "maxOutputTokens")
         return next((self.params[name] for name in names if name in self.params), None)
+
+    @property
+    def temperature(self) -> float | None:
+        temperature: float | None = self.params.get("temperature", 1)
+        return temperature
 
 
 @dataclass(frozen=True)
@@ -41,20 +55,24 @@ class Completion:
 def read_prompt(api: str, body: Body, headers: dict[str, str], model_in_url: str) -> Prompt:
     if api == "gemini":
         roles = {"user": "user", "model": "assistant"}
-        turns = [(roles[turn["role"]], turn["parts"][0]["text"]) for turn in body["contents"]]
+        turns = [(roles[turn["role"]], _text(turn["parts"])) for turn in body["contents"]]
         if system := body.get("systemInstruction"):
-            turns.insert(0, ("system", system["parts"][0]["text"]))
+            turns.insert(0, ("system", _text(system["parts"])))
         return Prompt(
             api, model_in_url, tuple(turns), body.get("generationConfig", {}), headers, body
         )
-    turns = [(turn["role"], turn["content"]) for turn in body["messages"]]
+    turns = [(turn["role"], _text(turn["content"])) for turn in body["messages"]]
     if api == "anthropic":
         if "max_tokens" not in body or "anthropic-version" not in headers:
             raise ValueError("max_tokens and the anthropic-version header are required")
         if "system" in body:
-            turns.insert(0, ("system", body["system"]))
+            turns.insert(0, ("system", _text(body["system"])))
     params = {k: v for k, v in body.items() if k not in ("model", "messages", "system")}
     return Prompt(api, body["model"], tuple(turns), params, headers, body)
+
+
+def _text(content: str | list[Body]) -> str:
+    return content if isinstance(content, str) else "".join(part["text"] for part in content)
 
 
 def write_completion(prompt: Prompt, reply: Completion, tokens_in: int, tokens_out: int) -> Body:
@@ -77,13 +95,23 @@ def write_error(api: str, status: int, message: str, parameter: str | None = Non
     return {"error": error | {"param": parameter, "code": code}}
 
 
+def write_throttled(api: str, hint_seconds: float | None) -> Body:
+    body = write_error(api, 429, "This simulated model's rate limit is reached.")
+    if api == "openai":
+        body["error"]["code"] = "rate_limit_exceeded"
+    elif api == "gemini" and hint_seconds:
+        kind = "type.googleapis.com/google.rpc.RetryInfo"
+        body["error"]["details"] = [{"@type": kind, "retryDelay": f"{math.ceil(hint_seconds)}s"}]
+    return body
+
+
 def _openai(model: str, reply: Completion, tokens_in: int, tokens_out: int) -> Body:
     message = {"role": "assistant", "content": reply.text or None}
     if reply.reasoning:
         message["reasoning_content"] = reply.reasoning
     finish = {"stop": "stop", "length": "length", "filter": "content_filter"}[reply.ending]
     return {
-        "id": f"chatcmpl-{uuid.uuid4().hex}",
+        "id": f"chatcmpl-{random.getrandbits(128):032x}",
         "object": "chat.completion",
         "created": int(time.time()),
         "model": model,
@@ -104,7 +132,7 @@ def _anthropic(model: str, reply: Completion, tokens_in: int, tokens_out: int) -
         blocks.insert(0, {"type": "thinking", "thinking": reply.reasoning, "signature": "sim"})
     stop = {"stop": "end_turn", "length": "max_tokens", "filter": "refusal"}[reply.ending]
     return {
-        "id": f"msg_{uuid.uuid4().hex}",
+        "id": f"msg_{random.getrandbits(128):032x}",
         "type": "message",
         "role": "assistant",
         "model": model,

@@ -2,11 +2,14 @@
 
 import random
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 
 from mtjudge.simulator.dialects import Completion, Prompt
+from mtjudge.simulator.limits import Limits
 
-_QUALITY = re.compile(r"\(simulated answer \w+, quality (\d+\.\d+)\)")
+_SIGNATURE = re.compile(r"\(simulated answer (\w+), quality (\d+\.\d+)\)")
+_FOLLOWS = re.compile(r"\(written after (\w+)\)")
 _FILLER = (
     "This text stands in for what a real model would write.",
     "It has about the length of a real reply, so that the token counts are plausible.",
@@ -16,6 +19,9 @@ _FILLER = (
 _ANSWER_SPREAD = 1.2
 _JUDGE_NOISE = 0.5
 _TIE_MARGIN = 0.4
+# The shortest and the longest lifelike text, in characters.
+_ANSWER_LENGTHS = 600, 1800
+_JUDGMENT_LENGTHS = 300, 1000
 
 
 @dataclass(frozen=True)
@@ -27,34 +33,81 @@ class SimulatedModel:
     reasoning_tokens: int = 0
     """Spent out of the output cap before any text."""
     seconds: float = 0
+    """The median time of a reply."""
+    spread: float = 0
+    """That time is log-normal, with this sigma."""
+    limits: Limits = field(default_factory=Limits)
+    faults: float = 0
+    """The share of admitted calls that fail."""
+    position_bias: float = 0
+    """What a judge adds to the quality of the answer that it sees first."""
+    lifelike: bool = False
+    """Above temperature 0 no two answers are alike, and a judge explains itself at length."""
 
-    def complete(self, prompt: Prompt) -> Completion:
-        # Seeded by the request, so that the figures do not depend on the order of arrival.
-        dice = random.Random(f"{prompt.model} {prompt.messages!a}")
-        text = _judge(prompt, dice) if self.quality is None else _answer(self.quality, dice)
+    def complete(self, prompt: Prompt, luck: random.Random | None = None) -> Completion:
+        """`luck` is what makes one attempt differ from the next."""
+        text = self._lifelike_text(prompt, luck) if self.lifelike else self._fixed_text(prompt)
         if prompt.cap is None or self.reasoning_tokens + tokens_in(text) <= prompt.cap:
             return Completion(text, reasoning_tokens=self.reasoning_tokens)
         reasoned = min(self.reasoning_tokens, prompt.cap)
         return Completion(text[: 4 * (prompt.cap - reasoned)], "length", reasoning_tokens=reasoned)
+
+    def _fixed_text(self, prompt: Prompt) -> str:
+        # Seeded by the request, so that the figures do not depend on the order of arrival.
+        dice = random.Random(f"{prompt.model} {prompt.messages!a}")
+        if self.quality is None:
+            return _judge(prompt, self.position_bias, dice)
+        quality = _draw_quality(self.quality, dice)
+        body = " ".join(dice.choices(_FILLER, k=dice.randint(6, 24)))
+        return f"{body} {_signature(quality, dice)}"
+
+    def _lifelike_text(self, prompt: Prompt, luck: random.Random | None) -> str:
+        dice = luck if luck and prompt.temperature != 0 else random.Random(prompt.digest)
+        if self.quality is None:
+            return f"{_prose(*_JUDGMENT_LENGTHS, dice)}. {_judge(prompt, self.position_bias, dice)}"
+        signature = _signature(_draw_quality(self.quality, dice), dice)
+        if earlier := _SIGNATURE.findall(prompt.text):
+            signature += f" (written after {earlier[-1][0]})"
+        return f"{_prose(*_ANSWER_LENGTHS, dice)} {signature}"
+
+
+def mixes_attempts(text: str) -> bool:
+    """Whether `text` shows a lifelike answer without the one that it was written after."""
+    return any(f"(simulated answer {earlier}," not in text for earlier in _FOLLOWS.findall(text))
 
 
 def tokens_in(text: str) -> int:
     return -(-len(text) // 4)
 
 
-def _answer(mean_quality: float, dice: random.Random) -> str:
-    quality = min(10, max(1, dice.gauss(mean_quality, _ANSWER_SPREAD)))
-    body = " ".join(dice.choices(_FILLER, k=dice.randint(6, 24)))
-    return f"{body} (simulated answer {dice.getrandbits(32):x}, quality {quality:.2f})"
+def _draw_quality(mean: float, dice: random.Random) -> float:
+    return min(10, max(1, dice.gauss(mean, _ANSWER_SPREAD)))
 
 
-def _judge(prompt: Prompt, dice: random.Random) -> str:
-    qualities = [float(found) for found in _QUALITY.findall(prompt.text)] or [5.0]
+def _signature(quality: float, dice: random.Random) -> str:
+    return f"(simulated answer {dice.getrandbits(32):x}, quality {quality:.2f})"
+
+
+@cache
+def _shuffled_words() -> str:
+    """Whole sentences would repeat, and so compress far better than real replies do."""
+    words = re.findall(r"\w+", " ".join(_FILLER).lower())
+    return " ".join(random.Random(0).choices(words, k=50_000))
+
+
+def _prose(shortest: int, longest: int, dice: random.Random) -> str:
+    words = _shuffled_words()
+    start = words.index(" ", dice.randrange(len(words) - 2 * longest)) + 1
+    return words[start : words.index(" ", start + dice.randint(shortest, longest))]
+
+
+def _judge(prompt: Prompt, position_bias: float, dice: random.Random) -> str:
+    qualities = [float(found) for _, found in _SIGNATURE.findall(prompt.text)] or [5.0]
     last = qualities[-1] + dice.gauss(0, _JUDGE_NOISE)
     if "[[A]]" not in prompt.text:
         rating = min(10, max(1, round(last)))
         return f"A simulated judge puts this answer near {last:.1f}.\n\nRating: [[{rating}]]"
     # The prompt shows all of A's turns, then all of B's.
-    first = qualities[len(qualities) // 2 - 1]
+    first = qualities[len(qualities) // 2 - 1] + position_bias
     verdict = "C" if abs(first - last) < _TIE_MARGIN else "A" if first > last else "B"
     return f"A simulated judge puts A near {first:.1f} and B near {last:.1f}.\n\n[[{verdict}]]"

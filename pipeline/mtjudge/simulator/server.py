@@ -1,21 +1,27 @@
 """The simulator's HTTP server, which keeps its own books."""
 
 import asyncio
+import random
 import threading
+import time
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple, Self
 
 from aiohttp import web
 
+from mtjudge.simulator.books import Account, Books
 from mtjudge.simulator.dialects import (
     Completion,
     Prompt,
     read_prompt,
     write_completion,
     write_error,
+    write_throttled,
 )
-from mtjudge.simulator.models import SimulatedModel, tokens_in
+from mtjudge.simulator.faults import FAULTS
+from mtjudge.simulator.limits import Meter, tokens_charged
+from mtjudge.simulator.models import SimulatedModel, mixes_attempts, tokens_in
 
 Script = Callable[[Prompt], Completion | web.StreamResponse | None]
 """Answers in a model's place: a completion is billed, a raw response is not, None passes."""
@@ -29,15 +35,31 @@ class Bill(NamedTuple):
 
 
 class Simulator:
-    """Serves from a thread of its own while it is entered."""
+    """Serves from a thread of its own while it is entered.
 
-    def __init__(self, models: Mapping[str, SimulatedModel]) -> None:
+    Without `history`, `received` and `bills` stay empty, and only `books` is kept.
+    """
+
+    def __init__(
+        self,
+        models: Mapping[str, SimulatedModel],
+        *,
+        seed: int = 0,
+        port: int = 0,
+        history: bool = True,
+    ) -> None:
         self.models = dict(models)
+        self.unlisted: Callable[[str], SimulatedModel | None] = lambda _: None
+        self.on_bill: Callable[[Bill], None] = lambda _: None
+        self.books = Books()
         self.script: Script = lambda _: None
         self.received: list[Prompt] = []
         self.bills: list[Bill] = []
         self.most_in_flight = self._in_flight = 0
         self.url = ""
+        self._port, self._history = port, history
+        self._luck = random.Random(seed)
+        self._meters: dict[str, Meter] = {}
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
 
@@ -63,15 +85,27 @@ class Simulator:
 
     async def _start(self) -> web.AppRunner:
         app = web.Application(client_max_size=2**26)
+        # The usual path has a route of its own, which is found without a search.
+        app.router.add_post("/v1/chat/completions", partial(self._serve, "openai"))
         app.router.add_post("/{prefix:.*}/chat/completions", partial(self._serve, "openai"))
         app.router.add_post("/v1/messages", partial(self._serve, "anthropic"))
-        app.router.add_post("/v1/models/{model}:generateContent", partial(self._serve, "gemini"))
+        for path in "/v1/models/{model}:generateContent", "/v1beta/models/{model}:generateContent":
+            app.router.add_post(path, partial(self._serve, "gemini"))
+        app.router.add_get("/ledger", self._show_books)
+        app.router.add_post("/reset", self._clear_books)
         runner = web.AppRunner(
             app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True
         )
         await runner.setup()
-        await web.TCPSite(runner, "127.0.0.1", 0, backlog=4096).start()
+        await web.TCPSite(runner, "127.0.0.1", self._port, backlog=4096).start()
         return runner
+
+    async def _show_books(self, _: web.Request) -> web.Response:
+        return web.json_response(self.books.ledger())
+
+    async def _clear_books(self, request: web.Request) -> web.Response:
+        self.books, self._meters = Books(), {}
+        return await self._show_books(request)
 
     async def _serve(self, api: str, request: web.Request) -> web.StreamResponse:
         headers = {name.lower(): value for name, value in request.headers.items()}
@@ -80,26 +114,65 @@ class Simulator:
             prompt = read_prompt(api, body, headers, request.match_info.get("model", ""))
         except (ValueError, LookupError, TypeError) as error:
             return _refuse(api, 400, f"The request is malformed: {error!r}")
-        self.received.append(prompt)
+        if self._history:
+            self.received.append(prompt)
         scripted = self.script(prompt)
         if isinstance(scripted, web.StreamResponse):
             return scripted
-        model = self.models.get(prompt.model)
+        model = self.models.get(prompt.model) or self.unlisted(prompt.model)
         if not model:
             return _refuse(api, 404, f"There is no model named {prompt.model}.")
         for name in model.refuses:
             if name in prompt.params:
                 return _refuse(api, 400, f"'{name}' is not supported with this model.", name)
-        completion = scripted or model.complete(prompt)
+        account = self.books.accounts[prompt.model]
+        account.first_request_at = account.first_request_at or time.time()
+        delay, limit_headers = self._admit(prompt, model, account)
+        if delay:
+            account.throttled += 1
+            refusal = write_throttled(api, delay if model.limits.announced else None)
+            return web.json_response(refusal, status=429, headers=limit_headers)
+        if model.faults and self._luck.random() < model.faults:
+            account.faults += 1
+            return self._luck.choice(FAULTS)(api, request)
+        # Billed before the wait: a caller that hangs up pays all the same.
+        bill = self._bill(prompt, scripted or model.complete(prompt, self._luck), account)
+        await self._take_time(model, account)
+        return web.json_response(write_completion(*bill), headers=limit_headers)
+
+    def _admit(
+        self, prompt: Prompt, model: SimulatedModel, account: Account
+    ) -> tuple[float, dict[str, str]]:
+        meter = self._meters.get(prompt.model)
+        if not meter or meter.limits is not model.limits:  # A test may change them on the way.
+            meter = self._meters[prompt.model] = Meter(model.limits)
+        tokens = tokens_charged(prompt.api, tokens_in(prompt.text), prompt.cap)
+        now = time.monotonic()
+        delay = meter.admit(tokens, account.in_flight, now)
+        return delay, meter.headers(prompt.api, delay, now)
+
+    def _bill(self, prompt: Prompt, completion: Completion, account: Account) -> Bill:
         used = tokens_in(prompt.text), tokens_in(completion.text) + completion.reasoning_tokens
-        self.bills.append(Bill(prompt, completion, *used))
+        self.books.bill(account, prompt.digest, *used)
+        account.broken_conversations += mixes_attempts(prompt.text)
+        bill = Bill(prompt, completion, *used)
+        if self._history:
+            self.bills.append(bill)
+        self.on_bill(bill)
+        return bill
+
+    async def _take_time(self, model: SimulatedModel, account: Account) -> None:
         self._in_flight += 1
+        account.in_flight += 1
         self.most_in_flight = max(self.most_in_flight, self._in_flight)
+        account.peak_in_flight = max(account.peak_in_flight, account.in_flight)
         try:
-            await asyncio.sleep(model.seconds)
+            if model.seconds:
+                await asyncio.sleep(model.seconds * self._luck.lognormvariate(0, model.spread))
         finally:
             self._in_flight -= 1
-        return web.json_response(write_completion(prompt, completion, *used))
+            account.in_flight -= 1
+        account.last_reply_at = time.time()
 
 
 def _refuse(api: str, status: int, message: str, parameter: str | None = None) -> web.Response:

@@ -1,0 +1,95 @@
+"""The simulator as a process of its own. It prints its URL, and serves on loopback only.
+
+Every model name is served. A name that starts with "judge" is a judge. Any other is a candidate,
+whose quality rises with the number at its end, from m00 to m39. Limits are for each model.
+GET /ledger gives the books, and POST /reset clears them.
+"""
+
+import argparse
+import json
+import math
+import re
+import time
+from contextlib import ExitStack, suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import TextIO
+
+from mtjudge.simulator import Bill, Limits, SimulatedModel, Simulator
+
+_RANKS = 40
+_WORST, _BEST = 3.0, 9.0
+_NUMBERS: dict[str, tuple[type, float, float, str]] = {
+    # Flag: type, default, highest value, help.
+    "--port": (int, 0, 65535, "0 takes a free one"),
+    "--rpm": (int, 0, math.inf, "limit on requests a minute; 0 for none"),
+    "--tpm": (int, 0, math.inf, "limit on tokens a minute; 0 for none"),
+    "--burst": (float, 1, math.inf, "seconds of unused allowance that are saved up"),
+    "--slots": (int, 0, math.inf, "limit on calls in flight; 0 for none"),
+    "--latency": (float, 0, 86_400, "a reply's median time, in seconds"),
+    "--spread": (float, 0.3, 10, "standard deviation of that time's logarithm"),
+    "--faults": (float, 0, 1, "share of admitted calls that fail, unbilled"),
+    "--lifetime": (float, 1800, 10**7, "exit after this many seconds"),
+}
+
+
+def read_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python -m mtjudge.simulator", description=__doc__)
+    for flag, (kind, default, _, text) in _NUMBERS.items():
+        parser.add_argument(flag, type=kind, default=default, help=f"{text} (default {default})")
+    parser.add_argument("--no-headers", action="store_true", help="keep the limits secret")
+    parser.add_argument("--position-bias", type=float, default=0.3, help="a judge's bonus for A")
+    parser.add_argument("--record", type=Path, help="write each billed call to this JSONL file")
+    parser.add_argument("--seed", type=int, default=0, help="for faults, latency and sampling")
+    options = parser.parse_args()
+    for flag, (_, _, highest, _) in _NUMBERS.items():
+        if not 0 <= getattr(options, flag[2:]) <= highest:
+            parser.error(f"{flag} must be from 0 to {highest}")
+    return options
+
+
+def model_named(options: argparse.Namespace, name: str) -> SimulatedModel:
+    number = re.search(r"[0-9]{1,9}$", name)
+    rank = (int(number[0]) if number else sum(map(ord, name))) % _RANKS
+    return SimulatedModel(
+        None if name.startswith("judge") else _WORST + (_BEST - _WORST) * rank / (_RANKS - 1),
+        seconds=options.latency,
+        spread=options.spread,
+        faults=options.faults,
+        limits=Limits(
+            options.rpm, options.tpm, options.slots, options.burst, not options.no_headers
+        ),
+        position_bias=options.position_bias,
+        lifelike=True,
+    )
+
+
+def record(file: TextIO, bill: Bill) -> None:
+    call = {
+        "model": bill.prompt.model,
+        "messages": bill.prompt.messages,
+        "temperature": bill.prompt.temperature,
+        "max_tokens": bill.prompt.cap or 0,
+        "reply": bill.completion.text,
+    }
+    file.write(json.dumps(call) + "\n")
+
+
+def main() -> None:
+    options = read_options()
+    simulator = Simulator({}, seed=options.seed, port=options.port, history=False)
+    simulator.unlisted = cache(partial(model_named, options))
+    with ExitStack() as stack, suppress(KeyboardInterrupt):
+        try:
+            if options.record:
+                file = stack.enter_context(options.record.open("w", buffering=1))
+                simulator.on_bill = partial(record, file)
+            stack.enter_context(simulator)
+        except OSError as error:
+            raise SystemExit(f"The simulator could not start: {error}") from None
+        print(simulator.url, flush=True)
+        time.sleep(options.lifetime)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,105 @@
+"""A model's rate limits, enforced and announced in the manner of each protocol."""
+
+import math
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+# Nobody knows when a slot will come free, so the hint is a guess.
+_SLOT_HINT_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Zero means no limit."""
+
+    rpm: int = 0
+    tpm: int = 0
+    slots: int = 0
+    """Calls in flight."""
+    burst: float = 1
+    """How many seconds of unused allowance are saved up."""
+    announced: bool = True
+    """If not, a bare 429 is all that a client gets: no limit headers and no hint to wait."""
+
+
+class _Allowance:
+    """A token bucket, kept as the moment at which it will be full again."""
+
+    def __init__(self, per_minute: int, burst: float) -> None:
+        self.per_minute = per_minute
+        self._seconds_each = 60 / per_minute
+        self._depth = max(burst, self._seconds_each)
+        self._full_at = -math.inf
+
+    def refill_seconds(self, now: float) -> float:
+        return max(0.0, self._full_at - now)
+
+    def remaining(self, now: float) -> int:
+        return max(0, round((self._depth - self.refill_seconds(now)) / self._seconds_each))
+
+    def delay(self, amount: int, now: float) -> float:
+        # A call larger than the bucket passes when that is full, and leaves a debt.
+        room = max(0.0, self._depth - amount * self._seconds_each)
+        return max(0.0, round(self.refill_seconds(now) - room, 6))
+
+    def spend(self, amount: int, now: float) -> None:
+        self._full_at = max(self._full_at, now) + amount * self._seconds_each
+
+
+class Meter:
+    """What one model has left. `now` is in seconds, on any steady clock."""
+
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+        self._allowances = {
+            unit: _Allowance(per_minute, limits.burst)
+            for unit, per_minute in (("requests", limits.rpm), ("tokens", limits.tpm))
+            if per_minute
+        }
+
+    def admit(self, tokens: int, in_flight: int, now: float) -> float:
+        """Charge for a call and return 0, or charge nothing and return the seconds to wait."""
+        if 0 < self.limits.slots <= in_flight:
+            return _SLOT_HINT_SECONDS
+        bill = [(a, tokens if unit == "tokens" else 1) for unit, a in self._allowances.items()]
+        delay = max((allowance.delay(amount, now) for allowance, amount in bill), default=0.0)
+        if not delay:
+            for allowance, amount in bill:
+                allowance.spend(amount, now)
+        return delay
+
+    def headers(self, api: str, delay: float, now: float) -> dict[str, str]:
+        if api == "gemini" or not self.limits.announced:  # Gemini's hint is in the error's body.
+            return {}
+        headers = {"retry-after": str(math.ceil(delay))} if delay else {}
+        describe = _openai_headers if api == "openai" else _anthropic_headers
+        for unit, allowance in self._allowances.items():
+            headers |= describe(unit, allowance, now)
+        return headers
+
+
+def tokens_charged(api: str, prompt_tokens: int, cap: int | None) -> int:
+    """Only OpenAI lets the output cap count against the token limit."""
+    return max(prompt_tokens, cap or 0) if api == "openai" else prompt_tokens
+
+
+def _openai_headers(unit: str, allowance: _Allowance, now: float) -> dict[str, str]:
+    minutes, millis = divmod(math.ceil(1000 * allowance.refill_seconds(now)), 60_000)
+    reset = f"{millis}ms" if millis < 1000 else f"{millis / 1000:g}s"
+    return {
+        f"x-ratelimit-limit-{unit}": str(allowance.per_minute),
+        f"x-ratelimit-remaining-{unit}": str(allowance.remaining(now)),
+        f"x-ratelimit-reset-{unit}": f"{minutes}m{millis / 1000:g}s" if minutes else reset,
+    }
+
+
+def _anthropic_headers(unit: str, allowance: _Allowance, now: float) -> dict[str, str]:
+    remaining = allowance.remaining(now)
+    if unit == "tokens":
+        unit, remaining = "input-tokens", round(remaining, -3)
+    full = datetime.now(UTC) + timedelta(seconds=allowance.refill_seconds(now))
+    return {
+        f"anthropic-ratelimit-{unit}-limit": str(allowance.per_minute),
+        f"anthropic-ratelimit-{unit}-remaining": str(remaining),
+        f"anthropic-ratelimit-{unit}-reset": f"{full:%Y-%m-%dT%H:%M:%SZ}",
+    }

@@ -1,0 +1,176 @@
+"""The benchmarks are only as true as the simulator's limits and books."""
+
+import json
+import subprocess
+import sys
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+from http.client import HTTPConnection, HTTPException
+from typing import NamedTuple
+
+import pytest
+
+from mtjudge.simulator import Limits, SimulatedModel, Simulator
+from mtjudge.simulator.limits import Meter
+from support import APIS, read_jsonl
+
+STANDALONE = [sys.executable, "-m", "mtjudge.simulator"]
+# So slow to refill that no test depends on the clock.
+TWO_CALLS = Limits(rpm=1, tpm=60_000, burst=120)
+
+
+class Response(NamedTuple):
+    status: int
+    headers: dict
+    body: bytes
+
+    @property
+    def json(self):
+        return json.loads(self.body)
+
+    @property
+    def text(self):
+        return self.json["choices"][0]["message"]["content"]
+
+
+def fetch(url, method, path, body=None):
+    connection = HTTPConnection(url.removeprefix("http://"), timeout=30)
+    try:
+        connection.request(method, path, json.dumps(body), {"anthropic-version": "2026-10-21"})
+        response = connection.getresponse()
+        return Response(response.status, dict(response.getheaders()), response.read())
+    finally:
+        connection.close()
+
+
+def ask(url, *texts, api="openai", model="m", **params):
+    if api == "gemini":
+        contents = [{"role": "user", "parts": [{"text": text}]} for text in texts]
+        return fetch(url, "POST", f"/v1beta/models/{model}:generateContent", {"contents": contents})
+    messages = [{"role": "user", "content": text} for text in texts]
+    body = {"model": model, "messages": messages, "max_tokens": 5000, **params}
+    return fetch(
+        url, "POST", "/v1/messages" if api == "anthropic" else "/v1/chat/completions", body
+    )
+
+
+@pytest.mark.parametrize(
+    ("limits", "admitted"),
+    [(Limits(rpm=600), 10 + 600), (Limits(tpm=30_000), 5 + 300), (Limits(600, 30_000), 5 + 300)],
+)
+def test_a_greedy_minute_gets_the_tighter_limit_and_one_burst(limits, admitted):
+    meter = Meter(limits)
+    assert sum(not meter.admit(100, 0, tick / 100) for tick in range(6001)) == admitted
+
+
+def test_a_call_larger_than_the_bucket_passes_and_is_paid_off_before_the_next():
+    meter = Meter(Limits(tpm=600))
+    assert [meter.admit(100, 0, now) for now in (0, 4, 10)] == [0, 6, 0]
+
+
+def test_openai_charges_the_cap_and_anthropic_only_the_prompt():
+    with Simulator({name: SimulatedModel(5, limits=TWO_CALLS) for name in APIS}) as simulator:
+        openai, anthropic, gemini = (ask(simulator.url, "Hi", api=a, model=a).headers for a in APIS)
+
+    assert openai["x-ratelimit-limit-requests"] == openai["x-ratelimit-remaining-requests"] == "1"
+    assert openai["x-ratelimit-remaining-tokens"] == "115000"
+    assert openai["x-ratelimit-reset-requests"].startswith("1m0")
+    assert anthropic["anthropic-ratelimit-input-tokens-limit"] == "60000"
+    assert anthropic["anthropic-ratelimit-input-tokens-remaining"] == "120000"
+    assert datetime.fromisoformat(anthropic["anthropic-ratelimit-requests-reset"]).tzinfo
+    assert not any("ratelimit" in name for name in gemini)
+
+
+@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("announced", [True, False])
+def test_a_429_is_free_holds_up_one_model_and_hints_only_where_announced(api, announced):
+    model = SimulatedModel(5, limits=Limits(rpm=1, announced=announced))
+    with Simulator({"m": model, "other": model}) as simulator:
+        replies = [ask(simulator.url, "Hi", api=api, model=name) for name in ("m", "m", "other")]
+
+    assert [reply.status for reply in replies] == [200, 429, 200]
+    hinted = "retry-after" in replies[1].headers, b"retryDelay" in replies[1].body
+    assert hinted == (announced and api != "gemini", announced and api == "gemini")
+    assert announced or not any("ratelimit" in name for name in replies[0].headers)
+    ledger = simulator.books.ledger()
+    assert (ledger["billed"], ledger["throttled"], ledger["billed_twice"]) == (2, 1, 0)
+
+
+def test_calls_beyond_the_slots_are_throttled():
+    model = SimulatedModel(5, seconds=1.5, limits=Limits(slots=2))
+    with Simulator({"m": model}) as simulator, ThreadPoolExecutor(5) as threads:
+        statuses = Counter(threads.map(lambda text: ask(simulator.url, text).status, "abcde"))
+
+    assert statuses == {200: 2, 429: 3}
+    assert simulator.books.ledger()["peak_in_flight"] == 2
+
+
+def outcomes_of_faults(seed):
+    outcomes = []
+    with Simulator({"m": SimulatedModel(5, faults=0.5)}, seed=seed) as simulator:
+        for number in range(100):
+            try:
+                reply = ask(simulator.url, str(number))
+                outcomes.append("ok" if b"choices" in reply.body else reply.status)
+            except (OSError, HTTPException) as error:
+                outcomes.append(type(error).__name__)
+    ledger = simulator.books.ledger()
+    assert ledger["billed"] == outcomes.count("ok") == 100 - ledger["faults"]
+    return outcomes
+
+
+def test_faults_are_of_every_kind_unbilled_and_fixed_by_the_seed():
+    outcomes = outcomes_of_faults(1)
+
+    assert set(outcomes) == {"ok", 200, 500, 502, 503, "ConnectionResetError", "IncompleteRead"}
+    assert outcomes == outcomes_of_faults(1) != outcomes_of_faults(2)
+
+
+@pytest.mark.parametrize(
+    ("lifelike", "temperature", "different"), [(False, 0.7, 1), (True, 0, 1), (True, 0.7, 3)]
+)
+def test_only_a_lifelike_model_above_temperature_0_varies(lifelike, temperature, different):
+    with Simulator({"m": SimulatedModel(5, lifelike=lifelike)}) as simulator:
+        texts = {ask(simulator.url, "Hi", temperature=temperature).text for _ in range(3)}
+
+    assert len(texts) == different
+    assert simulator.books.ledger()["billed_twice"] == 2
+
+
+def test_a_conversation_put_together_from_two_attempts_is_noticed():
+    models = {"m": SimulatedModel(5, lifelike=True), "judge": SimulatedModel(lifelike=True)}
+    with Simulator(models, history=False) as simulator:
+        first, again = ask(simulator.url, "One").text, ask(simulator.url, "One").text
+        second = ask(simulator.url, "One", first, "Two").text
+        ask(simulator.url, first, second, model="judge")
+        assert simulator.books.ledger()["broken_conversations"] == 0
+        ask(simulator.url, again, second, model="judge")
+
+    assert simulator.books.ledger()["broken_conversations"] == 1
+    assert simulator.bills == simulator.received == []
+
+
+def test_the_process_serves_any_name_keeps_books_and_clears_them(tmp_path):
+    words = [*STANDALONE, "--record", "calls.jsonl", "--lifetime", "60"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            url = process.stdout.readline().strip()
+            poor, fine = (ask(url, "Hi", model=name).text for name in ("m00", "m39"))
+            verdict = ask(url, "Say [[A]] or [[B]].", poor, fine, model="judge-1").text
+            ledger, cleared = fetch(url, "GET", "/ledger").json, fetch(url, "POST", "/reset").json
+        finally:
+            process.kill()
+
+    assert url.startswith("http://127.0.0.1:")
+    assert verdict.endswith("[[B]]")
+    assert (ledger["billed"], cleared["billed"]) == (3, 0)
+    judge = ledger["models"]["judge-1"]
+    assert ledger["first_request_at"] < judge["first_request_at"] <= judge["last_reply_at"]
+    assert [call["reply"] for call in read_jsonl(tmp_path / "calls.jsonl")] == [poor, fine, verdict]
+
+
+@pytest.mark.parametrize(("flags", "status"), [("--lifetime 0.1", 0), ("--faults 20", 2)])
+def test_the_process_ends_by_itself_and_refuses_nonsense(flags, status):
+    done = subprocess.run([*STANDALONE, *flags.split()], capture_output=True, timeout=60)
+    assert done.returncode == status
