@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 # How many MT-Bench questions `make local` asks.
 QUESTIONS ?= 4
 
-.PHONY: install demo test lint local
+.PHONY: install demo test lint local bench
 
 install: .venv/.installed
 
@@ -22,6 +22,10 @@ lint: .venv/.installed-dev
 
 local: .venv/.installed-local
 	$(BIN)/python scripts/local_models.py --questions $(QUESTIONS)
+
+# BENCH picks scenarios and sizes: make bench BENCH="kill faults --scale 0.2". See BENCH=--help.
+bench: install
+	@$(BIN)/python -m benchmarks $(BENCH)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("mtjudge needs Python 3.11 or later. Name one: make PYTHON=python3.12")'

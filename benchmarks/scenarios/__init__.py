@@ -1,0 +1,1 @@
+"""One module for each scenario. Its `measure` returns a table."""

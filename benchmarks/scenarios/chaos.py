@@ -1,0 +1,135 @@
+"""Faults, throttling, killed actors and killed drivers at once. The test suite runs it small."""
+
+import json
+import random
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from benchmarks.processes import Process, Program
+from benchmarks.server import Server, serve
+from benchmarks.setting import Setting
+from benchmarks.sweep import ENDED, PROTOCOLS, Sweep
+from benchmarks.tables import Figure, Table, exactly
+
+# A simulated answer ends in its own hexadecimal id, and that of the answer before it.
+_MIXED_ANSWERS = r"""
+    with signed as (
+        select model, question_id, turn, regexp_extract_all(text, '\b[0-9a-f]{3,8}\b') as ids
+        from answers
+        where status = 'ok'
+    )
+    select count(*)
+    from signed as earlier
+    join signed as later using (model, question_id)
+    where later.turn = earlier.turn + 1 and not list_has_any(earlier.ids, later.ids)
+"""
+
+
+@dataclass(frozen=True)
+class Storm:
+    models: int
+    questions: int
+    actor_kills: int
+    driver_kills: int
+    flags: str
+
+
+class Blow(NamedTuple):
+    billed: int
+    """It falls when the server has billed this many calls."""
+    victim: str
+
+
+def measure(setting: Setting) -> Table:
+    storm = Storm(
+        models=4,
+        questions=setting.scaled(60, least=10),
+        actor_kills=setting.scaled(6),
+        driver_kills=setting.scaled(5),
+        flags="--faults 0.1 --rpm 2400 --no-headers --latency 0.2",
+    )
+    return weather(storm, setting)
+
+
+def weather(storm: Storm, setting: Setting) -> Table:
+    with serve(setting) as server:
+        calm = _sweep(storm, setting, server)
+        with calm.start(workers=0) as run:
+            run.finish()
+    with serve(setting, storm.flags) as server:
+        sweep = _sweep(storm, setting, server)
+        landed = _batter(sweep, server, storm, random.Random(setting.seed))
+        books = server.read()
+    results = sweep.results()
+    keys, calm_keys = Counter(key for key, _ in results), Counter(key for key, _ in calm.results())
+    differing = (keys - calm_keys).total() + (calm_keys - keys).total()
+    return Table(
+        f"Chaos: `{storm.flags}`",
+        f"{sweep.calls:,} calls on three protocols, with seed {setting.seed}. The sweep is started "
+        "again only after its driver is killed: a run must outlive its actors by itself.",
+        [
+            exactly("Keys that differ from a calm run's", differing, 0),
+            exactly("Results that are ok", sum(s == "ok" for _, s in results), sweep.calls),
+            exactly("Mixed conversations shown to a judge", books["broken_conversations"], 0),
+            exactly("Mixed conversations stored", sweep.count(_MIXED_ANSWERS), 0),
+            exactly("Actors killed", landed["actor"], storm.actor_kills),
+            exactly("Drivers killed", landed["driver"], storm.driver_kills),
+            Figure("Faults met", f"{books['faults']:,}", "some", books["faults"] > 0),
+            Figure("429s met", f"{books['throttled']:,}", "some", books["throttled"] > 0),
+            Figure("Calls paid again", f"{books['billed'] - sweep.calls:,}"),
+        ],
+    )
+
+
+def _sweep(storm: Storm, setting: Setting, server: Server) -> Sweep:
+    folder = setting.new_folder("chaos")
+    # Questions of no category are sampled above temperature 0, so that attempts differ.
+    questions = (
+        {"question_id": n, "turns": [f"Invent riddle {n}.", "Now solve it."]}
+        for n in range(storm.questions)
+    )
+    (folder / "riddles.jsonl").write_text("".join(json.dumps(row) + "\n" for row in questions))
+    return Sweep(
+        folder,
+        server,
+        models=storm.models,
+        questions=storm.questions,
+        protocols=PROTOCOLS,
+        bench="riddles.jsonl",
+    )
+
+
+def _batter(sweep: Sweep, server: Server, storm: Storm, dice: random.Random) -> Counter[str]:
+    """Run the sweep to its end, and count the blows that landed."""
+    victims = ["actor"] * storm.actor_kills + ["driver"] * storm.driver_kills
+    dice.shuffle(victims)
+    # They crowd towards the start, where conversations are half done and could be mixed.
+    shares = (0.7 * ((n + dice.uniform(0.5, 1)) / len(victims)) ** 2 for n in range(len(victims)))
+    blows = [Blow(1 + int(s * sweep.calls), v) for s, v in zip(shares, victims, strict=True)]
+    landed: Counter[str] = Counter()
+    while True:
+        with sweep.start(workers=2) as run:
+            while blows and _wait_for(blows[0], run, server):
+                victim = blows.pop(0).victim
+                if victim == "driver":
+                    run.kill()
+                    landed[victim] += 1
+                    break
+                if actors := _actors(run):
+                    dice.choice(actors).kill()
+                    landed[victim] += 1
+            else:
+                run.finish(ENDED)
+                return landed
+
+
+def _wait_for(blow: Blow, run: Program, server: Server) -> bool:
+    # Each blow waits for a new call, so that it meets a run that is at work again.
+    billed = max(blow.billed, server.read()["billed"] + 1)
+    return run.watch(lambda: server.read()["billed"] >= billed and _actors(run))
+
+
+def _actors(run: Program) -> list[Process]:
+    titled = ((process, process.title) for process in sorted(run.family()))
+    return [p for p, title in titled if title.startswith("ray::") and "Worker" in title]
