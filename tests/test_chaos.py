@@ -1,0 +1,26 @@
+"""A short run of the benchmarks' chaos scenario."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from benchmarks.scenarios.chaos import Storm, weather
+from benchmarks.setting import Setting
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="finds Ray's actors in /proc")
+def test_faults_throttling_and_killed_actors_and_drivers_change_no_result(tmp_path):
+    storm = Storm(
+        models=3,
+        questions=10,
+        actor_kills=1,
+        driver_kills=1,
+        flags="--faults 0.1 --rpm 1800 --burst 0.1 --no-headers --latency 0.1",
+    )
+
+    table = weather(storm, Setting(tmp_path))
+
+    assert not table.missed, f"\n{table}"
