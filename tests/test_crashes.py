@@ -52,11 +52,23 @@ def running(lab, *words, bills=20):
             wait_until(lambda: len(lab.simulator.bills) >= bills)
             yield process
         finally:
-            process.kill()
+            # Ray's agents would otherwise outlive a killed driver by a minute.
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
 
 
 def paid_again(lab):
     return sum(n - 1 for n in Counter(b.prompt.messages for b in lab.simulator.bills).values())
+
+
+def family_of(process):
+    return [p for p in psutil.Process(process.pid).children(recursive=True) if not is_gone(p)]
+
+
+def actors_of(process):
+    actors = [member for member in family_of(process) if "ray::Worker" in member.cmdline()[0]]
+    assert actors
+    return actors
 
 
 def is_gone(process):
@@ -68,7 +80,7 @@ def is_gone(process):
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_to_the_whole_job_stores_what_is_in_flight_and_exits_130(lab, sweep, sent):
     with running(lab, sweep) as process:
-        family = psutil.Process(process.pid).children(recursive=True)
+        family = family_of(process)
         os.killpg(process.pid, sent)
         assert process.wait(60) == 130
         assert "Traceback" not in process.stderr.read()
@@ -90,11 +102,11 @@ def test_a_second_ctrl_c_does_not_wait_for_replies(lab, sweep):
 
 def test_after_kill_9_no_call_goes_on_and_little_is_paid_again(lab, sweep):
     with running(lab, sweep) as process:
-        family = psutil.Process(process.pid).children(recursive=True)
+        actors = actors_of(process)
         process.kill()
         process.wait()
         billed = len(lab.simulator.bills)
-    wait_until(lambda: all(map(is_gone, family)))
+    wait_until(lambda: all(map(is_gone, actors)))
 
     assert len(lab.simulator.bills) - billed <= SLOTS  # Those that had left the driver.
     assert lab.db.status()[0]["run_status"] == "interrupted"
@@ -104,8 +116,7 @@ def test_after_kill_9_no_call_goes_on_and_little_is_paid_again(lab, sweep):
 
 def test_a_dead_actor_is_replaced_and_its_calls_are_sent_again(lab, sweep):
     with running(lab, sweep, "--workers", 1) as process:
-        family = psutil.Process(process.pid).children(recursive=True)
-        [actor] = [child for child in family if "ray::Worker" in " ".join(child.cmdline())]
+        [actor] = actors_of(process)
         actor.kill()
         assert process.wait(120) == 0
         assert "A worker was lost" in process.stderr.read()
@@ -218,7 +229,7 @@ def test_ray_keeps_to_loopback_and_no_file_or_argument_holds_the_key(lab, sweep,
     try:
         with running(lab, lab.file(providers=providers), bills=5) as process:
             process.send_signal(signal.SIGSTOP)
-            family = [driver := psutil.Process(process.pid), *driver.children(recursive=True)]
+            family = [psutil.Process(process.pid), *family_of(process)]
             arguments = " ".join(word for member in family for word in member.cmdline())
             hosts = {c.laddr.ip for member in family for c in member.net_connections()}
             cores = {core for member in family for core in member.cpu_affinity()}

@@ -142,8 +142,9 @@ def test_the_quota_is_found_and_used(seed, per_second, unit, headers, share, ref
     ids=["ten a minute", "slow replies", "quick replies", "even replies", "uneven replies"],
 )
 def test_other_unstated_limits_are_used_too(provider):
-    assert provider.share_used(3000) >= 0.85
-    assert provider.throttled <= 0.08 * 3000
+    calls = max(2000, 300 * provider.seconds)  # Slow replies take longer to get going.
+    assert provider.share_used(calls) >= 0.9
+    assert provider.throttled <= 0.08 * calls
 
 
 @pytest.mark.parametrize("later", [10, 120])

@@ -9,7 +9,7 @@ import site
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from secrets import token_hex
@@ -20,6 +20,7 @@ from mtjudge.engine.worker import Worker
 _QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Else `uv run` has Ray copy and rebuild the project.
+    "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",  # It would take SIGTERM away from us.
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
 }
 _LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # Despite its name, on every system.
@@ -58,6 +59,8 @@ class Cluster:
 
             ray.init(**settings, log_to_driver=False, logging_level=logging.ERROR)
         self._ours = True
+        if not self._address:
+            _dismiss_idle_helpers()
 
     def new_actor(self, replacing: Any = None) -> Any:
         import ray
@@ -84,6 +87,16 @@ def is_loss_of_actor(error: BaseException) -> bool:
         and isinstance(error, ray.exceptions.RayError)
         and not isinstance(error, ray.exceptions.RayTaskError)
     )
+
+
+def _dismiss_idle_helpers() -> None:
+    """Ray has no switch for these. They hold 160 MB, and each adds a second to its shutdown."""
+    with suppress(AttributeError):  # The names are Ray's private ones; without them we only wait.
+        processes = sys.modules["ray"]._private.worker._global_node.all_processes
+        for kind in ("monitor", "log_monitor", "dashboard"):
+            for helper in processes.get(kind, ()):
+                helper.process.kill()
+                helper.process.wait()
 
 
 @cache

@@ -89,7 +89,7 @@ class Simulator:
         app.router.add_post("/v1/chat/completions", partial(self._serve, "openai"))
         app.router.add_post("/{prefix:.*}/chat/completions", partial(self._serve, "openai"))
         app.router.add_post("/v1/messages", partial(self._serve, "anthropic"))
-        for path in "/v1/models/{model}:generateContent", "/v1beta/models/{model}:generateContent":
+        for path in "/v1/models/{model}:{method}", "/v1beta/models/{model}:{method}":
             app.router.add_post(path, partial(self._serve, "gemini"))
         app.router.add_get("/ledger", self._show_books)
         app.router.add_post("/reset", self._clear_books)

@@ -123,7 +123,7 @@ class Gate:
             self._window.timed_out(permit.sent.ahead)
         if failure.action == "wait":
             pause = failure.wait_seconds or PAUSE_WITHOUT_HINT_SECONDS
-            self._throttle.refused(permit.sent, now, pause, self._window.seconds)
+            self._throttle.refused(permit.sent, now, pause, self._window.seconds, self._in_flight)
             self._paused_until = max(self._paused_until, now + pause)
         elif failure.wait_seconds and self.health.down_since is not None:
             self._paused_until = max(self._paused_until, now + failure.wait_seconds)

@@ -17,6 +17,7 @@ LONGEST_CLIMB_SECONDS = 40
 CATCH_UP_SECONDS = 0.1
 IDLE_SECONDS = 2
 _MEMORY_SECONDS = 60
+_TOGETHER_SECONDS = 0.1
 
 
 class Sent(NamedTuple):
@@ -39,6 +40,7 @@ class Throttle:
         # Since the last spell: what was accepted, and the time in which we had calls to send.
         self._accepted = self._busy = self._climbed = self._last_at = 0.0
         self._most_accepted: deque[int] = deque([0], maxlen=6)
+        self._refused_at = -math.inf
         self._refused_at_peak = False
 
     @property
@@ -64,16 +66,21 @@ class Throttle:
         return Sent(now, cost, ahead, self._spell)
 
     def accepted(self, sent: Sent) -> None:
-        self._most_accepted[-1] = max(self._most_accepted[-1], sent.ahead + 1)
+        # Among calls that set out together, those ahead of it may be the ones that were refused.
+        if not 0 <= self._refused_at - sent.at < _TOGETHER_SECONDS:
+            self._most_accepted[-1] = max(self._most_accepted[-1], sent.ahead + 1)
 
-    def refused(self, sent: Sent, now: float, pause: float, reply_seconds: float) -> None:
+    def refused(
+        self, sent: Sent, now: float, pause: float, reply_seconds: float, in_flight: int
+    ) -> None:
         if sent.spell < self._spell:  # It was on its way when this spell began.
             return
         accepted = self._accepted - sent.cost
         # With nothing accepted it is an outage, which says nothing of the limit.
         if accepted > sent.cost / 2:
             self._learn_rate(accepted, now, pause, reply_seconds)
-            self._learn_slots(sent.ahead)
+            self._learn_slots(max(sent.ahead, min(in_flight, self._slots or 0)))
+        self._refused_at = now
         self._spell += 1
         self._accepted, self._climbed = 0, 0
         self._busy, self._last_at = pause, now + pause
