@@ -1,7 +1,7 @@
 """One HTTP attempt. Whatever happens, the outcome is a value."""
 
-import json
 import socket
+import time
 import urllib.request
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -9,6 +9,7 @@ from functools import cache
 from typing import NamedTuple
 
 import aiohttp
+from pydantic_core import to_json
 
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.files import MEGABYTE
@@ -28,6 +29,8 @@ KEEP_ALIVE_SECONDS = 60
 class Response(NamedTuple):
     outcome: Reply | Failure
     limits: Amounts
+    seconds: float = 0
+    """Of the HTTP exchange alone, so that our own queues do not count against the server."""
 
 
 def open_session() -> aiohttp.ClientSession:
@@ -43,11 +46,12 @@ async def attempt(
         write_request(endpoint, messages, params),
         endpoint.seconds_for(cap_of(params)),
     )
+    started = time.monotonic()
     most_bytes = MAX_STREAM_BYTES if request.streams else MAX_REPLY_BYTES
     try:
         async with session.post(
             request.url,
-            data=json.dumps(request.body).encode(),
+            data=to_json(request.body),
             headers=request.headers,
             proxy=_proxy_for(request.url.scheme, request.url.host or ""),
             timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=CONNECT_SECONDS),
@@ -66,7 +70,7 @@ async def attempt(
         outcome = priced(outcome, endpoint, datetime.now(UTC))
     elif outcome.billed:
         outcome = replace(outcome, billed=priced(outcome.billed, endpoint, datetime.now(UTC)))
-    return Response(outcome, limits_in(endpoint, response.headers))
+    return Response(outcome, limits_in(endpoint, response.headers), time.monotonic() - started)
 
 
 def _broken(error: Exception, endpoint: Endpoint, seconds: float) -> Failure:

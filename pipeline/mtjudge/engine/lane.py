@@ -120,8 +120,8 @@ class Lane:
         sent_with, was_down = self._adaptations, self._gate.health.down_since is not None
         params = adapted(call.request.params, sent_with | extra)
         response = await self._pool.send(self.caller.version.id, call.request.messages, params)
-        outcome, limits = response or (LOST, {})
-        self._gate.leave(permit, outcome if response else None, limits)
+        outcome, limits, seconds = response or (LOST, {}, 0)
+        self._gate.leave(permit, outcome if response else None, limits, seconds)
         self._monitor.endpoint(self.caller, self._gate, outcome)
         self.changed.set()
         if billed := outcome if isinstance(outcome, Reply) else outcome.billed:

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import pickle
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -50,11 +51,13 @@ class _Link:
             await self._has_orders.wait()
             orders, self._outbox = self._outbox, []
             self._has_orders.clear()
-            await asyncio.gather(self.ask("submit", orders), asyncio.sleep(BATCH_SECONDS))
+            await asyncio.gather(
+                self.ask("submit", pickle.dumps(orders)), asyncio.sleep(BATCH_SECONDS)
+            )
 
     async def keep_collecting(self) -> None:
         while True:
-            for ticket, response in await self.ask("collect"):
+            for ticket, response in pickle.loads(await self.ask("collect")):
                 self.resolve(ticket, response)
 
 

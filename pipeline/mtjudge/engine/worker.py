@@ -5,6 +5,7 @@ outlives its driver has nothing left to spend money on.
 """
 
 import asyncio
+import pickle
 import resource
 from collections.abc import Mapping
 from contextlib import suppress
@@ -30,6 +31,8 @@ class Order(NamedTuple):
 
 
 class Worker:
+    """Batches come and go as plain pickles: Ray's own serializer takes several times as long."""
+
     def __init__(self) -> None:
         self._endpoints: Mapping[int, Endpoint] = {}
         self._session: aiohttp.ClientSession | None = None
@@ -46,18 +49,18 @@ class Worker:
             wanted = OPEN_FILES if most == resource.RLIM_INFINITY else min(most, OPEN_FILES)
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, wanted), most))
 
-    async def submit(self, orders: list[Order]) -> None:
+    async def submit(self, packed: bytes) -> None:
         self._all_done.clear()
-        for order in orders:
+        for order in pickle.loads(packed):
             self._in_flight[order.ticket] = asyncio.create_task(self._send(order))
 
-    async def collect(self) -> list[tuple[int, client.Response]]:
+    async def collect(self) -> bytes:
         await self._any_done.wait()
         with suppress(TimeoutError):
             await asyncio.wait_for(self._all_done.wait(), GATHER_SECONDS)
         outcomes, self._outcomes = self._outcomes, []
         self._any_done.clear()
-        return outcomes
+        return pickle.dumps(outcomes)
 
     async def close(self) -> None:
         for task in self._in_flight.values():

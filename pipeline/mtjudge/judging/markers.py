@@ -28,7 +28,7 @@ _CHOICES: dict[str, Choice] = {"a": "first", "b": "second", "c": "tie", "tie": "
 _LONGEST_SENTENCE = 200
 _ECHO_CHARACTERS = 24
 
-_INVISIBLE = re.compile(r"[\u00ad\u200b-\u200f\u2060\ufeff]|\\(?=[\[\]])")
+_INVISIBLE = re.compile(r"[\u00ad\u200b-\u200f\u2060\ufeff]")
 _LABEL = r"(?:(?:my|final|overall) ){0,2}(?:rating|score|verdict)"
 _NUMBER = r"-?\d{1,9}(?:[.,]\d{1,9})?(?: ?(?:/|out of) ?\d{1,9})?"
 _FLAGS = re.IGNORECASE | re.MULTILINE
@@ -53,7 +53,7 @@ _SCORE = re.compile(r"(?:\w+ ?: ?)?(\d+(?:[.,]\d+)?)(?: ?(?:/|out of) ?(\d+))?")
 # What follows the marker in "[[4]]/5" or "Rating: 4 (out of 5)"
 _OTHER_SCALE = re.compile(r"[\]*]{0,4} ?\(?(?:/|out of) ?(\d{1,3})\b")
 
-_CODE_SPAN = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
+_CODE_SPAN = re.compile(r"`(?:``.*?```|[^`\n]*`)", re.DOTALL)
 # `[[8]]`, or a fenced block that holds only "Rating: [[8]]"
 _ONLY_A_MARKER = re.compile(r"`+(?:\w*\n)?\s*(?:[\w ]{1,20}: ?)?\[\[[^\[\]]*\]\]\s*`+")
 # What precedes the brackets in x[[2]], [[[1]]] or dp = [[0]]
@@ -138,7 +138,9 @@ def _last_own(markers: list[Marker], context: Context) -> Marker | None:
 
 
 def _plain(text: str) -> str:
-    return _INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).replace("\r", "")
+    if not text.isascii():
+        text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
+    return text.replace("\\[", "[").replace("\\]", "]").replace("\r", "")
 
 
 def _value(marker: Marker) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from string import Formatter
+from typing import NamedTuple
 
 from mtjudge.benches.readers import prompt_name
 from mtjudge.config.definitions import BenchDefaults, JudgeDefinition, Prompt, Question, Reference
@@ -31,24 +32,35 @@ def choose(
     return name, judge.prompts.get(name) or bench.prompts[name]
 
 
-def fields(question: Question, reference: Reference, shown: Sequence[Answers]) -> dict[str, str]:
+def fields(question: Question, reference: Reference, shown: Sequence[Answers]) -> dict[str, object]:
     """Every placeholder's text. A name with no number means the turn that is judged."""
     turn = len(shown[0])
     asked = question.turns[:turn]
-    sides = dict(zip(("_a", "_b") if len(shown) == 2 else ("",), shown, strict=True))
-    by_turn = {"question": asked} | {f"answer{side}": said for side, said in sides.items()}
-    found = {name: texts[-1] for name, texts in by_turn.items()}
+    found: dict[str, object] = {"question": asked[-1]}
+    by_turn: dict[str, Sequence[str]] = {"question": asked}
+    for side, said in zip(("_a", "_b") if len(shown) == 2 else ("",), shown, strict=True):
+        found[f"answer{side}"], by_turn[f"answer{side}"] = said[-1], said
+        found[f"conversation{side}"] = _Conversation(asked, said)
     if expected := at_turn(reference, turn):
         found["reference"] = expected
         by_turn["ref_answer"] = [text or "" for text in reference[:turn]]
     for name, texts in by_turn.items():
-        found |= {f"{name}_{number}": text for number, text in enumerate(texts, 1)}
-    for side, said in sides.items():
-        found[f"conversation{side}"] = "\n".join(
-            f"<user>\n{message}\n</user>\n<assistant>\n{answer}\n</assistant>"
-            for message, answer in zip(asked, said, strict=True)
-        )
+        for number, text in enumerate(texts, 1):
+            found[f"{name}_{number}"] = text
     return found
+
+
+class _Conversation(NamedTuple):
+    """Written out only if a template uses it."""
+
+    asked: Sequence[str]
+    said: Answers
+
+    def __str__(self) -> str:
+        return "\n".join(
+            f"<user>\n{message}\n</user>\n<assistant>\n{answer}\n</assistant>"
+            for message, answer in zip(self.asked, self.said, strict=True)
+        )
 
 
 def problems(prompt: Prompt, turn: int, pairwise: bool, referenced: bool) -> Iterator[str]:

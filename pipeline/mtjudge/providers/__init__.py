@@ -28,7 +28,7 @@ def write_request(endpoint: Endpoint, messages: Messages, params: Params) -> Htt
     request = _PROTOCOLS[endpoint.api].write(endpoint, messages, params)
     stated = {name.lower(): value for name, value in endpoint.headers.items()}
     headers = {"content-type": "application/json", **request.headers, **stated}
-    return replace(request, headers=headers)
+    return HttpRequest(request.url, headers, request.body, request.streams)
 
 
 def read_response(
@@ -51,7 +51,7 @@ def read_response(
         cause: Cause = "denied" if reply.finish_reason == gemini.ACCOUNT_DISABLED else "unavailable"
         failure = Failure(cause, f"the reply ended with '{reply.finish_reason}'")
     was_billed = reply.usage.input_tokens or reply.usage.output_tokens or reply.cost_usd
-    return replace(failure, billed=replace(reply, ending="failed")) if was_billed else failure
+    return replace(failure, billed=reply._replace(ending="failed")) if was_billed else failure
 
 
 def _events(stream: str) -> Iterator[Json]:

@@ -4,6 +4,7 @@ Reasoning counts against the output cap, so a bench's own cap would often buy no
 """
 
 import re
+from functools import cache
 
 from mtjudge.config.schema import Params
 
@@ -27,6 +28,7 @@ def defaults_for(model_id: str) -> Params:
     return next((dict(found) for start, found in _DEFAULTS.items() if re.match(start, name)), {})
 
 
+@cache
 def is_openai_reasoner(model: str) -> bool:
     return bool(re.match(_OPENAI_REASONERS, _bare(model)))
 

@@ -16,13 +16,15 @@ def layered(*layers: Params) -> Params:
     """Later layers win, and null leaves a parameter out. The cap's spellings are one parameter."""
     params: Params = {}
     for layer in layers:
-        if any(name in layer for name in OUTPUT_CAPS):
+        if not layer.keys().isdisjoint(OUTPUT_CAPS):
             params = {name: value for name, value in params.items() if name not in OUTPUT_CAPS}
         params |= layer
     return {name: value for name, value in params.items() if value is not None}
 
 
 def adapted(params: Params, adaptations: Adaptations) -> Params:
+    if not adaptations:
+        return params
     params = dict(params)
     for name, new_name in adaptations.items():
         if name in params:
@@ -35,7 +37,10 @@ def adapted(params: Params, adaptations: Adaptations) -> Params:
 
 
 def cap_name(params: Params) -> str:
-    return next((name for name in OUTPUT_CAPS if name in params), "max_tokens")
+    for name in OUTPUT_CAPS:
+        if name in params:
+            return name
+    return "max_tokens"
 
 
 def cap_of(params: Params) -> int:

@@ -1,6 +1,5 @@
 """What a reply cost: the provider's figure, else the user's prices, else genai-prices."""
 
-from dataclasses import replace
 from datetime import datetime
 
 from mtjudge.config.endpoints import Endpoint
@@ -10,15 +9,15 @@ from mtjudge.providers.values import Reply, Usage
 
 def priced(reply: Reply, endpoint: Endpoint, at: datetime) -> Reply:
     if reply.cost_usd is not None:
-        return replace(reply, price_source="provider")
+        return reply._replace(price_source="provider")
     if reply.usage.input_tokens is None or reply.usage.output_tokens is None:
         return reply
     if endpoint.price:
-        return replace(reply, cost_usd=at_price(reply.usage, endpoint.price), price_source="sweep")
+        return reply._replace(cost_usd=at_price(reply.usage, endpoint.price), price_source="sweep")
     # The served name first: an Azure deployment or an alias can be called anything.
     for model in (reply.served_model, endpoint.model):
         if model and (cost := _at_list_price(reply, model, endpoint, at)) is not None:
-            return replace(reply, cost_usd=cost, price_source="genai-prices")
+            return reply._replace(cost_usd=cost, price_source="genai-prices")
     return reply
 
 

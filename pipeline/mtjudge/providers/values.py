@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from yarl import URL
@@ -71,15 +72,14 @@ class Usage(NamedTuple):
     reasoning_tokens: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Reply:
+class Reply(NamedTuple):
     content: str
     ending: Ending = "complete"
     reasoning: str | None = None
     """Where the provider gives it apart from the content."""
     finish_reason: str | None = None
     served_model: str | None = None
-    usage: Usage = field(default_factory=Usage)
+    usage: Usage = Usage()
     service_tier: str | None = None
     cost_usd: float | None = None
     price_source: str | None = None
@@ -106,6 +106,7 @@ class Failure:
         return "retry" if self.should_retry and usual in ("fail", "stop") else usual
 
 
+@lru_cache(maxsize=1024)
 def url_under(base_url: str, path: str) -> URL:
     base = URL(base_url)
     return base.with_path(base.path.rstrip("/") + path, keep_query=True)

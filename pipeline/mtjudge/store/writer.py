@@ -67,10 +67,17 @@ class Writer:
         results: Sequence[ResultRecord],
         stops: Sequence[tuple[int, int, str, str]] = (),
     ) -> None:
-        with self._transaction():
-            self._insert("replies", replies, "on conflict do nothing")
-            self._insert("results", results, _KEEP_OK_RESULTS)
-            self._insert("run_stops", stops, "on conflict do nothing")
+        def insert(if_reply_exists: str, if_result_exists: str) -> None:
+            with self._transaction():
+                self._insert("replies", replies, if_reply_exists)
+                self._insert("results", results, if_result_exists)
+                self._insert("run_stops", stops, "on conflict do nothing")
+
+        # Rows are nearly always new, and a statement that allows for conflicts reads the table.
+        try:
+            insert("", "")
+        except duckdb.ConstraintException:
+            insert("on conflict do nothing", _KEEP_OK_RESULTS)
 
     def finish_run(self, run_id: int, status: str) -> None:
         self._db.execute(

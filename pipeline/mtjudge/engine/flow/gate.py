@@ -86,20 +86,22 @@ class Gate:
             self._in_flight += 1
             turn.set_result(Permit(ask, sent, self.health.send(ask.call)))
 
-    def leave(self, permit: Permit, outcome: Reply | Failure | None, limits: Amounts) -> None:
+    def leave(
+        self, permit: Permit, outcome: Reply | Failure | None, limits: Amounts, seconds: float
+    ) -> None:
         """Give the permit back, and learn from what became of the call, if that is known."""
         full = self._in_flight >= self._window.size / 2 and bool(self._queue)
         self._in_flight -= 1
         self._release_quotas()
         self._changed.set()
         if isinstance(outcome, Reply):
-            self._replied(permit, outcome, full)
+            self._replied(permit, outcome, seconds, full)
         elif outcome:
             self._failed(permit, outcome)
         if limits and limits != self.limits:
             self._adopt(limits, permit.ask)
 
-    def _replied(self, permit: Permit, reply: Reply, full: bool) -> None:
+    def _replied(self, permit: Permit, reply: Reply, seconds: float, full: bool) -> None:
         rough, usage = permit.ask.rough_tokens, reply.usage
         self._replies += 1
         weight = 1 / min(self._replies, _MEMORY)
@@ -112,7 +114,7 @@ class Gate:
         # Reading a token takes a small fraction of the time that writing one does.
         work = 50 + rough / 20 + (usage.output_tokens or len(reply.content) / 4)
         timeout = self._endpoint.seconds_for(permit.ask.cap)
-        self._window.replied(self._clock() - permit.sent.at, work, permit.sent.ahead, timeout, full)
+        self._window.replied(seconds, work, permit.sent.ahead, timeout, full)
 
     def _failed(self, permit: Permit, failure: Failure) -> None:
         now = self._clock()

@@ -10,8 +10,8 @@ FEW = 4
 MOST = 4096
 # A batching server is still gaining throughput when its replies take several times as long.
 TOLERATED_SLOWDOWN = 4
-# Less delay than this is our own batching, and says nothing of the server.
-NEGLIGIBLE_SECONDS = 0.12
+# Less delay than this may be a busy worker's, and says nothing of the server.
+NEGLIGIBLE_SECONDS = 0.15
 SAFE_SHARE_OF_TIMEOUT = 0.3
 
 
