@@ -65,8 +65,8 @@ def test_nodes_share_one_quota_and_the_sweep_outlives_one_of_them(lab, network, 
         assert lab.sql(f"select status, count(*) from {view} group by all") == [("ok", count)]
     assert judging()["one"] > before["one"]
 
-    # Nodes that each took the whole quota would have about half of their calls refused.
-    assert len(meter.refused) <= len(meter.accepted) // 10
+    # Strict, since nodes that each took the whole quota would soon be slowed by their refusals.
+    assert len(meter.refused) <= len(meter.accepted) // 100
 
     paid = Counter(call.body for call in meter.accepted)
     assert paid - Counter(set(paid)) <= Counter(call.body for call in meter.held)
