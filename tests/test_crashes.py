@@ -79,7 +79,9 @@ def is_gone(process):
 
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_to_the_whole_job_stores_what_is_in_flight_and_exits_130(lab, sweep, sent):
-    with running(lab, sweep) as process:
+    # Long enough that replies are lost if the signal reaches Ray.
+    lab.simulator.models["weak"] = SimulatedModel(3, seconds=5)
+    with running(lab, sweep, bills=4) as process:
         family = family_of(process)
         os.killpg(process.pid, sent)
         assert process.wait(60) == 130

@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import site
+import socket
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -14,8 +15,10 @@ from functools import cache
 from pathlib import Path
 from secrets import token_hex
 from typing import Any
+from urllib.parse import urlsplit
 
 from mtjudge.engine.worker import Worker
+from mtjudge.errors import Error
 
 _QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -54,6 +57,8 @@ class Cluster:
             # Ray's processes inherit this. A signal to the whole job is then ours alone, and they
             # stay to deliver what is in flight.
             signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+        else:
+            _knock(self._address)
         with _environment(variables):
             import ray
 
@@ -69,7 +74,9 @@ class Cluster:
             ray.kill(replacing)  # It may only be cut off, and must not come back.
         actor_class: Any = ray.remote(Worker)
         # No core is reserved: an actor mostly waits, and must fit on a cluster that is in use.
-        self._actors.append(actor_class.options(num_cpus=0, scheduling_strategy="SPREAD").remote())
+        # But Ray places an actor that asks for nothing at random, even when told to spread.
+        placed = actor_class.options(num_cpus=0, memory=2**20, scheduling_strategy="SPREAD")
+        self._actors.append(placed.remote())
         return self._actors[-1]
 
     def stop(self) -> None:
@@ -87,6 +94,16 @@ def is_loss_of_actor(error: BaseException) -> bool:
         and isinstance(error, ray.exceptions.RayError)
         and not isinstance(error, ray.exceptions.RayTaskError)
     )
+
+
+def _knock(address: str) -> None:
+    """Ray keeps retrying a wrong address, and cannot be interrupted meanwhile."""
+    parts = urlsplit(f"//{address}")
+    if parts.port:
+        try:
+            socket.create_connection((parts.hostname, parts.port), timeout=10).close()
+        except OSError as error:
+            raise Error(f"nothing answers at {address}: {error}") from None
 
 
 def _dismiss_idle_helpers() -> None:

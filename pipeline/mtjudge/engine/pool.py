@@ -20,6 +20,7 @@ from mtjudge.providers.values import Messages
 # The least time between two batches to one actor.
 BATCH_SECONDS = 0.01
 OPEN_SECONDS = 300
+STOP_SECONDS = 20
 MOST_STILLBORN_ACTORS = 4
 
 
@@ -101,20 +102,22 @@ class Pool:
             await worker.close()
 
     async def _serve_actors(self) -> None:
-        with ThreadPoolExecutor(1, "mtjudge-ray") as thread:
-            on_thread = partial(asyncio.get_running_loop().run_in_executor, thread)
-            try:
-                await on_thread(self._cluster.start, self._size)
-                async with asyncio.TaskGroup() as tasks:
-                    for _ in range(self._size):
-                        tasks.create_task(self._keep_an_actor(on_thread))
-            except Exception as error:
-                raise Error(
-                    f"Ray failed: {first_of(error) or 'no actor started'}\nWhat was received is "
-                    "stored. Run again, or add --workers 0 to do without Ray."
-                ) from error
-            finally:
-                await asyncio.shield(on_thread(self._cluster.stop))
+        thread = ThreadPoolExecutor(1, "mtjudge-ray")
+        on_thread = partial(asyncio.get_running_loop().run_in_executor, thread)
+        try:
+            await on_thread(self._cluster.start, self._size)
+            async with asyncio.TaskGroup() as tasks:
+                for _ in range(self._size):
+                    tasks.create_task(self._keep_an_actor(on_thread))
+        except Exception as error:
+            raise Error(
+                f"Ray failed: {str(first_of(error)) or 'no actor started'}\nWhat was received is "
+                "stored. Run again, or add --workers 0 to do without Ray."
+            ) from error
+        finally:
+            # Not for ever: Ray blocks here if its head has died, and the run must still end.
+            await asyncio.wait([on_thread(self._cluster.stop)], timeout=STOP_SECONDS)
+            thread.shutdown(wait=False)
 
     async def _keep_an_actor(self, on_thread: Callable[..., asyncio.Future[Any]]) -> None:
         actor, stillborn = None, 0
