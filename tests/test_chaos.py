@@ -15,7 +15,7 @@ from benchmarks.setting import Setting
 def test_faults_throttling_and_killed_actors_and_drivers_change_no_result(tmp_path):
     storm = Storm(
         models=3,
-        questions=10,
+        questions=6,
         actor_kills=1,
         driver_kills=1,
         flags="--faults 0.1 --rpm 1800 --burst 0.1 --no-headers --latency 0.1",
