@@ -21,6 +21,7 @@ from mtjudge.engine.ledger import Ledger
 from mtjudge.engine.monitor import Monitor, Tally
 from mtjudge.engine.pool import Pool
 from mtjudge.engine.preflight import CheckedSweep
+from mtjudge.engine.runtime import suited_to_many_calls
 from mtjudge.errors import Error, first_of
 from mtjudge.providers.parameters import RAISED_CAP, Adaptations
 from mtjudge.store.connections import InUseError, make_folder_for, open_to_write
@@ -92,7 +93,7 @@ async def _run(
             monitor.notice(notice)
         status = "error"
         try:
-            with ThreadPoolExecutor(1, "mtjudge-writer") as thread:
+            with suited_to_many_calls(), ThreadPoolExecutor(1, "mtjudge-writer") as thread:
                 ledger = Ledger(reader, writer, thread, run_id, history.attempts)
                 await _Engine(job, history, ledger, monitor, options).run(watcher)
             missing = reader.largest_share_missing(run_id)

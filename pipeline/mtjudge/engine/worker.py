@@ -6,9 +6,8 @@ outlives its driver has nothing left to spend money on.
 
 import asyncio
 import pickle
-import resource
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 import aiohttp
@@ -16,11 +15,11 @@ import aiohttp
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Params
 from mtjudge.engine import client
+from mtjudge.engine.runtime import suited_to_many_calls
 from mtjudge.providers.values import Failure, Messages
 
 # A Ray message costs as much CPU as ten calls, so outcomes wait this long for company.
 GATHER_SECONDS = 0.02
-OPEN_FILES = 65_536
 
 
 class Order(NamedTuple):
@@ -36,6 +35,7 @@ class Worker:
     def __init__(self) -> None:
         self._endpoints: Mapping[int, Endpoint] = {}
         self._session: aiohttp.ClientSession | None = None
+        self._settings = ExitStack()
         self._in_flight: dict[int, asyncio.Task[None]] = {}
         self._outcomes: list[tuple[int, client.Response]] = []
         self._any_done = asyncio.Event()
@@ -43,11 +43,7 @@ class Worker:
 
     async def open(self, endpoints: Mapping[int, Endpoint]) -> None:
         self._endpoints, self._session = endpoints, client.open_session()
-        # Each call in flight is an open file, and the usual allowance is only about a thousand.
-        allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-        with suppress(ValueError, OSError):
-            wanted = OPEN_FILES if most == resource.RLIM_INFINITY else min(most, OPEN_FILES)
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, wanted), most))
+        self._settings.enter_context(suited_to_many_calls())
 
     async def submit(self, packed: bytes) -> None:
         self._all_done.clear()
@@ -63,6 +59,7 @@ class Worker:
         return pickle.dumps(outcomes)
 
     async def close(self) -> None:
+        self._settings.close()
         for task in self._in_flight.values():
             task.cancel()
         if self._session:
