@@ -24,6 +24,7 @@ def isolated(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(retries, "LONGEST_BACKOFF_SECONDS", 0.02)
+    monkeypatch.setattr(health, "GRACE_SECONDS", {False: 1, True: 1})
     monkeypatch.setattr(health, "LONGEST_PROBE_SECONDS", 0.1)
 
 

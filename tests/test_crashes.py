@@ -17,7 +17,7 @@ import psutil
 import pytest
 
 import mtjudge
-from mtjudge.engine import execution
+from mtjudge.engine import execution, pool
 from mtjudge.simulator import SimulatedModel
 from support import cli, command, error
 
@@ -249,3 +249,20 @@ def test_ray_keeps_to_loopback_and_no_file_or_argument_holds_the_key(lab, sweep,
     assert "Bearer [redacted]" in output
     assert {host.removeprefix("::ffff:") for host in hosts} <= {"127.0.0.1", "::1"}
     assert (cores, arguments.count("ray::Worker")) == ({min(allowed)}, 1)
+
+
+def test_a_frozen_actor_is_replaced(lab, monkeypatch):
+    monkeypatch.setattr(pool, "SILENCE_SECONDS", 3)
+    frozen = []
+
+    def freeze_once(_):
+        if not frozen:
+            frozen.extend(actors_of(psutil.Process()))
+            frozen[0].suspend()
+
+    lab.script("weak", freeze_once)
+    try:
+        assert lab.run(workers=1).complete
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            frozen[0].kill()

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+import re
 import socket
 
 import pytest
@@ -96,11 +97,12 @@ def test_a_server_that_is_not_there_is_given_up_and_a_later_run_finishes(lab):
 
 
 @pytest.mark.parametrize("poisoned", [(0,), (1, 2, 3), (7,)])
-def test_questions_that_always_break_the_judge_are_no_outage(lab, poisoned):
+@pytest.mark.parametrize("status", [500, 503])
+def test_questions_that_always_break_the_judge_are_no_outage(lab, poisoned, status):
     lab.questions(MANY[:8])
     models = [{"name": str(n), "model": THREE[0], "system": str(n)} for n in range(5)]
     marks = [f"Question {n}." for n in poisoned]
-    lab.script("judge", lambda p: error(500) if any(mark in p.text for mark in marks) else None)
+    lab.script("judge", lambda p: error(status) if any(mark in p.text for mark in marks) else None)
 
     lab.run(models=models, modes=["pairwise-all"], patience=20)
 
@@ -256,3 +258,27 @@ def test_limits_are_read_and_counted_as_each_provider_does(provider, api, header
     endpoint = Endpoint(provider, "m", api, "")
     assert limits_in(endpoint, headers) == limits
     assert charges(endpoint, rough=100, cap=2048, tokens_in=120, tokens_out=30)["tokens"] == tokens
+
+
+def test_a_later_run_is_not_stopped_by_the_calls_that_were_rejected_before(lab):
+    lab.questions(MANY[:20])
+    lab.script("judge", lambda p: error(400) if re.search(r"Question 1\d", p.text) else None)
+    lab.run()
+    lab.questions([*MANY[10:20], *MANY[:10], *MANY[20:]])
+    lab.run()
+    assert lab.value("select graded from scores where bench = 'small'") == 50
+
+
+def test_probes_that_are_billed_are_few(lab):
+    lab.questions(MANY)
+    broken = {"choices": [{"finish_reason": "error"}], "usage": {"prompt_tokens": 9}}
+    lab.script("weak", lambda _: web.json_response(broken))
+    lab.run()
+    assert lab.value("select count(*) from calls") == len(lab.sent("weak")) < 25
+
+
+def test_a_paced_model_does_not_sit_on_a_slot_that_others_share(lab):
+    lab.questions(MANY[:3])
+    limits = {"sim-openai": {"concurrency": 1}, "sim-openai/weak": {"rpm": 60}}
+    lab.run(models=["sim-openai/weak", "sim-openai/good"], limits=limits, answers_only=True)
+    assert lab.sent("good")[-1].at < lab.sent("weak")[1].at

@@ -11,6 +11,7 @@ _REMEDIES = {
     "unavailable": f"The provider kept failing. {_AGAIN}",
     "connection": "Check that the server is up and that 'base_url' is right, then run again.",
     "timeout": "Raise the provider's 'timeout', or lower 'concurrency' under limits; run again.",
+    "broken_stream": f"The connection kept breaking during a long reply. {_AGAIN}",
     "malformed": "Check that 'base_url' and 'api' are right for this server, then run again.",
     "throttled": "The provider kept refusing. Run again later, or raise 'patience'.",
     "too_long": "The conversation does not fit this model. Lower 'max_tokens', or use another.",

@@ -48,6 +48,7 @@ async def attempt(
     )
     started = time.monotonic()
     most_bytes = MAX_STREAM_BYTES if request.streams else MAX_REPLY_BYTES
+    content = bytearray()
     try:
         async with session.post(
             request.url,
@@ -57,11 +58,13 @@ async def attempt(
             timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=CONNECT_SECONDS),
             allow_redirects=False,  # The key would go along.
         ) as response:
-            content = bytearray()
             while len(content) <= most_bytes and (chunk := await response.content.readany()):
                 content += chunk
     except (aiohttp.ClientError, OSError, ValueError) as error:
-        return Response(_broken(error, endpoint, seconds), {})
+        failure = _broken(error, endpoint, seconds)
+        if request.streams and content and failure.cause == "connection":
+            failure = replace(failure, cause="broken_stream")  # What was written is billed.
+        return Response(failure, {})
     if len(content) > most_bytes:
         limit = f"{most_bytes // MEGABYTE} MB"
         return Response(Failure("oversized", f"the reply was cut off at the limit of {limit}"), {})

@@ -8,7 +8,7 @@ from typing import Any
 from tenacity import AsyncRetrying, RetryCallState, retry_if_result
 
 from mtjudge.engine.flow.gate import Ask, Gate
-from mtjudge.engine.flow.health import QUESTIONS_THAT_PROVE, Suspect
+from mtjudge.engine.flow.health import Suspect
 from mtjudge.engine.job import Call, Caller
 from mtjudge.engine.ledger import Ledger
 from mtjudge.engine.monitor import Monitor
@@ -21,7 +21,8 @@ from mtjudge.store.reader import StoredReply
 
 # Calls that wait at the gate, ready to go.
 QUEUED = 16
-MOST_REJECTIONS_WITH_NO_REPLY = 8
+MOST_REJECTIONS_WITH_NO_RESULT = 8
+QUESTIONS_THAT_PROVE = 3
 # A refusal of the key or of a parameter comes quickly. A reply can take minutes.
 SCOUT_SECONDS = 1
 
@@ -133,7 +134,7 @@ class Lane:
         if outcome.parameter and self._adapt(outcome, sent_with, extra):
             return _ADAPTED
         self._scouted.set()
-        if not was_down:
+        if outcome.billed or not was_down:
             attempts.count(outcome)
         self._stop_if_hopeless(call, outcome)
         return outcome
@@ -175,18 +176,15 @@ class Lane:
         return True
 
     def _stop_if_hopeless(self, call: Call, failure: Failure) -> None:
-        health = self._gate.health
-        if failure.cause == "rejected" and not health.has_answered:
+        if failure.cause == "rejected":
             self._rejected.append(call.task.question)
         rejects_all = (
-            len(self._rejected) >= MOST_REJECTIONS_WITH_NO_REPLY
+            not self._monitor.tallies[self.caller.version.id].ok
+            and len(self._rejected) >= MOST_REJECTIONS_WITH_NO_RESULT
             and len(set(self._rejected)) >= QUESTIONS_THAT_PROVE
-            and not health.has_answered
         )
-        out_of_patience = health.down_since is not None and (
-            asyncio.get_running_loop().time() - health.down_since >= health.patience(failure)
-        )
-        if failure.action == "stop" or rejects_all or out_of_patience:
+        stays_down = self._gate.health.is_hopeless(failure, asyncio.get_running_loop().time())
+        if failure.action == "stop" or rejects_all or stays_down:
             self._stop(failure)
 
     def _stop(self, failure: Failure) -> None:

@@ -18,9 +18,10 @@ from mtjudge.errors import Error, first_of
 from mtjudge.providers.values import Messages
 
 # The least time between two batches to one actor.
-BATCH_SECONDS = 0.01
+BATCH_SECONDS = 0.02
 OPEN_SECONDS = 300
 STOP_SECONDS = 20
+SILENCE_SECONDS = 120
 MOST_STILLBORN_ACTORS = 4
 
 
@@ -58,7 +59,8 @@ class _Link:
 
     async def keep_collecting(self) -> None:
         while True:
-            for ticket, response in pickle.loads(await self.ask("collect")):
+            outcomes = await asyncio.wait_for(self.ask("collect"), SILENCE_SECONDS)
+            for ticket, response in pickle.loads(outcomes):
                 self.resolve(ticket, response)
 
 
@@ -129,13 +131,17 @@ class Pool:
                 stillborn = 0
                 await self._use(link)
             except Exception as error:
-                if not is_loss_of_actor(first_of(error)) or stillborn >= MOST_STILLBORN_ACTORS:
+                cause = first_of(error)
+                is_lost = isinstance(cause, TimeoutError) or is_loss_of_actor(cause)
+                # While any other actor works, the run goes on without this one.
+                if not self._links and (not is_lost or stillborn >= MOST_STILLBORN_ACTORS):
                     raise
-            self._notice(
-                f"A worker was lost with {counted(len(link.waiting), 'call')}. Replacing it."
-            )
+            if not stillborn:
+                lost = counted(len(link.waiting), "call")
+                self._notice(f"A worker was lost with {lost}. Replacing it.")
             for ticket in list(link.waiting):
                 link.resolve(ticket, None)
+            await asyncio.sleep(min(stillborn**2, 60))
 
     async def _use(self, link: _Link) -> None:
         self._links.append(link)

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from mtjudge.providers.values import Failure
 
 # With a fifth of all attempts failing, twelve in a row happen once in 250 million calls.
-MOST_ATTEMPTS = {"faulty": 12, "busy": 30, "costly": 3, "lost": 6}
+MOST_ATTEMPTS = {"faulty": 12, "busy": 45, "costly": 3, "lost": 6}
 FIRST_BACKOFF_SECONDS = 0.25
 LONGEST_BACKOFF_SECONDS = 8
+_HINTS_TAKEN_AS_THEY_ARE = 3
 
 LOST = Failure("connection", "the worker that carried this call died", wait_seconds=0)
 
@@ -23,7 +24,7 @@ class Attempts:
     def count(self, failure: Failure) -> None:
         if failure is LOST:
             self._counts["lost"] += 1
-        elif failure.billed or failure.cause == "timeout":
+        elif failure.billed or failure.cause in ("timeout", "broken_stream"):
             self._counts["costly"] += 1
         else:
             self._counts["busy" if failure.busy else "faulty"] += 1
@@ -33,9 +34,11 @@ class Attempts:
         return any(count >= MOST_ATTEMPTS[kind] for kind, count in self._counts.items())
 
     def backoff(self, failure: Failure) -> float:
-        if failure.action == "wait":  # The gate holds every call back for that long.
-            return 0
-        if failure.wait_seconds is not None:
-            return failure.wait_seconds
-        longest = FIRST_BACKOFF_SECONDS * 2 ** min(max(0, self._counts.total() - 1), 20)
-        return float(min(longest, LONGEST_BACKOFF_SECONDS) * random.uniform(0.5, 1))
+        failures = self._counts.total()
+        hint = (
+            0 if failure.action == "wait" else failure.wait_seconds
+        )  # The gate does that waiting.
+        if hint is not None and failures <= _HINTS_TAKEN_AS_THEY_ARE:
+            return hint
+        longest = min(FIRST_BACKOFF_SECONDS * 2.0 ** (failures - 1), LONGEST_BACKOFF_SECONDS)
+        return max(hint or 0, longest * random.uniform(0.5, 1))

@@ -19,7 +19,9 @@ from mtjudge.engine.runtime import suited_to_many_calls
 from mtjudge.providers.values import Failure, Messages
 
 # A Ray message costs as much CPU as ten calls, so outcomes wait this long for company.
-GATHER_SECONDS = 0.02
+GATHER_SECONDS = 0.04
+# It answers at least this often, so that the driver can tell a slow reply from a frozen actor.
+HEARTBEAT_SECONDS = 10
 
 
 class Order(NamedTuple):
@@ -39,23 +41,23 @@ class Worker:
         self._in_flight: dict[int, asyncio.Task[None]] = {}
         self._outcomes: list[tuple[int, client.Response]] = []
         self._any_done = asyncio.Event()
-        self._all_done = asyncio.Event()
+        self._urgent = asyncio.Event()
 
     async def open(self, endpoints: Mapping[int, Endpoint]) -> None:
         self._endpoints, self._session = endpoints, client.open_session()
         self._settings.enter_context(suited_to_many_calls())
 
     async def submit(self, packed: bytes) -> None:
-        self._all_done.clear()
         for order in pickle.loads(packed):
             self._in_flight[order.ticket] = asyncio.create_task(self._send(order))
 
     async def collect(self) -> bytes:
-        await self._any_done.wait()
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._all_done.wait(), GATHER_SECONDS)
+            await asyncio.wait_for(self._any_done.wait(), HEARTBEAT_SECONDS)
+            await asyncio.wait_for(self._urgent.wait(), GATHER_SECONDS)
         outcomes, self._outcomes = self._outcomes, []
         self._any_done.clear()
+        self._urgent.clear()
         return pickle.dumps(outcomes)
 
     async def close(self) -> None:
@@ -76,5 +78,6 @@ class Worker:
         self._outcomes.append((order.ticket, response))
         del self._in_flight[order.ticket]
         self._any_done.set()
-        if not self._in_flight:
-            self._all_done.set()
+        # The sooner the driver hears of a refusal, the fewer calls it sends into the same.
+        if not self._in_flight or isinstance(response.outcome, Failure):
+            self._urgent.set()

@@ -3,6 +3,9 @@
 import json
 import math
 from collections.abc import Iterator
+from contextlib import suppress
+
+from pydantic_core import from_json
 
 _MAX_COUNT = 2**31
 
@@ -18,10 +21,10 @@ class Json:
 
     def __getitem__(self, key: str | int) -> "Json":
         if isinstance(self.value, dict):
-            return Json(self.value.get(key))
+            return Json(self.value[key]) if key in self.value else _NOTHING
         if isinstance(self.value, list) and isinstance(key, int) and key < len(self.value):
             return Json(self.value[key])
-        return Json(None)
+        return _NOTHING
 
     def __iter__(self) -> Iterator["Json"]:
         return map(Json, self.value if isinstance(self.value, list) else ())
@@ -57,7 +60,12 @@ class Json:
         return int(number) if number is not None and number < _MAX_COUNT else None
 
 
+_NOTHING = Json(None)
+
+
 def parse(text: str) -> Json:
+    with suppress(ValueError):
+        return Json(from_json(text))  # Quicker, but it refuses control characters and surrogates.
     try:
         return Json(json.loads(text, strict=False))
     except (ValueError, RecursionError):

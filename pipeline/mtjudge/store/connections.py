@@ -93,9 +93,10 @@ def write_snapshot(path: Path, target: Path) -> None:
     # Finished beside the target and then renamed, so that nobody opens half a file.
     with TemporaryDirectory(prefix=".mtjudge-", dir=target.parent) as folder:
         copy = Path(folder, "copy.duckdb")
-        if running_process(path) is None:
-            _check_exists(path)
-        _copy(path, copy)
+        with ExitStack() as stack:
+            if running_process(path) is None:
+                stack.enter_context(open_to_read(path))
+            _copy(path, copy)
         open_to_write(copy).close()
         copy.rename(target)
 

@@ -49,17 +49,13 @@ def held_by_this_run(database: Path) -> Iterator[None]:
 
 
 def running_process(database: Path) -> int | None:
-    """The id of the process whose run holds the database, if one does."""
+    """The id of the process, if a run of this user's holds the database."""
     try:
         with _mark(database).open() as mark:
             try:
                 fcntl.flock(mark, fcntl.LOCK_SH | fcntl.LOCK_NB)
             except BlockingIOError:
                 return int(mark.read() or 0)
-    except (FileNotFoundError, NotADirectoryError):
-        pass
-    except PermissionError:
-        raise Error(
-            f"{database}: another user's run holds it. Ask them for a `mtjudge snapshot`."
-        ) from None
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        pass  # If another user's run is alive, DuckDB's own lock turns us away.
     return None

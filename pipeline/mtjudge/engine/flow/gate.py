@@ -1,6 +1,7 @@
 """The one queue in front of a model on a server. Every attempt passes through it."""
 
 import asyncio
+import math
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
@@ -12,13 +13,15 @@ from mtjudge.engine.flow.quota import Quota
 from mtjudge.engine.flow.throttle import Sent, Throttle
 from mtjudge.engine.flow.window import Window
 from mtjudge.providers.limits import Amounts, charges
-from mtjudge.providers.values import Failure, Reply
+from mtjudge.providers.values import ACTIONS, Failure, Reply
 
 # Just under, because our count of tokens is an estimate and our clock is not the provider's.
 SHARE_OF_LIMIT = 0.995
 PAUSE_WITHOUT_HINT_SECONDS = 0.5
+OUR_USUAL_DELAY_SECONDS = 0.08
 MOST_OPENED_BY_HEADERS = 256
 _MEMORY = 50
+_REPEATS_OF_A_HIGHER_LIMIT = 20
 
 
 class Ask(NamedTuple):
@@ -51,7 +54,7 @@ class Gate:
         self._changed = asyncio.Event()
         self._in_flight = 0
         self._paused_until = 0.0
-        self._replies = 0
+        self._replies = self._other_limits = 0
         self._tokens_per_rough, self._tokens_out, self._usual_tokens = 1.0, 0.0, 0.0
         self._clock = asyncio.get_running_loop().time
 
@@ -75,7 +78,8 @@ class Gate:
             if turn.done():
                 continue
             amounts = self._charges(ask)
-            for quota in (*self._stated, self._learned):
+            # Its own first: a slot that other models share must not be held through a wait.
+            for quota in (self._learned, *self._stated):
                 await quota.acquire(amounts)
             await self._all_clear()
             if turn.done() or self._seconds_to_wait() != 0:  # Much can happen in those waits.
@@ -90,7 +94,10 @@ class Gate:
         self, permit: Permit, outcome: Reply | Failure | None, limits: Amounts, seconds: float
     ) -> None:
         """Give the permit back, and learn from what became of the call, if that is known."""
+        our_delay = self._clock() - permit.sent.at - seconds
+        # More calls would help only if some are waiting, and our own workers are keeping up.
         full = self._in_flight >= self._window.size / 2 and bool(self._queue)
+        full = full and our_delay < max(OUR_USUAL_DELAY_SECONDS, seconds / 2)
         self._in_flight -= 1
         self._release_quotas()
         self._changed.set()
@@ -98,8 +105,8 @@ class Gate:
             self._replied(permit, outcome, seconds, full)
         elif outcome:
             self._failed(permit, outcome)
-        if limits and limits != self.limits:
-            self._adopt(limits, permit.ask)
+        if limits:
+            self._heed(limits, permit.ask)
 
     def _replied(self, permit: Permit, reply: Reply, seconds: float, full: bool) -> None:
         rough, usage = permit.ask.rough_tokens, reply.usage
@@ -119,6 +126,8 @@ class Gate:
     def _failed(self, permit: Permit, failure: Failure) -> None:
         now = self._clock()
         if failure.action not in ("retry", "wait"):
+            if failure.action == "fail" and ACTIONS[failure.cause] == "fail":
+                self.health.answered(permit.number)
             return
         self.health.failed(permit.ask.call, failure, now, self._in_flight)
         if failure.cause == "timeout":
@@ -130,8 +139,13 @@ class Gate:
         elif failure.wait_seconds and self.health.down_since is not None:
             self._paused_until = max(self._paused_until, now + failure.wait_seconds)
 
-    def _adopt(self, limits: Amounts, ask: Ask) -> None:
-        self.limits = limits
+    def _heed(self, limits: Amounts, ask: Ask) -> None:
+        # A gateway may answer for several deployments in turn, so a higher limit must repeat.
+        self._other_limits = 0 if limits == self.limits else self._other_limits + 1
+        tighter = any(limit < self.limits.get(unit, math.inf) for unit, limit in limits.items())
+        if not tighter and self._other_limits < _REPEATS_OF_A_HIGHER_LIMIT:
+            return
+        self.limits, self._other_limits = limits, 0
         self._learned = Quota({unit: SHARE_OF_LIMIT * limit for unit, limit in limits.items()})
         amounts = self._charges(ask)
         per_second = min(limit / 60 / max(1, amounts[unit]) for unit, limit in limits.items())

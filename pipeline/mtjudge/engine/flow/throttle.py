@@ -16,6 +16,8 @@ FIRST_CLIMB_SECONDS = 10
 LONGEST_CLIMB_SECONDS = 40
 CATCH_UP_SECONDS = 0.1
 IDLE_SECONDS = 2
+TRIAL_FACTOR = 8
+_SLOWEST_CLIMB_SECONDS = 120
 _MEMORY_SECONDS = 60
 _TOGETHER_SECONDS = 0.1
 
@@ -33,6 +35,7 @@ class Throttle:
     def __init__(self) -> None:
         self.next_at = 0.0
         self._rate: float | None = None
+        self._best_rate = 0.0
         self._slots: int | None = None
         self._spell = 0
         self._climb_seconds: float = FIRST_CLIMB_SECONDS
@@ -92,12 +95,18 @@ class Throttle:
             self._rate = max(1, sum(cost for at, cost in self._recent if at > now - span)) / span
             self._climb_seconds = FIRST_CLIMB_SECONDS / 2
             return
-        rate = max(accepted / max(self._busy, 1e-3), self._rate / 4)
+        rate = accepted / max(self._busy, 1e-3)
         steady = 0.85 < rate / self._rate < 1.15
         climb = (
             min(2 * self._climb_seconds, LONGEST_CLIMB_SECONDS) if steady else FIRST_CLIMB_SECONDS
         )
-        self._rate, self._climb_seconds = rate, max(climb, 2 * pause, 20 / rate)
+        self._best_rate = max(self._best_rate, rate)
+        if rate < self._best_rate / 2:
+            # Some refusals have nothing to do with our rate, and slowing down for those never ends.
+            # So try far faster: a real limit then gives the same measure again, and these do not.
+            rate, self._best_rate = TRIAL_FACTOR * rate, rate
+        self._rate = rate
+        self._climb_seconds = max(climb, 2 * pause, min(20 / rate, _SLOWEST_CLIMB_SECONDS))
 
     def _learn_slots(self, ahead: int) -> None:
         # Our count runs a little above the server's, by the replies that are on their way back.
