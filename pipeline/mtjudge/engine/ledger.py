@@ -22,8 +22,9 @@ from mtjudge.store.writer import Writer
 
 T = TypeVar("T")
 
-FLUSH_SECONDS = 0.15
-OVERDUE_SECONDS = 0.2
+# Together under half a second, which bounds the replies that a crash can lose.
+FLUSH_SECONDS = 0.25
+OVERDUE_SECONDS = 0.15
 CONVERSATIONS_KEPT = 8192
 
 

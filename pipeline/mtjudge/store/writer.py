@@ -111,7 +111,6 @@ class Writer:
         columns = {f"c{n}": values for n, values in enumerate(zip(*rows, strict=True))}
         self._db.register("batch", pyarrow.table(columns))
         self._db.execute(f"insert into _store.{table} select * from batch {on_conflict}")
-        self._db.unregister("batch")
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
