@@ -83,7 +83,8 @@ def test_a_signal_to_the_whole_job_stores_what_is_in_flight_and_exits_130(lab, s
     lab.simulator.models["weak"] = SimulatedModel(3, seconds=5)
     with running(lab, sweep, bills=4) as process:
         family = family_of(process)
-        os.killpg(process.pid, sent)
+        process.send_signal(sent)
+        os.killpg(process.pid, sent)  # Both, as `timeout` does.
         assert process.wait(60) == 130
         assert "Traceback" not in process.stderr.read()
 
@@ -97,6 +98,7 @@ def test_a_second_ctrl_c_does_not_wait_for_replies(lab, sweep):
     with running(lab, sweep, bills=1) as process:
         process.send_signal(signal.SIGINT)
         assert any("Stopping" in line for line in process.stderr)
+        time.sleep(0.2)
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 130
     assert lab.value("select count(*) from calls") == 0

@@ -1,7 +1,6 @@
 """Thin commands over the Python API. Heavy imports wait inside them, to keep `--help` quick."""
 
 import io
-import signal
 import sys
 
 import typer
@@ -49,7 +48,6 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Under cron the locale is often plain ASCII.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(prog_name="mtjudge")
     except (Error, OSError) as error:

@@ -1,10 +1,5 @@
 """The commands that set up and run a sweep."""
 
-import os
-import signal
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,6 +10,7 @@ from typer.core import TyperCommand
 
 import mtjudge
 from mtjudge.cli.options import AnswersOnly, Db, Exit, Format, FormatFlag, Workers
+from mtjudge.cli.signals import leaving_when_interrupted
 from mtjudge.display import counted
 from mtjudge.errors import InputError
 
@@ -41,7 +37,7 @@ def demo(
     """Run MT-Bench against simulated models. Needs no key."""
     from mtjudge.cli.demo import print_next_steps, run_demo
 
-    with _leaving_when_interrupted():
+    with leaving_when_interrupted():
         finished = run_demo(db, workers)
     _report(finished, Format.TABLE)
     print_next_steps(db)
@@ -119,7 +115,7 @@ def run(
             "Name a sweep file, or models and a judge: mtjudge run -m PROVIDER/MODEL "
             "-j PROVIDER/MODEL. `mtjudge init` writes a sweep file."
         )
-    with _leaving_when_interrupted():
+    with leaving_when_interrupted():
         finished = mtjudge.run(
             sweep or mtjudge.Sweep(models=_split(models), judges=_split(judges), **keys),
             db,
@@ -134,19 +130,6 @@ def run(
 
 def _split(values: list[str] | None) -> list[str]:
     return [item for value in values or () for item in value.split(",") if item]
-
-
-@contextmanager
-def _leaving_when_interrupted() -> Iterator[None]:
-    # A job that a script started in the background has inherited the order to ignore Ctrl-C.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        yield
-    except KeyboardInterrupt:
-        typer.echo("Interrupted. What was received is stored; run again to go on.", err=True)
-        if any(thread.name.startswith("mtjudge-run") for thread in threading.enumerate()):
-            os._exit(Exit.INTERRUPTED)  # Asked twice: not even for Ray to shut down do we wait.
-        raise typer.Exit(Exit.INTERRUPTED) from None
 
 
 def _report(finished: "mtjudge.Run", form: Format) -> None:
