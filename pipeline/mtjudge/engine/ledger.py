@@ -121,11 +121,11 @@ class Ledger:
         loop = asyncio.get_running_loop()
         while True:
             overdue = loop.call_later(OVERDUE_SECONDS, self._on_time.clear)
-            pause = asyncio.ensure_future(asyncio.sleep(FLUSH_SECONDS))
+            next_at = loop.time() + FLUSH_SECONDS
             await self.flush()
             overdue.cancel()
             self._on_time.set()
-            await pause
+            await asyncio.sleep(next_at - loop.time())
 
     async def flush(self) -> None:
         await self._after_flush(lambda: None)
