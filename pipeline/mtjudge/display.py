@@ -22,3 +22,13 @@ def bill(cost_usd: float | None, calls: int, unpriced_calls: int) -> str:
     cost = cost_usd or 0
     known = f"${cost:,.4f}" if 0 < cost < 0.1 else f"${cost:,.2f}"
     return f"{known} + {counted(unpriced_calls, 'unpriced call')}" if unpriced_calls else known
+
+
+def well_formed(text: str) -> str:
+    """JSON can spell half of a character, which neither UTF-8 nor DuckDB can hold.
+
+    Two halves that belong together are joined, and a lone one becomes U+FFFD.
+    """
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

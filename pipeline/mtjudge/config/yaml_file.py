@@ -13,6 +13,7 @@ from pathlib import Path
 import yaml
 
 from mtjudge.config.files import MEGABYTE, read_text
+from mtjudge.display import well_formed
 from mtjudge.errors import InputError
 
 MAX_BYTES = 4 * MEGABYTE
@@ -69,7 +70,7 @@ class _Walk:
         if isinstance(node, yaml.ScalarNode) and not node.style and _FREE_FORM_KEYS & set(at):
             return _guess_type(node.value)
         # JSON, which is also YAML, escapes a character beyond U+FFFF as two halves.
-        return node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return well_formed(node.value)
 
     def _mapping(self, node: yaml.MappingNode, at: KeyPath, depth: int) -> dict[str, object]:
         inherited: dict[str, object] = {}

@@ -195,7 +195,7 @@ class Lane:
 
 
 def _worth_retrying(outcome: Outcome) -> bool:
-    return isinstance(outcome, Failure) and outcome.action in ("retry", "wait")
+    return isinstance(outcome, Failure) and outcome.may_pass
 
 
 def _failure(state: RetryCallState) -> Failure:

@@ -35,9 +35,8 @@ class Attempts:
 
     def backoff(self, failure: Failure) -> float:
         failures = self._counts.total()
-        hint = (
-            0 if failure.action == "wait" else failure.wait_seconds
-        )  # The gate does that waiting.
+        # After a 429 the gate does the waiting, for every call.
+        hint = 0 if failure.action == "wait" else failure.wait_seconds
         if hint is not None and failures <= _HINTS_TAKEN_AS_THEY_ARE:
             return hint
         longest = min(FIRST_BACKOFF_SECONDS * 2.0 ** (failures - 1), LONGEST_BACKOFF_SECONDS)

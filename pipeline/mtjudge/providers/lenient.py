@@ -7,6 +7,8 @@ from contextlib import suppress
 
 from pydantic_core import from_json
 
+from mtjudge.display import well_formed
+
 _MAX_COUNT = 2**31
 
 
@@ -41,12 +43,7 @@ class Json:
 
     @property
     def text(self) -> str | None:
-        if not isinstance(self.value, str):
-            return None
-        if self.value.isascii():
-            return self.value
-        # JSON can spell half of a character, which neither UTF-8 nor DuckDB can hold.
-        return self.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return well_formed(self.value) if isinstance(self.value, str) else None
 
     @property
     def number(self) -> float | None:

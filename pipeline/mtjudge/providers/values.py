@@ -107,6 +107,10 @@ class Failure:
             return "fail"
         return "retry" if self.should_retry and usual in ("fail", "stop") else usual
 
+    @property
+    def may_pass(self) -> bool:
+        return self.action in ("retry", "wait")
+
 
 @lru_cache(maxsize=1024)
 def url_under(base_url: str, path: str) -> URL:

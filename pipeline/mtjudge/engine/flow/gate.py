@@ -125,7 +125,7 @@ class Gate:
 
     def _failed(self, permit: Permit, failure: Failure) -> None:
         now = self._clock()
-        if failure.action not in ("retry", "wait"):
+        if not failure.may_pass:
             if failure.action == "fail" and ACTIONS[failure.cause] == "fail":
                 self.health.answered(permit.number)
             return
