@@ -28,10 +28,23 @@ class Question:
     category: str
     turns: tuple[str, ...]
     reference: Reference = ()
+    system: str | None = None
+    context: tuple[str, ...] = ()
+    """Documents that the model and the judge are shown."""
+    history: tuple[str, ...] = ()
+    """A fixed reply to every turn but the last, which later turns see in place of the model's."""
+    first_turn: int = 1
+    """The turns before it are only history: they are neither asked nor judged."""
+    tags: tuple[str, ...] = ()
+
+    @property
+    def asked_turns(self) -> range:
+        return range(self.first_turn, len(self.turns) + 1)
 
     def key(self, bench_name: str, source: str) -> int:
         """What results are stored under, so they outlive a version if their question does."""
         content = [bench_name, source, self.id, self.category, self.turns, self.reference]
+        content += [self.system, self.context, self.history, self.first_turn]
         return int(digest(content), 16) >> 65
 
 
