@@ -188,6 +188,22 @@ def test_every_copy_of_a_file_that_keeps_checkpointing_is_whole():
     assert counts[-1] > 1000
 
 
+def test_a_copy_that_caught_a_block_half_written_is_made_again(lab, monkeypatch):
+    lab.run(answers_only=True)
+    tears = [3 * 4096 + 100]  # Within the first block, which holds metadata.
+
+    def copy(source, target):
+        content = bytearray(source.read_bytes())
+        if tears:
+            content[tears.pop()] ^= 1
+        return bool(target.write_bytes(content))
+
+    monkeypatch.setattr("mtjudge.store.connections.copy_in_use", copy)
+    lab.db.snapshot("copy.duckdb")
+    assert not tears
+    assert len(mtjudge.connect("copy.duckdb").sql("from answers")) == 8
+
+
 def test_a_run_names_the_notebook_that_holds_its_file_and_waits_for_it(lab, monkeypatch):
     lab.run(answers_only=True)
     hold = "import duckdb; db = duckdb.connect('results.duckdb', True); print(flush=True); input()"

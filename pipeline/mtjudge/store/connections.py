@@ -24,6 +24,7 @@ _SETTINGS: dict[str, str | bool] = {
     # Older DuckDB clients cannot open the newest format.
     "storage_compatibility_version": "v1.2.0",
 }
+_COPY_TRIES = 10
 
 
 def database_path(given: str | os.PathLike[str] | None) -> Path:
@@ -115,13 +116,32 @@ def _check_format(path: Path) -> None:
 
 
 def _copy(path: Path, target: Path) -> None:
-    if running_process(path) == os.getpid():
-        helper = [sys.executable, "-m", "mtjudge.store.copying", str(path.resolve()), str(target)]
-        copied = subprocess.run(helper, check=False).returncode == 0
-    else:
-        copied = copy_in_use(path.resolve(), target)
-    if not copied:
-        raise Error(f"{path}: kept changing while it was being copied. Try again.")
+    for _ in range(_COPY_TRIES):
+        if running_process(path) == os.getpid():
+            helper = [sys.executable, "-m", "mtjudge.store.copying", path.resolve(), target]
+            copied = subprocess.run(helper, check=False).returncode == 0
+        else:
+            copied = copy_in_use(path.resolve(), target)
+        if copied and not _is_torn(target):
+            return
+    raise Error(f"{path}: kept changing while it was being copied. Try again.")
+
+
+def _is_torn(copy: Path) -> bool:
+    """A checkpoint rewrites blocks of metadata in place, and a copy can catch one half written.
+
+    Reading all the metadata makes DuckDB check each such block against its checksum.
+    """
+    try:
+        with duckdb.connect(copy, read_only=True, config={**_SETTINGS}) as connection:
+            tables = 'select format(\'"{}"."{}"\', schema_name, table_name) from duckdb_tables()'
+            for (table,) in connection.execute(tables).fetchall():
+                connection.execute(
+                    "select count(*) from pragma_storage_info(?)", [table]
+                ).fetchall()
+    except duckdb.Error as error:
+        return "checksum" in str(error)
+    return False
 
 
 def _open_current(path: Path) -> DuckDBPyConnection:

@@ -2,7 +2,8 @@
 
 Between checkpoints DuckDB only appends to its log, and a checkpoint takes effect by rewriting the
 file's header. So if the header is the same before and after, the copy is just what a crash would
-have left, and DuckDB recovers from that when it opens it.
+have left, and DuckDB recovers from that when it opens it. The exception is a block that was being
+rewritten at that instant, which the caller must check for.
 """
 
 import os
