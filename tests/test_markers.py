@@ -2,11 +2,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mtjudge.judging.markers import Context, read_choice, read_score
+from mtjudge.judging.markers import Context, read_score, read_verdict
 from mtjudge.judging.reasoning import split_reasoning
 from support import read_jsonl
 
 SCALE = (1, 10)
+
+
+def read_choice(*arguments):
+    verdict = read_verdict(*arguments)
+    return verdict and verdict.choice
 
 
 @pytest.mark.parametrize(

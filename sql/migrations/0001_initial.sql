@@ -20,12 +20,18 @@ create table _store.questions (
     question_id varchar not null,
     category varchar not null,
     turns varchar[] not null,
-    reference varchar[] not null
+    reference varchar[] not null,
+    system varchar,
+    context varchar[] not null,
+    history varchar[] not null,
+    first_turn integer not null
 );
 
 create table _store.bench_questions (
     bench_id integer not null,
-    question_key bigint not null
+    question_key bigint not null,
+    position integer not null,
+    tags varchar[] not null
 );
 
 create table _store.runs (
@@ -44,7 +50,8 @@ create table _store.run_lineups (
     run_id integer not null,
     judge_id integer not null,
     model_id integer not null,
-    opponent_id integer not null
+    opponent_id integer not null,
+    categories varchar[]  -- NULL for all
 );
 
 -- The models and judges that a run stopped calling, and why.
@@ -98,4 +105,31 @@ create table _store.results (
     attempt integer,
     primary key (question_key, turn, judge_id, model_id, opponent_id),
     check ((status = 'ok') = (text is not null or score is not null or choice is not null))
+);
+
+-- What a file held for each imported result.
+create table _store.sources (
+    question_key bigint not null,
+    turn integer not null,
+    judge_id integer not null,
+    model_id integer not null,
+    opponent_id integer not null,
+    file varchar not null,
+    line integer not null,
+    prompt_name varchar,
+    prompt varchar using compression zstd,
+    reply varchar using compression zstd,
+    primary key (question_key, turn, judge_id, model_id, opponent_id)
+);
+
+-- As in results, model_id was shown first.
+create table _store.votes (
+    vote_key varchar primary key,
+    question_key bigint not null,
+    turn integer not null,
+    voter varchar not null,
+    model_id integer not null,
+    opponent_id integer not null,
+    choice varchar not null,  -- first, second or tie
+    written varchar not null  -- as the file spelled it
 );

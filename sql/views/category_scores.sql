@@ -1,5 +1,7 @@
 -- Grain: one row per (bench, judge, model, category). The columns are those of scores.
 create or replace view category_scores as
-select bench, judge, model, part as category, score, se, graded, expected, ci_low, ci_high, truncated
+select
+    bench, judge, model, part as category,
+    score, se, graded, expected, ci_low, ci_high, truncated, questions
 from _store.score_stats
 where slice = 'category';

@@ -1,10 +1,9 @@
 -- Grain: one row per (bench, judge, model, opponent); each pair appears from both sides.
--- weighted_win_rate  each verdict of a match counts alone, by its weight
--- The other columns are those of win_rates.
+-- The columns are those of win_rates. Against its baseline, weighted_win_rate is Arena-Hard's score.
 create or replace view head_to_head as
 select
     bench, judge, model, label as opponent, wins, losses, ties, win_rate, weighted_win_rate,
-    expected, matches, se, ci_low, ci_high
+    expected, matches, se, ci_low, ci_high, weighted_low, weighted_high
 from _store.win_stats
 join _store.labels on id = rival_id
 where pool = 'rival' and slice = 'all';

@@ -1,7 +1,9 @@
 -- Grain: one row per (bench, judge, model).
--- score            the mean over all graded turns; NULL if there is none
+-- score            the mean over all graded turns; NULL if there is none. For MT-Bench-101, the
+--                  mean of its tasks' means, over the dialogues with every turn graded
 -- ci_low, ci_high  a 95% interval, from `se`, which is clustered by question
 -- graded           turns with a score, of `expected` turns in the whole bench
+-- questions        those that the score rests on
 -- truncated        answers that were cut off at the output cap
 create or replace view scores as
 with by_turn as (
@@ -15,7 +17,7 @@ with by_turn as (
 )
 select
     bench, judge, model, score, se, ci_low, ci_high, turn1, turn2, graded, expected, truncated,
-    scale_min, scale_max
+    scale_min, scale_max, questions
 from _store.score_stats
 join by_turn using (bench_id, judge_id, model_id)
 where slice = 'all';

@@ -14,7 +14,6 @@ select
         when (choice = 'first') = model_sorts_first then 'model_a'
         when choice is not null then 'model_b'
     end as winner,
-    weight, content as text, call_id, attempt, category, truncated, cause, message
-from _store.bench_results
-left join _store.replies using (call_id, attempt)
+    weight, reply as text, call_id, attempt, category, truncated, cause, message
+from _store.judgments
 where opponent_id <> 0;

@@ -1,13 +1,15 @@
 """The leaderboard: scores and win rates side by side, straight from the views."""
 
-from typing import Literal
+from typing import Literal, NamedTuple, get_args
 
 import pyarrow
 
+from mtjudge.config.definitions import BenchDefinition, JudgeDefinition
+from mtjudge.config.versions import Versions
 from mtjudge.errors import InputError, suggest
 from mtjudge.store.reader import Reader
 
-By = Literal["category", "turn"]
+By = Literal["category", "turn", "tag", "ability"]
 
 _QUERY = """
 with graded as (from _store.score_stats where slice = '{slice}'),
@@ -29,9 +31,10 @@ shown as (
 board as (
     select
         bench, judge, model, part, score, graded.se, graded.ci_low, graded.ci_high,
-        graded.graded, graded.expected, truncated,
+        graded.graded, graded.expected, truncated, graded.questions, scale_min, scale_max,
         win_rate, played.ci_low as win_rate_low, played.ci_high as win_rate_high,
-        wins, losses, ties, opponents, matches, played.expected as matches_expected
+        wins, losses, ties, opponents, matches, played.expected as matches_expected,
+        weighted_win_rate, weighted_low, weighted_high
     from graded
     full join played using (bench_id, judge_id, model_id, part, bench, judge, model)
     semi join shown using (bench_id, judge_id, model_id)
@@ -44,10 +47,13 @@ _FINISH = {
         select board.* exclude (part), turn1, turn2
         from board left join scores using (bench, judge, model)
         order by bench, judge, board.score desc nulls last, win_rate desc nulls last, model""",
-    "category": """
-        select bench, judge, model, part as category, * exclude (bench, judge, model, part)
+    **{
+        name: f"""
+        select bench, judge, model, part as {name}, * exclude (bench, judge, model, part)
         from board
-        order by bench, judge, category, score desc nulls last, win_rate desc nulls last, model""",
+        order by bench, judge, {name}, score desc nulls last, win_rate desc nulls last, model"""
+        for name in ("category", "tag", "ability")
+    },
     "turn": """
         select
             bench, judge, model, part::int as turn, board.* exclude (bench, judge, model, part),
@@ -72,11 +78,13 @@ def leaderboard(
     all_versions: bool,
 ) -> pyarrow.Table:
     if by not in _FINISH:
-        raise InputError(f"cannot group by '{by}'. {suggest(str(by), ['category', 'turn'])}")
+        raise InputError(f"cannot group by '{by}'. {suggest(str(by), get_args(By))}")
     versions = reader.versions()
     pool = "run" if run else "all" if all_versions else "current"
-    sql = _QUERY.format(slice=by or "all", pool=pool, finish=_FINISH[by])
-    return reader.table(
+    # MT-Bench-101 tags each dialogue with its ability.
+    cut = "tag" if by == "ability" else by or "all"
+    sql = _QUERY.format(slice=cut, pool=pool, finish=_FINISH[by])
+    table = reader.table(
         sql,
         {
             "run": run,
@@ -86,3 +94,30 @@ def leaderboard(
             "judge": versions.find("judge", judge).id if judge else None,
         },
     )
+    pairs = list(zip(table["bench"].to_pylist(), table["judge"].to_pylist(), strict=True))
+    methods = {pair: _method(versions, *pair) for pair in set(pairs)}
+    for name in _Method._fields:
+        values = [getattr(methods[pair], name) for pair in pairs]
+        table = table.append_column(name, pyarrow.array(values, pyarrow.string()))
+    return table
+
+
+class _Method(NamedTuple):
+    """What a reader must know of how a judge's figures were made."""
+
+    headline: str
+    rubric: str | None = None
+    caveat: str | None = None
+
+
+def _method(versions: Versions, bench_label: str, judge_label: str) -> _Method:
+    bench, judge = versions.find("bench", bench_label), versions.find("judge", judge_label)
+    assert isinstance(bench.definition, BenchDefinition)
+    defaults = bench.definition.defaults
+    headline = "weighted_win_rate" if defaults.weighted else defaults.scoring
+    if not isinstance(judge.definition, JudgeDefinition):
+        return _Method(headline)
+    kind, own = "single" if "single" in defaults.modes else "pair", judge.definition.prompts
+    replaced = all(name in own or kind in own for name in defaults.prompts if name.startswith(kind))
+    rubric = judge.definition.rubric
+    return _Method(headline, rubric, None if replaced or rubric else defaults.caveat)

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Collection, Coroutine
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from threading import Event, Thread
 from typing import Any, TypeVar
@@ -17,15 +18,15 @@ from mtjudge.api.progress import Progress
 from mtjudge.api.rows import Rows
 from mtjudge.api.status import status
 from mtjudge.config.sweep import Sweep, unpack
+from mtjudge.engine.binding import bind
 from mtjudge.engine.execution import Options, execute
 from mtjudge.engine.history import recall
-from mtjudge.engine.job import bind
 from mtjudge.engine.planning import calls_left
 from mtjudge.engine.preflight import check
 from mtjudge.errors import InputError, refuse, suggest
 from mtjudge.judging.reading import UNUSABLE
-from mtjudge.store.connections import database_path, open_empty, open_to_read
-from mtjudge.store.reader import Reader
+from mtjudge.store.connections import database_path, open_or_empty, open_to_read
+from mtjudge.store.reader import Reader, stored_bench
 
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
@@ -56,10 +57,10 @@ def plan(
     quiet: bool = False,
 ) -> Rows:
     """The calls left for each model and judge. It makes no call and writes nothing."""
-    checked = check(*unpack(sweep), will_call=False, judging=not answers_only)
     path = database_path(db)
-    is_new = not path.exists() or path.stat().st_size == 0
-    with closing(open_empty()) if is_new else open_to_read(path) as connection:
+    find_bench = partial(stored_bench, path)
+    checked = check(*unpack(sweep), find_bench, will_call=False, judging=not answers_only)
+    with open_or_empty(path) as connection:
         reader = Reader(connection)
         job = bind(checked, reader.versions())
         for notice in job.notices:
@@ -105,7 +106,8 @@ async def run_async(
         database_path(db), _worker_count(workers), ray_address, statuses, max_tokens, command
     )
     _check_options(options)
-    checked = check(spec, origin, will_call=True, judging=not answers_only)
+    find_bench = partial(stored_bench, options.database)
+    checked = check(spec, origin, find_bench, will_call=True, judging=not answers_only)
     run_id = await execute(checked, options, Progress(quiet))
     with open_to_read(options.database) as connection:
         reader = Reader(connection)

@@ -18,9 +18,11 @@ select
     end as kind,
     bench, question_id, turn, judge, model, opponent, status, message, score,
     case choice when 'first' then model when 'second' then opponent else choice end as winner,
-    coalesce(text, content) as text, truncated, call_id, judge_id, model_id, opponent_id
+    coalesce(text, content, reply) as text, truncated, call_id,
+    judge_id, model_id, opponent_id, prompt
 from _store.bench_results
 left join _store.replies using (call_id, attempt)
+left join _store.sources using (question_key, turn, judge_id, model_id, opponent_id)
 where bench_id = $bench and question_key = $question and model_id in ($model, $opponent)
     and (judge_id = 0 or (
         ($judge is null or judge_id = $judge)
@@ -48,22 +50,26 @@ def transcript(
     )
     if not table.num_rows:
         raise InputError(f"'{model}' has no answer to question {question_id}. Run a sweep with it.")
-    said = reader.conversations([(key, model_id), (key, opponent_id)])
+    said = reader.answers([(key, model_id), (key, opponent_id)])
     defaults = cast("BenchDefinition", versions.by_id[bench_id].definition).defaults
 
     def messages(row: dict[str, Any]) -> list[dict[str, str]]:
         lineup, turn = Lineup(row["judge_id"], row["model_id"], row["opponent_id"]), row["turn"]
         caller = versions.by_id[lineup.caller].definition
         if isinstance(caller, JudgeDefinition):
-            shown = [said[key, id_][:turn] for id_ in lineup.models]
+            shown = [question.conversation(said[key, id_], turn) for id_ in lineup.models]
             request = judge_request(defaults, caller, question, shown)
+        elif lineup.judge:
+            return [{"role": "user", "content": row["prompt"]}] if row["prompt"] else []
         else:
-            earlier = said[key, lineup.model][: turn - 1]
-            request = answer_request(defaults, cast("ModelDefinition", caller), question, earlier)
+            # An imported model's system prompt is not known.
+            asked = caller if isinstance(caller, ModelDefinition) else ModelDefinition(model="")
+            earlier = question.before(said[key, lineup.model], turn)
+            request = answer_request(defaults, asked, question, earlier)
         return [{"role": role, "content": text} for role, text in request.messages]
 
     rebuilt = pyarrow.array([messages(row) for row in table.to_pylist()])
-    return table.drop_columns(["judge_id", "model_id", "opponent_id"]).append_column(
+    return table.drop_columns(["judge_id", "model_id", "opponent_id", "prompt"]).append_column(
         "messages", rebuilt
     )
 
@@ -73,7 +79,11 @@ def _find_question(
 ) -> tuple[int, int, Question]:
     current = [v for v in versions.by_id.values() if v.kind == "bench" and v.is_current]
     benches = [versions.find("bench", bench)] if bench else current
-    found = {v.label: (v.id, *hit) for v in benches if (hit := reader.question(v.id, question_id))}
+    found = {
+        v.label: (v.id, *hit)
+        for v in benches
+        for hit in reader.questions(v.id, question_id).items()
+    }
     if not found:
         raise InputError(
             f"there is no question '{question_id}' in {some([v.label for v in benches])}. "

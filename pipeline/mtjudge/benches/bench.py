@@ -1,8 +1,9 @@
 """What every bench gives, and how a sweep picks from its questions."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
+from mtjudge.benches.fetch import PinnedFile
 from mtjudge.config.definitions import BenchDefaults, BenchDefinition, Question, digest
 from mtjudge.config.schema import Selection
 from mtjudge.errors import refuse, suggest
@@ -15,20 +16,30 @@ class Bench:
     questions: Sequence[Question]
     defaults: BenchDefaults
     notices: Sequence[str] = ()
+    published: Mapping[str, Callable[[], Mapping[str, str]]] = field(default_factory=dict)
+    """For each baseline that comes with the bench, what fetches its answers by question id."""
 
     def keyed_questions(self) -> dict[int, Question]:
         return {question.key(self.name, self.source): question for question in self.questions}
 
-    def definition(self, keys: Sequence[int]) -> BenchDefinition:
+    def definition(self, keyed: Mapping[int, Question]) -> BenchDefinition:
         # Sorted, so that moving rows about starts no version.
-        questions = digest(sorted(keys))
+        questions = digest(sorted((key, sorted(q.tags)) for key, q in keyed.items()))
         return BenchDefinition(source=self.source, questions=questions, defaults=self.defaults)
+
+
+@dataclass(frozen=True)
+class PublicBench:
+    load: Callable[[], Bench]
+    question_file: PinnedFile
+    """A user's copy of it is this bench, whatever its folder is called."""
 
 
 def select(questions: dict[int, Question], wanted: Selection, where: str) -> dict[int, Question]:
     """The chosen questions, a category at a time in turn, so that any first few are a fair mix."""
     ids = {question.id for question in questions.values()}
-    categories = {question.category.lower(): None for question in questions.values()}
+    categories = dict.fromkeys(question.category for question in questions.values())
+    tags = dict.fromkeys(tag for question in questions.values() for tag in question.tags)
     refuse(
         [
             f"{where}: the bench has no question '{id_}'. Its ids start at "
@@ -37,19 +48,31 @@ def select(questions: dict[int, Question], wanted: Selection, where: str) -> dic
             if id_ not in ids
         ]
         + [
-            f"{where}: the bench has no category '{name}'. {suggest(name, categories)}"
-            for name in wanted.categories or ()
-            if name.lower() not in categories
+            f"{where}: the bench has no {what} '{name}'. {suggest(name, known)}"
+            for what, names, known in (
+                ("category", wanted.categories, categories),
+                ("tag", wanted.tags, tags),
+            )
+            for name in names or ()
+            if name.lower() not in _lower(known)
         ]
     )
-    wanted_ids = set(wanted.ids or ids)
-    wanted_categories = {name.lower() for name in wanted.categories or categories}
+    wanted_ids, wanted_tags = set(wanted.ids or ids), _lower(wanted.tags or ())
+    wanted_categories = _lower(wanted.categories or categories)
     by_category: dict[str, list[int]] = {}
     for key, question in questions.items():
-        if question.id in wanted_ids and question.category.lower() in wanted_categories:
+        if (
+            question.id in wanted_ids
+            and question.category.lower() in wanted_categories
+            and (not wanted_tags or wanted_tags & _lower(question.tags))
+        ):
             by_category.setdefault(question.category, []).append(key)
     if not by_category:
-        refuse([f"{where}: no question has one of these ids and one of these categories."])
+        refuse([f"{where}: no question fits all of these choices at once."])
     ranked = [(rank, key) for keys in by_category.values() for rank, key in enumerate(keys)]
     ranked.sort(key=lambda pair: pair[0])
     return {key: questions[key] for _, key in ranked[: wanted.limit]}
+
+
+def _lower(names: Iterable[str]) -> set[str]:
+    return {name.lower() for name in names}

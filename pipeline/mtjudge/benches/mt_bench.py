@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from mtjudge.benches.bench import Bench
+from mtjudge.benches.bench import Bench, PublicBench
 from mtjudge.benches.fetch import PinnedFile, fetch
 from mtjudge.benches.readers import read_prompts, read_questions, read_references
 from mtjudge.config.definitions import BenchDefaults
@@ -59,3 +59,6 @@ def load() -> Bench:
         "reference_categories": ("math", "reasoning", "coding"),
     }
     return Bench("mt-bench", "mt-bench", questions, METHOD.model_copy(update=judging))
+
+
+BENCHES = {"mt-bench": PublicBench(load, _FILES[0])}

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Callable
-from itertools import product
 from pathlib import Path
 from typing import Any, TypeVar
 
+from mtjudge.benches.prompts import PROMPT_NAMES
 from mtjudge.config.definitions import Prompt, Question, Reference
 from mtjudge.config.files import read_records
 from mtjudge.errors import InputError, refuse, some, suggest
@@ -15,18 +15,6 @@ MAX_TURNS = 1_000
 
 T = TypeVar("T")
 Record = dict[str, Any]
-
-
-def prompt_name(pairwise: bool, referenced: bool, later_turn: bool) -> str:
-    """FastChat's name for the prompt that serves this case."""
-    if pairwise:
-        name = "pair-math-v1" if referenced else "pair-v2"
-    else:
-        name = "single-math-v1" if referenced else "single-v1"
-    return f"{name}-multi-turn" if later_turn else name
-
-
-PROMPT_NAMES = [prompt_name(*case) for case in product((False, True), repeat=3)]
 
 
 def read_questions(path: Path, with_references: bool = True) -> tuple[list[Question], list[str]]:
@@ -74,17 +62,17 @@ def read_references(path: Path) -> dict[str, Reference]:
 
 def read_prompts(path: Path) -> dict[str, Prompt]:
     def read(name: str, record: Record) -> Prompt:
-        if name not in PROMPT_NAMES:
-            raise InputError(f"no prompt is named '{name}'. {suggest(name, PROMPT_NAMES)}")
-        marker = "[[A]]" if name.startswith("pair") else "[[rating]]"
-        if record.get("output_format", marker) != marker:
-            raise InputError(f"'output_format' of '{name}' must be '{marker}'.")
+        if (case := name.partition(":")[0].lower()) not in PROMPT_NAMES:
+            raise InputError(f"no prompt is named '{case}'. {suggest(case, PROMPT_NAMES)}")
+        markers = ["[[A]]", "[[A>B]]"] if case.startswith("pair") else ["[[rating]]"]
+        if (record.get("output_format") or markers[0]) not in markers:
+            raise InputError(f"'output_format' of '{name}' must be '{markers[0]}'.")
         system, template = record.get("system_prompt") or "", _required(record, "prompt_template")
         if not isinstance(system, str) or not isinstance(template, str):
             raise InputError("'system_prompt' and 'prompt_template' must be text.")
         return Prompt(system=system, template=template)
 
-    return _read_keyed(path, "name", read)
+    return {name.lower(): prompt for name, prompt in _read_keyed(path, "name", read).items()}
 
 
 def _read_keyed(path: Path, field: str, read: Callable[[str, Record], T]) -> dict[str, T]:

@@ -14,6 +14,7 @@ from rich.cells import cell_len
 from mtjudge.cli.options import Format
 from mtjudge.display import inert
 
+FOR_PROGRAMS = (Format.JSON, Format.CSV)
 _WIDEST_CELL = 100
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
@@ -52,6 +53,23 @@ def print_table(header: Sequence[str], body: Sequence[Sequence[str]], form: Form
 
 def print_text(text: str, form: Format = Format.TABLE) -> None:
     print(_markdown_cell(text) if form is Format.MARKDOWN else inert(text))
+
+
+def warn(message: str) -> None:
+    sys.stdout.flush()
+    print(inert(message), file=sys.stderr)
+
+
+def number(value: float | None, style: str) -> str:
+    return "-" if value is None else format(value, style)
+
+
+def span(low: float | None, high: float | None, style: str) -> str:
+    return "-" if low is None else f"{number(low, style)} to {number(high, style)}"
+
+
+def coverage(have: int | None, wanted: int | None) -> str:
+    return "-" if wanted is None else f"{have:,} of {wanted:,}"
 
 
 def _jsonable(value: object) -> object:

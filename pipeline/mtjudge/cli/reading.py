@@ -14,6 +14,8 @@ from mtjudge.cli.options import Bench, Db, Format, FormatFlag, Judge
 class By(StrEnum):
     CATEGORY = "category"
     TURN = "turn"
+    TAG = "tag"
+    ABILITY = "ability"
 
 
 def status(
@@ -51,13 +53,16 @@ def results(
     form: FormatFlag = Format.TABLE,
 ) -> None:
     """Show the leaderboard, with intervals and coverage."""
-    from mtjudge.cli.reports import print_results, warn
+    from mtjudge.cli.boards import print_results
+    from mtjudge.cli.formats import warn
 
     rows = mtjudge.connect(db).results(
         by.value if by else None, bench=bench, judge=judge, run=run, all_versions=all_versions
     )
     print_results(rows, form)
-    if not rows:
+    if not rows and by in (By.TAG, By.ABILITY):
+        warn("Nothing is judged yet on questions with tags or abilities.")
+    elif not rows:
         warn("Nothing is judged yet for these versions. Run the sweep, or try --all-versions.")
 
 

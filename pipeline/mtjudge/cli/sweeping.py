@@ -62,8 +62,7 @@ def plan(
     form: FormatFlag = Format.TABLE,
 ) -> None:
     """Check a sweep and count the calls left. Makes none."""
-    from mtjudge.cli.formats import print_rows
-    from mtjudge.cli.reports import warn
+    from mtjudge.cli.formats import print_rows, warn
 
     rows = mtjudge.plan(sweep, db, answers_only=answers_only)
     print_rows(rows.columns, rows, form)
@@ -79,7 +78,7 @@ def run(
         list[str] | None, Option("--judge", "-j", metavar="PROVIDER/MODEL...", help="Judges.")
     ] = None,
     bench: Annotated[
-        str | None, Option(metavar="NAME", help="With -m: mt-bench (the default) or a JSONL file.")
+        str | None, Option(metavar="NAME", help="With -m: a bench or a file. Default: mt-bench.")
     ] = None,
     modes: Annotated[
         list[str] | None,
@@ -133,7 +132,9 @@ def _split(values: list[str] | None) -> list[str]:
 
 
 def _report(finished: "mtjudge.Run", form: Format) -> None:
-    from mtjudge.cli.reports import describe_failures, print_results, print_status, warn
+    from mtjudge.cli.boards import print_results
+    from mtjudge.cli.formats import warn
+    from mtjudge.cli.reports import describe_failures, print_status
 
     print_results(finished.results, form)
     if form in (Format.TABLE, Format.MARKDOWN):

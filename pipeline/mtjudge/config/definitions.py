@@ -6,16 +6,21 @@ whether two definitions are the same, so new defaults in a new release start no 
 
 import hashlib
 import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from mtjudge.config.schema import Params, Parser
+from mtjudge.config.schema import Mode, Params, Parser, Scale
 
 Kind = Literal["model", "judge", "bench"]
 Reference = tuple[str | None, ...]
 """An expected answer for each turn; None for a turn that has none."""
+
+FROM_RESULTS = "results"
+"""The source of a bench that is known only from imported results. Later files may fill in its
+questions' text, so only their ids make their keys."""
 
 
 def digest(value: object) -> str:
@@ -41,11 +46,28 @@ class Question:
     def asked_turns(self) -> range:
         return range(self.first_turn, len(self.turns) + 1)
 
+    @property
+    def wording(self) -> tuple[object, ...]:
+        """All that a model is shown."""
+        return self.turns, self.system, self.context, self.history
+
     def key(self, bench_name: str, source: str) -> int:
         """What results are stored under, so they outlive a version if their question does."""
-        content = [bench_name, source, self.id, self.category, self.turns, self.reference]
-        content += [self.system, self.context, self.history, self.first_turn]
+        content: list[object] = [bench_name, source, self.id]
+        if source != FROM_RESULTS:
+            content += [self.category, *self.wording, self.first_turn, self.reference]
         return int(digest(content), 16) >> 65
+
+    def conversation(self, own: Mapping[int, str], turn: int) -> list[str]:
+        """A model's side up to `turn`, given its `own` answers by turn."""
+        if self.history:
+            return [*self.history[: turn - 1], own[turn]]
+        # Only an imported conversation goes on after a blank answer.
+        return [own.get(number, "") for number in range(1, turn + 1)]
+
+    def before(self, own: Mapping[int, str], turn: int) -> Sequence[str]:
+        """The replies that a model sees when it is asked `turn`."""
+        return self.history[: turn - 1] if self.history else self.conversation(own, turn - 1)
 
 
 class Frozen(BaseModel):
@@ -59,12 +81,21 @@ class Prompt(Frozen):
 
 class BenchDefaults(Frozen):
     prompts: dict[str, Prompt]
-    scale: tuple[float, float]
+    scale: Scale
     answer_params: Params
     category_temperatures: dict[str, float]
     judge_params: Params
     reference_categories: tuple[str, ...] | None = None
     """The categories that are judged against a reference; None for any question that has one."""
+    modes: tuple[Mode, ...] = ("single",)
+    baselines: dict[str, str] = {}
+    """A model's name for each category."""
+    scoring: Literal["mean", "worst-turn"] = "mean"
+    """With worst-turn, a question scores its lowest turn and every category weighs the same."""
+    weighted: bool = False
+    """Whether its headline counts each verdict alone, by its weight."""
+    caveat: str | None = None
+    """Said beside every figure that rests on `prompts`."""
 
 
 class BenchDefinition(Frozen):
@@ -90,11 +121,32 @@ class JudgeDefinition(CallerDefinition):
     parser: Parser = "default"
     prompts: dict[str, Prompt] = {}
     references: dict[str, Reference] | None = None
+    scale: Scale | None = None
+    rubric: str | None = None
+    rubric_prompts: dict[str, Prompt] = {}
+    """Our wording around the rubric. Like `defaults`, it is frozen and starts no version."""
 
 
-Definition = ModelDefinition | JudgeDefinition | BenchDefinition
-DEFINITION_TYPES: dict[Kind, type[Definition]] = {
+class Imported(Frozen):
+    """A model or judge that is known only by its results, and cannot be called."""
+
+    imported: str
+    """A digest of the results that began this version."""
+    scale: Scale | None = None
+
+
+Definition = ModelDefinition | JudgeDefinition | BenchDefinition | Imported
+_TYPES: dict[Kind, type[Definition]] = {
     "model": ModelDefinition,
     "judge": JudgeDefinition,
     "bench": BenchDefinition,
 }
+
+
+def parse_definition(kind: Kind, text: str) -> Definition:
+    fields = json.loads(text)
+    return (Imported if "imported" in fields else _TYPES[kind]).model_validate(fields)
+
+
+def imported(results: Mapping[tuple[object, ...], object], scale: Scale | None = None) -> Imported:
+    return Imported(imported=digest(sorted(map(json.dumps, results.items()))), scale=scale)

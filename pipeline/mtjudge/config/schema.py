@@ -20,8 +20,10 @@ Api = Literal["openai", "anthropic", "gemini"]
 Mode = Literal["single", "pairwise-baseline", "pairwise-all"]
 Parser = Literal["default", "fastchat"]
 Params = dict[str, JsonValue]
+Scale = tuple[float, float]
 
 NOT_SUPPORTED = "is not supported by this version of mtjudge"
+EVERY_CATEGORY = "*"
 VERSIONED_NAME = re.compile(r"(.+)@v(\d{1,9})")
 OUTPUT_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens")
 _OUR_REQUEST_FIELDS = ("model", "messages", "contents", "system", "stream", "n")
@@ -39,6 +41,12 @@ def _supported_mode(value: object) -> object:
     if value == "pairwise-adaptive":
         raise ValueError(f"'pairwise-adaptive' {NOT_SUPPORTED}. Use 'pairwise-all'.")
     return _lower_case(value)
+
+
+def _by_category(value: object) -> object:
+    if isinstance(value, list | tuple):
+        raise ValueError("must be one model's name, or a name for each category.")
+    return value if isinstance(value, dict) else {EVERY_CATEGORY: value}
 
 
 def _one_line(text: str) -> str:
@@ -65,9 +73,28 @@ def _sendable(params: Params) -> Params:
     return params
 
 
+def _two_ends(value: object) -> object:
+    """`1-5` and `1 to 5` are `[1, 5]`."""
+    ends = re.split(r" ?(?:-|\u2013|to|\.\.) ?", value) if isinstance(value, str) else value
+    if not isinstance(ends, list | tuple) or len(ends) != 2:
+        raise ValueError("must be the lowest and the highest score, such as [1, 5].")
+    return ends
+
+
+def _rising(scale: Scale) -> Scale:
+    if not 0 <= scale[0] < scale[1]:
+        raise ValueError("must rise from 0 or more, such as [1, 5].")
+    return scale
+
+
 Line = Annotated[str, AfterValidator(_one_line)]
 Lines = Annotated[tuple[Line, ...], BeforeValidator(_listed), Field(min_length=1)]
 ModelId = Annotated[Line, AfterValidator(_provider_and_model)]
+Modes = Annotated[
+    tuple[Annotated[Mode, BeforeValidator(_supported_mode)], ...],
+    BeforeValidator(_listed),
+    Field(min_length=1),
+]
 Positive = Annotated[float, Field(gt=0)]
 Dollars = Annotated[float, Field(ge=0)]
 
@@ -99,7 +126,7 @@ class Section(BaseModel):
 class CallerSpec(Section):
     """What candidates and judges have in common."""
 
-    reserved_keys = ("batch", "rubric")
+    reserved_keys = ("batch",)
 
     name: Line | None = None
     model: ModelId | None = None
@@ -144,6 +171,16 @@ class JudgeSpec(CallerSpec):
     prompts: Line | None = None
     references: Line | None = None
     parser: Annotated[Parser, BeforeValidator(_lower_case)] = "default"
+    rubric: str | None = None
+    scale: Annotated[Scale, BeforeValidator(_two_ends), AfterValidator(_rising)] | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.rubric is not None and self.prompts:
+            raise ValueError("has both 'rubric' and 'prompts'. Keep one.")
+        if self.scale and self.rubric is None and not self.prompts:
+            raise ValueError("'scale' goes with 'rubric' or 'prompts'. Add one, or remove it.")
+        return self
 
 
 class ProviderSpec(Section):
@@ -173,6 +210,7 @@ class Selection(Section):
     limit: Annotated[int, Field(gt=0)] | None = None
     ids: Lines | None = None
     categories: Lines | None = None
+    tags: Lines | None = None
 
 
 class SweepSpec(Section):
@@ -180,12 +218,9 @@ class SweepSpec(Section):
 
     bench: Line = "mt-bench"
     questions: Selection = Selection()
-    modes: Annotated[
-        tuple[Annotated[Mode, BeforeValidator(_supported_mode)], ...],
-        BeforeValidator(_listed),
-        Field(min_length=1),
-    ] = ("single",)
-    baseline: Line | None = None
+    modes: Modes | None = None
+    baseline: Annotated[dict[str, Line], BeforeValidator(_by_category)] = {}
+    """By category. One name for all of them stands under EVERY_CATEGORY."""
     models: Annotated[tuple[ModelSpec, ...], BeforeValidator(_listed), Field(min_length=1)]
     judges: Annotated[tuple[JudgeSpec, ...], BeforeValidator(_listed), Field(min_length=1)]
     providers: dict[Annotated[str, AfterValidator(str.lower)], ProviderSpec] = {}

@@ -95,7 +95,7 @@ def _check(data: object, origin: Origin) -> SweepSpec:
     except ValidationError as invalid:
         problems = [problem for error in invalid.errors() for problem in _explain(error)]
     else:
-        problems = [*_repeated_names(spec), *_provider_problems(spec), *_pairing_problems(spec)]
+        problems = [*_repeated_names(spec), *_provider_problems(spec)]
     refuse([f"{origin.at(*keys)}: {message}" for keys, message in problems])
     return spec
 
@@ -143,22 +143,3 @@ def _provider_problems(spec: SweepSpec) -> Problems:
     for name, provider in spec.providers.items():
         if name not in BUILT_IN_PROVIDERS and not provider.api:
             yield ("providers", name), f"'{name}' needs 'api': openai, anthropic or gemini."
-
-
-def _pairing_problems(spec: SweepSpec) -> Problems:
-    names = [model.label for model in spec.models]
-    if spec.baseline and baseline_position(spec) is None:
-        advice = suggest(spec.baseline, names)
-        yield ("baseline",), f"the baseline '{spec.baseline}' is not among the models. {advice}"
-    if "pairwise-baseline" in spec.modes and not spec.baseline:
-        yield ("modes",), "'pairwise-baseline' needs 'baseline', the name of one of the models."
-    if len(names) < 2 and set(spec.modes) != {"single"}:
-        yield ("modes",), "a pairwise mode needs two models. Add one, or use the mode 'single'."
-
-
-def baseline_position(spec: SweepSpec) -> int | None:
-    """Which of the models is the baseline: by name, or by provider/model where that is unique."""
-    for known_as in ([m.label for m in spec.models], [m.model for m in spec.models]):
-        if spec.baseline and known_as.count(spec.baseline) == 1:
-            return known_as.index(spec.baseline)
-    return None

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Generic, TypeVar, cast
 
-from mtjudge.config.definitions import BenchDefinition, Definition, Kind
+from mtjudge.config.definitions import Definition, Imported, JudgeDefinition, Kind
 from mtjudge.config.schema import VERSIONED_NAME
 from mtjudge.errors import InputError, suggest
 
@@ -27,6 +27,9 @@ class Version(Generic[D_co]):
     def label(self) -> str:
         return self.name if self.is_current else f"{self.name}@v{self.number}"
 
+    def is_known_as(self, label: str) -> bool:
+        return label in (self.label, f"{self.name}@v{self.number}")
+
 
 class Versions:
     """The stored versions, and those that a sweep adds to them. Nothing here writes."""
@@ -39,36 +42,48 @@ class Versions:
         """The version that `NAME` or `NAME@vN` means."""
         of_kind = [version for version in self.by_id.values() if version.kind == kind]
         for version in of_kind:
-            if label in (version.label, f"{version.name}@v{version.number}"):
+            if version.is_known_as(label):
                 return version
         advice = suggest(label, [version.label for version in of_kind])
         what = "version" if VERSIONED_NAME.fullmatch(label) else kind
         raise InputError(f"no {what} '{label}' is stored. {advice}")
 
+    def named(self, kind: Kind, name: str) -> list[Version[Definition]]:
+        return [v for v in self.by_id.values() if (v.kind, v.name) == (kind, name)]
+
     def adopt(self, kind: Kind, name: str, definition: D) -> Version[D]:
         """The stored version with this definition, or else a new one."""
-        earlier = [v for v in self.by_id.values() if (v.kind, v.name) == (kind, name)]
-        current = next((version for version in earlier if version.is_current), None)
+        earlier = self.named(kind, name)
         same = next((v for v in earlier if not differences(v.definition, definition)), None)
-        version = same or Version(
-            id=max(self.by_id, default=0) + 1,
-            kind=kind,
-            name=name,
-            number=len(earlier) + 1,
-            definition=_with_earlier_defaults(definition, earlier),
-        )
+        version = same or self.add(kind, name, _with_earlier_defaults(definition, earlier))
+        self.note_switch(version, is_new=not same)
+        return cast("Version[D]", version)
+
+    def add(self, kind: Kind, name: str, definition: D, number: int = 0) -> Version[D]:
+        """A new version, with the next number unless `number` is given and free."""
+        taken = [version.number for version in self.named(kind, name)]
+        if not number or number in taken:
+            number = max(taken, default=0) + 1
+        version = Version(max(self.by_id, default=0) + 1, kind, name, number, definition)
         self.by_id[version.id] = version
+        return version
+
+    def note_switch(self, version: Version[Definition], is_new: bool) -> None:
+        """Say so if the bare name has meant another version until now."""
+        kind, name = version.kind, version.name
+        current = next((v for v in self.named(kind, name) if v.is_current), None)
         if current and current is not version:
             self.changes.append(
                 f"The {kind} '{name}' changed: "
-                f"{'; '.join(differences(current.definition, definition))}. "
-                f"{'It is back at' if same else 'This starts'} version {version.number}; "
+                f"{'; '.join(differences(current.definition, version.definition))}. "
+                f"{'This starts' if is_new else 'It is back at'} version {version.number}; "
                 f"the other results stay as {name}@v{current.number}."
             )
-        return cast("Version[D]", version)
 
 
 def differences(old: Definition, new: Definition) -> list[str]:
+    if isinstance(old, Imported) != isinstance(new, Imported):
+        return [f"its results {'were' if isinstance(old, Imported) else 'are now'} imported"]
     before, after = _choices(old), _choices(new)
     return [
         _describe(key, before.get(key, _UNSET), after.get(key, _UNSET))
@@ -78,11 +93,11 @@ def differences(old: Definition, new: Definition) -> list[str]:
 
 
 _UNSET = object()
-_TOO_LONG_TO_SHOW = ("questions", "prompts", "references")
+_TOO_LONG_TO_SHOW = ("questions", "prompts", "references", "imported")
 
 
 def _choices(definition: Definition) -> dict[str, object]:
-    fields = definition.model_dump(exclude={"defaults"}, exclude_none=True)
+    fields = definition.model_dump(exclude={"defaults", "rubric_prompts"}, exclude_none=True)
     params = getattr(definition, "params", {})
     fields.pop("params", None)
     return fields | {f"params.{name}": value for name, value in params.items()}
@@ -94,18 +109,27 @@ def _describe(key: str, before: object, after: object) -> str:
         return text if len(text) <= 50 else f'{text[:46]}..."'
 
     if key in _TOO_LONG_TO_SHOW or brief(before) == brief(after):
-        return f"other {key}" if key in _TOO_LONG_TO_SHOW else f"{key} was edited"
+        what = "imported results" if key == "imported" else key
+        return f"other {what}" if key in _TOO_LONG_TO_SHOW else f"{key} was edited"
     return f"{key} was {brief(before)}, now {brief(after)}"
 
 
 def _with_earlier_defaults(definition: D, earlier: list[Version[Definition]]) -> D:
     """Keep the defaults that the name began with, so that an edit pays only for what it alters."""
-
-    def subject(of: Definition) -> str:
-        return of.source if isinstance(of, BenchDefinition) else of.model
-
-    for version in earlier:
-        if subject(version.definition) == subject(definition):
-            defaults = version.definition.defaults
-            return cast("D", definition.model_copy(update={"defaults": defaults}))
+    if isinstance(definition, Imported):
+        return definition
+    for old in (version.definition for version in earlier):
+        if not isinstance(old, Imported) and _subject(old) == _subject(definition):
+            kept: dict[str, object] = {"defaults": old.defaults}
+            if isinstance(old, JudgeDefinition) and _same_rubric(old, definition):
+                kept["rubric_prompts"] = old.rubric_prompts
+            return cast("D", definition.model_copy(update=kept))
     return definition
+
+
+def _subject(definition: Definition) -> object:
+    return definition.model_dump(include={"source", "model"})
+
+
+def _same_rubric(old: JudgeDefinition, new: Definition) -> bool:
+    return isinstance(new, JudgeDefinition) and (old.rubric, old.scale) == (new.rubric, new.scale)

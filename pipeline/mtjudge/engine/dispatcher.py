@@ -69,10 +69,10 @@ class Dispatcher:
         self._wake_judges()
 
     async def _dispatch(self, lane: Lane, tasks: list[Task], first: bool = False) -> None:
-        conversations = await self._ledger.conversations(tasks)
+        answers = await self._ledger.answers(tasks)
         billed = []
         for task in tasks:
-            call = self._job.call_for(task, conversations)
+            call = self._job.call_for(task, answers)
             if (
                 self._ledger.was_billed(call.id)
                 and call.id not in self._flights[task.lineup.caller]

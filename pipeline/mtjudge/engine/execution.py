@@ -11,11 +11,12 @@ from typing import Protocol
 
 import duckdb
 
+from mtjudge.engine.binding import bind
 from mtjudge.engine.dispatcher import Dispatcher
 from mtjudge.engine.flow.gate import Gate
 from mtjudge.engine.flow.quota import Quota
 from mtjudge.engine.history import History, recall
-from mtjudge.engine.job import Job, bind
+from mtjudge.engine.job import Job
 from mtjudge.engine.lane import Lane
 from mtjudge.engine.ledger import Ledger
 from mtjudge.engine.monitor import Monitor, Tally
@@ -27,7 +28,7 @@ from mtjudge.providers.parameters import RAISED_CAP, Adaptations
 from mtjudge.store.connections import InUseError, make_folder_for, open_to_write
 from mtjudge.store.locks import held_by_this_run
 from mtjudge.store.reader import Reader
-from mtjudge.store.writer import Use, Writer
+from mtjudge.store.writer import Writer
 
 WAIT_FOR_DATABASE_MINUTES = 30
 
@@ -86,7 +87,7 @@ async def _run(
     job = bind(sweep, reader.versions())
     history = recall(job, reader, options.retry)
     with options.database.with_suffix(".log.jsonl").open("a", encoding="utf-8") as log:
-        run_id = _begin(job, writer, options.command)
+        run_id = _begin(job, history, writer, options.command)
         monitor = Monitor(job, history.graph, run_id, log, watcher.notice)
         monitor.log.info("run_started", bench=job.bench.name, questions=len(job.questions))
         for notice in job.notices:
@@ -94,7 +95,7 @@ async def _run(
         status = "error"
         try:
             with suited_to_many_calls(), ThreadPoolExecutor(1, "mtjudge-writer") as thread:
-                ledger = Ledger(reader, writer, thread, run_id, history.attempts)
+                ledger = Ledger(job, reader, writer, thread, run_id, history.attempts)
                 await _Engine(job, history, ledger, monitor, options).run(watcher)
             missing = reader.largest_share_missing(run_id)
             status = "complete" if missing <= sweep.spec.allow_missing else "incomplete"
@@ -108,16 +109,12 @@ async def _run(
     return run_id
 
 
-def _begin(job: Job, writer: Writer, command: str | None) -> int:
-    uses = [Use(c.version, c.spec.meta, c.url_digest) for c in job.callers.values()]
-    return writer.begin_run(
-        [Use(job.bench), *uses],
-        job.bench.id,
-        job.sweep.bench_questions,
-        list(job.questions),
-        job.lineups,
-        command,
-    )
+def _begin(job: Job, history: History, writer: Writer, command: str | None) -> int:
+    with writer.transaction():
+        writer.add_bench(job.bench.id, job.sweep.bench_questions)
+        writer.use(job.uses)
+        writer.add_results(history.supplied)
+        return writer.begin_run(job.bench.id, list(job.questions), job.lineups, command)
 
 
 class _Engine:

@@ -5,12 +5,13 @@ judge's queue, and turns into its grade and verdicts only when that judge has ro
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from heapq import heapify, heappop, heappush
 from itertools import islice
 from typing import NamedTuple
 
-from mtjudge.judging.lineups import NOBODY, Lineup
+from mtjudge.config.definitions import Question
+from mtjudge.judging.lineups import NOBODY, Lineup, Lineups
 
 
 class Task(NamedTuple):
@@ -25,10 +26,6 @@ class Task(NamedTuple):
         """The (question, model) pairs whose answers its request shows."""
         return [(self.question, model) for model in self.lineup.models]
 
-    @property
-    def turns_shown(self) -> int:
-        return self.turn if self.lineup.judge else self.turn - 1
-
 
 class _Queued(NamedTuple):
     """Ordered by question, so a run that is cut short has covered the same ones for all."""
@@ -42,23 +39,21 @@ class _Queued(NamedTuple):
 class WorkGraph:
     def __init__(
         self,
-        turns: Mapping[int, int],
-        lineups: Sequence[Lineup],
+        questions: Mapping[int, Question],
+        lineups: Lineups,
         stored: Iterable[tuple[int, int, int, int, int, str]],
         redo: Collection[str],
     ) -> None:
-        """`turns` counts each question's turns. Stored results with a status in `redo` go again."""
-        self._turns = turns
-        self._positions = {question: position for position, question in enumerate(turns)}
-        self._lineups: dict[tuple[int, ...], Lineup] = {lineup: lineup for lineup in lineups}
+        """Stored results with a status in `redo` go again."""
+        self._questions = questions
+        self._positions = {question: position for position, question in enumerate(questions)}
+        self._lineups = _by_question(lineups, questions)
         self._judges = {lineup.judge for lineup in lineups} - {NOBODY}
         self._settled: defaultdict[tuple[int, int], set[Lineup]] = defaultdict(set)
         self._answered: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
         self._queues: defaultdict[int, list[_Queued]] = defaultdict(list)
         self._current: dict[int, Iterator[Task]] = {}
-        all_turns = sum(turns.values())
-        per_turn = Counter(lineup.caller for lineup in lineups)
-        self.wanted = {caller: count * all_turns for caller, count in per_turn.items()}
+        self.wanted = _count_wanted(lineups, questions.values())
         self.stored_ok: Counter[int] = Counter()
         self.stored_unusable: Counter[int] = Counter()
         self._resume(stored, redo)
@@ -90,22 +85,26 @@ class WorkGraph:
         for judge in self._judges:
             heappush(self._queues[judge], _Queued(position, turn, question, len(arrivals)))
         arrivals.append(model)
-        if turn < self._turns[question]:
+        asked = self._questions[question]
+        if turn < len(asked.turns) and not asked.history:
             heappush(self._queues[model], _Queued(position, turn + 1, question))
 
     def _resume(
         self, stored: Iterable[tuple[int, int, int, int, int, str]], redo: Collection[str]
     ) -> None:
         for question, turn, judge, model, opponent, status in stored:
-            lineup = self._lineups.get((judge, model, opponent))
-            if lineup and question in self._turns and status not in redo:
+            wanted = self._lineups.get(question)
+            lineup = wanted and wanted.get((judge, model, opponent))
+            if lineup and status not in redo:
                 self._settled[question, turn].add(lineup)
                 (self.stored_ok if status == "ok" else self.stored_unusable)[lineup.caller] += 1
                 if status == "ok" and not judge:
                     self.answered(question, turn, model)
         for model in self.wanted.keys() - self._judges:
-            for question, position in self._positions.items():
-                heappush(self._queues[model], _Queued(position, 1, question))
+            for position, (key, asked) in enumerate(self._questions.items()):
+                # With a fixed history no turn waits for another.
+                for turn in asked.asked_turns if asked.history else [1]:
+                    heappush(self._queues[model], _Queued(position, turn, key))
 
     def _expand(self, caller: int, queued: _Queued) -> Iterator[Task]:
         _, turn, question, arrival = queued
@@ -117,7 +116,29 @@ class WorkGraph:
                 possible += [(caller, model, other), (caller, other, model)]
         else:
             possible = [(NOBODY, caller, NOBODY)]
-        settled = self._settled.get((question, turn), ())
+        wanted, settled = self._lineups[question], self._settled.get((question, turn), ())
         for ids in possible:
-            if (lineup := self._lineups.get(ids)) and lineup not in settled:
+            if (lineup := wanted.get(ids)) and lineup not in settled:
                 yield Task(question, turn, lineup)
+
+
+def _by_question(
+    lineups: Lineups, questions: Mapping[int, Question]
+) -> dict[int, dict[tuple[int, ...], Lineup]]:
+    """The lineups of each question, found by their ids. Questions share these tables."""
+
+    def table(category: str | None) -> dict[tuple[int, ...], Lineup]:
+        return {each: each for each, where in lineups.items() if not where or category in where}
+
+    usual = table(None)
+    special = {name: table(name) for name in {n for where in lineups.values() for n in where or ()}}
+    return {key: special.get(question.category, usual) for key, question in questions.items()}
+
+
+def _count_wanted(lineups: Lineups, questions: Iterable[Question]) -> Counter[int]:
+    turns = Counter(question.category for question in questions for _ in question.asked_turns)
+    all_turns = turns.total()
+    wanted: Counter[int] = Counter()
+    for lineup, where in lineups.items():
+        wanted[lineup.caller] += sum(turns[category] for category in where) if where else all_turns
+    return wanted

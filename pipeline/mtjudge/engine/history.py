@@ -1,18 +1,23 @@
 """What earlier runs left for this one."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 from mtjudge.engine.graph import WorkGraph
 from mtjudge.engine.job import Job
 from mtjudge.errors import refuse
+from mtjudge.judging.lineups import NOBODY
 from mtjudge.providers.parameters import RAISED_CAP, Adaptations
 from mtjudge.store.reader import Reader
+from mtjudge.store.records import ResultRecord
 
 
 @dataclass(frozen=True)
 class History:
     graph: WorkGraph
+    supplied: list[ResultRecord]
+    """Answers that cost nothing and are not stored yet."""
     attempts: dict[str, int]
     served_models: dict[int, list[str]]
     adaptations: dict[int, Adaptations]
@@ -21,12 +26,9 @@ class History:
 def recall(job: Job, reader: Reader, retry: Collection[str]) -> History:
     models = [lineup.model for lineup in job.lineups if not lineup.judge]
     judges = [id_ for id_, caller in job.callers.items() if caller.role == "judge"]
-    graph = WorkGraph(
-        {key: len(question.turns) for key, question in job.questions.items()},
-        job.lineups,
-        reader.results(models, judges),
-        redo={"failed", *retry},
-    )
+    supplied = list(_supplied(job, reader))
+    stored = chain(reader.results(models, judges), (record[:6] for record in supplied))
+    graph = WorkGraph(job.questions, job.lineups, stored, redo={"failed", *retry})
     refuse(
         [
             f"{job.sweep.origin.at('models')}: '{name}' has no stored answer to any of these "
@@ -42,6 +44,7 @@ def recall(job: Job, reader: Reader, retry: Collection[str]) -> History:
     }
     return History(
         graph,
+        supplied,
         reader.attempts([caller.name for caller in with_work.values()]),
         {id_: reader.served_models(caller.lineage) for id_, caller in with_work.items()},
         {
@@ -51,3 +54,16 @@ def recall(job: Job, reader: Reader, retry: Collection[str]) -> History:
             if caller.url_digest == caller.version.url_digest
         },
     )
+
+
+def _supplied(job: Job, reader: Reader) -> Iterator[ResultRecord]:
+    """For the models that cannot be called: the bench's published answers, and stored answers to
+    a question whose reference, category or bench has changed but whose wording has not."""
+    for model in job.stored_models:
+        answered = {question for question, *_ in reader.results([model], [])}
+        lacking = {key: q for key, q in job.sweep.bench_questions.items() if key not in answered}
+        if published := job.published.get(model):
+            for key, question in lacking.items():
+                yield ResultRecord(key, 1, NOBODY, model, NOBODY, "ok", text=published[question.id])
+        elif lacking:
+            yield from reader.answers_to_the_same(lacking, model)

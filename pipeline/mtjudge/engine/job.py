@@ -1,31 +1,29 @@
 """A checked sweep, tied to the versions in its database."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from mtjudge.config.definitions import (
     BenchDefinition,
     JudgeDefinition,
-    Kind,
     ModelDefinition,
     Question,
     digest,
 )
 from mtjudge.config.endpoints import Endpoint
-from mtjudge.config.schema import CallerSpec, JudgeSpec
-from mtjudge.config.sweep import baseline_position
-from mtjudge.config.versions import Version, Versions
+from mtjudge.config.schema import CallerSpec
+from mtjudge.config.versions import Version
 from mtjudge.engine.graph import Task
-from mtjudge.engine.preflight import CheckedSweep, Entry
-from mtjudge.errors import InputError, some
-from mtjudge.judging.lineups import Lineup, lineups
+from mtjudge.engine.preflight import CheckedSweep
+from mtjudge.judging.lineups import Lineups
 from mtjudge.judging.reading import Reading, read_answer, read_judgment
 from mtjudge.judging.requests import Request, answer_request, call_id, judge_request
 from mtjudge.providers.values import Reply
+from mtjudge.store.records import Use
 
-Conversations = Mapping[tuple[int, int], Sequence[str]]
-"""A model's answers so far, by (question key, model id)."""
+Answers = Mapping[tuple[int, int], Mapping[int, str]]
+"""A model's own answers by turn, for each (question key, model id)."""
 
 
 @dataclass(frozen=True)
@@ -70,89 +68,38 @@ class Job:
     callers: Mapping[int, Caller]
     stored_models: Mapping[int, str]
     """Those that the sweep names only for their stored answers."""
-    lineups: Sequence[Lineup]
+    published: Mapping[int, Mapping[str, str]]
+    """Of those, the bench's own baselines, with their answers by question id."""
+    lineups: Lineups
+    uses: Sequence[Use]
     notices: Sequence[str]
 
     @property
     def questions(self) -> Mapping[int, Question]:
         return self.sweep.questions
 
-    def call_for(self, task: Task, conversations: Conversations) -> Call:
+    def needs_answer_to(self, task: Task) -> int:
+        """The last of its models' own turns that a task shows; 0 for none."""
+        if task.lineup.judge:
+            return task.turn
+        return 0 if self.questions[task.question].history else task.turn - 1
+
+    def call_for(self, task: Task, answers: Answers) -> Call:
         version = self.callers[task.lineup.caller].version
         bench, question = self.bench.definition.defaults, self.questions[task.question]
-        shown = [conversations[key][: task.turns_shown] for key in task.conversations]
+        own = [answers[key] for key in task.conversations]
+        shown: Sequence[Sequence[str]]
         if isinstance(version.definition, JudgeDefinition):
+            shown = [question.conversation(said, task.turn) for said in own]
             request = judge_request(bench, version.definition, question, shown)
         else:
+            shown = [question.before(own[0], task.turn)]
             request = answer_request(bench, version.definition, question, shown[0])
         return Call(call_id(version.name, version.definition, request), task, request, shown)
 
     def read(self, call: Call, reply: Reply) -> Reading:
         caller = self.callers[call.task.lineup.caller].version.definition
         if isinstance(caller, JudgeDefinition):
-            scale = self.bench.definition.defaults.scale
+            scale = caller.scale or self.bench.definition.defaults.scale
             return read_judgment(reply, call.request.messages, call.shown, scale, caller.parser)
         return read_answer(reply)
-
-
-def bind(sweep: CheckedSweep, versions: Versions) -> Job:
-    definition = sweep.bench.definition(list(sweep.bench_questions))
-    bench = versions.adopt("bench", sweep.bench.name, definition)
-    callers: dict[int, Caller] = {}
-    stored_models: dict[int, str] = {}
-    ids: dict[Kind, list[int]] = {"model": [], "judge": []}
-    for entry in sweep.entries:
-        kind: Kind = "judge" if isinstance(entry.spec, JudgeSpec) else "model"
-        if entry.definition:
-            version = versions.adopt(kind, entry.spec.label, entry.definition)
-            id_ = version.id
-            callers[id_] = Caller(version, entry.spec, entry.endpoint, _lineage(version, versions))
-        else:
-            id_ = _stored_model(entry, sweep, versions)
-            stored_models[id_] = entry.spec.label
-        if id_ in ids[kind]:
-            raise InputError(
-                f"{sweep.origin.at(*entry.keys)}: '{entry.spec.label}' is the same version as an "
-                "earlier entry. Remove one."
-            )
-        ids[kind].append(id_)
-    position = baseline_position(sweep.spec)
-    baseline = None if position is None else ids["model"][position]
-    wanted = lineups(sweep.spec.modes, ids["judge"], ids["model"], baseline)
-    notices = [*dict.fromkeys(sweep.notices), *versions.changes, *_moved(callers)]
-    return Job(sweep, bench, callers, stored_models, wanted, notices)
-
-
-def _stored_model(entry: Entry, sweep: CheckedSweep, versions: Versions) -> int:
-    try:
-        return versions.find("model", entry.spec.label).id
-    except InputError as problem:
-        raise InputError(
-            f"{sweep.origin.at(*entry.keys)}: {problem} To call it, add 'model: provider/model'."
-        ) from None
-
-
-def _lineage(
-    version: Version[ModelDefinition | JudgeDefinition], versions: Versions
-) -> tuple[int, ...]:
-    weights = {"model", "revision"}
-    return tuple(
-        other.id
-        for other in versions.by_id.values()
-        if (other.kind, other.name) == (version.kind, version.name)
-        and other.definition.model_dump(include=weights)
-        == version.definition.model_dump(include=weights)
-    )
-
-
-def _moved(callers: Mapping[int, Caller]) -> Iterator[str]:
-    moved = [
-        caller.name
-        for caller in callers.values()
-        if caller.url_digest and caller.version.url_digest not in (None, caller.url_digest)
-    ]
-    if moved:
-        yield (
-            f"The URL has changed for {some(moved)}. Stored results are being kept. "
-            "If other weights are served there, set 'revision' to start a new version."
-        )

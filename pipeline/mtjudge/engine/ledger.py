@@ -12,7 +12,7 @@ from concurrent.futures import Executor
 from typing import TypeVar
 
 from mtjudge.engine.graph import Task
-from mtjudge.engine.job import Call, Conversations
+from mtjudge.engine.job import Answers, Call, Job
 from mtjudge.judging.reading import Reading
 from mtjudge.providers.parameters import Adaptations
 from mtjudge.providers.values import Reply
@@ -31,13 +31,14 @@ CONVERSATIONS_KEPT = 8192
 class Ledger:
     def __init__(
         self,
+        job: Job,
         reader: Reader,
         writer: Writer,
         thread: Executor,
         run_id: int,
         attempts: dict[str, int],
     ) -> None:
-        self.run_id = run_id
+        self.run_id, self._job = run_id, job
         self._reader, self._writer, self._thread = reader, writer, thread
         self._attempts = attempts
         self._replies: list[ReplyRecord] = []
@@ -45,7 +46,7 @@ class Ledger:
         self._stops: list[tuple[int, int, str, str]] = []
         self._on_time = asyncio.Event()
         self._on_time.set()
-        self._conversations: OrderedDict[tuple[int, int], list[str]] = OrderedDict()
+        self._conversations: OrderedDict[tuple[int, int], dict[int, str]] = OrderedDict()
 
     def was_billed(self, call_id: str) -> bool:
         return call_id in self._attempts
@@ -53,15 +54,18 @@ class Ledger:
     async def replies(self, call_ids: Sequence[str]) -> dict[str, StoredReply]:
         return await self._after_flush(lambda: self._reader.replies(call_ids)) if call_ids else {}
 
-    async def conversations(self, tasks: Iterable[Task]) -> Conversations:
-        """The answers that these tasks show."""
-        turns: dict[tuple[int, int], int] = {}
+    async def answers(self, tasks: Iterable[Task]) -> Answers:
+        """Those that these tasks show."""
+        found: dict[tuple[int, int], dict[int, str]] = {}
+        short = set()
         for task in tasks:
+            turn = self._job.needs_answer_to(task)
             for key in task.conversations:
-                turns[key] = max(task.turns_shown, turns.get(key, 0))
-        found = {key: self._conversations.get(key, []) for key in turns}
-        if short := [key for key, turn in turns.items() if len(found[key]) < turn]:
-            found |= await self._after_flush(lambda: self._reader.conversations(short))
+                found[key] = self._conversations.get(key, {})
+                if turn and turn not in found[key]:
+                    short.add(key)
+        if short:
+            found |= await self._after_flush(lambda: self._reader.answers(short))
         for key, answers in found.items():
             self._remember(key, answers)
         return found
@@ -101,14 +105,16 @@ class Ledger:
                 turn,
                 *lineup,
                 **reading._asdict(),
-                weight=1 if reading.choice else None,
                 truncated=source is not None and source.reply.ending == "cut_off",
                 call_id=call.id,
                 attempt=source.attempt if source else None,
             )
         )
         if reading.text is not None:
-            self._remember((question, lineup.model), [*call.shown[0], reading.text])
+            earlier = (
+                dict(enumerate(call.shown[0], 1)) if self._job.needs_answer_to(call.task) else {}
+            )
+            self._remember((question, lineup.model), earlier | {turn: reading.text})
 
     def note_stop(self, caller_id: int, cause: str, message: str) -> None:
         self._stops.append((self.run_id, caller_id, cause, message))
@@ -142,7 +148,7 @@ class Ledger:
         # Shielded: cancelling whoever asked must not drop replies that were paid for.
         return await asyncio.shield(asyncio.wrap_future(self._thread.submit(work)))
 
-    def _remember(self, key: tuple[int, int], answers: list[str]) -> None:
-        self._conversations[key] = max(answers, self._conversations.pop(key, []), key=len)
+    def _remember(self, key: tuple[int, int], answers: dict[int, str]) -> None:
+        self._conversations[key] = self._conversations.pop(key, {}) | answers
         if len(self._conversations) > CONVERSATIONS_KEPT:
             self._conversations.popitem(last=False)

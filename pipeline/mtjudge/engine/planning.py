@@ -1,6 +1,6 @@
 """How many calls are left, without making any."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from mtjudge.engine.graph import Task
 from mtjudge.engine.history import History
@@ -27,13 +27,15 @@ class _Rehearsal:
         self._job, self._history, self._reader = job, history, reader
         self.calls: Counter[int] = Counter()
         self._counted: set[str] = set()
-        self._imagined: dict[tuple[int, int], list[str]] = {}
+        self._unstored: defaultdict[tuple[int, int], dict[int, str]] = defaultdict(dict)
+        for record in history.supplied:
+            if record.text is not None:
+                self._unstored[record.question_key, record.model_id][record.turn] = record.text
 
     def play(self, tasks: list[Task]) -> None:
-        keys = {key for task in tasks for key in task.conversations}
-        conversations = self._reader.conversations(keys - self._imagined.keys())
-        conversations |= {key: self._imagined[key] for key in keys & self._imagined.keys()}
-        calls = [self._job.call_for(task, conversations) for task in tasks]
+        stored_answers = self._reader.answers({key for task in tasks for key in task.conversations})
+        answers = {key: own | self._unstored.get(key, {}) for key, own in stored_answers.items()}
+        calls = [self._job.call_for(task, answers) for task in tasks]
         replies = self._reader.replies([c.id for c in calls if c.id in self._history.attempts])
         for call in calls:
             question, turn, lineup = call.task
@@ -45,5 +47,5 @@ class _Rehearsal:
             # An answer that is yet to come stands in as its call's id.
             stored = replies.get(call.id)
             if text := self._job.read(call, stored.reply).text if stored else call.id:
-                self._imagined[question, lineup.model] = [*call.shown[0], text]
+                self._unstored[question, lineup.model][turn] = text
                 self._history.graph.answered(question, turn, lineup.model)

@@ -1,6 +1,6 @@
 """Who meets whom."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import permutations
 from typing import NamedTuple
 
@@ -28,15 +28,27 @@ class Lineup(NamedTuple):
         return (self.model, self.opponent) if self.opponent else (self.model,)
 
 
+Lineups = dict[Lineup, tuple[str, ...] | None]
+"""What is wanted for each turn, with the categories where it is wanted: None for all."""
+
+
 def lineups(
-    modes: Collection[Mode], judges: Sequence[int], models: Sequence[int], baseline: int | None
-) -> list[Lineup]:
-    """What is wanted for each turn of each question."""
-    judged = [(model, NOBODY) for model in models] if "single" in modes else []
-    judged += [
-        (first, second)
-        for first, second in permutations(models, 2)
-        if "pairwise-all" in modes or ("pairwise-baseline" in modes and baseline in (first, second))
-    ]
-    answers = [Lineup(NOBODY, model) for model in models]
-    return answers + [Lineup(judge, *shown) for judge in judges for shown in judged]
+    modes: Collection[Mode],
+    judges: Sequence[int],
+    models: Sequence[int],
+    baselines: Mapping[int, tuple[str, ...] | None],
+) -> Lineups:
+    """`baselines` gives the categories of each. One need not be among the models."""
+    shown: dict[tuple[int, int], tuple[str, ...] | None] = {}
+    for baseline, categories in baselines.items():
+        for model in (model for model in models if model != baseline):
+            # Two baselines meet in the categories of both.
+            where = categories and (*(shown.get((model, baseline)) or ()), *categories)
+            shown[model, baseline] = shown[baseline, model] = where
+    if "pairwise-all" in modes:
+        shown |= dict.fromkeys(permutations(models, 2))
+    if "single" in modes:
+        shown |= dict.fromkeys((model, NOBODY) for model in models)
+    answering = dict(baselines) | dict.fromkeys(models)
+    answers = {Lineup(NOBODY, model): where for model, where in answering.items()}
+    return answers | {Lineup(j, *pair): where for j in judges for pair, where in shown.items()}

@@ -24,13 +24,28 @@ class Context(NamedTuple):
     cut_off: bool = False
 
 
-_CHOICES: dict[str, Choice] = {"a": "first", "b": "second", "c": "tie", "tie": "tie"}
+class Verdict(NamedTuple):
+    choice: Choice
+    weight: int = 1
+
+
+STRONG = 3
+FIVE_LEVELS = {
+    **dict.fromkeys(("a>>b", "b<<a"), Verdict("first", STRONG)),
+    **dict.fromkeys(("a>b", "b<a"), Verdict("first")),
+    **dict.fromkeys(("a=b", "b=a"), Verdict("tie")),
+    **dict.fromkeys(("b>a", "a<b"), Verdict("second")),
+    **dict.fromkeys(("b>>a", "a<<b"), Verdict("second", STRONG)),
+}
+_CHOICES = {"a": Verdict("first"), "b": Verdict("second"), "c": Verdict("tie")}
+_CHOICES |= {"tie": Verdict("tie"), **FIVE_LEVELS}
 _LONGEST_SENTENCE = 200
 _ECHO_CHARACTERS = 24
 
 _INVISIBLE = re.compile(r"[\u00ad\u200b-\u200f\u2060\ufeff]")
 _LABEL = r"(?:(?:my|final|overall) ){0,2}(?:rating|score|verdict)"
 _NUMBER = r"-?\d{1,9}(?:[.,]\d{1,9})?(?: ?(?:/|out of) ?\d{1,9})?"
+_LETTERS = r"[ab] ?[<=>]{1,2} ?[ab]|[abc]"
 _FLAGS = re.IGNORECASE | re.MULTILINE
 
 # [[8]]
@@ -39,13 +54,13 @@ _DOUBLE = re.compile(r"\[\[([^\[\]]{0,60})\]\]")
 _LABELLED = re.compile(
     rf"(?:^|(?<=[.!?] ))[ *_#\[]{{0,8}}{_LABEL}[ *_]{{0,4}}:[\s*_]{{0,8}}"
     rf"(?:\[([^\[\]\n]{{1,20}})\]|({_NUMBER}(?![\w%]|[.,]\d| ?[-/] ?\d| [a-z])"
-    r"|(?:[abc]|tie|n/a)(?=[*_.\]]{0,4} {0,4}$)))",
+    rf"|(?:{_LETTERS}|tie|n/a)(?=[*_.\]]{{0,4}} {{0,4}}$)))",
     _FLAGS,
 )
 # I would rate it [8].    but not the citation in "as shown in [1]."
 _SINGLE = re.compile(
     rf"(?:^|:|\b(?:rating|score|verdict)(?: is| of)?|\brate [^\n.\[]{{0,40}})[ *_\"]{{0,6}}"
-    rf"\[({_NUMBER}|[abc])\](?=[*_.\"]{{0,4}} {{0,4}}$| out of 10)",
+    rf"\[({_NUMBER}|{_LETTERS})\](?=[*_.\"]{{0,4}} {{0,4}}$| out of 10)",
     _FLAGS,
 )
 # 7,5    8/10    Rating: 8
@@ -79,7 +94,7 @@ def read_score(
     return score if score is not None and scale[0] <= score <= scale[1] else None
 
 
-def read_choice(reply: str, context: Context, parser: Parser = "default") -> Choice | None:
+def read_verdict(reply: str, context: Context, parser: Parser = "default") -> Verdict | None:
     if parser == "fastchat":
         return next((_CHOICES[c] for c in "abc" if f"[[{c.upper()}]]" in reply), None)
     marker = _last_marker(reply, context, numeric=False)
@@ -105,6 +120,10 @@ def _score(marker: Marker, top: float) -> float | None:
 def _last_marker(reply: str, context: Context, numeric: bool) -> Marker | None:
     text = _CODE_SPAN.sub(_unless_code, _plain(without_reasoning(reply)))
     doubles = [marker for marker in _DOUBLE.finditer(text) if not _is_code(marker)]
+    # A five-level verdict is often given in the prompt's own words; only the whole list is a copy.
+    levels = [marker for marker in doubles if _value(marker) in FIVE_LEVELS]
+    if levels and len({_value(m) for m in levels if _echoes(m, context.prompt)}) < 3:
+        context = context._replace(prompt="")
     # A looser marker outranks double brackets only as a line of its own that says "Rating".
     after = text.rfind("\n", 0, doubles[-1].start()) + 1 if doubles else 0
     firm = [m for m in _loose(_LABELLED, text, numeric, after) if _is_own_line(m)]
@@ -144,7 +163,8 @@ def _plain(text: str) -> str:
 
 
 def _value(marker: Marker) -> str:
-    return marker[marker.lastindex or 0].strip(" \n*_\"'").lower()
+    value = marker[marker.lastindex or 0].strip(" \n*_\"'").lower()
+    return closed if (closed := value.replace(" ", "")) in FIVE_LEVELS else value
 
 
 def _unless_code(span: re.Match[str]) -> str:

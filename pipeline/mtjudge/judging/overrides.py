@@ -1,13 +1,14 @@
-"""Whether a judge's own prompts and references fit the questions that it will judge."""
+"""Whether a judge's own prompts, references and rubric fit the questions that it will judge."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from mtjudge.benches.bench import Bench
 from mtjudge.config.definitions import JudgeDefinition, Question
-from mtjudge.config.schema import SweepSpec
-from mtjudge.errors import some
+from mtjudge.config.schema import Mode
+from mtjudge.errors import some, suggest
 from mtjudge.judging import templates
+from mtjudge.judging.rubrics import GROUNDEDNESS
 
 
 class Review(NamedTuple):
@@ -16,7 +17,7 @@ class Review(NamedTuple):
 
 
 def review_references(
-    spec: SweepSpec, bench: Bench, judge: JudgeDefinition, questions: Collection[Question]
+    modes: Collection[Mode], bench: Bench, judge: JudgeDefinition, questions: Collection[Question]
 ) -> Review:
     """They must cover every turn that the bench's do, and every turn of a question they begin."""
     review = Review([], [])
@@ -27,7 +28,7 @@ def review_references(
         own = templates.reference_for(bench.defaults, judge, question)
         if judge.references.get(question.id) and not own:
             unused.append(question.id)
-        for turn in range(1, len(question.turns) + 1):
+        for turn in question.asked_turns:
             ends_early = bool(own) and len(own) < turn
             if ends_early or (
                 templates.at_turn(question.reference, turn) and not templates.at_turn(own, turn)
@@ -50,30 +51,74 @@ def review_references(
 
 
 def review_prompts(
-    spec: SweepSpec, bench: Bench, judge: JudgeDefinition, questions: Collection[Question]
+    modes: Collection[Mode], bench: Bench, judge: JudgeDefinition, questions: Collection[Question]
 ) -> Review:
     review = Review([], [])
     if not judge.prompts:
         return review
-    cases = {
-        (
-            pairwise,
-            bool(templates.at_turn(templates.reference_for(bench.defaults, judge, q), turn)),
-            turn,
-        )
-        for q in questions
-        for turn in range(1, len(q.turns) + 1)
-        for pairwise in {mode != "single" for mode in spec.modes}
-    }
-    used = set()
-    for pairwise, referenced, turn in sorted(cases):
-        name, prompt = templates.choose(bench.defaults, judge, pairwise, referenced, turn)
-        used.add(name)
+    known = {question.category.lower() for question in bench.questions}
+    review.problems.extend(
+        f"the prompt '{name}' names no category. {suggest(category, known)}"
+        for name in judge.prompts
+        if (category := name.partition(":")[2]) and category not in known
+    )
+    own, stock = {}, set()
+    for category, pairwise, referenced, turn in sorted(set(_cases(modes, bench, judge, questions))):
+        name, prompt = templates.choose(bench.defaults, judge, category, pairwise, referenced, turn)
+        if judge.prompts.get(name) is not prompt:
+            stock.add(name)
+            continue
+        own[name] = prompt
         for problem in templates.problems(prompt, turn, pairwise, referenced):
             review.problems.append(f"the prompt '{name}' {problem}")
-    stock = some(sorted(used - judge.prompts.keys()))
-    if not used & judge.prompts.keys():
-        review.problems.append(f"this sweep would use none of these prompts. It uses {stock}.")
+    if not own:
+        review.problems.append(
+            f"this sweep would use none of these prompts. It uses {some(sorted(stock))}."
+        )
+    elif judge.scale and (graded := sorted(n for n in stock if n.startswith("single"))):
+        review.problems.append(f"'scale' does not fit the bench's prompts. Add {some(graded)}.")
     elif stock:
-        review.notices.append(f"the bench's own prompts serve for {stock}.")
+        review.notices.append(f"the bench's own prompts serve for {some(sorted(stock))}.")
+    if silent := [name for name, p in own.items() if "[[" not in p.system + p.template]:
+        review.notices.append(f"{some(silent)} asks for no [[marker]], so replies may be unparsed.")
     return review
+
+
+def review_rubric(
+    modes: Collection[Mode], bench: Bench, judge: JudgeDefinition, questions: Collection[Question]
+) -> Review:
+    review = Review([], [])
+    if judge.rubric == GROUNDEDNESS and (bare := [q.id for q in questions if not q.context]):
+        review.problems.append(
+            f"'{GROUNDEDNESS}' needs documents, and question {some(bare)} has none. "
+            "Add a 'context' column, or leave those out."
+        )
+    return review
+
+
+def review_parser(
+    modes: Collection[Mode], bench: Bench, judge: JudgeDefinition, questions: Collection[Question]
+) -> Review:
+    if judge.parser == "fastchat" and bench.defaults.weighted and not judge.rubric:
+        return Review(
+            ["the parser 'fastchat' cannot read verdicts such as [[A>>B]]. Remove it."], []
+        )
+    return Review([], [])
+
+
+REVIEWS = {
+    "references": review_references,
+    "prompts": review_prompts,
+    "rubric": review_rubric,
+    "parser": review_parser,
+}
+
+
+def _cases(
+    modes: Collection[Mode], bench: Bench, judge: JudgeDefinition, questions: Collection[Question]
+) -> Iterator[tuple[str, bool, bool, int]]:
+    for question in questions:
+        reference = templates.reference_for(bench.defaults, judge, question)
+        for turn in question.asked_turns:
+            for pairwise in {mode != "single" for mode in modes}:
+                yield question.category, pairwise, bool(templates.at_turn(reference, turn)), turn

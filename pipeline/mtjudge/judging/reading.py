@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from mtjudge.config.schema import Parser
-from mtjudge.judging.markers import Choice, Context, read_choice, read_score
+from mtjudge.judging.markers import Choice, Context, read_score, read_verdict
 from mtjudge.judging.reasoning import Split, split_reasoning
 from mtjudge.providers.values import Failure, Messages, Reply
 
@@ -20,6 +20,7 @@ class Reading(NamedTuple):
     text: str | None = None
     score: float | None = None
     choice: Choice | None = None
+    weight: int | None = None
 
 
 def read_failure(failure: Failure) -> Reading:
@@ -44,8 +45,8 @@ def read_judgment(
     answers = [answer for conversation in shown for answer in conversation]
     context = Context(answers, "\n".join(text for _, text in prompt), reply.ending == "cut_off")
     if len(shown) == 2:
-        if choice := read_choice(reply.content, context, parser):
-            return Reading("ok", choice=choice)
+        if verdict := read_verdict(reply.content, context, parser):
+            return Reading("ok", choice=verdict.choice, weight=verdict.weight)
     elif (score := read_score(reply.content, context, scale, parser)) is not None:
         return Reading("ok", score=score)
     if context.cut_off:

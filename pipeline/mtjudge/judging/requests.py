@@ -28,11 +28,13 @@ class Request(NamedTuple):
 def answer_request(
     bench: BenchDefaults, model: ModelDefinition, question: Question, earlier: templates.Answers
 ) -> Request:
-    """Ask the turn that follows the model's own `earlier` answers."""
-    messages: list[tuple[Role, str]] = [("system", model.system)] if model.system else []
-    for asked, answer in zip(question.turns, earlier, strict=False):
+    """Ask the turn that follows the `earlier` replies."""
+    system = "\n\n".join(filter(None, (model.system, question.system)))
+    messages: list[tuple[Role, str]] = [("system", system)] if system else []
+    *before, last = templates.user_messages(question, len(earlier) + 1)
+    for asked, answer in zip(before, earlier, strict=True):
         messages += [("user", asked), ("assistant", answer)]
-    messages.append(("user", question.turns[len(earlier)]))
+    messages.append(("user", last))
     sampling = dict(bench.answer_params)
     if (category := question.category.lower()) in bench.category_temperatures:
         sampling["temperature"] = bench.category_temperatures[category]
@@ -48,9 +50,8 @@ def judge_request(
     """Ask for a grade of one model's last answer, or a verdict between two."""
     reference = templates.reference_for(bench, judge, question)
     turn, pairwise = len(shown[0]), len(shown) == 2
-    _, prompt = templates.choose(
-        bench, judge, pairwise, bool(templates.at_turn(reference, turn)), turn
-    )
+    referenced = bool(templates.at_turn(reference, turn))
+    _, prompt = templates.choose(bench, judge, question.category, pairwise, referenced, turn)
     text = prompt.template.format_map(templates.fields(question, reference, shown))
     system: Messages = (("system", prompt.system),) if prompt.system else ()
     params = layered(bench.judge_params, judge.defaults, judge.params)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from string import Formatter
 from typing import NamedTuple
 
-from mtjudge.benches.readers import prompt_name
+from mtjudge.benches.prompts import names_that_serve
 from mtjudge.config.definitions import BenchDefaults, JudgeDefinition, Prompt, Question, Reference
 from mtjudge.errors import suggest
 
@@ -26,21 +26,51 @@ def at_turn(reference: Reference, turn: int) -> str | None:
 
 
 def choose(
-    bench: BenchDefaults, judge: JudgeDefinition, pairwise: bool, referenced: bool, turn: int
+    bench: BenchDefaults,
+    judge: JudgeDefinition,
+    category: str,
+    pairwise: bool,
+    referenced: bool,
+    turn: int,
 ) -> tuple[str, Prompt]:
-    name = prompt_name(pairwise, referenced, later_turn=turn > 1)
-    return name, judge.prompts.get(name) or bench.prompts[name]
+    """The judge's own prompt if any serves, and else the bench's."""
+    names = names_that_serve(category, pairwise, referenced, turn > 1)
+    return next(
+        (name, prompts[name])
+        for prompts in (judge.rubric_prompts or judge.prompts, bench.prompts)
+        for name in names
+        if name in prompts
+    )
 
 
-def fields(question: Question, reference: Reference, shown: Sequence[Answers]) -> dict[str, object]:
+def documents(question: Question) -> str:
+    return "\n".join(f"<document>\n{text}\n</document>" for text in question.context)
+
+
+def user_messages(question: Question, turn: int) -> Sequence[str]:
+    """Up to `turn`, as the model gets them: any documents lead the first."""
+    if not question.context:
+        return question.turns[:turn]
+    return (f"{documents(question)}\n\n{question.turns[0]}", *question.turns[1:turn])
+
+
+class Fields(dict[str, object]):
+    """A placeholder may be in capitals, as Arena-Hard's are."""
+
+    def __missing__(self, name: str) -> object:
+        return self[name.lower()]
+
+
+def fields(question: Question, reference: Reference, shown: Sequence[Answers]) -> Fields:
     """Every placeholder's text. A name with no number means the turn that is judged."""
     turn = len(shown[0])
     asked = question.turns[:turn]
-    found: dict[str, object] = {"question": asked[-1]}
+    found = Fields(question=asked[-1], system=question.system or "", context=documents(question))
     by_turn: dict[str, Sequence[str]] = {"question": asked}
     for side, said in zip(("_a", "_b") if len(shown) == 2 else ("",), shown, strict=True):
         found[f"answer{side}"], by_turn[f"answer{side}"] = said[-1], said
-        found[f"conversation{side}"] = _Conversation(asked, said)
+        found[f"conversation{side}"] = _Transcript(question, said, _TAGGED)
+        found[f"dialogue{side}"] = _Transcript(question, said, _LABELLED)
     if expected := at_turn(reference, turn):
         found["reference"] = expected
         by_turn["ref_answer"] = [text or "" for text in reference[:turn]]
@@ -50,17 +80,23 @@ def fields(question: Question, reference: Reference, shown: Sequence[Answers]) -
     return found
 
 
-class _Conversation(NamedTuple):
+# How a system prompt is written, and then each turn.
+_TAGGED = "<system>\n{}\n</system>\n", "<user>\n{}\n</user>\n<assistant>\n{}\n</assistant>\n"
+_LABELLED = "System: {}\n\n", "Human: {}\n\nAssistant: {}\n\n"
+
+
+class _Transcript(NamedTuple):
     """Written out only if a template uses it."""
 
-    asked: Sequence[str]
+    question: Question
     said: Answers
+    style: tuple[str, str]
 
     def __str__(self) -> str:
-        return "\n".join(
-            f"<user>\n{message}\n</user>\n<assistant>\n{answer}\n</assistant>"
-            for message, answer in zip(self.asked, self.said, strict=True)
-        )
+        system, (opening, turn) = self.question.system, self.style
+        turns = map(turn.format, user_messages(self.question, len(self.said)), self.said)
+        text = (opening.format(system) if system else "") + "".join(turns)
+        return text.removesuffix(turn[len(turn.rstrip()) :])
 
 
 def problems(prompt: Prompt, turn: int, pairwise: bool, referenced: bool) -> Iterator[str]:
@@ -72,11 +108,13 @@ def problems(prompt: Prompt, turn: int, pairwise: bool, referenced: bool) -> Ite
         return
     blank = ("x",) * turn
     known = fields(Question("", "", blank), blank if referenced else (), [blank] * (1 + pairwise))
-    used = {str(name) for _, name, _, _ in parts}
+    used = {str(name).lower() for _, name, _, _ in parts}
     for name in sorted(used - known.keys()):
         yield f"uses {{{name}}}, which has no text at turn {turn}. {suggest(name, known)}"
     if any(spec or conversion for _, _, spec, conversion in parts):
         yield "has ':' or '!' within braces. Write {{ and }} for braces that are text."
     for side in ("_a", "_b") if pairwise else ("",):
-        if not any(re.fullmatch(f"conversation{side}|answer{side}(_{turn})?", n) for n in used):
+        if not any(
+            re.fullmatch(f"(conversation|dialogue){side}|answer{side}(_{turn})?", n) for n in used
+        ):
             yield f"does not show the answer to turn {turn}. Use {{conversation{side}}}."

@@ -10,6 +10,7 @@ from mtjudge.simulator.limits import Limits
 
 _SIGNATURE = re.compile(r"\(simulated answer (\w+), quality (\d+\.\d+)\)")
 _FOLLOWS = re.compile(r"\(written after (\w+)\)")
+_SCALE = re.compile(r"is a number from (\d+) to (\d+)")
 _FILLER = (
     "This text stands in for what a real model would write.",
     "It has about the length of a real reply, so that the token counts are plausible.",
@@ -18,7 +19,7 @@ _FILLER = (
 )
 _ANSWER_SPREAD = 1.2
 _JUDGE_NOISE = 0.5
-_TIE_MARGIN = 0.4
+_TIE_MARGIN, _STRONG_MARGIN = 0.4, 2
 # The shortest and the longest lifelike text, in characters.
 _ANSWER_LENGTHS = 600, 1800
 _JUDGMENT_LENGTHS = 300, 1000
@@ -104,10 +105,15 @@ def _prose(shortest: int, longest: int, dice: random.Random) -> str:
 def _judge(prompt: Prompt, position_bias: float, dice: random.Random) -> str:
     qualities = [float(found) for _, found in _SIGNATURE.findall(prompt.text)] or [5.0]
     last = qualities[-1] + dice.gauss(0, _JUDGE_NOISE)
-    if "[[A]]" not in prompt.text:
-        rating = min(10, max(1, round(last)))
+    five_levels = "[[A>B]]" in prompt.text
+    if "[[A]]" not in prompt.text and not five_levels:
+        low, high = map(int, stated.groups()) if (stated := _SCALE.search(prompt.text)) else (1, 10)
+        rating = min(high, max(low, round(low + (last - 1) * (high - low) / 9)))
         return f"A simulated judge puts this answer near {last:.1f}.\n\nRating: [[{rating}]]"
     # The prompt shows all of A's turns, then all of B's.
     first = qualities[len(qualities) // 2 - 1] + position_bias
     verdict = "C" if abs(first - last) < _TIE_MARGIN else "A" if first > last else "B"
+    if five_levels:
+        by = ">>" if abs(first - last) > _STRONG_MARGIN else ">"
+        verdict = {"A": f"A{by}B", "B": f"B{by}A", "C": "A=B"}[verdict]
     return f"A simulated judge puts A near {first:.1f} and B near {last:.1f}.\n\n[[{verdict}]]"

@@ -5,7 +5,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -69,6 +69,12 @@ def open_empty() -> DuckDBPyConnection:
     return connection
 
 
+def open_or_empty(path: Path) -> AbstractContextManager[DuckDBPyConnection]:
+    """To read a database that may not exist yet."""
+    is_new = not path.exists() or path.stat().st_size == 0
+    return closing(open_empty()) if is_new else open_to_read(path)
+
+
 @contextmanager
 def open_to_read(path: Path) -> Iterator[DuckDBPyConnection]:
     """The file itself or, while a run holds it, a private copy: no query can then touch the run."""
@@ -118,8 +124,8 @@ def _check_format(path: Path) -> None:
 def _copy(path: Path, target: Path) -> None:
     for _ in range(_COPY_TRIES):
         if running_process(path) == os.getpid():
-            helper = [sys.executable, "-m", "mtjudge.store.copying", path.resolve(), target]
-            copied = subprocess.run(helper, check=False).returncode == 0
+            helper = [sys.executable, "-m", "mtjudge.store.copying"]
+            copied = subprocess.run([*helper, path.resolve(), target], check=False).returncode == 0
         else:
             copied = copy_in_use(path.resolve(), target)
         if copied and not _is_torn(target):

@@ -1,16 +1,22 @@
 """What a sweep needs to know of the database."""
 
 import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import duckdb
 import pyarrow
 
-from mtjudge.config.definitions import DEFINITION_TYPES, Question
+from mtjudge.benches.bench import Bench
+from mtjudge.config.definitions import BenchDefinition, Question, parse_definition
 from mtjudge.config.versions import Version, Versions
 from mtjudge.providers.parameters import Adaptations
 from mtjudge.providers.values import Reply
+from mtjudge.store.connections import open_or_empty
+from mtjudge.store.records import ResultRecord
+
+_QUESTION = "question_id, category, turns, reference, system, context, history, first_turn"
 
 
 class StoredReply(NamedTuple):
@@ -33,23 +39,30 @@ class Reader:
 
     def versions(self) -> Versions:
         return Versions(
-            Version(
-                id_, kind, name, number, DEFINITION_TYPES[kind].model_validate_json(text), *rest
-            )
+            Version(id_, kind, name, number, parse_definition(kind, text), *rest)
             for id_, kind, name, number, text, *rest in self.rows(
                 "select id, kind, name, version, definition, is_current, url_digest"
                 " from _store.definitions order by id"
             )
         )
 
-    def question(self, bench_id: int, question_id: str) -> tuple[int, Question] | None:
-        for key, category, turns, reference in self.rows(
-            "select question_key, category, turns, reference"
-            " from _store.questions join _store.bench_questions using (question_key)"
-            " where bench_id = ? and question_id = ?",
-            [bench_id, question_id],
-        ):
-            return key, Question(question_id, category, tuple(turns), tuple(reference))
+    def questions(self, bench_id: int, question_id: str | None = None) -> dict[int, Question]:
+        """All of a bench's, by key, or only the one with this id."""
+        return {
+            key: _question(*fields)
+            for key, *fields in self.rows(
+                f"select question_key, {_QUESTION}, tags"
+                " from _store.questions join _store.bench_questions using (question_key)"
+                " where bench_id = $bench and ($id is null or question_id = $id) order by position",
+                {"bench": bench_id, "id": question_id},
+            )
+        }
+
+    def bench(self, label: str) -> Bench | None:
+        for version in self.versions().by_id.values():
+            if version.is_known_as(label) and isinstance(version.definition, BenchDefinition):
+                source, defaults = version.definition.source, version.definition.defaults
+                return Bench(version.name, source, [*self.questions(version.id).values()], defaults)
         return None
 
     def results(self, model_ids: Sequence[int], judge_ids: Sequence[int]) -> Iterator[Any]:
@@ -62,18 +75,35 @@ class Reader:
             {"models": model_ids, "judges": judge_ids},
         )
 
-    def conversations(self, keys: Collection[tuple[int, int]]) -> dict[tuple[int, int], list[str]]:
-        """A model's answers to a question so far, for each (question key, model id)."""
-        found: dict[tuple[int, int], list[str]] = {key: [] for key in keys}
-        for question, model, text in self.rows(
-            "select question_key, model_id, text from _store.results"
+    def answers(self, keys: Collection[tuple[int, int]]) -> dict[tuple[int, int], dict[int, str]]:
+        """A model's answers to a question by turn, for each (question key, model id)."""
+        found: dict[tuple[int, int], dict[int, str]] = {key: {} for key in keys}
+        for question, model, turn, text in self.rows(
+            "select question_key, model_id, turn, text from _store.results"
             " semi join (select unnest($questions::bigint[]) as question_key,"
             "   unnest($models::int[]) as model_id) using (question_key, model_id)"
-            " where judge_id = 0 and status = 'ok' order by turn",
+            " where judge_id = 0 and status = 'ok'",
             {"questions": [key[0] for key in keys], "models": [key[1] for key in keys]},
         ):
-            found[question, model].append(text)
+            found[question, model][turn] = text
         return found
+
+    def answers_to_the_same(
+        self, questions: Mapping[int, Question], model_id: int
+    ) -> Iterator[ResultRecord]:
+        """A model's answers to stored questions with the same id and wording, under these keys."""
+        keys = {(q.id, q.wording): key for key, q in questions.items()}
+        for *fields, results in self.rows(
+            f"select {_QUESTION}, results from _store.questions join ("
+            "  select question_key, list(r) as results from _store.results as r"
+            "  where model_id = ? and judge_id = 0 and status = 'ok' group by question_key"
+            ") using (question_key) order by len(results) desc, question_key",
+            [model_id],
+        ):
+            old = _question(*fields)
+            if key := keys.pop((old.id, old.wording), None):
+                asked = (r for r in results if r["turn"] in questions[key].asked_turns)
+                yield from (ResultRecord(**result | {"question_key": key}) for result in asked)
 
     def attempts(self, names: Sequence[str]) -> dict[str, int]:
         """How often each call under these names has been billed."""
@@ -129,3 +159,13 @@ class Reader:
             [run_id],
         )
         return float(share or 0)
+
+
+def stored_bench(database: Path, label: str) -> Bench | None:
+    with open_or_empty(database) as connection:
+        return Reader(connection).bench(label)
+
+
+def _question(*fields: Any) -> Question:
+    frozen: list[Any] = [tuple(field) if isinstance(field, list) else field for field in fields]
+    return Question(*frozen)

@@ -1,12 +1,25 @@
-"""The rows that a run writes. Their fields are the tables' columns."""
+"""The rows that are written. Their fields are the tables' columns."""
 
 from datetime import UTC, datetime
 from typing import NamedTuple
+
+from mtjudge.config.definitions import Definition
+from mtjudge.config.schema import Params
+from mtjudge.config.versions import Version
 
 
 def now() -> datetime:
     """In UTC, without a zone, as the tables keep it."""
     return datetime.now(UTC).replace(tzinfo=None)
+
+
+class Use(NamedTuple):
+    """A version that a run or an import uses, with what may change from one to the next."""
+
+    version: Version[Definition]
+    meta: Params | None = None
+    url_digest: str | None = None
+    becomes_current: bool = True
 
 
 class ReplyRecord(NamedTuple):
@@ -37,12 +50,38 @@ class ResultRecord(NamedTuple):
     model_id: int
     opponent_id: int
     status: str
-    cause: str | None
-    message: str | None
-    text: str | None
-    score: float | None
-    choice: str | None
-    weight: int | None
-    truncated: bool
-    call_id: str
-    attempt: int | None
+    cause: str | None = None
+    message: str | None = None
+    text: str | None = None
+    score: float | None = None
+    choice: str | None = None
+    weight: int | None = None
+    truncated: bool = False
+    call_id: str | None = None
+    attempt: int | None = None
+
+
+class SourceRecord(NamedTuple):
+    """What a file held for an imported result."""
+
+    question_key: int
+    turn: int
+    judge_id: int
+    model_id: int
+    opponent_id: int
+    file: str
+    line: int
+    prompt_name: str | None
+    prompt: str | None
+    reply: str | None
+
+
+class VoteRecord(NamedTuple):
+    vote_key: str
+    question_key: int
+    turn: int
+    voter: str
+    model_id: int
+    opponent_id: int
+    choice: str
+    written: str

@@ -1,18 +1,16 @@
-"""Every write to the database. Each is one transaction, in bulk, and safe to repeat."""
+"""Every write to the database. Each is in bulk, and safe to repeat."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from importlib.metadata import version as installed_version
-from typing import NamedTuple
+from typing import Any
 
 import duckdb
 import pyarrow
 
-from mtjudge.config.definitions import Definition, Question
-from mtjudge.config.schema import Params
-from mtjudge.config.versions import Version
-from mtjudge.store.records import ReplyRecord, ResultRecord, now
+from mtjudge.config.definitions import Question
+from mtjudge.store.records import ReplyRecord, ResultRecord, SourceRecord, Use, VoteRecord, now
 
 _RESULT_VALUES = ResultRecord._fields[ResultRecord._fields.index("status") :]
 # A failure may give way to a later try. A result that is ok is never written again.
@@ -21,44 +19,69 @@ _KEEP_OK_RESULTS = (
     + ", ".join(f"{column} = excluded.{column}" for column in _RESULT_VALUES)
     + " where status <> 'ok'"
 )
-
-
-class Use(NamedTuple):
-    """A version that a run uses, with what may change from run to run."""
-
-    version: Version[Definition]
-    meta: Params | None = None
-    url_digest: str | None = None
+_REPLACE_SOURCES = "on conflict do update set " + ", ".join(
+    f"{column} = excluded.{column}" for column in SourceRecord._fields[5:]
+)
 
 
 class Writer:
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self._db = connection
 
+    def add_bench(self, bench_id: int, questions: Mapping[int, Question]) -> None:
+        if self._db.execute("from _store.definitions where id = ?", [bench_id]).fetchall():
+            return
+        self._insert("questions", _question_rows(questions), "on conflict do nothing")
+        rows = [(bench_id, key, n, q.tags) for n, (key, q) in enumerate(questions.items())]
+        self._insert("bench_questions", rows)
+
+    def fill_in_questions(self, questions: Mapping[int, Question]) -> None:
+        """For a bench that is known only from results, whose keys do not depend on the text."""
+        self._db.execute(
+            "delete from _store.questions where question_key in (select unnest(?::bigint[]))",
+            [list(questions)],
+        )
+        self._insert("questions", _question_rows(questions))
+
+    def use(self, uses: Iterable[Use]) -> None:
+        for v, meta, url_digest, becomes_current in uses:
+            row = (v.id, v.kind, v.name, v.number, now(), v.definition.model_dump_json(), False)
+            self._insert(
+                "definitions",
+                [(*row, json.dumps(meta) if meta else None, url_digest)],
+                "on conflict do update set meta = excluded.meta, url_digest = excluded.url_digest",
+            )
+            if becomes_current:
+                self._db.execute(
+                    "update _store.definitions set is_current = (id = ?)"
+                    " where kind = ? and name = ?",
+                    [v.id, v.kind, v.name],
+                )
+
+    def add_results(
+        self, results: Sequence[ResultRecord], sources: Sequence[SourceRecord] = ()
+    ) -> None:
+        self._insert("results", results, _KEEP_OK_RESULTS)
+        self._insert("sources", sources, _REPLACE_SOURCES)
+
+    def add_votes(self, votes: Sequence[VoteRecord]) -> None:
+        self._insert("votes", votes, "on conflict do nothing")
+
     def begin_run(
         self,
-        uses: Sequence[Use],
         bench_id: int,
-        bench_questions: Mapping[int, Question],
         question_keys: Sequence[int],
-        lineups: Sequence[tuple[int, int, int]],
+        lineups: Mapping[Any, tuple[str, ...] | None],
         command: str | None,
     ) -> int:
-        with self._transaction():
-            if not self._db.execute("from _store.definitions where id = ?", [bench_id]).fetchall():
-                self._add_questions(bench_id, bench_questions)
-            for use in uses:
-                self._make_current(use)
-            # This process holds the file, so a run that says otherwise was killed.
-            self._db.execute(
-                "update _store.runs set status = 'interrupted' where status = 'running'"
-            )
-            [(run_id,)] = self._db.execute(
-                "select coalesce(max(run_id), 0) + 1 from _store.runs"
-            ).fetchall()
-            run = (run_id, bench_id, question_keys, now(), None, "running")
-            self._insert("runs", [(*run, installed_version("mtjudge"), command)])
-            self._insert("run_lineups", [(run_id, *lineup) for lineup in lineups])
+        # This process holds the file, so a run that says otherwise was killed.
+        self._db.execute("update _store.runs set status = 'interrupted' where status = 'running'")
+        [(run_id,)] = self._db.execute(
+            "select coalesce(max(run_id), 0) + 1 from _store.runs"
+        ).fetchall()
+        run = (run_id, bench_id, question_keys, now(), None, "running")
+        self._insert("runs", [(*run, installed_version("mtjudge"), command)])
+        self._insert("run_lineups", [(run_id, *ids, where) for ids, where in lineups.items()])
         return int(run_id)
 
     def write(
@@ -68,7 +91,7 @@ class Writer:
         stops: Sequence[tuple[int, int, str, str]] = (),
     ) -> None:
         def insert(if_reply_exists: str, if_result_exists: str) -> None:
-            with self._transaction():
+            with self.transaction():
                 self._insert("replies", replies, if_reply_exists)
                 self._insert("results", results, if_result_exists)
                 self._insert("run_stops", stops, "on conflict do nothing")
@@ -85,25 +108,6 @@ class Writer:
             [status, now(), run_id],
         )
 
-    def _add_questions(self, bench_id: int, questions: Mapping[int, Question]) -> None:
-        rows = [(key, q.id, q.category, q.turns, q.reference) for key, q in questions.items()]
-        self._insert("questions", rows, "on conflict do nothing")
-        self._insert("bench_questions", [(bench_id, key) for key in questions])
-
-    def _make_current(self, use: Use) -> None:
-        v = use.version
-        row = (v.id, v.kind, v.name, v.number, now(), v.definition.model_dump_json(), True)
-        meta = json.dumps(use.meta) if use.meta else None
-        self._insert(
-            "definitions",
-            [(*row, meta, use.url_digest)],
-            "on conflict do update set meta = excluded.meta, url_digest = excluded.url_digest",
-        )
-        self._db.execute(
-            "update _store.definitions set is_current = (id = ?) where kind = ? and name = ?",
-            [v.id, v.kind, v.name],
-        )
-
     def _insert(self, table: str, rows: Sequence[Sequence[object]], on_conflict: str = "") -> None:
         if not rows:
             return
@@ -113,7 +117,7 @@ class Writer:
         self._db.execute(f"insert into _store.{table} select * from batch {on_conflict}")
 
     @contextmanager
-    def _transaction(self) -> Iterator[None]:
+    def transaction(self) -> Iterator[None]:
         self._db.begin()
         try:
             yield
@@ -122,3 +126,10 @@ class Writer:
                 self._db.rollback()
             raise
         self._db.commit()
+
+
+def _question_rows(questions: Mapping[int, Question]) -> list[tuple[object, ...]]:
+    return [
+        (key, q.id, q.category, q.turns, q.reference, q.system, q.context, q.history, q.first_turn)
+        for key, q in questions.items()
+    ]

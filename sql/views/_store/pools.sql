@@ -4,20 +4,20 @@
 --       run: the models of run_id
 create or replace view _store.pools as
 select
-    'all' as pool, 0 as run_id, 0 as rival_id, bench_id, judge_id, model_id, opponent_id
+    'all' as pool, 0 as run_id, 0 as rival_id, bench_id, judge_id, model_id, opponent_id, categories
 from _store.lineups
 where opponent_id <> 0
 union all
-select 'current', 0, 0, bench_id, judge_id, model_id, opponent_id
+select 'current', 0, 0, bench_id, judge_id, model_id, opponent_id, categories
 from _store.lineups
 join _store.labels as model on model.id = model_id and model.is_current
 join _store.labels as opponent on opponent.id = opponent_id and opponent.is_current
 union all
-select 'rival', 0, opponent_id, bench_id, judge_id, model_id, opponent_id
+select 'rival', 0, opponent_id, bench_id, judge_id, model_id, opponent_id, categories
 from _store.lineups
 where opponent_id <> 0
 union all
-select 'run', run_id, 0, bench_id, judge_id, model_id, opponent_id
+select 'run', run_id, 0, bench_id, judge_id, model_id, opponent_id, categories
 from _store.lineups
 join _store.runs using (bench_id)
 join (

@@ -11,4 +11,5 @@ select
 from run_questions
 join _store.bench_turns using (bench_id, question_key)
 join _store.run_lineups using (run_id)
-left join _store.results using (question_key, turn, judge_id, model_id, opponent_id);
+left join _store.results using (question_key, turn, judge_id, model_id, opponent_id)
+where categories is null or list_contains(categories, category);

@@ -17,6 +17,7 @@ with per_question as (
     from _store.pools
     join _store.slices using (bench_id)
     left join _store.outcomes using (question_key, turn, judge_id, model_id, opponent_id)
+    where categories is null or list_contains(categories, category)
     group by pool, run_id, rival_id, bench_id, judge_id, model_id, slice, part, question_key
 ),
 per_model as (
@@ -28,6 +29,7 @@ per_model as (
         _mean(total, n) as win_rate,
         _clustered_se(total, n) as se,
         _mean(weighted, weight) as weighted_win_rate,
+        _clustered_se(weighted, weight) as weighted_se,
         count(total) as questions,
         max(opponents) as opponents,
         sum(n)::bigint as matches,
@@ -39,6 +41,8 @@ select
     per_model.*,
     _interval_end(win_rate, se, questions, 0) as ci_low,
     _interval_end(win_rate, se, questions, 1) as ci_high,
+    _interval_end(weighted_win_rate, weighted_se, questions, 0) as weighted_low,
+    _interval_end(weighted_win_rate, weighted_se, questions, 1) as weighted_high,
     bench.label as bench, judge.label as judge, model.label as model
 from per_model
 join _store.labels as bench on bench.id = bench_id

@@ -1,0 +1,120 @@
+"""The leaderboard, laid out for people. JSON and CSV get the rows as they are."""
+
+from collections.abc import Callable, Sequence
+from itertools import groupby
+
+from mtjudge.api.rows import Row, Rows
+from mtjudge.cli.formats import (
+    FOR_PROGRAMS,
+    coverage,
+    number,
+    print_rows,
+    print_table,
+    print_text,
+    span,
+    warn,
+)
+from mtjudge.cli.options import Format
+
+Column = tuple[str, str, Callable[[Row], str]]
+"""A heading, the field that must hold something in some row for it to show, and the cell."""
+
+_GROUPS = ("category", "tag", "ability")
+_NAMES: list[Column] = [
+    ("category", "category", lambda r: r["category"]),
+    ("tag", "tag", lambda r: r["tag"]),
+    ("ability", "ability", lambda r: r["ability"]),
+    ("model", "model", lambda r: r["model"]),
+    ("turn", "turn", lambda r: str(r["turn"])),
+]
+_SCORE: list[Column] = [
+    ("score", "expected", lambda r: number(r["score"], ".2f")),
+    ("95% interval", "expected", lambda r: span(r["ci_low"], r["ci_high"], ".2f")),
+]
+_TURNS: list[Column] = [
+    ("turn 1", "turn2", lambda r: number(r["turn1"], ".2f")),
+    ("turn 2", "turn2", lambda r: number(r["turn2"], ".2f")),
+]
+_DIALOGUES: list[Column] = [("whole dialogues", "expected", lambda r: f"{r['questions']:,}")]
+_GRADED: list[Column] = [
+    ("graded", "expected", lambda r: coverage(r["graded"], r["expected"])),
+    ("cut off", "truncated", lambda r: number(r["truncated"], ",")),
+    ("against turn 1", "paired", lambda r: number(r["change"], "+.2f")),
+    ("95% interval", "paired", lambda r: span(r["change_low"], r["change_high"], "+.2f")),
+]
+_WIN_RATE: list[Column] = [
+    ("win rate", "opponents", lambda r: number(r["win_rate"], ".1%")),
+    ("95% interval", "opponents", lambda r: span(r["win_rate_low"], r["win_rate_high"], ".1%")),
+]
+_WEIGHTED: list[Column] = [
+    ("weighted win rate", "opponents", lambda r: number(r["weighted_win_rate"], ".1%")),
+    ("95% interval", "opponents", lambda r: span(r["weighted_low"], r["weighted_high"], ".1%")),
+]
+_PLAYED: list[Column] = [
+    ("wins", "opponents", lambda r: f"{r['wins']:,}"),
+    ("losses", "opponents", lambda r: f"{r['losses']:,}"),
+    ("ties", "opponents", lambda r: f"{r['ties']:,}"),
+    ("matches", "opponents", lambda r: coverage(r["matches"], r["matches_expected"])),
+    ("opponents", "opponents", lambda r: str(r["opponents"])),
+]
+
+
+def print_results(rows: Rows, form: Format) -> None:
+    if form in FOR_PROGRAMS:
+        print_rows(rows.columns, rows, form)
+        for caveat in dict.fromkeys(row["caveat"] for row in rows if row["caveat"]):
+            warn(caveat)
+        return
+    for bench, group in groupby(rows, lambda row: row["bench"]):
+        boards = [list(board) for _, board in groupby(group, lambda row: row["judge"])]
+        for board in boards:
+            _print_judges_board(board, form)
+        graded = [[row for row in board if row["expected"]] for board in boards]
+        if len(graded := [b for b in graded if b]) > 1 and any(b[0]["rubric"] for b in graded):
+            _print_side_by_side(f"Rubrics on {bench}, side by side", graded, form)
+
+
+def _print_judges_board(board: list[Row], form: Format) -> None:
+    first = board[0]
+    where = f"on {first['bench']}, judged by {first['judge']}"
+    if graded := [row for row in board if row["expected"]]:
+        detail = _DIALOGUES if first["headline"] == "worst-turn" else _TURNS
+        rubric = f" for {_rubric(graded[0])}" if first["rubric"] else ""
+        _print(f"Scores {where}{rubric}", [*_NAMES, *_SCORE, *detail, *_GRADED], graded, form)
+    if played := [row for row in board if row["opponents"]]:
+        weighted = first["headline"] == "weighted_win_rate"
+        rate = "weighted_win_rate" if weighted else "win_rate"
+        if "turn" not in first:
+            played.sort(key=lambda r: (*map(r.get, _GROUPS), r[rate] is None, -(r[rate] or 0)))
+        columns = [*_NAMES, *(_WEIGHTED if weighted else _WIN_RATE), *_PLAYED]
+        _print(f"Win rates {where}", columns, played, form)
+    if first["caveat"]:
+        print_text(first["caveat"], form)
+        print()
+
+
+def _rubric(row: Row) -> str:
+    name = row["rubric"] if len(row["rubric"].split()) == 1 else "its own rubric"
+    return f"{name}, from {row['scale_min']:g} to {row['scale_max']:g}"
+
+
+def _print_side_by_side(title: str, boards: list[list[Row]], form: Format) -> None:
+    lines: dict[tuple[object, ...], Row] = {}
+    for row in (row for board in boards for row in board):
+        names = {field: row.get(field) for _, field, _ in _NAMES}
+        cell = f"{number(row['score'], '.2f')} ({coverage(row['graded'], row['expected'])})"
+        lines.setdefault(tuple(names.values()), names | {"cells": {}})["cells"][row["judge"]] = cell
+
+    def column(row: Row) -> Column:
+        heading = f"{row['judge']} ({row['scale_min']:g}-{row['scale_max']:g})"
+        return heading, "cells", lambda line: line["cells"].get(row["judge"], "-")
+
+    _print(title, [*_NAMES, *(column(board[0]) for board in boards)], [*lines.values()], form)
+
+
+def _print(title: str, columns: Sequence[Column], rows: Sequence[Row], form: Format) -> None:
+    print_text(title, form)
+    print()
+    used = [(heading, cell) for heading, field, cell in columns if any(r.get(field) for r in rows)]
+    print_table([heading for heading, _ in used], [[c(r) for _, c in used] for r in rows], form)
+    print()

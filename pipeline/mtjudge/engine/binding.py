@@ -1,0 +1,98 @@
+"""Tying a checked sweep to the versions in its database."""
+
+from collections.abc import Iterator, Mapping
+
+from mtjudge.config.definitions import JudgeDefinition, Kind, ModelDefinition, imported
+from mtjudge.config.schema import JudgeSpec
+from mtjudge.config.versions import Version, Versions
+from mtjudge.engine.job import Caller, Job
+from mtjudge.engine.preflight import CheckedSweep
+from mtjudge.errors import InputError, some
+from mtjudge.judging.lineups import lineups
+from mtjudge.store.records import Use
+
+
+def bind(sweep: CheckedSweep, versions: Versions) -> Job:
+    definition = sweep.bench.definition(sweep.bench_questions)
+    bench = versions.adopt("bench", sweep.bench.name, definition)
+    stored = _StoredModels(sweep, versions)
+    callers: dict[int, Caller] = {}
+    ids: dict[Kind, dict[str, int]] = {"model": {}, "judge": {}}
+    for entry in sweep.entries:
+        kind: Kind = "judge" if isinstance(entry.spec, JudgeSpec) else "model"
+        label, where = entry.spec.label, sweep.origin.at(*entry.keys)
+        if entry.definition:
+            version = versions.adopt(kind, label, entry.definition)
+            id_ = version.id
+            callers[id_] = Caller(version, entry.spec, entry.endpoint, _lineage(version, versions))
+        else:
+            id_ = stored.listed(label, where)
+        if id_ in ids[kind].values():
+            raise InputError(
+                f"{where}: '{label}' is the same version as an earlier entry. Remove one."
+            )
+        ids[kind][label] = id_
+    baselines = {
+        ids["model"].get(name) or stored.from_bench(name): categories
+        for name, categories in sweep.baselines
+    }
+    wanted = lineups(sweep.modes, [*ids["judge"].values()], [*ids["model"].values()], baselines)
+    uses = [Use(c.version, c.spec.meta, c.url_digest) for c in callers.values()]
+    uses += [Use(bench), *(Use(versions.by_id[id_]) for id_ in stored.published)]
+    notices = [*dict.fromkeys(sweep.notices), *versions.changes, *_moved(callers)]
+    return Job(sweep, bench, callers, stored.labels, stored.published, wanted, uses, notices)
+
+
+class _StoredModels:
+    """The models that are never called."""
+
+    def __init__(self, sweep: CheckedSweep, versions: Versions) -> None:
+        self._bench, self._versions = sweep.bench, versions
+        self.labels: dict[int, str] = {}
+        self.published: dict[int, Mapping[str, str]] = {}
+
+    def listed(self, label: str, where: str) -> int:
+        if label in self._bench.published and not self._versions.named("model", label):
+            return self.from_bench(label)
+        try:
+            id_ = self._versions.find("model", label).id
+        except InputError as problem:
+            raise InputError(
+                f"{where}: {problem} To call it, add 'model: provider/model'."
+            ) from None
+        self.labels[id_] = label
+        return id_
+
+    def from_bench(self, name: str) -> int:
+        answers = self._bench.published[name]()
+        # As an import of the same file defines it, so that the two are one version.
+        definition = imported({(id_, 1): text for id_, text in answers.items()})
+        id_ = self._versions.adopt("model", name, definition).id
+        self.labels[id_], self.published[id_] = name, answers
+        return id_
+
+
+def _lineage(
+    version: Version[ModelDefinition | JudgeDefinition], versions: Versions
+) -> tuple[int, ...]:
+    weights = {"model", "revision"}
+    return tuple(
+        other.id
+        for other in versions.by_id.values()
+        if (other.kind, other.name) == (version.kind, version.name)
+        and other.definition.model_dump(include=weights)
+        == version.definition.model_dump(include=weights)
+    )
+
+
+def _moved(callers: Mapping[int, Caller]) -> Iterator[str]:
+    moved = [
+        caller.name
+        for caller in callers.values()
+        if caller.url_digest and caller.version.url_digest not in (None, caller.url_digest)
+    ]
+    if moved:
+        yield (
+            f"The URL has changed for {some(moved)}. Stored results are being kept. "
+            "If other weights are served there, set 'revision' to start a new version."
+        )

@@ -1,0 +1,53 @@
+"""A sweep's model or judge as a definition, with the files that it names read in."""
+
+from collections.abc import Callable
+from typing import Any
+
+from mtjudge.benches.readers import read_prompts, read_references
+from mtjudge.config.definitions import JudgeDefinition, ModelDefinition
+from mtjudge.config.files import MEGABYTE, read_text
+from mtjudge.config.schema import CallerSpec, JudgeSpec, ModelSpec
+from mtjudge.config.sweep import Origin
+from mtjudge.config.yaml_file import KeyPath
+from mtjudge.errors import InputError
+from mtjudge.judging.rubrics import make_rubric
+from mtjudge.providers.known_models import defaults_for
+
+
+def define(
+    caller: CallerSpec, origin: Origin, keys: KeyPath, notice: Callable[[str], None]
+) -> ModelDefinition | JudgeDefinition | None:
+    """None for a model that only names stored answers."""
+    if not caller.model:
+        return None
+    shared = caller.model_dump(include={"model", "revision", "params"})
+    shared["defaults"] = defaults_for(caller.model)
+    if isinstance(caller, JudgeSpec):
+        prompts, references = caller.prompts, caller.references
+        return JudgeDefinition(
+            **shared,
+            **_rubric(caller, origin.at(*keys, "rubric"), notice),
+            parser=caller.parser,
+            prompts=read_prompts(origin.path(prompts)) if prompts else {},
+            references=read_references(origin.path(references)) if references else None,
+        )
+    assert isinstance(caller, ModelSpec)
+    file = caller.system_file
+    system = read_text(origin.path(file), 4 * MEGABYTE) if file else caller.system
+    # Whether a file or a YAML block ends in a newline is an accident, and must start no version.
+    return ModelDefinition(**shared, system=(system or "").strip() or None)
+
+
+def _rubric(judge: JudgeSpec, where: str, notice: Callable[[str], None]) -> dict[str, Any]:
+    if judge.rubric is None:
+        return {"scale": judge.scale}
+    try:
+        text, scale, prompts = make_rubric(judge.rubric, judge.scale)
+    except InputError as problem:
+        raise InputError(f"{where}: {problem}") from None
+    if not judge.scale and len(text.split()) > 1:
+        notice(
+            f"{where}: {judge.label} scores from {scale[0]:g} to {scale[1]:g}, higher being "
+            "better. For another range, set 'scale'."
+        )
+    return {"rubric": text, "scale": scale, "rubric_prompts": prompts}

@@ -1,0 +1,8 @@
+-- Grain: one row per (bench, judge, model, ability) of MT-Bench-101: the mean of its tasks' means.
+create or replace view ability_scores as
+select
+    bench, judge, model, part as ability,
+    score, se, graded, expected, ci_low, ci_high, truncated, questions
+from _store.score_stats
+join _store.methods using (bench_id)
+where slice = 'tag' and by_worst_turn;

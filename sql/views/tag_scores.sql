@@ -1,0 +1,7 @@
+-- Grain: one row per (bench, judge, model, tag). The columns are those of scores.
+create or replace view tag_scores as
+select
+    bench, judge, model, part as tag,
+    score, se, graded, expected, ci_low, ci_high, truncated, questions
+from _store.score_stats
+where slice = 'tag';
