@@ -7,6 +7,7 @@ from mtjudge.benches.bench import Bench
 from mtjudge.benches.mt_bench import METHOD
 from mtjudge.benches.readers import prompt_name, read_questions
 from mtjudge.config.definitions import Prompt
+from mtjudge.tables import stem
 
 _STANDARD = (
     "Earlier turns are context only. What matters most is whether a reply is correct and does "
@@ -42,7 +43,7 @@ def load(path: Path) -> Bench:
     }
     defaults = METHOD.model_copy(update={"prompts": prompts})
     # In FastChat's layout every bench is a question.jsonl, in a folder that names it.
-    name = path.resolve().parent.name if path.stem == "question" else path.stem
+    name = path.resolve().parent.name if stem(path) == "question" else stem(path)
     return Bench(name, "file", questions, defaults, notices)
 
 

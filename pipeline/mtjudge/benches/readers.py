@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from mtjudge.config.definitions import Prompt, Question, Reference
-from mtjudge.config.files import read_records
 from mtjudge.errors import InputError, refuse, some, suggest
+from mtjudge.tables import read_rows
 
 MAX_QUESTIONS = 1_000_000
 MAX_TURNS = 1_000
@@ -92,7 +92,7 @@ def _read_keyed(path: Path, field: str, read: Callable[[str, Record], T]) -> dic
     rows: dict[str, T] = {}
     lines: dict[str, int] = {}
     problems: list[str] = []
-    for count, (line, record) in enumerate(read_records(path), 1):
+    for count, (line, record) in enumerate(read_rows(path, known=field.__eq__), 1):
         if count > MAX_QUESTIONS:
             raise InputError(f"{path}:{line}: more than {MAX_QUESTIONS:,} rows. Split the file.")
         if len(problems) == 100:

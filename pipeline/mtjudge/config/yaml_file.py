@@ -7,7 +7,8 @@ mean what they say, which they would not under YAML's own guesses.
 import json
 import math
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import yaml
@@ -30,8 +31,17 @@ _DECIMAL = re.compile(r"[-+]?(0|[1-9][\d_]*)?(\.\d*)?([eE][-+]?\d+)?")
 
 def read_yaml(path: Path) -> tuple[object, dict[KeyPath, int]]:
     text = read_text(path, MAX_BYTES)
-    try:
+    with yaml_errors(path, text):
         root = yaml.compose(text, yaml.SafeLoader)
+    walk = _Walk(path)
+    return (walk.value(root, (), depth=0) if root else None), walk.lines
+
+
+@contextmanager
+def yaml_errors(path: Path, text: str) -> Iterator[None]:
+    """Turn what the parser raises about `text` into a message with a remedy."""
+    try:
+        yield
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(
@@ -39,12 +49,11 @@ def read_yaml(path: Path) -> tuple[object, dict[KeyPath, int]]:
             "and put quotes around text that holds ': ', '#', '{' or '['."
         ) from None
     except yaml.reader.ReaderError as error:
-        line = text.count("\n", 0, error.position) + 1
+        # Its position counts bytes or characters, depending on the parser.
+        line = text.count("\n", 0, text.find(chr(error.character))) + 1
         raise InputError(f"{path}:{line}: holds a control character. Remove it.") from None
     except RecursionError:
         raise InputError(f"{path}: nests deeper than {MAX_DEPTH} levels. Flatten it.") from None
-    walk = _Walk(path)
-    return (walk.value(root, (), depth=0) if root else None), walk.lines
 
 
 class _Walk:

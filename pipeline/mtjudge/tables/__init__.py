@@ -1,0 +1,86 @@
+"""Rows out of users' files, the same whatever the format. A module for each format."""
+
+from collections.abc import Callable, Iterator
+from itertools import chain
+from pathlib import Path
+
+from mtjudge.config.files import first_bytes
+from mtjudge.errors import InputError
+from mtjudge.tables.delimited import delimited_rows
+from mtjudge.tables.json_rows import json_rows
+from mtjudge.tables.limits import MAX_ROWS, too_many
+from mtjudge.tables.rows import Flaw, Known, Row, Rows, Source
+from mtjudge.tables.text import read_lines
+from mtjudge.tables.yaml_rows import yaml_rows
+
+__all__ = ["SUFFIXES", "Row", "read_rows", "stem"]
+
+_TEXT_READERS: dict[str, Callable[[Source, Iterator[str]], Rows]] = {
+    ".jsonl": json_rows,
+    ".ndjson": json_rows,
+    ".json": json_rows,
+    ".yaml": yaml_rows,
+    ".yml": yaml_rows,
+    ".csv": delimited_rows,
+    ".tsv": delimited_rows,
+}
+SUFFIXES = (*_TEXT_READERS, ".xlsx", ".parquet")
+"""In lower case. Any of them may be followed by `.gz`."""
+
+
+def read_rows(
+    path: Path, *, known: Known | None = None, skip: Callable[[int, str], None] | None = None
+) -> Iterator[tuple[int, Row]]:
+    """Each row of the file, with its line or row number.
+
+    Field names come in lower case with underscores, numbers as the text that was typed, and blank
+    cells and NaN as None. A bare text in a list of rows comes as the field `text`.
+
+    `known` says which names the caller expects, which tells a header from a title and a row from
+    an object that wraps the rows. A row that cannot be read is an error, unless there is a `skip`
+    to take its line and the cause.
+    """
+    source = Source(path, _suffix(path), known or (lambda _: False), lenient=skip is not None)
+    for count, (line, row) in enumerate(_rows(source), 1):
+        if count > MAX_ROWS:
+            raise too_many(f"{path}:{line}", MAX_ROWS, "rows")
+        if not isinstance(row, Flaw):
+            yield line, row
+        elif skip:
+            skip(line, row.cause)
+        else:
+            raise row.at(path, line)
+
+
+def stem(path: Path) -> str:
+    """The file's name, less `.gz` and the suffix of its format."""
+    return _unzipped(path).stem if _suffix(path) in SUFFIXES else _unzipped(path).name
+
+
+def _unzipped(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
+
+
+def _suffix(path: Path) -> str:
+    return _unzipped(path).suffix.lower()
+
+
+def _rows(source: Source) -> Rows:
+    # A pipe can be read only once. The binary formats' libraries are slow to import.
+    magic = first_bytes(source.path, 4) if source.path.is_file() else b""
+    if magic == b"\xd0\xcf\x11\xe0":
+        raise InputError(
+            f"{source.path}: is an .xls workbook, or has a password. Save it as plain .xlsx."
+        )
+    if magic == b"PAR1" or source.suffix == ".parquet":
+        from mtjudge.tables.parquet import parquet_rows
+
+        return parquet_rows(source)
+    if magic == b"PK\x03\x04" or source.suffix == ".xlsx":
+        from mtjudge.tables.workbook import workbook_rows
+
+        return workbook_rows(source)
+    lines = read_lines(source.path)
+    first = next(lines, "")
+    likeliest = json_rows if first.lstrip()[:1] in "{[" else delimited_rows
+    return _TEXT_READERS.get(source.suffix, likeliest)(source, chain([first], lines))

@@ -1,0 +1,98 @@
+"""Rows of cells under a header, which may itself be under titles. For CSV and sheets."""
+
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
+from statistics import mode
+from typing import NamedTuple
+
+from mtjudge.errors import InputError
+from mtjudge.tables.limits import MAX_BLANK_ROWS, MAX_COLUMNS, too_many
+from mtjudge.tables.rows import Flaw, Known, RepeatedName, Row, Rows, Source, field_name
+
+MAX_TITLE_ROWS = 100
+
+Cell = str | bool | Flaw | None
+
+
+class Header(NamedTuple):
+    known: int
+    """How many of its names the caller expects."""
+    filled: int
+    position: int
+
+
+def find_header(rows: Sequence[Sequence[Cell]], known: Known) -> Header:
+    """The row that most looks like a header, among the first few of a file."""
+    headers = [
+        Header(sum(map(known, set(names))), len(names), position)
+        for position, cells in enumerate(rows)
+        if (names := [name for cell in cells[:MAX_COLUMNS] if (name := _name(cell))])
+    ]
+    if not headers:
+        return Header(0, 0, 0)
+    # A title may be one known word. Beyond two, more must not let data outbid the header.
+    best = max(headers, key=lambda header: (min(header.known, 2), header.filled > 1))
+    if best.known:
+        return best
+    usual = mode(header.filled for header in headers)
+    return next(header for header in headers if header.filled > usual / 2)
+
+
+def grid_rows(
+    source: Source,
+    header: tuple[int, Sequence[Cell]],
+    body: Iterable[tuple[int, Sequence[Cell] | Flaw]],
+) -> Rows:
+    names = _column_names(source, *header)
+    blanks = 0
+    for line, cells in body:
+        if isinstance(cells, Flaw):
+            yield line, cells
+        elif all(map(is_blank, cells)):
+            if (blanks := blanks + 1) > MAX_BLANK_ROWS:
+                raise InputError(
+                    f"{source.path}:{line - MAX_BLANK_ROWS}: more than {MAX_BLANK_ROWS:,} empty "
+                    "rows follow. Delete them, or copy the rows in use to a new file."
+                )
+        else:
+            blanks = 0
+            if not _repeats(cells, names):
+                yield line, _row(cells, names, source.known)
+
+
+def is_blank(cell: Cell) -> bool:
+    return cell is None or (isinstance(cell, str) and (not cell or cell.isspace()))
+
+
+def _name(cell: Cell) -> str:
+    return field_name(cell[:200]) if isinstance(cell, str) else ""
+
+
+def _column_names(source: Source, line: int, cells: Sequence[Cell]) -> list[str]:
+    if not all(map(is_blank, cells[MAX_COLUMNS:])):
+        raise too_many(f"{source.path}:{line}", MAX_COLUMNS, "columns")
+    names: list[str] = []
+    for name in map(_name, cells[:MAX_COLUMNS]):
+        if name in names and name and source.known(name):
+            raise RepeatedName(name).flaw.at(source.path, line)
+        names.append("" if name in names else name)
+    return names
+
+
+def _repeats(cells: Sequence[Cell], names: list[str]) -> bool:
+    """Files that were joined end to end have the header again."""
+    return len(names) > 1 and all(_name(a) == (b or "") for a, b in zip_longest(cells, names))
+
+
+def _row(cells: Sequence[Cell], names: list[str], known: Known) -> Row | Flaw:
+    row: Row = {}
+    for number, (name, cell) in enumerate(zip_longest(names, cells), 1):
+        if isinstance(cell, Flaw):
+            if name and known(name):
+                return cell
+            cell = None
+        if not is_blank(cell):
+            row[name or f"column_{number}"] = cell
+        elif name:
+            row[name] = None
+    return row

@@ -1,0 +1,173 @@
+"""JSON objects: one a line, spread over lines, in an array, or under one key of an object."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from mtjudge.display import well_formed
+from mtjudge.tables.rows import (
+    Flaw,
+    RepeatedName,
+    Rows,
+    Source,
+    field_name,
+    fields,
+    listed_row,
+    unwrap,
+    wrapped_list,
+)
+from mtjudge.tables.text import CUT_SHORT, damage
+
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=fields,
+    parse_int=str,
+    parse_float=str,
+    parse_constant=lambda word: None if word == "NaN" else word,
+    strict=False,
+)
+# Files joined end to end keep their byte-order marks, and a crash can leave a run of zeros.
+_BETWEEN_ROWS = re.compile(r"[\s,\ufeff\x1a\0]*")
+_BETWEEN_VALUES = re.compile(r"[\s,:]*")
+_ARRAY_OF_ROWS = re.compile(r'\[\s*([{"\]]|$)')
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+_REMEDY = "Write one object on each line, with text in double quotes."
+_HALF_A_CHARACTER = Flaw("a \\u escape is half of a character", "Complete it or remove it.")
+
+
+def json_rows(source: Source, lines: Iterator[str]) -> Rows:
+    cursor = _Cursor(lines)
+    arrays, in_array, first = 0, False, True
+    while cursor.pass_gap():
+        line = cursor.line
+        if not in_array and _ARRAY_OF_ROWS.match(cursor.text, cursor.at):
+            arrays, in_array = arrays + 1, True
+            cursor.move(cursor.at + 1)
+        elif in_array and cursor.text[cursor.at] == "]":
+            in_array = False
+            cursor.move(cursor.at + 1)
+        else:
+            value, written = _take(cursor, source.lenient, bare_text=in_array and arrays == 1)
+            alone = first and not in_array and not cursor.pass_gap()
+            first = False
+            if isinstance(value, Flaw):
+                yield line, value
+                in_array = in_array and cursor.pass_gap()  # One cut is one flaw.
+            elif alone and source.suffix != ".jsonl" and (key := wrapped_list(value, source.known)):
+                yield from unwrap(value, key, _item_lines(written, key, line), source.known)
+            else:
+                yield line, listed_row(value)
+    if in_array:
+        yield cursor.line, CUT_SHORT
+
+
+class _Cursor:
+    """A place in the file, with as few lines at hand as the value there needs.
+
+    json counts the lines before each error, so on the whole text many errors take quadratic time.
+    """
+
+    def __init__(self, lines: Iterator[str]) -> None:
+        self._lines = lines
+        self.text, self.at, self.line = "", 0, 1
+
+    def move(self, to: int) -> None:
+        self.line += self.text.count("\n", self.at, to)
+        self.at = to
+
+    def pass_gap(self) -> bool:
+        """Go to the next value, if there is one."""
+        while True:
+            self.move(_after(_BETWEEN_ROWS, self.text, self.at))
+            if self.at < len(self.text):
+                return True
+            if not self._read_more():
+                return False
+
+    def decode(self) -> tuple[Any, int]:
+        while True:
+            try:
+                return _DECODER.raw_decode(self.text, self.at)
+            except json.JSONDecodeError as error:
+                ran_out = error.pos >= len(self.text) or error.msg.startswith("Unterminated")
+                if not (ran_out and self._read_more()):
+                    raise
+
+    def take_broken(self) -> str:
+        """The rest of the line; after a lone brace, all that is indented under it too."""
+        indent = self.at - self.text.rfind("\n", 0, self.at) - 1
+        taken = [self._take_line()]
+        inside = re.compile(rf" {{{indent + 1}}}|\t{{{indent + 1}}}|[ \t]*[}}\n]")
+        while taken[0].strip() == "{" and (self.at < len(self.text) or self._read_more()):
+            if not inside.match(self.text, self.at):
+                break
+            taken.append(self._take_line())
+        return "".join(taken)
+
+    def _take_line(self) -> str:
+        start = self.at
+        self.move(self.text.find("\n", start) + 1 or len(self.text))
+        return self.text[start : self.at]
+
+    def _read_more(self) -> bool:
+        kept = self.text[self.text.rfind("\n", 0, self.at) + 1 :]
+        more, size = [], 0
+        for line in self._lines:
+            more.append(line)
+            if (size := size + len(line)) > 4096 + 3 * len(kept):
+                break
+        if size:
+            self.at -= len(self.text) - len(kept)
+            self.text = "".join([kept, *more])
+        return size > 0
+
+
+def _take(cursor: _Cursor, lenient: bool, bare_text: bool) -> tuple[Any, str]:
+    """The value at the cursor, or its flaw, and how it was written."""
+    try:
+        value, end = cursor.decode()
+        if not isinstance(value, dict) and not (bare_text and isinstance(value, str)):
+            raise json.JSONDecodeError("Expecting '{'", cursor.text, cursor.at)
+        written = cursor.text[cursor.at : end]
+        if flaw := damage(written):
+            value = flaw
+        elif _SURROGATE_ESCAPE.search(written):
+            spelled = json.dumps(value, ensure_ascii=False)
+            if (repaired := well_formed(spelled)) != spelled:
+                value = json.loads(repaired) if lenient else _HALF_A_CHARACTER
+    except (ValueError, RecursionError) as error:
+        flaw = _explain(error, cursor)
+        written = cursor.take_broken()
+        return damage(written) or flaw, written
+    cursor.move(end)
+    return value, written
+
+
+def _explain(error: Exception, cursor: _Cursor) -> Flaw:
+    if isinstance(error, RepeatedName):
+        return error.flaw
+    if not isinstance(error, json.JSONDecodeError):
+        return Flaw("the JSON is nested hundreds of levels deep", "Flatten it.")
+    line = cursor.line + cursor.text.count("\n", cursor.at, error.pos)
+    problem = f"{error.msg.removesuffix(' at')} at line {line} column {error.colno}"
+    return Flaw(f"this is not a JSON object ({problem})", _REMEDY)
+
+
+def _item_lines(written: str, name: str, line: int) -> Iterator[int]:
+    """The line of each item in the list `name` of a valid object that starts on `line`."""
+
+    def past(at: int) -> int:
+        return _after(_BETWEEN_VALUES, written, _DECODER.raw_decode(written, at)[1])
+
+    at, counted = _after(_BETWEEN_VALUES, written, 1), 0
+    while field_name(well_formed(_DECODER.raw_decode(written, at)[0])) != name:
+        at = past(past(at))
+    at = _after(_BETWEEN_VALUES, written, past(at) + 1)
+    while written[at] != "]":
+        line += written.count("\n", counted, at)
+        yield line
+        counted, at = at, past(at)
+
+
+def _after(gap: re.Pattern[str], text: str, at: int) -> int:
+    return found.end() if (found := gap.match(text, at)) else at

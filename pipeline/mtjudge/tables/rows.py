@@ -1,0 +1,103 @@
+"""What every format's reader is given and gives, and the rules that they share."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime, time
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from mtjudge.errors import InputError
+
+Row = dict[str, Any]
+Known = Callable[[str], bool]
+
+
+@dataclass(frozen=True)
+class Flaw:
+    """Why a row cannot be read."""
+
+    cause: str
+    remedy: str
+
+    def at(self, path: Path, line: int) -> InputError:
+        return InputError(f"{path}:{line}: {self.cause}. {self.remedy}")
+
+
+Rows = Iterator[tuple[int, Row | Flaw]]
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    suffix: str
+    known: Known
+    lenient: bool
+    """Whether reading goes on after a flaw."""
+
+
+class RepeatedName(ValueError):
+    @property
+    def flaw(self) -> Flaw:
+        return Flaw(f"the field '{self}' appears twice", "Keep one.")
+
+
+_NOT_A_ROW = Flaw("this is not a row of named fields", "Give each value the name of its column.")
+_LISTS_OF_ROWS = {"data", "rows", "records", "items", "examples", "samples", "tests", "cases"}
+_LISTS_OF_ROWS |= {"test_cases", "questions", "prompts"}
+
+
+@lru_cache(maxsize=4096)
+def field_name(typed: str) -> str:
+    return "_".join(typed.lower().replace("-", " ").replace("\ufeff", "").split())
+
+
+def fields(pairs: Iterable[tuple[str, Any]]) -> Row:
+    row: Row = {}
+    for typed, value in pairs:
+        if (name := field_name(typed)) in row:
+            raise RepeatedName(name)
+        row[name] = value
+    return row
+
+
+def as_typed(value: object) -> str | bool | None:
+    """A number or date of a binary format, as a person would have typed it."""
+    match value:
+        case None | bool() | str():
+            return value
+        case float() if math.isnan(value):
+            return None
+        case float():
+            return repr(value).removesuffix(".0")
+        case datetime() if value.time() == time() and not value.tzinfo:
+            return str(value.date())
+    return str(value)
+
+
+def listed_row(item: object) -> Row | Flaw:
+    if isinstance(item, str):
+        return {"text": item}
+    return item if isinstance(item, dict) else _NOT_A_ROW
+
+
+def wrapped_list(whole: Row, known: Known) -> str | None:
+    """The field that holds the rows, unless the file's only object is itself a row."""
+    lists = {name: value for name, value in whole.items() if isinstance(value, list)}
+    names = [name for name in lists if name in _LISTS_OF_ROWS]
+    if not names and not any(map(known, whole)):
+        names = [
+            name
+            for name, items in lists.items()
+            if items and isinstance(items[0], dict) and any(map(known, items[0]))
+        ]
+    return names[0] if len(names) == 1 else None
+
+
+def unwrap(whole: Row, name: str, lines: Iterable[int], known: Known) -> Rows:
+    """The rows under `name`. A known field beside them, such as a system prompt, is for all."""
+    shared = {key: value for key, value in whole.items() if key != name and known(key)}
+    for line, item in zip(lines, whole[name], strict=False):
+        row = listed_row(item)
+        yield line, row if isinstance(row, Flaw) else shared | row

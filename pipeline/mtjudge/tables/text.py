@@ -1,0 +1,73 @@
+"""The lines of a text file, gzipped or not.
+
+Damage is marked in the text, with characters that no decoder gives. So it costs only the row that
+it is in, and each format's reader says which row that is.
+"""
+
+import codecs
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from mtjudge.config.files import MEGABYTE, encoding_of, read_bytes
+from mtjudge.errors import InputError
+from mtjudge.tables.limits import MAX_TEXT_BYTES, Allowance
+from mtjudge.tables.rows import Flaw
+
+CUT_SHORT = Flaw("the file is cut short", "Copy it again, or delete its last row.")
+
+_CUT, _UNDECODED = "\udcfe", "\udcff"
+_FLAWS = {
+    _CUT: CUT_SHORT,
+    _UNDECODED: Flaw("the text is not UTF-8, UTF-16 or Windows-1252", "Save it as UTF-8."),
+}
+
+
+def _mark(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    cut = error.reason in ("unexpected end of data", "truncated data")
+    return _CUT if cut else _UNDECODED, error.end
+
+
+codecs.register_error("mtjudge-mark", _mark)
+
+
+def damage(text: str) -> Flaw | None:
+    if text.isascii():
+        return None
+    return next((flaw for mark, flaw in _FLAWS.items() if mark in text), None)
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    """Each line, with `\\n` for every kind of line end."""
+    data, whole = read_bytes(path, MAX_TEXT_BYTES), True
+    if data.startswith(b"\x1f\x8b"):
+        data, whole = _gunzip(data, path)
+    # Decoded a line at a time: one emoji would make the whole text take four bytes a character.
+    lines = io.TextIOWrapper(io.BytesIO(data), encoding_of(data), "mtjudge-mark")
+    return lines if whole else _cut(lines)
+
+
+def _cut(lines: Iterator[str]) -> Iterator[str]:
+    for line in lines:
+        if not line.endswith("\n"):
+            yield line + _CUT
+            return
+        yield line
+    yield _CUT
+
+
+def _gunzip(data: bytes, path: Path) -> tuple[bytes, bool]:
+    """What the data holds, and whether it reached its end."""
+    allowance, unpacked = Allowance(path, MAX_TEXT_BYTES), io.BytesIO()
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
+            while piece := file.read1(MEGABYTE):
+                allowance.spend(unpacked.write(piece))
+    except EOFError:
+        return unpacked.getvalue(), False
+    except (OSError, zlib.error) as error:
+        raise InputError(f"{path}: the gzip data is damaged ({error}). Copy it again.") from None
+    return unpacked.getvalue(), True

@@ -1,0 +1,148 @@
+"""YAML rows: a list, a list under one key, or a document for each.
+
+Built from the parser's events. libyaml's own composer recurses in C, where deep nesting ends the
+process, and PyYAML's takes minutes over a large file.
+"""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from mtjudge.config.yaml_file import MAX_DEPTH, yaml_errors
+from mtjudge.display import well_formed
+from mtjudge.errors import InputError
+from mtjudge.tables.limits import MAX_VALUES, Allowance
+from mtjudge.tables.rows import (
+    RepeatedName,
+    Row,
+    Rows,
+    Source,
+    field_name,
+    listed_row,
+    unwrap,
+    wrapped_list,
+)
+from mtjudge.tables.text import damage
+
+# Every other scalar stays as it was typed: `no`, `007` and `1.10` are text.
+_WORDS: dict[str, bool | None] = {
+    **dict.fromkeys(["", "~", "null", "Null", "NULL", ".nan", ".NaN", ".NAN"]),
+    **dict.fromkeys(["true", "True", "TRUE"], True),
+    **dict.fromkeys(["false", "False", "FALSE"], False),
+}
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+def yaml_rows(source: Source, lines: Iterator[str]) -> Rows:
+    text = "".join(lines).replace("\n\ufeff", "\n").removesuffix("\x1a")
+    if flaw := damage(text):
+        line = next(n for n, line in enumerate(text.split("\n"), 1) if damage(line))
+        raise flaw.at(source.path, line)
+    # JSON escapes a character beyond U+FFFF as two halves, which only the slow parser takes.
+    fast = yaml.__with_libyaml__ and not _SURROGATE_ESCAPE.search(text)
+    with yaml_errors(source.path, text):
+        parser = yaml.CSafeLoader(text) if fast else yaml.SafeLoader(text)
+        builder = _Builder(source.path, iter(parser.get_event, None))
+        documents = [(line, value) for line, value in builder.documents() if value is not None]
+    for line, value in documents:
+        if isinstance(value, list):
+            yield from zip(builder.item_lines[id(value)], map(listed_row, value), strict=True)
+        elif not isinstance(value, dict):
+            raise InputError(f"{source.path}:{line}: is not a list. Start each row with '- '.")
+        elif len(documents) == 1 and (name := wrapped_list(value, source.known)):
+            yield from unwrap(value, name, builder.item_lines[id(value[name])], source.known)
+        else:
+            yield line, value
+
+
+class _Anchored(NamedTuple):
+    value: Any
+    values: int
+    size: int
+    levels: int
+
+
+class _Builder:
+    def __init__(self, path: Path, events: Iterator[Any]) -> None:
+        self.item_lines: dict[int, list[int]] = {}
+        """By the id of each list."""
+        self._path, self._events = path, events
+        self._anchors: dict[str, _Anchored] = {}
+        self._allowance = Allowance(path)
+        self._values = self._deepest = 0
+
+    def documents(self) -> Iterator[tuple[int, Any]]:
+        for event in self._events:
+            if isinstance(event, yaml.NodeEvent):
+                yield _line(event), self._value(event, 0)
+
+    def _value(self, event: Any, depth: int) -> Any:
+        if isinstance(event, yaml.AliasEvent):
+            if not (anchored := self._anchors.get(event.anchor or "")):
+                raise self._error(event, "'*' starts an alias with no anchor. Put text in quotes.")
+            # Counted as if expanded, because a few lines of aliases can stand for billions.
+            self._count(event, anchored.values, anchored.size, depth + anchored.levels)
+            return anchored.value
+        if not event.anchor:
+            return self._build(event, depth)
+        values, size, deepest = self._values, self._allowance.spent, self._deepest
+        self._deepest = depth
+        value = self._build(event, depth)
+        self._anchors[event.anchor] = _Anchored(
+            value, self._values - values, self._allowance.spent - size, self._deepest - depth
+        )
+        self._deepest = max(deepest, self._deepest)
+        return value
+
+    def _build(self, event: Any, depth: int) -> Any:
+        if isinstance(event, yaml.ScalarEvent):
+            self._count(event, 1, len(event.value), depth)
+            if event.value in _WORDS and not event.style and event.tag != "tag:yaml.org,2002:str":
+                return _WORDS[event.value]
+            return well_formed(event.value)
+        self._count(event, 1, 0, depth)
+        if isinstance(event, yaml.MappingStartEvent):
+            return self._mapping(depth + 1)
+        items, lines = [], []
+        while not isinstance(item := next(self._events), yaml.SequenceEndEvent):
+            items.append(self._value(item, depth + 1))
+            lines.append(_line(item))
+        self.item_lines[id(items)] = lines
+        return items
+
+    def _mapping(self, depth: int) -> Row:
+        inherited: Row = {}
+        own: Row = {}
+        while not isinstance(key := next(self._events), yaml.MappingEndEvent):
+            if not isinstance(key, yaml.ScalarEvent):
+                raise self._error(key, "a key must be plain text. Put quotes around it.")
+            value = self._value(next(self._events), depth)
+            if key.value == "<<":
+                for merged in value if isinstance(value, list) else [value]:
+                    if not isinstance(merged, dict):
+                        raise self._error(key, "'<<' takes a mapping, such as '<<: *shared'.")
+                    inherited = merged | inherited
+            elif (name := field_name(well_formed(key.value))) in own:
+                raise RepeatedName(name).flaw.at(self._path, _line(key))
+            else:
+                own[name] = value
+        return inherited | own if inherited else own
+
+    def _count(self, event: Any, values: int, size: int, depth: int) -> None:
+        self._values += values
+        if self._values > MAX_VALUES:
+            raise self._error(event, f"expands to more than {MAX_VALUES:,} values. Use fewer.")
+        if depth > MAX_DEPTH:
+            raise self._error(event, f"nests deeper than {MAX_DEPTH} levels. Flatten it.")
+        self._deepest = max(self._deepest, depth)
+        self._allowance.spend(size)
+
+    def _error(self, event: Any, message: str) -> InputError:
+        return InputError(f"{self._path}:{_line(event)}: {message}")
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1
