@@ -6,6 +6,7 @@ from mtjudge.benches.bench import Bench
 from mtjudge.benches.mt_bench import METHOD
 from mtjudge.benches.prompts import GENERAL_PROMPTS
 from mtjudge.benches.readers import read_questions
+from mtjudge.tables import stem
 
 DEFAULTS = METHOD.model_copy(update={"prompts": GENERAL_PROMPTS})
 
@@ -13,5 +14,5 @@ DEFAULTS = METHOD.model_copy(update={"prompts": GENERAL_PROMPTS})
 def load(path: Path) -> Bench:
     questions, notices = read_questions(path)
     # In FastChat's layout every bench is a question.jsonl, in a folder that names it.
-    name = path.resolve().parent.name if path.stem == "question" else path.stem
+    name = path.resolve().parent.name if stem(path) == "question" else stem(path)
     return Bench(name, "file", questions, DEFAULTS, notices)
