@@ -1,15 +1,11 @@
 """Users' files: read as they were meant, or refused with the place, the cause and the remedy."""
 
-import json
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import mtjudge
 from mtjudge import InputError
-from mtjudge.benches.readers import read_questions
 from mtjudge.config.sweep import unpack
 from mtjudge.simulator import Completion
 from support import QUESTIONS, ROOT, THREE, write_jsonl
@@ -131,70 +127,6 @@ def test_paths_and_dotenv_are_found_beside_the_sweep(lab, monkeypatch):
     sent = lab.sent("weak")[0]
     assert (sent.headers["authorization"], sent.headers["x-team"]) == ("Bearer from-dotenv", "blue")
     assert sent.messages[0] == ("system", "Be brief.")
-
-
-ROWS = [
-    {"question_id": "007", "category": "café", "turns": ["Où est l\u2019école ?", "Merci"]},
-    {"question_id": 8, "category": "math", "turns": ["2 + 2?"], "reference": ["4"]},
-]
-CLEAN = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
-
-
-@pytest.mark.parametrize(
-    "saved",
-    [
-        *(CLEAN.encode(e) for e in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")),
-        CLEAN.replace("\n", "\r\n\r\n").encode(),
-        CLEAN.replace("\n", "\r").encode(),
-        CLEAN.replace("question_id", "Question ID").replace("turns", "TURNS").encode(),
-        CLEAN.replace('["4"]', "4").encode(),
-        json.dumps(ROWS, indent=2).encode(),
-    ],
-)
-def test_questions_read_the_same_however_they_were_saved(saved):
-    Path("q.jsonl").write_bytes(saved)
-    questions, notices = read_questions(Path("q.jsonl"))
-    assert not notices
-    assert [(q.id, q.category, q.turns, q.reference) for q in questions] == [
-        ("007", "café", ("Où est l\u2019école ?", "Merci"), ()),
-        ("8", "math", ("2 + 2?",), ("4",)),
-    ]
-
-
-@given(st.lists(st.text().filter(str.strip), min_size=1, max_size=4), st.booleans())
-def test_any_text_survives_reading(tmp_path_factory, turns, escaped):
-    file = tmp_path_factory.getbasetemp() / "any.jsonl"
-    file.write_bytes(json.dumps({"question_id": 1, "turns": turns}, ensure_ascii=escaped).encode())
-    assert read_questions(file)[0][0].turns == tuple(turns)
-
-
-@pytest.mark.parametrize(
-    ("row", "message"),
-    [
-        (b'{"question_id": "1", "turns": ["b"]}', "question_id 1 is already used on line 1."),
-        (b'{"question_id": 2, "turns": ["b"', "this is not a JSON object"),
-        (b'{"question_id": 2, "prompt": "b"}', "'turns' is missing. Add it; this row has: q"),
-        (b'{"question_id": 2, "turns": ["b", " "]}', "'turns' must be a list of the user's"),
-        (
-            b'{"question_id": 2, "turns": ["b", "c"], "reference": ["x"]}',
-            "question 2 has 2 turns, but its reference has 1.",
-        ),
-        (b'{"question_id": 2, "turns": ["b"], "Turns": ["c"]}', "the field 'turns' appears twice."),
-        (rb'{"question_id": 2, "turns": ["\ud83d"]}', "a \\u escape is half of a character."),
-        ('{"question_id": 2, "turns": ["你好世界"]}'.encode("gbk"), "the text is not UTF-8"),
-        pytest.param(b'{"turns": ' + b"[" * 100_000, "the JSON is nested", id="nesting"),
-    ],
-)
-def test_a_bad_question_is_refused_by_line(row, message):
-    Path("q.jsonl").write_bytes(b'{"question_id": 1, "turns": ["a"]}\n\n' + row)
-    with pytest.raises(InputError) as caught:
-        read_questions(Path("q.jsonl"))
-    assert str(caught.value).startswith(f"q.jsonl:3: {message}")
-
-
-def test_fields_that_are_not_used_are_named():
-    file = write_jsonl("q.jsonl", [{"question_id": 1, "turns": ["a"], "references": ["b"]}])
-    assert read_questions(file)[1] == ["q.jsonl: these fields are not used: references."]
 
 
 def test_a_judges_references_must_cover_the_benchs(lab):

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from mtjudge.benches.bench import Bench
 from mtjudge.benches.mt_bench import METHOD
-from mtjudge.benches.readers import prompt_name, read_questions
+from mtjudge.benches.questions import read_questions
+from mtjudge.benches.readers import prompt_name
 from mtjudge.config.definitions import Prompt
 from mtjudge.tables import stem
 

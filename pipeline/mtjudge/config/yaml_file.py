@@ -20,6 +20,7 @@ from mtjudge.errors import InputError
 MAX_BYTES = 4 * MEGABYTE
 MAX_DEPTH = 32
 MAX_VALUES = 200_000
+TOO_DEEP = f"nests deeper than {MAX_DEPTH} levels. Flatten it."
 
 KeyPath = tuple[str | int, ...]
 
@@ -44,6 +45,8 @@ def yaml_errors(path: Path, text: str) -> Iterator[None]:
         yield
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
+        if "nesting depth" in str(error.problem):  # libyaml's look-ahead can get there first.
+            raise InputError(f"{path}:{line}: {TOO_DEEP}") from None
         raise InputError(
             f"{path}:{line}: this is not valid YAML: {error.problem}. Indent with spaces, "
             "and put quotes around text that holds ': ', '#', '{' or '['."
@@ -53,7 +56,7 @@ def yaml_errors(path: Path, text: str) -> Iterator[None]:
         line = text.count("\n", 0, text.find(chr(error.character))) + 1
         raise InputError(f"{path}:{line}: holds a control character. Remove it.") from None
     except RecursionError:
-        raise InputError(f"{path}: nests deeper than {MAX_DEPTH} levels. Flatten it.") from None
+        raise InputError(f"{path}: {TOO_DEEP}") from None
 
 
 class _Walk:
@@ -68,7 +71,7 @@ class _Walk:
         if self.values > MAX_VALUES:
             raise self._error(node, f"expands to more than {MAX_VALUES:,} values. Use fewer.")
         if depth > MAX_DEPTH:
-            raise self._error(node, f"nests deeper than {MAX_DEPTH} levels. Flatten it.")
+            raise self._error(node, TOO_DEEP)
         self.lines.setdefault(at, node.start_mark.line + 1)
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, at, depth + 1)

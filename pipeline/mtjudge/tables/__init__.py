@@ -10,7 +10,7 @@ from mtjudge.tables.delimited import delimited_rows
 from mtjudge.tables.json_rows import json_rows
 from mtjudge.tables.limits import MAX_ROWS, too_many
 from mtjudge.tables.rows import Flaw, Known, Row, Rows, Source
-from mtjudge.tables.text import read_lines
+from mtjudge.tables.text import read_lines, unfenced
 from mtjudge.tables.yaml_rows import yaml_rows
 
 __all__ = ["SUFFIXES", "Row", "read_rows", "stem"]
@@ -29,7 +29,11 @@ SUFFIXES = (*_TEXT_READERS, ".xlsx", ".parquet")
 
 
 def read_rows(
-    path: Path, *, known: Known | None = None, skip: Callable[[int, str], None] | None = None
+    path: Path,
+    *,
+    known: Known | None = None,
+    skip: Callable[[int, str], None] | None = None,
+    titles: bool = False,
 ) -> Iterator[tuple[int, Row]]:
     """Each row of the file, with its line or row number.
 
@@ -38,9 +42,10 @@ def read_rows(
 
     `known` says which names the caller expects, which tells a header from a title and a row from
     an object that wraps the rows. A row that cannot be read is an error, unless there is a `skip`
-    to take its line and the cause.
+    to take its line and the cause. A title above JSON counts as such a row, unless `titles` allows
+    it; one above a header never does.
     """
-    source = Source(path, _suffix(path), known or (lambda _: False), lenient=skip is not None)
+    source = Source(path, _suffix(path), known or (lambda _: False), skip is not None, titles)
     for count, (line, row) in enumerate(_rows(source), 1):
         if count > MAX_ROWS:
             raise too_many(f"{path}:{line}", MAX_ROWS, "rows")
@@ -82,5 +87,7 @@ def _rows(source: Source) -> Rows:
         return workbook_rows(source)
     lines = read_lines(source.path)
     first = next(lines, "")
+    if first.startswith("```"):  # Pasted from a chat, with its fence.
+        first, lines = "\n", unfenced(lines)
     likeliest = json_rows if first.lstrip()[:1] in "{[" else delimited_rows
     return _TEXT_READERS.get(source.suffix, likeliest)(source, chain([first], lines))

@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from mtjudge.tables.grid import MAX_TITLE_ROWS, Header, find_header, grid_rows, is_blank
-from mtjudge.tables.limits import MAX_TEXT_BYTES
+from mtjudge.tables.grid import Header, find_header, grid_rows, is_blank
+from mtjudge.tables.limits import MAX_TEXT_BYTES, MAX_TITLE_ROWS
 from mtjudge.tables.rows import Flaw, Known, Rows, Source
 from mtjudge.tables.text import CUT_SHORT, damage
 

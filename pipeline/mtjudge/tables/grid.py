@@ -9,8 +9,6 @@ from mtjudge.errors import InputError
 from mtjudge.tables.limits import MAX_BLANK_ROWS, MAX_COLUMNS, too_many
 from mtjudge.tables.rows import Flaw, Known, RepeatedName, Row, Rows, Source, field_name
 
-MAX_TITLE_ROWS = 100
-
 Cell = str | bool | Flaw | None
 
 

@@ -3,9 +3,11 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Any
 
 from mtjudge.display import well_formed
+from mtjudge.tables.limits import MAX_TITLE_ROWS
 from mtjudge.tables.rows import (
     Flaw,
     RepeatedName,
@@ -30,13 +32,14 @@ _DECODER = json.JSONDecoder(
 _BETWEEN_ROWS = re.compile(r"[\s,\ufeff\x1a\0]*")
 _BETWEEN_VALUES = re.compile(r"[\s,:]*")
 _ARRAY_OF_ROWS = re.compile(r'\[\s*([{"\]]|$)')
+_PART_OF_JSON = re.compile(r'[{}]|":|^\s*\[\s*(["\[\]]|$)')
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _REMEDY = "Write one object on each line, with text in double quotes."
 _HALF_A_CHARACTER = Flaw("a \\u escape is half of a character", "Complete it or remove it.")
 
 
 def json_rows(source: Source, lines: Iterator[str]) -> Rows:
-    cursor = _Cursor(lines)
+    cursor = _Cursor(_without_titles(lines) if source.titles else lines)
     arrays, in_array, first = 0, False, True
     while cursor.pass_gap():
         line = cursor.line
@@ -49,7 +52,7 @@ def json_rows(source: Source, lines: Iterator[str]) -> Rows:
         else:
             value, written = _take(cursor, source.lenient, bare_text=in_array and arrays == 1)
             alone = first and not in_array and not cursor.pass_gap()
-            first = False
+            first = first and isinstance(value, Flaw)
             if isinstance(value, Flaw):
                 yield line, value
                 in_array = in_array and cursor.pass_gap()  # One cut is one flaw.
@@ -59,6 +62,15 @@ def json_rows(source: Source, lines: Iterator[str]) -> Rows:
                 yield line, listed_row(value)
     if in_array:
         yield cursor.line, CUT_SHORT
+
+
+def _without_titles(lines: Iterator[str]) -> Iterator[str]:
+    top: list[str] = []
+    for line in islice(lines, MAX_TITLE_ROWS + 1):
+        if _PART_OF_JSON.search(line):
+            return chain(["\n"] * len(top), [line], lines)
+        top.append(line)
+    return chain(top, lines)
 
 
 class _Cursor:

@@ -8,6 +8,7 @@ from mtjudge.errors import InputError
 MAX_TEXT_BYTES = 1024 * MEGABYTE
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 1_000
+MAX_TITLE_ROWS = 100
 MAX_BLANK_ROWS = 100_000
 MAX_VALUES = 20_000_000
 """In a sheet or a YAML file. A Parquet file may have this many, or ten for each byte."""

@@ -35,6 +35,8 @@ class Source:
     known: Known
     lenient: bool
     """Whether reading goes on after a flaw."""
+    titles: bool
+    """Whether plain text above JSON is passed over."""
 
 
 class RepeatedName(ValueError):

@@ -20,8 +20,8 @@ CUT_SHORT = Flaw("the file is cut short", "Copy it again, or delete its last row
 
 _CUT, _UNDECODED = "\udcfe", "\udcff"
 _FLAWS = {
-    _CUT: CUT_SHORT,
     _UNDECODED: Flaw("the text is not UTF-8, UTF-16 or Windows-1252", "Save it as UTF-8."),
+    _CUT: CUT_SHORT,
 }
 
 
@@ -48,6 +48,14 @@ def read_lines(path: Path) -> Iterator[str]:
     # Decoded a line at a time: one emoji would make the whole text take four bytes a character.
     lines = io.TextIOWrapper(io.BytesIO(data), encoding_of(data), "mtjudge-mark")
     return lines if whole else _cut(lines)
+
+
+def unfenced(lines: Iterator[str]) -> Iterator[str]:
+    """The lines, less the Markdown fence at their end."""
+    body = list(lines)
+    while body and body[-1].isspace():
+        body.pop()
+    yield from body[:-1] if body and body[-1].strip() == "```" else body
 
 
 def _cut(lines: Iterator[str]) -> Iterator[str]:

@@ -15,8 +15,8 @@ from openpyxl.utils import column_index_from_string
 
 from mtjudge.config.files import read_bytes, with_line_feeds
 from mtjudge.errors import InputError, some
-from mtjudge.tables.grid import MAX_TITLE_ROWS, Cell, find_header, grid_rows
-from mtjudge.tables.limits import MAX_TEXT_BYTES, MAX_VALUES, Allowance, too_many
+from mtjudge.tables.grid import Cell, find_header, grid_rows
+from mtjudge.tables.limits import MAX_TEXT_BYTES, MAX_TITLE_ROWS, MAX_VALUES, Allowance, too_many
 from mtjudge.tables.rows import Flaw, Rows, Source, as_typed
 
 _ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f])_")

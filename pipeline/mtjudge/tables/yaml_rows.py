@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from mtjudge.config.yaml_file import MAX_DEPTH, yaml_errors
+from mtjudge.config.yaml_file import MAX_DEPTH, TOO_DEEP, yaml_errors
 from mtjudge.display import well_formed
 from mtjudge.errors import InputError
 from mtjudge.tables.limits import MAX_VALUES, Allowance
@@ -136,7 +136,7 @@ class _Builder:
         if self._values > MAX_VALUES:
             raise self._error(event, f"expands to more than {MAX_VALUES:,} values. Use fewer.")
         if depth > MAX_DEPTH:
-            raise self._error(event, f"nests deeper than {MAX_DEPTH} levels. Flatten it.")
+            raise self._error(event, TOO_DEEP)
         self._deepest = max(self._deepest, depth)
         self._allowance.spend(size)
 
