@@ -13,25 +13,38 @@ MAX_BLANK_ROWS = 100_000
 MAX_VALUES = 20_000_000
 """In a sheet or a YAML file. A Parquet file may have this many, or ten for each byte."""
 
+_MAX_GROWTH = 200
+# A small file may grow by more. Packed text gets less room, since every byte of it must be parsed.
+_ANY_FILE_MAY_UNPACK_TO = 4 * MEGABYTE
 _ANY_FILE_MAY_EXPAND_TO = 128 * MEGABYTE
-_MAX_EXPANSION = 200
+
+
+def check_unpacked(path: Path, packed: int, unpacked: int) -> None:
+    limit = min(MAX_TEXT_BYTES, max(_ANY_FILE_MAY_UNPACK_TO, _MAX_GROWTH * packed))
+    if unpacked > limit:
+        raise _too_large(path, limit)
 
 
 class Allowance:
-    """The bytes that a file may expand to, by compression or by references to repeated text."""
+    """The bytes that a file may expand to through references to repeated text."""
 
-    def __init__(self, path: Path, most: int = 16 * MAX_TEXT_BYTES) -> None:
+    def __init__(self, path: Path) -> None:
         self._path = path
-        self._limit = min(most, max(_ANY_FILE_MAY_EXPAND_TO, _MAX_EXPANSION * path.stat().st_size))
+        grown = max(_ANY_FILE_MAY_EXPAND_TO, _MAX_GROWTH * path.stat().st_size)
+        self._limit = min(16 * MAX_TEXT_BYTES, grown)
         self.spent = 0
 
     def spend(self, size: int) -> None:
         self.spent += size
         if self.spent > self._limit:
-            raise InputError(
-                f"{self._path}: expands to more than {self._limit // MEGABYTE:,} MB, the limit "
-                "for a file of its size. If it is the right file, save it as plain JSONL or CSV."
-            )
+            raise _too_large(self._path, self._limit)
+
+
+def _too_large(path: Path, limit: int) -> InputError:
+    return InputError(
+        f"{path}: expands to more than {limit // MEGABYTE:,} MB, out of proportion to its size. "
+        "If it is the right file, save it as plain JSONL or CSV."
+    )
 
 
 def too_many(where: object, limit: int, things: str) -> InputError:

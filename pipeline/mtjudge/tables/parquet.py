@@ -43,7 +43,7 @@ def parquet_rows(source: Source) -> Rows:
 
 
 def _check_size(source: Source, metadata: Any) -> list[str]:
-    """Refuse what the footer shows to be too much, and name the columns that have a dictionary."""
+    """Refuse what the footer shows to be too much, and name the columns to keep as references."""
     if metadata.num_rows > MAX_ROWS:
         raise too_many(source.path, MAX_ROWS, "rows")
     if metadata.num_columns > MAX_COLUMNS:
@@ -57,7 +57,9 @@ def _check_size(source: Source, metadata: Any) -> list[str]:
     if sum(chunk.num_values for chunk in chunks) > most:
         raise too_many(source.path, most, "values")
     Allowance(source.path).spend(sum(chunk.total_uncompressed_size for chunk in chunks))
-    return sorted({chunk.path_in_schema for chunk in chunks if chunk.has_dictionary_page})
+    # pyarrow copies all the texts so far into each batch's dictionary, which a large column feels.
+    large = {chunk.path_in_schema for chunk in chunks if chunk.total_compressed_size > 4 * MEGABYTE}
+    return sorted({chunk.path_in_schema for chunk in chunks if chunk.has_dictionary_page} - large)
 
 
 def _expanded_size(array: Any) -> int:

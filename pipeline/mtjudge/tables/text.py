@@ -13,7 +13,7 @@ from pathlib import Path
 
 from mtjudge.config.files import MEGABYTE, encoding_of, read_bytes
 from mtjudge.errors import InputError
-from mtjudge.tables.limits import MAX_TEXT_BYTES, Allowance
+from mtjudge.tables.limits import MAX_TEXT_BYTES, check_unpacked
 from mtjudge.tables.rows import Flaw
 
 CUT_SHORT = Flaw("the file is cut short", "Copy it again, or delete its last row.")
@@ -69,11 +69,12 @@ def _cut(lines: Iterator[str]) -> Iterator[str]:
 
 def _gunzip(data: bytes, path: Path) -> tuple[bytes, bool]:
     """What the data holds, and whether it reached its end."""
-    allowance, unpacked = Allowance(path, MAX_TEXT_BYTES), io.BytesIO()
+    packed, unpacked = io.BytesIO(data), io.BytesIO()
     try:
-        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
+        with gzip.GzipFile(fileobj=packed) as file:
             while piece := file.read1(MEGABYTE):
-                allowance.spend(unpacked.write(piece))
+                unpacked.write(piece)
+                check_unpacked(path, packed.tell(), unpacked.tell())
     except EOFError:
         return unpacked.getvalue(), False
     except (OSError, zlib.error) as error:

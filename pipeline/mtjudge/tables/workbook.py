@@ -16,7 +16,15 @@ from openpyxl.utils import column_index_from_string
 from mtjudge.config.files import read_bytes, with_line_feeds
 from mtjudge.errors import InputError, some
 from mtjudge.tables.grid import Cell, find_header, grid_rows
-from mtjudge.tables.limits import MAX_TEXT_BYTES, MAX_TITLE_ROWS, MAX_VALUES, Allowance, too_many
+from mtjudge.tables.limits import (
+    MAX_COLUMNS,
+    MAX_TEXT_BYTES,
+    MAX_TITLE_ROWS,
+    MAX_VALUES,
+    Allowance,
+    check_unpacked,
+    too_many,
+)
 from mtjudge.tables.rows import Flaw, Rows, Source, as_typed
 
 _ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f])_")
@@ -29,7 +37,7 @@ def workbook_rows(source: Source) -> Rows:
     with _library_errors(source.path):
         # zipfile reads no more than the stated size, so a lie gains nothing.
         stated = sum(member.file_size for member in ZipFile(io.BytesIO(data)).infolist())
-        Allowance(source.path, MAX_TEXT_BYTES).spend(stated)
+        check_unpacked(source.path, len(data), stated)
         sheet, position = _choose_sheet(source, _open(data, formulas=False))
         grid = islice(enumerate(_cells(source.path, sheet, data), 1), position, None)
         # Read to the end here, so that the caller's own warnings are not silenced between rows.
@@ -65,7 +73,10 @@ def _choose_sheet(source: Source, book: Any) -> tuple[Any, int]:
     """The sheet, and the position of its header."""
     headers = {
         sheet: find_header(
-            [list(map(_shown, cells)) for cells in islice(sheet.rows, MAX_TITLE_ROWS + 1)],
+            [
+                list(map(_shown, cells[:MAX_COLUMNS]))
+                for cells in islice(sheet.rows, MAX_TITLE_ROWS + 1)
+            ],
             source.known,
         )
         for sheet in book.worksheets
@@ -94,6 +105,8 @@ def _cells(path: Path, sheet: Any, data: bytes) -> Iterator[list[Cell]]:
     for number, (stored, written) in enumerate(zip(sheet.rows, formulas, strict=False), 1):
         if (count := count + len(stored) + len(merged) + 1) > MAX_VALUES:
             raise too_many(f"{path}:{number}", MAX_VALUES, "cells")
+        if len(stored) > MAX_COLUMNS and stored[-1].value is not None:
+            raise too_many(f"{path}:{number}", MAX_COLUMNS, "columns")
         cells = [None if cell.value is None else _shown(cell) for cell in stored]
         for column, cell in enumerate(written):
             if cell.data_type == "f" and cells[column] is None and stored[column].data_type == "n":
