@@ -5,7 +5,7 @@ from pathlib import Path
 from mtjudge.benches.bench import Bench
 from mtjudge.benches.mt_bench import METHOD
 from mtjudge.benches.prompts import GENERAL_PROMPTS
-from mtjudge.benches.readers import read_questions
+from mtjudge.benches.questions import read_questions
 from mtjudge.tables import stem
 
 DEFAULTS = METHOD.model_copy(update={"prompts": GENERAL_PROMPTS})

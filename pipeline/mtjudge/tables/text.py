@@ -13,15 +13,15 @@ from pathlib import Path
 
 from mtjudge.config.files import MEGABYTE, encoding_of, read_bytes
 from mtjudge.errors import InputError
-from mtjudge.tables.limits import MAX_TEXT_BYTES, Allowance
+from mtjudge.tables.limits import MAX_TEXT_BYTES, check_unpacked
 from mtjudge.tables.rows import Flaw
 
 CUT_SHORT = Flaw("the file is cut short", "Copy it again, or delete its last row.")
 
 _CUT, _UNDECODED = "\udcfe", "\udcff"
 _FLAWS = {
-    _CUT: CUT_SHORT,
     _UNDECODED: Flaw("the text is not UTF-8, UTF-16 or Windows-1252", "Save it as UTF-8."),
+    _CUT: CUT_SHORT,
 }
 
 
@@ -50,6 +50,14 @@ def read_lines(path: Path) -> Iterator[str]:
     return lines if whole else _cut(lines)
 
 
+def unfenced(lines: Iterator[str]) -> Iterator[str]:
+    """The lines, less the Markdown fence at their end."""
+    body = list(lines)
+    while body and body[-1].isspace():
+        body.pop()
+    yield from body[:-1] if body and body[-1].strip() == "```" else body
+
+
 def _cut(lines: Iterator[str]) -> Iterator[str]:
     for line in lines:
         if not line.endswith("\n"):
@@ -61,11 +69,12 @@ def _cut(lines: Iterator[str]) -> Iterator[str]:
 
 def _gunzip(data: bytes, path: Path) -> tuple[bytes, bool]:
     """What the data holds, and whether it reached its end."""
-    allowance, unpacked = Allowance(path, MAX_TEXT_BYTES), io.BytesIO()
+    packed, unpacked = io.BytesIO(data), io.BytesIO()
     try:
-        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
+        with gzip.GzipFile(fileobj=packed) as file:
             while piece := file.read1(MEGABYTE):
-                allowance.spend(unpacked.write(piece))
+                unpacked.write(piece)
+                check_unpacked(path, packed.tell(), unpacked.tell())
     except EOFError:
         return unpacked.getvalue(), False
     except (OSError, zlib.error) as error:
