@@ -42,7 +42,7 @@ board as (
 )
 {finish}
 """
-_FINISH = {
+_FINISH: dict[str | None, str] = {
     None: """
         select board.* exclude (part), turn1, turn2
         from board left join scores using (bench, judge, model)
