@@ -38,6 +38,28 @@ def read_jsonl(path):
         return [json.loads(line) for line in lines]
 
 
+def answer_rows(word):
+    """FastChat's answers to QUESTIONS."""
+    return [
+        {
+            "question_id": id_,
+            "model_id": "m",
+            "choices": [{"index": 0, "turns": [f"{word}, {id_}, {turn}." for turn in (1, 2)]}],
+        }
+        for id_ in (question["question_id"] for question in QUESTIONS)
+    ]
+
+
+def grade_row(id_, score, judge="j", **more):
+    usual = {"question_id": id_, "model": "m", "judge": [judge, "single-v1"], "turn": 1}
+    return usual | {"score": score} | more
+
+
+def pair_row(id_, g1, g2, **more):
+    usual = {"question_id": id_, "model_1": "m", "model_2": "x", "judge": ["j", "pair-v2"]}
+    return usual | {"g1_winner": g1, "g2_winner": g2, "turn": 1} | more
+
+
 def command(*words):
     return [sys.executable, "-m", "mtjudge", *map(str, words)]
 

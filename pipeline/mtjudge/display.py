@@ -1,6 +1,8 @@
 """Text for people to read. What a model or a user wrote never acts on a terminal."""
 
 import re
+from collections.abc import Sequence
+from itertools import groupby
 
 # Control characters but tab and line feed, and the marks that reverse the direction of text.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -13,6 +15,14 @@ def inert(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def name_lines(numbers: Sequence[int], most: int = 12) -> str:
+    """Rising line numbers, with each run as a range."""
+    runs = [list(run) for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
+    named = [f"{run[0][1]}-{run[-1][1]}" if run[1:] else str(run[0][1]) for run in runs[:most]]
+    rest = sum(map(len, runs[most:]))
+    return f"line{'s' * (len(numbers) > 1)} {', '.join(named)}" + f" and {rest:,} more" * bool(rest)
 
 
 def bill(cost_usd: float | None, calls: int, unpriced_calls: int) -> str:

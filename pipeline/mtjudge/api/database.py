@@ -1,9 +1,10 @@
-"""Reading a results database."""
+"""A results database, apart from running sweeps into it."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Literal
 
 import duckdb
 
@@ -85,6 +86,33 @@ class Database:
     def snapshot(self, file: str | os.PathLike[str]) -> None:
         """Write a consistent copy for other tools, which cannot open the file during a run."""
         write_snapshot(self.path, Path(file))
+
+    def import_files(
+        self,
+        *paths: str | os.PathLike[str],
+        bench: str | os.PathLike[str] | None = None,
+        scale: tuple[float, float] | str | None = None,
+        quiet: bool = False,
+    ) -> Rows:
+        """Take answers, judgments and votes from files or folders. Gives a row for each file."""
+        from mtjudge.api import exchange, progress
+
+        return Rows(exchange.import_files(self.path, paths, bench, scale, progress.Progress(quiet)))
+
+    def export(
+        self,
+        folder: str | os.PathLike[str],
+        format: Literal["fastchat", "parquet"] = "fastchat",
+        *,
+        bench: str | None = None,
+        overwrite: bool = False,
+    ) -> Rows:
+        """Write FastChat's layout, or every view as Parquet. Gives a row for each file."""
+        from mtjudge.api import exchange
+
+        with self._reader() as reader:
+            target = Path(folder).expanduser()
+            return Rows(exchange.export(reader, target, format, bench, overwrite))
 
     @contextmanager
     def _reader(self) -> Iterator[Reader]:

@@ -33,6 +33,9 @@ class PinnedFile:
     def matches(self, content: bytes) -> bool:
         return hashlib.sha256(content).hexdigest() == self.sha256
 
+    def is_at(self, path: Path) -> bool:
+        return path.stat().st_size <= _MAX_DOWNLOAD_BYTES and self.matches(_content(path))
+
 
 def fetch(files: Sequence[PinnedFile], wheel: str | None = None) -> list[Path]:
     """A checked copy of each file. `wheel` is a package that holds them all."""
@@ -52,7 +55,7 @@ def _find(file: PinnedFile, cache: Path) -> Path | None:
     folder = os.environ.get("MTJUDGE_DATA")
     for own in (Path(folder, file.path), Path(folder, f"{file.path}.gz")) if folder else ():
         if own.is_file():
-            if not file.matches(_content(own)):
+            if not file.is_at(own):
                 raise InputError(
                     f"{own}: is not the published file (its sha256 is not {file.sha256}). Restore "
                     "it or unset MTJUDGE_DATA. To use edited questions, name their file as the "
@@ -60,7 +63,7 @@ def _find(file: PinnedFile, cache: Path) -> Path | None:
                 )
             return own
     cached = cache / file.path
-    return cached if cached.is_file() and file.matches(cached.read_bytes()) else None
+    return cached if cached.is_file() and file.is_at(cached) else None
 
 
 def _content(path: Path) -> bytes:

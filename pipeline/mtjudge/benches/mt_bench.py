@@ -40,6 +40,7 @@ METHOD = BenchDefaults(
         "math": 0,
         "coding": 0,
         "reasoning": 0,
+        "arena-hard-200": 0,
         "stem": 0.1,
         "humanities": 0.1,
     },

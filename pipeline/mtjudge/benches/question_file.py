@@ -1,18 +1,61 @@
-"""A bench of the user's own: any number of turns, MT-Bench's sampling, and our judge prompts."""
+"""A bench from a file: any number of turns, MT-Bench's sampling, and our judge prompts.
 
+In FastChat's layout every bench is a `question.jsonl`, in a folder that names it.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from mtjudge.benches.bench import Bench
 from mtjudge.benches.mt_bench import METHOD
 from mtjudge.benches.prompts import GENERAL_PROMPTS
+from mtjudge.benches.public import PUBLIC, public_name
 from mtjudge.benches.questions import read_questions
+from mtjudge.benches.readers import read_references
+from mtjudge.config.definitions import Question
 from mtjudge.tables import stem
 
 DEFAULTS = METHOD.model_copy(update={"prompts": GENERAL_PROMPTS})
+_FASTCHAT_REFERENCED = ("math", "reasoning", "coding", "arena-hard-200")
+
+
+def find_in(folder: Path) -> Path | None:
+    files = (folder / name for name in ("question.jsonl", "question.jsonl.gz"))
+    return next((file for file in files if file.is_file()), None)
 
 
 def load(path: Path) -> Bench:
+    """A copy of a public bench's questions is that bench."""
+    for public in PUBLIC.values():
+        if public.question_file.is_at(path):
+            return public.load()
+    if stem(path) == "question":
+        return _load_folder(path)
     questions, notices = read_questions(path)
-    # In FastChat's layout every bench is a question.jsonl, in a folder that names it.
-    name = path.resolve().parent.name if stem(path) == "question" else stem(path)
-    return Bench(name, "file", questions, DEFAULTS, notices)
+    return Bench(stem(path), "file", questions, DEFAULTS, notices)
+
+
+def _load_folder(path: Path) -> Bench:
+    name, answers = path.resolve().parent.name, path.parent / "reference_answer/gpt-4.jsonl"
+    questions, notices = read_questions(path, with_references=not answers.is_file())
+    if official := public_name(name):
+        if _asked((bench := PUBLIC[official].load()).questions) == _asked(questions):
+            return bench
+        name = f"{name}-edited"
+        notices.append(f"{path}: is not the published {official}, so this bench is '{name}'.")
+    if not answers.is_file():
+        return Bench(name, "file", questions, DEFAULTS, notices)
+    references = read_references(answers)
+    questions = [
+        replace(q, reference=references.get(q.id, ())) if q.category in _FASTCHAT_REFERENCED else q
+        for q in questions
+    ]
+    notices.append(f"{answers}: gives the references, for {', '.join(_FASTCHAT_REFERENCED)}.")
+    defaults = DEFAULTS.model_copy(update={"reference_categories": _FASTCHAT_REFERENCED})
+    return Bench(name, "file", questions, defaults, notices)
+
+
+def _asked(questions: Iterable[Question]) -> dict[str, object]:
+    """Less white space, which a reader may tidy."""
+    return {q.id: (q.category, [turn.split() for turn in q.turns]) for q in questions}

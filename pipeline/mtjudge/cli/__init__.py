@@ -5,8 +5,8 @@ import sys
 
 import typer
 
-from mtjudge.cli import reading, sweeping
-from mtjudge.cli.options import Exit
+from mtjudge.cli import exchange, fastchat, reading, sweeping
+from mtjudge.cli.options import Exit, taking_lists
 from mtjudge.display import inert
 from mtjudge.errors import Error, InputError
 
@@ -21,12 +21,15 @@ app = typer.Typer(
 app.command()(sweeping.demo)
 app.command()(sweeping.init)
 app.command()(sweeping.plan)
-app.command(cls=sweeping.RunCommand)(sweeping.run)
+app.command(cls=taking_lists("-m", "--model", "-j", "--judge"))(sweeping.run)
 app.command()(reading.status)
 app.command()(reading.results)
 app.command()(reading.show)
 app.command()(reading.sql)
 app.command()(reading.snapshot)
+app.command("import")(exchange.import_)
+app.command()(exchange.export)
+app.add_typer(fastchat.app, name="fastchat")
 
 
 def _print_version(asked: bool) -> None:

@@ -2,9 +2,10 @@
 
 from enum import IntEnum, StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
+from typer.core import TyperCommand
 
 
 class Exit(IntEnum):
@@ -33,3 +34,17 @@ Workers = Annotated[
     Option(metavar="N", help="Ray actors; 0 does without Ray. Default: half the cores, up to 4."),
 ]
 AnswersOnly = Annotated[bool, Option("--answers-only", help="Leave the judging for later.")]
+
+
+def taking_lists(*flags: str) -> type[TyperCommand]:
+    """A command that reads `-m a b` as `-m a -m b`, for these flags."""
+
+    class ListsCommand(TyperCommand):
+        def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+            spelled_out: list[str] = []
+            for word in args:
+                flag = spelled_out[-2] if len(spelled_out) > 1 else ""
+                spelled_out += [flag, word] if flag in flags and word[:1] != "-" else [word]
+            return super().parse_args(ctx, spelled_out)
+
+    return ListsCommand

@@ -2,32 +2,16 @@
 
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
-from typer.core import TyperCommand
 
 import mtjudge
 from mtjudge.cli.options import AnswersOnly, Db, Exit, Format, FormatFlag, Workers
 from mtjudge.cli.signals import leaving_when_interrupted
 from mtjudge.display import counted
 from mtjudge.errors import InputError
-
-_LIST_FLAGS = ("-m", "--model", "-j", "--judge")
-
-
-class RunCommand(TyperCommand):
-    """Reads `-m a/x b/y` as `-m a/x -m b/y`."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        spelled_out: list[str] = []
-        for word in args:
-            flag = spelled_out[-2] if len(spelled_out) > 1 else None
-            spelled_out += (
-                [flag, word] if flag in _LIST_FLAGS and flag and word[:1] != "-" else [word]
-            )
-        return super().parse_args(ctx, spelled_out)
 
 
 def demo(
@@ -133,10 +117,16 @@ def _split(values: list[str] | None) -> list[str]:
 
 def _report(finished: "mtjudge.Run", form: Format) -> None:
     from mtjudge.cli.boards import print_results
+
+    print_results(finished.results, form)
+    report_spend(finished, form)
+
+
+def report_spend(finished: "mtjudge.Run", form: Format = Format.TABLE) -> None:
+    """And what is missing, with the exit status to match."""
     from mtjudge.cli.formats import warn
     from mtjudge.cli.reports import describe_failures, print_status
 
-    print_results(finished.results, form)
     if form in (Format.TABLE, Format.MARKDOWN):
         print_status(finished.status, form)
     for line in describe_failures(finished.status):

@@ -1,6 +1,7 @@
 """The keys of a sweep, and what each may hold."""
 
 import re
+from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
@@ -10,6 +11,7 @@ from pydantic import (
     ConfigDict,
     Field,
     JsonValue,
+    TypeAdapter,
     model_validator,
 )
 from pydantic_core import PydanticCustomError
@@ -96,7 +98,13 @@ Modes = Annotated[
     Field(min_length=1),
 ]
 Positive = Annotated[float, Field(gt=0)]
+WrittenScale = Annotated[Scale, BeforeValidator(_two_ends), AfterValidator(_rising)]
 Dollars = Annotated[float, Field(ge=0)]
+
+read_scale: Callable[[object], Scale] = TypeAdapter(
+    WrittenScale, config=ConfigDict(allow_inf_nan=False)
+).validate_python
+"""Raises ValueError."""
 
 
 class Section(BaseModel):
@@ -172,7 +180,7 @@ class JudgeSpec(CallerSpec):
     references: Line | None = None
     parser: Annotated[Parser, BeforeValidator(_lower_case)] = "default"
     rubric: str | None = None
-    scale: Annotated[Scale, BeforeValidator(_two_ends), AfterValidator(_rising)] | None = None
+    scale: WrittenScale | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:

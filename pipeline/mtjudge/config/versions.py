@@ -60,10 +60,8 @@ class Versions:
         return cast("Version[D]", version)
 
     def add(self, kind: Kind, name: str, definition: D, number: int = 0) -> Version[D]:
-        """A new version, with the next number unless `number` is given and free."""
-        taken = [version.number for version in self.named(kind, name)]
-        if not number or number in taken:
-            number = max(taken, default=0) + 1
+        """A new version, with the next number unless `number` is given."""
+        number = number or max((v.number for v in self.named(kind, name)), default=0) + 1
         version = Version(max(self.by_id, default=0) + 1, kind, name, number, definition)
         self.by_id[version.id] = version
         return version

@@ -14,7 +14,7 @@ from mtjudge.config.versions import Version, Versions
 from mtjudge.providers.parameters import Adaptations
 from mtjudge.providers.values import Reply
 from mtjudge.store.connections import open_or_empty
-from mtjudge.store.records import ResultRecord
+from mtjudge.store.records import ResultKey, ResultRecord
 
 _QUESTION = "question_id, category, turns, reference, system, context, history, first_turn"
 
@@ -36,6 +36,10 @@ class Reader:
     def rows(self, sql: str, parameters: object = None) -> Iterator[tuple[Any, ...]]:
         for batch in self.table(sql, parameters).to_batches(max_chunksize=10_000):
             yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+
+    def dicts(self, sql: str, parameters: object = None) -> Iterator[dict[str, Any]]:
+        for batch in self.table(sql, parameters).to_batches(max_chunksize=1000):
+            yield from batch.to_pylist()
 
     def versions(self) -> Versions:
         return Versions(
@@ -74,6 +78,18 @@ class Reader:
             " and judge_id in (select unnest($judges::int[]) union select 0)",
             {"models": model_ids, "judges": judge_ids},
         )
+
+    def records(
+        self, model_ids: Sequence[int], judge_ids: Sequence[int]
+    ) -> dict[ResultKey, ResultRecord]:
+        """Every result, whole, among these models and judges."""
+        rows = self.rows(
+            "from _store.results where model_id in (select unnest($models::int[]))"
+            " and opponent_id in (select unnest($models::int[]) union select 0)"
+            " and judge_id in (select unnest($judges::int[]) union select 0)",
+            {"models": model_ids, "judges": judge_ids},
+        )
+        return {row[:5]: ResultRecord(*row) for row in rows}
 
     def answers(self, keys: Collection[tuple[int, int]]) -> dict[tuple[int, int], dict[int, str]]:
         """A model's answers to a question by turn, for each (question key, model id)."""

@@ -43,6 +43,10 @@ class ReplyRecord(NamedTuple):
     price_source: str | None
 
 
+ResultKey = tuple[int, int, int, int, int]
+"""The first five fields of a result."""
+
+
 class ResultRecord(NamedTuple):
     question_key: int
     turn: int

@@ -22,6 +22,12 @@ _KEEP_OK_RESULTS = (
 _REPLACE_SOURCES = "on conflict do update set " + ", ".join(
     f"{column} = excluded.{column}" for column in SourceRecord._fields[5:]
 )
+_FILL_IN_SOURCES = (
+    "on conflict do update set"
+    " prompt = coalesce(prompt, excluded.prompt), reply = coalesce(reply, excluded.reply)"
+    " where (prompt is null and excluded.prompt is not null)"
+    " or (reply is null and excluded.reply is not null)"
+)
 
 
 class Writer:
@@ -64,8 +70,13 @@ class Writer:
         self._insert("results", results, _KEEP_OK_RESULTS)
         self._insert("sources", sources, _REPLACE_SOURCES)
 
-    def add_votes(self, votes: Sequence[VoteRecord]) -> None:
-        self._insert("votes", votes, "on conflict do nothing")
+    def fill_in_sources(self, sources: Sequence[SourceRecord]) -> None:
+        """Another file with the same results may have the texts that the first lacked."""
+        self._insert("sources", sources, _FILL_IN_SOURCES)
+
+    def add_votes(self, votes: Sequence[VoteRecord]) -> int:
+        """Gives the number that are new."""
+        return self._insert("votes", votes, "on conflict do nothing")
 
     def begin_run(
         self,
@@ -108,13 +119,14 @@ class Writer:
             [status, now(), run_id],
         )
 
-    def _insert(self, table: str, rows: Sequence[Sequence[object]], on_conflict: str = "") -> None:
+    def _insert(self, table: str, rows: Sequence[Sequence[object]], on_conflict: str = "") -> int:
         if not rows:
-            return
+            return 0
         # Through Arrow, which is a hundred times faster than a statement for each row.
         columns = {f"c{n}": values for n, values in enumerate(zip(*rows, strict=True))}
         self._db.register("batch", pyarrow.table(columns))
-        self._db.execute(f"insert into _store.{table} select * from batch {on_conflict}")
+        statement = f"insert into _store.{table} select * from batch {on_conflict}"
+        return int(self._db.execute(statement).fetchall()[0][0])
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

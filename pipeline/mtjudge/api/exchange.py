@@ -1,0 +1,75 @@
+"""Files into a database, and out of it."""
+
+import os
+from collections.abc import Iterable
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import duckdb
+import pyarrow
+
+from mtjudge.api.progress import Progress
+from mtjudge.config.schema import Scale
+from mtjudge.errors import Error, InputError, suggest
+from mtjudge.interop import exporting
+from mtjudge.interop.finding import Batch, gather
+from mtjudge.interop.importing import Import
+from mtjudge.interop.reading import stated_scale
+from mtjudge.store.connections import make_folder_for, open_to_write
+from mtjudge.store.locks import held_by_this_run, running_process
+from mtjudge.store.reader import Reader, stored_bench
+from mtjudge.store.writer import Writer
+
+PathLike = str | os.PathLike[str]
+Layout = Literal["fastchat", "parquet"]
+
+_WRITERS = {"fastchat": exporting.write_fastchat, "parquet": exporting.write_parquet}
+
+
+def import_files(
+    database: Path,
+    paths: Iterable[PathLike],
+    bench: PathLike | None,
+    scale: Scale | str | None,
+    progress: Progress,
+) -> pyarrow.Table:
+    ends = stated_scale(scale)
+    files = [Path(path).expanduser() for path in paths]
+    if not files:
+        raise InputError("there is nothing to import. Name a file or a folder.")
+    named = None if bench is None else os.fspath(bench)
+    batches = gather(files, named, ends, partial(stored_bench, database), progress.notice)
+    for notice in dict.fromkeys(notice for batch in batches for notice in batch.bench.notices):
+        progress.notice(notice)
+    return store(database, batches, progress)
+
+
+def store(database: Path, batches: list[Batch], progress: Progress) -> pyarrow.Table:
+    if process := running_process(database):
+        raise Error(f"{database}: a run (process {process}) is using it. Import when that ends.")
+    make_folder_for(database)
+    try:
+        with held_by_this_run(database), closing(open_to_write(database)) as connection:
+            work = Import(Reader(connection), Writer(connection), batches)
+            reports = work.run()
+    except (duckdb.OperationalError, duckdb.FatalException) as error:
+        raise Error(f"{database}: cannot be written, so nothing was imported: {error}") from None
+    for notice in work.notices:
+        progress.notice(notice)
+    return pyarrow.Table.from_pylist(reports)
+
+
+def export(
+    reader: Reader, folder: Path, layout: Layout, bench: str | None, overwrite: bool
+) -> pyarrow.Table:
+    if layout not in _WRITERS:
+        raise InputError(f"cannot export as '{layout}'. {suggest(layout, _WRITERS)}")
+    if folder.is_file():
+        raise InputError(f"{folder}: is a file. Name a folder.")
+    # FastChat's scripts look for data/BENCH under the folder that they are run in.
+    if layout == "fastchat" and folder.absolute().name != "data":
+        folder /= "data"
+    written = exporting.export(reader, _WRITERS[layout], bench, folder, overwrite)
+    return pyarrow.table({"file": list(map(str, written)), "rows": list(written.values())})

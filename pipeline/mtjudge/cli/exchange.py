@@ -1,0 +1,64 @@
+"""The commands that bring files in and write them out."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import mtjudge
+from mtjudge.cli.options import Db, Format, FormatFlag
+from mtjudge.display import counted, name_lines
+
+
+class Layout(StrEnum):
+    FASTCHAT = "fastchat"
+    PARQUET = "parquet"
+
+
+def import_(
+    paths: Annotated[list[Path], Argument(help="Files, or FastChat's or Arena-Hard's folders.")],
+    bench: Annotated[
+        str | None,
+        Option(metavar="NAME", help="A bench, a file of questions, or a name for a new bench."),
+    ] = None,
+    scale: Annotated[
+        str | None, Option(metavar="LOW-HIGH", help="The range of the scores. Default: 1-10.")
+    ] = None,
+    db: Db = None,
+    form: FormatFlag = Format.TABLE,
+) -> None:
+    """Take answers, judgments and votes from other tools' files."""
+    from mtjudge.cli.formats import FOR_PROGRAMS, print_rows, print_text
+
+    files = mtjudge.connect(db).import_files(*paths, bench=bench, scale=scale)
+    if form in FOR_PROGRAMS:
+        print_rows(files.columns, files, form)
+        return
+    for file in files:
+        print_text(
+            f"{file['file']}: took {file['taken']:,} of {counted(file['rows'], 'row')} into "
+            f"{file['bench']}: {counted(file['results'], file['kind'].removesuffix('s'))}, "
+            f"{file['ok']:,} ok, {file['new']:,} new",
+            form,
+        )
+        for note in file["notes"]:
+            rows, lines = counted(note["rows"], "row"), name_lines(note["lines"])
+            print_text(f"  - {note['effect']}, {rows}: {note['cause']} ({lines})", form)
+
+
+def export(
+    folder: Annotated[Path, Argument(help="Where to write.")],
+    layout: Annotated[
+        Layout,
+        Option("--format", case_sensitive=False, help="FastChat's layout, or every view."),
+    ] = Layout.FASTCHAT,
+    bench: Annotated[str | None, Option(metavar="NAME", help="Only this bench.")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace files that differ.")] = False,
+    db: Db = None,
+) -> None:
+    """Write the results in FastChat's layout, or as Parquet."""
+    from mtjudge.cli.formats import print_text
+
+    for file in mtjudge.connect(db).export(folder, layout.value, bench=bench, overwrite=overwrite):
+        print_text(f"{file['file']}: {counted(file['rows'], 'row')}")

@@ -1,0 +1,138 @@
+"""FastChat's scripts as commands, with its flags and defaults."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from mtjudge.cli.options import Db, Workers, taking_lists
+from mtjudge.cli.signals import leaving_when_interrupted
+from mtjudge.cli.sweeping import report_spend
+
+
+class Mode(StrEnum):
+    SINGLE = "single"
+    BASELINE = "pairwise-baseline"
+    ALL = "pairwise-all"
+
+
+BenchName = Annotated[str, Option(metavar="NAME", help="A folder under data/, or a public bench.")]
+JudgeModel = Annotated[str, Option(metavar="MODEL", help="A name, or PROVIDER/MODEL.")]
+BaselineModel = Annotated[str, Option(metavar="NAME", help="For pairwise-baseline.")]
+ModeFlag = Annotated[Mode, Option(help="How to judge.")]
+ModelList = Annotated[list[str] | None, Option(metavar="NAME...", help="Default: all.")]
+ApiBase = Annotated[str | None, Option(metavar="URL", help="Default: OPENAI_API_BASE.")]
+Parallel = Annotated[
+    int | None, Option(min=1, metavar="N", help="The most calls at once. Default: learned.")
+]
+Rpm = Annotated[float | None, Option(min=1, metavar="N", help="The most requests a minute.")]
+Tpm = Annotated[float | None, Option(min=1, metavar="N", help="The most tokens a minute.")]
+
+app = typer.Typer(help="Run FastChat's scripts, with their flags.", no_args_is_help=True)
+
+
+@app.command("gen_api_answer")
+def gen_api_answer(
+    bench_name: BenchName = "mt_bench",
+    model: JudgeModel = "gpt-3.5-turbo",
+    answer_file: Annotated[Path | None, Option(help="Its stem names the model.")] = None,
+    num_choices: Annotated[int, Option(min=1, max=100, help="Samples for each question.")] = 1,
+    force_temperature: Annotated[float | None, Option(help="For every category.")] = None,
+    max_tokens: Annotated[
+        int | None, Option(min=1, help="Default: 1024, or more for a model that reasons.")
+    ] = None,
+    question_begin: Annotated[int | None, Option(help="A position, from 0.")] = None,
+    question_end: Annotated[int | None, Option(help="The position to stop before.")] = None,
+    system: Annotated[str | None, Option(metavar="TEXT", help="The system prompt.")] = None,
+    revision: Annotated[
+        str | None, Option(metavar="TEXT", help="Change it when the weights change.")
+    ] = None,
+    openai_api_base: ApiBase = None,
+    parallel: Parallel = None,
+    rpm: Rpm = None,
+    tpm: Tpm = None,
+    workers: Workers = None,
+    db: Db = None,
+) -> None:
+    """Get a model's answers, into data/BENCH/model_answer."""
+    from mtjudge.cli.formats import warn
+    from mtjudge.fastchat import answering
+    from mtjudge.fastchat.setting import Calling
+
+    if system is None:
+        warn("No system prompt is sent, where FastChat picks one by name. For one, use --system.")
+    params = {"temperature": force_temperature, "max_tokens": max_tokens}
+    given = {name: value for name, value in params.items() if value is not None}
+    with leaving_when_interrupted():
+        finished = answering.gen_api_answer(
+            Calling(model, openai_api_base, parallel, rpm, tpm, workers, db),
+            bench_name,
+            answer_file,
+            slice(question_begin, question_end),
+            num_choices,
+            {"params": given, "system": system, "revision": revision},
+        )
+    report_spend(finished)
+
+
+@app.command("gen_judgment", cls=taking_lists("--model-list"))
+def gen_judgment(
+    bench_name: BenchName = "mt_bench",
+    judge_file: Annotated[Path, Option(help="The prompts.")] = Path("data/judge_prompts.jsonl"),
+    judge_model: JudgeModel = "gpt-4",
+    baseline_model: BaselineModel = "gpt-3.5-turbo",
+    mode: ModeFlag = Mode.SINGLE,
+    model_list: ModelList = None,
+    first_n: Annotated[int | None, Option(min=0, metavar="N", help="Only N questions.")] = None,
+    openai_api_base: ApiBase = None,
+    parallel: Parallel = None,
+    rpm: Rpm = None,
+    tpm: Tpm = None,
+    workers: Workers = None,
+    db: Db = None,
+) -> None:
+    """Judge the answer files, into data/BENCH/model_judgment."""
+    from mtjudge.fastchat import judging
+    from mtjudge.fastchat.setting import Calling
+
+    with leaving_when_interrupted():
+        finished = judging.gen_judgment(
+            Calling(judge_model, openai_api_base, parallel, rpm, tpm, workers, db),
+            bench_name,
+            judge_file,
+            mode.value,
+            model_list or [],
+            baseline_model if mode is Mode.BASELINE else None,
+            first_n,
+        )
+    report_spend(finished)
+
+
+@app.command("show_result", cls=taking_lists("--model-list"))
+def show_result(
+    bench_name: BenchName = "mt_bench",
+    input_file: Annotated[Path | None, Option(help="Default: the judge's file.")] = None,
+    judge_model: JudgeModel = "gpt-4",
+    baseline_model: BaselineModel = "gpt-3.5-turbo",
+    model_list: ModelList = None,
+    mode: ModeFlag = Mode.SINGLE,
+    scale: Annotated[str, Option(metavar="LOW-HIGH", help="The range of the scores.")] = "1-10",
+    db: Annotated[Path | None, Option(hidden=True)] = None,
+) -> None:
+    """Print FastChat's tables from a file of judgments."""
+    from mtjudge.cli.formats import print_text, warn
+    from mtjudge.fastchat import showing
+    from mtjudge.interop.reading import read_results, stated_scale
+
+    path = input_file or showing.find_judgments(bench_name, judge_model, mode)
+    file, models = read_results(path, stated_scale(scale)), model_list or []
+    if mode is Mode.SINGLE:
+        shown = showing.show_scores(file, models, by_turn=bench_name == "mt_bench")
+    else:
+        baseline = baseline_model if mode is Mode.BASELINE else None
+        shown = showing.show_win_rates(file, models, baseline)
+    print_text(f"Mode: {mode}\nInput file: {path}\n{shown.tables}")
+    for line in (*showing.describe_notes(file), *showing.describe_counts(shown)):
+        warn(line)

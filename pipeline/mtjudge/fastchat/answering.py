@@ -1,0 +1,64 @@
+"""gen_api_answer."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from mtjudge.api.running import Run
+from mtjudge.errors import InputError
+from mtjudge.fastchat import files
+from mtjudge.fastchat.setting import Calling, bench_folder, load_questions
+from mtjudge.interop import layout
+from mtjudge.interop.writing import Row, StoredBench
+from mtjudge.store.connections import open_to_read
+from mtjudge.store.reader import Reader
+
+
+def gen_api_answer(
+    calling: Calling,
+    bench_name: str,
+    answer_file: Path | None,
+    positions: slice,
+    num_choices: int,
+    own_keys: Row,
+) -> Run:
+    """`own_keys` are more of the model's keys in a sweep."""
+    written, bench = load_questions(bench_name)
+    if not (ids := [question.id for question in bench.questions[positions]]):
+        raise InputError(
+            "--question-begin and --question-end leave no question. They are positions from 0 to "
+            f"{len(bench.questions)}, not ids."
+        )
+    path = answer_file or bench_folder(bench_name) / layout.ANSWERS / f"{calling.name}.jsonl"
+    files.check_writable(path)
+    print(f"Output to {path}", flush=True)
+    # The file names the model. A call is paid once for each name, so each choice needs its own.
+    name = layout.model_of(path)
+    names = [name, *(f"{name}#{number}" for number in range(2, num_choices + 1))]
+    finished = calling.run(
+        bench=written,
+        questions={"ids": ids},
+        modes=["single"],
+        models=[calling.spec | own_keys | {"name": each} for each in names],
+        judges=[calling.spec],
+        answers_only=True,
+    )
+    with open_to_read(calling.database) as connection:
+        rows = _whole_conversations(Reader(connection), bench.name, names, set(ids))
+        files.merge_answers(path, rows)
+    return finished
+
+
+def _whole_conversations(
+    reader: Reader, bench: str, names: list[str], ids: set[str]
+) -> Iterator[Row]:
+    versions = reader.versions()
+    stored = StoredBench(reader, versions, versions.find("bench", bench))
+    choices = [
+        {str(row["question_id"]): row for row in stored.answer_rows(versions.find("model", n).id)}
+        for n in names
+    ]
+    for question in (question for question in stored.questions.values() if question.id in ids):
+        rows = [each[question.id] for each in choices if question.id in each]
+        said = [row["choices"][0]["turns"] for row in rows]
+        if len(rows) == len(names) and all(len(turns) == len(question.turns) for turns in said):
+            yield rows[0] | {"choices": [{"index": n, "turns": t} for n, t in enumerate(said)]}

@@ -1,0 +1,1 @@
+"""FastChat's, Arena-Hard's and Chatbot Arena's files, in and out."""

@@ -1,0 +1,101 @@
+"""What a file of results holds, by name, before anything ties it to a database."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from mtjudge.config.schema import Scale
+from mtjudge.judging.markers import Choice
+
+FileKind = Literal["answers", "grades", "verdicts", "votes"]
+Effect = Literal["left out", "no value", "kept"]
+
+FAILED_CALL = "$ERROR$"
+"""What FastChat stores in place of a reply that never came."""
+
+
+class Note(NamedTuple):
+    """Something that the user should know of a row."""
+
+    code: str
+    effect: Effect
+    cause: str
+
+
+class Entry(NamedTuple):
+    """An answer has no judge, and a grade no opponent. In a verdict, `model` was shown first."""
+
+    turn: int
+    model: str
+    judge: str = ""
+    opponent: str = ""
+    status: str = "ok"
+    cause: str | None = None
+    message: str | None = None
+    text: str | None = None
+    score: float | None = None
+    choice: Choice | None = None
+    weight: int | None = None
+    truncated: bool = False
+    prompt_name: str | None = None
+    prompt: str | None = None
+    reply: str | None = None
+
+    def without_value(self, status: str, note: Note) -> "Entry":
+        return self._replace(
+            status=status,
+            cause=note.code,
+            message=note.cause,
+            text=None,
+            score=None,
+            choice=None,
+            weight=None,
+        )
+
+
+class Vote(NamedTuple):
+    turn: int
+    model: str
+    opponent: str
+    voter: str
+    choice: Choice
+    written: str
+
+
+@dataclass(slots=True)
+class Item:
+    """One row."""
+
+    question_id: str
+    line: int = 0
+    category: str | None = None
+    asked: dict[int, str] = field(default_factory=dict)
+    """The user's messages by turn, where the row has them."""
+    entries: list[Entry] = field(default_factory=list)
+    votes: list[Vote] = field(default_factory=list)
+    scale: Scale | None = None
+    notes: list[Note] = field(default_factory=list)
+
+    @property
+    def turns(self) -> list[int]:
+        return [entry.turn for entry in self.entries] + [vote.turn for vote in self.votes]
+
+    def fail(self, entry: Entry, status: str, note: Note) -> Entry:
+        self.notes.append(note)
+        return entry.without_value(status, note)
+
+
+@dataclass
+class ResultFile:
+    path: Path
+    kind: FileKind = "answers"
+    rows: int = 0
+    items: list[Item] = field(default_factory=list)
+    """The rows that are taken."""
+    notes: defaultdict[Note, list[int]] = field(default_factory=lambda: defaultdict(list))
+    """With the lines that each is about."""
+
+    def entries(self) -> Iterator[tuple[Item, Entry]]:
+        return ((item, entry) for item in self.items for entry in item.entries)

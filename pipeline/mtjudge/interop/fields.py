@@ -1,0 +1,90 @@
+"""The fields that rows of every kind share. A row with a bad one is left out."""
+
+import re
+from typing import Any
+
+from mtjudge.benches.cells import written_list
+from mtjudge.benches.question_row import MAX_TURNS
+from mtjudge.display import well_formed
+from mtjudge.interop.entries import Item, Note
+from mtjudge.tables import Row
+
+ID_FIELDS = ("question_id", "uid", "id")
+NO_TURN = Note("no_turn", "kept", "no 'turn', so taken as turn 1")
+_LONGEST_NAME = 300
+
+
+class UnreadableError(Exception):
+    """The message is the cause. It holds no value from the row, so that like rows are grouped."""
+
+
+def first(row: Row, *fields: str) -> Any:
+    return next((row[field] for field in fields if row.get(field) is not None), None)
+
+
+def name(value: object, field: str) -> str:
+    if value is None or (isinstance(value, str) and not value.strip()):
+        raise UnreadableError(f"'{field}' is missing")
+    if not isinstance(value, str) or not value.strip().isprintable() or len(value) > _LONGEST_NAME:
+        raise UnreadableError(f"'{field}' is not one short line of text")
+    return value.strip()
+
+
+def text(value: object) -> str | None:
+    """Exactly as written, since a judge must see what the last one saw."""
+    return well_formed(value) if isinstance(value, str) else None
+
+
+def listed(value: object) -> list[Any] | None:
+    """A list, also as a CSV cell spells one."""
+    return value if isinstance(value, list) else written_list(value)
+
+
+def is_true(value: object) -> bool:
+    return str(value).strip().lower() in ("true", "1", "1.0")
+
+
+def item_of(row: Row) -> Item:
+    item = Item(name(first(row, *ID_FIELDS), "question_id"))
+    item.category = text(row.get("category"))
+    return item
+
+
+def turn_of(row: Row, item: Item) -> int:
+    if row.get("turn") is None:
+        item.notes.append(NO_TURN)
+        return 1
+    found = re.fullmatch(r"\s*(\d{1,4})(\.0)?\s*", str(row["turn"]), re.ASCII)
+    if not found or not 1 <= int(found[1]) <= MAX_TURNS:
+        raise UnreadableError(f"'turn' is not a number from 1 to {MAX_TURNS:,}")
+    return int(found[1])
+
+
+def pair(row: Row, one: str, other: str) -> tuple[str, str]:
+    models = name(row.get(one), one), name(row.get(other), other)
+    if models[0] == models[1]:
+        raise UnreadableError("a model meets itself")
+    return models
+
+
+def said_by(role: str, messages: object) -> list[str | None]:
+    return [
+        content(message)
+        for message in listed(messages) or ()
+        if isinstance(message, dict) and message.get("role") == role
+    ]
+
+
+def content(said: object) -> str | None:
+    """The text of a message, out of whatever the tool that saved it wrapped it in."""
+    match said:
+        case {"content": list(parts)}:
+            texts = [part.get("text") if isinstance(part, dict) else part for part in parts]
+            return "\n".join(filter(None, map(text, texts)))
+        case {"content": {"answer": inner}} | {"content": inner}:
+            return text(inner)
+    return text(said)
+
+
+def by_turn(messages: list[str | None]) -> dict[int, str]:
+    return {turn: said for turn, said in enumerate(messages[:MAX_TURNS], 1) if said}

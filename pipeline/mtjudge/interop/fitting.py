@@ -1,0 +1,104 @@
+"""Whether a file's rows are about a bench's questions."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from mtjudge.benches.bench import Bench
+from mtjudge.config.definitions import FROM_RESULTS, Question
+from mtjudge.display import counted
+from mtjudge.errors import some
+from mtjudge.interop.entries import Item, Note, ResultFile
+
+_UNKNOWN_ID = Note("unknown_id", "left out", "the bench has no question with this id")
+_UNKNOWN_TURN = Note("unknown_turn", "left out", "the bench does not ask this turn")
+_EXTRA_TURNS = Note("extra_turns", "kept", "it has more turns than the question; those are dropped")
+_FEWER_TURNS = Note("fewer_turns", "kept", "it has fewer turns than the question")
+_REWORDED = Note("reworded", "kept", "its question is not worded as the bench's")
+_AFTER_FAILURE = Note("after_failure", "no value", "an answer follows a turn that failed")
+_REMEDY = "Name its bench with --bench: a public one, a file of questions, or any new name."
+
+
+def grown(bench: Bench, files: Iterable[ResultFile]) -> Bench:
+    """A bench that is known only from results gains the questions and turns that these have."""
+    if bench.source != FROM_RESULTS:
+        return bench
+    questions = {question.id: question for question in bench.questions}
+    for item in (item for file in files for item in file.items if item.turns):
+        known = questions.get(item.question_id) or Question(item.question_id, "general", ())
+        texts = dict(enumerate(known.turns, 1))
+        last = max(len(known.turns), *item.turns)
+        questions[known.id] = replace(
+            known,
+            category=(known.category == "general" and item.category) or known.category,
+            turns=tuple(texts.get(n) or item.asked.get(n, "") for n in range(1, last + 1)),
+        )
+    return replace(bench, questions=sorted(questions.values(), key=lambda q: (len(q.id), q.id)))
+
+
+def fit(file: ResultFile, bench: str, questions: Mapping[str, Question]) -> str | None:
+    """Leave out the rows that are not the bench's. If they are the most, say why that is wrong."""
+    if not file.items:
+        note, lines = next(iter(file.notes.items()), (None, [1]))
+        cause = note.cause if note else "it holds no result"
+        return f"{file.path}:{lines[0]}: {cause}, and no row can be taken. Check the file."
+    ids = dict.fromkeys(item.question_id for item in file.items)
+    if len(unknown := [id_ for id_ in ids if id_ not in questions]) * 2 > len(ids):
+        return (
+            f"{file.path}: {len(unknown):,} of its {counted(len(ids), 'question id')} are not in "
+            f"{bench} ({some(unknown, 3)}). {_REMEDY}"
+        )
+    kept, compared, reworded = [], 0, []
+    for item in file.items:
+        question = questions.get(item.question_id)
+        notes = _trim(item, question) if question else [_UNKNOWN_ID]
+        for note in notes:
+            file.notes[note].append(item.line)
+        if question and not any(note.effect == "left out" for note in notes):
+            kept.append(item)
+            if checks := _same_wording(item, question):
+                compared += 1
+                reworded += [] if all(checks) else [item.line]
+    if len(reworded) * 2 > compared:
+        return (
+            f"{file.path}:{reworded[0]}: the question in this row is not that of {bench}, and so "
+            f"it is in {len(reworded):,} of {counted(compared, 'row')}. {_REMEDY}"
+        )
+    file.notes[_REWORDED] += reworded
+    file.items = kept
+    return None
+
+
+def _trim(item: Item, question: Question) -> list[Note]:
+    asked = question.asked_turns
+    if item.votes or any(entry.judge for entry in item.entries):
+        return [] if item.turns[0] in asked else [_UNKNOWN_TURN]
+    answers = [entry for entry in item.entries if entry.turn in asked]
+    if not answers:
+        return [_UNKNOWN_TURN]
+    notes = [_EXTRA_TURNS] if item.turns[-1] > asked[-1] else []
+    notes += [_FEWER_TURNS] if len(answers) < len(asked) else []
+    # FastChat goes on after a failed turn, and shows the model $ERROR$ as its own reply.
+    sound = {0} if not question.history else set(range(len(question.turns)))
+    for position, answer in enumerate(answers):
+        if answer.turn - 1 not in sound and answer.status != "failed":
+            answers[position] = answer.without_value("failed", _AFTER_FAILURE)
+            notes.append(_AFTER_FAILURE)
+        elif answer.status != "failed":
+            sound.add(answer.turn)
+    item.entries = answers
+    return list(dict.fromkeys(notes))
+
+
+def _same_wording(item: Item, question: Question) -> list[bool]:
+    """For each of the question's turns that the row quotes, whether it is the same."""
+    quoted = {entry.turn: entry.prompt for entry in item.entries if entry.prompt} | item.asked
+    return [
+        shows(text, question.turns[turn - 1])
+        for turn, text in quoted.items()
+        if turn <= len(question.turns) and question.turns[turn - 1]
+    ]
+
+
+def shows(whole: str, part: str) -> bool:
+    """White space apart, which tools trim and wrap."""
+    return part in whole or "".join(part.split()) in "".join(whole.split())

@@ -1,0 +1,135 @@
+"""A file of results, of whatever kind its fields say."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from mtjudge.config.schema import Scale, read_scale
+from mtjudge.errors import InputError, some
+from mtjudge.interop import layout
+from mtjudge.interop.answers import read_answers
+from mtjudge.interop.entries import FileKind, Item, Note, ResultFile
+from mtjudge.interop.fields import ID_FIELDS, UnreadableError, name
+from mtjudge.interop.judgments import read_games, read_grade, read_pair
+from mtjudge.interop.votes import read_vote
+from mtjudge.judging.rubrics import USUAL_SCALE
+from mtjudge.tables import Row, read_rows
+
+_COLUMNS = {*ID_FIELDS, "model", "model_id", "choices", "judge", "score", "turn", "games", "winner"}
+_COLUMNS |= {"model_1", "model_2", "g1_winner", "g2_winner", "model_a", "model_b"}
+_COLUMNS |= {"model_first", "model_second", "winner_model_a", "winner_model_b", "winner_tie"}
+_ROWS_TO_RECOGNISE = 100
+_REPEATED = Note("duplicate", "left out", "a later row has the same key, and is taken instead")
+_STRANGE = "its fields are not those of an answer, a judgment or a vote"
+
+
+class NotResultsError(InputError):
+    """Nothing in the file looks like a result."""
+
+
+def stated_scale(written: object) -> Scale | None:
+    """None for the usual one."""
+    try:
+        scale = USUAL_SCALE if written is None else read_scale(written)
+    except ValueError:
+        raise InputError("the scale must be the lowest and highest score, as in 0-100.") from None
+    return None if scale == USUAL_SCALE else scale
+
+
+def read_results(path: Path, scale: Scale | None = None) -> ResultFile:
+    """`scale` is for grades whose rows state none."""
+    file = ResultFile(path)
+    kinds: Counter[FileKind] = Counter()
+
+    def leave_out(line: int, cause: str) -> None:
+        file.rows += 1
+        file.notes[Note("unreadable", "left out", cause)].append(line)
+
+    row: Row = {}
+    for line, row in read_rows(path, known=_COLUMNS.__contains__, skip=leave_out):
+        if not (found := _reader_for(row, scale)):
+            leave_out(line, _STRANGE)
+            if not kinds and file.rows >= _ROWS_TO_RECOGNISE:
+                break
+            continue
+        kinds[found[0]] += 1
+        try:
+            item = found[1](row)
+        except UnreadableError as problem:
+            leave_out(line, str(problem))
+            continue
+        file.rows, item.line = file.rows + 1, line
+        file.items.append(item)
+        for note in dict.fromkeys(item.notes):
+            file.notes[note].append(line)
+    if not kinds:
+        raise NotResultsError(f"{path}: {_what_it_is(file, row)}")
+    file.kind = kinds.most_common(1)[0][0]
+    _name_models(file)
+    _keep_the_last_of_each_key(file)
+    return file
+
+
+def _reader_for(row: Row, scale: Scale | None) -> tuple[FileKind, Callable[[Row], Item]] | None:
+    has = row.keys()
+    if {"bench", "category"} <= has:  # One of our own views, in which benches are mixed.
+        return None
+    if "g1_winner" in has:
+        return "verdicts", read_pair
+    if "games" in has:
+        return "verdicts", read_games
+    if has & {"model_a", "model_first"} and has & {"winner", "winner_model_a"}:
+        return "votes", read_vote
+    if has.isdisjoint(ID_FIELDS):
+        return None
+    if "score" in has and has & {"model", "judge"}:
+        return "grades", partial(read_grade, scale=scale)
+    if "choices" in has or {"messages", "model"} <= has:
+        return "answers", read_answers
+    return None
+
+
+def _what_it_is(file: ResultFile, last_row: Row) -> str:
+    if "bench" in last_row:
+        return "is a view, for other tools to read. To move results, export FastChat's layout."
+    if last_row:
+        return (
+            "holds no answers, judgments or votes in a known form. Its fields are: "
+            f"{some([field[:40] for field in last_row])}. A file of questions goes after --bench."
+        )
+    for note, lines in file.notes.items():
+        return f"no row can be read. On line {lines[0]}, {note.cause}. Check the file."
+    return "is empty. Check the file."
+
+
+def _name_models(file: ResultFile) -> None:
+    """After the file, as FastChat does, unless it pools the answers of several models."""
+    answers = [item for item in file.items if item.entries and not item.entries[0].judge]
+    stated = {item.entries[0].model for item in answers}
+    pooled = len(stated - {""}) > 1 and layout.ANSWERS not in file.path.absolute().parts
+    of_file = layout.model_of(file.path)
+    for item in answers:
+        own = item.entries[0].model
+        try:
+            model = name(own if pooled and own else of_file, "model_id")
+        except UnreadableError as problem:
+            raise InputError(f"{file.path}:{item.line}: {problem}. Rename the model.") from None
+        if own and own != model:
+            cause = f"the model is named '{model}' after its file, and not '{own[:80]}'"
+            file.notes[Note("renamed", "kept", cause)].append(item.line)
+        item.entries = [entry._replace(model=model) for entry in item.entries]
+
+
+def _keep_the_last_of_each_key(file: ResultFile) -> None:
+    """Votes have no key: a voter may vote twice."""
+    kept: dict[object, Item] = {}
+    for position, item in enumerate(file.items):
+        key: object = position
+        for entry in item.entries[:1]:
+            models = frozenset((entry.model, entry.opponent))
+            key = item.question_id, entry.judge, models, entry.judge and entry.turn
+        if earlier := kept.pop(key, None):
+            file.notes[_REPEATED].append(earlier.line)
+        kept[key] = item
+    file.items = list(kept.values())

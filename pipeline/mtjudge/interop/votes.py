@@ -1,0 +1,50 @@
+"""A vote, as MT-Bench's human judgments and the releases of Chatbot Arena write it."""
+
+from mtjudge.config.definitions import digest
+from mtjudge.interop import fields
+from mtjudge.interop.entries import Item, Vote
+from mtjudge.interop.fields import UnreadableError
+from mtjudge.judging.markers import Choice
+from mtjudge.tables import Row
+
+_SPELLINGS: dict[Choice, tuple[str, ...]] = {
+    "first": ("model_a", "a", "first", "leftvote"),
+    "second": ("model_b", "b", "second", "rightvote"),
+    "tie": ("tie", "tie (bothbad)", "tie (inconsistent)", "both_bad", "tievote", "bothbad_vote"),
+}
+_CHOICES = {word: choice for choice, words in _SPELLINGS.items() for word in words}
+
+
+def read_vote(row: Row) -> Item:
+    if row.get("anony") is not None and not fields.is_true(row["anony"]):
+        raise UnreadableError("the voter saw the models' names ('anony' is false)")
+    names = ("model_a", "model_b") if "model_a" in row else ("model_first", "model_second")
+    model, opponent = fields.pair(row, *names)
+    written = _winner(row)
+    if not (choice := _CHOICES.get(written.lower())):
+        raise UnreadableError("'winner' is not model_a, model_b or a tie")
+    asked = _asked(row)
+    if fields.first(row, *fields.ID_FIELDS) is None and not row.keys() & fields.ID_FIELDS:
+        row = row | {"id": "q" + digest(asked or sorted(map(str, row.items())))[:16]}
+    item = fields.item_of(row)
+    item.asked = fields.by_turn(asked)
+    # Chatbot Arena's voters judge the whole conversation, so their vote is on its last turn.
+    turn = fields.turn_of(row, item) if "turn" in row else max(item.asked, default=1)
+    voter = fields.first(row, "judge", "judge_hash", "voter") or "anonymous"
+    voter = fields.name((fields.listed(voter) or [voter])[0], "judge")
+    item.votes = [Vote(turn, model, opponent, voter, choice, written)]
+    return item
+
+
+def _winner(row: Row) -> str:
+    if "winner" in row:
+        return str(row["winner"]).strip()
+    marked = [w for w in ("model_a", "model_b", "tie") if fields.is_true(row.get(f"winner_{w}"))]
+    return " and ".join(marked)
+
+
+def _asked(row: Row) -> list[str | None]:
+    if messages := fields.said_by("user", row.get("conversation_a")):
+        return messages
+    prompt = row.get("prompt")
+    return [fields.text(turn) for turn in fields.listed(prompt) or [prompt] if prompt]

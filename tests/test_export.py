@@ -1,0 +1,97 @@
+"""What is exported comes back the same."""
+
+from pathlib import Path
+
+import duckdb
+import pytest
+
+import mtjudge
+from mtjudge import InputError
+from mtjudge.simulator import Completion
+from support import QUESTIONS, THREE, cli, grade_row, read_jsonl, write_jsonl
+
+FIGURES = ["scores", "category_scores", "win_rates", "head_to_head", "matches", "questions"]
+
+
+def rounded(rows):
+    return [{k: round(v, 9) if isinstance(v, float) else v for k, v in r.items()} for r in rows]
+
+
+def round_trip(lab, views=FIGURES):
+    lab.db.export("out")
+    other = mtjudge.connect("other.duckdb")
+    reports = other.import_files("out")
+    assert not any(report["left_out"] for report in reports)
+    for view in views:
+        query = f"from {view} order by all"
+        assert rounded(other.sql(query)) == rounded(lab.db.sql(query)), view
+    return other
+
+
+def test_scores_and_win_rates_survive_with_failures_versions_and_scales(lab):
+    lab.script("judge", lambda p: Completion("Hmm.") if "bakery" in str(p.messages) else None)
+    lab.script("good", lambda p: Completion("Cut", "length") if "ice" in str(p.messages) else None)
+    polite = {"name": "../a/polite", "model": "sim-openai/judge2", "rubric": "Polite, from 1 to 5."}
+    keys = {"modes": ["single", "pairwise-all"], "judges": ["sim-openai/judge", polite]}
+    lab.run(models=THREE, **keys)
+    lab.run(models=[{"model": THREE[0], "system": "Be brief."}, {"name": "weak@v1"}], **keys)
+    assert lab.value("select sum(truncated) > 0 and min(graded) = 6 from scores")
+    other = round_trip(lab)
+    for query in ("model, question_id, turn, text from answers", "status, text from verdicts"):
+        assert [*other.sql(f"select {query} order by all")] == [
+            *lab.db.sql(f"select {query} order by all")
+        ]
+    assert {path.parts[:3] for path in Path("out").rglob("*.jsonl")} == {("out", "data", "small")}
+
+
+def test_a_rows_system_prompt_documents_and_history_survive(lab):
+    rich = {"system": "Be kind.", "context": ["A note."], "tags": ["x"], "history": ["Yes."]}
+    lab.questions([QUESTIONS[0] | rich | {"question_id": "007", "first_turn": 2}, QUESTIONS[2]])
+    lab.run()
+    round_trip(lab, [*FIGURES, "tag_scores"])
+
+
+@pytest.mark.usefixtures("data")
+@pytest.mark.parametrize("bench", ["mt-bench", "mt-bench-101", "arena-hard-v0.1"])
+def test_a_public_bench_comes_back_as_itself(lab, bench):
+    lab.run(bench=bench, questions={"limit": 13})
+    round_trip(lab, ["scores", "win_rates"])
+
+
+def test_votes_and_a_bench_without_text_survive(lab):
+    vote = {"question_id": 2, "model_a": "x", "model_b": "m", "winner": "model_a", "judge": "e_1"}
+    files = write_jsonl("j.jsonl", [grade_row(1, 4)]), write_jsonl("v.jsonl", [vote, vote])
+    lab.db.import_files(*files, bench="ours")
+    round_trip(lab, ["scores", "votes"])
+
+
+def test_rows_hold_the_prompt_that_was_sent(lab):
+    lab.run()
+    lab.db.export("data")
+    rows = read_jsonl(Path("data/small/model_judgment/judge_single.jsonl"))
+    assert {row["user_prompt"] for row in rows} == {p.messages[-1][1] for p in lab.sent("judge")}
+    assert [row["question_id"] for row in rows if "math" in row["judge"][1]] == [3, 3]
+
+
+def test_files_that_differ_are_replaced_only_when_asked(lab):
+    lab.run()
+    lab.db.export("out")
+    lab.db.export("out")
+    mine = Path("out/data/small/model_answer/weak.jsonl")
+    mine.write_text("mine")
+    with pytest.raises(InputError, match=r"weak\.jsonl: exists already.*--overwrite"):
+        lab.db.export("out")
+    assert mine.read_text() == "mine"
+    lab.db.export("out", overwrite=True)
+    assert len(read_jsonl(mine)) == 4
+
+
+def test_parquet_holds_every_view(lab):
+    lab.run(models=THREE, modes=["single", "pairwise-all"])
+    done = cli("export", "out", "--format", "parquet")
+    assert "verdicts.parquet: 48 rows" in done.stdout
+    for view in ("scores", "grades", "calls"):
+        rows = duckdb.sql(f"from 'out/{view}.parquet'").to_arrow_table().to_pylist()
+        assert rounded(rows) == rounded(lab.db.sql(f"from {view} order by all"))
+    with pytest.raises(InputError, match="is a view"):
+        lab.db.import_files("out/grades.parquet")

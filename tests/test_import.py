@@ -1,0 +1,328 @@
+"""Other tools' files, as they really are."""
+
+import csv
+import gzip
+import json
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import duckdb
+import pyarrow.parquet
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mtjudge import InputError
+from mtjudge.interop.reading import read_results
+from support import answer_rows, cli, grade_row, pair_row, write_jsonl
+
+
+def take(lab, rows, name="file.jsonl", bench="small.jsonl", **options):
+    [report] = lab.db.import_files(write_jsonl(name, rows), bench=bench, **options)
+    return report
+
+
+def notes(report):
+    return {note["code"]: note["lines"] for note in report["notes"]}
+
+
+def everything(lab):
+    with duckdb.connect(lab.db.path, read_only=True) as db:
+        tables = db.sql("select table_name from duckdb_tables() order by all").fetchall()
+        return [db.sql(f"from _store.{name} order by all").fetchall() for (name,) in tables]
+
+
+def test_lmsys_scores_give_the_published_means(lab, data):
+    done = cli("import", data / "lmsys_judgments/gpt-4_single.jsonl")
+    assert "mt-bench is assumed" in done.stderr
+    assert "took 5,440 of 5,440 rows into mt-bench: 5,440 grades, 5,436 ok" in done.stdout
+    with (data / "lmsys_judgments/expected_means.csv").open() as file:
+        expected = {row["model"]: row for row in csv.DictReader(file)}
+    scores = lab.db.sql("from scores")
+    assert len(scores) == len(expected) == 34
+    for row in scores:
+        published = expected[row["model"]]
+        assert (row["score"], row["turn1"], row["turn2"]) == pytest.approx(
+            [float(published[name]) for name in ("overall", "turn_1", "turn_2")], abs=1e-6
+        )
+        assert (row["graded"], row["expected"]) == (int(published["valid_scores"]), 160)
+
+
+def test_what_is_reported_of_other_peoples_files_is_what_they_hold(lab, data):
+    codes = ["no_turn", "winner_error", "score_minus_1", "score_out_of_range", "fractional_score"]
+    codes += ["list_score", "error_text", "single_bracket_rating", "conflicting_ratings"]
+    columns = {code: code for code in codes} | {"duplicate_rows": "duplicate"}
+    columns |= {"empty_turn": "blank_answer", "non_string_turn": "null_answer"}
+    with (data / "third_party/expected.csv").open() as file:
+        files = list(csv.DictReader(file))
+    assert len(files) == 13
+    for expected in files:
+        name = expected["file"]
+        bench = None if name.startswith("en_") else name.partition(".")[0]
+        [report] = lab.db.import_files(data / "third_party" / name, bench=bench)
+        counts = Counter({note["code"]: note["rows"] for note in report["notes"]})
+        found = {column: counts[code] for column, code in columns.items()}
+        found |= {"rows": report["rows"], "distinct_keys": report["taken"]}
+        assert found == {column: int(expected[column]) for column in found}, name
+    assert lab.sql("select min(score), max(score) from grades") == [(1, 10)]
+    assert lab.value("select count(*) from answers where text like '%$ERROR$%'") == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("ko_exaone_single.jsonl", r":1: the question in this row is not that of mt-bench"),
+        ("ja_kunlp_pair.jsonl", "80 of its 80 question ids are not in mt-bench"),
+    ],
+)
+def test_another_benchs_file_is_not_taken_for_mt_bench(lab, data, name, cause):
+    with pytest.raises(InputError, match=f"{cause}.*--bench"):
+        lab.db.import_files(data / "lmsys_answers/gpt-4.jsonl", data / "third_party" / name)
+    assert not lab.db.path.exists()
+
+
+def test_lmsys_verdicts_agree_with_their_votes(lab, data):
+    lab.db.import_files(
+        data / "human_votes", data / "lmsys_judgments/gpt-4_pair_with_text.jsonl.gz"
+    )
+    assert lab.sql("select voter_group, count(*) from votes group by all order by all") == [
+        ("author", 687),
+        ("expert", 2668),
+        ("gpt4_pair", 2400),
+    ]
+    assert lab.sql(
+        "select count(*), count_if(matches.winner = votes.winner)::int from matches"
+        " join votes using (model_a, model_b, question_id, turn) where voter = 'gpt4_pair'"
+    ) == [(1762, 1762)]
+
+
+def test_arena_hards_folder_is_that_bench_and_its_baseline_the_published_one(lab, data):
+    lab.db.import_files(data / "arena_hard/v0.1")
+    models = [{"name": "gpt-3.5-turbo-0125"}]
+    lab.run(bench="arena-hard-v0.1", questions={"limit": 3}, models=models)
+    assert lab.billed == {"judge": 6}
+    assert lab.sql("select model, count(*) from answers group by all order by all") == [
+        ("gpt-3.5-turbo-0125", 500),
+        ("gpt-4-0314", 500),
+    ]
+
+
+def test_arena_hard_games_keep_their_order_and_weights(lab):
+    def row(uid, *scores, **more):
+        games = [score and {"score": score, "judgment": {"answer": "Why."}} for score in scores]
+        return {"uid": uid, "judge": "j", "model": "new", "games": games} | more
+
+    rows = [row("u1", "B>>A", "B>A", baseline="old"), row("u2", "A>B", None, baseline="old")]
+    report = take(lab, rows, bench="hard")
+    assert (report["results"], report["ok"], notes(report)) == (4, 3, {"null_game": [2]})
+    # A strong win as B, and a slight loss as A.
+    assert lab.value("select weighted_win_rate from win_rates where model = 'new'") == 0.75
+
+
+def test_a_cut_line_a_repeated_key_and_a_strange_id_are_counted_and_named(lab):
+    rows = [grade_row(1, 3), grade_row(2, 5), grade_row(99, 9), grade_row(1, 7)]
+    rows += [grade_row(3, 4, turn=3), grade_row(3, 4, turn="x"), {"note": "hello"}]
+    path = write_jsonl("j.jsonl", rows)
+    path.write_text(path.read_text() + json.dumps(grade_row(4, 10))[:30])
+    done = cli("import", path, "--bench", "small.jsonl")
+    assert (done.returncode, "took 2 of 8 rows" in done.stdout) == (0, True)
+    for cause, line in [("same key", 1), ("this id", 3), ("this turn", 5), ("'turn' is not", 6)]:
+        assert any(cause in said and f"(line {line})" in said for said in done.stdout.splitlines())
+    assert "(line 7)" in done.stdout
+    assert "(line 8)" in done.stdout
+    assert lab.sql("select question_id, score from grades order by all") == [("1", 7), ("2", 5)]
+
+
+def test_no_failure_becomes_a_score_and_scores_are_kept_as_written(lab):
+    rows = [
+        grade_row(1, 7.5, judgment="Rating: [[2]]"),
+        grade_row(1, -1, turn=2),
+        grade_row(2, 0),
+        grade_row(2, 85, turn=2),
+        grade_row(3, 5, judgment="$ERROR$"),
+        grade_row(3, 1, turn=2, user_prompt="Halve it.\n$ERROR$\n"),
+        grade_row(4, [6, -1, 9]),
+        grade_row(4, None, turn=2),
+    ]
+    take(lab, rows)
+    assert lab.sql("select status, score from grades order by question_id, turn") == [
+        ("ok", 7.5),
+        *[("unparsed", None)] * 3,
+        *[("failed", None)] * 2,
+        ("ok", 7.5),
+        ("unparsed", None),
+    ]
+    take(lab, [grade_row(1, 85, judge="percent")], scale="0-100")
+    assert lab.sql("select score, scale_max from scores where judge = 'percent'") == [(85, 100)]
+
+
+def test_imported_answers_are_judged_with_no_candidate_call_and_failures_are_not(lab):
+    rows = answer_rows("Mine")
+    rows[0]["choices"][0]["turns"] = ["$ERROR$", "Sorry about that error."]
+    rows[1]["choices"][0]["turns"][1] = " "
+    report = take(lab, rows, "old.jsonl")
+    assert notes(report).keys() == {"error_text", "after_failure", "blank_answer", "renamed"}
+    run = lab.run(models=[{"name": "old"}])
+    assert (lab.billed, run.complete) == ({"judge": 5}, False)
+    assert not any("ERROR" in str(prompt.messages) for prompt in lab.sent("judge"))
+
+
+def test_importing_twice_changes_nothing(lab):
+    Path("data/own/model_answer").mkdir(parents=True)
+    Path("data/own/model_judgment").mkdir()
+    shutil.copy("small.jsonl", "data/own/question.jsonl")
+    write_jsonl("data/own/model_answer/m.jsonl", answer_rows("One"))
+    write_jsonl("data/own/model_judgment/a_single.jsonl", [grade_row(1, 3), grade_row(2, -1)])
+    write_jsonl("data/own/model_judgment/b_single.jsonl", [grade_row(1, 4)])
+    write_jsonl("data/own/model_judgment/j_pair.jsonl", [pair_row(1, "tie", "error")])
+    vote = {"question_id": 1, "model_a": "m", "model_b": "x", "winner": "tie", "turn": 1}
+    write_jsonl("data/own/model_judgment/votes.jsonl", [vote, vote])
+    assert [report["new"] for report in lab.db.import_files("data")] == [8, 2, 1, 2, 2]
+    before = everything(lab)
+    assert [report["new"] for report in lab.db.import_files("data")] == [0] * 5
+    assert everything(lab) == before
+    assert lab.sql("select bench, judge, score from scores order by all") == [
+        ("own", "j", 4),
+        ("own", "j@v1", 3),
+    ]
+
+
+def test_other_answers_start_a_version_and_grades_find_the_answers_that_they_saw(lab, capsys):
+    take(lab, answer_rows("One")[:2], "m.jsonl")
+    take(lab, answer_rows("One"), "m.jsonl")
+    take(lab, answer_rows("Two"), "m.jsonl")
+    assert "This starts version 2" in capsys.readouterr().err
+    take(lab, [grade_row(1, 2, user_prompt="Describe a harbour. One, 1, 1.")])
+    take(lab, [grade_row(1, 9, user_prompt="Describe a harbour. Two, 1, 1.")])
+    take(lab, [grade_row(1, 2)])
+    assert lab.sql("select judge, model, score from grades order by all") == [
+        ("j", "m", 9),
+        ("j", "m@v1", 2),
+    ]
+
+
+def test_an_imported_model_or_judge_is_never_a_live_one(lab):
+    lab.run()
+    take(lab, [grade_row(1, 2, model="weak", judge="judge")])
+    assert lab.sql("select judge, model, graded from scores order by all") == [
+        ("judge", "weak", 1),
+        ("judge@v1", "weak@v1", 8),
+    ]
+    lab.run()
+    assert (lab.billed, lab.value("select graded from scores where model = 'weak'")) == ({}, 8)
+
+
+def test_a_later_file_puts_a_failure_right_and_fills_in_texts(lab):
+    take(lab, [grade_row(1, -1, judgment="$ERROR$"), grade_row(2, 6)])
+    take(lab, [grade_row(1, 8, judgment="Good."), grade_row(2, 6, judgment="Fair.")])
+    assert lab.sql("select judge, score, text from grades order by all") == [
+        ("j", 6, "Fair."),
+        ("j", 8, "Good."),
+    ]
+
+
+def test_an_unknown_bench_is_made_from_the_files_and_runs_once_they_give_its_text(lab):
+    take(lab, answer_rows("One")[:1], "m.jsonl", bench="ours")
+    with pytest.raises(InputError, match="did not hold the text of question 1"):
+        lab.run(bench="ours", models=[{"name": "m"}])
+    rows = [grade_row(1, 5, question="Hello?"), grade_row(1, 6, turn=2, question="And?")]
+    take(lab, rows, bench="ours")
+    lab.run(bench="ours", models=[{"name": "m"}])
+    assert lab.billed == {"judge": 2}
+
+
+def said(*texts):
+    return [{"role": "user", "content": text} for text in texts]
+
+
+PARTS = [{"role": "user", "content": [{"type": "text", "text": text}]} for text in ("Hi", "More")]
+ARENA_VOTES = {
+    "33k": {"question_id": "x", "winner": "model_a", "conversation_a": said("Hi", "More")}
+    | {"judge": "arena_user_7", "turn": 2, "anony": True},
+    "55k": {"id": "x", "prompt": '["Hi","More"]'}
+    | {"winner_model_a": 1, "winner_model_b": 0, "winner_tie": 0},
+    "140k": {"id": "x", "winner": "model_a", "conversation_a": PARTS},
+}
+
+
+@pytest.mark.parametrize("release", ARENA_VOTES)
+def test_chatbot_arenas_votes_are_the_same_in_every_format(lab, release):
+    row = {"model_a": "zebra", "model_b": "ant"} | ARENA_VOTES[release]
+    write_jsonl("v.jsonl", [row])
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist([row]), "v.parquet")
+    with Path("v.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([row, row.values()])
+    reports = lab.db.import_files("v.csv", "v.jsonl", "v.parquet", bench="arena")
+    assert [report["new"] for report in reports] == [1, 0, 0]
+    assert lab.sql("select model_a, turn, position_order, winner from votes") == [
+        ("ant", 2, "ba", "model_b")
+    ]
+    assert lab.value("select turns from questions") == ["Hi", "More"]
+
+
+def test_every_spelling_of_a_tie_is_one_and_nothing_else_is(lab):
+    winners = ["tie", "tie (bothbad)", "both_bad", "tie (inconsistent)", "draw?", None]
+    rows = [{"id": 1, "model_a": "a", "model_b": "b", "winner": winner} for winner in winners]
+    report = take(lab, [*rows, rows[0] | {"anony": False}])
+    assert (report["left_out"], lab.sql("select winner from votes")) == (3, [("tie",)] * 4)
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: text.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
+        lambda text: text.encode("utf-16"),
+        lambda text: text.encode("cp1252"),
+        lambda text: gzip.compress(text.encode()),
+        lambda text: text.replace('"score"', '"Score"').encode(),
+        lambda text: f"[{text.strip().replace(chr(10), ',')}]".encode(),
+    ],
+)
+def test_a_file_reads_the_same_however_it_was_saved(save):
+    rows = [grade_row(1, 7, judgment="Très bien \u2013 7"), grade_row(2, 8)]
+    text = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+    Path("saved.jsonl").write_bytes(save(text))
+    clean, saved = (read_results(p) for p in (write_jsonl("j.jsonl", rows), Path("saved.jsonl")))
+    assert [entry for _, entry in saved.entries()] == [entry for _, entry in clean.entries()] != []
+
+
+@pytest.mark.parametrize(
+    ("path", "bench", "message"),
+    [
+        ("small.jsonl", None, "holds no answers, judgments or votes.*goes after --bench"),
+        ("absent.jsonl", None, "absent.jsonl"),
+        ("j.jsonl", "typo.csv", "no such file of questions"),
+        (".", "new@v2", "cannot name a new bench"),
+    ],
+)
+def test_what_cannot_be_imported_says_why(lab, path, bench, message):
+    write_jsonl("j.jsonl", [grade_row(1, 5)])
+    with pytest.raises(InputError, match=message):
+        lab.db.import_files(path, bench=bench)
+
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.floats() | st.integers(-1, 3) | st.text(max_size=3),
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(st.sampled_from(["turns", "content", "role", "score"]), inner, max_size=2)
+    ),
+    max_leaves=4,
+)
+SOUND = [grade_row(1, 5), pair_row(1, "tie", "tie"), answer_rows("One")[0]]
+SOUND += [{"model_a": "a", "model_b": "b"} | row for row in ARENA_VOTES.values()]
+SOUND += [{"uid": 1, "judge": "j", "model": "m", "games": [{"score": "A>B"}]}]
+
+
+@given(st.data())
+def test_a_row_with_any_value_in_any_field_is_taken_or_named(tmp_path_factory, draw):
+    row = draw.draw(st.sampled_from(SOUND))
+    field = draw.draw(st.sampled_from([*row, "scale", "status", "messages", "user_prompt"]))
+    path = tmp_path_factory.getbasetemp() / "any.jsonl"
+    file = read_results(write_jsonl(path, [row | {field: draw.draw(VALUES)}]))
+    left_out = sum(len(lines) for note, lines in file.notes.items() if note.effect == "left out")
+    assert len(file.items) + left_out == file.rows == 1
+    for _, entry in file.entries():
+        has_value = (entry.text, entry.score, entry.choice) != (None, None, None)
+        assert has_value == (entry.status == "ok")
