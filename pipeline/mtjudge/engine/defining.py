@@ -10,7 +10,8 @@ from mtjudge.config.schema import CallerSpec, JudgeSpec, ModelSpec
 from mtjudge.config.sweep import Origin
 from mtjudge.config.yaml_file import KeyPath
 from mtjudge.errors import InputError
-from mtjudge.judging.rubrics import make_rubric
+from mtjudge.judging.rubrics import is_built_in, make_rubric
+from mtjudge.judging.scales import scale_in
 from mtjudge.providers.known_models import defaults_for
 
 
@@ -45,7 +46,12 @@ def _rubric(judge: JudgeSpec, where: str, notice: Callable[[str], None]) -> dict
         text, scale, prompts = make_rubric(judge.rubric, judge.scale)
     except InputError as problem:
         raise InputError(f"{where}: {problem}") from None
-    if not judge.scale and len(text.split()) > 1:
+    if (stated := scale_in(text, otherwise=scale)) and stated != scale:
+        notice(
+            f"{where}: the rubric seems to run from {stated[0]:g} to {stated[1]:g}, but 'scale' "
+            f"asks {judge.label} for {scale[0]:g} to {scale[1]:g}. Make them agree."
+        )
+    elif not judge.scale and not is_built_in(text):
         notice(
             f"{where}: {judge.label} scores from {scale[0]:g} to {scale[1]:g}, higher being "
             "better. For another range, set 'scale'."

@@ -7,6 +7,7 @@ from mtjudge.benches.prompts import write_prompts
 from mtjudge.config.definitions import Prompt
 from mtjudge.config.schema import Scale
 from mtjudge.errors import InputError, suggest
+from mtjudge.judging.scales import scale_in
 
 USUAL_SCALE = 1, 10
 GROUNDEDNESS = "groundedness"
@@ -35,19 +36,8 @@ _BUILT_IN = {
         "supported; the bottom for one that is mostly invented."
     ),
 }
-
-_N = r"(?<![\w.])(\d{1,3})(?!\.?\d)"
-_RANGE = rf"{_N}(?: \([^()]*\))? ?(?:-|\u2013|\.\.|to|and|through) ?{_N}"
-# "Score it from 1 (rude) to 5", "Scale: 0-100", "a 1-5 scale", "Politeness (1-5)", "Tone, 1 to 5."
-_STATED = re.compile(
-    rf"(?:\b(?:scale|scores?|rate|rating|grade|marks?)\b[^.\d]{{0,80}}?|[(,:] ?|^){_RANGE}"
-    r"(?! ?(?!where|with|for|by|on|based|according|points|stars|scale|and|how|in\b)[a-z%])"
-    rf"|{_RANGE} (?:point )?scale",
-    re.IGNORECASE | re.MULTILINE,
-)
-# "5 = warm", "1: rude", "7-9: sound", "0 if it is wrong", "3 - fine"
-_LEVEL = re.compile(rf"(?:{_RANGE}|{_N})(?: ?[:=]| (?:if|when|means|for|is)\b| [-\u2013] \D)")
-_OUT_OF = re.compile(r"\bout of (\d+)")
+# One word of a script that has spaces, or the path of a file.
+_ONLY_A_NAME = re.compile(r"[!-~]*|\S*(?: \S*)?\.(?:txt|md|ya?ml|jsonl?)")
 
 
 class Rubric(NamedTuple):
@@ -57,6 +47,10 @@ class Rubric(NamedTuple):
     prompts: dict[str, Prompt]
 
 
+def is_built_in(text: str) -> bool:
+    return text in _BUILT_IN
+
+
 def make_rubric(written: str, scale: Scale | None) -> Rubric:
     text = written.strip()
     name = re.sub("[ _]", "-", text.lower())
@@ -64,35 +58,16 @@ def make_rubric(written: str, scale: Scale | None) -> Rubric:
         scale = scale or USUAL_SCALE
         with_reference = name == _TASK_COMPLETION
         return Rubric(name, scale, write_prompts(_alone(_BUILT_IN[name]), scale, with_reference))
-    if len(text.split()) < 2:
+    if _ONLY_A_NAME.fullmatch(text):
         raise InputError(
             f"no rubric is named '{text}'. {suggest(text, _BUILT_IN)} "
             "Or write your own here, in a few lines."
         )
-    scale = scale or scale_in(text)
+    if not (scale := scale or scale_in(text, otherwise=USUAL_SCALE)):
+        raise InputError(
+            "the rubric's scale is not clear. State it beside it, as in 'scale: [1, 5]'."
+        )
     return Rubric(text, scale, write_prompts(_alone(text), scale))
-
-
-def scale_in(text: str) -> Scale:
-    """The scale that a rubric states or that its levels span. Any doubt is an error."""
-    if not re.search(r"\d", text):
-        return USUAL_SCALE
-    levels = [n for found in _LEVEL.finditer(text) for n in _numbers(found)]
-    stated = {(low, high) for low, high in map(_numbers, _STATED.finditer(text)) if low <= 1}
-    if levels:  # The lowest band, as in "1-3: poor", is not the scale.
-        stated = {(low, high) for low, high in stated if low <= min(levels) and high >= max(levels)}
-    if not stated and len(set(levels)) > 1 and min(levels) <= 1:
-        stated = {(min(levels), max(levels))}
-    tops = {int(top) for top in _OUT_OF.findall(text)}
-    if len(stated) == 1:
-        [(low, high)] = stated
-        if low < high and tops <= {high}:
-            return low, high
-    raise InputError("the rubric's scale is not clear. State it beside it, as in 'scale: [1, 5]'.")
-
-
-def _numbers(found: re.Match[str]) -> list[int]:
-    return [int(number) for number in found.groups() if number]
 
 
 def _alone(rubric: str) -> str:
