@@ -7,6 +7,7 @@ import pyarrow
 from mtjudge.config.definitions import BenchDefinition, JudgeDefinition
 from mtjudge.config.versions import Versions
 from mtjudge.errors import InputError, suggest
+from mtjudge.judging.overrides import replaces_prompts
 from mtjudge.store.reader import Reader
 
 By = Literal["category", "turn", "tag", "ability"]
@@ -37,8 +38,10 @@ board as (
         weighted_win_rate, weighted_low, weighted_high
     from graded
     full join played using (bench_id, judge_id, model_id, part, bench, judge, model)
+    join (select bench_id, by_worst_turn from _store.methods) using (bench_id)
     semi join shown using (bench_id, judge_id, model_id)
     where ($bench is null or bench_id = $bench) and ($judge is null or judge_id = $judge)
+        and (by_worst_turn or not $abilities)
 )
 {finish}
 """
@@ -90,12 +93,13 @@ def leaderboard(
             "run": run,
             "pool_run": run or 0,
             "all_versions": all_versions,
+            "abilities": by == "ability",
             "bench": versions.find("bench", bench).id if bench else None,
             "judge": versions.find("judge", judge).id if judge else None,
         },
     )
     pairs = list(zip(table["bench"].to_pylist(), table["judge"].to_pylist(), strict=True))
-    methods = {pair: _method(versions, *pair) for pair in set(pairs)}
+    methods = {pair: _method(reader, versions, *pair) for pair in set(pairs)}
     for name in _Method._fields:
         values = [getattr(methods[pair], name) for pair in pairs]
         table = table.append_column(name, pyarrow.array(values, pyarrow.string()))
@@ -110,14 +114,16 @@ class _Method(NamedTuple):
     caveat: str | None = None
 
 
-def _method(versions: Versions, bench_label: str, judge_label: str) -> _Method:
+def _method(reader: Reader, versions: Versions, bench_label: str, judge_label: str) -> _Method:
     bench, judge = versions.find("bench", bench_label), versions.find("judge", judge_label)
     assert isinstance(bench.definition, BenchDefinition)
     defaults = bench.definition.defaults
     headline = "weighted_win_rate" if defaults.weighted else defaults.scoring
     if not isinstance(judge.definition, JudgeDefinition):
         return _Method(headline)
-    kind, own = "single" if "single" in defaults.modes else "pair", judge.definition.prompts
-    replaced = all(name in own or kind in own for name in defaults.prompts if name.startswith(kind))
-    rubric = judge.definition.rubric
-    return _Method(headline, rubric, None if replaced or rubric else defaults.caveat)
+    if judge.definition.rubric or not defaults.caveat:
+        return _Method(headline, judge.definition.rubric)
+    replaced = judge.definition.prompts and replaces_prompts(
+        defaults, judge.definition, reader.questions(bench.id).values()
+    )
+    return _Method(headline, caveat=None if replaced else defaults.caveat)

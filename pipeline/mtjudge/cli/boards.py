@@ -15,10 +15,15 @@ from mtjudge.cli.formats import (
     warn,
 )
 from mtjudge.cli.options import Format
+from mtjudge.judging.rubrics import USUAL_SCALE, is_built_in
 
 Column = tuple[str, str, Callable[[Row], str]]
 """A heading, the field that must hold something in some row for it to show, and the cell."""
 
+_POOLED = (
+    "A line with several opponents pools them, so it is no score against a baseline. "
+    "A baseline's own score is 50%."
+)
 _GROUPS = ("category", "tag", "ability")
 _NAMES: list[Column] = [
     ("category", "category", lambda r: r["category"]),
@@ -32,8 +37,8 @@ _SCORE: list[Column] = [
     ("95% interval", "expected", lambda r: span(r["ci_low"], r["ci_high"], ".2f")),
 ]
 _TURNS: list[Column] = [
-    ("turn 1", "turn2", lambda r: number(r["turn1"], ".2f")),
-    ("turn 2", "turn2", lambda r: number(r["turn2"], ".2f")),
+    ("turn 1", "expected", lambda r: number(r["turn1"], ".2f")),
+    ("turn 2", "expected", lambda r: number(r["turn2"], ".2f")),
 ]
 _DIALOGUES: list[Column] = [("whole dialogues", "expected", lambda r: f"{r['questions']:,}")]
 _GRADED: list[Column] = [
@@ -77,10 +82,14 @@ def print_results(rows: Rows, form: Format) -> None:
 def _print_judges_board(board: list[Row], form: Format) -> None:
     first = board[0]
     where = f"on {first['bench']}, judged by {first['judge']}"
+    if rubric := first["rubric"]:
+        where += f" for {rubric if is_built_in(rubric) else 'its own rubric'}"
     if graded := [row for row in board if row["expected"]]:
-        detail = _DIALOGUES if first["headline"] == "worst-turn" else _TURNS
-        rubric = f" for {_rubric(graded[0])}" if first["rubric"] else ""
-        _print(f"Scores {where}{rubric}", [*_NAMES, *_SCORE, *detail, *_GRADED], graded, form)
+        turns = _TURNS if any(row.get("turn2") is not None for row in graded) else []
+        detail = _DIALOGUES if first["headline"] == "worst-turn" else turns
+        low, high = graded[0]["scale_min"], graded[0]["scale_max"]
+        scale = f", from {low:g} to {high:g}" if rubric or (low, high) != USUAL_SCALE else ""
+        _print(f"Scores {where}{scale}", [*_NAMES, *_SCORE, *detail, *_GRADED], graded, form)
     if played := [row for row in board if row["opponents"]]:
         weighted = first["headline"] == "weighted_win_rate"
         rate = "weighted_win_rate" if weighted else "win_rate"
@@ -88,14 +97,12 @@ def _print_judges_board(board: list[Row], form: Format) -> None:
             played.sort(key=lambda r: (*map(r.get, _GROUPS), r[rate] is None, -(r[rate] or 0)))
         columns = [*_NAMES, *(_WEIGHTED if weighted else _WIN_RATE), *_PLAYED]
         _print(f"Win rates {where}", columns, played, form)
+        if weighted and any(row["opponents"] > 1 for row in played):
+            print_text(_POOLED, form)
+            print()
     if first["caveat"]:
         print_text(first["caveat"], form)
         print()
-
-
-def _rubric(row: Row) -> str:
-    name = row["rubric"] if len(row["rubric"].split()) == 1 else "its own rubric"
-    return f"{name}, from {row['scale_min']:g} to {row['scale_max']:g}"
 
 
 def _print_side_by_side(title: str, boards: list[list[Row]], form: Format) -> None:

@@ -1,10 +1,10 @@
 """Whether a judge's own prompts, references and rubric fit the questions that it will judge."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import NamedTuple
 
 from mtjudge.benches.bench import Bench
-from mtjudge.config.definitions import JudgeDefinition, Question
+from mtjudge.config.definitions import BenchDefaults, JudgeDefinition, Question
 from mtjudge.config.schema import Mode
 from mtjudge.errors import some, suggest
 from mtjudge.judging import templates
@@ -63,7 +63,7 @@ def review_prompts(
         if (category := name.partition(":")[2]) and category not in known
     )
     own, stock = {}, set()
-    for category, pairwise, referenced, turn in sorted(set(_cases(modes, bench, judge, questions))):
+    for category, pairwise, referenced, turn in _cases(modes, bench.defaults, judge, questions):
         name, prompt = templates.choose(bench.defaults, judge, category, pairwise, referenced, turn)
         if judge.prompts.get(name) is not prompt:
             stock.add(name)
@@ -82,6 +82,16 @@ def review_prompts(
     if silent := [name for name, p in own.items() if "[[" not in p.system + p.template]:
         review.notices.append(f"{some(silent)} asks for no [[marker]], so replies may be unparsed.")
     return review
+
+
+def replaces_prompts(
+    bench: BenchDefaults, judge: JudgeDefinition, questions: Collection[Question]
+) -> bool:
+    """Whether the bench's own method, on these questions, uses none of the bench's prompts."""
+    return all(
+        templates.choose(bench, judge, *case)[1] in judge.prompts.values()
+        for case in _cases(bench.modes, bench, judge, questions)
+    )
 
 
 def review_rubric(
@@ -115,10 +125,16 @@ REVIEWS = {
 
 
 def _cases(
-    modes: Collection[Mode], bench: Bench, judge: JudgeDefinition, questions: Collection[Question]
-) -> Iterator[tuple[str, bool, bool, int]]:
+    modes: Collection[Mode],
+    bench: BenchDefaults,
+    judge: JudgeDefinition,
+    questions: Collection[Question],
+) -> list[tuple[str, bool, bool, int]]:
+    """Each (category, pairwise, referenced, turn) that needs a prompt."""
+    cases = set()
     for question in questions:
-        reference = templates.reference_for(bench.defaults, judge, question)
+        reference = templates.reference_for(bench, judge, question)
         for turn in question.asked_turns:
-            for pairwise in {mode != "single" for mode in modes}:
-                yield question.category, pairwise, bool(templates.at_turn(reference, turn)), turn
+            referenced = bool(templates.at_turn(reference, turn))
+            cases |= {(question.category, mode != "single", referenced, turn) for mode in modes}
+    return sorted(cases)
