@@ -6,6 +6,7 @@ import pytest
 
 import mtjudge
 from mtjudge import InputError
+from mtjudge.benches import public_name
 from mtjudge.config.sweep import unpack
 from mtjudge.simulator import Completion
 from support import QUESTIONS, ROOT, THREE, write_jsonl
@@ -34,7 +35,7 @@ def refusal(text):
             GOOD.replace("ollama/j", "{model: ollama/j, batch: true}"),
             ":5: 'batch' is not supported",
         ),
-        (GOOD.replace("small.jsonl", "arena-hard-v2.0"), ":1: 'arena-hard-v2.0' is not supported"),
+        (GOOD.replace("small.jsonl", "arena-hard-v2"), "Did you mean 'arena-hard-v2.0'?"),
         (GOOD.replace("small.jsonl", "mtbench"), "Did you mean 'mt-bench'?"),
         (
             GOOD.replace("ollama/a", "opnai/a"),
@@ -173,6 +174,6 @@ def test_a_judges_own_prompt_is_sent_as_written(lab):
 
 @pytest.mark.parametrize("file", sorted((ROOT / "configs").glob("*.yaml")), ids=lambda f: f.name)
 def test_every_example_sweep_can_be_planned(file, request):
-    if unpack(file)[0].bench == "mt-bench":
+    if public_name(unpack(file)[0].bench):
         request.getfixturevalue("data")
     assert all(row["calls"] for row in mtjudge.plan(file))
