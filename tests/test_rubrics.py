@@ -206,3 +206,35 @@ def test_the_most_particular_prompt_serves_and_every_placeholder_is_filled(lab):
         "Human: Q2\n\nAssistant: A4",
     }
     assert lab.sql("select score, graded, scale_max from scores") == [(0, 3, 4)]
+
+
+@pytest.mark.parametrize(
+    ("key", "rows", "message"),
+    [
+        (
+            "prompts",
+            [{"name": "single", "system": "Be strict.", "prompt_template": "{answer}"}],
+            ":1: 'system' would not be sent",
+        ),
+        (
+            "prompts",
+            [{"name": n, "prompt_template": "{answer}"} for n in ("single:math", "single:Math")],
+            ":2: name single:math is already used on line 1",
+        ),
+        (
+            "references",
+            [{"question_id": 3, "choices": [{"turns": ["42", "$ERROR$"]}]}],
+            ":1: the reference of 3 is a failed call",
+        ),
+    ],
+)
+def test_a_file_that_would_mislead_the_judge_is_refused(lab, key, rows, message):
+    write_jsonl("own.jsonl", rows)
+    with pytest.raises(InputError, match=re.escape(message)):
+        lab.run(judges=[judge(**{key: "own.jsonl"})])
+
+
+def test_a_reference_for_no_question_gets_a_notice(lab, capsys):
+    write_jsonl("r.jsonl", [{"id": id_, "reference": ["a", "b"]} for id_ in ("3", "4.0")])
+    lab.plan(judges=[judge(references="r.jsonl")])
+    assert "the bench has no question 4.0" in capsys.readouterr().err

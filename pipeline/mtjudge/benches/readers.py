@@ -28,6 +28,8 @@ def read_references(path: Path) -> dict[str, Reference]:
                 reference = given_reference(record, layout, unpack="reference" in record)
             case _:
                 raise InputError(f"question {id_} has no 'reference'. Add one for each turn.")
+        if "$ERROR$" in reference:
+            raise InputError(f"the reference of {id_} is a failed call. Write it, or delete it.")
         return reference if any(reference) else ()
 
     return _read_keyed(path, rows, layout.name("question_id"), read)
@@ -35,22 +37,27 @@ def read_references(path: Path) -> dict[str, Reference]:
 
 def read_prompts(path: Path) -> dict[str, Prompt]:
     def read(name: str, record: Record) -> Prompt:
-        if (case := name.partition(":")[0].lower()) not in PROMPT_NAMES:
+        if (case := name.partition(":")[0]) not in PROMPT_NAMES:
             raise InputError(f"no prompt is named '{case}'. {suggest(case, PROMPT_NAMES)}")
         markers = ["[[A]]", "[[A>B]]"] if case.startswith("pair") else ["[[rating]]"]
         if (record.get("output_format") or markers[0]) not in markers:
             raise InputError(f"'output_format' of '{name}' must be '{markers[0]}'.")
+        if misnamed := [k for k in record if k != "system_prompt" and "system" in k.lower()]:
+            raise InputError(f"'{misnamed[0]}' would not be sent. Name it 'system_prompt'.")
         system, template = record.get("system_prompt") or "", _required(record, "prompt_template")
         if not isinstance(system, str) or not isinstance(template, str):
             raise InputError("'system_prompt' and 'prompt_template' must be text.")
         return Prompt(system=system, template=template)
 
-    prompts = _read_keyed(path, read_rows(path, known="name".__eq__), "name", read)
-    return {name.lower(): prompt for name, prompt in prompts.items()}
+    return _read_keyed(path, read_rows(path, known="name".__eq__), "name", read, str.lower)
 
 
 def _read_keyed(
-    path: Path, records: Iterable[tuple[int, Record]], field: str, read: Callable[[str, Record], T]
+    path: Path,
+    records: Iterable[tuple[int, Record]],
+    field: str,
+    read: Callable[[str, Record], T],
+    spelling: Callable[[str], str] = str,
 ) -> dict[str, T]:
     """Read each row under its unique `field`, and report all the bad rows together."""
     rows: dict[str, T] = {}
@@ -61,7 +68,7 @@ def _read_keyed(
             break
         try:
             key = _required(record, field)
-            if not isinstance(key, str) or not (key := key.strip()):
+            if not isinstance(key, str) or not (key := spelling(key.strip())):
                 raise InputError(f"'{field}' must be text or a number.")
             if key in lines:
                 raise InputError(
@@ -77,6 +84,8 @@ def _read_keyed(
 
 
 def _required(record: Record, field: str) -> Any:
-    if record.get(field) is None:
+    if field in record and record[field] is None:
+        raise InputError(f"'{field}' is blank. Fill it in.")
+    if field not in record:
         raise InputError(f"'{field}' is missing. Add it; this row has: {some(list(record))}.")
     return record[field]

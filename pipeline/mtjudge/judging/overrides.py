@@ -34,14 +34,18 @@ def review_references(
                 templates.at_turn(question.reference, turn) and not templates.at_turn(own, turn)
             ):
                 missing.append(f"{question.id} (turn {turn})")
+    ids = {question.id for question in bench.questions}
+    strangers = [id_ for id_ in judge.references if id_ not in ids]
     if missing:
         review.problems.append(
             f"the references lack question {some(missing)}. Add them, or leave those out."
         )
-    elif not judge.references.keys() & {question.id for question in bench.questions}:
+    elif len(strangers) == len(judge.references):
         review.problems.append(
             "no id in the references is a question of this bench. Check the file."
         )
+    elif strangers:
+        review.notices.append(f"the bench has no question {some(strangers)} for these references.")
     if unused:
         categories = some(bench.defaults.reference_categories or ())
         review.notices.append(
