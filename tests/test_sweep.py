@@ -9,8 +9,9 @@ import pytest
 
 import mtjudge
 from mtjudge.benches import question_file
+from mtjudge.benches.prompts import write_prompts
 from mtjudge.config.definitions import JudgeDefinition, ModelDefinition
-from mtjudge.engine import ledger, preflight
+from mtjudge.engine import defining, ledger
 from mtjudge.judging.requests import Request, call_id
 from mtjudge.simulator import Completion, SimulatedModel
 from support import QUESTIONS, THREE
@@ -134,8 +135,11 @@ def test_what_is_not_a_definition_starts_no_version(lab, capsys):
 
 def test_new_defaults_in_a_later_release_pay_nothing(lab, monkeypatch):
     lab.run()
-    monkeypatch.setattr(preflight, "defaults_for", lambda _: {"max_tokens": 9999})
-    monkeypatch.setattr(question_file, "_STANDARD", "Judge in a new way.")
+    monkeypatch.setattr(defining, "defaults_for", lambda _: {"max_tokens": 9999})
+    reworded = {"prompts": write_prompts("Judge in a new way.", (1, 10))}
+    monkeypatch.setattr(
+        question_file, "DEFAULTS", question_file.DEFAULTS.model_copy(update=reworded)
+    )
     lab.questions([*QUESTIONS, {"question_id": 5, "turns": ["One more."]}])
 
     lab.run(judges=[{"model": "sim-openai/judge", "parser": "fastchat"}])
