@@ -11,6 +11,7 @@ import pytest
 from mtjudge import InputError
 from mtjudge.cli.boards import print_results
 from mtjudge.cli.options import Format
+from mtjudge.cli.reports import print_transcript
 from mtjudge.simulator import Completion
 from support import read_jsonl, write_jsonl
 
@@ -214,6 +215,14 @@ def test_a_rows_system_prompt_context_and_tags_reach_where_they_belong(lab):
     assert lab.sql("select tag, score, expected from tag_scores order by tag") == by_tag
     assert not lab.db.results("ability")
     assert lab.plan(**keys, judges=["sim-openai/judge2"], questions={"tags": "VIP"})["judge2"] == 1
+
+
+def test_show_gives_the_fixed_history_that_the_model_saw(lab, capsys):
+    lab.questions([{"question_id": 1, "turns": ["Q1", "Q2"], "history": ["Fixed"]}])
+    lab.script("weak", lambda _: Completion("Own"))
+    lab.run(answers_only=True)
+    print_transcript(lab.db.show("1", "weak"), Format.TABLE)
+    assert re.findall(r"---\n(.*)", capsys.readouterr().out) == ["Q1", "Own", "Fixed", "Q2", "Own"]
 
 
 def test_new_tags_cost_nothing_and_a_new_reference_costs_its_grade(lab):

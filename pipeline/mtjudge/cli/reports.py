@@ -50,11 +50,15 @@ def print_transcript(rows: Rows, form: Format) -> None:
     if form is not Format.TABLE:
         print_rows(rows.columns, rows, form)
         return
+    printed: dict[str, list[dict[str, str]]] = {}
     for row in rows:
         messages = row["messages"]
         if row["kind"] == "answer":
             title, speaker = f"{row['model']}, turn {row['turn']}", row["model"]
-            messages = messages if row["turn"] == 1 else messages[-1:]
+            # Only what is new. With a fixed history that includes the reply that the model saw.
+            before = printed.get(speaker, [])
+            printed[speaker] = [*messages, {"role": "assistant", "content": row["text"]}]
+            messages = [m for n, m in enumerate(messages) if [m] != before[n : n + 1]]
         else:
             shown = (
                 f"{row['model']} (A) against {row['opponent']} (B)"
