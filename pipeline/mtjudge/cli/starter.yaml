@@ -2,7 +2,7 @@
 # them. Edit it and run again: only what is new is paid for.
 # Keys come from the environment or a .env file: OPENAI_API_KEY, ANTHROPIC_API_KEY, and so on.
 
-bench: mt-bench                 # or the path of your own JSONL file
+bench: mt-bench                 # mt-bench-101, arena-hard-v0.1, arena-hard-v2.0, or your own file
 questions: {limit: 8}           # a cheap first try; delete this line for all 80
 modes: [single, pairwise-all]   # grades from 1 to 10; every pair of models, in both orders
 
@@ -16,6 +16,10 @@ models:                         # provider/model
 
 judges:
   - openai/gpt-6.2-sol
+  # - name: tone
+  #   model: openai/gpt-6.2-sol
+  #   rubric: Is the reply polite? Score it from 1 to 5.
+  # Built-in rubrics: coherence, task-completion, groundedness.
 
 # Built in: openai, azure, anthropic, gemini, openrouter, together, groq, deepseek, mistral, xai,
 # vllm, ollama and llamacpp. For any other server:
