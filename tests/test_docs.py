@@ -4,6 +4,7 @@ import re
 
 import pytest
 import yaml
+from typer.main import get_command
 
 import mtjudge
 from mtjudge.cli import app
@@ -20,7 +21,8 @@ def blocks(language):
 def test_every_command_key_view_and_name_has_an_entry():
     sections = [*schema.Section.__subclasses__(), *schema.CallerSpec.__subclasses__()]
     names = [
-        *(command.callback.__name__ for command in app.registered_commands),
+        *(commands := get_command(app).commands),
+        *commands["fastchat"].commands,
         *(key for section in sections for key in section.model_fields),
         *(view.stem for view in ROOT.glob("sql/views/*.sql")),
         *mtjudge.__all__,

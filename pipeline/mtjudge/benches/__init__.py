@@ -5,15 +5,15 @@ from pathlib import Path
 
 from mtjudge.benches import question_file
 from mtjudge.benches.bench import Bench
-from mtjudge.benches.public import PUBLIC, public_name
+from mtjudge.benches.public import find_public, public_benches
 from mtjudge.config.definitions import FROM_RESULTS
 from mtjudge.errors import InputError, some, suggest
 
 
 def find_bench(written: str, path: Path, stored: Callable[[str], Bench | None]) -> Bench | None:
     """The public bench that `written` names, the questions at `path`, or a stored bench."""
-    if name := public_name(written):
-        return PUBLIC[name].load()
+    if public := find_public(written):
+        return public.load()
     if file := path if path.is_file() else question_file.find_in(path):
         return question_file.load(file)
     return stored(written)
@@ -26,7 +26,11 @@ def load_bench(
     if not (bench := find_bench(written, path, find_stored)):
         raise InputError(
             f"{where}: '{written}' is not a known bench, and there is no file {path}. "
-            + ("Check the path." if path.suffix[1:].isalpha() else suggest(written, PUBLIC))
+            + (
+                "Check the path."
+                if path.suffix[1:].isalpha()
+                else suggest(written, public_benches())
+            )
         )
     if bench.source == FROM_RESULTS and (
         bare := [q.id for q in bench.questions if not all(q.turns)]

@@ -1,10 +1,19 @@
-"""The benches that go by name alone. A new one is a module, and its place in this table."""
+"""The benches that go by name alone: whatever a module of this package lists in `BENCHES`."""
 
-from mtjudge.benches import arena_hard, mt_bench, mt_bench_101
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from pkgutil import iter_modules
 
-PUBLIC = mt_bench.BENCHES | mt_bench_101.BENCHES | arena_hard.BENCHES
+from mtjudge.benches.bench import PublicBench
 
 
-def public_name(written: str) -> str | None:
-    name = written.lower().replace("_", "-")
-    return name if name in PUBLIC else None
+@cache
+def public_benches() -> dict[str, PublicBench]:
+    found = iter_modules([str(Path(__file__).parent)], prefix=f"{__package__}.")
+    modules = [import_module(module.name) for module in found]
+    return {name: b for module in modules for name, b in getattr(module, "BENCHES", {}).items()}
+
+
+def find_public(written: str) -> PublicBench | None:
+    return public_benches().get(written.lower().replace("_", "-"))

@@ -10,7 +10,7 @@ from pathlib import Path
 from mtjudge.benches.bench import Bench
 from mtjudge.benches.mt_bench import METHOD
 from mtjudge.benches.prompts import GENERAL_PROMPTS
-from mtjudge.benches.public import PUBLIC, public_name
+from mtjudge.benches.public import find_public, public_benches
 from mtjudge.benches.questions import read_questions
 from mtjudge.benches.readers import read_references
 from mtjudge.config.definitions import Question
@@ -27,7 +27,7 @@ def find_in(folder: Path) -> Path | None:
 
 def load(path: Path) -> Bench:
     """A copy of a public bench's questions is that bench."""
-    for public in PUBLIC.values():
+    for public in public_benches().values():
         if public.question_file.is_at(path):
             return public.load()
     if stem(path) == "question":
@@ -39,11 +39,11 @@ def load(path: Path) -> Bench:
 def _load_folder(path: Path) -> Bench:
     name, answers = path.resolve().parent.name, path.parent / "reference_answer/gpt-4.jsonl"
     questions, notices = read_questions(path, with_references=not answers.is_file())
-    if official := public_name(name):
-        if _asked((bench := PUBLIC[official].load()).questions) == _asked(questions):
+    if public := find_public(name):
+        if _asked((bench := public.load()).questions) == _asked(questions):
             return bench
         name = f"{name}-edited"
-        notices.append(f"{path}: is not the published {official}, so this bench is '{name}'.")
+        notices.append(f"{path}: is not the published {bench.name}, so this bench is '{name}'.")
     if not answers.is_file():
         return Bench(name, "file", questions, DEFAULTS, notices)
     references = read_references(answers)

@@ -20,7 +20,7 @@ _RANGE = rf"{_N}(?: \([^()]*\))? ?(?:[-\u2013\u2014]|\.\.|to|and|through) ?{_N}"
 _NO_UNIT = r"(?! ?(?!where|with|for|by|on|based|according|points|stars|scale|and|how|in\b)[a-z%])"
 # "Score it from 1 (rude) to 5", "Scale: 0-100", "a 1-5 scale", "Politeness (1-5)", "Tone, 1 to 5."
 _STATED = re.compile(
-    rf"(?:\b(?:scale|scores?|rate|rating|grade|marks?)\b[^.\d]{{0,80}}?|[(,:] ?|^)"
+    rf"(?:\b(?:scale|scores?|rate|rating|grade|marks?)\b[^.\d]{{0,80}}?|[(,:] ?(?:from )?|^)"
     rf"{_RANGE}{_NO_UNIT}|{_RANGE} (?:(?:point )?scale|stars)",
     re.IGNORECASE | re.MULTILINE,
 )
