@@ -183,8 +183,8 @@ def test_importing_twice_changes_nothing(lab):
     assert [report["new"] for report in lab.db.import_files("data")] == [0] * 5
     assert everything(lab) == before
     assert lab.sql("select bench, judge, score from scores order by all") == [
-        ("own", "j", 4),
-        ("own", "j@v1", 3),
+        ("own", "j", 3),
+        ("own", "j@v2", 4),
     ]
 
 
@@ -326,3 +326,12 @@ def test_a_row_with_any_value_in_any_field_is_taken_or_named(tmp_path_factory, d
     for _, entry in file.entries():
         has_value = (entry.text, entry.score, entry.choice) != (None, None, None)
         assert has_value == (entry.status == "ok")
+
+
+def test_a_small_rerun_in_a_folder_does_not_push_the_main_results_aside(lab, data):
+    lab.db.import_files(data / "lmsys_judgments")
+    assert lab.sql("select judge, count(*) from matches group by all order by all") == [
+        ("gpt-4", 1762),
+        ("gpt-4@v2", 664),
+    ]
+    assert len({row["model"] for row in lab.db.results() if row["score"]}) == 34

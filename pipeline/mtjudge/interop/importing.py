@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, get_args
 
 from mtjudge.benches.bench import Bench
 from mtjudge.config.definitions import FROM_RESULTS, Definition, Kind, digest
 from mtjudge.config.versions import Version
-from mtjudge.interop.entries import Note, ResultFile
+from mtjudge.interop.entries import FileKind, Note, ResultFile
 from mtjudge.interop.finding import Batch
 from mtjudge.interop.fitting import shows
 from mtjudge.interop.placing import Found, Placer, split_label, value_of
@@ -16,8 +16,6 @@ from mtjudge.store.reader import Reader
 from mtjudge.store.records import ResultRecord, SourceRecord, Use, VoteRecord
 from mtjudge.store.writer import Writer
 
-# Answers come first, so that judgments and votes find the versions that they are about.
-_ORDER = {"answers": 0, "grades": 1, "verdicts": 2, "votes": 3}
 _VALUES = ("status", "cause", "message", "text", "score", "choice", "weight", "truncated")
 _OTHER_ANSWER = Note("other_answer", "kept", "the judge's prompt does not hold the stored answer")
 
@@ -29,7 +27,8 @@ class Import:
         self._stored_ids = set(self._versions.by_id)
         files = [file for batch in batches for file in batch.files]
         self._placer = Placer(self._versions, {label for f in files for label in _labels(f)})
-        self._current: dict[tuple[Kind, str], Version[Definition]] = {}
+        self._claims: dict[int, tuple[int, int]] = {}
+        """For each version that should be current, its answers and judgments in these files."""
 
     @property
     def notices(self) -> list[str]:
@@ -41,7 +40,7 @@ class Import:
             keys = {id(batch): self._add_bench(batch.bench) for batch in self._batches}
             files = [(file, batch) for batch in self._batches for file in batch.files]
             reports = []
-            for file, batch in sorted(files, key=lambda pair: _ORDER[pair[0].kind]):
+            for file, batch in sorted(files, key=lambda pair: _order(pair[0])):
                 own = keys[id(batch)]
                 new = self._add_results(file, own) + self._add_votes(file, own)
                 reports.append(_report(file, batch.bench.name, new))
@@ -89,20 +88,13 @@ class Import:
         self._writer.add_results(results, sources)
         self._writer.fill_in_sources(texts)
         gaining = {id_ for result in results for id_ in result[2:5]}
+        counts = Counter(label for each in found for label in (each.entry.judge, each.entry.model))
         for label, version in [*models.items(), *judges.items()]:
             if not split_label(label)[1] and (file.kind == "answers" or version.id in gaining):
-                self._make_current(version, file)
+                answers, judged = self._claims.get(version.id, (0, 0))
+                more = (counts[label], 0) if file.kind == "answers" else (0, counts[label])
+                self._claims[version.id] = answers + more[0], judged + more[1]
         return len(results)
-
-    def _make_current(self, version: Version[Definition], file: ResultFile) -> None:
-        earlier = self._current.setdefault((version.kind, version.name), version)
-        # A model's answers say which version it is; its judgments may be of earlier ones.
-        if earlier is not version and (version.kind == "judge" or file.kind == "answers"):
-            self._current[version.kind, version.name] = version
-            self.notices.append(
-                f"{file.path}: differs from an earlier file on the {version.kind} "
-                f"'{version.name}'. That file's results stay as {version.name}@v{earlier.number}."
-            )
 
     def _add_votes(self, file: ResultFile, keys: Mapping[str, int]) -> int:
         votes = [(keys[item.question_id], vote) for item in file.items for vote in item.votes]
@@ -119,18 +111,33 @@ class Import:
         return self._writer.add_votes(records)
 
     def _store_versions(self) -> None:
-        for version in list(self._versions.by_id.values()):
-            kind, name, is_new = version.kind, version.name, version.id not in self._stored_ids
-            if kind == "bench":
-                continue
-            # Votes make a version current only where the name has none.
-            has_none = not any(v.is_current for v in self._versions.named(kind, name))
-            if has_none and self._placer.meant_by(kind, name) is version:
-                self._current.setdefault((kind, name), version)
-            if current := self._current.get((kind, name)) is version:
-                self._versions.note_switch(version, is_new)
-            if is_new or current:
-                self._writer.use([Use(version, becomes_current=current)])
+        names = {(v.kind, v.name): None for v in self._versions.by_id.values() if v.kind != "bench"}
+        for kind, name in names:
+            named = self._versions.named(kind, name)
+            current = self._next_current(named)
+            for version in named:
+                if (is_new := version.id not in self._stored_ids) or version is current:
+                    self._writer.use([Use(version, becomes_current=version is current)])
+                if version is current:
+                    self._versions.note_switch(version, is_new)
+                elif is_new and version.id in self._claims:
+                    self.notices.append(
+                        f"The files disagree on the {kind} '{name}'. It means the version with "
+                        f"the most results; the others are stored as {name}@v{version.number}."
+                    )
+
+    def _next_current(self, named: list[Version[Definition]]) -> Version[Definition] | None:
+        if claiming := [version for version in named if version.id in self._claims]:
+            return max(claiming, key=lambda version: (self._claims[version.id], version.id))
+        # Votes make a version current only where the name has none.
+        if any(version.is_current for version in named):
+            return None
+        return self._placer.meant_by(named[0].kind, named[0].name)
+
+
+def _order(file: ResultFile) -> tuple[int, int]:
+    """Answers first, for the rest to find. Then large files, so that a small rerun is set apart."""
+    return get_args(FileKind).index(file.kind), 0 if file.kind == "answers" else -len(file.items)
 
 
 def _labels(file: ResultFile) -> set[tuple[Kind, str]]:

@@ -57,7 +57,7 @@ class Placer:
         for kind, label in labels:
             name, number = split_label(label)
             self._reserved[kind, name].add(number)
-        self._last: dict[tuple[Kind, str], Version[Definition]] = {}
+        self._first: dict[tuple[Kind, str], Version[Definition]] = {}
 
     def imported(self, kind: Kind, label: str) -> list[Version[Definition]]:
         named = self._versions.named(kind, split_label(label)[0])
@@ -110,21 +110,21 @@ class Placer:
         return self._choose("model", label, [], lambda *_: Fit())
 
     def meant_by(self, kind: Kind, label: str) -> Version[Definition] | None:
-        return self._last.get((kind, label))
+        return self._first.get((kind, label))
 
     def _choose(
         self, kind: Kind, label: str, found: Sequence[Found], fit: Callable[[str, int], Fit | None]
     ) -> Version[Definition]:
-        (name, number), last = split_label(label), self._last.get((kind, label))
+        (name, number), first = split_label(label), self._first.get((kind, label))
         scale = found[0].scale if kind == "judge" else None
         reserved = self._reserved[kind, name]
         ranked = [
-            (suits, v is last, v.is_current, v.id)
+            (suits, v is first, v.is_current, v.id)
             for v in self.imported(kind, label)
             if (suits := fit(label, v.id))
             and _has_scale(v, scale, found)
             and (
-                v.number == number or v is last or suits.already_there
+                v.number == number or v is first or suits.already_there
                 if number
                 else v.number not in reserved
             )
@@ -135,7 +135,7 @@ class Placer:
             taken = {v.number for v in self._versions.named(kind, name)}
             free = number if number and number not in taken else max(taken | reserved | {0}) + 1
             version = self._versions.add(kind, name, _definition(found, scale), free)
-        self._last[kind, label] = version
+        self._first.setdefault((kind, label), version)
         return version
 
     def _by_name(self, key: ResultKey, id_: int) -> tuple[object, ...]:
