@@ -23,6 +23,8 @@ _SETTINGS: dict[str, str | bool] = {
     "python_enable_replacements": False,
     # Older DuckDB clients cannot open the newest format.
     "storage_compatibility_version": "v1.2.0",
+    # Each checkpoint rewrites the indexes, and holds up a run's calls meanwhile.
+    "checkpoint_threshold": "64MB",
 }
 _COPY_TRIES = 10
 
