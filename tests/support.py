@@ -55,6 +55,11 @@ def grade_row(id_, score, judge="j", **more):
     return usual | {"score": score} | more
 
 
+def match_row(id_, model, opponent, points=1, **more):
+    winner = {1: "model_1", 0.5: "tie", 0: "model_2"}[points]
+    return pair_row(id_, winner, winner, model_1=model, model_2=opponent, **more)
+
+
 def pair_row(id_, g1, g2, **more):
     usual = {"question_id": id_, "model_1": "m", "model_2": "x", "judge": ["j", "pair-v2"]}
     return usual | {"g1_winner": g1, "g2_winner": g2, "turn": 1} | more
@@ -114,6 +119,13 @@ class Lab:
     def plan(self, **keys):
         rows = mtjudge.plan(mtjudge.Sweep(**self.keys(**keys)), self.db.path)
         return Counter({row["name"]: row["calls"] for row in rows})
+
+    def take(self, rows, bench="planted"):
+        self.db.import_files(write_jsonl(self.folder / "taken.jsonl", rows), bench=bench)
+
+    def many_questions(self, count):
+        rows = [{"id": n, "category": "ab"[n % 2], "question": f"Q{n}?"} for n in range(count)]
+        self.questions(rows)
 
     def script(self, model, respond):
         """Let `respond` answer for one model. Where it returns None, the model does."""

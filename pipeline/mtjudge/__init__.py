@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from mtjudge.api.database import Database, connect
+    from mtjudge.api.probing import probe_verbosity
+    from mtjudge.api.rejudging import rejudge
     from mtjudge.api.rows import Rows
     from mtjudge.api.running import Run, plan, run, run_async
     from mtjudge.config.sweep import Sweep
@@ -19,6 +21,8 @@ __all__ = [
     "Sweep",
     "connect",
     "plan",
+    "probe_verbosity",
+    "rejudge",
     "run",
     "run_async",
 ]
@@ -33,6 +37,8 @@ _HOMES = {
     "Sweep": "config.sweep",
     "connect": "api.database",
     "plan": "api.running",
+    "probe_verbosity": "api.probing",
+    "rejudge": "api.rejudging",
     "run": "api.running",
     "run_async": "api.running",
 }

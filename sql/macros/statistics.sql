@@ -37,3 +37,6 @@ mean + sign(edge - mean) * least(
         else abs(edge - mean) * (1 - pow(0.025, 1 / nullif(questions, 0)))
     end
 );
+
+-- Cohen's kappa, from the share of pairs that agree and the share that would by chance.
+create or replace macro _kappa(observed, chance) as (observed - chance) / nullif(1 - chance, 0);

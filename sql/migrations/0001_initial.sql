@@ -51,7 +51,17 @@ create table _store.run_lineups (
     judge_id integer not null,
     model_id integer not null,
     opponent_id integer not null,
-    categories varchar[]  -- NULL for all
+    categories varchar[]  -- NULL for all; empty where run_picks says what was wanted
+);
+
+-- What a run wanted, where it chose single results.
+create table _store.run_picks (
+    run_id integer not null,
+    question_key bigint not null,
+    turn integer not null,
+    judge_id integer not null,
+    model_id integer not null,
+    opponent_id integer not null
 );
 
 -- The models and judges that a run stopped calling, and why.
@@ -132,4 +142,28 @@ create table _store.votes (
     opponent_id integer not null,
     choice varchar not null,  -- first, second or tie
     written varchar not null  -- as the file spelled it
+);
+
+-- Bradley-Terry fits, which can always be made again. A fit is of a judge or of a group of voters.
+create table _store.ratings (
+    bench_id integer not null,
+    judge_id integer not null,
+    voter_group varchar not null,  -- empty for a judge
+    style_control boolean not null,
+    evidence bigint not null,  -- as _store.evidence counted it at the time
+    model_id integer not null,
+    group_number integer not null,
+    rating double not null,
+    rating_low double not null,
+    rating_high double not null,
+    rank integer not null,
+    rank_best integer not null,
+    rank_worst integer not null,
+    note varchar,
+    wins integer not null,
+    losses integer not null,
+    ties integer not null,
+    opponents integer not null,
+    questions integer not null,
+    resamples float[] not null  -- empty where they understate the doubt
 );

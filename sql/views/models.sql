@@ -4,4 +4,4 @@ create or replace view models as
 select d.name, d.version, d.is_current, created_at, definition, label, meta
 from _store.definitions as d
 join _store.labels using (id)
-where d.kind = 'model';
+where d.kind = 'model' and d.name not like '(probe) %';

@@ -3,6 +3,6 @@
 create or replace view runs as
 select
     run_id, started_at, finished_at, status,
-    label as bench, len(question_keys) as questions, mtjudge_version
+    coalesce(label, 'probe') as bench, len(question_keys) as questions, mtjudge_version
 from _store.runs
-join _store.labels on id = bench_id;
+left join _store.labels on id = bench_id;

@@ -17,7 +17,7 @@ with named as (
     join _store.labels as opponent on opponent.id = opponent_id
 )
 select
-    bench, voter, regexp_replace(voter, '[_ -]\d+$', '') as voter_group,
+    bench, voter, _voter_group(voter) as voter_group,
     case when model_sorts_first then model else opponent end as model_a,
     case when model_sorts_first then opponent else model end as model_b,
     question_id, turn,

@@ -2,20 +2,27 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
 import duckdb
 
-from mtjudge.api.leaderboard import By, leaderboard
+from mtjudge.analysis.comparison import find_comparison
+from mtjudge.analysis.gate import USUAL_COVERAGE, Gate
+from mtjudge.analysis.ratings import Ratings
+from mtjudge.analysis.scope import Basis
+from mtjudge.api.auditing import Audit, audit
+from mtjudge.api.comparing import comparison_table
+from mtjudge.api.leaderboard import By, View, leaderboard
 from mtjudge.api.rows import Rows
 from mtjudge.api.status import status
 from mtjudge.api.transcript import transcript
-from mtjudge.errors import InputError
-from mtjudge.store.connections import database_path, open_to_read, write_snapshot
+from mtjudge.errors import Error, InputError
+from mtjudge.store.connections import database_path, held_to_write, open_to_read, write_snapshot
 from mtjudge.store.locks import running_process
 from mtjudge.store.reader import Reader
+from mtjudge.store.writer import Writer
 
 
 def connect(path: str | os.PathLike[str] | None = None) -> "Database":
@@ -46,11 +53,63 @@ class Database:
         judge: str | None = None,
         run: int | None = None,
         all_versions: bool = False,
+        style_control: bool = False,
+        without_wrong_references: bool = False,
     ) -> Rows:
         """The leaderboard of current versions, or of one run's models, best first."""
+        view = View(by, bench, judge, run, all_versions, style_control, without_wrong_references)
         with self._reader() as reader:
-            run = None if run is None else _find_run(reader, run)
-            return Rows(leaderboard(reader, by, bench, judge, run, all_versions))
+            if run is not None:
+                _find_run(reader, run)
+            table = leaderboard(reader, view, ratings := Ratings(reader))
+        # Only so that SQL sees them, and the next call is quick: a busy file is no error.
+        if ratings.unstored and running_process(self.path) is None:
+            with suppress(Error, OSError, duckdb.Error), held_to_write(self.path) as connection:
+                Writer(connection).replace_ratings(ratings.unstored)
+        return Rows(table)
+
+    def compare(
+        self,
+        old: str,
+        new: str,
+        *,
+        by: Literal["category", "turn"] = "category",
+        max_drop: float | None = None,
+        per_category: bool = False,
+        min_coverage: float = USUAL_COVERAGE,
+        on: Basis | None = None,
+        bench: str | None = None,
+        judge: str | None = None,
+    ) -> Rows:
+        """New less old, paired by question. The first row is for all, and its `gate` decides."""
+        if per_category and max_drop is None:
+            raise InputError("--per-category is a gate. Add --max-drop.")
+        gate = None if max_drop is None else Gate(max_drop, per_category, min_coverage)
+        with self._reader() as reader:
+            comparison = find_comparison(reader, old, new, bench, judge, on)
+            return Rows(comparison_table(comparison, by, gate))
+
+    def diff_judges(
+        self, old: str, new: str, *, on: Basis | None = None, bench: str | None = None
+    ) -> Rows:
+        """Each model's shift from one judge to another, and how far the two agree."""
+        from mtjudge.analysis.judge_diff import diff_judges
+
+        with self._reader() as reader:
+            return Rows(diff_judges(reader, old, new, bench, on))
+
+    def audit(
+        self,
+        kind: Audit,
+        *,
+        bench: str | None = None,
+        judge: str | Sequence[str] = (),
+        by_gap: bool = False,
+    ) -> Rows:
+        """A judge's bias or agreement, from stored results. `judge` may name groups of voters."""
+        judges = [judge] if isinstance(judge, str) else judge or ()
+        with self._reader() as reader:
+            return Rows(audit(reader, kind, bench, judges, by_gap))
 
     def status(self, *, run: int | None = None) -> Rows:
         """Progress, spend and failures for each model and judge of a run; by default the last."""

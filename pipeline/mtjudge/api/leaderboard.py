@@ -1,14 +1,22 @@
-"""The leaderboard: scores and win rates side by side, straight from the views."""
+"""The leaderboard: scores and win rates from the views, with ratings beside them."""
 
+from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 from typing import Literal, NamedTuple, get_args
 
 import pyarrow
 
-from mtjudge.config.definitions import BenchDefinition, JudgeDefinition
-from mtjudge.config.versions import Versions
+from mtjudge.analysis.paired import Row
+from mtjudge.analysis.ratings import Ratings
+from mtjudge.analysis.standings import COLUMNS, complete
+from mtjudge.config.definitions import BenchDefinition, Definition, JudgeDefinition
+from mtjudge.config.versions import Version, Versions
 from mtjudge.errors import InputError, suggest
+from mtjudge.judging.lineups import NOBODY
 from mtjudge.judging.overrides import replaces_prompts
 from mtjudge.store.reader import Reader
+from mtjudge.store.records import Rater
 
 By = Literal["category", "turn", "tag", "ability"]
 
@@ -35,7 +43,7 @@ board as (
         graded.graded, graded.expected, truncated, graded.questions, scale_min, scale_max,
         win_rate, played.ci_low as win_rate_low, played.ci_high as win_rate_high,
         wins, losses, ties, opponents, matches, played.expected as matches_expected,
-        weighted_win_rate, weighted_low, weighted_high
+        weighted_win_rate, weighted_low, weighted_high, bench_id, judge_id, model_id
     from graded
     full join played using (bench_id, judge_id, model_id, part, bench, judge, model)
     join (select bench_id, by_worst_turn from _store.methods) using (bench_id)
@@ -48,7 +56,8 @@ board as (
 _FINISH: dict[str | None, str] = {
     None: """
         select board.* exclude (part), turn1, turn2
-        from board left join scores using (bench, judge, model)
+        from board
+        left join (from scores where '{slice}' = 'all') using (bench, judge, model)
         order by bench, judge, board.score desc nulls last, win_rate desc nulls last, model""",
     **{
         name: f"""
@@ -72,38 +81,87 @@ _FINISH: dict[str | None, str] = {
 }
 
 
-def leaderboard(
-    reader: Reader,
-    by: By | None,
-    bench: str | None,
-    judge: str | None,
-    run: int | None,
-    all_versions: bool,
-) -> pyarrow.Table:
-    if by not in _FINISH:
-        raise InputError(f"cannot group by '{by}'. {suggest(str(by), get_args(By))}")
+@dataclass(frozen=True)
+class View:
+    """What `results` is asked for."""
+
+    by: By | None = None
+    bench: str | None = None
+    judge: str | None = None
+    run: int | None = None
+    all_versions: bool = False
+    style_control: bool = False
+    without_wrong_references: bool = False
+
+    def __post_init__(self) -> None:
+        if self.by not in _FINISH:
+            raise InputError(f"cannot group by '{self.by}'. {suggest(str(self.by), get_args(By))}")
+        if self.by and (self.style_control or self.without_wrong_references):
+            raise InputError("--by does not go with --style-control or --without-wrong-references.")
+
+    @property
+    def slice(self) -> str:
+        # MT-Bench-101 tags each dialogue with its ability.
+        cut = "tag" if self.by == "ability" else self.by
+        return cut or ("sound" if self.without_wrong_references else "all")
+
+
+def leaderboard(reader: Reader, view: View, ratings: Ratings) -> pyarrow.Table:
     versions = reader.versions()
-    pool = "run" if run else "all" if all_versions else "current"
-    # MT-Bench-101 tags each dialogue with its ability.
-    cut = "tag" if by == "ability" else by or "all"
-    sql = _QUERY.format(slice=cut, pool=pool, finish=_FINISH[by])
+    every_bench = [id_ for id_, version in versions.by_id.items() if version.kind == "bench"]
+    raters = {r[:3]: r for r in ratings.raters(every_bench, view.style_control)}
+    of_voters = view.judge in {group for *_, group in raters} and not any(
+        version.label == view.judge for version in versions.named("judge", view.judge or "")
+    )
+    judge_id = versions.find("judge", view.judge).id if view.judge and not of_voters else None
+    pool = "run" if view.run else "all" if view.all_versions else "current"
     table = reader.table(
-        sql,
+        _QUERY.format(
+            slice=view.slice, pool=pool, finish=_FINISH[view.by].format(slice=view.slice)
+        ),
         {
-            "run": run,
-            "pool_run": run or 0,
-            "all_versions": all_versions,
-            "abilities": by == "ability",
-            "bench": versions.find("bench", bench).id if bench else None,
-            "judge": versions.find("judge", judge).id if judge else None,
+            "run": view.run,
+            "pool_run": view.run or 0,
+            "all_versions": view.all_versions,
+            "abilities": view.by == "ability",
+            "bench": versions.find("bench", view.bench).id if view.bench else None,
+            "judge": NOBODY if of_voters else judge_id,
         },
     )
-    pairs = list(zip(table["bench"].to_pylist(), table["judge"].to_pylist(), strict=True))
-    methods = {pair: _method(reader, versions, *pair) for pair in set(pairs)}
-    for name in _Method._fields:
-        values = [getattr(methods[pair], name) for pair in pairs]
-        table = table.append_column(name, pyarrow.array(values, pyarrow.string()))
-    return table
+    rows: list[Row] = []
+    for (bench, judge), group in groupby(table.to_pylist(), itemgetter("bench_id", "judge_id")):
+        method = _method(reader, versions.by_id[bench], versions.by_id[judge])._asdict()
+        board = [row | method | {"source": "judge"} for row in group]
+        rater = raters.get((bench, judge, ""))
+        rows += board if view.by else complete(reader, ratings, rater, board, view.slice)
+    for rater in raters.values() if not (view.by or view.run) else ():
+        if board := _voted(view, versions, ratings, rater, table.column_names):
+            rows += complete(reader, ratings, rater, board, view.slice)
+    added = dict.fromkeys((*_Method._fields, "source"), pyarrow.string())
+    public = table.drop_columns(["bench_id", "judge_id", "model_id"]).schema
+    schema = pyarrow.schema([*public, *(added if view.by else added | COLUMNS).items()])
+    return pyarrow.Table.from_pylist(sorted(rows, key=itemgetter("bench")), schema)
+
+
+def _voted(
+    view: View, versions: Versions, ratings: Ratings, rater: Rater, columns: list[str]
+) -> list[Row]:
+    """A group of voters' rows, if they are asked for."""
+    bench = versions.by_id[rater.bench_id]
+    shown = bench.is_known_as(view.bench) if view.bench else bench.is_current or view.all_versions
+    if not (shown and rater.voter_group and view.judge in (None, rater.voter_group)):
+        return []
+    about = {"bench": bench.label, "bench_id": bench.id, "judge": rater.voter_group}
+    return [
+        dict.fromkeys(columns)
+        | about
+        | {name: getattr(own, name) for name in ("model_id", "wins", "losses", "ties", "opponents")}
+        | {"model": model.label, "matches": votes, "win_rate": (own.wins + own.ties / 2) / votes}
+        | {"headline": "rating", "source": "votes"}
+        for own in ratings.of(rater, view.slice)
+        if (model := versions.by_id[own.model_id]).is_current or view.all_versions
+        if (votes := own.wins + own.losses + own.ties)
+    ]
 
 
 class _Method(NamedTuple):
@@ -114,8 +172,7 @@ class _Method(NamedTuple):
     caveat: str | None = None
 
 
-def _method(reader: Reader, versions: Versions, bench_label: str, judge_label: str) -> _Method:
-    bench, judge = versions.find("bench", bench_label), versions.find("judge", judge_label)
+def _method(reader: Reader, bench: Version[Definition], judge: Version[Definition]) -> _Method:
     assert isinstance(bench.definition, BenchDefinition)
     defaults = bench.definition.defaults
     headline = "weighted_win_rate" if defaults.weighted else defaults.scoring

@@ -77,8 +77,7 @@ def transcript(
 def _find_question(
     reader: Reader, versions: Versions, question_id: str, bench: str | None
 ) -> tuple[int, int, Question]:
-    current = [v for v in versions.by_id.values() if v.kind == "bench" and v.is_current]
-    benches = [versions.find("bench", bench)] if bench else current
+    benches = versions.benches(bench)
     found = {
         v.label: (v.id, *hit)
         for v in benches

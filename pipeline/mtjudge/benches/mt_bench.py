@@ -31,6 +31,9 @@ _FILES = (
     ),
 )
 
+# As reported in FastChat's pull request 3158.
+_WRONG_REFERENCES = (104, 105, 109, 111, 113, 114, 120, 122, 124, 125, 126, 128, 130)
+
 METHOD = BenchDefaults(
     prompts={},
     scale=(1, 10),
@@ -59,6 +62,7 @@ def load() -> Bench:
     judging = {
         "prompts": read_prompts(prompt_file),
         "reference_categories": ("math", "reasoning", "coding"),
+        "wrong_references": tuple(map(str, _WRONG_REFERENCES)),
     }
     return Bench("mt-bench", "mt-bench", questions, METHOD.model_copy(update=judging))
 

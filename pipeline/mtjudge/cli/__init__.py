@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from mtjudge.cli import exchange, fastchat, reading, sweeping
+from mtjudge.cli import analysing, exchange, fastchat, reading, sweeping
 from mtjudge.cli.options import Exit, taking_lists
 from mtjudge.display import inert
 from mtjudge.errors import Error, InputError
@@ -22,11 +22,15 @@ app.command()(sweeping.demo)
 app.command()(sweeping.init)
 app.command()(sweeping.plan)
 app.command(cls=taking_lists("-m", "--model", "-j", "--judge"))(sweeping.run)
+app.command()(sweeping.rejudge)
 app.command()(reading.status)
 app.command()(reading.results)
 app.command()(reading.show)
 app.command()(reading.sql)
 app.command()(reading.snapshot)
+app.command()(analysing.compare)
+app.command()(analysing.diff_judges)
+app.command(cls=taking_lists("-j", "--judge"))(analysing.audit)
 app.command("import")(exchange.import_)
 app.command()(exchange.export)
 app.add_typer(fastchat.app, name="fastchat")

@@ -5,14 +5,19 @@ import json
 import math
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, time
 from decimal import Decimal
+from typing import Any
 
 from rich.cells import cell_len
 
 from mtjudge.cli.options import Format
 from mtjudge.display import inert
+
+Row = dict[str, Any]
+Column = tuple[str, str, Callable[[Row], str]]
+"""A heading; any field that must hold something in some row for it to show; and the cell."""
 
 FOR_PROGRAMS = (Format.JSON, Format.CSV)
 _WIDEST_CELL = 100
@@ -34,6 +39,17 @@ def print_rows(columns: Sequence[str], rows: Iterable[Mapping[str, object]], for
         print_table(columns, [[_brief(row[column]) for column in columns] for row in rows], form)
 
 
+def print_columns(title: str, columns: Sequence[Column], rows: Sequence[Row], form: Format) -> None:
+    print_paragraph(title, form)
+    used = [
+        (heading, cell)
+        for heading, field, cell in columns
+        if not field or any(row.get(field) for row in rows)
+    ]
+    print_table([heading for heading, _ in used], [[c(r) for _, c in used] for r in rows], form)
+    print()
+
+
 def print_table(header: Sequence[str], body: Sequence[Sequence[str]], form: Format) -> None:
     """Never wrapped or squeezed to fit: a figure that is cut short would be another figure."""
     clean = _markdown_cell if form is Format.MARKDOWN else _table_cell
@@ -53,6 +69,11 @@ def print_table(header: Sequence[str], body: Sequence[Sequence[str]], form: Form
 
 def print_text(text: str, form: Format = Format.TABLE) -> None:
     print(_markdown_cell(text) if form is Format.MARKDOWN else inert(text))
+
+
+def print_paragraph(text: str, form: Format) -> None:
+    print_text(text, form)
+    print()
 
 
 def warn(message: str) -> None:

@@ -12,6 +12,7 @@ class Exit(IntEnum):
     ERROR = 1
     BAD_INPUT = 2
     RESULTS_MISSING = 3
+    GATE_FAILED = 100
     INTERRUPTED = 130
 
 
@@ -32,6 +33,16 @@ Judge = Annotated[str | None, Option("--judge", "-j", metavar="NAME", help="Only
 Workers = Annotated[
     int | None,
     Option(metavar="N", help="Ray actors; 0 does without Ray. Default: half the cores, up to 4."),
+]
+RayAddress = Annotated[
+    str | None, Option(metavar="HOST:PORT", help="Join this Ray cluster, and start none.")
+]
+Retry = Annotated[
+    list[str] | None,
+    Option(metavar="STATUS", help="Ask again for: unparsed, blocked, empty or exhausted."),
+]
+MaxTokens = Annotated[
+    int | None, Option(metavar="N", help="The output cap for what --retry asks again.")
 ]
 AnswersOnly = Annotated[bool, Option("--answers-only", help="Leave the judging for later.")]
 

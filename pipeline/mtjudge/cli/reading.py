@@ -47,6 +47,13 @@ def results(
     by: Annotated[By | None, Option(case_sensitive=False, help="Break the figures down.")] = None,
     run: Annotated[int | None, Option(metavar="ID", help="Only this run's models.")] = None,
     all_versions: Annotated[bool, Option("--all-versions", help="Earlier versions too.")] = False,
+    style_control: Annotated[
+        bool, Option("--style-control", help="Rate with length and Markdown taken out.")
+    ] = False,
+    without_wrong_references: Annotated[
+        bool,
+        Option("--without-wrong-references", help="Leave out MT-Bench's 13 that are reported so."),
+    ] = False,
     bench: Bench = None,
     judge: Judge = None,
     db: Db = None,
@@ -57,9 +64,17 @@ def results(
     from mtjudge.cli.formats import warn
 
     rows = mtjudge.connect(db).results(
-        by.value if by else None, bench=bench, judge=judge, run=run, all_versions=all_versions
+        by.value if by else None,
+        bench=bench,
+        judge=judge,
+        run=run,
+        all_versions=all_versions,
+        style_control=style_control,
+        without_wrong_references=without_wrong_references,
     )
     print_results(rows, form)
+    if style_control and rows and not any(row["rating"] for row in rows):
+        warn("Style control needs matches or votes, and the answers that they are about.")
     if not rows and by in (By.TAG, By.ABILITY):
         warn("Nothing is judged yet on questions with tags or abilities.")
     elif not rows:

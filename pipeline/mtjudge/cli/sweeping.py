@@ -8,7 +8,18 @@ import typer
 from typer import Argument, Option
 
 import mtjudge
-from mtjudge.cli.options import AnswersOnly, Db, Exit, Format, FormatFlag, Workers
+from mtjudge.cli.options import (
+    AnswersOnly,
+    Bench,
+    Db,
+    Exit,
+    Format,
+    FormatFlag,
+    MaxTokens,
+    RayAddress,
+    Retry,
+    Workers,
+)
 from mtjudge.cli.signals import leaving_when_interrupted
 from mtjudge.display import counted
 from mtjudge.errors import InputError
@@ -71,17 +82,10 @@ def run(
     baseline: Annotated[str | None, Option(metavar="NAME", help="With -m: the baseline.")] = None,
     limit: Annotated[int | None, Option(metavar="N", help="With -m: only N questions.")] = None,
     answers_only: AnswersOnly = False,
-    retry: Annotated[
-        list[str] | None,
-        Option(metavar="STATUS", help="Ask again for: unparsed, blocked, empty or exhausted."),
-    ] = None,
-    max_tokens: Annotated[
-        int | None, Option(metavar="N", help="The output cap for what --retry asks again.")
-    ] = None,
+    retry: Retry = None,
+    max_tokens: MaxTokens = None,
     workers: Workers = None,
-    ray_address: Annotated[
-        str | None, Option(metavar="HOST:PORT", help="Join this Ray cluster, and start none.")
-    ] = None,
+    ray_address: RayAddress = None,
     db: Db = None,
     form: FormatFlag = Format.TABLE,
 ) -> None:
@@ -105,6 +109,42 @@ def run(
             workers=workers,
             ray_address=ray_address,
             answers_only=answers_only,
+            retry=_split(retry),
+            max_tokens=max_tokens,
+        )
+    _report(finished, form)
+
+
+def rejudge(
+    judge: Annotated[
+        str, Option("--judge", "-j", metavar="PROVIDER/MODEL", help="Or a name in the sweep.")
+    ],
+    sweep: Annotated[
+        Path | None, Argument(help="Gives the providers, and limits the work to its own.")
+    ] = None,
+    old: Annotated[
+        str | None, Option("--from", metavar="OLD", help="Needed where there are several judges.")
+    ] = None,
+    sample: Annotated[int | None, Option(metavar="N", help="Only N questions, to try it.")] = None,
+    bench: Bench = None,
+    retry: Retry = None,
+    max_tokens: MaxTokens = None,
+    workers: Workers = None,
+    ray_address: RayAddress = None,
+    db: Db = None,
+    form: FormatFlag = Format.TABLE,
+) -> None:
+    """Have a new judge repeat another's work. No candidate is called."""
+    with leaving_when_interrupted():
+        finished = mtjudge.rejudge(
+            judge,
+            sweep,
+            db,
+            old=old,
+            bench=bench,
+            sample=sample,
+            workers=workers,
+            ray_address=ray_address,
             retry=_split(retry),
             max_tokens=max_tokens,
         )

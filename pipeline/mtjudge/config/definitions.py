@@ -21,6 +21,8 @@ Reference = tuple[str | None, ...]
 FROM_RESULTS = "results"
 """The source of a bench that is known only from imported results. Later files may fill in its
 questions' text, so only their ids make their keys."""
+PROBE = "probe"
+"""The source of a bench that an audit makes for itself. No figure counts its results."""
 
 
 def digest(value: object) -> str:
@@ -94,6 +96,8 @@ class BenchDefaults(Frozen):
     """With worst-turn, a question scores its lowest turn and every category weighs the same."""
     weighted: bool = False
     """Whether its headline counts each verdict alone, by its weight."""
+    wrong_references: tuple[str, ...] = ()
+    """The ids of the questions whose reference is reported wrong."""
     caveat: str | None = None
     """Said beside every figure that rests on `prompts`."""
 

@@ -75,6 +75,17 @@ def unpack(sweep: Sweep | str | os.PathLike[str]) -> tuple[SweepSpec, Origin]:
     return sweep._spec, sweep._origin
 
 
+def derive(sweep: Sweep | str | os.PathLike[str] | None, **keys: Any) -> tuple[SweepSpec, Origin]:
+    """Other work, with the providers, limits and prices of `sweep`, if there is one."""
+    if sweep is None:
+        return unpack(Sweep(**keys))
+    spec, origin = unpack(sweep)
+    kept = spec.model_dump(exclude={"bench", "questions", "modes", "baseline", "models", "judges"})
+    # Its lines are not those of the new keys.
+    origin = Origin(origin.folder)
+    return _check(_plain(kept | keys), origin), origin
+
+
 def callers(spec: SweepSpec) -> Iterator[tuple[KeyPath, CallerSpec]]:
     """Every model and judge, with its place in the sweep."""
     yield from ((("models", n), model) for n, model in enumerate(spec.models))

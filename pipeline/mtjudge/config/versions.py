@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Generic, TypeVar, cast
 
-from mtjudge.config.definitions import Definition, Imported, JudgeDefinition, Kind
+from mtjudge.config.definitions import PROBE, Definition, Imported, JudgeDefinition, Kind
 from mtjudge.config.schema import VERSIONED_NAME
 from mtjudge.errors import InputError, suggest
 
@@ -50,6 +50,13 @@ class Versions:
 
     def named(self, kind: Kind, name: str) -> list[Version[Definition]]:
         return [v for v in self.by_id.values() if (v.kind, v.name) == (kind, name)]
+
+    def benches(self, label: str | None) -> list[Version[Definition]]:
+        """The one with this label, or else the current version of each."""
+        if label:
+            return [self.find("bench", label)]
+        current = (v for v in self.by_id.values() if v.kind == "bench" and v.is_current)
+        return [v for v in current if getattr(v.definition, "source", None) != PROBE]
 
     def adopt(self, kind: Kind, name: str, definition: D) -> Version[D]:
         """The stored version with this definition, or else a new one."""

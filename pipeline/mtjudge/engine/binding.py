@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping
 from mtjudge.config.definitions import JudgeDefinition, Kind, ModelDefinition, imported
 from mtjudge.config.schema import JudgeSpec
 from mtjudge.config.versions import Version, Versions
+from mtjudge.engine.graph import Task
 from mtjudge.engine.job import Caller, Job
 from mtjudge.engine.preflight import CheckedSweep
 from mtjudge.errors import InputError, some
-from mtjudge.judging.lineups import lineups
+from mtjudge.judging.lineups import Lineup, lineups
 from mtjudge.store.records import Use
 
 
@@ -37,10 +38,20 @@ def bind(sweep: CheckedSweep, versions: Versions) -> Job:
         for name, categories in sweep.baselines
     }
     wanted = lineups(sweep.modes, [*ids["judge"].values()], [*ids["model"].values()], baselines)
+    picks = None
+    if sweep.precedent and sweep.precedent.work is not None:
+        [judge] = ids["judge"].values()
+        picks = {
+            Task(key, turn, Lineup(judge, *models))
+            for key, turn, *models in sweep.precedent.work
+            if key in sweep.questions
+        }
+        played = {pick.lineup for pick in picks}
+        wanted = {each: None for each in wanted if not each.judge or each in played}
     uses = [Use(c.version, c.spec.meta, c.url_digest) for c in callers.values()]
     uses += [Use(bench), *(Use(versions.by_id[id_]) for id_ in stored.published)]
     notices = [*dict.fromkeys(sweep.notices), *versions.changes, *_moved(callers)]
-    return Job(sweep, bench, callers, stored.labels, stored.published, wanted, uses, notices)
+    return Job(sweep, bench, callers, stored.labels, stored.published, wanted, picks, uses, notices)
 
 
 class _StoredModels:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from mtjudge.benches.readers import read_prompts, read_references
-from mtjudge.config.definitions import JudgeDefinition, ModelDefinition
+from mtjudge.config.definitions import Definition, JudgeDefinition, ModelDefinition
 from mtjudge.config.files import MEGABYTE, read_text
 from mtjudge.config.schema import CallerSpec, JudgeSpec, ModelSpec
 from mtjudge.config.sweep import Origin
@@ -37,6 +37,19 @@ def define(
     system = read_text(origin.path(file), 4 * MEGABYTE) if file else caller.system
     # Whether a file or a YAML block ends in a newline is an accident, and must start no version.
     return ModelDefinition(**shared, system=(system or "").strip() or None)
+
+
+def following(
+    earlier: Definition, judge: ModelDefinition | JudgeDefinition | None, spec: JudgeSpec
+) -> JudgeDefinition:
+    """The judge with an earlier one's method, wherever it states none of its own."""
+    assert isinstance(judge, JudgeDefinition)
+    if not isinstance(earlier, JudgeDefinition):
+        return judge
+    fields = {"references", "parser"} - spec.model_fields_set
+    if spec.rubric is None and not spec.prompts:
+        fields |= {"prompts", "rubric", "rubric_prompts", "scale"}
+    return judge.model_copy(update={field: getattr(earlier, field) for field in fields})
 
 
 def _rubric(judge: JudgeSpec, where: str, notice: Callable[[str], None]) -> dict[str, Any]:

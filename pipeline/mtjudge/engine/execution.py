@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
@@ -41,6 +41,8 @@ class Options:
     retry: Collection[str]
     max_tokens: int | None
     command: str | None
+    afterwards: Callable[[Reader, Writer], None]
+    """What to do with the database once the run has ended by itself."""
 
 
 class Watcher(Protocol):
@@ -56,7 +58,10 @@ async def execute(sweep: CheckedSweep, options: Options, watcher: Watcher) -> in
     make_folder_for(path)
     try:
         with held_by_this_run(path), closing(await _open_when_free(path, watcher)) as connection:
-            return await _run(sweep, Reader(connection), Writer(connection), options, watcher)
+            reader, writer = Reader(connection), Writer(connection)
+            run_id = await _run(sweep, reader, writer, options, watcher)
+            options.afterwards(reader, writer)
+            return run_id
     except (duckdb.OperationalError, duckdb.FatalException, OSError) as error:
         raise Error(
             f"{path}: cannot be written, so the run has stopped: {error}\n"
@@ -114,7 +119,10 @@ def _begin(job: Job, history: History, writer: Writer, command: str | None) -> i
         writer.add_bench(job.bench.id, job.sweep.bench_questions)
         writer.use(job.uses)
         writer.add_results(history.supplied)
-        return writer.begin_run(job.bench.id, list(job.questions), job.lineups, command)
+        lineups = job.lineups if job.picks is None else dict.fromkeys(job.lineups, ())
+        run_id = writer.begin_run(job.bench.id, list(job.questions), lineups, command)
+        writer.add_picks(run_id, ((key, turn, *lineup) for key, turn, lineup in job.picks or ()))
+    return run_id
 
 
 class _Engine:

@@ -5,7 +5,7 @@ judge's queue, and turns into its grade and verdicts only when that judge has ro
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from heapq import heapify, heappop, heappush
 from itertools import islice
 from typing import NamedTuple
@@ -43,8 +43,10 @@ class WorkGraph:
         lineups: Lineups,
         stored: Iterable[tuple[int, int, int, int, int, str]],
         redo: Collection[str],
+        picks: Set[Task] | None = None,
     ) -> None:
-        """Stored results with a status in `redo` go again."""
+        """Stored results with a status in `redo` go again. `picks` limits the judgments."""
+        self._picks = picks
         self._questions = questions
         self._positions = {question: position for position, question in enumerate(questions)}
         self._lineups = _by_question(lineups, questions)
@@ -53,7 +55,9 @@ class WorkGraph:
         self._answered: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
         self._queues: defaultdict[int, list[_Queued]] = defaultdict(list)
         self._current: dict[int, Iterator[Task]] = {}
-        self.wanted = _count_wanted(lineups, questions.values())
+        whole = {each: at for each, at in lineups.items() if picks is None or not each.judge}
+        self.wanted = _count_wanted(whole, questions.values())
+        self.wanted.update(pick.lineup.judge for pick in picks or ())
         self.stored_ok: Counter[int] = Counter()
         self.stored_unusable: Counter[int] = Counter()
         self._resume(stored, redo)
@@ -95,7 +99,7 @@ class WorkGraph:
         for question, turn, judge, model, opponent, status in stored:
             wanted = self._lineups.get(question)
             lineup = wanted and wanted.get((judge, model, opponent))
-            if lineup and status not in redo:
+            if lineup and status not in redo and self._is_picked(question, turn, lineup):
                 self._settled[question, turn].add(lineup)
                 (self.stored_ok if status == "ok" else self.stored_unusable)[lineup.caller] += 1
                 if status == "ok" and not judge:
@@ -118,8 +122,12 @@ class WorkGraph:
             possible = [(NOBODY, caller, NOBODY)]
         wanted, settled = self._lineups[question], self._settled.get((question, turn), ())
         for ids in possible:
-            if (lineup := wanted.get(ids)) and lineup not in settled:
+            lineup = wanted.get(ids)
+            if lineup and lineup not in settled and self._is_picked(question, turn, lineup):
                 yield Task(question, turn, lineup)
+
+    def _is_picked(self, question: int, turn: int, lineup: Lineup) -> bool:
+        return self._picks is None or not lineup.judge or (question, turn, lineup) in self._picks
 
 
 def _by_question(

@@ -28,7 +28,7 @@ def recall(job: Job, reader: Reader, retry: Collection[str]) -> History:
     judges = [id_ for id_, caller in job.callers.items() if caller.role == "judge"]
     supplied = list(_supplied(job, reader))
     stored = chain(reader.results(models, judges), (record[:6] for record in supplied))
-    graph = WorkGraph(job.questions, job.lineups, stored, redo={"failed", *retry})
+    graph = WorkGraph(job.questions, job.lineups, stored, {"failed", *retry}, job.picks)
     refuse(
         [
             f"{job.sweep.origin.at('models')}: '{name}' has no stored answer to any of these "

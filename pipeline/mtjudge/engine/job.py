@@ -1,6 +1,6 @@
 """A checked sweep, tied to the versions in its database."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -71,6 +71,8 @@ class Job:
     published: Mapping[int, Mapping[str, str]]
     """Of those, the bench's own baselines, with their answers by question id."""
     lineups: Lineups
+    picks: Set[Task] | None
+    """The only judgments that are wanted; None for all that the lineups make."""
     uses: Sequence[Use]
     notices: Sequence[str]
 

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 from mtjudge.benches import load_bench
 from mtjudge.benches.bench import Bench, select
-from mtjudge.config.definitions import JudgeDefinition, ModelDefinition, Question
+from mtjudge.config.definitions import Definition, JudgeDefinition, ModelDefinition, Question
 from mtjudge.config.endpoints import Endpoint, find_endpoint, provider_of, read_environment
 from mtjudge.config.schema import CallerSpec, JudgeSpec, Mode, SweepSpec
 from mtjudge.config.sweep import Origin, callers
 from mtjudge.config.yaml_file import KeyPath
-from mtjudge.engine.defining import define
-from mtjudge.errors import InputError, refuse, suggest
+from mtjudge.engine.defining import define, following
+from mtjudge.errors import InputError, refuse, some, suggest
 from mtjudge.judging.baselines import Baseline, find_baselines
+from mtjudge.judging.families import family_of
 from mtjudge.judging.overrides import REVIEWS
 from mtjudge.providers.parameters import cap_name, layered
 
@@ -28,6 +29,15 @@ class Entry:
 
 
 @dataclass(frozen=True)
+class Precedent:
+    """A stored judge that the sweep's one judge follows."""
+
+    judge: Definition
+    work: Collection[tuple[int, int, int, int]] | None = None
+    """The question key, turn, model and opponent of each result to repeat; None for the modes'."""
+
+
+@dataclass(frozen=True)
 class CheckedSweep:
     spec: SweepSpec
     origin: Origin
@@ -38,6 +48,7 @@ class CheckedSweep:
     baselines: list[Baseline]
     entries: list[Entry]
     notices: list[str]
+    precedent: Precedent | None
 
 
 def check(
@@ -47,6 +58,7 @@ def check(
     *,
     will_call: bool,
     judging: bool,
+    precedent: Precedent | None = None,
 ) -> CheckedSweep:
     """Raise every problem at once. Where nothing will be called, a missing key is only a notice."""
     bench = load_bench(spec.bench, origin.path(spec.bench), origin.at("bench"), find_stored_bench)
@@ -62,6 +74,8 @@ def check(
         definition = endpoint = None
         try:
             definition = define(caller, origin, keys, notices.append)
+            if precedent and isinstance(caller, JudgeSpec):
+                definition = following(precedent.judge, definition, caller)
         except InputError as problem:
             problems.append(str(problem))
         try:
@@ -81,8 +95,18 @@ def check(
             )
         entries.append(Entry(keys, caller, definition, endpoint))
     refuse(problems)
+    notices += _shared_families(spec, baselines) if judging else ()
     return CheckedSweep(
-        spec, origin, bench, bench_questions, questions, modes, baselines, entries, notices
+        spec,
+        origin,
+        bench,
+        bench_questions,
+        questions,
+        modes,
+        baselines,
+        entries,
+        notices,
+        precedent,
     )
 
 
@@ -106,6 +130,20 @@ def _baselines(
             "Add one, or use the mode 'single'."
         )
     return baselines
+
+
+def _shared_families(spec: SweepSpec, baselines: list[Baseline]) -> Iterator[str]:
+    families = {baseline.name: family_of(baseline.name) for baseline in baselines}
+    families |= {
+        m.label: family_of(m.model or m.label.partition("@")[0], m.meta) for m in spec.models
+    }
+    for judge in spec.judges:
+        own = family_of(judge.model, judge.meta)
+        if kin := [name for name, family in families.items() if family == own]:
+            yield (
+                f"The judge {judge.label} is of one family with {some(kin)}, and may favour it. "
+                "With a second judge, `mtjudge audit self-preference` measures that."
+            )
 
 
 def _lacks_required_cap(spec: SweepSpec, caller: CallerSpec) -> bool:

@@ -4,12 +4,19 @@ import random
 import re
 from dataclasses import dataclass, field
 from functools import cache
+from math import log2
 
 from mtjudge.simulator.dialects import Completion, Prompt
 from mtjudge.simulator.limits import Limits
 
 _SIGNATURE = re.compile(r"\(simulated answer (\w+), quality (\d+\.\d+)\)")
 _FOLLOWS = re.compile(r"\(written after (\w+)\)")
+# In mtjudge's prompts and in FastChat's.
+_ANSWER = re.compile(
+    r"(<assistant>|<answer_[ab]>|\[The Start of Assistant.*Answer\]|### Assistant [AB]:)\n"
+    r"(?s:(.+?))\n(?:</a|\[The End|\n### User:|\n<\|The End)"
+)
+_USUAL_LENGTH = 1000
 _SCALE = re.compile(r"is a number from (\d+) to (\d+)")
 _FILLER = (
     "This text stands in for what a real model would write.",
@@ -42,6 +49,13 @@ class SimulatedModel:
     """The share of admitted calls that fail."""
     position_bias: float = 0
     """What a judge adds to the quality of the answer that it sees first."""
+    length_bias: float = 0
+    """What a judge adds for each doubling of an answer's length."""
+    family: str | None = None
+    family_bias: float = 0
+    """What a judge adds to the answers of its own family."""
+    wordiness: int = 1
+    """How many times longer than usual its answers are."""
     lifelike: bool = False
     """Above temperature 0 no two answers are alike, and a judge explains itself at length."""
 
@@ -57,19 +71,36 @@ class SimulatedModel:
         # Seeded by the request, so that the figures do not depend on the order of arrival.
         dice = random.Random(f"{prompt.model} {prompt.messages!a}")
         if self.quality is None:
-            return _judge(prompt, self.position_bias, dice)
+            return self._judge(prompt, dice)
         quality = _draw_quality(self.quality, dice)
-        body = " ".join(dice.choices(_FILLER, k=dice.randint(6, 24)))
+        body = " ".join(dice.choices(_FILLER, k=self.wordiness * dice.randint(6, 24)))
+        body += f" (in the manner of {self.family})" if self.family else ""
         return f"{body} {_signature(quality, dice)}"
 
     def _lifelike_text(self, prompt: Prompt, luck: random.Random | None) -> str:
         dice = luck if luck and prompt.temperature != 0 else random.Random(prompt.digest)
         if self.quality is None:
-            return f"{_prose(*_JUDGMENT_LENGTHS, dice)}. {_judge(prompt, self.position_bias, dice)}"
+            return f"{_prose(*_JUDGMENT_LENGTHS, dice)}. {self._judge(prompt, dice)}"
         signature = _signature(_draw_quality(self.quality, dice), dice)
         if earlier := _SIGNATURE.findall(prompt.text):
             signature += f" (written after {earlier[-1][0]})"
         return f"{_prose(*_ANSWER_LENGTHS, dice)} {signature}"
+
+    def _judge(self, prompt: Prompt, dice: random.Random) -> str:
+        qualities = [float(found) for _, found in _SIGNATURE.findall(prompt.text)] or [5.0]
+        tastes = [0.0]
+        if self.length_bias or self.family_bias:
+            tastes = [self._taste(found[2]) for found in _ANSWER.finditer(prompt.text)] or tastes
+        last = qualities[-1] + tastes[-1] + dice.gauss(0, _JUDGE_NOISE)
+        if "[[A]]" not in prompt.text and "[[A>B]]" not in prompt.text:
+            return _grade(prompt, last)
+        # The prompt shows all of A's turns, then all of B's.
+        first = sum(each[len(each) // 2 - 1] for each in (qualities, tastes)) + self.position_bias
+        return _verdict(prompt, first, last)
+
+    def _taste(self, answer: str) -> float:
+        is_kin = f"(in the manner of {self.family})" in answer
+        return self.length_bias * log2(len(answer) / _USUAL_LENGTH) + self.family_bias * is_kin
 
 
 def mixes_attempts(text: str) -> bool:
@@ -102,18 +133,15 @@ def _prose(shortest: int, longest: int, dice: random.Random) -> str:
     return words[start : words.index(" ", start + dice.randint(shortest, longest))]
 
 
-def _judge(prompt: Prompt, position_bias: float, dice: random.Random) -> str:
-    qualities = [float(found) for _, found in _SIGNATURE.findall(prompt.text)] or [5.0]
-    last = qualities[-1] + dice.gauss(0, _JUDGE_NOISE)
-    five_levels = "[[A>B]]" in prompt.text
-    if "[[A]]" not in prompt.text and not five_levels:
-        low, high = map(int, stated.groups()) if (stated := _SCALE.search(prompt.text)) else (1, 10)
-        rating = min(high, max(low, round(low + (last - 1) * (high - low) / 9)))
-        return f"A simulated judge puts this answer near {last:.1f}.\n\nRating: [[{rating}]]"
-    # The prompt shows all of A's turns, then all of B's.
-    first = qualities[len(qualities) // 2 - 1] + position_bias
+def _grade(prompt: Prompt, quality: float) -> str:
+    low, high = map(int, stated.groups()) if (stated := _SCALE.search(prompt.text)) else (1, 10)
+    rating = min(high, max(low, round(low + (quality - 1) * (high - low) / 9)))
+    return f"A simulated judge puts this answer near {quality:.1f}.\n\nRating: [[{rating}]]"
+
+
+def _verdict(prompt: Prompt, first: float, last: float) -> str:
     verdict = "C" if abs(first - last) < _TIE_MARGIN else "A" if first > last else "B"
-    if five_levels:
+    if "[[A>B]]" in prompt.text:
         by = ">>" if abs(first - last) > _STRONG_MARGIN else ">"
         verdict = {"A": f"A{by}B", "B": f"B{by}A", "C": "A=B"}[verdict]
     return f"A simulated judge puts A near {first:.1f} and B near {last:.1f}.\n\n[[{verdict}]]"

@@ -15,7 +15,7 @@ from duckdb import DuckDBPyConnection
 from mtjudge.errors import Error, InputError
 from mtjudge.store import schema
 from mtjudge.store.copying import copy_in_use, log_of
-from mtjudge.store.locks import running_process
+from mtjudge.store.locks import held_by_this_run, running_process
 
 _SETTINGS: dict[str, str | bool] = {
     "autoinstall_known_extensions": False,
@@ -62,6 +62,13 @@ def open_to_write(path: Path) -> DuckDBPyConnection:
         connection.close()
         raise
     return connection
+
+
+@contextmanager
+def held_to_write(path: Path) -> Iterator[DuckDBPyConnection]:
+    """Marked as a run's, so that readers take a copy and are not turned away."""
+    with held_by_this_run(path), closing(open_to_write(path)) as connection:
+        yield connection
 
 
 def open_empty() -> DuckDBPyConnection:

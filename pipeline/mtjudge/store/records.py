@@ -89,3 +89,31 @@ class VoteRecord(NamedTuple):
     opponent_id: int
     choice: str
     written: str
+
+
+class Rater(NamedTuple):
+    """A judge or a group of voters on one bench, and the way that its ratings are fitted."""
+
+    bench_id: int
+    judge_id: int
+    voter_group: str
+    style_control: bool
+    evidence: int
+
+
+class Rating(NamedTuple):
+    model_id: int
+    group_number: int
+    rating: float
+    rating_low: float
+    rating_high: float
+    rank: int
+    rank_best: int
+    rank_worst: int
+    note: str | None
+    wins: int
+    losses: int
+    ties: int
+    opponents: int
+    questions: int
+    resamples: list[float]

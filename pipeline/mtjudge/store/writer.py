@@ -10,7 +10,17 @@ import duckdb
 import pyarrow
 
 from mtjudge.config.definitions import Question
-from mtjudge.store.records import ReplyRecord, ResultRecord, SourceRecord, Use, VoteRecord, now
+from mtjudge.store.records import (
+    Rater,
+    Rating,
+    ReplyRecord,
+    ResultKey,
+    ResultRecord,
+    SourceRecord,
+    Use,
+    VoteRecord,
+    now,
+)
 
 _RESULT_VALUES = ResultRecord._fields[ResultRecord._fields.index("status") :]
 # A failure may give way to a later try. A result that is ok is never written again.
@@ -77,6 +87,19 @@ class Writer:
     def add_votes(self, votes: Sequence[VoteRecord]) -> int:
         """Gives the number that are new."""
         return self._insert("votes", votes, "on conflict do nothing")
+
+    def replace_ratings(self, fits: Mapping[Rater, Sequence[Rating]]) -> None:
+        with self.transaction():
+            for rater, ratings in fits.items():
+                self._db.execute(
+                    "delete from _store.ratings where bench_id = ? and judge_id = ?"
+                    " and voter_group = ? and style_control = ?",
+                    rater[:4],
+                )
+                self._insert("ratings", [(*rater, *rating) for rating in ratings])
+
+    def add_picks(self, run_id: int, picks: Iterable[ResultKey]) -> None:
+        self._insert("run_picks", [(run_id, *pick) for pick in picks])
 
     def begin_run(
         self,

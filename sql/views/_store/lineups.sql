@@ -4,7 +4,7 @@
 create or replace view _store.lineups as
 with seen as (
     (
-        select bench_id, judge_id, model_id, opponent_id, categories
+        select bench_id, judge_id, model_id, opponent_id, nullif(categories, []) as categories
         from _store.run_lineups
         join _store.runs using (run_id)
         qualify run_id = max(run_id) over (partition by bench_id, judge_id)

@@ -1,0 +1,129 @@
+"""The commands that compare models and examine judges."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import mtjudge
+from mtjudge.cli.options import Bench, Db, Exit, Format, FormatFlag, Judge, RayAddress, Workers
+from mtjudge.cli.signals import leaving_when_interrupted
+from mtjudge.errors import InputError
+
+
+class By(StrEnum):
+    CATEGORY = "category"
+    TURN = "turn"
+
+
+class Basis(StrEnum):
+    GRADES = "grades"
+    MATCHES = "matches"
+
+
+class Audit(StrEnum):
+    POSITION = "position"
+    VERBOSITY = "verbosity"
+    SELF_PREFERENCE = "self-preference"
+    AGREEMENT = "agreement"
+
+
+Name = Annotated[str, Argument(help="NAME or NAME@vN.")]
+On = Annotated[
+    Basis | None, Option(case_sensitive=False, help="Default: grades, if there are any.")
+]
+_EXITS = {"fail": Exit.GATE_FAILED, "too little coverage": Exit.RESULTS_MISSING}
+
+
+def compare(
+    old: Name,
+    new: Name,
+    max_drop: Annotated[
+        float | None, Option(metavar="X", help="Exit 100 for a sure drop of more than X.")
+    ] = None,
+    per_category: Annotated[bool, Option("--per-category", help="Gate each category.")] = False,
+    min_coverage: Annotated[
+        float, Option(metavar="SHARE", help="With less in common, the gate exits 3.")
+    ] = 0.9,
+    by: Annotated[By, Option(case_sensitive=False, help="The rows after the first.")] = By.CATEGORY,
+    on: On = None,
+    bench: Bench = None,
+    judge: Judge = None,
+    db: Db = None,
+    form: FormatFlag = Format.TABLE,
+) -> None:
+    """Compare two models, paired by question. With --max-drop it is a gate for CI."""
+    from mtjudge.cli.findings import print_comparison
+
+    rows = mtjudge.connect(db).compare(
+        old,
+        new,
+        by=by.value,
+        max_drop=max_drop,
+        per_category=per_category,
+        min_coverage=min_coverage,
+        on=on.value if on else None,
+        bench=bench,
+        judge=judge,
+    )
+    print_comparison(rows, max_drop, form)
+    raise typer.Exit(_EXITS.get(rows[0]["gate"], 0))
+
+
+def diff_judges(
+    old: Name,
+    new: Name,
+    on: On = None,
+    bench: Bench = None,
+    db: Db = None,
+    form: FormatFlag = Format.TABLE,
+) -> None:
+    """Show what a change of judge moved."""
+    from mtjudge.cli.findings import print_judge_diff
+
+    rows = mtjudge.connect(db).diff_judges(old, new, on=on.value if on else None, bench=bench)
+    print_judge_diff(rows, form)
+
+
+def audit(
+    kind: Annotated[Audit, Argument(case_sensitive=False)],
+    sweep: Annotated[
+        Path | None, Argument(help="For --probe: gives the providers. Default: the judge's last.")
+    ] = None,
+    judges: Annotated[
+        list[str] | None,
+        Option("--judge", "-j", metavar="NAME...", help="Only these judges or groups of voters."),
+    ] = None,
+    by_gap: Annotated[
+        bool, Option("--by-gap", help="For agreement: by the gap in win rate, not by turn.")
+    ] = False,
+    probe: Annotated[
+        bool, Option("--probe", help="For verbosity: pad some answers, and call the judge.")
+    ] = False,
+    bench: Bench = None,
+    workers: Workers = None,
+    ray_address: RayAddress = None,
+    db: Db = None,
+    form: FormatFlag = Format.TABLE,
+) -> None:
+    """Show how far a judge can be trusted."""
+    from mtjudge.cli.audits import print_audit
+
+    if (probe and kind is not Audit.VERBOSITY) or (sweep and not probe):
+        raise InputError("--probe goes with the audit 'verbosity', and a sweep file with --probe.")
+    rows = list(
+        mtjudge.connect(db).audit(kind.value, bench=bench, judge=judges or (), by_gap=by_gap)
+    )
+    probed: list[dict[str, Any]] = []
+    named: Sequence[str | None] = judges or ()
+    with leaving_when_interrupted():
+        for judge in (named or [None]) if probe else ():
+            probed += mtjudge.probe_verbosity(
+                sweep, db, judge=judge, bench=bench, workers=workers, ray_address=ray_address
+            )
+    print_audit(kind.value, rows + probed, form)
+    if any(row["results"] < row["questions"] for row in probed):
+        raise typer.Exit(Exit.RESULTS_MISSING)

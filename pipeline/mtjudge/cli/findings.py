@@ -1,0 +1,132 @@
+"""Comparisons of models and of judges, laid out for people and for pull requests."""
+
+from mtjudge.api.rows import Row, Rows
+from mtjudge.cli.formats import (
+    FOR_PROGRAMS,
+    Column,
+    coverage,
+    number,
+    print_columns,
+    print_paragraph,
+    print_rows,
+    span,
+    warn,
+)
+from mtjudge.cli.options import Format
+from mtjudge.display import counted
+from mtjudge.errors import some
+
+_UNITS = {
+    "grades": "grades",
+    "matches": "win rates against each other, where 0.5 is even",
+    "shared opponents": "win rates against the opponents that both met",
+}
+_VALUES: list[Column] = [
+    ("old", "", lambda r: number(r["old_value"], ".3f")),
+    ("new", "", lambda r: number(r["new_value"], ".3f")),
+]
+_DELTA: list[Column] = [
+    ("delta", "", lambda r: number(r["delta"], "+.3f")),
+    ("95% interval", "", lambda r: span(r["ci_low"], r["ci_high"], "+.3f")),
+    ("questions", "", lambda r: f"{r['questions']:,}"),
+]
+_COMPARISON: list[Column] = [
+    ("category", "", lambda r: r["category"]),
+    ("turn", "turn", lambda r: str(r["turn"] or "all")),
+    *_VALUES,
+    *_DELTA,
+    ("turns shared", "", lambda r: coverage(r["turns"], r["expected"])),
+    ("gate", "gate", lambda r: r["gate"] or "-"),
+]
+_SHIFTS: list[Column] = [
+    ("model", "model", lambda r: r["model"]),
+    *_VALUES,
+    *_DELTA,
+    ("old rank", "", lambda r: str(r["old_rank"])),
+    ("new rank", "", lambda r: str(r["new_rank"])),
+]
+_ITEMS: list[Column] = [
+    ("question", "question_id", lambda r: r["question_id"]),
+    ("turn", "turn", lambda r: str(r["turn"])),
+    ("category", "category", lambda r: r["category"]),
+    ("model", "model", lambda r: r["model"]),
+    ("opponent", "opponent", lambda r: r["opponent"]),
+    ("old", "", lambda r: f"{r['old_value']:.3g}"),
+    ("new", "", lambda r: f"{r['new_value']:.3g}"),
+]
+
+
+def print_comparison(rows: Rows, max_drop: float | None, form: Format) -> None:
+    whole, verdict = rows[0], _gate_line(rows, max_drop)
+    if form in FOR_PROGRAMS:
+        print_rows(rows.columns, rows, form)
+        if verdict:
+            warn(verdict)
+        return
+    if verdict:
+        print_paragraph(verdict, form)
+    title = (
+        f"{whole['new']} (new) against {whole['old']} (old) on {whole['bench']}, judged by "
+        f"{whole['judge']}: {_UNITS[whole['basis']]}"
+    )
+    print_columns(title, _COMPARISON, rows, form)
+    if whole["detectable"]:
+        print_paragraph(
+            f"With {counted(whole['questions'], 'question')}, a true difference of "
+            f"{whole['detectable']:.3f} is found 4 times in 5. A smaller one may go unseen.",
+            form,
+        )
+    if whole["changes"]:
+        print_paragraph(f"What changed: {'; '.join(whole['changes'])}.", form)
+    if whole["regressions"]:
+        print_columns("The worst regressions", _ITEMS, whole["regressions"], form)
+
+
+def _gate_line(rows: Rows, max_drop: float | None) -> str | None:
+    whole = rows[0]
+    where = [row["category"] for row in rows[1:] if row["gate"] == whole["gate"]]
+    within = f" (in {some(where)})" if where else ""
+    return {
+        "pass": f"The gate passes: there is no sure drop of more than {max_drop}.",
+        "fail": f"The gate fails: there is a sure drop of more than {max_drop}{within}.",
+        "too little coverage": f"The gate cannot pass: the two share too little{within}, at "
+        f"{coverage(whole['turns'], whole['expected'])} turns in "
+        f"{counted(whole['questions'], 'question')}. Judge both on more.",
+    }.get(whole["gate"])
+
+
+def print_judge_diff(rows: Rows, form: Format) -> None:
+    if form in FOR_PROGRAMS or not rows:
+        print_rows(rows.columns, rows, form)
+        return
+    first = rows[0]
+    unit = "grades" if first["basis"] == "grades" else "win rates"
+    title = f"From {first['old']} to {first['new']} on {first['bench']}: {unit}, where both judged"
+    print_columns(title, _SHIFTS, rows, form)
+    lines = [_order_line(rows), _agreement_line(first)]
+    if first["basis"] == "grades":  # Win rates always average a half.
+        shift = (
+            f"{first['mean_delta']:+.2f} ({span(first['mean_low'], first['mean_high'], '+.2f')})"
+        )
+        lines.insert(0, f"{first['new']} is {first['leniency'] or 'about as strict'}: {shift}.")
+    print_paragraph(" ".join(lines), form)
+    items = [item for row in rows for item in row["differs_most"]]
+    if items:
+        items.sort(key=lambda item: -abs(item["new_value"] - item["old_value"]))
+        print_columns("Where they differ most (see `mtjudge show`)", _ITEMS, items, form)
+
+
+def _order_line(rows: Rows) -> str:
+    if swaps := [f"{row['model']} overtakes {other}" for row in rows for other in row["overtakes"]]:
+        return f"It orders the models differently: {some(swaps, 4)}."
+    if any(row["old_rank"] != row["new_rank"] for row in rows):
+        return "Some ranks change, but by no more than chance would move them."
+    return "The order of the models is the same."
+
+
+def _agreement_line(row: Row) -> str:
+    kind = "weighted kappa" if row["basis"] == "grades" else "kappa"
+    return (
+        f"The two agree on {row['agreement']:.0%} of {row['compared']:,} {row['basis']} "
+        f"({kind} {number(row['kappa'], '.2f')})."
+    )

@@ -1,0 +1,24 @@
+"""Which models come from one maker, as far as their names tell."""
+
+import re
+from collections.abc import Mapping
+
+# The first that fits. A fine-tune under another name, such as Vicuna, is in no family.
+_FAMILIES = {
+    "deepseek": "deepseek",
+    "openai": r"^(?:ft:)?(?:(?:chat)?gpt-?(?:\d(?!all)|oss)|o\d\b|text-davinci)",
+    "anthropic": "claude",
+    "google": r"gemini|gemma|^palm|bison|^bard",
+    "meta": r"^(?:meta-)?(?:code)?llama",
+    "mistral": r"mi[sx]tral|ministral|codestral|magistral",
+    "qwen": r"qwen|^qwq",
+    "xai": "grok",
+}
+
+
+def family_of(model: str, meta: Mapping[str, object] | None = None) -> str:
+    """From `meta.family` or the model's id. A model that is not known is a family of one."""
+    if meta and meta.get("family"):
+        return str(meta["family"]).lower()
+    name = model.rpartition("/")[2].lower()
+    return next((family for family, sign in _FAMILIES.items() if re.search(sign, name)), name)

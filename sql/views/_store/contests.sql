@@ -1,0 +1,32 @@
+-- Grain: one row per match, and one per vote, under each bench that has its question.
+-- A rater is a judge (voter_group is then empty) or a group of voters (judge_id is then 0).
+-- points            model's, which sorts before opponent: 1, 0.5 or 0
+-- weighted, weight  what a rating counts: on a weighted bench, each verdict by its weight
+create or replace view _store.contests as
+with either_way as (
+    select
+        question_key, turn, judge_id, '' as voter_group, model_id, opponent_id, points,
+        weighted / 2 as weighted, weight / 2 as weight
+    from _store.outcomes
+    union all
+    select question_key, turn, 0, _voter_group(voter), model_id, opponent_id, points, points, 1
+    from (
+        select *, case choice when 'first' then 1 when 'tie' then 0.5 else 0 end::double as points
+        from _store.votes
+        union all by name
+        select
+            question_key, turn, voter, opponent_id as model_id, model_id as opponent_id,
+            case choice when 'second' then 1 when 'tie' then 0.5 else 0 end::double as points
+        from _store.votes
+    )
+)
+select
+    bench_id, question_key, turn, judge_id, voter_group, model_id, opponent_id, points,
+    if(methods.weighted, either_way.weighted, points) as weighted,
+    if(methods.weighted, weight, 1) as weight
+from either_way
+join _store.bench_questions using (question_key)
+join _store.methods as methods using (bench_id)
+join _store.labels as model on model.id = model_id
+join _store.labels as opponent on opponent.id = opponent_id
+where (model.name, model.version) < (opponent.name, opponent.version);

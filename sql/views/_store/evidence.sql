@@ -1,0 +1,25 @@
+-- Grain: one row per (bench_id, judge_id, voter_group, style_control) that can be rated.
+-- evidence  the verdicts or votes, and for style control the answers too. Those are only ever
+--           added, so a rating is stale exactly when this has grown.
+create or replace view _store.evidence as
+with counted as (
+    select bench_id, judge_id, voter_group, count(*) as n
+    from (
+        select question_key, judge_id, '' as voter_group
+        from _store.results
+        where status = 'ok' and (judge_id = 0 or opponent_id <> 0)
+        union all
+        select question_key, 0, _voter_group(voter) from _store.votes
+    )
+    join _store.bench_questions using (question_key)
+    join _store.labels on id = bench_id
+    group by bench_id, judge_id, voter_group
+),
+answered as (select bench_id, n as answers from counted where judge_id = 0 and voter_group = '')
+select
+    bench_id, judge_id, voter_group, style_control,
+    n + if(style_control, coalesce(answers, 0), 0) as evidence
+from counted
+left join answered using (bench_id)
+cross join (values (false), (true)) as kinds(style_control)
+where judge_id <> 0 or voter_group <> '';

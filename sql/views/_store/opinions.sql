@@ -1,0 +1,40 @@
+-- Grain: one row per (bench_id, rater, question_key, turn, model_id, opponent_id): how often the
+-- rater preferred model, which sorts first, called a tie, or preferred opponent.
+-- rater  a judge's matches, a judge's grades as 'NAME (grades)', or a group of voters
+-- Of two grades the higher wins, and within 0.1 they tie.
+create or replace view _store.opinions as
+with graded as (
+    select bench_id, question_key, turn, judge_id, model_id, score, name, version
+    from _store.results
+    join _store.bench_questions using (question_key)
+    join _store.labels on id = model_id
+    where score is not null
+),
+said as (
+    select
+        bench_id, question_key, turn, judge_id, voter_group, '' as suffix,
+        model_id, opponent_id, points
+    from _store.contests
+    union all
+    select
+        bench_id, question_key, turn, judge_id, '', ' (grades)', one.model_id, other.model_id,
+        case when abs(one.score - other.score) < 0.100001 then 0.5
+            else (one.score > other.score)::int end
+    from graded as one
+    join graded as other using (bench_id, question_key, turn, judge_id)
+    where (one.name, one.version) < (other.name, other.version)
+)
+select
+    bench_id, judge_id, question_key, turn, model_id, opponent_id,
+    case
+        when judge_id <> 0 then label || suffix
+        when voter_group in (select label from _store.labels where kind = 'judge')
+            then voter_group || ' (votes)'
+        else voter_group
+    end as rater,
+    count(*) filter (where points = 1) as wins,
+    count(*) filter (where points = 0.5) as ties,
+    count(*) filter (where points = 0) as losses
+from said
+left join _store.labels on id = judge_id
+group by all;

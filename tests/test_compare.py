@@ -1,0 +1,167 @@
+"""Two models, paired by question, and the gate."""
+
+import json
+
+import numpy as np
+import pyarrow
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from statsmodels.stats.multitest import multipletests
+
+from mtjudge import InputError
+from mtjudge.analysis.gate import Gate
+from mtjudge.analysis.paired import differences, holm, p_value
+from mtjudge.store.connections import open_to_read
+from mtjudge.store.reader import Reader
+from support import THREE, cli, error, grade_row, match_row
+
+
+def plant(lab, **scores):
+    lab.take(
+        [
+            grade_row(n, score, model=model, category="abcd"[n % 4])
+            for model, own in scores.items()
+            for n, score in enumerate(own)
+            if score
+        ]
+    )
+
+
+def test_gpt_35_fails_the_gate_against_gpt_4_and_not_the_reverse(lab, data):
+    lab.db.import_files(data / "lmsys_judgments/gpt-4_single.jsonl")
+    done = cli("compare", "gpt-4", "gpt-3.5-turbo", "--max-drop", 0.3, "--format", "markdown")
+    assert (done.returncode, "| -1.047 |" in done.stdout) == (100, True)
+    assert done.stdout.startswith("The gate fails")
+    done = cli("compare", "gpt-3.5-turbo", "gpt-4", "--max-drop", 0.3, "--format", "json")
+    rows = json.loads(done.stdout)
+    assert (done.returncode, rows[0]["category"], len(rows)) == (0, "all", 9)
+    turns = lab.db.compare("gpt-4", "gpt-3.5-turbo", by="turn")
+    assert [(row["turn"], row["delta"]) for row in turns[1:]] == [
+        (1, pytest.approx(8.075 - 8.95625)),
+        (2, pytest.approx(7.8125 - 9.025)),
+    ]
+
+
+def test_only_shared_questions_count_and_each_model_shows_its_coverage(lab):
+    old, new = [None, 8, 7, 9, 6, 8, 10], [1, 6, 7, 4, 5, 7, None]
+    plant(lab, old=old, new=new)
+    whole = lab.db.compare("old", "new", max_drop=5)[0]
+    test = stats.ttest_rel(new[1:-1], old[1:-1])
+    assert [whole[name] for name in ("delta", "ci_low", "ci_high", "p_value")] == pytest.approx(
+        [-1.8, *test.confidence_interval(), test.pvalue], abs=1e-5
+    )
+    assert whole["detectable"] == pytest.approx(2.8 * np.std([-2, 0, -5, -1, -1], ddof=1) / 5**0.5)
+    assert [each["question_id"] for each in whole["regressions"]] == ["3", "1", "4", "5"]
+    assert (whole["questions"], whole["gate"]) == (5, "too little coverage")
+    assert lab.sql("select graded, expected from scores") == [(6, 7)] * 2
+    assert cli("compare", "old", "new", "--max-drop", 5).returncode == 3
+
+
+@pytest.mark.parametrize(
+    ("drops", "max_drop", "outcome"),
+    [
+        ([1, 2] * 20, 1, "fail"),
+        ([1, 2] * 20, 1.5, "pass"),
+        ([1] * 40, 0.5, "fail"),
+        ([4, -3] * 20, 0.1, "pass"),
+        ([0] * 40, 0, "pass"),
+    ],
+)
+def test_the_gate_needs_a_drop_that_is_both_large_and_sure(lab, drops, max_drop, outcome):
+    plant(lab, old=[6] * 40, new=[6 - drop for drop in drops])
+    assert lab.db.compare("old", "new", max_drop=max_drop)[0]["gate"] == outcome
+
+
+def test_a_category_can_fail_alone(lab):
+    plant(lab, old=[6] * 40, new=[2, 8, 7, 7, 3, 7, 7, 7] * 5)
+    assert lab.db.compare("old", "new", max_drop=1)[0]["gate"] == "pass"
+    rows = lab.db.compare("old", "new", max_drop=1, per_category=True)
+    assert [row["gate"] for row in rows] == ["fail", "fail", "pass", "pass", "pass"]
+
+
+def test_coverage_is_of_what_the_sweep_chose_and_a_handful_is_never_enough(lab):
+    lab.many_questions(40)
+
+    def gate(limit, system):
+        for each in (None, system):
+            lab.run(models=[{"model": THREE[0], "system": each}], questions={"limit": limit})
+        return lab.db.compare("weak@v1", "weak", max_drop=3)[0]
+
+    assert gate(4, "Be brief.")["gate"] == "too little coverage"
+    whole = gate(12, "Be brief.")
+    assert (whole["gate"], whole["changes"]) == ("pass", ['system was unset, now "Be brief."'])
+    lab.script("judge", lambda p: error(400) if "Q2" in p.text else None)
+    assert gate(30, "Be brief.")["gate"] == "too little coverage"
+
+
+def test_matches_serve_where_there_are_no_grades(lab):
+    rows = [match_row(n, "new", "old", int(n % 4 == 0)) for n in range(40)]
+    rows += [match_row(n, "other", "base", int(n % 2)) for n in range(40)]
+    lab.take([*rows, *(match_row(n, "old", "base", int(n % 10 > 0)) for n in range(40))])
+    found = [lab.db.compare("old", new, max_drop=0.1)[0] for new in ("new", "other")]
+    assert [(row["basis"], row["delta"], row["gate"]) for row in found] == [
+        ("matches", pytest.approx(-0.25), "fail"),
+        ("shared opponents", pytest.approx(-0.4), "fail"),
+    ]
+
+
+@pytest.mark.usefixtures("data")
+def test_on_mt_bench_101_the_difference_is_that_of_the_headlines(lab):
+    best, worst = lab.run(bench="mt-bench-101", questions={"limit": 30}, models=THREE[:2]).results
+    whole = lab.db.compare("weak", "fair")[0]
+    assert whole["delta"] == pytest.approx(best["score"] - worst["score"])
+
+
+@pytest.mark.parametrize(
+    ("models", "options", "message"),
+    [
+        (("a", "a"), {}, "are one version"),
+        (("a", "bb"), {}, "Did you mean 'b'"),
+        (("a", "b"), {}, "results for j, k. Name one with --judge"),
+        (("a", "b"), {"on": "matches"}, "no judge has matches for both"),
+        (("a", "b"), {"max_drop": -1}, "Give 0 or more"),
+        (("a", "b"), {"max_drop": float("nan")}, "Give 0 or more"),
+        (("a", "b"), {"per_category": True}, "Add --max-drop"),
+    ],
+)
+def test_an_unclear_comparison_is_refused(lab, models, options, message):
+    lab.take([grade_row(1, 5, judge, model=model) for judge in "jk" for model in "ab"])
+    with pytest.raises(InputError, match=message):
+        lab.db.compare(*models, **options)
+
+
+def test_with_correlated_turns_intervals_cover_and_equal_models_seldom_fail(lab):
+    lab.take([grade_row(n, 5, turn=2, category=str(n % 8)) for n in range(80)])
+    dice, trials = np.random.default_rng(0), 2000
+    shape = (2, trials, 80, 2)
+    latent = dice.normal(6, 1.5, (trials, 80, 1)) + dice.normal(0, 1.2, (*shape[:3], 1))
+    old, new = np.clip(np.round(latent + dice.normal(0, 0.8, shape)), 1, 10)
+    trial, question, turn = (grid.ravel() for grid in np.indices(shape[1:]))
+    drawn = {
+        "trial": trial,
+        "id": question,
+        "turn": turn + 1,
+        "old": old.ravel(),
+        "new": new.ravel(),
+    }
+    with open_to_read(lab.db.path) as connection:
+        connection.register("drawn", pyarrow.table(drawn))
+        pairs = """select trial, unnest(['', category]) as part, question_key, turn, old, new
+            from drawn join _store.questions on question_id = id::varchar"""
+        query = differences(pairs, "trial, part") + " order by trial, part"
+        rows = list(Reader(connection).dicts(query, {"bench": 1, "span": 9, "headline": True}))
+    rows = [row | {"p_value": p_value(row, 9), "expected": row["turns"]} for row in rows]
+    assert 0.93 <= np.mean([row["ci_low"] < 0 < row["ci_high"] for row in rows[::9]]) <= 0.97
+    for per_category in (False, True):
+        gate = Gate(0, per_category, 1)
+        outcomes = [
+            gate.decide(rows[n], rows[n + 1 : n + 9], 80)[0] for n in range(0, len(rows), 9)
+        ]
+        assert 0.01 < outcomes.count("fail") / trials <= 0.05
+
+
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=12))
+def test_holms_correction(p_values):
+    assert holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])

@@ -1,0 +1,229 @@
+"""Ratings, against statsmodels and against a truth that is known."""
+
+import math
+from itertools import combinations
+
+import duckdb
+import numpy as np
+import pandas
+import pytest
+import statsmodels.api as sm
+from scipy.special import expit
+
+from mtjudge.analysis.bradley_terry import Contests, fit
+from mtjudge.analysis.style import traits
+from mtjudge.simulator import Completion, SimulatedModel
+from support import THREE, cli, grade_row, match_row
+
+ELO = 400 / math.log(10)
+
+
+def by_model(rows):
+    return {row["model"]: row for row in rows}
+
+
+def regression(games):
+    """Ratings and their errors, clustered by question, from columns q, a, b and points."""
+    names = sorted({*games.a, *games.b})
+    design = np.column_stack([1.0 * (games.a == name) - (games.b == name) for name in names[1:]])
+    model = sm.GLM(games.points.to_numpy(), design, family=sm.families.Binomial())
+    found = model.fit(cov_type="cluster", cov_kwds={"groups": pandas.factorize(games.q)[0]})
+    centring = (np.eye(len(names)) - 1 / len(names))[:, 1:]
+    errors = np.sqrt(np.diag(centring @ found.cov_params() @ centring.T))
+    return names, 1000 + ELO * centring @ found.params, ELO * errors
+
+
+def assert_agrees(rows, games):
+    names, ratings, errors = regression(games)
+    ours = [by_model(rows)[name] for name in names]
+    assert [row["rating"] for row in ours] == pytest.approx(ratings, abs=0.01)
+    widths = [row["rating_high"] - row["rating_low"] for row in ours]
+    assert widths == pytest.approx(2 * 1.96 * errors, rel=0.15)
+
+
+@pytest.mark.parametrize(
+    "name", ["h2o_15x60.csv", "qlora_vicuna_8x80.csv", "qlora_oa_7x953.csv.gz"]
+)
+def test_ratings_of_real_votes_agree_with_statsmodels(lab, data, name):
+    lab.db.import_files(data / "dense_pairs" / name, bench="dense")
+    games = pandas.read_csv(data / "dense_pairs" / name).set_axis(["q", "a", "b", "won"], axis=1)
+    points = games.won.map({"first": 1, "tie": 0.5, "second": 0})
+    assert_agrees(lab.db.results(), games.assign(points=points))
+
+
+def test_lmsys_ratings_and_errors_agree_with_statsmodels(lab, data):
+    files = [
+        data / "lmsys_judgments" / f"gpt-4_{n}" for n in ("single.jsonl", "pair_with_text.jsonl.gz")
+    ]
+    lab.db.import_files(*files)
+    grades, pairs = (pandas.read_json(file, lines=True) for file in files)
+    pairs = pairs[(pairs.g1_winner != "error") & (pairs.g2_winner != "error")]
+    agreed = pairs.g1_winner.where(pairs.g1_winner == pairs.g2_winner, "tie")
+    games = {"q": pairs.question_id, "a": pairs.model_1, "b": pairs.model_2}
+    points = agreed.map({"model_1": 1, "tie": 0.5, "model_2": 0})
+    assert_agrees(rows := lab.db.results(), pandas.DataFrame(games).assign(points=points))
+    for model, own in grades[grades.score > 0].groupby("model"):
+        mean = sm.OLS(own.score.to_numpy(), np.ones(len(own)))
+        found = mean.fit(cov_type="cluster", cov_kwds={"groups": own.question_id.to_numpy()})
+        assert by_model(rows)[model]["se"] == pytest.approx(found.bse[0])
+    sound = grades[~grades.question_id.isin([104, 105, 109, 111, 113, 114, 120, 122, 124, 125])]
+    sound = sound[~sound.question_id.isin([126, 128, 130]) & (sound.model == "gpt-4")]
+    best = lab.db.results(without_wrong_references=True)[0]
+    assert (best["score"], best["expected"]) == (pytest.approx(sound.score.mean()), 134)
+
+
+def test_intervals_cover_the_truth_with_correlated_turns():
+    dice, strengths = np.random.default_rng(0), np.linspace(-1, 1, 6)
+    pairs = np.array(list(combinations(range(6), 2)))
+    question, pair = (grid.ravel().repeat(2) for grid in np.indices((80, len(pairs))))
+    model, opponent = pairs[pair].T
+    covered = []
+    for _ in range(250):
+        # The difference of two Gumbel draws is logistic, so Bradley-Terry holds exactly. A model
+        # keeps its draw against every opponent, and mostly for the second turn too.
+        luck = dice.gumbel(size=(80, 6, 2))
+        luck[..., 1] = np.where(dice.random((80, 1)) < 0.7, luck[..., 0], luck[..., 1])
+        shown = (strengths[:, None] + luck)[question, :, np.arange(len(question)) % 2]
+        won = np.choose(model, shown.T) > np.choose(opponent, shown.T)
+        found = fit(
+            Contests(model, opponent, question, 1.0 * won, np.ones(len(won)), np.empty((0, 0)))
+        )
+        covered += [(found.low < 1000 + ELO * strengths) & (1000 + ELO * strengths < found.high)]
+    assert 0.93 <= np.mean(covered) <= 0.97
+
+
+def test_three_wins_in_four_are_191_points(lab):
+    lab.take([match_row(n, "a", "b", int(n % 4 > 0)) for n in range(40)])
+    a, b = lab.db.results()
+    assert (a["rating"] - b["rating"], a["rating"] + b["rating"]) == pytest.approx(
+        (190.85, 2000), abs=0.01
+    )
+    assert (a["rank_worst"], b["rank_best"], a["rating_ahead_of_next"]) == (1, 2, True)
+
+
+def test_a_copy_of_a_model_gets_the_same_interval_every_time(lab):
+    dice = np.random.default_rng(1)
+    rows = [match_row(n, "a", "copy", 0.5) for n in range(30)]
+    for n, other in ((n, other) for n in range(30) for other in "bc"):
+        points, score = float(dice.choice([0, 0.5, 1])), int(dice.integers(1, 11))
+        rows += [match_row(n, model, other, points) for model in ("a", "copy")]
+        rows += [grade_row(n, score, model=model) for model in ("a", "copy")]
+    lab.take(rows)
+    first = by_model(lab.db.results())
+    with duckdb.connect(lab.db.path) as db:
+        db.execute("delete from _store.ratings")
+    assert by_model(lab.db.results()) == first
+    for field in ("rating_low", "rating_high", "ci_low", "ci_high", "rank"):
+        assert first["a"][field] == pytest.approx(first["copy"][field], abs=1e-9)
+    assert first["a"]["rating_ahead_of_next"] is first["a"]["score_ahead_of_next"] is False
+
+
+@pytest.mark.parametrize("points", [1, 0.5])
+def test_ten_matches_that_all_end_alike_leave_doubt(lab, points):
+    lab.take([match_row(n, "a", "b", points) for n in range(10)])
+    a, _ = lab.db.results()
+    assert a["rating_low"] + 50 < a["rating"] < a["rating_high"] - 50 < 1600
+    assert a["win_rate_low"] < a["win_rate_high"]
+    assert ("a is undefeated, b is winless" in " ".join(a["warnings"])) == (points == 1)
+
+
+def test_an_undefeated_model_leads_and_leaves_the_others_as_they_were(lab):
+    rows = [match_row(n, a, b, int(n % 4 > 0)) for n in range(40) for a, b in ("bc", "cd", "bd")]
+    lab.take(rows)
+    before = by_model(lab.db.results())
+    lab.take([match_row(n, "a", other) for n in range(40) for other in "bcd"])
+    after = by_model(lab.db.results())
+    assert [(row["rank"], row["rating_note"]) for row in after.values()] == [
+        (1, "undefeated"),
+        *((rank, None) for rank in (2, 3, 4)),
+    ]
+    gaps = [each["b"]["rating"] - each["d"]["rating"] for each in (before, after)]
+    assert gaps[0] == pytest.approx(gaps[1], abs=3)
+
+
+def test_groups_that_never_met_are_rated_apart_and_named(lab):
+    lab.take([match_row(n, a, b, int(n % 4 > 0)) for n in range(20) for a, b in ("ab", "cd")])
+    assert [(r["model"], r["rating_group"], r["rank"]) for r in lab.db.results()] == [
+        ("a", 1, 1),
+        ("b", 1, 2),
+        ("c", 2, 1),
+        ("d", 2, 2),
+    ]
+    assert "never met, and cannot be compared: a, b | c, d" in cli("results").stdout
+
+
+def test_uneven_pairing_is_ranked_by_rating(lab):
+    # c wins most often, but only against the weakest.
+    shares = {"ab": 12, "bc": 14, "cd": 19}
+    lab.take(
+        [match_row(n, *pair, int(n < wins)) for pair, wins in shares.items() for n in range(20)]
+    )
+    rows = lab.db.results()
+    assert [(row["model"], row["ranked_by"]) for row in rows] == [(m, "rating") for m in "abcd"]
+    assert max(rows, key=lambda row: row["win_rate"])["model"] == "c"
+
+
+def test_stored_ratings_say_when_they_are_stale_and_results_renews_them(lab):
+    lab.run(models=THREE, modes=["pairwise-all"])
+    query = "select stale, rating from ratings order by model"
+    stored = lab.sql(query)
+    assert [stale for stale, _ in stored] == [False] * 3
+    with duckdb.connect(lab.db.path) as db:  # As a run that was killed leaves them.
+        db.execute("update _store.ratings set evidence = evidence - 1, rating = 0")
+        assert db.sql(query).fetchall() == [(True, 0)] * 3
+    assert sorted(row["rating"] for row in lab.db.results()) == sorted(r for _, r in stored)
+    assert lab.sql(query) == stored
+
+
+def test_style_control_undoes_a_taste_for_length(lab):
+    lab.many_questions(150)
+    cast = {"brief": SimulatedModel(6), "wordy": SimulatedModel(5.2, wordiness=2)}
+    lab.simulator.models |= cast | {"fond": SimulatedModel(length_bias=1.5)}
+    models, judges = ([f"sim-openai/{n}" for n in names] for names in (cast, ("judge", "fond")))
+    lab.run(models=models, judges=judges, modes=["pairwise-all"])
+
+    def lead(judge, **options):
+        rows = by_model(lab.db.results(judge=judge, **options))
+        return rows["brief"]["rating"] - rows["wordy"]["rating"]
+
+    assert lead("fond") < 0 < lead("judge")
+    assert lead("fond", style_control=True) == pytest.approx(lead("judge"), abs=60)
+    assert lab.value("select count(*) from ratings where style_control and not stale") == 2
+
+
+def test_a_style_is_one_more_term_of_the_regression():
+    dice = np.random.default_rng(2)
+    styles, zeros = dice.normal(size=(2000, 2)), np.zeros(2000, int)
+    won = 1.0 * (dice.random(2000) < expit(0.5 + styles @ [1, -0.5]))
+    found = fit(Contests(zeros, zeros + 1, np.arange(2000), won, zeros + 1.0, styles), rounds=40)
+    expected = sm.Logit(won, sm.add_constant(styles)).fit(disp=0).params[0]
+    assert found.rating[0] - found.rating[1] == pytest.approx(ELO * expected, abs=0.1)
+
+
+def test_markdown_is_counted_outside_code():
+    answer = "# Title\n1. **one**\n- two\n```\n# comment\n- x\n```\n__b__ #no".ljust(76)
+    assert traits(answer) == (19, 1 / 20, 2 / 20, 2 / 20)
+
+
+def warnings_of(lab):
+    return " ".join(line for row in lab.db.results() for line in row["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("scores", "warns"),
+    [([(9, 10), (10, 9)], True), ([(10, 10), (9, 9.5)], False), ([(7, 8), (8, 7)], False)],
+)
+def test_a_saturated_bench_is_said_to_be(lab, scores, warns):
+    pairs = list(zip("ab", scores, strict=True))
+    lab.take([grade_row(n, own[n % 2], model=model) for model, own in pairs for n in range(40)])
+    assert ("above 9 and cannot be told apart" in warnings_of(lab)) == warns
+
+
+def test_gaps_in_different_places_and_cut_off_answers_are_warned_of(lab):
+    lab.run(models=THREE[:2])
+    assert not warnings_of(lab)
+    lab.script("good", lambda _: Completion("Cut", "length"))
+    lab.run(models=THREE)
+    assert "100% of good's" in warnings_of(lab)
+    lab.take([grade_row(n, 5, model="ab"[n % 2]) for n in range(20)])
+    assert "of the 20 turns that have a grade, a has 10, b has 10" in warnings_of(lab)

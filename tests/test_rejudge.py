@@ -1,0 +1,122 @@
+"""A new judge on old work, and what it moved."""
+
+import numpy as np
+import pandas
+import pytest
+from statsmodels.stats.inter_rater import cohens_kappa
+
+import mtjudge
+from mtjudge import InputError
+from support import THREE, answer_rows, cli, error, grade_row, match_row, write_jsonl
+
+
+def rejudge(lab, judge="sim-openai/judge2", sweep=None, **options):
+    before = len(lab.simulator.bills)
+    sweep = mtjudge.Sweep(**lab.keys(**{"models": THREE} | (sweep or {})))
+    run = mtjudge.rejudge(judge, sweep, lab.db.path, workers=0, **options)
+    return run, [bill.prompt.model for bill in lab.simulator.bills[before:]]
+
+
+def test_the_new_judge_gets_exactly_the_old_ones_requests(lab):
+    write_jsonl("fixed.jsonl", [{"question_id": 3, "reference": ["42", "21"]}])
+    old = {"model": "sim-openai/judge", "rubric": "coherence", "references": "fixed.jsonl"}
+    lab.run(models=THREE, answers_only=True)
+    keys = {"modes": ["single", "pairwise-baseline"], "baseline": "fair", "judges": [old]}
+    lab.run(models=THREE, questions={"ids": [1, 3]}, **keys)
+    lab.run(models=THREE[:1], judges=[old])
+
+    sample, billed = rejudge(lab, sample=1)
+    assert (sample.complete, billed) == (True, ["judge2"] * 14)
+    whole, billed = rejudge(lab)
+
+    assert (whole.complete, billed) == (True, ["judge2"] * 18)
+    assert sorted(p.messages for p in lab.sent("judge2")) == sorted(
+        p.messages for p in lab.sent("judge")
+    )
+    assert rejudge(lab)[1] == []
+    for view in ("scores", "win_rates"):
+        assert len(lab.sql(f"select distinct model, expected from {view}")) == 3
+
+
+def test_imported_work_is_repeated_where_its_answers_are_stored(lab):
+    lab.db.import_files(write_jsonl("m.jsonl", answer_rows("One")), bench="small.jsonl")
+    lab.take([grade_row(1, 5), grade_row(2, -1), grade_row(1, 5, model="x")], "small.jsonl")
+    file = lab.file(models=[{"name": "m"}, {"name": "x"}])
+    done = cli("rejudge", file, "-j", "sim-openai/judge2", "--workers", 0)
+    assert (done.returncode, len(lab.simulator.bills)) == (0, 2)
+    assert "want of a stored answer: 1 result (x)" in done.stderr
+    assert "mtjudge diff-judges j judge2" in done.stderr
+
+
+def test_a_new_revision_of_a_judge_is_a_version_and_a_failure_is_missing(lab, capsys):
+    lab.run()
+    lab.script("judge", lambda p: error(400) if "slogan" in p.text else None)
+    newer = {"judges": [{"model": "sim-openai/judge", "revision": "december"}]}
+    run, billed = rejudge(lab, "judge", newer)
+    assert (run.complete, len(billed), run.status[0]["missing"]) == (False, 7, 1)
+    assert "diff-judges judge@v1 judge" in capsys.readouterr().err
+    lab.unscript()
+    assert rejudge(lab, "judge", newer)[1] == ["judge"]
+
+
+def test_among_several_judges_one_must_be_named(lab):
+    lab.run(judges=["sim-openai/judge", {"name": "other", "model": "sim-gemini/judge"}])
+    with pytest.raises(InputError, match="judge, other. Name one with --from"):
+        rejudge(lab)
+    assert len(rejudge(lab, old="other")[1]) == 8
+
+
+def judged(lab, changes):
+    """Three models' grades by 'old', and by 'new' with these changes and some noise."""
+    dice = np.random.default_rng(0)
+    old = np.array([[8], [6], [5]]) + dice.integers(-1, 2, (3, 40))
+    new = old + np.array(changes)[:, None] + dice.integers(-1, 2, (3, 40))
+    lab.take(
+        [
+            grade_row(n, int(grades[m, n]), judge, model="abc"[m])
+            for judge, grades in (("old", old), ("new", new))
+            for m, n in np.ndindex(3, 40)
+        ]
+    )
+    return old, new
+
+
+def test_a_harsher_judge_is_not_one_that_reorders(lab):
+    old, new = judged(lab, [-2, -2, -2])
+    rows = lab.db.diff_judges("old", "new")
+    assert [row["delta"] for row in rows] == pytest.approx((new - old).mean(axis=1))
+    assert all(row["ci_low"] < -2 < row["ci_high"] for row in rows)
+    table = np.histogram2d(old.ravel(), new.ravel(), bins=[range(1, 12)] * 2)[0]
+    assert (rows[0]["leniency"], rows[0]["reorders"]) == ("harsher", False)
+    assert rows[0]["kappa"] == pytest.approx(cohens_kappa(table, wt="quadratic").kappa)
+    assert rows[0]["agreement"] == (old == new).mean()
+    worst = [item for row in rows for item in row["differs_most"]]
+    assert [item["new_value"] - item["old_value"] for item in worst] == [-3] * 5
+
+
+def test_a_judge_that_reorders_is_not_a_harsher_one(lab):
+    judged(lab, [0, -2, 2])
+    said = cli("diff-judges", "old", "new").stdout
+    assert "new is about as strict" in said
+    assert "It orders the models differently: c overtakes b." in said
+    rows = lab.db.diff_judges("old", "new")
+    assert [(row["old_rank"], row["new_rank"]) for row in rows] == [(1, 1), (3, 2), (2, 3)]
+
+
+def test_another_scale_alone_moves_nothing(lab):
+    rows = [grade_row(n, 1 + 9 * (n % 2), "old") for n in range(10)]
+    lab.take(rows)
+    lab.take([grade_row(n, 100 * (n % 2), "new", scale=[0, 100]) for n in range(10)])
+    [row] = lab.db.diff_judges("old", "new")
+    assert (row["delta"], row["agreement"]) == (pytest.approx(0), 1)
+
+
+def test_judges_of_matches_are_compared_by_their_verdicts(lab):
+    old, new = np.random.default_rng(0).choice([0, 0.5, 1], (2, 60)).tolist()
+    said = [("old", old), ("new", new)]
+    lab.take(
+        [match_row(n, "a", "b", own[n], judge=judge) for judge, own in said for n in range(60)]
+    )
+    a = next(row for row in lab.db.diff_judges("old", "new") if row["model"] == "a")
+    assert a["delta"] == pytest.approx(np.mean(new) - np.mean(old))
+    assert a["kappa"] == pytest.approx(cohens_kappa(pandas.crosstab(old, new).to_numpy()).kappa)
