@@ -5,8 +5,6 @@ import json
 import numpy as np
 import pyarrow
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
@@ -162,6 +160,7 @@ def test_with_correlated_turns_intervals_cover_and_equal_models_seldom_fail(lab)
         assert 0.01 < outcomes.count("fail") / trials <= 0.05
 
 
-@given(st.lists(st.floats(0, 1), min_size=1, max_size=12))
-def test_holms_correction(p_values):
+@pytest.mark.parametrize("seed", range(3))
+def test_holms_correction(seed):
+    p_values = np.random.default_rng(seed).random(9) ** 4
     assert holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])

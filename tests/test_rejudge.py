@@ -3,6 +3,7 @@
 import numpy as np
 import pandas
 import pytest
+from scipy import stats
 from statsmodels.stats.inter_rater import cohens_kappa
 
 import mtjudge
@@ -61,7 +62,7 @@ def test_a_new_revision_of_a_judge_is_a_version_and_a_failure_is_missing(lab, ca
 
 def test_among_several_judges_one_must_be_named(lab):
     lab.run(judges=["sim-openai/judge", {"name": "other", "model": "sim-gemini/judge"}])
-    with pytest.raises(InputError, match="judge, other. Name one with --from"):
+    with pytest.raises(InputError, match=r"judge, other\. Name one with --from"):
         rejudge(lab)
     assert len(rejudge(lab, old="other")[1]) == 8
 
@@ -85,7 +86,8 @@ def test_a_harsher_judge_is_not_one_that_reorders(lab):
     old, new = judged(lab, [-2, -2, -2])
     rows = lab.db.diff_judges("old", "new")
     assert [row["delta"] for row in rows] == pytest.approx((new - old).mean(axis=1))
-    assert all(row["ci_low"] < -2 < row["ci_high"] for row in rows)
+    paired = stats.ttest_rel(new[0], old[0]).confidence_interval()
+    assert (rows[0]["ci_low"], rows[0]["ci_high"]) == pytest.approx(paired, abs=1e-4)
     table = np.histogram2d(old.ravel(), new.ravel(), bins=[range(1, 12)] * 2)[0]
     assert (rows[0]["leniency"], rows[0]["reorders"]) == ("harsher", False)
     assert rows[0]["kappa"] == pytest.approx(cohens_kappa(table, wt="quadratic").kappa)

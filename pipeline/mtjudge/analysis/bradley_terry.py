@@ -81,7 +81,8 @@ def _draws(questions: int, rounds: int, at_once: int, seed: int) -> Iterator[Flo
     dice = np.random.default_rng(seed)
     for start in range(0, rounds, at_once):
         drawn = dice.integers(questions, size=(min(at_once, rounds - start), questions))
-        yield np.column_stack([np.bincount(each, minlength=questions) for each in drawn]) * 1.0
+        counts = [np.bincount(each, minlength=questions) for each in drawn]
+        yield np.column_stack(counts).astype(np.float64)
 
 
 class _Problem:
@@ -147,7 +148,8 @@ class _Problem:
         played = np.vstack([self._cells[1] @ whole / self._repeats, self._added_ties(whole)[0]])
         chance = special.expit(self._design @ best)
         covariance = np.linalg.inv(self._curvature(played * chance * (1 - chance))[0])
-        return np.sqrt(np.diag(covariance)[: self.models] - 1 / self.models)
+        errors: Floats = np.sqrt(np.diag(covariance)[: self.models] - 1 / self.models)
+        return errors
 
     def _curvature(self, variances: Floats) -> Floats:
         flat: Floats = (self._outer @ variances).T

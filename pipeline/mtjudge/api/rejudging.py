@@ -133,14 +133,14 @@ def _find_work(
     """The bench and the earlier judge."""
     named = versions.find("judge", old) if old else None
     found = [
-        (versions.by_id[bench_id], judge)
+        (versions.by_id[bench_id], versions.by_id[judge_id])
         for bench_id, judge_id in reader.rows(
             "select distinct bench_id, judge_id from _store.results"
             " join _store.bench_questions using (question_key)"
             " where judge_id <> 0 and list_contains(?::int[], bench_id)",
             [[version.id for version in versions.benches(bench)]],
         )
-        if ((judge := versions.by_id[judge_id]) is named if named else not _is(judge, new))
+        if (judge_id == named.id if named else not _is(versions.by_id[judge_id], new))
     ]
     if not found:
         lack = f"'{old}' has no" if old else "no other judge has"

@@ -136,3 +136,24 @@ def show_result(
     print_text(f"Mode: {mode}\nInput file: {path}\n{shown.tables}")
     for line in (*showing.describe_notes(file), *showing.describe_counts(shown)):
         warn(line)
+
+
+@app.command("compute_agreement", cls=taking_lists("--votefiles"))
+def compute_agreement(
+    judges: Annotated[
+        tuple[str, str], Option(help="gpt4-pair, human, or any judge or group of voters.")
+    ] = ("gpt4-pair", "human"),
+    votefiles: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE...", help="Default: gpt4_judgments.json human_judgments.json."),
+    ] = None,
+) -> None:
+    """Print how often two judges agree, from files of votes."""
+    from mtjudge.cli.formats import warn
+    from mtjudge.fastchat import agreeing
+
+    usual = [Path("gpt4_judgments.json"), Path("human_judgments.json")]
+    lines, notices = agreeing.compute_agreement(judges, votefiles or usual)
+    print("\n".join(lines))
+    for notice in notices:
+        warn(notice)
