@@ -14,7 +14,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks.peers.peer import PEERS
-from benchmarks.scenarios import chaos, faults, kill, peers, quota, readers, volume
+from benchmarks.scenarios import chaos, faults, kill, peers, quota, ratings, readers, volume
 from benchmarks.setting import SIMULATOR, Failed, Setting, say
 from benchmarks.tables import Figure, Table
 
@@ -28,6 +28,7 @@ SCENARIOS: dict[str, Callable[[Setting], Table]] = {
     "volume": volume.measure,
     "chaos": chaos.measure,
     "readers": readers.measure,
+    "ratings": ratings.measure,
     "peers": peers.measure,
 }
 

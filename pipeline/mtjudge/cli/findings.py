@@ -85,7 +85,7 @@ def print_comparison(rows: Rows, max_drop: float | None, form: Format) -> None:
 def _gate_line(rows: Rows, max_drop: float | None) -> str | None:
     whole = rows[0]
     where = [row["category"] for row in rows[1:] if row["gate"] == whole["gate"]]
-    within = f" (in {some(where)})" if where else ""
+    within = f" (by category: {some(where)})" if where else ""
     return {
         "pass": f"The gate passes: there is no sure drop of more than {max_drop}.",
         "fail": f"The gate fails: there is a sure drop of more than {max_drop}{within}.",
