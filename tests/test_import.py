@@ -13,6 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import mtjudge
 from mtjudge import InputError
 from mtjudge.interop.reading import read_results
 from support import answer_rows, cli, grade_row, pair_row, write_jsonl
@@ -335,3 +336,61 @@ def test_a_small_rerun_in_a_folder_does_not_push_the_main_results_aside(lab, dat
         ("gpt-4@v2", 664),
     ]
     assert len({row["model"] for row in lab.db.results() if row["score"]}) == 34
+
+
+def folder(bench, answers, **judgments):
+    for name in ("model_answer", "model_judgment"):
+        Path("data", bench, name).mkdir(parents=True, exist_ok=True)
+    shutil.copy("small.jsonl", f"data/{bench}/question.jsonl")
+    write_jsonl(f"data/{bench}/model_answer/m.jsonl", answers)
+    for name, rows in judgments.items():
+        write_jsonl(f"data/{bench}/model_judgment/{name}.jsonl", rows)
+
+
+def current_figures(db):
+    views = "bench, score from scores", "bench, wins from win_rates", "bench, text from answers"
+    bare = ["model = 'm' and judge = 'j'"] * 2 + ["model = 'm'"]
+    return [
+        [*db.sql(f"select {v} where {w} order by all")] for v, w in zip(views, bare, strict=True)
+    ]
+
+
+def rejudge_one():
+    folder("a", answer_rows("One"), j_single=[grade_row(1, 3), grade_row(2, 4), grade_row(1, 9)])
+
+
+def answer_again():
+    folder("a", answer_rows("Two"), j_single=[shown("Two", 3)], j_pair=[])
+    Path("data/a/model_judgment/j_pair.jsonl").unlink()
+
+
+def add_a_small_rerun():
+    folder("a", answer_rows("One"), rerun=[grade_row(1, 9)])
+
+
+def shown(word, score):
+    return grade_row(1, score, user_prompt=f"Describe a harbour. {word}, 1, 1.")
+
+
+@pytest.mark.parametrize("change", [rejudge_one, answer_again, add_a_small_rerun])
+def test_a_folder_that_has_changed_gives_what_a_first_import_of_it_would(lab, change):
+    for bench in "ab":
+        pairs = [pair_row(id_, "model_1", "model_1") for id_ in (1, 2, 3)]
+        folder(bench, answer_rows("One"), j_single=[shown("One", 3), grade_row(2, 4)], j_pair=pairs)
+    lab.db.import_files("data")
+    change()
+    fresh = mtjudge.connect("fresh.duckdb")
+    for db in (lab.db, fresh):
+        db.import_files("data")
+    assert current_figures(lab.db) == current_figures(fresh)
+    assert all(current_figures(fresh))
+    before = everything(lab)
+    lab.db.import_files("data")
+    assert everything(lab) == before
+
+
+def test_votes_of_two_people_both_count_and_nameless_ones_get_a_notice(lab, capsys):
+    votes = [{"id": id_, "model_a": "a", "model_b": "b", "winner": "tie"} for id_ in (1, 2)]
+    assert [take(lab, [votes[0] | {"Annotator": name}])["new"] for name in "xy"] == [1, 1]
+    assert [take(lab, rows)["new"] for rows in (votes[:1], votes)] == [1, 1]
+    assert "1 of its votes name no voter" in capsys.readouterr().err

@@ -53,12 +53,12 @@ def store(database: Path, batches: list[Batch], progress: Progress) -> pyarrow.T
     try:
         with held_by_this_run(database), closing(open_to_write(database)) as connection:
             work = Import(Reader(connection), Writer(connection), batches)
-            reports = work.run()
+            files = work.run()
     except (duckdb.OperationalError, duckdb.FatalException) as error:
         raise Error(f"{database}: cannot be written, so nothing was imported: {error}") from None
     for notice in work.notices:
         progress.notice(notice)
-    return pyarrow.Table.from_pylist(reports)
+    return pyarrow.Table.from_pylist([file.report(bench) for file, bench in files])
 
 
 def export(

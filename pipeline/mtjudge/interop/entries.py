@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from mtjudge.config.schema import Scale
 from mtjudge.judging.markers import Choice
@@ -87,7 +87,7 @@ class Item:
         return entry.without_value(status, note)
 
 
-@dataclass
+@dataclass(eq=False)
 class ResultFile:
     path: Path
     kind: FileKind = "answers"
@@ -96,6 +96,26 @@ class ResultFile:
     """The rows that are taken."""
     notes: defaultdict[Note, list[int]] = field(default_factory=lambda: defaultdict(list))
     """With the lines that each is about."""
+    new: int = 0
+    """Its results that an import did not find stored."""
 
     def entries(self) -> Iterator[tuple[Item, Entry]]:
         return ((item, entry) for item in self.items for entry in item.entries)
+
+    def report(self, bench: str) -> dict[str, Any]:
+        entries = [entry for _, entry in self.entries()]
+        votes = sum(len(item.votes) for item in self.items)
+        notes = [(note, sorted(set(lines))) for note, lines in self.notes.items() if lines]
+        notes.sort(key=lambda pair: get_args(Effect).index(pair[0].effect))
+        return {
+            "file": str(self.path),
+            "kind": self.kind,
+            "bench": bench,
+            "rows": self.rows,
+            "taken": len(self.items),
+            "left_out": self.rows - len(self.items),
+            "results": len(entries) + votes,
+            "ok": sum(entry.status == "ok" for entry in entries) + votes,
+            "new": self.new,
+            "notes": [n._asdict() | {"rows": len(lines), "lines": lines} for n, lines in notes],
+        }

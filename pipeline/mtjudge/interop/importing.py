@@ -1,16 +1,18 @@
-"""Writing checked files into a database, and saying what each gave."""
+"""Writing checked files into a database."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any, get_args
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import get_args
 
 from mtjudge.benches.bench import Bench
-from mtjudge.config.definitions import FROM_RESULTS, Definition, Kind, digest
+from mtjudge.config.definitions import FROM_RESULTS, Definition, Kind
 from mtjudge.config.versions import Version
 from mtjudge.interop.entries import FileKind, Note, ResultFile
 from mtjudge.interop.finding import Batch
 from mtjudge.interop.fitting import shows
-from mtjudge.interop.placing import Found, Placer, split_label, value_of
+from mtjudge.interop.grouping import Found, Group, agreeing, value_of
+from mtjudge.interop.placing import Label, Placer, imported_versions, split_label
+from mtjudge.interop.votes import ANONYMOUS, keyed
 from mtjudge.judging.lineups import NOBODY
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import ResultRecord, SourceRecord, Use, VoteRecord
@@ -22,30 +24,43 @@ _OTHER_ANSWER = Note("other_answer", "kept", "the judge's prompt does not hold t
 
 class Import:
     def __init__(self, reader: Reader, writer: Writer, batches: Sequence[Batch]) -> None:
-        self._reader, self._writer, self._batches = reader, writer, batches
+        self._writer, self._batches = writer, batches
         self._versions = reader.versions()
         self._stored_ids = set(self._versions.by_id)
-        files = [file for batch in batches for file in batch.files]
-        self._placer = Placer(self._versions, {label for f in files for label in _labels(f)})
-        self._claims: dict[int, tuple[int, int]] = {}
-        """For each version that should be current, its answers and judgments in these files."""
+        labels = {label for batch in batches for file in batch.files for label in _labels(file)}
+        known: dict[Kind, list[int]] = {"model": [], "judge": []}
+        for kind, label in labels:
+            known[kind] += [v.id for v in imported_versions(self._versions, kind, label)]
+        self._stored = reader.records(known["model"], known["judge"])
+        self._placer = Placer(self._versions, labels, self._stored)
+        self._answers: Counter[int] = Counter()
+        self._judgments: Counter[int] = Counter()
+        """By version, as `_answers` is: how many the files hold under its bare name."""
+        self._gaining: set[int] = set()
 
     @property
     def notices(self) -> list[str]:
         return self._versions.changes
 
-    def run(self) -> list[dict[str, Any]]:
-        """All of it or nothing. Gives a row for each file."""
+    def run(self) -> list[tuple[ResultFile, str]]:
+        """All of it or nothing. Gives each file, with the name of its bench."""
+        benches = {file: batch.bench for batch in self._batches for file in batch.files}
+        files = sorted(benches, key=_order)
         with self._writer.transaction():
-            keys = {id(batch): self._add_bench(batch.bench) for batch in self._batches}
-            files = [(file, batch) for batch in self._batches for file in batch.files]
-            reports = []
-            for file, batch in sorted(files, key=lambda pair: _order(pair[0])):
-                own = keys[id(batch)]
-                new = self._add_results(file, own) + self._add_votes(file, own)
-                reports.append(_report(file, batch.bench.name, new))
+            keys: dict[ResultFile, dict[str, int]] = {}
+            for batch in self._batches:
+                keys |= dict.fromkeys(batch.files, self._add_bench(batch.bench))
+            found = [
+                [Found(file, item, e, keys[file][item.question_id]) for item, e in file.entries()]
+                for file in files
+            ]
+            self._add_answers(each for of_file in found for each in of_file if not each.entry.judge)
+            for group in agreeing(each for of_file in found for each in self._judged(of_file)):
+                self._add(group, self._judgments)
+            for file in files:
+                self._add_votes(file, keys[file])
             self._store_versions()
-        return reports
+        return [(file, benches[file].name) for file in files]
 
     def _add_bench(self, bench: Bench) -> dict[str, int]:
         questions = bench.keyed_questions()
@@ -56,59 +71,70 @@ class Import:
         self._writer.use([Use(version)])
         return {question.id: key for key, question in questions.items()}
 
-    def _add_results(self, file: ResultFile, keys: Mapping[str, int]) -> int:
-        found = [
-            Found(keys[item.question_id], item.question_id, item.line, entry, item.scale)
-            for item, entry in file.entries()
-        ]
-        if not found:
-            return 0
-        known: dict[Kind, list[int]] = {"model": [], "judge": []}
-        for kind, label in _labels(file):
-            known[kind] += [version.id for version in self._placer.imported(kind, label)]
-        stored = self._reader.records(known["model"], known["judge"])
-        models = self._placer.models(found, stored)
-        ids = {label: version.id for label, version in models.items()} | {"": NOBODY}
-        judges = self._placer.judges(found, stored, ids)
+    def _add_answers(self, answers: Iterable[Found]) -> None:
+        placed = [(group, self._add(group, self._answers)) for group in agreeing(answers)]
+        for group, version in sorted(placed, key=lambda pair: (len(pair[0]), pair[1].id)):
+            self._placer.meant["model", group.label] = version
+
+    def _judged(self, of_file: Sequence[Found]) -> Iterator[Found]:
+        """A file's judgments, with the versions of their models."""
+        judgments = [each for each in of_file if each.entry.judge]
+        about: defaultdict[str, list[Found]] = defaultdict(list)
+        for each in judgments:
+            for label in filter(None, (each.entry.model, each.entry.opponent)):
+                about[label].append(each)
+        ids = {"": NOBODY}
+        for label, own in about.items():
+            ids[label] = self._placer.judged_in(label, own).id
+            self._judgments[ids[label]] += 0 if split_label(label)[1] else len(own)
+        for each in judgments:
+            entry = each.entry
+            answer = self._placer.answer(each, ids[entry.model])
+            if entry.prompt and answer and not shows(entry.prompt, answer):
+                each.file.notes[_OTHER_ANSWER].append(each.item.line)
+            yield each._replace(judged=(ids[entry.model], ids[entry.opponent]))
+
+    def _add(self, group: Group, tally: Counter[int]) -> Version[Definition]:
+        author = self._placer.author_of(group)
+        tally[author.id] += 0 if split_label(group.label)[1] else len(group)
+        for part in group.parts:
+            self._add_results(part, author.id)
+        return author
+
+    def _add_results(self, part: Sequence[Found], author_id: int) -> None:
         results, sources, texts = [], [], []
-        for key, _, line, entry, _ in found:
-            judge = judges[entry.judge].id if entry.judge else NOBODY
-            place = key, entry.turn, judge, ids[entry.model], ids[entry.opponent]
-            source = SourceRecord(
-                *place, str(file.path), line, entry.prompt_name, entry.prompt, entry.reply
-            )
-            if not (old := stored.get(place)) or (value_of(entry) and not value_of(old)):
-                results.append(ResultRecord(*place, *(getattr(entry, v) for v in _VALUES)))
+        for each in part:
+            place, entry = each.place(author_id), each.entry
+            origin = str(each.file.path), each.item.line
+            source = SourceRecord(*place, *origin, entry.prompt_name, entry.prompt, entry.reply)
+            if not (old := self._stored.get(place)) or (value_of(entry) and not value_of(old)):
+                self._stored[place] = ResultRecord(*place, *(getattr(entry, v) for v in _VALUES))
+                self._gaining.update(place[2:])
+                results.append(self._stored[place])
                 sources.append(source)
+                each.file.new += 1
             elif value_of(old) == value_of(entry) and (entry.prompt or entry.reply):
                 texts.append(source)
-            answer = stored.get((key, entry.turn, NOBODY, place[3], NOBODY))
-            if entry.prompt and answer and not shows(entry.prompt, answer.text or ""):
-                file.notes[_OTHER_ANSWER].append(line)
         self._writer.add_results(results, sources)
         self._writer.fill_in_sources(texts)
-        gaining = {id_ for result in results for id_ in result[2:5]}
-        counts = Counter(label for each in found for label in (each.entry.judge, each.entry.model))
-        for label, version in [*models.items(), *judges.items()]:
-            if not split_label(label)[1] and (file.kind == "answers" or version.id in gaining):
-                answers, judged = self._claims.get(version.id, (0, 0))
-                more = (counts[label], 0) if file.kind == "answers" else (0, counts[label])
-                self._claims[version.id] = answers + more[0], judged + more[1]
-        return len(results)
 
-    def _add_votes(self, file: ResultFile, keys: Mapping[str, int]) -> int:
+    def _add_votes(self, file: ResultFile, keys: Mapping[str, int]) -> None:
         votes = [(keys[item.question_id], vote) for item in file.items for vote in item.votes]
         labels = sorted({label for _, vote in votes for label in (vote.model, vote.opponent)})
         ids = {label: self._placer.voted_on(label).id for label in labels}
-        seen: Counter[object] = Counter()
-        records = []
-        for key, vote in votes:
-            # A vote that a file repeats counts again; the same file imported again does not.
-            same = key, vote.turn, vote.voter, vote.model, vote.opponent, vote.choice
-            seen[same] += 1
-            players = ids[vote.model], ids[vote.opponent]
-            records.append(VoteRecord(digest([*same, seen[same]]), *same[:3], *players, *vote[-2:]))
-        return self._writer.add_votes(records)
+        records = [
+            VoteRecord(own, key, v.turn, v.voter, ids[v.model], ids[v.opponent], *v[-2:])
+            for own, key, v in keyed(votes)
+        ]
+        nameless = [record for record in records if record.voter == ANONYMOUS]
+        new = self._writer.add_votes(nameless)
+        if 0 < new < len(nameless):
+            self.notices.append(
+                f"{file.path}: {len(nameless) - new:,} of its votes name no voter and are like "
+                "stored ones, so they are not counted again. If they are someone else's, import "
+                "the files into a new database with a 'voter' column."
+            )
+        file.new += new + self._writer.add_votes([r for r in records if r.voter != ANONYMOUS])
 
     def _store_versions(self) -> None:
         names = {(v.kind, v.name): None for v in self._versions.by_id.values() if v.kind != "bench"}
@@ -120,47 +146,31 @@ class Import:
                     self._writer.use([Use(version, becomes_current=version is current)])
                 if version is current:
                     self._versions.note_switch(version, is_new)
-                elif is_new and version.id in self._claims:
+                elif is_new and (self._answers[version.id] or self._judgments[version.id]):
                     self.notices.append(
                         f"The files disagree on the {kind} '{name}'. It means the version with "
                         f"the most results; the others are stored as {name}@v{version.number}."
                     )
 
     def _next_current(self, named: list[Version[Definition]]) -> Version[Definition] | None:
-        if claiming := [version for version in named if version.id in self._claims]:
-            return max(claiming, key=lambda version: (self._claims[version.id], version.id))
-        # Votes make a version current only where the name has none.
+        """Judgments that were all stored already change nothing, and nor do votes."""
+        judged = [version for version in named if self._judgments[version.id]]
+        if answered := [version for version in named if self._answers[version.id]]:
+            return max(answered, key=lambda version: (self._answers[version.id], version.id))
+        if any(version.id in self._gaining for version in judged):
+            return max(judged, key=lambda version: (self._judgments[version.id], version.id))
         if any(version.is_current for version in named):
             return None
-        return self._placer.meant_by(named[0].kind, named[0].name)
+        return self._placer.meant.get((named[0].kind, named[0].name))
 
 
 def _order(file: ResultFile) -> tuple[int, int]:
-    """Answers first, for the rest to find. Then large files, so that a small rerun is set apart."""
+    """Large files of judgments first, so that it is a small rerun that is set apart."""
     return get_args(FileKind).index(file.kind), 0 if file.kind == "answers" else -len(file.items)
 
 
-def _labels(file: ResultFile) -> set[tuple[Kind, str]]:
+def _labels(file: ResultFile) -> set[Label]:
     named = {(e.judge, e.model, e.opponent) for _, e in file.entries()}
     named |= {("", vote.model, vote.opponent) for item in file.items for vote in item.votes}
     kinds: tuple[Kind, ...] = "judge", "model", "model"
     return {pair for labels in named for pair in zip(kinds, labels, strict=True) if pair[1]}
-
-
-def _report(file: ResultFile, bench: str, new: int) -> dict[str, Any]:
-    entries = [entry for _, entry in file.entries()]
-    votes = sum(len(item.votes) for item in file.items)
-    notes = [(note, sorted(set(lines))) for note, lines in file.notes.items() if lines]
-    notes.sort(key=lambda pair: ("left out", "no value", "kept").index(pair[0].effect))
-    return {
-        "file": str(file.path),
-        "kind": file.kind,
-        "bench": bench,
-        "rows": file.rows,
-        "taken": len(file.items),
-        "left_out": file.rows - len(file.items),
-        "results": len(entries) + votes,
-        "ok": sum(entry.status == "ok" for entry in entries) + votes,
-        "new": new,
-        "notes": [note._asdict() | {"rows": len(lines), "lines": lines} for note, lines in notes],
-    }

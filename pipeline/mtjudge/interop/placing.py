@@ -1,4 +1,4 @@
-"""Which version of a name a file's results belong to. Nothing here writes.
+"""Which version of a name some results belong to. Nothing here writes.
 
 They join an imported version that they do not contradict, and else start one. They never join a
 version that is called, since nothing shows that it made them.
@@ -6,41 +6,25 @@ version that is called, since nothing shows that it made them.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from mtjudge.config.definitions import Definition, Imported, Kind, imported
 from mtjudge.config.schema import VERSIONED_NAME, Scale
 from mtjudge.config.versions import Version, Versions
-from mtjudge.interop.entries import Entry
 from mtjudge.interop.fitting import shows
+from mtjudge.interop.grouping import Found, Group, value_of
 from mtjudge.judging.lineups import NOBODY
 from mtjudge.store.records import ResultKey, ResultRecord
 
-Stored = Mapping[ResultKey, ResultRecord]
-
-
-class Found(NamedTuple):
-    """A result of a file, and the stored question that it is about."""
-
-    key: int
-    question_id: str
-    line: int
-    entry: Entry
-    scale: Scale | None
+Label = tuple[Kind, str]
 
 
 class Fit(NamedTuple):
     """How well some results suit a version. The greatest is chosen."""
 
-    already_there: bool = False
     answers_shown: int = 0
-
-
-def value_of(result: Entry | ResultRecord) -> tuple[object, ...] | None:
-    """None for a failure, which contradicts nothing: a later try may put it right."""
-    if result.status not in ("ok", "empty"):
-        return None
-    return result.text, result.score, result.choice, result.weight
+    already_there: bool = False
 
 
 def split_label(label: str) -> tuple[str, int]:
@@ -49,115 +33,122 @@ def split_label(label: str) -> tuple[str, int]:
     return (found[1], int(found[2])) if found else (label, 0)
 
 
+def imported_versions(versions: Versions, kind: Kind, label: str) -> list[Version[Definition]]:
+    named = versions.named(kind, split_label(label)[0])
+    return [version for version in named if isinstance(version.definition, Imported)]
+
+
 class Placer:
-    def __init__(self, versions: Versions, labels: Iterable[tuple[Kind, str]]) -> None:
+    def __init__(
+        self, versions: Versions, labels: Iterable[Label], stored: Mapping[ResultKey, ResultRecord]
+    ) -> None:
         """`labels` are those of the whole import, whose numbers no bare name may take."""
-        self._versions = versions
-        self._reserved: defaultdict[tuple[Kind, str], set[int]] = defaultdict(set)
+        self._versions, self._stored = versions, stored
+        self._reserved: defaultdict[Label, set[int]] = defaultdict(set)
         for kind, label in labels:
             name, number = split_label(label)
             self._reserved[kind, name].add(number)
-        self._first: dict[tuple[Kind, str], Version[Definition]] = {}
+        self.meant: dict[Label, Version[Definition]] = {}
+        """What each label stands for in this import, where nothing speaks against that."""
 
-    def imported(self, kind: Kind, label: str) -> list[Version[Definition]]:
-        named = self._versions.named(kind, split_label(label)[0])
-        return [version for version in named if isinstance(version.definition, Imported)]
+    def author_of(self, group: Group) -> Version[Definition]:
+        values = [(each, value) for each in group if (value := value_of(each.entry))]
 
-    def models(self, found: Sequence[Found], stored: Stored) -> dict[str, Version[Definition]]:
-        own: defaultdict[str, list[Found]] = defaultdict(list)
-        for each in found:
-            for label in filter(None, (each.entry.model, each.entry.opponent)):
-                own[label].append(each)
-        by_name = {self._by_name(key, key[3]): value_of(old) for key, old in stored.items()}
-        by_name |= {self._by_name(key, key[4]): value_of(old) for key, old in stored.items()}
-
-        def fit(label: str, id_: int) -> Fit | None:
-            held, shown = [], 0
-            for key, _, _, entry, _ in own[label]:
-                names = (split_label(n)[0] for n in (entry.judge, entry.model, entry.opponent))
-                before = by_name.get((id_, key, entry.turn, *names))
-                if (value := value_of(entry)) and before not in (None, value) and not entry.judge:
-                    return None
-                held += [before == value] if value else []
-                answer = stored.get((key, entry.turn, NOBODY, id_, NOBODY))
-                if entry.prompt and answer and answer.text:
-                    shown += 1 if shows(entry.prompt, answer.text) else -1
-            return Fit(bool(held) and all(held), shown)
-
-        return {label: self._choose("model", label, own[label], fit) for label in own}
-
-    def judges(
-        self, found: Sequence[Found], stored: Stored, model_ids: Mapping[str, int]
-    ) -> dict[str, Version[Definition]]:
-        own: defaultdict[str, list[Found]] = defaultdict(list)
-        for each in (each for each in found if each.entry.judge):
-            own[each.entry.judge].append(each)
-
-        def fit(label: str, id_: int) -> Fit | None:
-            held = []
-            for key, _, _, entry, _ in own[label]:
-                ids = id_, model_ids[entry.model], model_ids[entry.opponent]
-                old = stored.get((key, entry.turn, *ids))
-                if value := value_of(entry):
-                    if old and value_of(old) not in (None, value):
+        def fit(version: Version[Definition]) -> Fit | None:
+            if group.scales - {getattr(version.definition, "scale", None)}:
+                return None
+            held = 0
+            for each, value in values:
+                if (old := self._stored.get(each.place(version.id))) and value_of(old):
+                    if value_of(old) != value:
                         return None
-                    held.append(old is not None and value_of(old) == value)
-            return Fit(bool(held) and all(held))
+                    held += 1
+            return Fit(already_there=0 < held == len(values))
 
-        return {label: self._choose("judge", label, own[label], fit) for label in own}
+        def define() -> Imported:
+            # By its first file alone, so that a bench's published answers are that very version.
+            scale = next(iter(group.scales), None)
+            first = _definition(group.parts[0], scale)
+            others = imported_versions(self._versions, group.kind, group.label)
+            return _definition(group, scale) if first in (v.definition for v in others) else first
+
+        return self._choose(group.kind, group.label, fit, define)
+
+    def judged_in(self, label: str, judgments: Sequence[Found]) -> Version[Definition]:
+        """The model whose answers the judge was shown."""
+
+        def answers(version: Version[Definition]) -> list[str | None]:
+            return [self.answer(each, version.id) for each in judgments]
+
+        def fit(version: Version[Definition]) -> Fit:
+            shown = sum(
+                1 if shows(each.entry.prompt, answer) else -1
+                for each, answer in zip(judgments, answers(version), strict=True)
+                if each.entry.prompt and answer
+            )
+            held = [self._holds(version.id, each) for each in judgments if value_of(each.entry)]
+            return Fit(shown, bool(held) and all(held))
+
+        best = self._choose("model", label, fit, lambda: _definition(judgments))
+        meant = self.meant["model", label]
+        return meant if answers(meant) == answers(best) else best
 
     def voted_on(self, label: str) -> Version[Definition]:
-        return self._choose("model", label, [], lambda *_: Fit())
+        return self._choose("model", label, lambda _: Fit(), lambda: _definition([]))
 
-    def meant_by(self, kind: Kind, label: str) -> Version[Definition] | None:
-        return self._first.get((kind, label))
+    def answer(self, judgment: Found, model_id: int) -> str | None:
+        stored = self._stored.get((judgment.key, judgment.entry.turn, NOBODY, model_id, NOBODY))
+        return stored.text if stored else None
 
     def _choose(
-        self, kind: Kind, label: str, found: Sequence[Found], fit: Callable[[str, int], Fit | None]
+        self,
+        kind: Kind,
+        label: str,
+        fit: Callable[[Version[Definition]], Fit | None],
+        define: Callable[[], Imported],
     ) -> Version[Definition]:
-        (name, number), first = split_label(label), self._first.get((kind, label))
-        scale = found[0].scale if kind == "judge" else None
+        (name, number), meant = split_label(label), self.meant.get((kind, label))
         reserved = self._reserved[kind, name]
+
+        def may_be(version: Version[Definition], suits: Fit) -> bool:
+            if number:
+                return version.number == number or version is meant or suits.already_there
+            return version.number not in reserved
+
         ranked = [
-            (suits, v is first, v.is_current, v.id)
-            for v in self.imported(kind, label)
-            if (suits := fit(label, v.id))
-            and _has_scale(v, scale, found)
-            and (
-                v.number == number or v is first or suits.already_there
-                if number
-                else v.number not in reserved
-            )
+            (suits, v is meant, v.is_current, v.id)
+            for v in imported_versions(self._versions, kind, label)
+            if (suits := fit(v)) and may_be(v, suits)
         ]
         if ranked:
             version = self._versions.by_id[max(ranked)[-1]]
         else:
             taken = {v.number for v in self._versions.named(kind, name)}
             free = number if number and number not in taken else max(taken | reserved | {0}) + 1
-            version = self._versions.add(kind, name, _definition(found, scale), free)
-        self._first.setdefault((kind, label), version)
+            version = self._versions.add(kind, name, define(), free)
+        self.meant.setdefault((kind, label), version)
         return version
 
-    def _by_name(self, key: ResultKey, id_: int) -> tuple[object, ...]:
-        """A result as one of its models holds it, whichever versions the others are."""
-        names = (self._versions.by_id[each].name if each else "" for each in key[2:])
-        return (id_, *key[:2], *names)
+    def _holds(self, model_id: int, judgment: Found) -> bool:
+        entry = judgment.entry
+        names = (split_label(label)[0] for label in (entry.judge, entry.model, entry.opponent))
+        return (model_id, judgment.key, entry.turn, *names, value_of(entry)) in self._judgments
+
+    @cached_property
+    def _judgments(self) -> set[tuple[object, ...]]:
+        """Each stored one as each of its models holds it, whichever versions the others are."""
+        names = {id_: version.name for id_, version in self._versions.by_id.items()} | {NOBODY: ""}
+        return {
+            (model_id, *key[:2], *(names[id_] for id_ in key[2:]), value_of(result))
+            for key, result in self._stored.items()
+            for model_id in key[3:]
+            if key[2] != NOBODY and model_id != NOBODY
+        }
 
 
-def _has_scale(version: Version[Definition], scale: Scale | None, found: Sequence[Found]) -> bool:
-    """Only grades are on a scale."""
-    if version.kind == "model" or all(each.entry.opponent for each in found):
-        return True
-    return isinstance(version.definition, Imported) and version.definition.scale == scale
-
-
-def _definition(found: Sequence[Found], scale: Scale | None) -> Imported:
-    """Answers are keyed as a bench's published ones are, so that the two are one version."""
-    return imported(
-        {
-            (id_, e.turn, *((e.judge, e.model, e.opponent) if e.judge else ())): e.text
-            or value_of(e)
-            for _, id_, _, e, _ in found
-        },
-        scale,
-    )
+def _definition(found: Iterable[Found], scale: Scale | None = None) -> Imported:
+    results: dict[tuple[object, ...], object] = {}
+    for _, item, entry, *_ in found:
+        names = (entry.judge, entry.model, entry.opponent) if entry.judge else ()
+        results[item.question_id, entry.turn, *names] = entry.text or value_of(entry)
+    return imported(results, scale)

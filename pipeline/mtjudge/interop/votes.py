@@ -1,5 +1,8 @@
 """A vote, as MT-Bench's human judgments and the releases of Chatbot Arena write it."""
 
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
 from mtjudge.config.definitions import digest
 from mtjudge.interop import fields
 from mtjudge.interop.entries import Item, Vote
@@ -7,6 +10,8 @@ from mtjudge.interop.fields import UnreadableError
 from mtjudge.judging.markers import Choice
 from mtjudge.tables import Row
 
+ANONYMOUS = "anonymous"
+_VOTER_FIELDS = ("judge", "judge_hash", "voter", "annotator", "rater", "reviewer", "user_id")
 _SPELLINGS: dict[Choice, tuple[str, ...]] = {
     "first": ("model_a", "a", "first", "leftvote"),
     "second": ("model_b", "b", "second", "rightvote"),
@@ -30,10 +35,19 @@ def read_vote(row: Row) -> Item:
     item.asked = fields.by_turn(asked)
     # Chatbot Arena's voters judge the whole conversation, so their vote is on its last turn.
     turn = fields.turn_of(row, item) if "turn" in row else max(item.asked, default=1)
-    voter = fields.first(row, "judge", "judge_hash", "voter") or "anonymous"
+    voter = fields.first(row, *_VOTER_FIELDS) or ANONYMOUS
     voter = fields.name((fields.listed(voter) or [voter])[0], "judge")
     item.votes = [Vote(turn, model, opponent, voter, choice, written)]
     return item
+
+
+def keyed(votes: Iterable[tuple[int, Vote]]) -> Iterator[tuple[str, int, Vote]]:
+    """A key for each (question's key, vote), by which a second import finds it stored."""
+    seen: Counter[object] = Counter()
+    for key, vote in votes:
+        same = key, vote.turn, vote.voter, vote.model, vote.opponent, vote.choice
+        seen[same] += 1  # A vote that one file repeats counts again.
+        yield digest([*same, seen[same]]), key, vote
 
 
 def _winner(row: Row) -> str:
