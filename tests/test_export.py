@@ -95,3 +95,5 @@ def test_parquet_holds_every_view(lab):
         assert rounded(rows) == rounded(lab.db.sql(f"from {view} order by all"))
     with pytest.raises(InputError, match="is a view"):
         lab.db.import_files("out/grades.parquet")
+    with pytest.raises(InputError, match="holds no answers"):
+        lab.db.import_files("out", bench="small.jsonl")

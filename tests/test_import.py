@@ -394,3 +394,21 @@ def test_votes_of_two_people_both_count_and_nameless_ones_get_a_notice(lab, caps
     assert [take(lab, [votes[0] | {"Annotator": name}])["new"] for name in "xy"] == [1, 1]
     assert [take(lab, rows)["new"] for rows in (votes[:1], votes)] == [1, 1]
     assert "1 of its votes name no voter" in capsys.readouterr().err
+
+
+def test_a_file_that_went_through_pandas_or_a_spreadsheet(lab):
+    Path("gpt-4_single.csv").write_text(
+        "bench,category,question_id,model,score,turn\n"
+        "small,x,1.0,m,7.5E+00,1.0\n"
+        "small,x,1.0,m,2.0,\n"
+    )
+    [report] = lab.db.import_files("gpt-4_single.csv", bench="small.jsonl")
+    assert notes(report)["unreadable"] == [3]
+    assert lab.sql("select judge, question_id, turn, score from grades") == [("gpt-4", "1", 1, 7.5)]
+
+
+def test_without_a_turn_the_prompts_name_tells_it(lab):
+    row = {"question_id": 1, "model": "m"}
+    prompts = {3: "single-v1", 8: "single-v1-multi-turn"}
+    take(lab, [row | {"score": score, "judge": ["j", name]} for score, name in prompts.items()])
+    assert lab.sql("select turn, score from grades order by all") == [(1, 3), (2, 8)]

@@ -10,6 +10,7 @@ from mtjudge.interop.entries import Item, Note
 from mtjudge.tables import Row
 
 ID_FIELDS = ("question_id", "uid", "id")
+JUDGE_FIELDS = ("judge", "judge_model")
 NO_TURN = Note("no_turn", "kept", "no 'turn', so taken as turn 1")
 _LONGEST_NAME = 300
 
@@ -40,8 +41,14 @@ def listed(value: object) -> list[Any] | None:
     return value if isinstance(value, list) else written_list(value)
 
 
+def number(value: object) -> float | None:
+    written = str(value).strip().replace(",", ".")
+    is_one = re.fullmatch(r"-?\d{1,9}(\.\d+)?([eE][-+]?\d{1,2})?", written, re.ASCII)
+    return float(written) if is_one else None
+
+
 def is_true(value: object) -> bool:
-    return str(value).strip().lower() in ("true", "1", "1.0")
+    return str(value).strip().lower() in ("true", "yes", "1", "1.0")
 
 
 def item_of(row: Row) -> Item:
@@ -51,13 +58,14 @@ def item_of(row: Row) -> Item:
 
 
 def turn_of(row: Row, item: Item) -> int:
-    if row.get("turn") is None:
+    """A blank one is not guessed at: as turn 1 it would replace the real turn 1."""
+    if "turn" not in row:
         item.notes.append(NO_TURN)
         return 1
-    found = re.fullmatch(r"\s*(\d{1,4})(\.0)?\s*", str(row["turn"]), re.ASCII)
-    if not found or not 1 <= int(found[1]) <= MAX_TURNS:
+    turn = number(row["turn"])
+    if turn is None or turn % 1 or not 1 <= turn <= MAX_TURNS:
         raise UnreadableError(f"'turn' is not a number from 1 to {MAX_TURNS:,}")
-    return int(found[1])
+    return int(turn)
 
 
 def pair(row: Row, one: str, other: str) -> tuple[str, str]:

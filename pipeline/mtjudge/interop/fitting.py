@@ -1,5 +1,6 @@
 """Whether a file's rows are about a bench's questions."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
@@ -41,6 +42,9 @@ def fit(file: ResultFile, bench: str, questions: Mapping[str, Question]) -> str 
         note, lines = next(iter(file.notes.items()), (None, [1]))
         cause = note.cause if note else "it holds no result"
         return f"{file.path}:{lines[0]}: {cause}, and no row can be taken. Check the file."
+    for item in file.items:
+        if item.question_id not in questions:  # pandas writes 81.0 in a column that has a gap.
+            item.question_id = re.sub(r"^(\d+)\.0$", r"\1", item.question_id)
     ids = dict.fromkeys(item.question_id for item in file.items)
     if len(unknown := [id_ for id_ in ids if id_ not in questions]) * 2 > len(ids):
         return (

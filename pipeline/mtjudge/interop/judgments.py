@@ -36,7 +36,7 @@ def read_grade(row: Row, scale: Scale | None) -> Item:
         raise UnreadableError("'scale' is not the lowest and the highest score") from None
     several = fields.listed(row.get("score"))
     item.notes += [] if several else _doubts(grade.reply or "")
-    scores = [_number(each) for each in several or [row.get("score")]]
+    scores = [fields.number(each) for each in several or [row.get("score")]]
     low, high = item.scale or USUAL_SCALE
     if valid := [score for score in scores if score is not None and low <= score <= high]:
         grade = grade._replace(score=fmean(valid))
@@ -63,7 +63,7 @@ def read_pair(row: Row) -> Item:
         verdict = _with_texts(match._replace(model=model, opponent=opponent), row, game)
         choices: dict[str, Choice] = {first: "first", second: "second", "tie": "tie"}
         if choice := choices.get(str(row.get(f"{game}winner")).strip().lower()):
-            weight = STRONG if _number(row.get(f"{game}weight")) == STRONG else 1
+            weight = STRONG if fields.number(row.get(f"{game}weight")) == STRONG else 1
             verdict = verdict._replace(choice=choice, weight=weight)
         else:
             verdict = item.fail(verdict, _status(row, f"{game}status"), _NO_WINNER)
@@ -96,8 +96,10 @@ def read_games(row: Row) -> Item:
 
 
 def _judged(row: Row, item: Item, model: str) -> Entry:
-    named = fields.first(row, "judge", "judge_model")
+    named = fields.first(row, *fields.JUDGE_FIELDS)
     judge, prompt, *_ = [*(fields.listed(named) or [named]), row.get("judge_prompt")]
+    if "turn" not in row and str(prompt).endswith("-multi-turn"):
+        row = row | {"turn": 2}
     turn = fields.turn_of(row, item)
     if question := fields.text(row.get("question")):
         item.asked[turn] = question
@@ -129,11 +131,6 @@ def _unless_failed(item: Item, entry: Entry) -> Entry:
 def _status(row: Row, field: str) -> str:
     """An export says why a value is missing."""
     return str(row[field]) if row.get(field) in ("failed", *UNUSABLE) else "unparsed"
-
-
-def _number(value: object) -> float | None:
-    written = str(value).strip().replace(",", ".")
-    return float(written) if re.fullmatch(r"-?\d{1,9}(\.\d+)?", written, re.ASCII) else None
 
 
 def _doubts(reply: str) -> list[Note]:

@@ -37,6 +37,11 @@ def model_of(file: Path) -> str:
     return name_in(f"{parent.name}/{stem(file)}" if parent.parent.name == ANSWERS else stem(file))
 
 
+def judge_of(file: Path) -> str | None:
+    found = re.fullmatch("(.+)_(single|pair)", stem(file))
+    return name_in(found[1]) if found else None
+
+
 def file_name(name: str) -> str:
     """One visible step of a path, whatever the name holds."""
     return re.sub(r'^\.|[%/\\:*?"<>|]', lambda m: quote(m[0], safe="").replace(".", "%2E"), name)

@@ -10,7 +10,7 @@ from mtjudge.errors import InputError, some
 from mtjudge.interop import layout
 from mtjudge.interop.answers import read_answers
 from mtjudge.interop.entries import FileKind, Item, Note, ResultFile
-from mtjudge.interop.fields import ID_FIELDS, UnreadableError, name
+from mtjudge.interop.fields import ID_FIELDS, JUDGE_FIELDS, UnreadableError, name
 from mtjudge.interop.judgments import read_games, read_grade, read_pair
 from mtjudge.interop.votes import read_vote
 from mtjudge.judging.rubrics import USUAL_SCALE
@@ -54,6 +54,11 @@ def read_results(path: Path, scale: Scale | None = None) -> ResultFile:
                 break
             continue
         kinds[found[0]] += 1
+        is_judged = found[0] in ("grades", "verdicts")
+        if is_judged and row.keys().isdisjoint(JUDGE_FIELDS) and (judge := layout.judge_of(path)):
+            row["judge"] = judge
+            cause = f"no 'judge', so it is named '{judge}' after the file"
+            file.notes[Note("no_judge", "kept", cause)].append(line)
         try:
             item = found[1](row)
         except UnreadableError as problem:
@@ -73,7 +78,7 @@ def read_results(path: Path, scale: Scale | None = None) -> ResultFile:
 
 def _reader_for(row: Row, scale: Scale | None) -> tuple[FileKind, Callable[[Row], Item]] | None:
     has = row.keys()
-    if {"bench", "category"} <= has:  # One of our own views, in which benches are mixed.
+    if _is_our_view(row):
         return None
     if "g1_winner" in has:
         return "verdicts", read_pair
@@ -90,8 +95,13 @@ def _reader_for(row: Row, scale: Scale | None) -> tuple[FileKind, Callable[[Row]
     return None
 
 
+def _is_our_view(row: Row) -> bool:
+    """Those that look like results, but mix benches and versions."""
+    return "bench" in row and not row.keys().isdisjoint(("call_id", "vote_key", "consistent"))
+
+
 def _what_it_is(file: ResultFile, last_row: Row) -> str:
-    if "bench" in last_row:
+    if _is_our_view(last_row):
         return "is a view, for other tools to read. To move results, export FastChat's layout."
     if last_row:
         return (
