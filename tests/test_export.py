@@ -97,3 +97,21 @@ def test_parquet_holds_every_view(lab):
         lab.db.import_files("out/grades.parquet")
     with pytest.raises(InputError, match="holds no answers"):
         lab.db.import_files("out", bench="small.jsonl")
+
+
+def test_a_second_export_leaves_no_file_under_a_label_that_has_moved(lab):
+    for system in (None, "Be brief."):
+        lab.run(models=[{"model": THREE[0], "system": system}])
+    lab.db.export("out")
+    lab.run(models=THREE[:1])
+    lab.db.export("out", overwrite=True)
+    names = {path.name for path in Path("out/data/small/model_answer").iterdir()}
+    assert names == {"weak.jsonl", "weak@v2.jsonl"}
+    round_trip(lab)
+
+
+def test_a_baseline_is_model_2_as_fastchats_model_list_needs(lab):
+    lab.run(models=THREE, modes=["pairwise-baseline"], baseline="good")
+    lab.db.export("data")
+    rows = read_jsonl(Path("data/small/model_judgment/judge_pair.jsonl"))
+    assert {row["model_2"] for row in rows} == {"good"}

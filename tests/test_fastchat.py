@@ -2,6 +2,7 @@
 
 import gzip
 import shutil
+import subprocess
 from collections import Counter
 from pathlib import Path
 from statistics import fmean
@@ -16,7 +17,16 @@ from mtjudge import InputError
 from mtjudge.cli import app
 from mtjudge.fastchat.showing import as_pandas_prints
 from mtjudge.simulator import Completion, SimulatedModel
-from support import QUESTIONS, answer_rows, error, grade_row, pair_row, read_jsonl, write_jsonl
+from support import (
+    QUESTIONS,
+    answer_rows,
+    command,
+    error,
+    grade_row,
+    pair_row,
+    read_jsonl,
+    write_jsonl,
+)
 
 ANSWERS, JUDGMENTS = Path("data/own/model_answer"), Path("data/own/model_judgment")
 
@@ -126,6 +136,51 @@ def test_an_edited_answer_is_judged_again_and_only_that(lab, script):
     script("gen_judgment --judge-model judge")
     assert lab.billed == {"judge": 1}
     assert "Edited." in read_jsonl(JUDGMENTS / "judge_single.jsonl")[8]["user_prompt"]
+
+
+def test_a_gap_in_the_answers_starts_no_version(lab, script):
+    lab.script("weak", lambda p: error(400) if "slogan" in str(p.messages) else None)
+    script("gen_api_answer --model weak --allow-missing 0.2")
+    script("gen_judgment --judge-model judge", status=3)
+    assert lab.sql("select label from models") == [("weak",)]
+
+
+def test_new_answers_are_not_mixed_with_the_old_and_the_old_are_not_lost(lab, script):
+    write_jsonl(ANSWERS / "weak.jsonl", answer_rows("Old"))
+    lab.script("weak", lambda p: error(400) if "slogan" in str(p.messages) else None)
+    for _ in range(2):
+        done = script("gen_api_answer --model weak", status=3)
+    assert "--revision" in done.stderr
+    assert "Old" not in (ANSWERS / "weak.jsonl").read_text()
+    assert lab.sql("select model, count(*) from answers where text like 'Old%' group by all") == [
+        ("weak@v1", 8)
+    ]
+
+
+@pytest.mark.parametrize("mode", ["single", "pairwise-all"])
+def test_an_old_judgment_does_not_stand_in_for_a_new_one_that_failed(lab, script, mode):
+    judge, show = (
+        f"{s} --judge-model judge --mode {mode}" for s in ("gen_judgment", "show_result")
+    )
+    for model in "mx":
+        write_jsonl(ANSWERS / f"{model}.jsonl", answer_rows(model))
+    script(judge)
+    write_jsonl(ANSWERS / "m.jsonl", answer_rows("New"))
+    whole = script(show).stderr
+    lab.script("judge", lambda p: Completion("Hmm.") if "New, 1" in str(p.messages) else None)
+    assert "--retry unparsed" in script(judge, status=3).stderr
+    assert f"{3 if mode == 'single' else 6} results: m" in script(show).stderr
+    lab.unscript()
+    script(f"{judge} --retry unparsed")
+    assert lab.billed == {"judge": 2 if mode == "single" else 4}
+    assert script(show).stderr.endswith(whole)
+
+
+def test_scripts_that_are_started_together_take_turns(lab, script):
+    words = "fastchat", "gen_api_answer", "--bench-name", "own", "--workers", 0, "--model"
+    started = [subprocess.Popen(command(*words, model)) for model in ("weak", "good", "weak")]
+    assert [process.wait(120) for process in started] == [0, 0, 0]
+    assert len(lab.simulator.bills) == 16
 
 
 def test_references_come_from_the_judges_file_and_else_from_gpt_4s(lab, script):

@@ -29,6 +29,13 @@ Parallel = Annotated[
 ]
 Rpm = Annotated[float | None, Option(min=1, metavar="N", help="The most requests a minute.")]
 Tpm = Annotated[float | None, Option(min=1, metavar="N", help="The most tokens a minute.")]
+Retry = Annotated[
+    list[str] | None,
+    Option(metavar="STATUS", help="Ask again for: unparsed, blocked, empty or exhausted."),
+]
+AllowMissing = Annotated[
+    float, Option(min=0, max=1, metavar="SHARE", help="How much may be missing, with exit 0.")
+]
 
 app = typer.Typer(help="Run FastChat's scripts, with their flags.", no_args_is_help=True)
 
@@ -53,6 +60,8 @@ def gen_api_answer(
     parallel: Parallel = None,
     rpm: Rpm = None,
     tpm: Tpm = None,
+    retry: Retry = None,
+    allow_missing: AllowMissing = 0,
     workers: Workers = None,
     db: Db = None,
 ) -> None:
@@ -67,7 +76,7 @@ def gen_api_answer(
     given = {name: value for name, value in params.items() if value is not None}
     with leaving_when_interrupted():
         finished = answering.gen_api_answer(
-            Calling(model, openai_api_base, parallel, rpm, tpm, workers, db),
+            Calling(model, openai_api_base, parallel, rpm, tpm, workers, db, allow_missing, retry),
             bench_name,
             answer_file,
             slice(question_begin, question_end),
@@ -90,6 +99,11 @@ def gen_judgment(
     parallel: Parallel = None,
     rpm: Rpm = None,
     tpm: Tpm = None,
+    retry: Retry = None,
+    max_tokens: Annotated[
+        int | None, Option(metavar="N", help="The output cap for what --retry asks again.")
+    ] = None,
+    allow_missing: AllowMissing = 0,
     workers: Workers = None,
     db: Db = None,
 ) -> None:
@@ -97,9 +111,10 @@ def gen_judgment(
     from mtjudge.fastchat import judging
     from mtjudge.fastchat.setting import Calling
 
+    reach = judge_model, openai_api_base, parallel, rpm, tpm, workers, db
     with leaving_when_interrupted():
         finished = judging.gen_judgment(
-            Calling(judge_model, openai_api_base, parallel, rpm, tpm, workers, db),
+            Calling(*reach, allow_missing, retry, max_tokens),
             bench_name,
             judge_file,
             mode.value,

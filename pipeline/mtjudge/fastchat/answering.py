@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from mtjudge.api.progress import Progress
 from mtjudge.api.running import Run
 from mtjudge.errors import InputError
 from mtjudge.fastchat import files
+from mtjudge.fastchat.queueing import in_turn
 from mtjudge.fastchat.setting import Calling, bench_folder, load_questions
+from mtjudge.fastchat.taking import keep_answers
 from mtjudge.interop import layout
 from mtjudge.interop.writing import Row, StoredBench
 from mtjudge.store.connections import open_to_read
@@ -34,17 +37,24 @@ def gen_api_answer(
     # The file names the model. A call is paid once for each name, so each choice needs its own.
     name = layout.model_of(path)
     names = [name, *(f"{name}#{number}" for number in range(2, num_choices + 1))]
-    finished = calling.run(
-        bench=written,
-        questions={"ids": ids},
-        modes=["single"],
-        models=[calling.spec | own_keys | {"name": each} for each in names],
-        judges=[calling.spec],
-        answers_only=True,
-    )
-    with open_to_read(calling.database) as connection:
-        rows = _whole_conversations(Reader(connection), bench.name, names, set(ids))
-        files.merge_answers(path, rows)
+    with in_turn(calling.database):
+        keep_answers(calling.database, bench, name, path)
+        finished = calling.run(
+            bench=written,
+            questions={"ids": ids},
+            modes=["single"],
+            models=[calling.spec | own_keys | {"name": each} for each in names],
+            judges=[calling.spec],
+            answers_only=True,
+        )
+        with open_to_read(calling.database) as connection:
+            rows = _whole_conversations(Reader(connection), bench.name, names, set(ids))
+            files.merge_answers(path, rows, set(ids))
+    if any((row["ok"] or 0) > (row["calls"] or 0) for row in finished.status):
+        Progress(quiet=False).notice(
+            f"Stored answers of '{name}' were used. If its weights have changed, say so with "
+            "--revision TEXT."
+        )
     return finished
 
 

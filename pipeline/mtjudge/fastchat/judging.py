@@ -1,24 +1,20 @@
 """gen_judgment."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from mtjudge.api.exchange import store
-from mtjudge.api.progress import Progress
 from mtjudge.api.running import Run
 from mtjudge.benches.bench import Bench
-from mtjudge.errors import InputError, refuse, suggest
 from mtjudge.fastchat import files
+from mtjudge.fastchat.queueing import in_turn
 from mtjudge.fastchat.setting import Calling, bench_folder, load_questions
-from mtjudge.fastchat.showing import describe_notes, judgment_file
+from mtjudge.fastchat.showing import judgment_file
+from mtjudge.fastchat.taking import Answers, find_answer_files, take_answers
 from mtjudge.interop import layout
-from mtjudge.interop.entries import ResultFile
-from mtjudge.interop.finding import Batch
-from mtjudge.interop.fitting import fit
-from mtjudge.interop.reading import read_results
+from mtjudge.interop.fitting import shows
 from mtjudge.interop.writing import Row, StoredBench
-from mtjudge.store.connections import open_or_empty, open_to_read
+from mtjudge.store.connections import open_to_read
 from mtjudge.store.reader import Reader
 
 USUAL_JUDGE_FILE = Path("data/judge_prompts.jsonl")
@@ -35,11 +31,11 @@ def gen_judgment(
 ) -> Run:
     written, bench = load_questions(bench_name)
     questions = bench.questions[: first_n or None]
-    answer_files = _answer_files(bench_folder(bench_name) / layout.ANSWERS, model_list, baseline)
-    models = list(answer_files)
+    ids = dict.fromkeys(question.id for question in questions)
+    paths = find_answer_files(bench_folder(bench_name) / layout.ANSWERS, [*model_list], baseline)
+    models = list(paths)
     output = judgment_file(bench_name, calling.name, mode)
     files.check_writable(output)
-    _take_answers(calling.database, bench, answer_files)
     pairs = {"single": len(models), "pairwise-baseline": len(models) - 1}
     matches = pairs.get(mode, len(models) * (len(models) - 1) // 2)
     stats = {
@@ -52,65 +48,40 @@ def gen_judgment(
         "total_num_matches": matches * sum(len(question.asked_turns) for question in questions),
         "output_path": str(output),
     }
-    print(f"Stats:\n{json.dumps(stats, indent=4)}", flush=True)
-    finished = calling.run(
-        bench=written,
-        questions={"ids": [question.id for question in questions]},
-        modes=[mode],
-        baseline=baseline,
-        models=[{"name": name} for name in models],
-        judges=[calling.spec | _method(bench_name, bench, calling.name, judge_file)],
+
+    def is_wanted(row: Row) -> bool:
+        return str(row["question_id"]) in ids and baseline in (None, *_models(row))
+
+    with in_turn(calling.database):
+        answers = take_answers(calling.database, bench, paths)
+        print(f"Stats:\n{json.dumps(stats, indent=4)}", flush=True)
+        finished = calling.run(
+            bench=written,
+            questions={"ids": list(ids)},
+            modes=[mode],
+            baseline=baseline,
+            models=[{"name": name} for name in models],
+            judges=[calling.spec | _method(bench_name, bench, calling.name, judge_file)],
+        )
+        with open_to_read(calling.database) as connection:
+            rows = _judged(Reader(connection), bench.name, calling.name, models, mode)
+    files.append_judgments(
+        output, filter(is_wanted, rows), lambda row: is_wanted(row) and _is_stale(row, answers)
     )
-    with open_to_read(calling.database) as connection:
-        rows = _judged(Reader(connection), bench.name, calling.name, models, mode)
-        ids = {question.id for question in questions}
-        rows = [
-            r for r in rows if str(r["question_id"]) in ids and baseline in (None, r.get("model_2"))
-        ]
-    files.append_judgments(output, rows)
     return finished
 
 
-def _answer_files(folder: Path, model_list: Sequence[str], baseline: str | None) -> dict[str, Path]:
-    """By model. A baseline comes last, since it is model_2."""
-    found = {layout.model_of(path): path for path in layout.files_under(folder)}
-    if not found:
-        raise InputError(f"{folder}: holds no answer file. Run gen_api_answer first.")
-    wanted = [name for name in model_list or found if name != baseline]
-    wanted += [baseline] if baseline else []
-    refuse(
-        [
-            f"{folder}: holds no answers of '{name}'. {suggest(name, found)}"
-            for name in wanted
-            if name not in found
-        ]
-    )
-    return {name: found[name] for name in wanted}
+def _models(row: Row) -> list[str]:
+    return [str(row[field]) for field in ("model", "model_1", "model_2") if field in row]
 
 
-def _take_answers(database: Path, bench: Bench, answer_files: dict[str, Path]) -> None:
-    """Import each file, unless it holds just what its model's current version answered."""
-    read = {name: read_results(path) for name, path in answer_files.items()}
-    questions = {question.id: question for question in bench.questions}
-    refuse([problem for file in read.values() if (problem := fit(file, bench.name, questions))])
-    progress = Progress(quiet=False)
-    for line in (line for file in read.values() for line in describe_notes(file)):
-        progress.notice(line)
-    with open_or_empty(database) as connection:
-        reader = Reader(connection)
-        others = [file for name, file in read.items() if not _is_stored(reader, bench, name, file)]
-    if others:
-        store(database, [Batch(bench, others)], progress)
-
-
-def _is_stored(reader: Reader, bench: Bench, model: str, file: ResultFile) -> bool:
-    stored = reader.rows(
-        "select question_id, turn, text from answers"
-        " where bench = ? and model = ? and status = 'ok'",
-        [bench.name, model],
-    )
-    said = {(item.question_id, e.turn, e.text) for item, e in file.entries() if e.text}
-    return bool(said) and said == set(stored)
+def _is_stale(row: Row, answers: Mapping[str, Answers]) -> bool:
+    """Whether it is about an answer that is no longer in its model's file."""
+    prompt, turn = row.get("user_prompt") or row.get("g1_user_prompt"), row.get("turn")
+    if not (isinstance(prompt, str) and isinstance(turn, int) and {*_models(row)} <= {*answers}):
+        return False
+    said = (answers[model].get((str(row["question_id"]), turn)) for model in _models(row))
+    return not all(text and shows(prompt, text) for text in said)
 
 
 def _method(bench_name: str, bench: Bench, judge: str, judge_file: Path) -> Row:

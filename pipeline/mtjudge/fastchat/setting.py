@@ -42,6 +42,9 @@ class Calling:
     tpm: float | None
     workers: int | None
     db: Path | None
+    allow_missing: float
+    retry: list[str] | None
+    retry_max_tokens: int | None = None
 
     @property
     def database(self) -> Path:
@@ -58,8 +61,15 @@ class Calling:
 
     def run(self, *, answers_only: bool = False, **keys: Any) -> Run:
         limit = {"concurrency": self.parallel, "rpm": self.rpm, "tpm": self.tpm}
-        sweep = Sweep(limits={self._model: limit}, **keys)
-        return run(sweep, self.database, workers=self.workers, answers_only=answers_only)
+        sweep = Sweep(limits={self._model: limit}, allow_missing=self.allow_missing, **keys)
+        return run(
+            sweep,
+            self.database,
+            workers=self.workers,
+            answers_only=answers_only,
+            retry=[status for each in self.retry or () for status in each.split(",")],
+            max_tokens=self.retry_max_tokens,
+        )
 
     @property
     def _is_openai(self) -> bool:

@@ -2,7 +2,8 @@
 
 import filecmp
 import json
-from collections.abc import Callable, Iterable, Iterator
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -28,6 +29,13 @@ join _store.labels as opponent on opponent.id = opponent_id
 where bench_id = ?
 order by all
 """
+_OPPONENTS = """
+select model_id, count(distinct opponent_id)
+from _store.results join _store.bench_questions using (question_key)
+where bench_id = ? and judge_id = ? and opponent_id <> 0
+group by all
+"""
+_FASTCHAT_BASELINE = "gpt-3.5-turbo"
 
 
 def export(
@@ -38,11 +46,12 @@ def export(
     with TemporaryDirectory(prefix=".mtjudge-", dir=folder) as aside:
         written = write(reader, bench, Path(aside))
         targets = {draft: folder / draft.relative_to(aside) for draft in written}
+        stale = _left_under_another_label(targets.values())
         others = [
             str(target)
             for draft, target in targets.items()
             if target.exists() and not filecmp.cmp(draft, target, shallow=False)
-        ]
+        ] + list(map(str, stale))
         if others and not overwrite:
             raise InputError(
                 f"{some(others, 3)}: exists already, with other contents. "
@@ -51,7 +60,20 @@ def export(
         for draft, target in targets.items():
             target.parent.mkdir(parents=True, exist_ok=True)
             draft.replace(target)
+        for path in stale:
+            path.unlink()
     return {targets[draft]: rows for draft, rows in written.items()}
+
+
+def _left_under_another_label(targets: Collection[Path]) -> list[Path]:
+    """An earlier export's NAME@v1 may now be NAME, or the other way round."""
+
+    def unnumbered(path: Path) -> Path:
+        return path.with_name(re.sub(r"@v\d+(?=(_single|_pair)?\.jsonl$)", "", path.name))
+
+    written, names = set(targets), set(map(unnumbered, targets))
+    there = (path for folder in {t.parent for t in written} for path in folder.glob("*.jsonl"))
+    return sorted(path for path in there if path not in written and unnumbered(path) in names)
 
 
 def write_fastchat(reader: Reader, bench: str | None, folder: Path) -> dict[Path, int]:
@@ -109,5 +131,16 @@ def _files(
             yield f"{layout.ANSWERS}/{name}.jsonl", stored.answer_rows(version.id)
         elif version.kind == "judge":
             yield f"{layout.JUDGMENTS}/{name}_single.jsonl", stored.grade_rows(version.id, models)
-            yield f"{layout.JUDGMENTS}/{name}_pair.jsonl", stored.pair_rows(version.id, models)
+            players = _baseline_last(reader, bench.id, version.id, versions, models)
+            yield f"{layout.JUDGMENTS}/{name}_pair.jsonl", stored.pair_rows(version.id, players)
     yield f"{layout.JUDGMENTS}/votes.jsonl", reader.dicts(_VOTES, [bench.id])
+
+
+def _baseline_last(
+    reader: Reader, bench: int, judge: int, versions: Versions, models: list[int]
+) -> list[int]:
+    """It has met the most models. FastChat's --model-list finds nothing unless it is model_2."""
+    met = dict(reader.rows(_OPPONENTS, [bench, judge]))
+    return sorted(
+        models, key=lambda m: (met.get(m, 0), versions.by_id[m].name == _FASTCHAT_BASELINE)
+    )

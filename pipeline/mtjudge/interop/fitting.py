@@ -36,7 +36,9 @@ def grown(bench: Bench, files: Iterable[ResultFile]) -> Bench:
     return replace(bench, questions=sorted(questions.values(), key=lambda q: (len(q.id), q.id)))
 
 
-def fit(file: ResultFile, bench: str, questions: Mapping[str, Question]) -> str | None:
+def fit(
+    file: ResultFile, bench: str, questions: Mapping[str, Question], remedy: str = _REMEDY
+) -> str | None:
     """Leave out the rows that are not the bench's. If they are the most, say why that is wrong."""
     if not file.items:
         note, lines = next(iter(file.notes.items()), (None, [1]))
@@ -49,7 +51,7 @@ def fit(file: ResultFile, bench: str, questions: Mapping[str, Question]) -> str 
     if len(unknown := [id_ for id_ in ids if id_ not in questions]) * 2 > len(ids):
         return (
             f"{file.path}: {len(unknown):,} of its {counted(len(ids), 'question id')} are not in "
-            f"{bench} ({some(unknown, 3)}). {_REMEDY}"
+            f"{bench} ({some(unknown, 3)}). {remedy}"
         )
     kept, compared, reworded = [], 0, []
     for item in file.items:
@@ -65,7 +67,7 @@ def fit(file: ResultFile, bench: str, questions: Mapping[str, Question]) -> str 
     if len(reworded) * 2 > compared:
         return (
             f"{file.path}:{reworded[0]}: the question in this row is not that of {bench}, and so "
-            f"it is in {len(reworded):,} of {counted(compared, 'row')}. {_REMEDY}"
+            f"it is in {len(reworded):,} of {counted(compared, 'row')}. {remedy}"
         )
     file.notes[_REWORDED] += reworded
     file.items = kept
