@@ -115,3 +115,12 @@ def test_a_baseline_is_model_2_as_fastchats_model_list_needs(lab):
     lab.db.export("data")
     rows = read_jsonl(Path("data/small/model_judgment/judge_pair.jsonl"))
     assert {row["model_2"] for row in rows} == {"good"}
+
+
+def test_versions_with_the_same_results_stay_two(lab):
+    lab.script("weak", lambda _: Completion("The same."))
+    for revision in "ab":
+        lab.run(models=[{"model": THREE[0], "revision": revision}])
+    other = round_trip(lab)
+    assert not any(report["new"] for report in other.import_files("out"))
+    assert [row["model"] for row in other.sql("from scores order by all")] == ["weak", "weak@v1"]

@@ -183,6 +183,16 @@ def test_scripts_that_are_started_together_take_turns(lab, script):
     assert len(lab.simulator.bills) == 16
 
 
+def test_answers_in_a_folder_are_judged_only_when_named(lab, script):
+    (ANSWERS / "old").mkdir()
+    for name, word in (("m", "New"), ("old/m", "Old")):
+        write_jsonl(ANSWERS / f"{name}.jsonl", answer_rows(word))
+    assert "--model-list: old/m" in script("gen_judgment --judge-model judge").stderr
+    assert lab.billed == {"judge": 8}
+    script("gen_judgment --judge-model judge --model-list old/m")
+    assert lab.billed == {"judge": 8}
+
+
 def test_references_come_from_the_judges_file_and_else_from_gpt_4s(lab, script):
     write_jsonl(ANSWERS / "m.jsonl", answer_rows("One"))
     Path("data/own/reference_answer").mkdir()

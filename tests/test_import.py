@@ -412,3 +412,10 @@ def test_without_a_turn_the_prompts_name_tells_it(lab):
     prompts = {3: "single-v1", 8: "single-v1-multi-turn"}
     take(lab, [row | {"score": score, "judge": ["j", name]} for score, name in prompts.items()])
     assert lab.sql("select turn, score from grades order by all") == [(1, 3), (2, 8)]
+
+
+def test_a_file_deep_in_a_benchs_folder_is_still_that_benchs(lab):
+    folder("a", answer_rows("One"))
+    Path("data/a/model_judgment/old/2023").mkdir(parents=True)
+    write_jsonl("data/a/model_judgment/old/2023/j_single.jsonl", [grade_row(1, 5)])
+    assert {report["bench"] for report in lab.db.import_files("data")} == {"a"}

@@ -71,5 +71,11 @@ def export(
     # FastChat's scripts look for data/BENCH under the folder that they are run in.
     if layout == "fastchat" and folder.absolute().name != "data":
         folder /= "data"
-    written = exporting.export(reader, _WRITERS[layout], bench, folder, overwrite)
+    if bench:
+        reader.versions().find("bench", bench)  # Before a folder is made.
+    try:
+        written = exporting.export(reader, _WRITERS[layout], bench, folder, overwrite)
+    except OSError as error:
+        cause = error.strerror or error
+        raise Error(f"{folder}: cannot be written: {cause}. Name another folder.") from None
     return pyarrow.table({"file": list(map(str, written)), "rows": list(written.values())})

@@ -8,7 +8,7 @@ from pathlib import Path
 from mtjudge.api.exchange import store
 from mtjudge.api.progress import Progress
 from mtjudge.benches.bench import Bench
-from mtjudge.errors import InputError, refuse, suggest
+from mtjudge.errors import InputError, refuse, some, suggest
 from mtjudge.fastchat.showing import describe_notes
 from mtjudge.interop import layout
 from mtjudge.interop.entries import ResultFile
@@ -25,11 +25,20 @@ _STORED = "select question_id, turn, text from answers where bench = ? and statu
 
 
 def find_answer_files(folder: Path, models: list[str], baseline: str | None) -> dict[str, Path]:
-    """By model; all of them if `models` is empty. A baseline comes last, since it is model_2."""
+    """By model. A baseline comes last, since it is model_2."""
     found = {layout.model_of(path): path for path in layout.files_under(folder)}
     if not found:
         raise InputError(f"{folder}: holds no answer file. Run gen_api_answer first.")
-    wanted = [name for name in models or found if name != baseline]
+    if not models:
+        # FastChat looks no deeper either, so people keep old answers in folders there.
+        aside = [name for name, path in found.items() if path.parent != folder and name != baseline]
+        models = [name for name in found if name not in aside]
+        hint = f"{folder}: to judge those in its folders, use --model-list: {some(aside)}."
+        if not models:
+            raise InputError(hint)
+        if aside:
+            Progress(quiet=False).notice(hint)
+    wanted = [name for name in models if name != baseline]
     wanted += [baseline] if baseline else []
     refuse(
         [

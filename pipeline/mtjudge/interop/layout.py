@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -24,8 +24,8 @@ def files_under(folder: Path) -> Iterator[Path]:
 
 
 def bench_folder_of(file: Path) -> Path | None:
-    parents = Path(os.path.normpath(file.absolute())).parents
-    for parent in parents[:2]:
+    parents = _parents(file)
+    for parent in parents:
         if parent.name in (ANSWERS, JUDGMENTS):
             return parent.parent
     return parents[0] if question_file.find_in(parents[0]) else None
@@ -33,8 +33,9 @@ def bench_folder_of(file: Path) -> Path | None:
 
 def model_of(file: Path) -> str:
     """FastChat saves `org/name` in a folder `org`."""
-    parent = file.absolute().parent
-    return name_in(f"{parent.name}/{stem(file)}" if parent.parent.name == ANSWERS else stem(file))
+    folders = [parent.name for parent in _parents(file)]
+    within = folders[: folders.index(ANSWERS)] if ANSWERS in folders else []
+    return name_in("/".join([*reversed(within), stem(file)]))
 
 
 def judge_of(file: Path) -> str | None:
@@ -53,3 +54,7 @@ def name_in(written: str) -> str:
 
 def folder_name(bench: str) -> str:
     return "mt_bench" if bench == "mt-bench" else file_name(bench)
+
+
+def _parents(file: Path) -> Sequence[Path]:
+    return Path(os.path.normpath(file.absolute())).parents

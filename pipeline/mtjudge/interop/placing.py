@@ -109,14 +109,18 @@ class Placer:
     ) -> Version[Definition]:
         (name, number), meant = split_label(label), self.meant.get((kind, label))
         reserved = self._reserved[kind, name]
+        # Two labels are two versions, even with the same results.
+        others = {v.id for (of, other), v in self.meant.items() if of == kind and other != label}
 
         def may_be(version: Version[Definition], suits: Fit) -> bool:
+            if version.id in others:
+                return False
             if number:
                 return version.number == number or version is meant or suits.already_there
             return version.number not in reserved
 
         ranked = [
-            (suits, v is meant, v.is_current, v.id)
+            (v.number == number, suits, v is meant, v.is_current != bool(number), v.id)
             for v in imported_versions(self._versions, kind, label)
             if (suits := fit(v)) and may_be(v, suits)
         ]
