@@ -95,3 +95,32 @@ def test_parquet_holds_every_view(lab):
         assert rounded(rows) == rounded(lab.db.sql(f"from {view} order by all"))
     with pytest.raises(InputError, match="is a view"):
         lab.db.import_files("out/grades.parquet")
+    with pytest.raises(InputError, match="holds no answers"):
+        lab.db.import_files("out", bench="small.jsonl")
+
+
+def test_a_second_export_leaves_no_file_under_a_label_that_has_moved(lab):
+    for system in (None, "Be brief."):
+        lab.run(models=[{"model": THREE[0], "system": system}])
+    lab.db.export("out")
+    lab.run(models=THREE[:1])
+    lab.db.export("out", overwrite=True)
+    names = {path.name for path in Path("out/data/small/model_answer").iterdir()}
+    assert names == {"weak.jsonl", "weak@v2.jsonl"}
+    round_trip(lab)
+
+
+def test_a_baseline_is_model_2_as_fastchats_model_list_needs(lab):
+    lab.run(models=THREE, modes=["pairwise-baseline"], baseline="good")
+    lab.db.export("data")
+    rows = read_jsonl(Path("data/small/model_judgment/judge_pair.jsonl"))
+    assert {row["model_2"] for row in rows} == {"good"}
+
+
+def test_versions_with_the_same_results_stay_two(lab):
+    lab.script("weak", lambda _: Completion("The same."))
+    for revision in "ab":
+        lab.run(models=[{"model": THREE[0], "revision": revision}])
+    other = round_trip(lab)
+    assert not any(report["new"] for report in other.import_files("out"))
+    assert [row["model"] for row in other.sql("from scores order by all")] == ["weak", "weak@v1"]

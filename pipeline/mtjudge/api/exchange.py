@@ -53,12 +53,12 @@ def store(database: Path, batches: list[Batch], progress: Progress) -> pyarrow.T
     try:
         with held_by_this_run(database), closing(open_to_write(database)) as connection:
             work = Import(Reader(connection), Writer(connection), batches)
-            reports = work.run()
+            files = work.run()
     except (duckdb.OperationalError, duckdb.FatalException) as error:
         raise Error(f"{database}: cannot be written, so nothing was imported: {error}") from None
     for notice in work.notices:
         progress.notice(notice)
-    return pyarrow.Table.from_pylist(reports)
+    return pyarrow.Table.from_pylist([file.report(bench) for file, bench in files])
 
 
 def export(
@@ -71,5 +71,11 @@ def export(
     # FastChat's scripts look for data/BENCH under the folder that they are run in.
     if layout == "fastchat" and folder.absolute().name != "data":
         folder /= "data"
-    written = exporting.export(reader, _WRITERS[layout], bench, folder, overwrite)
+    if bench:
+        reader.versions().find("bench", bench)  # Before a folder is made.
+    try:
+        written = exporting.export(reader, _WRITERS[layout], bench, folder, overwrite)
+    except OSError as error:
+        cause = error.strerror or error
+        raise Error(f"{folder}: cannot be written: {cause}. Name another folder.") from None
     return pyarrow.table({"file": list(map(str, written)), "rows": list(written.values())})
