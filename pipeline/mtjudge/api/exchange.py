@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -10,6 +9,7 @@ from typing import Literal
 import duckdb
 import pyarrow
 
+from mtjudge.analysis.ratings import renew_ratings
 from mtjudge.api.progress import Progress
 from mtjudge.config.schema import Scale
 from mtjudge.errors import Error, InputError, suggest
@@ -17,8 +17,8 @@ from mtjudge.interop import exporting
 from mtjudge.interop.finding import Batch, gather
 from mtjudge.interop.importing import Import
 from mtjudge.interop.reading import stated_scale
-from mtjudge.store.connections import make_folder_for, open_to_write
-from mtjudge.store.locks import held_by_this_run, running_process
+from mtjudge.store.connections import held_to_write, make_folder_for
+from mtjudge.store.locks import running_process
 from mtjudge.store.reader import Reader, stored_bench
 from mtjudge.store.writer import Writer
 
@@ -51,9 +51,11 @@ def store(database: Path, batches: list[Batch], progress: Progress) -> pyarrow.T
         raise Error(f"{database}: a run (process {process}) is using it. Import when that ends.")
     make_folder_for(database)
     try:
-        with held_by_this_run(database), closing(open_to_write(database)) as connection:
-            work = Import(Reader(connection), Writer(connection), batches)
+        with held_to_write(database) as connection:
+            reader, writer = Reader(connection), Writer(connection)
+            work = Import(reader, writer, batches)
             files = work.run()
+            renew_ratings(reader, writer)
     except (duckdb.OperationalError, duckdb.FatalException) as error:
         raise Error(f"{database}: cannot be written, so nothing was imported: {error}") from None
     for notice in work.notices:

@@ -7,7 +7,6 @@ from contextlib import closing, suppress
 from threading import Event, Thread
 from typing import Any, TypeVar
 
-from mtjudge.analysis.ratings import renew_ratings
 from mtjudge.engine.execution import Options
 from mtjudge.errors import refuse, suggest
 from mtjudge.judging.reading import UNUSABLE
@@ -44,9 +43,7 @@ def options_for(
     if ray_address and not workers:
         problems.append("--workers 0 does without Ray, so it does not go with --ray-address.")
     refuse(problems)
-    return Options(
-        database_path(db), workers, ray_address, statuses, max_tokens, command, renew_ratings
-    )
+    return Options(database_path(db), workers, ray_address, statuses, max_tokens, command)
 
 
 def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:

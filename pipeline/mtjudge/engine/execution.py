@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from typing import Protocol
 
 import duckdb
 
+from mtjudge.analysis.ratings import renew_ratings
 from mtjudge.engine.binding import bind
 from mtjudge.engine.dispatcher import Dispatcher
 from mtjudge.engine.flow.gate import Gate
@@ -41,8 +42,6 @@ class Options:
     retry: Collection[str]
     max_tokens: int | None
     command: str | None
-    afterwards: Callable[[Reader, Writer], None]
-    """What to do with the database once the run has ended by itself."""
 
 
 class Watcher(Protocol):
@@ -60,7 +59,7 @@ async def execute(sweep: CheckedSweep, options: Options, watcher: Watcher) -> in
         with held_by_this_run(path), closing(await _open_when_free(path, watcher)) as connection:
             reader, writer = Reader(connection), Writer(connection)
             run_id = await _run(sweep, reader, writer, options, watcher)
-            options.afterwards(reader, writer)
+            renew_ratings(reader, writer)
             return run_id
     except (duckdb.OperationalError, duckdb.FatalException, OSError) as error:
         raise Error(

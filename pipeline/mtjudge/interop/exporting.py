@@ -78,9 +78,8 @@ def _left_under_another_label(targets: Collection[Path]) -> list[Path]:
 
 def write_fastchat(reader: Reader, bench: str | None, folder: Path) -> dict[Path, int]:
     versions = reader.versions()
-    current = [v for v in versions.by_id.values() if v.kind == "bench" and v.is_current]
     written = {}
-    for version in [versions.find("bench", bench)] if bench else current:
+    for version in versions.benches(bench):
         for name, rows in _files(reader, versions, version):
             path = folder / layout.folder_name(version.name) / name
             if count := write_lines(path, map(as_line, rows)):

@@ -49,6 +49,8 @@ def make_folder_for(path: Path) -> None:
 
 
 def open_to_write(path: Path) -> DuckDBPyConnection:
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder. Name a file with --db.")
     if path.is_file() and path.stat().st_size == 0:  # As `mktemp` leaves it; DuckDB refuses that.
         path.unlink()
     if path.is_file():
