@@ -1,0 +1,105 @@
+"""The state of an adaptive tournament, as arrays. No I/O.
+
+A slot is one turn of one question. Slots, questions and models are numbered from 0.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+Bools = NDArray[np.bool_]
+
+# Holds a model that has won or lost everything so far within reach of the others.
+_RIDGE = 0.5
+_LAST_STEP, _MOST_STEPS = 1e-6, 100
+
+
+@dataclass(frozen=True)
+class Board:
+    question: Ints
+    """Of each slot."""
+    answered: Bools
+    """By slot and model."""
+    matches: Ints
+    """A row for each match that was begun: its slot, the lower model and the higher."""
+    points: Floats
+    """The lower model's. NaN where the match gave no outcome."""
+
+    @property
+    def slots(self) -> int:
+        return len(self.question)
+
+    @property
+    def models(self) -> int:
+        return int(self.answered.shape[1])
+
+    @property
+    def all_pairs(self) -> int:
+        return self.slots * self.models * (self.models - 1) // 2
+
+    @cached_property
+    def met(self) -> Ints:
+        """The matches begun, by model and opponent."""
+        return self.by_pair(self.matches)
+
+    @cached_property
+    def played(self) -> Ints:
+        counts: Ints = self.met.sum(axis=1)
+        return counts
+
+    @cached_property
+    def strengths(self) -> Floats:
+        """Rough Bradley-Terry strengths in logits. They exist even before the first match."""
+        matches, points = self.outcomes()
+        _, one, other = matches.T
+        games, won = self.by_pair(matches), self._by_model(one, other, points, 1 - points)
+        strengths = np.zeros(self.models)
+        for _ in range(_MOST_STEPS):
+            chance = chances(strengths)
+            spread = games * chance * chance.T
+            slope = won - (games * chance).sum(axis=1) - _RIDGE * strengths
+            step = np.linalg.solve(np.diag(spread.sum(axis=1) + _RIDGE) - spread, slope)
+            strengths += step / max(1, abs(step).max())
+            if abs(step).max() < _LAST_STEP:
+                break
+        # Rounded, so that the last digits of another machine's arithmetic decide nothing.
+        return np.round(strengths, 4)
+
+    def outcomes(self) -> tuple[Ints, Floats]:
+        known = ~np.isnan(self.points)
+        return self.matches[known], self.points[known]
+
+    def by_pair(self, matches: Ints) -> Ints:
+        codes = matches[:, 1] * self.models + matches[:, 2]
+        upper = np.bincount(codes, minlength=self.models**2).reshape(self.models, self.models)
+        return upper + upper.T
+
+    def reducible(self) -> Floats:
+        """The part of each rating's variance that more matches on the same questions would cut.
+
+        The rest comes from a model's luck with a question, which all its matches there share.
+        """
+        matches, points = self.outcomes()
+        slot, one, other = matches.T
+        surprise = points - chances(self.strengths)[one, other]
+        cells, cell = np.unique(
+            np.tile(self.question[slot], 2) * self.models + np.concatenate([one, other]),
+            return_inverse=True,
+        )
+        by_question = np.bincount(cell, np.concatenate([surprise, -surprise]))
+        together = np.bincount(cells % self.models, by_question**2, self.models)
+        apart = self._by_model(one, other, surprise**2, surprise**2) + 1e-9
+        return apart / np.maximum(apart, together)
+
+    def _by_model(self, one: Ints, other: Ints, ones: Floats, others: Floats) -> Floats:
+        sums = np.bincount(one, ones, self.models) + np.bincount(other, others, self.models)
+        return sums.astype(np.float64)
+
+
+def chances(strengths: Floats) -> Floats:
+    """That the row's model beats the column's."""
+    return 1 / (1 + np.exp(strengths - strengths[:, None]))

@@ -1,0 +1,114 @@
+"""Who meets whom in a round, and on which questions. No I/O.
+
+Opponents follow from the overall strengths, and questions from who has played where. Neither looks
+at how a model did on one question, so each pair's matches are a fair sample of its questions. That
+keeps the plain Bradley-Terry fit on the scale of all pairs.
+"""
+
+from collections import defaultdict
+
+import numpy as np
+
+from mtjudge.analysis.adaptive_board import Board, Bools, Floats, Ints, chances
+
+# At 4, an opponent 100 points away gets 72% of an equal's matches, and one 200 away gets 28%.
+_CLOSENESS = 4
+_SLOTS_TO_COMPARE = 256
+_HOST = 0.0
+
+
+class Picker:
+    def __init__(self, board: Board, barred: Ints, seed: int) -> None:
+        """`barred` holds the matches that were begun, and any others to leave out."""
+        self._board = board
+        self._dice = np.random.default_rng([seed % 2**64, len(board.matches)])
+        slot, one, other = barred.T
+        self._barred = barred[board.answered[slot, one] & board.answered[slot, other]]
+        answered = board.answered.astype(np.float32)
+        self.open: Ints = (answered.T @ answered).astype(np.intp) - board.by_pair(self._barred)
+        """The matches that can still be played, by model and opponent."""
+        np.fill_diagonal(self.open, 0)
+
+    def pick(self, goals: Floats, size: int, least: int, spare: int) -> Ints:
+        """At most `size` matches, which bring the models evenly towards their goals.
+
+        Models with fewer than `least` come first. What they lack is set aside for them, and `spare`
+        is what the share leaves beyond that.
+        """
+        return self._place(self._pairs(goals, size, least, spare))
+
+    def _pairs(self, goals: Floats, size: int, least: int, spare: int) -> Ints:
+        """The model furthest from its goal meets the opponent that it most owes a match."""
+        board = self._board
+        chance = chances(board.strengths)
+        appeal = (4 * chance * chance.T) ** _CLOSENESS + 1e-9
+        appeal *= self._dice.uniform(0.99, 1, appeal.shape)
+        met, played, open_ = board.met.copy(), board.played.copy(), self.open.copy()
+        group, waiting = _groups(met), goals > 0
+        apart, lots = group.any(), self._dice.uniform(0, 0.5, board.models)
+        while size > 0:
+            waiting &= played < (goals if spare > 0 else np.minimum(goals, least))
+            if not waiting.any():
+                break
+            one = int(np.where(waiting, (played + lots) / np.maximum(goals, 1), np.inf).argmin())
+            free = open_[one] > 0
+            if spare < 0:
+                # Beyond the share, newcomers are measured against the models that are settled.
+                free = _prefer(free, played >= least)
+            if apart:
+                free = _prefer(_prefer(free, group != group[one]), played == 0)
+            owed = appeal[one] / (met[one] + 0.5) / (played + 1.0) ** _HOST
+            other = int((free * owed).argmax())
+            if not free[other]:
+                waiting[one] = False
+                continue
+            spare += int(played[one] < least) + int(played[other] < least) - 1
+            size -= 1
+            for model, opponent in ((one, other), (other, one)):
+                met[model, opponent] += 1
+                open_[model, opponent] -= 1
+                played[model] += 1
+            if apart:
+                group[group == max(group[[one, other]])] = min(group[[one, other]])
+                apart = group.any()
+        return np.triu(met - board.met)
+
+    def _place(self, counts: Ints) -> Ints:
+        """Each pair plays in the slots where its two models have played least."""
+        board = self._board
+        load = np.zeros((board.models, board.slots), np.int32)
+        np.add.at(load, (board.matches[:, 1:], board.matches[:, :1]), 1)
+        taken = defaultdict(list)
+        for slot, one, other in self._barred.tolist():
+            taken[one, other].append(slot)
+        picks = [np.empty((0, 3), np.intp)]
+        for one, other in self._dice.permutation(np.argwhere(counts)).tolist():
+            count = counts[one, other]
+            slots = self._some_open_slots(one, other, count, taken[one, other])
+            slots = slots[np.argsort(load[one, slots] + load[other, slots], kind="stable")[:count]]
+            load[one, slots] += 1
+            load[other, slots] += 1
+            picks.append(np.column_stack([slots, np.tile([one, other], (count, 1))]))
+        return np.vstack(picks)
+
+    def _some_open_slots(self, one: int, other: int, count: int, taken: list[int]) -> Ints:
+        """In random order. A sample spares each pair a pass over a large bench."""
+        every, answered = self._board.slots, self._board.answered
+        for size in (min(every, _SLOTS_TO_COMPARE + 8 * count), every):
+            slots = self._dice.choice(every, size, replace=False)
+            slots = slots[answered[slots, one] & answered[slots, other] & ~np.isin(slots, taken)]
+            if len(slots) >= count:
+                break
+        return slots
+
+
+def _prefer(free: Bools, better: Bools) -> Bools:
+    return both if (both := free & better).any() else free
+
+
+def _groups(met: Ints) -> Ints:
+    """For each model, the lowest that it has met, directly or through others."""
+    group = np.arange(len(met))
+    while ((lower := np.where(met > 0, group, group[:, None]).min(axis=1)) < group).any():
+        group = np.minimum(group, lower)
+    return group
