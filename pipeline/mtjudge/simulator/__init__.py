@@ -1,8 +1,9 @@
 """A stand-in provider on loopback, with models of known quality: for demo, tests and benchmarks."""
 
-from mtjudge.simulator.dialects import Completion, Prompt
+from mtjudge.simulator.batches import Batch
+from mtjudge.simulator.dialects import Bill, Completion, Prompt
 from mtjudge.simulator.limits import Limits
 from mtjudge.simulator.models import SimulatedModel
-from mtjudge.simulator.server import Bill, Simulator
+from mtjudge.simulator.server import Simulator
 
-__all__ = ["Bill", "Completion", "Limits", "Prompt", "SimulatedModel", "Simulator"]
+__all__ = ["Batch", "Bill", "Completion", "Limits", "Prompt", "SimulatedModel", "Simulator"]

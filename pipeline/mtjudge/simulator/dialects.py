@@ -1,4 +1,4 @@
-"""The three protocols from the server's side."""
+"""The three protocols' requests and errors, from the server's side."""
 
 import hashlib
 import math
@@ -7,9 +7,10 @@ import time
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 Body = dict[str, Any]
+_NOT_PARAMS = ("model", "messages", "system", "prompt_cache_options")
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,35 @@ class Completion:
     served_model: str | None = None
 
 
+class Bill(NamedTuple):
+    prompt: Prompt
+    completion: Completion
+    input_tokens: int
+    """Includes those read from the cache and those written to it."""
+    output_tokens: int
+    """Includes the reasoning."""
+    batched: bool = False
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    hour_write_tokens: int = 0
+    """Those of the written tokens that Anthropic keeps for an hour, at a higher price."""
+
+
+class RefusalError(Exception):
+    """Ends a request with an error in its protocol's form."""
+
+    def __init__(self, status: int, message: str, parameter: str | None = None) -> None:
+        super().__init__(message)
+        self.status, self.parameter = status, parameter
+
+    def body(self, api: str) -> Body:
+        return write_error(api, self.status, str(self), self.parameter)
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}{random.getrandbits(128):032x}"
+
+
 def read_prompt(api: str, body: Body, headers: dict[str, str], model_in_url: str) -> Prompt:
     if api == "gemini":
         roles = {"user": "user", "model": "assistant"}
@@ -67,18 +97,12 @@ def read_prompt(api: str, body: Body, headers: dict[str, str], model_in_url: str
             raise ValueError("max_tokens and the anthropic-version header are required")
         if "system" in body:
             turns.insert(0, ("system", _text(body["system"])))
-    params = {k: v for k, v in body.items() if k not in ("model", "messages", "system")}
+    params = {k: v for k, v in body.items() if k not in _NOT_PARAMS}
     return Prompt(api, body["model"], tuple(turns), params, headers, body)
 
 
 def _text(content: str | list[Body]) -> str:
     return content if isinstance(content, str) else "".join(part["text"] for part in content)
-
-
-def write_completion(prompt: Prompt, reply: Completion, tokens_in: int, tokens_out: int) -> Body:
-    """`tokens_in` includes the cached ones, and `tokens_out` the reasoning."""
-    write = {"openai": _openai, "anthropic": _anthropic, "gemini": _gemini}[prompt.api]
-    return write(reply.served_model or prompt.model, reply, tokens_in, tokens_out)
 
 
 def write_error(api: str, status: int, message: str, parameter: str | None = None) -> Body:
@@ -87,7 +111,13 @@ def write_error(api: str, status: int, message: str, parameter: str | None = Non
         return {
             "error": {"code": status, "message": message, "status": names.get(status, "UNKNOWN")}
         }
-    kinds = {400: "invalid_request_error", 404: "not_found_error", 429: "rate_limit_error"}
+    kinds = {
+        400: "invalid_request_error",
+        404: "not_found_error",
+        409: "invalid_request_error",
+        413: "request_too_large",
+        429: "rate_limit_error",
+    }
     error: Body = {"type": kinds.get(status, "api_error"), "message": message}
     if api == "anthropic":
         return {"type": "error", "error": error}
@@ -103,64 +133,3 @@ def write_throttled(api: str, hint_seconds: float | None) -> Body:
         kind = "type.googleapis.com/google.rpc.RetryInfo"
         body["error"]["details"] = [{"@type": kind, "retryDelay": f"{math.ceil(hint_seconds)}s"}]
     return body
-
-
-def _openai(model: str, reply: Completion, tokens_in: int, tokens_out: int) -> Body:
-    message = {"role": "assistant", "content": reply.text or None}
-    if reply.reasoning:
-        message["reasoning_content"] = reply.reasoning
-    finish = {"stop": "stop", "length": "length", "filter": "content_filter"}[reply.ending]
-    return {
-        "id": f"chatcmpl-{random.getrandbits(128):032x}",
-        "object": "chat.completion",
-        "created": int(time.time()),
-        "model": model,
-        "choices": [{"index": 0, "message": message, "finish_reason": finish}],
-        "usage": {
-            "prompt_tokens": tokens_in,
-            "completion_tokens": tokens_out,
-            "total_tokens": tokens_in + tokens_out,
-            "prompt_tokens_details": {"cached_tokens": reply.cached_tokens},
-            "completion_tokens_details": {"reasoning_tokens": reply.reasoning_tokens},
-        },
-    }
-
-
-def _anthropic(model: str, reply: Completion, tokens_in: int, tokens_out: int) -> Body:
-    blocks = [{"type": "text", "text": reply.text}] if reply.text else []
-    if reply.reasoning:
-        blocks.insert(0, {"type": "thinking", "thinking": reply.reasoning, "signature": "sim"})
-    stop = {"stop": "end_turn", "length": "max_tokens", "filter": "refusal"}[reply.ending]
-    return {
-        "id": f"msg_{random.getrandbits(128):032x}",
-        "type": "message",
-        "role": "assistant",
-        "model": model,
-        "content": blocks,
-        "stop_reason": stop,
-        "stop_sequence": None,
-        "usage": {
-            "input_tokens": tokens_in - reply.cached_tokens,
-            "cache_read_input_tokens": reply.cached_tokens,
-            "output_tokens": tokens_out,
-            "output_tokens_details": {"thinking_tokens": reply.reasoning_tokens},
-        },
-    }
-
-
-def _gemini(model: str, reply: Completion, tokens_in: int, tokens_out: int) -> Body:
-    parts: list[Body] = [{"text": reply.text}] if reply.text else []
-    if reply.reasoning:
-        parts.insert(0, {"text": reply.reasoning, "thought": True})
-    finish = {"stop": "STOP", "length": "MAX_TOKENS", "filter": "SAFETY"}[reply.ending]
-    return {
-        "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": finish}],
-        "modelVersion": model,
-        "usageMetadata": {
-            "promptTokenCount": tokens_in,
-            "cachedContentTokenCount": reply.cached_tokens,
-            "candidatesTokenCount": tokens_out - reply.reasoning_tokens,
-            "thoughtsTokenCount": reply.reasoning_tokens,
-            "totalTokenCount": tokens_in + tokens_out,
-        },
-    }

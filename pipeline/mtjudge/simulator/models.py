@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 from functools import cache
 from math import log2
+from typing import Literal
 
 from mtjudge.simulator.dialects import Completion, Prompt
 from mtjudge.simulator.limits import Limits
@@ -58,6 +59,10 @@ class SimulatedModel:
     """How many times longer than usual its answers are."""
     lifelike: bool = False
     """Above temperature 0 no two answers are alike, and a judge explains itself at length."""
+    cache: Literal["none", "marked"] = "none"
+    """With "marked", prompts are cached at breakpoints, as by Claude and by gpt-5.6 and later."""
+    cache_minimum: int = 1024
+    """A prefix of fewer tokens is not cached, and nothing says so."""
 
     def complete(self, prompt: Prompt, luck: random.Random | None = None) -> Completion:
         """`luck` is what makes one attempt differ from the next."""

@@ -1,40 +1,28 @@
-"""The simulator's HTTP server, which keeps its own books."""
+"""The simulator's HTTP server."""
 
 import asyncio
-import random
 import threading
 import time
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import NamedTuple, Self
+from typing import Self
 
 from aiohttp import web
 
+from mtjudge.simulator.anthropic_batches import AnthropicBatches
+from mtjudge.simulator.batches import Batches
 from mtjudge.simulator.books import Account, Books
-from mtjudge.simulator.dialects import (
-    Completion,
-    Prompt,
-    read_prompt,
-    write_completion,
-    write_error,
-    write_throttled,
-)
+from mtjudge.simulator.caches import Cache, breakpoints
+from mtjudge.simulator.desk import Desk, malformed
+from mtjudge.simulator.dialects import Prompt, RefusalError, read_prompt, write_throttled
 from mtjudge.simulator.faults import FAULTS
 from mtjudge.simulator.limits import Meter, tokens_charged
-from mtjudge.simulator.models import SimulatedModel, mixes_attempts, tokens_in
-
-Script = Callable[[Prompt], Completion | web.StreamResponse | None]
-"""Answers in a model's place: a completion is billed, a raw response is not, None passes."""
-
-
-class Bill(NamedTuple):
-    prompt: Prompt
-    completion: Completion
-    input_tokens: int
-    output_tokens: int
+from mtjudge.simulator.models import SimulatedModel, tokens_in
+from mtjudge.simulator.openai_batches import OpenAIBatches
+from mtjudge.simulator.replies import write_completion
 
 
-class Simulator:
+class Simulator(Desk):
     """Serves from a thread of its own while it is entered.
 
     Without `history`, `received` and `bills` stay empty, and only `books` is kept.
@@ -48,17 +36,11 @@ class Simulator:
         port: int = 0,
         history: bool = True,
     ) -> None:
-        self.models = dict(models)
-        self.unlisted: Callable[[str], SimulatedModel | None] = lambda _: None
-        self.on_bill: Callable[[Bill], None] = lambda _: None
-        self.books = Books()
-        self.script: Script = lambda _: None
-        self.received: list[Prompt] = []
-        self.bills: list[Bill] = []
+        super().__init__(models, seed, history)
+        self.batches = Batches(self.serve_line, self._on_own_thread, seed)
         self.most_in_flight = self._in_flight = 0
         self.url = ""
-        self._port, self._history = port, history
-        self._luck = random.Random(seed)
+        self._port = port
         self._meters: dict[str, Meter] = {}
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -83,6 +65,17 @@ class Simulator:
         self._thread.join()
         self._loop.close()
 
+    def _on_own_thread(self, action: Callable[[], None]) -> None:
+        """The books and the batches have no locks, so only one thread may change them."""
+
+        async def act() -> None:
+            action()
+
+        if self._thread.is_alive() and threading.current_thread() is not self._thread:
+            asyncio.run_coroutine_threadsafe(act(), self._loop).result()
+        else:
+            action()
+
     async def _start(self) -> web.AppRunner:
         app = web.Application(client_max_size=2**26)
         # The usual path has a route of its own, which is found without a search.
@@ -91,6 +84,8 @@ class Simulator:
         app.router.add_post("/v1/messages", partial(self._serve, "anthropic"))
         for path in "/v1/models/{model}:{method}", "/v1beta/models/{model}:{method}":
             app.router.add_post(path, partial(self._serve, "gemini"))
+        app.add_routes(OpenAIBatches(self.batches).routes())
+        app.add_routes(AnthropicBatches(self.batches).routes())
         app.router.add_get("/ledger", self._show_books)
         app.router.add_post("/reset", self._clear_books)
         runner = web.AppRunner(
@@ -104,7 +99,7 @@ class Simulator:
         return web.json_response(self.books.ledger())
 
     async def _clear_books(self, request: web.Request) -> web.Response:
-        self.books, self._meters = Books(), {}
+        self.books, self._cache, self._meters = Books(), Cache(), {}
         return await self._show_books(request)
 
     async def _serve(self, api: str, request: web.Request) -> web.StreamResponse:
@@ -113,32 +108,29 @@ class Simulator:
             body = await request.json()
             prompt = read_prompt(api, body, headers, request.match_info.get("model", ""))
         except (ValueError, LookupError, TypeError) as error:
-            return _refuse(api, 400, f"The request is malformed: {error!r}")
-        if self._history:
-            self.received.append(prompt)
-        scripted = self.script(prompt)
+            return _refuse(api, malformed(error))
+        scripted = self._receive(prompt)
         if isinstance(scripted, web.StreamResponse):
             return scripted
-        model = self.models.get(prompt.model) or self.unlisted(prompt.model)
-        if not model:
-            return _refuse(api, 404, f"There is no model named {prompt.model}.")
-        for name in model.refuses:
-            if name in prompt.params:
-                return _refuse(api, 400, f"'{name}' is not supported with this model.", name)
-        account = self.books.accounts[prompt.model]
-        account.first_request_at = account.first_request_at or time.time()
+        try:
+            model = self._model_for(prompt)
+            marks = breakpoints(prompt, model)
+        except RefusalError as error:
+            return _refuse(api, error)
+        account = self._account_for(prompt)
         delay, limit_headers = self._admit(prompt, model, account)
         if delay:
             account.throttled += 1
             refusal = write_throttled(api, delay if model.limits.announced else None)
             return web.json_response(refusal, status=429, headers=limit_headers)
-        if model.faults and self._luck.random() < model.faults:
-            account.faults += 1
+        if self._faults(model, account):
             return self._luck.choice(FAULTS)(api, request)
         # Billed before the wait: a caller that hangs up pays all the same.
-        bill = self._bill(prompt, scripted or model.complete(prompt, self._luck), account)
+        bill = self._bill(prompt, scripted or model.complete(prompt, self._luck), account, marks)
         await self._take_time(model, account)
-        return web.json_response(write_completion(*bill), headers=limit_headers)
+        # Only now: calls that were sent side by side all pay for the write.
+        self._cache.keep(marks, time.monotonic())
+        return web.json_response(write_completion(bill), headers=limit_headers)
 
     def _admit(
         self, prompt: Prompt, model: SimulatedModel, account: Account
@@ -150,16 +142,6 @@ class Simulator:
         now = time.monotonic()
         delay = meter.admit(tokens, account.in_flight, now)
         return delay, meter.headers(prompt.api, delay, now)
-
-    def _bill(self, prompt: Prompt, completion: Completion, account: Account) -> Bill:
-        used = tokens_in(prompt.text), tokens_in(completion.text) + completion.reasoning_tokens
-        self.books.bill(account, prompt.digest, *used)
-        account.broken_conversations += mixes_attempts(prompt.text)
-        bill = Bill(prompt, completion, *used)
-        if self._history:
-            self.bills.append(bill)
-        self.on_bill(bill)
-        return bill
 
     async def _take_time(self, model: SimulatedModel, account: Account) -> None:
         self._in_flight += 1
@@ -175,5 +157,5 @@ class Simulator:
         account.last_reply_at = time.time()
 
 
-def _refuse(api: str, status: int, message: str, parameter: str | None = None) -> web.Response:
-    return web.json_response(write_error(api, status, message, parameter), status=status)
+def _refuse(api: str, error: RefusalError) -> web.Response:
+    return web.json_response(error.body(api), status=error.status)

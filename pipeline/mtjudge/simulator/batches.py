@@ -1,0 +1,144 @@
+"""The batches of both APIs, and the controls with which a test decides their fate."""
+
+import random
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from aiohttp import web
+
+from mtjudge.simulator.dialects import Bill, Body, Completion, Prompt, new_id
+from mtjudge.simulator.replies import write_completion
+
+Rest = Literal["expired", "cancelled"]
+LIFETIME_SECONDS = 86_400
+_ID_PREFIXES = {"openai": "batch_", "anthropic": "msgbatch_"}
+_OTHER_MODEL = "somebody-elses-model"
+
+
+class Result(NamedTuple):
+    custom_id: str
+    outcome: Literal["succeeded", "errored", "expired", "cancelled"]
+    status: int | None = None
+    body: Body | None = None
+
+
+@dataclass(eq=False)
+class Batch:
+    api: str
+    requests: dict[str, Body] = field(repr=False)
+    """Each one's body, by its custom id."""
+    headers: dict[str, str] = field(default_factory=dict, repr=False)
+    planted: bool = False
+    metadata: dict[str, str] | None = None
+    input_file_id: str = field(default_factory=lambda: new_id("file-"))
+    id: str = field(init=False)
+    created_at: float = field(default_factory=time.time)
+    cancel_asked_at: float | None = None
+    ended_at: float | None = None
+    ending: Literal["completed", "failed", "expired", "cancelled"] | None = None
+    errors: list[Body] = field(default_factory=list)
+    """Why OpenAI failed it as a whole."""
+    results: list[Result] = field(default_factory=list, repr=False)
+
+    def __post_init__(self) -> None:
+        self.id = new_id(_ID_PREFIXES[self.api])
+
+    @property
+    def custom_ids(self) -> list[str]:
+        return list(self.requests)
+
+    @property
+    def ended(self) -> bool:
+        return self.ended_at is not None
+
+    @property
+    def model(self) -> str | None:
+        """That of the first request. OpenAI allows no other."""
+        return next((body.get("model") for body in self.requests.values()), None)
+
+
+class Batches:
+    def __init__(
+        self,
+        serve_line: Callable[[str, Body, dict[str, str]], tuple[int, Body]],
+        on_server_thread: Callable[[Callable[[], None]], None],
+        seed: int,
+    ) -> None:
+        self.all: list[Batch] = []
+        """In order of creation, with the planted ones and those that failed."""
+        self.hold = False
+        """Whether batches wait for `end`, even cancelled ones. If not, they end at creation."""
+        self.most_requests: int | None = None
+        self.most_bytes: int | None = None
+        """For one batch. None means the provider's own limit."""
+        self.most_queued_requests: int | None = None
+        """For the unfinished batches of one OpenAI model. It stands for the limit on tokens."""
+        self.page_size: int | None = None
+        self.intercept: Callable[[str], web.StreamResponse | None] = lambda _: None
+        """Is told each step, on the server's thread, and may answer in the server's place.
+
+        The steps: upload, create, created (the batch exists by then), list, poll and results.
+        """
+        self._serve_line, self._on_server_thread = serve_line, on_server_thread
+        self._dice = random.Random(seed)
+
+    def end(self, batch: Batch | None = None, share: float = 1.0, rest: Rest = "expired") -> None:
+        """Work off `share` of the lines of `batch`, or of every unfinished one. From any thread.
+
+        If the client has asked to cancel, the other lines are cancelled whatever `rest` says.
+        """
+        if not 0 <= share <= 1 or rest not in ("expired", "cancelled"):
+            raise ValueError("share must be from 0 to 1, and rest 'expired' or 'cancelled'")
+
+        def end_them() -> None:
+            for each in [batch] if batch else list(self.all):
+                if not each.ending:
+                    self._work_off(each, share, rest)
+
+        self._on_server_thread(end_them)
+
+    def plant(self, api: str, count: int) -> Batch:
+        """Add somebody else's batch of `count` requests. It waits for `end`, and bills nothing."""
+        requests = {new_id("other-"): {"model": _OTHER_MODEL} for _ in range(count)}
+        batch = Batch(api, requests, planted=True)
+        self._on_server_thread(lambda: self.all.append(batch))
+        return batch
+
+    def accept(self, batch: Batch) -> None:
+        self.all.append(batch)
+        if batch.errors:
+            batch.ending, batch.ended_at = "failed", time.time()
+        elif not self.hold:
+            self.end(batch)
+
+    def cancel(self, batch: Batch, show: Callable[[Batch], Body]) -> Body:
+        """The reply always shows the batch on its way out, since cancelling takes a while."""
+        batch.cancel_asked_at = batch.cancel_asked_at or time.time()
+        shown = show(batch)
+        if not self.hold:
+            self.end(batch, share=0)
+        return shown
+
+    def _work_off(self, batch: Batch, share: float, rest: Rest) -> None:
+        order = self._dice.sample(batch.custom_ids, len(batch.requests))
+        if order == batch.custom_ids:  # Luck must not hide a client that relies on the order.
+            order.reverse()
+        done = round(share * len(order))
+        # Set before the work, so that a script which calls `end` does not start it again.
+        if batch.cancel_asked_at:
+            batch.ending = rest = "cancelled"
+        else:
+            batch.ending = rest if done < len(order) else "completed"
+        results = [self._result(batch, custom_id) for custom_id in order[:done]]
+        results += [Result(custom_id, rest) for custom_id in order[done:]]
+        batch.results, batch.ended_at = results, time.time()
+
+    def _result(self, batch: Batch, custom_id: str) -> Result:
+        if batch.planted:
+            prompt = Prompt(batch.api, _OTHER_MODEL, (), {}, {}, {})
+            bill = Bill(prompt, Completion("A reply to somebody else."), 10, 7, batched=True)
+            return Result(custom_id, "succeeded", 200, write_completion(bill))
+        status, body = self._serve_line(batch.api, batch.requests[custom_id], batch.headers)
+        return Result(custom_id, "succeeded" if status == 200 else "errored", status, body)
