@@ -15,6 +15,8 @@ import mtjudge
 ROOT = Path(__file__).parents[1]
 APIS = ("openai", "anthropic", "gemini")
 THREE = ["sim-openai/weak", "sim-anthropic/fair", "sim-gemini/good"]
+PRICE = {"input": 3, "output": 15, "cached_input": 0.3, "cache_write": 3.75}
+PRICES = {f"sim-{api}": PRICE for api in APIS}
 QUESTIONS = [
     {"question_id": 1, "category": "writing", "turns": ["Describe a harbour.", "Now at night."]},
     {"question_id": 2, "category": "writing", "turns": ["Name a bakery.", "Add a slogan."]},
@@ -102,7 +104,9 @@ class Lab:
         path.write_text(yaml.safe_dump(self.keys(**keys), sort_keys=False))
         return path
 
-    def run(self, *, workers=0, retry=(), max_tokens=None, answers_only=False, **keys):
+    def run(
+        self, *, workers=0, retry=(), max_tokens=None, answers_only=False, detach=False, **keys
+    ):
         """Afterwards `billed` counts what this run paid for, by the simulator's books."""
         before = len(self.simulator.bills)
         run = mtjudge.run(
@@ -112,6 +116,7 @@ class Lab:
             retry=retry,
             max_tokens=max_tokens,
             answers_only=answers_only,
+            detach=detach,
         )
         self.billed = Counter(bill.prompt.model for bill in self.simulator.bills[before:])
         return run
@@ -119,6 +124,17 @@ class Lab:
     def plan(self, **keys):
         rows = mtjudge.plan(mtjudge.Sweep(**self.keys(**keys)), self.db.path)
         return Counter({row["name"]: row["calls"] for row in rows})
+
+    def spent(self):
+        """By the simulator's books, at PRICES."""
+        return sum(
+            (
+                3 * (bill.input_tokens - 0.9 * bill.cached_tokens + 0.25 * bill.cache_write_tokens)
+                + 15 * bill.output_tokens
+            )
+            / (2e6 if bill.batched else 1e6)
+            for bill in self.simulator.bills
+        )
 
     def take(self, rows, bench="planted"):
         self.db.import_files(write_jsonl(self.folder / "taken.jsonl", rows), bench=bench)

@@ -6,7 +6,7 @@ import pytest
 
 import mtjudge
 from mtjudge import InputError
-from mtjudge.benches import public_name
+from mtjudge.benches.public import find_public
 from mtjudge.config.sweep import unpack
 from mtjudge.simulator import Completion
 from support import QUESTIONS, ROOT, THREE, write_jsonl
@@ -29,12 +29,10 @@ def refusal(text):
     [
         (GOOD + "mode: [single]", "s.yaml:6: unknown key 'mode'. Did you mean 'modes'?"),
         (GOOD.replace("ollama/a", "{model: ollama/a, sytem: x}"), ":3: unknown key 'sytem'. Did"),
-        (GOOD + "budget_usd: 5", ":6: 'budget_usd' is not supported by this version"),
-        (GOOD + "modes: [pairwise-adaptive]", "'pairwise-adaptive' is not supported"),
-        (
-            GOOD.replace("ollama/j", "{model: ollama/j, batch: true}"),
-            ":5: 'batch' is not supported",
-        ),
+        (GOOD + "budget_usd: -5", ":6: 'budget_usd' should be greater than or equal to 0"),
+        (GOOD + "adaptive: {share: 10}", ":6: 'share' should be less than or equal to 1"),
+        (GOOD + "modes: [pairwise-adaptive]", "a pairwise mode needs two models"),
+        (GOOD.replace("ollama/j", "{model: ollama/j, batch: true}"), ":5: 'batch' needs"),
         (GOOD.replace("small.jsonl", "arena-hard-v2"), "Did you mean 'arena-hard-v2.0'?"),
         (GOOD.replace("small.jsonl", "mtbench"), "Did you mean 'mt-bench'?"),
         (
@@ -174,6 +172,6 @@ def test_a_judges_own_prompt_is_sent_as_written(lab):
 
 @pytest.mark.parametrize("file", sorted((ROOT / "configs").glob("*.yaml")), ids=lambda f: f.name)
 def test_every_example_sweep_can_be_planned(file, request):
-    if public_name(unpack(file)[0].bench):
+    if find_public(unpack(file)[0].bench):
         request.getfixturevalue("data")
     assert all(row["calls"] for row in mtjudge.plan(file))

@@ -4,6 +4,9 @@ import re
 from collections.abc import Sequence
 from itertools import groupby
 
+ASK_ABOVE_USD = 10
+"""On a terminal, a command asks before a run that may cost more."""
+
 # Control characters but tab and line feed, and the marks that reverse the direction of text.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -25,12 +28,21 @@ def name_lines(numbers: Sequence[int], most: int = 12) -> str:
     return f"line{'s' * (len(numbers) > 1)} {', '.join(named)}" + f" and {rest:,} more" * bool(rest)
 
 
+def dollars(cost: float | None) -> str:
+    if cost is None:
+        return "-"
+    return f"${cost:,.4f}" if 0 < cost < 0.1 else f"${cost:,.2f}"
+
+
+def duration(hours: float) -> str:
+    return f"{hours:,.1f} hours" if hours >= 1 else counted(max(1, round(60 * hours)), "minute")
+
+
 def bill(cost_usd: float | None, calls: int, unpriced_calls: int) -> str:
     """A cost, with the calls that it leaves out for want of a price."""
     if calls and unpriced_calls == calls:
         return "price unknown"
-    cost = cost_usd or 0
-    known = f"${cost:,.4f}" if 0 < cost < 0.1 else f"${cost:,.2f}"
+    known = dollars(cost_usd or 0)
     return f"{known} + {counted(unpriced_calls, 'unpriced call')}" if unpriced_calls else known
 
 

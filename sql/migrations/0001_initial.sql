@@ -93,8 +93,27 @@ create table _store.replies (
     reasoning_tokens bigint not null,
     cost_usd double,
     price_source varchar,
+    batched boolean not null,
+    cache_saving_usd double,
+    rough_tokens integer not null,  -- our own guess at input_tokens, which a plan corrects by them
+    seconds float,
     primary key (call_id, attempt)
 );
+
+-- A batch is written here before it is created, so that none can exist unknown.
+create table _store.batches (
+    batch_key varchar primary key,  -- ours
+    run_id integer not null,
+    caller_id integer not null,
+    submitted_at timestamp not null,
+    provider_id varchar,  -- NULL until the provider has answered
+    size_bytes bigint not null,
+    worst_usd double not null,
+    calls json  -- by id, each one's rough tokens and adaptations; NULL once it is closed
+);
+
+-- What each provider/model's headers last allowed in a minute.
+create table _store.limits (model varchar primary key, per_minute json not null);
 
 -- An answer has no judge, and a grade no opponent. In a verdict, model_id was shown first.
 create table _store.results (

@@ -1,5 +1,6 @@
 -- Grain: one row per run_id.
--- status  running, complete, incomplete (results are missing), interrupted or error
+-- status  running, complete, incomplete (results are missing), budget (it was reached),
+--         detached (batches were left running), interrupted or error
 create or replace view runs as
 select
     run_id, started_at, finished_at, status,

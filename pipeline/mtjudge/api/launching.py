@@ -7,8 +7,9 @@ from contextlib import closing, suppress
 from threading import Event, Thread
 from typing import Any, TypeVar
 
-from mtjudge.engine.execution import Options
-from mtjudge.errors import refuse, suggest
+from mtjudge.config.schema import SweepSpec
+from mtjudge.engine.assembly import LOST_BATCH, Options
+from mtjudge.errors import InputError, refuse, suggest
 from mtjudge.judging.reading import UNUSABLE
 from mtjudge.store.connections import database_path
 
@@ -26,9 +27,10 @@ def options_for(
     retry: str | Collection[str] = (),
     max_tokens: int | None = None,
     command: str | None = None,
+    detach: bool = False,
 ) -> Options:
     statuses = {status.lower() for status in ([retry] if isinstance(retry, str) else retry)}
-    known = (*UNUSABLE, "failed")
+    known = (*UNUSABLE, "failed", LOST_BATCH)
     problems = [f"cannot retry '{s}'. {suggest(s, known)}" for s in statuses if s not in known]
     if max_tokens is not None and (max_tokens < 1 or not statuses):
         problems.append(
@@ -43,7 +45,13 @@ def options_for(
     if ray_address and not workers:
         problems.append("--workers 0 does without Ray, so it does not go with --ray-address.")
     refuse(problems)
-    return Options(database_path(db), workers, ray_address, statuses, max_tokens, command)
+    return Options(database_path(db), workers, ray_address, statuses, max_tokens, command, detach)
+
+
+def with_budget(spec: SweepSpec, budget: float | None) -> SweepSpec:
+    if budget is not None and not 0 <= budget < float("inf"):
+        raise InputError("the budget is a number of dollars, such as 50.")
+    return spec if budget is None else spec.model_copy(update={"budget_usd": budget})
 
 
 def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:

@@ -18,7 +18,8 @@ from mtjudge.benches.bench import Bench
 from mtjudge.config.definitions import PROBE, JudgeDefinition, Question, digest
 from mtjudge.config.sweep import Sweep, derive, unpack
 from mtjudge.config.versions import Version
-from mtjudge.engine.execution import Options, execute
+from mtjudge.engine.assembly import Options
+from mtjudge.engine.execution import execute
 from mtjudge.engine.preflight import Precedent, check
 from mtjudge.errors import InputError
 from mtjudge.store.connections import open_to_read

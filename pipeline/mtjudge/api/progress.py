@@ -1,8 +1,12 @@
 """Progress on stderr: a live display on a terminal, and a plain line now and then elsewhere."""
 
 import asyncio
+import math
+import os
+import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timedelta
 
 from rich.console import Console
@@ -11,20 +15,40 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from mtjudge.display import bill, counted, inert
+from mtjudge.display import bill, counted, dollars, inert
+from mtjudge.engine.forecast import Forecast, describe
 from mtjudge.engine.monitor import Tally
+from mtjudge.errors import Error
 
 LINE_SECONDS = 10
 FRAME_SECONDS = 0.25
 
 
 class Progress:
-    def __init__(self, quiet: bool) -> None:
+    def __init__(self, quiet: bool, ask_above_usd: float | None = None) -> None:
+        self._ask_above_usd = ask_above_usd
         self._console = Console(stderr=True, quiet=quiet, highlight=False)
         self._started = time.monotonic()
 
     def notice(self, message: str) -> None:
         self._console.print(Text(inert(message), style="yellow"), soft_wrap=True)
+
+    async def announce(self, forecasts: Sequence[Forecast], budget: float | None) -> None:
+        if not any(each.calls for each in forecasts):
+            return
+        capped = "" if budget is None else f" The budget is {dollars(budget)}."
+        self._say(inert(f"To do: {describe(forecasts)}.{capped}"))
+        most = min(
+            sum(each.cost_high or 0 for each in forecasts), math.inf if budget is None else budget
+        )
+        if self._ask_above_usd is None or most <= self._ask_above_usd or not _has_terminal():
+            return
+        limit = dollars(self._ask_above_usd)
+        print(
+            f"That may cost more than {limit}. Go on? [y/N] ", end="", file=sys.stderr, flush=True
+        )
+        if (await _next_line()).strip().lower() not in ("y", "yes"):
+            raise Error("Nothing was spent. To run without the question, add --yes.")
 
     async def watch(self, tallies: Sequence[Tally]) -> None:
         try:
@@ -73,6 +97,24 @@ class Progress:
 
     def _say(self, line: str) -> None:
         self._console.print(Text(line), soft_wrap=True)
+
+
+def _has_terminal() -> bool:
+    """And the use of it: a job in the background would be stopped for reading."""
+    with suppress(OSError, ValueError, AttributeError):
+        return sys.stderr.isatty() and os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    return False
+
+
+async def _next_line() -> str:
+    """On no thread of its own, so that Ctrl-C ends the wait."""
+    loop, typed = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(sys.stdin, typed.set)
+    try:
+        await typed.wait()
+    finally:
+        loop.remove_reader(sys.stdin)
+    return sys.stdin.readline()
 
 
 def _troubles(tallies: Sequence[Tally]) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from mtjudge.analysis.scope import the_one
-from mtjudge.api.launching import PathLike, options_for, wait_for
+from mtjudge.api.launching import PathLike, options_for, wait_for, with_budget
 from mtjudge.api.progress import Progress
 from mtjudge.api.running import Run, run_checked
 from mtjudge.benches import load_bench
@@ -47,6 +47,9 @@ def rejudge(
     ray_address: str | None = None,
     retry: str | Collection[str] = (),
     max_tokens: int | None = None,
+    budget_usd: float | None = None,
+    detach: bool = False,
+    ask_above_usd: float | None = None,
     quiet: bool = False,
 ) -> Run:
     """Have `judge` repeat the work of `old`, with its prompts and references.
@@ -54,14 +57,16 @@ def rejudge(
     `judge` is as in a sweep, or the name of one of `sweep`'s. That also gives the providers, and
     limits the work to its bench, questions and models. `sample` is a number of questions.
     """
-    options = options_for(db, workers, ray_address, retry, max_tokens)
+    options = options_for(db, workers, ray_address, retry, max_tokens, detach=detach)
     if sample is not None and sample < 1:
         raise InputError("--sample is a number of questions. Give 1 or more.")
     if sweep is not None and not isinstance(sweep, Sweep):
         sweep = Sweep.from_file(sweep)
     with open_to_read(options.database) as connection:
-        checked, earlier = _prepare(Reader(connection), judge, sweep, old, bench, sample)
-    finished = wait_for(run_checked(checked, options, progress := Progress(quiet)))
+        checked, earlier = _prepare(
+            Reader(connection), judge, sweep, old, bench, sample, budget_usd
+        )
+    finished = wait_for(run_checked(checked, options, progress := Progress(quiet, ask_above_usd)))
     new = checked.spec.judges[0].label
     was = f"{earlier.name}@v{earlier.number}" if earlier.name == new else earlier.label
     words = ["mtjudge", "diff-judges", was, new, *(["--db", str(db)] if db else [])]
@@ -76,6 +81,7 @@ def _prepare(
     old: str | None,
     bench: str | None,
     sample: int | None,
+    budget_usd: float | None,
 ) -> tuple[CheckedSweep, Stored]:
     versions, keys, labels = reader.versions(), None, None
     if sweep:
@@ -115,6 +121,7 @@ def _prepare(
         models=[{"name": models[id_].label} for id_ in sorted(players)],
         judges=[judge],
     )
+    spec = with_budget(spec, budget_usd)
     precedent = Precedent(earlier.definition, work)
     checked = check(spec, origin, reader.bench, will_call=True, judging=True, precedent=precedent)
     notices = [f"Repeating the work of {earlier.label} on {on_bench.label}.", *checked.notices]

@@ -2,23 +2,23 @@
 
 import shlex
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
 
 import pyarrow
 
 from mtjudge.analysis.ratings import Ratings
-from mtjudge.api.launching import PathLike, options_for, wait_for
+from mtjudge.api.launching import PathLike, options_for, wait_for, with_budget
 from mtjudge.api.leaderboard import View, leaderboard
 from mtjudge.api.progress import Progress
 from mtjudge.api.rows import Rows
 from mtjudge.api.status import status
 from mtjudge.config.sweep import Sweep, unpack
+from mtjudge.engine.assembly import Options
 from mtjudge.engine.binding import bind
-from mtjudge.engine.execution import Options, execute
-from mtjudge.engine.history import recall
-from mtjudge.engine.planning import calls_left
+from mtjudge.engine.execution import execute
+from mtjudge.engine.forecast import forecast
 from mtjudge.engine.preflight import CheckedSweep, check
 from mtjudge.store.connections import database_path, open_or_empty, open_to_read
 from mtjudge.store.reader import Reader, stored_bench
@@ -32,6 +32,8 @@ class Run:
     db: Path
     complete: bool
     """Whether no model lacks more of its results than `allow_missing` lets it."""
+    outcome: str
+    """As in `runs`: complete, incomplete, budget or detached."""
     results: Rows = field(repr=False)
     """As `Database.results(run=run_id)` gives them."""
     status: Rows = field(repr=False)
@@ -45,7 +47,9 @@ def plan(
     answers_only: bool = False,
     quiet: bool = False,
 ) -> Rows:
-    """The calls left for each model and judge. It makes no call and writes nothing."""
+    """The calls, tokens, cost and hours left for each model and judge.
+
+    It makes no call and writes nothing."""
     path = database_path(db)
     find_bench = partial(stored_bench, path)
     checked = check(*unpack(sweep), find_bench, will_call=False, judging=not answers_only)
@@ -54,19 +58,8 @@ def plan(
         job = bind(checked, reader.versions())
         for notice in job.notices:
             Progress(quiet).notice(notice)
-        history = recall(job, reader, retry=())
-        calls = calls_left(job, history, reader)
-    rows = [
-        {
-            "role": caller.role,
-            "name": caller.name,
-            "calls": calls[id_],
-            "wanted": history.graph.wanted[id_],
-            "ok": history.graph.stored_ok[id_],
-        }
-        for id_, caller in job.callers.items()
-    ]
-    return Rows(pyarrow.Table.from_pylist(rows))
+        forecasts = forecast(job, reader, retry=(), roughly=False)
+    return Rows(pyarrow.Table.from_pylist([asdict(each) for each in forecasts]))
 
 
 async def run_async(
@@ -78,22 +71,28 @@ async def run_async(
     answers_only: bool = False,
     retry: str | Collection[str] = (),
     max_tokens: int | None = None,
+    budget_usd: float | None = None,
+    detach: bool = False,
+    ask_above_usd: float | None = None,
     quiet: bool = False,
 ) -> Run:
     """Do what the sweep wants and the database lacks.
 
     `workers` is the number of Ray actors; 0 does without Ray. `retry` names the statuses of
     unusable results to ask for again, and `max_tokens` is the output cap for just those.
+    `detach` leaves batches running, for a later run to fetch. With `ask_above_usd`, a run that may
+    cost more asks first, if it is on a terminal.
 
     Cancelled once, it stores the calls in flight before it ends. Cancelled twice, it drops them.
     """
     spec, origin = unpack(sweep)
     flags = [*(["--db", str(db)] if db else []), *(["--answers-only"] if answers_only else [])]
     command = shlex.join(["mtjudge", "run", str(origin.file), *flags]) if origin.file else None
-    options = options_for(db, workers, ray_address, retry, max_tokens, command)
+    options = options_for(db, workers, ray_address, retry, max_tokens, command, detach)
     find_bench = partial(stored_bench, options.database)
+    spec = with_budget(spec, budget_usd)
     checked = check(spec, origin, find_bench, will_call=True, judging=not answers_only)
-    return await run_checked(checked, options, Progress(quiet))
+    return await run_checked(checked, options, Progress(quiet, ask_above_usd))
 
 
 async def run_checked(sweep: CheckedSweep, options: Options, progress: Progress) -> Run:
@@ -105,6 +104,7 @@ async def run_checked(sweep: CheckedSweep, options: Options, progress: Progress)
             run_id,
             options.database,
             complete=outcome == "complete",
+            outcome=outcome,
             results=Rows(leaderboard(reader, View(run=run_id), Ratings(reader))),
             status=Rows(status(reader, run_id)),
         )
@@ -119,6 +119,9 @@ def run(
     answers_only: bool = False,
     retry: str | Collection[str] = (),
     max_tokens: int | None = None,
+    budget_usd: float | None = None,
+    detach: bool = False,
+    ask_above_usd: float | None = None,
     quiet: bool = False,
 ) -> Run:
     """`run_async`, waited for."""
@@ -131,6 +134,9 @@ def run(
             answers_only=answers_only,
             retry=retry,
             max_tokens=max_tokens,
+            budget_usd=budget_usd,
+            detach=detach,
+            ask_above_usd=ask_above_usd,
             quiet=quiet,
         )
     )

@@ -24,6 +24,15 @@ _REMEDIES = {
     "not_found": "Check the model's id and 'base_url', then run again.",
     "parameter": "Change or remove that parameter in 'params' (or --max-tokens), then run again.",
     "drift": "Set a new 'revision' to start afresh, or 'allow_drift: true' to mix the two.",
+    "budget": "Run again to spend as much again, or raise --budget.",
+    "detached": "Run again to fetch them.",
+    "expired": f"The provider did not get to it within a day. {_AGAIN}",
+    "cancelled": _AGAIN,
+    "queue_full": "The provider's queue of batches is full. Run again when it has room.",
+    "lost_batch": (
+        "Run again with the key and URL that sent it. "
+        "To give it up, and pay for its calls again: {run} --retry lost-batch"
+    ),
     "content_filter": "It stays as it is. To ask again: {run} --retry blocked",
     "no_text": "To ask again: {run} --retry empty",
     "no_verdict": (

@@ -7,11 +7,14 @@ from typing import Annotated, Any
 from typer import Option
 from typer.core import TyperCommand
 
+from mtjudge.display import ASK_ABOVE_USD
+
 
 class Exit(IntEnum):
     ERROR = 1
     BAD_INPUT = 2
     RESULTS_MISSING = 3
+    BUDGET_REACHED = 4
     GATE_FAILED = 100
     INTERRUPTED = 130
 
@@ -43,6 +46,11 @@ Retry = Annotated[
 ]
 MaxTokens = Annotated[
     int | None, Option(metavar="N", help="The output cap for what --retry asks again.")
+]
+Budget = Annotated[float | None, Option(metavar="USD", help="The most that this run may spend.")]
+Detach = Annotated[bool, Option("--detach", help="Submit the batches, and leave them running.")]
+Yes = Annotated[
+    bool, Option("--yes", "-y", help=f"Do not ask, on a terminal, above ${ASK_ABOVE_USD}.")
 ]
 AnswersOnly = Annotated[bool, Option("--answers-only", help="Leave the judging for later.")]
 

@@ -11,7 +11,9 @@ import mtjudge
 from mtjudge.cli.options import (
     AnswersOnly,
     Bench,
+    Budget,
     Db,
+    Detach,
     Exit,
     Format,
     FormatFlag,
@@ -19,9 +21,10 @@ from mtjudge.cli.options import (
     RayAddress,
     Retry,
     Workers,
+    Yes,
 )
 from mtjudge.cli.signals import leaving_when_interrupted
-from mtjudge.display import counted
+from mtjudge.display import ASK_ABOVE_USD
 from mtjudge.errors import InputError
 
 
@@ -56,12 +59,10 @@ def plan(
     db: Db = None,
     form: FormatFlag = Format.TABLE,
 ) -> None:
-    """Check a sweep and count the calls left. Makes none."""
-    from mtjudge.cli.formats import print_rows, warn
+    """Check a sweep, and estimate its calls, cost and hours. Makes no call."""
+    from mtjudge.cli.plans import print_plan
 
-    rows = mtjudge.plan(sweep, db, answers_only=answers_only)
-    print_rows(rows.columns, rows, form)
-    warn(f"{counted(sum(row['calls'] for row in rows), 'call')} left.")
+    print_plan(mtjudge.plan(sweep, db, answers_only=answers_only), form)
 
 
 def run(
@@ -77,13 +78,20 @@ def run(
     ] = None,
     modes: Annotated[
         list[str] | None,
-        Option("--mode", metavar="MODE", help="With -m: single, pairwise-baseline, pairwise-all."),
+        Option(
+            "--mode",
+            metavar="MODE",
+            help="With -m: single, or pairwise-baseline, -all or -adaptive.",
+        ),
     ] = None,
     baseline: Annotated[str | None, Option(metavar="NAME", help="With -m: the baseline.")] = None,
     limit: Annotated[int | None, Option(metavar="N", help="With -m: only N questions.")] = None,
     answers_only: AnswersOnly = False,
     retry: Retry = None,
     max_tokens: MaxTokens = None,
+    budget: Budget = None,
+    detach: Detach = False,
+    yes: Yes = False,
     workers: Workers = None,
     ray_address: RayAddress = None,
     db: Db = None,
@@ -111,6 +119,9 @@ def run(
             answers_only=answers_only,
             retry=_split(retry),
             max_tokens=max_tokens,
+            budget_usd=budget,
+            detach=detach,
+            ask_above_usd=None if yes else ASK_ABOVE_USD,
         )
     _report(finished, form)
 
@@ -129,6 +140,9 @@ def rejudge(
     bench: Bench = None,
     retry: Retry = None,
     max_tokens: MaxTokens = None,
+    budget: Budget = None,
+    detach: Detach = False,
+    yes: Yes = False,
     workers: Workers = None,
     ray_address: RayAddress = None,
     db: Db = None,
@@ -147,6 +161,9 @@ def rejudge(
             ray_address=ray_address,
             retry=_split(retry),
             max_tokens=max_tokens,
+            budget_usd=budget,
+            detach=detach,
+            ask_above_usd=None if yes else ASK_ABOVE_USD,
         )
     _report(finished, form)
 
@@ -171,6 +188,10 @@ def report_spend(finished: "mtjudge.Run", form: Format = Format.TABLE) -> None:
         print_status(finished.status, form)
     for line in describe_failures(finished.status):
         warn(line)
-    if not finished.complete:
+    if finished.outcome == "detached":
+        warn("\nThe batches are running. Run the same command later to fetch them and go on.")
+    elif not finished.complete:
         warn("\nResults are missing. The figures rest only on those that are counted beside them.")
-        raise typer.Exit(Exit.RESULTS_MISSING)
+        raise typer.Exit(
+            Exit.BUDGET_REACHED if finished.outcome == "budget" else Exit.RESULTS_MISSING
+        )

@@ -4,7 +4,7 @@ import io
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from dotenv import dotenv_values
@@ -73,10 +73,18 @@ def provider_of(spec: SweepSpec, model_id: str) -> Provider:
     )
 
 
+def describe_endpoint(spec: SweepSpec, model_id: str) -> Endpoint:
+    """With no URL or key: enough to price a call, and not to make one."""
+    name, _, model = model_id.partition("/")
+    provider = provider_of(spec, model_id)
+    price = spec.prices.get(model_id) or spec.prices.get(name)
+    return Endpoint(name, model, provider.api, "", price=price, price_list=provider.price_list)
+
+
 def find_endpoint(
     spec: SweepSpec, model_id: str, own_url: str | None, environment: Mapping[str, str]
 ) -> Endpoint:
-    name, _, model = model_id.partition("/")
+    name = model_id.partition("/")[0]
     provider, stated = provider_of(spec, model_id), spec.providers.get(name, ProviderSpec())
     written_url = own_url or environment.get(provider.url_variable or "") or provider.base_url
     if not written_url:
@@ -92,10 +100,8 @@ def find_endpoint(
     expanded = _VARIABLE.findall(" ".join([written_url, *stated.headers.values()]))
     secrets = {key, url.password, *url.query.values(), *(environment[v] for v in expanded)}
     secrets |= {word for value in headers.values() for word in value.split()[-1:]}
-    return Endpoint(
-        provider=name,
-        model=model,
-        api=provider.api,
+    return replace(
+        describe_endpoint(spec, model_id),
         base_url=str(url),
         key=key,
         headers=headers,
@@ -103,8 +109,6 @@ def find_endpoint(
             sorted((s for s in secrets if s and len(s) >= _SHORTEST_SECRET), key=len, reverse=True)
         ),
         timeout=stated.timeout,
-        price=spec.prices.get(model_id) or spec.prices.get(name),
-        price_list=provider.price_list,
     )
 
 

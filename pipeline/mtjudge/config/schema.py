@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -19,12 +19,11 @@ from pydantic_core import PydanticCustomError
 from mtjudge.errors import suggest
 
 Api = Literal["openai", "anthropic", "gemini"]
-Mode = Literal["single", "pairwise-baseline", "pairwise-all"]
+Mode = Literal["single", "pairwise-baseline", "pairwise-all", "pairwise-adaptive"]
 Parser = Literal["default", "fastchat"]
 Params = dict[str, JsonValue]
 Scale = tuple[float, float]
 
-NOT_SUPPORTED = "is not supported by this version of mtjudge"
 EVERY_CATEGORY = "*"
 VERSIONED_NAME = re.compile(r"(.+)@v(\d{1,9})")
 OUTPUT_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens")
@@ -37,12 +36,6 @@ def _listed(value: object) -> object:
 
 def _lower_case(value: object) -> object:
     return value.lower() if isinstance(value, str) else value
-
-
-def _supported_mode(value: object) -> object:
-    if value == "pairwise-adaptive":
-        raise ValueError(f"'pairwise-adaptive' {NOT_SUPPORTED}. Use 'pairwise-all'.")
-    return _lower_case(value)
 
 
 def _by_category(value: object) -> object:
@@ -93,7 +86,7 @@ Line = Annotated[str, AfterValidator(_one_line)]
 Lines = Annotated[tuple[Line, ...], BeforeValidator(_listed), Field(min_length=1)]
 ModelId = Annotated[Line, AfterValidator(_provider_and_model)]
 Modes = Annotated[
-    tuple[Annotated[Mode, BeforeValidator(_supported_mode)], ...],
+    tuple[Annotated[Mode, BeforeValidator(_lower_case)], ...],
     BeforeValidator(_listed),
     Field(min_length=1),
 ]
@@ -109,7 +102,6 @@ read_scale: Callable[[object], Scale] = TypeAdapter(
 
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
-    reserved_keys: ClassVar[tuple[str, ...]] = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -119,9 +111,7 @@ class Section(BaseModel):
         if not isinstance(data, dict):
             return data
         unknown = {
-            key: f"'{key}' {NOT_SUPPORTED}. Remove it."
-            if key in cls.reserved_keys
-            else f"unknown key '{key}'. {suggest(str(key), cls.model_fields)}"
+            key: f"unknown key '{key}'. {suggest(str(key), cls.model_fields)}"
             for key in data
             if key not in cls.model_fields
         }
@@ -134,8 +124,6 @@ class Section(BaseModel):
 class CallerSpec(Section):
     """What candidates and judges have in common."""
 
-    reserved_keys = ("batch",)
-
     name: Line | None = None
     model: ModelId | None = None
     params: Annotated[Params, AfterValidator(_sendable)] = {}
@@ -143,6 +131,7 @@ class CallerSpec(Section):
     base_url: Line | None = None
     meta: Params = {}
     allow_drift: bool = False
+    batch: bool = False
 
     @property
     def label(self) -> str:
@@ -221,18 +210,24 @@ class Selection(Section):
     tags: Lines | None = None
 
 
-class SweepSpec(Section):
-    reserved_keys = ("budget_usd", "adaptive")
+class Adaptive(Section):
+    share: Annotated[float, Field(gt=0, le=1)] | None = None
+    width: Positive | None = None
+    seed: Annotated[int, Field(ge=0)] = 0
 
+
+class SweepSpec(Section):
     bench: Line = "mt-bench"
     questions: Selection = Selection()
     modes: Modes | None = None
     baseline: Annotated[dict[str, Line], BeforeValidator(_by_category)] = {}
     """By category. One name for all of them stands under EVERY_CATEGORY."""
+    adaptive: Adaptive = Adaptive()
     models: Annotated[tuple[ModelSpec, ...], BeforeValidator(_listed), Field(min_length=1)]
     judges: Annotated[tuple[JudgeSpec, ...], BeforeValidator(_listed), Field(min_length=1)]
     providers: dict[Annotated[str, AfterValidator(str.lower)], ProviderSpec] = {}
     limits: dict[str, Limit] = {}
     prices: dict[str, Price] = {}
+    budget_usd: Dollars | None = None
     patience: Annotated[float, Field(ge=0)] | None = None
     allow_missing: Annotated[float, Field(ge=0, le=1)] = 0

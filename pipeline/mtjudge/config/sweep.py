@@ -80,7 +80,8 @@ def derive(sweep: Sweep | str | os.PathLike[str] | None, **keys: Any) -> tuple[S
     if sweep is None:
         return unpack(Sweep(**keys))
     spec, origin = unpack(sweep)
-    kept = spec.model_dump(exclude={"bench", "questions", "modes", "baseline", "models", "judges"})
+    work = {"bench", "questions", "modes", "baseline", "adaptive", "models", "judges"}
+    kept = spec.model_dump(exclude=work)
     # Its lines are not those of the new keys.
     origin = Origin(origin.folder)
     return _check(_plain(kept | keys), origin), origin

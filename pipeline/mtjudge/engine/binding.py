@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from mtjudge.analysis.adaptive import Tournament
 from mtjudge.config.definitions import JudgeDefinition, Kind, ModelDefinition, imported
 from mtjudge.config.schema import JudgeSpec
 from mtjudge.config.versions import Version, Versions
@@ -9,8 +10,10 @@ from mtjudge.engine.graph import Task
 from mtjudge.engine.job import Caller, Job
 from mtjudge.engine.preflight import CheckedSweep
 from mtjudge.errors import InputError, some
-from mtjudge.judging.lineups import Lineup, lineups
+from mtjudge.judging.lineups import NOBODY, Lineup, lineups
 from mtjudge.store.records import Use
+
+USUAL_SHARE = 0.1
 
 
 def bind(sweep: CheckedSweep, versions: Versions) -> Job:
@@ -22,7 +25,7 @@ def bind(sweep: CheckedSweep, versions: Versions) -> Job:
     for entry in sweep.entries:
         kind: Kind = "judge" if isinstance(entry.spec, JudgeSpec) else "model"
         label, where = entry.spec.label, sweep.origin.at(*entry.keys)
-        if entry.definition:
+        if entry.definition and entry.endpoint:
             version = versions.adopt(kind, label, entry.definition)
             id_ = version.id
             callers[id_] = Caller(version, entry.spec, entry.endpoint, _lineage(version, versions))
@@ -38,7 +41,7 @@ def bind(sweep: CheckedSweep, versions: Versions) -> Job:
         for name, categories in sweep.baselines
     }
     wanted = lineups(sweep.modes, [*ids["judge"].values()], [*ids["model"].values()], baselines)
-    picks = None
+    picks = set()
     if sweep.precedent and sweep.precedent.work is not None:
         [judge] = ids["judge"].values()
         picks = {
@@ -46,12 +49,28 @@ def bind(sweep: CheckedSweep, versions: Versions) -> Job:
             for key, turn, *models in sweep.precedent.work
             if key in sweep.questions
         }
-        played = {pick.lineup for pick in picks}
-        wanted = {each: None for each in wanted if not each.judge or each in played}
+        answers = (Lineup(NOBODY, model) for model in ids["model"].values())
+        wanted = dict.fromkeys([*answers, *sorted({pick.lineup for pick in picks})], ())
+    tournaments = [
+        _tournament(sweep, bench.id, judge, [*ids["model"].values()])
+        for judge in ids["judge"].values()
+        if "pairwise-adaptive" in sweep.modes
+    ]
     uses = [Use(c.version, c.spec.meta, c.url_digest) for c in callers.values()]
     uses += [Use(bench), *(Use(versions.by_id[id_]) for id_ in stored.published)]
     notices = [*dict.fromkeys(sweep.notices), *versions.changes, *_moved(callers)]
-    return Job(sweep, bench, callers, stored.labels, stored.published, wanted, picks, uses, notices)
+    return Job(
+        sweep,
+        bench,
+        callers,
+        stored.labels,
+        stored.published,
+        wanted,
+        picks,
+        tournaments,
+        uses,
+        notices,
+    )
 
 
 class _StoredModels:
@@ -81,6 +100,13 @@ class _StoredModels:
         id_ = self._versions.adopt("model", name, definition).id
         self.labels[id_], self.published[id_] = name, answers
         return id_
+
+
+def _tournament(sweep: CheckedSweep, bench: int, judge: int, models: list[int]) -> Tournament:
+    stated = sweep.spec.adaptive
+    share = stated.share or (None if stated.width else USUAL_SHARE)
+    turns = {key: question.asked_turns for key, question in sweep.questions.items()}
+    return Tournament(bench, judge, models, list(turns), share, stated.width, stated.seed, turns)
 
 
 def _lineage(

@@ -1,5 +1,6 @@
 """One HTTP attempt. Whatever happens, the outcome is a value."""
 
+import io
 import socket
 import time
 import urllib.request
@@ -10,17 +11,20 @@ from typing import NamedTuple
 
 import aiohttp
 from pydantic_core import to_json
+from yarl import URL
 
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.files import MEGABYTE
 from mtjudge.config.schema import Params
 from mtjudge.providers import read_response, write_request
+from mtjudge.providers.batches.values import RefusedError
 from mtjudge.providers.limits import Amounts, limits_in
 from mtjudge.providers.parameters import cap_of
 from mtjudge.providers.prices import priced
-from mtjudge.providers.values import Failure, Messages, Reply
+from mtjudge.providers.values import Cuts, Failure, Messages, Reply
 
 CONNECT_SECONDS = 30
+BATCH_FILE_SECONDS = 1800
 MAX_REPLY_BYTES = 16 * MEGABYTE
 MAX_STREAM_BYTES = 64 * MEGABYTE
 KEEP_ALIVE_SECONDS = 60
@@ -40,10 +44,14 @@ def open_session() -> aiohttp.ClientSession:
 
 
 async def attempt(
-    session: aiohttp.ClientSession, endpoint: Endpoint, messages: Messages, params: Params
+    session: aiohttp.ClientSession,
+    endpoint: Endpoint,
+    messages: Messages,
+    params: Params,
+    cuts: Cuts | None,
 ) -> Response:
     request, seconds = (
-        write_request(endpoint, messages, params),
+        write_request(endpoint, messages, params, cuts),
         endpoint.seconds_for(cap_of(params)),
     )
     started = time.monotonic()
@@ -64,7 +72,7 @@ async def attempt(
         failure = _broken(error, endpoint, seconds)
         if request.streams and content and failure.cause == "connection":
             failure = replace(failure, cause="broken_stream")  # What was written is billed.
-        return Response(failure, {})
+        return Response(failure, {}, time.monotonic() - started)
     if len(content) > most_bytes:
         limit = f"{most_bytes // MEGABYTE} MB"
         return Response(Failure("oversized", f"the reply was cut off at the limit of {limit}"), {})
@@ -74,6 +82,31 @@ async def attempt(
     elif outcome.billed:
         outcome = replace(outcome, billed=priced(outcome.billed, endpoint, datetime.now(UTC)))
     return Response(outcome, limits_in(endpoint, response.headers), time.monotonic() - started)
+
+
+async def exchange(
+    session: aiohttp.ClientSession, endpoint: Endpoint, url: URL, body: bytes | None, kind: str
+) -> bytes:
+    """With a batch API, whose files are large."""
+    headers = {**write_request(endpoint, (("user", ""),), {}).headers, "content-type": kind}
+    try:
+        async with session.request(
+            "GET" if body is None else "POST",
+            url,
+            data=None if body is None else io.BytesIO(body),
+            headers=headers,
+            proxy=_proxy_for(url.scheme, url.host or ""),
+            timeout=aiohttp.ClientTimeout(BATCH_FILE_SECONDS, sock_connect=CONNECT_SECONDS),
+            allow_redirects=False,
+        ) as response:
+            content = await response.read()
+    except (aiohttp.ClientError, OSError, ValueError) as error:
+        raise RefusedError(_broken(error, endpoint, BATCH_FILE_SECONDS)) from None
+    if response.status != 200:
+        failure = read_response(endpoint, response.status, response.headers, content)
+        assert isinstance(failure, Failure)
+        raise RefusedError(failure)
+    return content
 
 
 def _broken(error: Exception, endpoint: Endpoint, seconds: float) -> Failure:

@@ -4,7 +4,7 @@ Judgments are many times the answers, so they are never listed ahead. An answer 
 judge's queue, and turns into its grade and verdicts only when that judge has room for them.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from heapq import heapify, heappop, heappush
 from itertools import islice
@@ -43,10 +43,12 @@ class WorkGraph:
         lineups: Lineups,
         stored: Iterable[tuple[int, int, int, int, int, str]],
         redo: Collection[str],
-        picks: Set[Task] | None = None,
+        picks: Set[Task] = frozenset(),
     ) -> None:
-        """Stored results with a status in `redo` go again. `picks` limits the judgments."""
-        self._picks = picks
+        """Stored results with a status in `redo` go again. The answers for `picks` are stored."""
+        self.horizon = len(questions)
+        """Only the questions before this position are handed out."""
+        self._offered: defaultdict[int, deque[Task]] = defaultdict(deque)
         self._questions = questions
         self._positions = {question: position for position, question in enumerate(questions)}
         self._lineups = _by_question(lineups, questions)
@@ -55,24 +57,47 @@ class WorkGraph:
         self._answered: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
         self._queues: defaultdict[int, list[_Queued]] = defaultdict(list)
         self._current: dict[int, Iterator[Task]] = {}
-        whole = {each: at for each, at in lineups.items() if picks is None or not each.judge}
-        self.wanted = _count_wanted(whole, questions.values())
-        self.wanted.update(pick.lineup.judge for pick in picks or ())
+        self.wanted = _count_wanted(lineups, questions.values())
+        self.wanted.update(pick.lineup.judge for pick in picks)
         self.stored_ok: Counter[int] = Counter()
         self.stored_unusable: Counter[int] = Counter()
-        self._resume(stored, redo)
+        self._resume(stored, redo, picks)
+        self.offer(p for p in picks if p.lineup not in self._settled.get((p.question, p.turn), ()))
 
     def take(self, caller: int, most: int) -> list[Task]:
         """Hand out tasks that are ready. Each is handed out once."""
-        tasks = list(islice(self._current.get(caller, ()), most))
-        while len(tasks) < most and self._queues[caller]:
-            self._current[caller] = self._expand(caller, heappop(self._queues[caller]))
+        offered, queue, tasks = self._offered[caller], self._queues[caller], list[Task]()
+        while len(tasks) < most and offered and self._positions[offered[0].question] < self.horizon:
+            tasks.append(offered.popleft())
+        tasks += islice(self._current.get(caller, ()), most - len(tasks))
+        while len(tasks) < most and queue and queue[0].position < self.horizon:
+            self._current[caller] = self._expand(caller, heappop(queue))
             tasks += islice(self._current[caller], most - len(tasks))
         return tasks
 
+    def offer(self, tasks: Iterable[Task]) -> None:
+        """Tasks that are ready: picked ones, or ones that were handed out and must go again."""
+        for task in sorted(tasks, key=lambda t: (self._positions[t.question], t), reverse=True):
+            self._offered[task.lineup.caller].appendleft(task)
+
+    def left_by_question(self) -> list[int]:
+        """About how many results each lacks, in their order."""
+        picked = Counter(task.question for tasks in self._offered.values() for task in tasks)
+        return [
+            picked[key]
+            + sum(
+                max(0, len(self._lineups[key]) - len(self._settled.get((key, turn), ())))
+                for turn in question.asked_turns
+            )
+            for key, question in self._questions.items()
+        ]
+
     def take_about_another_question(self, caller: int, avoid: Collection[int]) -> list[Task]:
         """One task, out of turn, if there is any."""
-        queue = self._queues[caller]
+        queue, offered = self._queues[caller], self._offered[caller]
+        if task := next((task for task in offered if task.question not in avoid), None):
+            offered.remove(task)
+            return [task]
         for index in reversed(range(len(queue))):
             if queue[index].question not in avoid:
                 tasks = list(self._expand(caller, queue.pop(index)))
@@ -94,12 +119,17 @@ class WorkGraph:
             heappush(self._queues[model], _Queued(position, turn + 1, question))
 
     def _resume(
-        self, stored: Iterable[tuple[int, int, int, int, int, str]], redo: Collection[str]
+        self,
+        stored: Iterable[tuple[int, int, int, int, int, str]],
+        redo: Collection[str],
+        picks: Set[Task],
     ) -> None:
         for question, turn, judge, model, opponent, status in stored:
             wanted = self._lineups.get(question)
             lineup = wanted and wanted.get((judge, model, opponent))
-            if lineup and status not in redo and self._is_picked(question, turn, lineup):
+            if picks and (pick := Task(question, turn, Lineup(judge, model, opponent))) in picks:
+                lineup = pick.lineup
+            if lineup and status not in redo:
                 self._settled[question, turn].add(lineup)
                 (self.stored_ok if status == "ok" else self.stored_unusable)[lineup.caller] += 1
                 if status == "ok" and not judge:
@@ -122,12 +152,8 @@ class WorkGraph:
             possible = [(NOBODY, caller, NOBODY)]
         wanted, settled = self._lineups[question], self._settled.get((question, turn), ())
         for ids in possible:
-            lineup = wanted.get(ids)
-            if lineup and lineup not in settled and self._is_picked(question, turn, lineup):
+            if (lineup := wanted.get(ids)) and lineup not in settled:
                 yield Task(question, turn, lineup)
-
-    def _is_picked(self, question: int, turn: int, lineup: Lineup) -> bool:
-        return self._picks is None or not lineup.judge or (question, turn, lineup) in self._picks
 
 
 def _by_question(
@@ -136,7 +162,7 @@ def _by_question(
     """The lineups of each question, found by their ids. Questions share these tables."""
 
     def table(category: str | None) -> dict[tuple[int, ...], Lineup]:
-        return {each: each for each, where in lineups.items() if not where or category in where}
+        return {each: each for each, where in lineups.items() if where is None or category in where}
 
     usual = table(None)
     special = {name: table(name) for name in {n for where in lineups.values() for n in where or ()}}
@@ -148,5 +174,5 @@ def _count_wanted(lineups: Lineups, questions: Iterable[Question]) -> Counter[in
     all_turns = turns.total()
     wanted: Counter[int] = Counter()
     for lineup, where in lineups.items():
-        wanted[lineup.caller] += sum(turns[category] for category in where) if where else all_turns
+        wanted[lineup.caller] += all_turns if where is None else sum(turns[name] for name in where)
     return wanted

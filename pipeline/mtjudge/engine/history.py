@@ -1,16 +1,17 @@
 """What earlier runs left for this one."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Set
 from dataclasses import dataclass
 from itertools import chain
 
-from mtjudge.engine.graph import WorkGraph
+from mtjudge.display import counted
+from mtjudge.engine.graph import Task, WorkGraph
 from mtjudge.engine.job import Job
 from mtjudge.errors import refuse
-from mtjudge.judging.lineups import NOBODY
+from mtjudge.judging.lineups import NOBODY, Lineup
 from mtjudge.providers.parameters import RAISED_CAP, Adaptations
 from mtjudge.store.reader import Reader
-from mtjudge.store.records import ResultRecord
+from mtjudge.store.records import BatchRecord, ResultRecord
 
 
 @dataclass(frozen=True)
@@ -18,9 +19,23 @@ class History:
     graph: WorkGraph
     supplied: list[ResultRecord]
     """Answers that cost nothing and are not stored yet."""
+    picks: Set[Task]
+    batches: dict[int, list[BatchRecord]]
+    """The open ones, by who can fetch them: NOBODY, if this sweep has no such caller."""
     attempts: dict[str, int]
     served_models: dict[int, list[str]]
     adaptations: dict[int, Adaptations]
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.served_models)
+
+    @property
+    def notices(self) -> list[str]:
+        if others := self.batches.get(NOBODY):
+            calls = counted(sum(len(batch.calls) for batch in others), "call")
+            return [f"Batches of {calls} are still out for another sweep. Run it to fetch them."]
+        return []
 
 
 def recall(job: Job, reader: Reader, retry: Collection[str]) -> History:
@@ -28,23 +43,29 @@ def recall(job: Job, reader: Reader, retry: Collection[str]) -> History:
     judges = [id_ for id_, caller in job.callers.items() if caller.role == "judge"]
     supplied = list(_supplied(job, reader))
     stored = chain(reader.results(models, judges), (record[:6] for record in supplied))
-    graph = WorkGraph(job.questions, job.lineups, stored, {"failed", *retry}, job.picks)
+    picks = job.picks | set(_played(job, reader, models))
+    graph = WorkGraph(job.questions, job.lineups, stored, {"failed", *retry}, picks)
     refuse(
         [
             f"{job.sweep.origin.at('models')}: '{name}' has no stored answer to any of these "
             "questions. Add 'model: provider/model' to call it, or leave it out."
             for id_, name in job.stored_models.items()
-            if not graph.stored_ok[id_]
+            if graph.wanted[id_] and not graph.stored_ok[id_]
         ]
     )
+    batches = _open_batches(job, reader)
     with_work = {
         id_: caller
         for id_, caller in job.callers.items()
         if graph.stored_ok[id_] + graph.stored_unusable[id_] < graph.wanted[id_]
+        or id_ in batches
+        or (job.tournaments and id_ in judges)
     }
     return History(
         graph,
         supplied,
+        picks,
+        batches,
         reader.attempts([caller.name for caller in with_work.values()]),
         {id_: reader.served_models(caller.lineage) for id_, caller in with_work.items()},
         {
@@ -54,6 +75,23 @@ def recall(job: Job, reader: Reader, retry: Collection[str]) -> History:
             if caller.url_digest == caller.version.url_digest
         },
     )
+
+
+def _played(job: Job, reader: Reader, models: list[int]) -> Iterator[Task]:
+    """A tournament rests on every stored verdict, so a failure among them is this run's too."""
+    judges = [tournament.judge_id for tournament in job.tournaments]
+    for question, turn, *ids, _ in reader.results(models, judges) if judges else ():
+        if question in job.questions and job.lineups.get(lineup := Lineup(*ids)) == ():
+            yield Task(question, turn, lineup)
+
+
+def _open_batches(job: Job, reader: Reader) -> dict[int, list[BatchRecord]]:
+    """Another version of a name may ask the very same calls, and may reach the same provider."""
+    found: dict[int, list[BatchRecord]] = {}
+    for batch in reader.open_batches():
+        heirs = (id_ for id_, caller in job.callers.items() if batch.caller_id in caller.lineage)
+        found.setdefault(next(heirs, NOBODY), []).append(batch)
+    return found
 
 
 def _supplied(job: Job, reader: Reader) -> Iterator[ResultRecord]:

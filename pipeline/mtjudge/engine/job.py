@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from mtjudge.analysis.adaptive import Tournament
 from mtjudge.config.definitions import (
     BenchDefinition,
     JudgeDefinition,
@@ -32,7 +33,7 @@ class Caller:
 
     version: Version[ModelDefinition | JudgeDefinition]
     spec: CallerSpec
-    endpoint: Endpoint | None
+    endpoint: Endpoint
     lineage: tuple[int, ...]
     """The versions of this name that claim the same weights: the same model and revision."""
 
@@ -46,7 +47,7 @@ class Caller:
 
     @property
     def url_digest(self) -> str | None:
-        if not self.endpoint:
+        if not self.endpoint.base_url:
             return None
         # A query often holds a key, and a new key is not a new server.
         return digest(self.endpoint.base_url.partition("?")[0])
@@ -71,8 +72,10 @@ class Job:
     published: Mapping[int, Mapping[str, str]]
     """Of those, the bench's own baselines, with their answers by question id."""
     lineups: Lineups
-    picks: Set[Task] | None
-    """The only judgments that are wanted; None for all that the lineups make."""
+    picks: Set[Task]
+    """Single judgments that are wanted, beyond the lineups' categories."""
+    tournaments: Sequence[Tournament]
+    """For each judge, where pairing is adaptive."""
     uses: Sequence[Use]
     notices: Sequence[str]
 

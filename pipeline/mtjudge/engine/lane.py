@@ -7,17 +7,22 @@ from typing import Any
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_result
 
-from mtjudge.engine.flow.gate import Ask, Gate
+from mtjudge.engine.flow.gate import Ask, Gate, Permit
 from mtjudge.engine.flow.health import Suspect
 from mtjudge.engine.job import Call, Caller
 from mtjudge.engine.ledger import Ledger
 from mtjudge.engine.monitor import Monitor
 from mtjudge.engine.pool import Pool
+from mtjudge.engine.prefixes import LOOK_AHEAD, Prefixes
+from mtjudge.engine.purse import Purse, charge
 from mtjudge.engine.retries import LOST, Attempts
+from mtjudge.providers.caching import NO_MARKS
 from mtjudge.providers.limits import rough_tokens
 from mtjudge.providers.parameters import Adaptations, adapted, cap_of, give_way
-from mtjudge.providers.values import Failure, Reply
+from mtjudge.providers.prices import worst_cost
+from mtjudge.providers.values import Cuts, Failure, Reply
 from mtjudge.store.reader import StoredReply
+from mtjudge.store.records import Sent
 
 # Calls that wait at the gate, ready to go.
 QUEUED = 16
@@ -27,7 +32,7 @@ QUESTIONS_THAT_PROVE = 3
 SCOUT_SECONDS = 1
 
 Outcome = StoredReply | Failure | None
-"""None where the lane closed before the call had an answer."""
+"""None where the lane closed, or the budget ran short, before the call had an answer."""
 
 _ADAPTED = Failure("parameter", "sent before a parameter was adapted", 0, should_retry=True)
 
@@ -40,15 +45,18 @@ class Lane:
         pool: Pool,
         ledger: Ledger,
         monitor: Monitor,
+        purse: Purse,
+        prefixes: Prefixes,
         adaptations: Adaptations,
         served_models: Sequence[str],
     ) -> None:
-        self.caller = caller
+        self.caller, self.endpoint, self.prefixes = caller, caller.endpoint, prefixes
+        self._purse = purse
         self.closed = False
         self.changed = asyncio.Event()
         """Set when there may be room for another call."""
         self._gate, self._pool, self._ledger, self._monitor = gate, pool, ledger, monitor
-        self._adaptations = adaptations
+        self.adaptations = adaptations
         self._first_served: str | None = None
         self._rejected: list[int] = []
         self._waits: set[asyncio.Future[Any]] = set()
@@ -61,7 +69,8 @@ class Lane:
     def room(self, flights: int) -> int:
         usual = self._gate.concurrency + QUEUED
         # A call that backs off leaves its place to another, but not without end.
-        return max(0, usual + min(self._backing_off, 8 * usual) - flights)
+        room = max(0, usual + min(self._backing_off, 8 * usual) - flights)
+        return max(room, LOOK_AHEAD) if room and self.prefixes.wants_company else room
 
     def questions_in_doubt(self) -> set[int]:
         """Those whose calls keep failing, when a call about another would tell whether all do."""
@@ -72,14 +81,21 @@ class Lane:
     async def call(self, call: Call, extra: Adaptations, first: bool) -> Outcome:
         cap = cap_of(adapted(call.request.params, extra))
         ask = Ask(Suspect(call.id, call.task.question), rough_tokens(call.request.messages), cap)
-        attempts = Attempts()
-        outcome = await self._attempt(call, ask, extra, attempts, first)
+        attempts, (cuts, writes, reads) = Attempts(), self.prefixes.claim(call)
+        for written in reads:
+            await written.wait()
+        # A reader goes ahead of the queue, while the cache still holds its prefix.
+        outcome = await self._attempt(call, ask, extra, cuts, attempts, first or bool(reads))
+        for written in writes:
+            written.set()
         if not _worth_retrying(outcome):  # Nearly always; so only the rest pay for the machinery.
             return outcome
         earlier = [outcome]
 
         async def again() -> Outcome:
-            return earlier.pop() if earlier else await self._attempt(call, ask, extra, attempts)
+            return (
+                earlier.pop() if earlier else await self._attempt(call, ask, extra, cuts, attempts)
+            )
 
         return await AsyncRetrying(
             retry=retry_if_result(_worth_retrying),
@@ -98,7 +114,7 @@ class Lane:
         if served == self._first_served:
             return None
         failure = Failure("drift", f"the provider served '{self._first_served}', then '{served}'")
-        self._stop(failure)
+        self.stop(failure)
         return failure
 
     def close(self) -> None:
@@ -109,35 +125,73 @@ class Lane:
             if not wait.done():
                 wait.set_result(None)
 
+    def stop(self, failure: Failure) -> None:
+        if not self.closed:
+            self.close()
+            self._ledger.note_stop(self.caller.version.id, failure.cause, failure.message)
+            self._monitor.notice(f"{self.caller.name} is stopped: {failure.message}")
+
     async def _attempt(
-        self, call: Call, ask: Ask, extra: Adaptations, attempts: Attempts, first: bool = False
+        self,
+        call: Call,
+        ask: Ask,
+        extra: Adaptations,
+        cuts: Cuts,
+        attempts: Attempts,
+        first: bool = False,
     ) -> Outcome:
         await self._follow_the_scout(call)
-        permit = None if self.closed else await self._unless_closed(self._gate.enter(ask, first))
-        if not permit:
+        if not (cleared := await self._clear(call, ask, extra, first)):
+            self._scouted.set()
             return None
         if self._scout == call.id:
             asyncio.get_running_loop().call_later(SCOUT_SECONDS, self._scouted.set)
-        sent_with, was_down = self._adaptations, self._gate.health.down_since is not None
+        (permit, worst, sent_with), was_down = cleared, self._gate.health.down_since is not None
         params = adapted(call.request.params, sent_with | extra)
-        response = await self._pool.send(self.caller.version.id, call.request.messages, params)
+        response = await self._pool.send(
+            self.caller.version.id,
+            call.request.messages,
+            params,
+            None if NO_MARKS in sent_with else cuts,
+        )
         outcome, limits, seconds = response or (LOST, {}, 0)
         self._gate.leave(permit, outcome if response else None, limits, seconds)
+        if self._purse.is_capped:
+            self._purse.settle(worst, charge(outcome if response else None, seconds, worst))
         self._monitor.endpoint(self.caller, self._gate, outcome)
         self.changed.set()
         if billed := outcome if isinstance(outcome, Reply) else outcome.billed:
-            attempt = self._ledger.note_reply(call, billed, sent_with | extra)
+            sent = Sent(ask.rough_tokens, sent_with | extra)
+            attempt = self._ledger.note_reply(
+                call.id, self.caller.version.id, billed, sent, seconds
+            )
             self._monitor.billed(self.caller, billed)
         if isinstance(outcome, Reply):
             self._scouted.set()
             return StoredReply(outcome, attempt, self._ledger.run_id)
-        if outcome.parameter and self._adapt(outcome, sent_with, extra):
+        if outcome.parameter and self.adapt(outcome, sent_with, extra):
             return _ADAPTED
         self._scouted.set()
         if outcome.billed or not was_down:
             attempts.count(outcome)
         self._stop_if_hopeless(call, outcome)
         return outcome
+
+    async def _clear(
+        self, call: Call, ask: Ask, extra: Adaptations, first: bool
+    ) -> tuple[Permit, float, Adaptations] | None:
+        """With the purse and then the gate. Gives what was set aside, and for which parameters."""
+        worst, capped, priced_with = 0.0, self._purse.is_capped, self.adaptations
+        if capped:
+            params = adapted(call.request.params, priced_with | extra)
+            worst = worst_cost(self.endpoint, call.request.messages, params, batched=False)
+            if self.closed or not await self._purse.reserve(worst):
+                return None
+        if not self.closed and (permit := await self._unless_closed(self._gate.enter(ask, first))):
+            return permit, worst, priced_with if capped else self.adaptations
+        if capped:
+            self._purse.settle(worst, 0)
+        return None
 
     async def _follow_the_scout(self, call: Call) -> None:
         """The first call goes alone, so that a wrong key or parameter costs one refusal."""
@@ -160,16 +214,16 @@ class Lane:
         finally:
             self._waits.remove(wait)
 
-    def _adapt(self, failure: Failure, sent_with: Adaptations, extra: Adaptations) -> bool:
-        if sent_with != self._adaptations:
+    def adapt(self, failure: Failure, sent_with: Adaptations, extra: Adaptations) -> bool:
+        """Give way on a refused parameter, and say whether another try may then do better."""
+        if sent_with != self.adaptations:
             return True
-        assert self.caller.endpoint
         definition = self.caller.version.definition
         chosen = adapted(definition.params, extra)
-        next_try = give_way(self.caller.endpoint, failure, definition.defaults, chosen, sent_with)
+        next_try = give_way(self.endpoint, failure, definition.defaults, chosen, sent_with)
         if next_try is None:
             return False
-        self._adaptations = next_try
+        self.adaptations = next_try
         [(name, change)] = next_try.items() - sent_with.items()
         what = f"is now sent as '{change}'" if change else "is now left out"
         self._monitor.notice(f"{self.caller.name} refuses our default '{name}', which {what}.")
@@ -185,13 +239,7 @@ class Lane:
         )
         stays_down = self._gate.health.is_hopeless(failure, asyncio.get_running_loop().time())
         if failure.action == "stop" or rejects_all or stays_down:
-            self._stop(failure)
-
-    def _stop(self, failure: Failure) -> None:
-        if not self.closed:
-            self.close()
-            self._ledger.note_stop(self.caller.version.id, failure.cause, failure.message)
-            self._monitor.notice(f"{self.caller.name} is stopped: {failure.message}")
+            self.stop(failure)
 
 
 def _worth_retrying(outcome: Outcome) -> bool:

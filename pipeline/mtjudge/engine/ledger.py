@@ -7,17 +7,16 @@ in bulk, and every read first sends them ahead, so it sees all that came before 
 import asyncio
 import json
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from typing import TypeVar
 
 from mtjudge.engine.graph import Task
 from mtjudge.engine.job import Answers, Call, Job
 from mtjudge.judging.reading import Reading
-from mtjudge.providers.parameters import Adaptations
 from mtjudge.providers.values import Reply
 from mtjudge.store.reader import Reader, StoredReply
-from mtjudge.store.records import ReplyRecord, ResultRecord, now
+from mtjudge.store.records import BatchRecord, ReplyRecord, ResultRecord, Sent, now
 from mtjudge.store.writer import Writer
 
 T = TypeVar("T")
@@ -70,32 +69,24 @@ class Ledger:
             self._remember(key, answers)
         return found
 
-    def note_reply(self, call: Call, reply: Reply, adaptations: Adaptations) -> int:
-        attempt = self._attempts[call.id] = self._attempts.get(call.id, 0) + 1
-        usage = reply.usage
-        self._replies.append(
-            ReplyRecord(
-                call.id,
-                attempt,
-                self.run_id,
-                call.task.lineup.caller,
-                now(),
-                reply.content,
-                reply.reasoning,
-                reply.ending,
-                reply.finish_reason,
-                reply.served_model,
-                json.dumps(adaptations) if adaptations else None,
-                usage.input_tokens,
-                usage.output_tokens,
-                usage.cached_tokens,
-                usage.cache_write_tokens,
-                usage.reasoning_tokens,
-                reply.cost_usd,
-                reply.price_source,
-            )
-        )
-        return attempt
+    def note_reply(
+        self, call_id: str, caller: int, reply: Reply, sent: Sent, seconds: float
+    ) -> int:
+        self._replies.append(record := self._record(call_id, caller, reply, sent, seconds))
+        return record.attempt
+
+    async def close_batch(self, batch: BatchRecord, billed: Mapping[str, Reply]) -> None:
+        records = [
+            self._record(call_id, batch.caller_id, reply, batch.calls[call_id], None)
+            for call_id, reply in billed.items()
+        ]
+        await self.write(lambda writer: writer.close_batch(batch, records))
+
+    async def read(self, query: Callable[[Reader], T]) -> T:
+        return await self._after_flush(lambda: query(self._reader))
+
+    async def write(self, change: Callable[[Writer], None]) -> None:
+        await self._after_flush(lambda: change(self._writer))
 
     def note_result(self, call: Call, reading: Reading, source: StoredReply | None) -> None:
         question, turn, lineup = call.task
@@ -147,6 +138,36 @@ class Ledger:
 
         # Shielded: cancelling whoever asked must not drop replies that were paid for.
         return await asyncio.shield(asyncio.wrap_future(self._thread.submit(work)))
+
+    def _record(
+        self, call_id: str, caller: int, reply: Reply, sent: Sent, seconds: float | None
+    ) -> ReplyRecord:
+        attempt = self._attempts[call_id] = self._attempts.get(call_id, 0) + 1
+        usage = reply.usage
+        return ReplyRecord(
+            call_id,
+            attempt,
+            self.run_id,
+            caller,
+            now(),
+            reply.content,
+            reply.reasoning,
+            reply.ending,
+            reply.finish_reason,
+            reply.served_model,
+            json.dumps(sent.adaptations) if sent.adaptations else None,
+            usage.input_tokens,
+            usage.output_tokens,
+            usage.cached_tokens,
+            usage.cache_write_tokens,
+            usage.reasoning_tokens,
+            reply.cost_usd,
+            reply.price_source,
+            reply.batched,
+            reply.cache_saving_usd,
+            sent.rough_tokens,
+            seconds,
+        )
 
     def _remember(self, key: tuple[int, int], answers: dict[int, str]) -> None:
         self._conversations[key] = self._conversations.pop(key, {}) | answers

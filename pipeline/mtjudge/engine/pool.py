@@ -15,7 +15,7 @@ from mtjudge.engine.client import Response
 from mtjudge.engine.cluster import Cluster, is_loss_of_actor
 from mtjudge.engine.worker import Order, Worker
 from mtjudge.errors import Error, first_of
-from mtjudge.providers.values import Messages
+from mtjudge.providers.values import Cuts, Messages
 
 # The least time between two batches to one actor.
 BATCH_SECONDS = 0.02
@@ -83,12 +83,14 @@ class Pool:
         self._needed.set()
         await self._ready.wait()
 
-    async def send(self, caller: int, messages: Messages, params: Params) -> Response | None:
+    async def send(
+        self, caller: int, messages: Messages, params: Params, cuts: Cuts | None
+    ) -> Response | None:
         """None where the call was lost with its worker."""
         if not self._links:
             return None
         link = min(self._links, key=lambda link: len(link.waiting))
-        return await link.post(Order(next(self._tickets), caller, messages, params))
+        return await link.post(Order(next(self._tickets), caller, messages, params, cuts))
 
     async def serve(self) -> None:
         """Run until cancelled."""

@@ -2,20 +2,26 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
+from typing import cast
 
 from mtjudge.benches import load_bench
 from mtjudge.benches.bench import Bench, select
 from mtjudge.config.definitions import Definition, JudgeDefinition, ModelDefinition, Question
-from mtjudge.config.endpoints import Endpoint, find_endpoint, provider_of, read_environment
+from mtjudge.config.endpoints import (
+    Endpoint,
+    describe_endpoint,
+    find_endpoint,
+    read_environment,
+)
 from mtjudge.config.schema import CallerSpec, JudgeSpec, Mode, SweepSpec
 from mtjudge.config.sweep import Origin, callers
 from mtjudge.config.yaml_file import KeyPath
 from mtjudge.engine.defining import define, following
+from mtjudge.engine.spending import spending_problems
 from mtjudge.errors import InputError, refuse, some, suggest
 from mtjudge.judging.baselines import Baseline, find_baselines
 from mtjudge.judging.families import family_of
 from mtjudge.judging.overrides import REVIEWS
-from mtjudge.providers.parameters import cap_name, layered
 
 
 @dataclass(frozen=True)
@@ -83,16 +89,14 @@ def check(
                 endpoint = find_endpoint(spec, caller.model, caller.base_url, environment)
         except InputError as problem:
             (problems if will_call else notices).append(f"{origin.at(*keys)}: {problem}")
-        if isinstance(definition, JudgeDefinition):
-            for key, review in REVIEWS.items():
-                found = review(modes, bench, definition, questions.values())
-                problems += [f"{origin.at(*keys, key)}: {problem}" for problem in found.problems]
-                notices += [f"{origin.at(*keys, key)}: {notice}" for notice in found.notices]
-        if _lacks_required_cap(spec, caller):
-            problems.append(
-                f"{origin.at(*keys, 'params')}: Anthropic's API requires 'max_tokens'. "
-                "Give a number in place of null."
-            )
+            endpoint = describe_endpoint(spec, str(caller.model))
+        for key, review in REVIEWS.items() if isinstance(definition, JudgeDefinition) else ():
+            found = review(modes, bench, cast("JudgeDefinition", definition), questions.values())
+            problems += [f"{origin.at(*keys, key)}: {problem}" for problem in found.problems]
+            notices += [f"{origin.at(*keys, key)}: {notice}" for notice in found.notices]
+        for key, cause in spending_problems(spec, caller, endpoint) if endpoint else ():
+            is_fatal = will_call or key != "model"
+            (problems if is_fatal else notices).append(f"{origin.at(*keys, key)}: {cause}")
         entries.append(Entry(keys, caller, definition, endpoint))
     refuse(problems)
     notices += _shared_families(spec, baselines) if judging else ()
@@ -146,12 +150,6 @@ def _shared_families(spec: SweepSpec, baselines: list[Baseline]) -> Iterator[str
             )
 
 
-def _lacks_required_cap(spec: SweepSpec, caller: CallerSpec) -> bool:
-    params = layered({"max_tokens": 1}, caller.params)
-    is_anthropic = caller.model and provider_of(spec, caller.model).api == "anthropic"
-    return bool(is_anthropic) and cap_name(params) not in params
-
-
 def _unused_keys(spec: SweepSpec, origin: Origin, modes: Collection[Mode]) -> Iterator[str]:
     models = {caller.model for _, caller in callers(spec) if caller.model}
     for section, keys in (("limits", spec.limits), ("prices", spec.prices)):
@@ -161,3 +159,5 @@ def _unused_keys(spec: SweepSpec, origin: Origin, modes: Collection[Mode]) -> It
                 yield f"{where}: '{key}' under {section} is not in use. {suggest(key, models)}"
     if spec.baseline and "pairwise-baseline" not in modes:
         yield f"{origin.at('baseline')}: 'baseline' is used only by the mode 'pairwise-baseline'."
+    if spec.adaptive.model_fields_set and "pairwise-adaptive" not in modes:
+        yield f"{origin.at('adaptive')}: 'adaptive' is used only by the mode 'pairwise-adaptive'."

@@ -16,7 +16,7 @@ from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Params
 from mtjudge.engine import client
 from mtjudge.engine.runtime import suited_to_many_calls
-from mtjudge.providers.values import Failure, Messages
+from mtjudge.providers.values import Cuts, Failure, Messages
 
 # A Ray message costs as much CPU as ten calls, so outcomes wait this long for company.
 GATHER_SECONDS = 0.04
@@ -29,6 +29,7 @@ class Order(NamedTuple):
     caller: int
     messages: Messages
     params: Params
+    cuts: Cuts | None
 
 
 class Worker:
@@ -71,7 +72,7 @@ class Worker:
         assert self._session
         endpoint = self._endpoints[order.caller]
         try:
-            response = await client.attempt(self._session, endpoint, order.messages, order.params)
+            response = await client.attempt(self._session, endpoint, *order[2:])
         except Exception as error:  # A bug of ours must cost one call, not hang the run.
             failure = Failure("malformed", endpoint.redact(repr(error)), should_retry=False)
             response = client.Response(failure, {})

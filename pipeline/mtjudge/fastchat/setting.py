@@ -10,6 +10,7 @@ from mtjudge.benches.bench import Bench
 from mtjudge.config.catalog import BUILT_IN_PROVIDERS
 from mtjudge.config.endpoints import read_environment
 from mtjudge.config.sweep import Sweep
+from mtjudge.display import ASK_ABOVE_USD
 from mtjudge.errors import InputError
 from mtjudge.store.connections import database_path
 
@@ -69,6 +70,7 @@ class Calling:
             answers_only=answers_only,
             retry=[status for each in self.retry or () for status in each.split(",")],
             max_tokens=self.retry_max_tokens,
+            ask_above_usd=ASK_ABOVE_USD,
         )
 
     @property

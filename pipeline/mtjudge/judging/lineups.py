@@ -29,7 +29,8 @@ class Lineup(NamedTuple):
 
 
 Lineups = dict[Lineup, tuple[str, ...] | None]
-"""What is wanted for each turn, with the categories where it is wanted: None for all."""
+"""What is wanted for each turn, with the categories where it is wanted: None for all, and
+none where single results are picked."""
 
 
 def lineups(
@@ -45,6 +46,8 @@ def lineups(
             # Two baselines meet in the categories of both.
             where = categories and (*(shown.get((model, baseline)) or ()), *categories)
             shown[model, baseline] = shown[baseline, model] = where
+    if "pairwise-adaptive" in modes:
+        shown = dict.fromkeys(permutations(models, 2), ()) | shown
     if "pairwise-all" in modes:
         shown |= dict.fromkeys(permutations(models, 2))
     if "single" in modes:

@@ -10,11 +10,13 @@ from mtjudge.config.schema import Api, Params
 from mtjudge.providers import anthropic, gemini, openai
 from mtjudge.providers.failures import classify, error_of
 from mtjudge.providers.lenient import Json, parse
-from mtjudge.providers.values import Cause, Failure, HttpRequest, Messages, Reply
+from mtjudge.providers.values import Cause, Cuts, Failure, HttpRequest, Messages, Reply
 
 
 class WireProtocol(Protocol):
-    def write(self, endpoint: Endpoint, messages: Messages, params: Params) -> HttpRequest: ...
+    def write(
+        self, endpoint: Endpoint, messages: Messages, params: Params, cuts: Cuts | None
+    ) -> HttpRequest: ...
 
     def read(self, endpoint: Endpoint, body: Json) -> Reply:
         """Whatever the body holds, with the ending 'failed' where that is no answer."""
@@ -24,8 +26,11 @@ _PROTOCOLS: dict[Api, WireProtocol] = {"openai": openai, "anthropic": anthropic,
 _ASSEMBLERS = {"anthropic": anthropic.assemble, "gemini": gemini.assemble}
 
 
-def write_request(endpoint: Endpoint, messages: Messages, params: Params) -> HttpRequest:
-    request = _PROTOCOLS[endpoint.api].write(endpoint, messages, params)
+def write_request(
+    endpoint: Endpoint, messages: Messages, params: Params, cuts: Cuts | None = ()
+) -> HttpRequest:
+    """With `cuts` None, it says nothing of caching at all."""
+    request = _PROTOCOLS[endpoint.api].write(endpoint, messages, params, cuts)
     stated = {name.lower(): value for name, value in endpoint.headers.items()}
     headers = {"content-type": "application/json", **request.headers, **stated}
     return HttpRequest(request.url, headers, request.body, request.streams)

@@ -4,9 +4,11 @@ from collections.abc import Iterable
 
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Params
+from mtjudge.providers.caching import marked
 from mtjudge.providers.lenient import Json, total
 from mtjudge.providers.parameters import cap_of
 from mtjudge.providers.values import (
+    Cuts,
     Ending,
     HttpRequest,
     Messages,
@@ -19,6 +21,7 @@ from mtjudge.providers.values import (
 _VERSION = "2026-10-21"
 # Above this cap a reply may take longer than the server keeps a silent connection open.
 _STREAM_ABOVE = 21_333
+_CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 _NAMES = {"max_completion_tokens": "max_tokens", "stop": "stop_sequences"}
 _ENDINGS: dict[str | None, Ending] = {
     "max_tokens": "cut_off",
@@ -29,14 +32,15 @@ _ENDINGS: dict[str | None, Ending] = {
 }
 
 
-def write(endpoint: Endpoint, messages: Messages, params: Params) -> HttpRequest:
+def write(endpoint: Endpoint, messages: Messages, params: Params, cuts: Cuts | None) -> HttpRequest:
+    said = [(r, marked(text, n, cuts or (), _CACHE_MARK)) for n, (r, text) in enumerate(messages)]
     body: dict[str, object] = {
         "model": endpoint.model,
-        "messages": [{"role": r, "content": text} for r, text in messages if r != "system"],
+        "messages": [{"role": r, "content": text} for r, text in said if r != "system"],
         **renamed(params, _NAMES),
     }
     if messages[0][0] == "system":
-        body["system"] = messages[0][1]
+        body["system"] = said[0][1]
     if isinstance(body.get("stop_sequences"), str):
         body["stop_sequences"] = [body["stop_sequences"]]
     headers = {"anthropic-version": _VERSION} | (

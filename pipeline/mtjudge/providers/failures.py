@@ -79,7 +79,9 @@ _STATUS_OF_TYPE = {
     "rate_limit_exceeded": 429,
 }
 _PARAMETER = re.compile(
-    r"\b(temperature|top_[pk]|max_(?:completion_|output_)?tokens|maxOutputTokens)\b", re.IGNORECASE
+    r"\b(temperature|top_[pk]|max_(?:completion_|output_)?tokens|maxOutputTokens"
+    r"|prompt_cache_\w+|cache_control)\b",
+    re.IGNORECASE,
 )
 # A cap is also named where one prompt leaves too little room, which says nothing of other calls.
 _CAP_REFUSED = re.compile(

@@ -8,6 +8,7 @@ from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Params
 from mtjudge.providers.lenient import Json, total
 from mtjudge.providers.values import (
+    Cuts,
     Ending,
     HttpRequest,
     Messages,
@@ -36,7 +37,7 @@ _ENDINGS: dict[str | None, Ending] = {
 }
 
 
-def write(endpoint: Endpoint, messages: Messages, params: Params) -> HttpRequest:
+def write(endpoint: Endpoint, messages: Messages, params: Params, cuts: Cuts | None) -> HttpRequest:
     config = {to_camel(name): value for name, value in renamed(params, _NAMES).items()}
     body: dict[str, object] = {name: config.pop(name) for name in _TOP_LEVEL if name in config}
     if isinstance(nested := config.pop("generationConfig", None), dict):

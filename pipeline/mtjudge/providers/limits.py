@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Literal
 
 from mtjudge.config.endpoints import Endpoint
+from mtjudge.config.schema import Limit
 from mtjudge.providers.values import Messages
 
 Unit = Literal["requests", "tokens", "input_tokens", "output_tokens"]
@@ -37,6 +38,11 @@ def limits_in(endpoint: Endpoint, headers: Mapping[str, str]) -> Amounts:
     if "input_tokens" in limits:  # Anthropic's plain one only repeats whichever is tighter.
         limits.pop("tokens", None)
     return limits
+
+
+def stated_limits(limit: Limit) -> Amounts:
+    per_minute: Amounts = {"requests": limit.rpm or 0, "tokens": limit.tpm or 0}
+    return {unit: amount for unit, amount in per_minute.items() if amount}
 
 
 def rough_tokens(messages: Messages) -> int:

@@ -2,9 +2,11 @@
 
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Params
+from mtjudge.providers.caching import marked, takes_marks
 from mtjudge.providers.known_models import is_openai_reasoner
 from mtjudge.providers.lenient import Json, total
 from mtjudge.providers.values import (
+    Cuts,
     Ending,
     HttpRequest,
     Messages,
@@ -23,10 +25,11 @@ _ENDINGS: dict[str | None, Ending] = {
     "aborted": "failed",
     "abort": "failed",
 }
+_CACHE_MARK = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 _XAI_TICKS_PER_DOLLAR = 10**10
 
 
-def write(endpoint: Endpoint, messages: Messages, params: Params) -> HttpRequest:
+def write(endpoint: Endpoint, messages: Messages, params: Params, cuts: Cuts | None) -> HttpRequest:
     first_party, reasons = (
         endpoint.provider in ("openai", "azure"),
         is_openai_reasoner(endpoint.model),
@@ -36,7 +39,17 @@ def write(endpoint: Endpoint, messages: Messages, params: Params) -> HttpRequest
     if endpoint.provider == "mistral":
         params = renamed(params, {"seed": "random_seed"})
     system = "developer" if first_party and reasons else "system"
-    turns = [{"role": system if r == "system" else r, "content": text} for r, text in messages]
+    if cuts is not None and takes_marks(endpoint):
+        params = {"prompt_cache_options": {"mode": "explicit"}, **params}
+    else:
+        cuts = ()
+    turns = [
+        {
+            "role": system if role == "system" else role,
+            "content": marked(text, index, cuts, _CACHE_MARK) if cuts else text,
+        }
+        for index, (role, text) in enumerate(messages)
+    ]
     return HttpRequest(
         url_under(endpoint.base_url, "/chat/completions"),
         {"authorization": f"Bearer {endpoint.key}"} if endpoint.key else {},

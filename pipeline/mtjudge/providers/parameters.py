@@ -2,6 +2,7 @@
 
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import OUTPUT_CAPS, Params
+from mtjudge.providers.caching import NO_MARKS
 from mtjudge.providers.values import Failure
 
 Adaptations = dict[str, str | int | None]
@@ -56,6 +57,8 @@ def give_way(
     refused = failure.parameter
     if refused == "temperature" and refused not in chosen and refused not in so_far:
         return so_far | {refused: None}
+    if refused and "cache" in refused and refused not in chosen and NO_MARKS not in so_far:
+        return so_far | {NO_MARKS: None}
     cap_is_ours = refused in OUTPUT_CAPS and not any(name in chosen for name in OUTPUT_CAPS)
     already_dropped = "max_tokens" in so_far and so_far["max_tokens"] is None
     if not cap_is_ours or already_dropped or endpoint.api == "anthropic":

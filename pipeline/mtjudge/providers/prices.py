@@ -1,24 +1,57 @@
 """What a reply cost: the provider's figure, else the user's prices, else genai-prices."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 
 from mtjudge.config.endpoints import Endpoint
-from mtjudge.config.schema import Price
-from mtjudge.providers.values import Reply, Usage
+from mtjudge.config.schema import Params, Price
+from mtjudge.providers.parameters import cap_of
+from mtjudge.providers.values import Messages, Reply, Usage
+
+BATCH_SHARE_OF_PRICE = 0.5
+_FRAMING_TOKENS = 64
+# Only a server that has refused every cap is sent none.
+_LONGEST_REPLY = 128_000
 
 
 def priced(reply: Reply, endpoint: Endpoint, at: datetime) -> Reply:
     if reply.cost_usd is not None:
         return reply._replace(price_source="provider")
-    if reply.usage.input_tokens is None or reply.usage.output_tokens is None:
+    if (cost := _cost(reply, endpoint, at)) is None:
         return reply
+    usage, saving = reply.usage, None
+    if usage.cached_tokens or usage.cache_write_tokens:
+        plain = reply._replace(usage=Usage(usage.input_tokens, usage.output_tokens))
+        saving = (_cost(plain, endpoint, at) or cost) - cost
+    source = "sweep" if endpoint.price else "genai-prices"
+    return reply._replace(cost_usd=cost, price_source=source, cache_saving_usd=saving)
+
+
+def cost_of(usage: Usage, endpoint: Endpoint, params: Params, batched: bool) -> float | None:
+    """Of a call that is yet to be made."""
+    tier = params.get("service_tier")
+    reply = Reply("", usage=usage, service_tier=str(tier) if tier else None, batched=batched)
+    return _cost(reply, endpoint, datetime.now(UTC))
+
+
+def worst_cost(endpoint: Endpoint, messages: Messages, params: Params, batched: bool) -> float:
+    """No tokenizer makes more than a token of a byte, and no reply outruns its cap."""
+    tokens = sum(len(text.encode()) + _FRAMING_TOKENS for _, text in messages)
+    usage = Usage(tokens, cap_of(params) or _LONGEST_REPLY)
+    ways = usage, usage._replace(cache_write_tokens=tokens)
+    return max(cost_of(each, endpoint, params, batched) or 0 for each in ways)
+
+
+def _cost(reply: Reply, endpoint: Endpoint, at: datetime) -> float | None:
+    if reply.usage.input_tokens is None or reply.usage.output_tokens is None:
+        return None
+    share = BATCH_SHARE_OF_PRICE if reply.batched else 1
     if endpoint.price:
-        return reply._replace(cost_usd=at_price(reply.usage, endpoint.price), price_source="sweep")
+        return share * at_price(reply.usage, endpoint.price)
     # The served name first: an Azure deployment or an alias can be called anything.
     for model in (reply.served_model, endpoint.model):
         if model and (cost := _at_list_price(reply, model, endpoint, at)) is not None:
-            return reply._replace(cost_usd=cost, price_source="genai-prices")
-    return reply
+            return share * cost
+    return None
 
 
 def at_price(usage: Usage, price: Price) -> float:
@@ -37,7 +70,8 @@ def _at_list_price(reply: Reply, model: str, endpoint: Endpoint, at: datetime) -
         return None
     import genai_prices  # Takes a second, and most commands never need it.
 
-    usage = reply.usage
+    # The list has a batch rate for only some models, so that is never asked of it.
+    usage, tier = reply.usage, None if reply.batched else reply.service_tier
     try:
         found = genai_prices.calc_price(
             genai_prices.Usage(
@@ -50,7 +84,7 @@ def _at_list_price(reply: Reply, model: str, endpoint: Endpoint, at: datetime) -
             model,
             provider_id=endpoint.price_list,
             genai_request_timestamp=at,
-            price_context={"service_tier": reply.service_tier} if reply.service_tier else None,
+            price_context={"service_tier": tier} if tier else None,
         )
     except (LookupError, ValueError):  # An unlisted model, or counts that do not add up.
         return None

@@ -11,6 +11,8 @@ from mtjudge.config.schema import Params
 
 Role = Literal["system", "user", "assistant"]
 Messages = tuple[tuple[Role, str], ...]
+Cuts = tuple[tuple[int, int], ...]
+"""Where the prefixes that a provider should cache end: a message's index, and an offset in it."""
 Ending = Literal["complete", "cut_off", "refused", "blocked", "failed"]
 """'refused' is the model's own refusal, which is an answer; 'blocked' is a filter's."""
 
@@ -33,6 +35,10 @@ Cause = Literal[
     "not_found",
     "parameter",
     "drift",
+    "expired",
+    "cancelled",
+    "queue_full",
+    "lost_batch",
 ]
 ACTIONS: dict[Cause, Action] = {
     "unavailable": "retry",
@@ -52,6 +58,10 @@ ACTIONS: dict[Cause, Action] = {
     "not_found": "stop",
     "parameter": "stop",
     "drift": "stop",
+    "expired": "retry",
+    "cancelled": "stop",
+    "queue_full": "wait",
+    "lost_batch": "stop",
 }
 
 
@@ -85,6 +95,8 @@ class Reply(NamedTuple):
     service_tier: str | None = None
     cost_usd: float | None = None
     price_source: str | None = None
+    batched: bool = False
+    cache_saving_usd: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

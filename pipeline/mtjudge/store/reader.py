@@ -11,10 +11,11 @@ import pyarrow
 from mtjudge.benches.bench import Bench
 from mtjudge.config.definitions import BenchDefinition, Question, parse_definition
 from mtjudge.config.versions import Version, Versions
+from mtjudge.providers.limits import Amounts
 from mtjudge.providers.parameters import Adaptations
 from mtjudge.providers.values import Reply
 from mtjudge.store.connections import open_or_empty
-from mtjudge.store.records import ResultKey, ResultRecord
+from mtjudge.store.records import BatchRecord, ResultKey, ResultRecord, Sent
 
 _QUESTION = "question_id, category, turns, reference, system, context, history, first_turn"
 
@@ -163,6 +164,20 @@ class Reader:
             [caller_id],
         )
         return dict(json.loads(text or "{}"))
+
+    def open_batches(self) -> list[BatchRecord]:
+        rows = self.rows("from _store.batches where calls is not null order by submitted_at")
+        return [
+            record._replace(calls={id_: Sent(*sent) for id_, sent in json.loads(row[-1]).items()})
+            for row in rows
+            if (record := BatchRecord(*row))
+        ]
+
+    def batch_ids(self) -> set[str]:
+        return {id_ for (id_,) in self.rows("select provider_id from _store.batches") if id_}
+
+    def limits(self) -> dict[str, Amounts]:
+        return {model: json.loads(text) for model, text in self.rows("from _store.limits")}
 
     def largest_share_missing(self, run_id: int) -> float:
         """Of the answers, the grades or the verdicts that a run wanted for any one model."""

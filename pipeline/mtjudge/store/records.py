@@ -6,6 +6,7 @@ from typing import NamedTuple
 from mtjudge.config.definitions import Definition
 from mtjudge.config.schema import Params
 from mtjudge.config.versions import Version
+from mtjudge.providers.parameters import Adaptations
 
 
 def now() -> datetime:
@@ -41,6 +42,28 @@ class ReplyRecord(NamedTuple):
     reasoning_tokens: int
     cost_usd: float | None
     price_source: str | None
+    batched: bool
+    cache_saving_usd: float | None
+    rough_tokens: int
+    seconds: float | None
+
+
+class Sent(NamedTuple):
+    """What is kept of a request."""
+
+    rough_tokens: int
+    adaptations: Adaptations
+
+
+class BatchRecord(NamedTuple):
+    batch_key: str
+    run_id: int
+    caller_id: int
+    submitted_at: datetime
+    provider_id: str | None
+    size_bytes: int
+    worst_usd: float
+    calls: dict[str, Sent]
 
 
 ResultKey = tuple[int, int, int, int, int]

@@ -11,6 +11,7 @@ import pyarrow
 
 from mtjudge.config.definitions import Question
 from mtjudge.store.records import (
+    BatchRecord,
     Rater,
     Rating,
     ReplyRecord,
@@ -135,6 +136,25 @@ class Writer:
             insert("", "")
         except duckdb.ConstraintException:
             insert("on conflict do nothing", _KEEP_OK_RESULTS)
+
+    def put_batch(self, batch: BatchRecord) -> None:
+        row = (*batch[:-1], json.dumps(batch.calls))
+        self._insert(
+            "batches", [row], "on conflict do update set provider_id = excluded.provider_id"
+        )
+
+    def close_batch(self, batch: BatchRecord, replies: Sequence[ReplyRecord]) -> None:
+        """With its replies, so that they are neither lost nor counted twice."""
+        with self.transaction():
+            self._insert("replies", replies)
+            self._db.execute(
+                "update _store.batches set calls = null, provider_id = ? where batch_key = ?",
+                [batch.provider_id, batch.batch_key],
+            )
+
+    def put_limits(self, limits: Mapping[str, Mapping[Any, float]]) -> None:
+        rows = [(model, json.dumps(per_minute)) for model, per_minute in limits.items()]
+        self._insert("limits", rows, "on conflict do update set per_minute = excluded.per_minute")
 
     def finish_run(self, run_id: int, status: str) -> None:
         self._db.execute(

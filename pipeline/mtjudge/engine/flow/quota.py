@@ -5,7 +5,7 @@ import asyncio
 from aiolimiter import AsyncLimiter
 
 from mtjudge.config.schema import Limit
-from mtjudge.providers.limits import Amounts
+from mtjudge.providers.limits import Amounts, stated_limits
 
 # Providers enforce a minute's limit second by second, so only this much of it goes at once.
 BURST_SECONDS = 0.25
@@ -39,8 +39,7 @@ class Quota:
 
     @classmethod
     def stated(cls, limit: Limit) -> "Quota":
-        per_minute: Amounts = {"requests": limit.rpm or 0, "tokens": limit.tpm or 0}
-        return cls({unit: n for unit, n in per_minute.items() if n}, limit.concurrency)
+        return cls(stated_limits(limit), limit.concurrency)
 
     async def acquire(self, amounts: Amounts) -> None:
         if self._slots:

@@ -1,0 +1,59 @@
+"""Anthropic's Message Batches. A batch carries no label, so only its results show whose it is."""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import datetime
+
+from pydantic_core import to_json
+from yarl import URL
+
+from mtjudge.config.endpoints import Endpoint
+from mtjudge.providers.batches.values import CANCELLED, EXPIRED, Batch, Send, as_if_live, ask, pages
+from mtjudge.providers.lenient import Json, total
+from mtjudge.providers.values import Failure, Reply, url_under
+
+_UNFINISHED = {"expired": EXPIRED, "canceled": CANCELLED}
+
+
+class AnthropicBatches:
+    keeps_key = False
+
+    def __init__(self, endpoint: Endpoint, send: Send) -> None:
+        self._endpoint, self._send = endpoint, send
+
+    def line(self, call_id: str, body: Mapping[str, object]) -> bytes:
+        params = {name: value for name, value in body.items() if name != "stream"}
+        return to_json({"custom_id": call_id, "params": params})
+
+    async def prepare(self, lines: Sequence[bytes], key: str) -> bytes:
+        return b'{"requests":[%b]}' % b",".join(lines)
+
+    async def create(self, body: bytes) -> Batch:
+        return self._batch(await ask(self._send, self._url(), body))
+
+    async def get(self, id_: str) -> Batch:
+        return self._batch(await ask(self._send, self._url(f"/{id_}")))
+
+    def listed(self) -> AsyncIterator[Batch]:
+        return (self._batch(each) async for each in pages(self._send, self._url(), "after_id"))
+
+    def outcome(self, line: Json) -> Reply | Failure:
+        result = line["result"]
+        unfinished = _UNFINISHED.get(result["type"].text or "")
+        return unfinished or as_if_live(self._endpoint, 200, result["message"] or result["error"])
+
+    def _batch(self, batch: Json) -> Batch:
+        id_, counts, created = batch["id"].text or "", batch["request_counts"], float("inf")
+        results = self._url(f"/{id_}/results")
+        with suppress(ValueError):
+            created = datetime.fromisoformat(batch["created_at"].text or "").timestamp()
+        with suppress(ValueError):  # The key goes along, so only to the same server.
+            if (given := URL(batch["results_url"].text or "")).origin() == results.origin():
+                results = given
+        size = total(*(counts[state].count for state in counts.fields))
+        return Batch(
+            id_, created, batch["processing_status"].text == "ended", size, None, [results]
+        )
+
+    def _url(self, path: str = "") -> URL:
+        return url_under(self._endpoint.base_url, f"/v1/messages/batches{path}")

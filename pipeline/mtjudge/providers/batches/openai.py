@@ -1,0 +1,81 @@
+"""OpenAI's Batch API: a file of requests, a batch over it, and two files of results."""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+
+from pydantic_core import to_json
+from yarl import URL
+
+from mtjudge.config.endpoints import Endpoint
+from mtjudge.providers.batches.values import CANCELLED, EXPIRED, Batch, Send, as_if_live, ask, pages
+from mtjudge.providers.lenient import Json
+from mtjudge.providers.values import Cause, Failure, Reply, url_under
+
+_PATH = "/v1/chat/completions"
+_ENDS = {"completed": None, "expired": EXPIRED, "cancelled": CANCELLED, "failed": None}
+_UNFINISHED = {"batch_expired": EXPIRED, "batch_cancelled": CANCELLED}
+
+
+class OpenAIBatches:
+    keeps_key = True
+
+    def __init__(self, endpoint: Endpoint, send: Send) -> None:
+        self._endpoint, self._send = endpoint, send
+
+    def line(self, call_id: str, body: Mapping[str, object]) -> bytes:
+        return to_json({"custom_id": call_id, "method": "POST", "url": _PATH, "body": body})
+
+    async def prepare(self, lines: Sequence[bytes], key: str) -> bytes:
+        part = f"--{key}\r\nContent-Disposition: form-data; name="
+        head = f'{part}"purpose"\r\n\r\nbatch\r\n{part}"file"; filename="{key}.jsonl"\r\n\r\n'
+        form = b"".join([head.encode(), b"\n".join(lines), f"\n\r\n--{key}--\r\n".encode()])
+        kind = f"multipart/form-data; boundary={key}"
+        file = await ask(self._send, self._url("/files"), form, kind)
+        return to_json(
+            {
+                "input_file_id": file["id"].text,
+                "endpoint": _PATH,
+                "completion_window": "24h",
+                "metadata": {"mtjudge": key},
+            }
+        )
+
+    async def create(self, body: bytes) -> Batch:
+        return self._batch(await ask(self._send, self._url("/batches"), body))
+
+    async def get(self, id_: str) -> Batch:
+        return self._batch(await ask(self._send, self._url(f"/batches/{id_}")))
+
+    def listed(self) -> AsyncIterator[Batch]:
+        return (
+            self._batch(each) async for each in pages(self._send, self._url("/batches"), "after")
+        )
+
+    def outcome(self, line: Json) -> Reply | Failure:
+        if status := line["response"]["status_code"].count:
+            return as_if_live(self._endpoint, status, line["response"]["body"])
+        unfinished = _UNFINISHED.get(line["error"]["code"].text or "")
+        return unfinished or as_if_live(self._endpoint, 200, line)
+
+    def _batch(self, batch: Json) -> Batch:
+        status, error = batch["status"].text or "", batch["errors"]["data"][0]
+        files = filter(None, (batch[f"{kind}_file_id"].text for kind in ("output", "error")))
+        failure = _ENDS.get(status)
+        if status == "failed":
+            code = error["code"].text or ""
+            too_large = "exceeded" in code or "too_large" in code
+            cause: Cause = "too_large" if too_large else "rejected"
+            cause = "queue_full" if code == "token_limit_exceeded" else cause
+            said = self._endpoint.redact(error["message"].text or "no reason given")
+            failure = Failure(cause, f"the batch failed: {said}")
+        return Batch(
+            batch["id"].text or "",
+            batch["created_at"].number or 0,
+            status in _ENDS,
+            batch["request_counts"]["total"].count,
+            batch["metadata"]["mtjudge"].text,
+            [self._url(f"/files/{file}/content") for file in files],
+            failure,
+        )
+
+    def _url(self, path: str) -> URL:
+        return url_under(self._endpoint.base_url, path)

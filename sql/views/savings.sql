@@ -1,0 +1,37 @@
+-- Grain: one row per run_id. The sums are of priced calls only.
+-- reused        results that the run wanted and did not pay for: stored before, or sharing a call
+-- reuse_usd     what those had cost. Each run counts them again, so do not add it up over runs
+-- caching_usd   what providers' caches took off, less what writing to them added
+-- batching_usd  the half that batches took off
+create or replace view savings as
+with paid as (
+    select
+        run_id, count(*) as calls, fsum(cost_usd) as cost_usd,
+        count(*) - count(cost_usd) as unpriced_calls,
+        fsum(cache_saving_usd) as caching_usd,
+        fsum(cost_usd) filter (where batched) as batching_usd
+    from _store.replies
+    group by run_id
+),
+per_call as (
+    select
+        wanted.run_id, any_value(cost_usd) as cost_usd,
+        count(*) - max((reply.run_id = wanted.run_id)::int) as free_uses
+    from _store.wanted as wanted
+    join _store.results using (question_key, turn, judge_id, model_id, opponent_id)
+    join _store.replies as reply using (call_id, attempt)
+    where reply.run_id <= wanted.run_id
+    group by wanted.run_id, call_id
+),
+reuse as (
+    select run_id, sum(free_uses)::bigint as reused, fsum(free_uses * cost_usd) as reuse_usd
+    from per_call
+    group by run_id
+)
+select
+    run_id, coalesce(calls, 0) as calls, cost_usd, coalesce(unpriced_calls, 0) as unpriced_calls,
+    coalesce(reused, 0) as reused, reuse_usd,
+    coalesce(caching_usd, 0) as caching_usd, coalesce(batching_usd, 0) as batching_usd
+from _store.runs
+left join paid using (run_id)
+left join reuse using (run_id);

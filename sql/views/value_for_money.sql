@@ -1,0 +1,36 @@
+-- Grain: one row per (bench, judge, model): its score and rating against the cost of its answers.
+-- usd_per_1000_answers  at live prices, with no cache; NULL unless every answer has a price
+-- on_frontier           no other model is as good for less, or better for as much. Good is by
+--                       score, or where the judge gave none by rating
+create or replace view value_for_money as
+with priced as (
+    select
+        bench, model, count(*) as answers,
+        case when count(cost_usd) = count(*) then
+            1000 * avg((cost_usd + coalesce(cache_saving_usd, 0)) * if(batched, 2, 1))
+        end as usd_per_1000_answers
+    from _store.bench_results
+    left join _store.replies using (call_id, attempt)
+    where judge_id = 0 and status = 'ok'
+    group by bench, model
+),
+judged as materialized (
+    select
+        bench, judge, model, score, ci_low, ci_high, graded, expected,
+        rating, rating_low, rating_high, usd_per_1000_answers, answers,
+        if(count(score) over (partition by bench, judge) > 0, score, rating) as merit
+    from scores
+    full join (from ratings where source = 'matches' and not style_control)
+        using (bench, judge, model)
+    left join priced using (bench, model)
+)
+select
+    own.* exclude (merit),
+    case when own.merit is not null and own.usd_per_1000_answers is not null then not exists (
+        from judged as other
+        where other.bench = own.bench and other.judge = own.judge
+            and other.merit >= own.merit
+            and other.usd_per_1000_answers <= own.usd_per_1000_answers
+            and (other.merit > own.merit or other.usd_per_1000_answers < own.usd_per_1000_answers)
+    ) end as on_frontier
+from judged as own;

@@ -1,0 +1,69 @@
+"""Adaptive pairing, through the engine."""
+
+import pytest
+from scipy import stats
+
+import mtjudge
+from mtjudge.simulator import Completion, SimulatedModel
+from support import PRICES, error
+
+COUNT, QUESTIONS = 10, 20
+
+
+@pytest.fixture
+def keys(lab):
+    lab.many_questions(QUESTIONS)
+    lab.simulator.models |= {f"m{n}": SimulatedModel(2 + 0.6 * n) for n in range(COUNT + 1)}
+    models = [f"sim-openai/m{n}" for n in range(COUNT)]
+    return {"models": models, "modes": ["pairwise-adaptive"], "adaptive": {"share": 0.2}}
+
+
+def played(lab):
+    return lab.sql("select model_a, model_b, question_id from matches order by all")
+
+
+def test_a_share_ranks_the_models_and_all_pairs_reuses_its_calls(lab, keys):
+    all_pairs = COUNT * (COUNT - 1) * QUESTIONS
+    planned = lab.plan(**keys)["judge"]
+    run = lab.run(**keys)
+    assert (run.complete, lab.billed["judge"]) == (True, planned)
+    assert planned == 0.2 * all_pairs == 2 * len(played(lab))
+    assert stats.spearmanr([int(row["model"][1:]) for row in run.results], range(COUNT))[0] < -0.9
+    assert {row["ranked_by"] for row in run.results} == {"rating"}
+    assert lab.run(**keys).complete
+    assert not lab.billed
+
+    lab.run(**keys | {"models": [*keys["models"], f"sim-openai/m{COUNT}"]})
+    assert 0 < lab.billed["judge"] <= 0.2 * 2 * COUNT * QUESTIONS
+
+    lab.run(**keys | {"modes": ["pairwise-all"], "adaptive": None})
+    assert (
+        lab.value("select count(*) from verdicts where 'm10' not in (model_a, model_b)")
+        == all_pairs
+    )
+    assert lab.simulator.books.ledger()["billed_twice"] == 0
+
+
+def test_stopped_by_a_budget_and_resumed_in_batches_it_plays_the_same_matches(lab, keys):
+    lab.run(**keys)
+    unbroken, lab.db = played(lab), mtjudge.connect("other.duckdb")
+    assert lab.run(**keys, prices=PRICES, budget_usd=1.3).outcome == "budget"
+    assert 0 < len(played(lab)) < len(unbroken)
+    assert lab.run(**keys, judges=[{"model": "sim-openai/judge", "batch": True}]).complete
+    assert played(lab) == unbroken
+
+
+def test_failures_end_the_run_as_missing_and_the_next_one_mends_them(lab, keys):
+    lab.script("judge", lambda p: error(400) if "Q7?" in p.text else None)
+    lab.script("judge", lambda p: Completion("Hmm.") if "Q8?" in p.text else None)
+    assert not lab.run(**keys).complete
+    lab.unscript()
+    assert not lab.run(**keys).complete
+    assert lab.run(**keys, retry="unparsed").complete
+    assert lab.sql("select status, count(*) from verdicts group by all") == [("ok", 360)]
+
+
+def test_a_target_width_stops_by_itself(lab, keys):
+    run = lab.run(**keys | {"adaptive": {"width": 500}})
+    assert max(row["rating_high"] - row["rating_low"] for row in run.results) <= 500
+    assert lab.billed["judge"] < COUNT * (COUNT - 1) * QUESTIONS
