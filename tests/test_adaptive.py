@@ -54,8 +54,10 @@ def test_stopped_by_a_budget_and_resumed_in_batches_it_plays_the_same_matches(la
 
 
 def test_failures_end_the_run_as_missing_and_the_next_one_mends_them(lab, keys):
-    lab.script("judge", lambda p: error(400) if "Q7?" in p.text else None)
-    lab.script("judge", lambda p: Completion("Hmm.") if "Q8?" in p.text else None)
+    replies = {"Q7?": lambda: error(400), "Q8?": lambda: Completion("Hmm.")}
+    lab.script(
+        "judge", lambda p: next((r() for word, r in replies.items() if word in p.text), None)
+    )
     assert not lab.run(**keys).complete
     lab.unscript()
     assert not lab.run(**keys).complete

@@ -133,10 +133,10 @@ def test_our_own_limit_splits_a_batch(lab, monkeypatch):
 @APIS
 def test_a_lines_error_is_read_as_a_live_one_would_be(lab, api):
     lab.simulator.models["weak"] = SimulatedModel(3, refuses=("temperature",))
+    replies = {"slogan": lambda: error(400), "snow": lambda: Completion("Hmm.")}
     lab.script(
-        "judge", lambda p: error(400, type="invalid_request_error") if "slogan" in p.text else None
+        "judge", lambda p: next((r() for word, r in replies.items() if word in p.text), None)
     )
-    lab.script("judge", lambda p: Completion("Hmm.") if "snow" in p.text else None)
     assert not lab.run(**keys(api)).complete
     assert lab.sql("select status, count(*) from grades group by all order by all") == [
         ("failed", 1),

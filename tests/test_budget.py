@@ -74,7 +74,10 @@ def test_a_budget_of_nothing_makes_no_call(lab):
     ("change", "message"),
     [
         ({"prices": {}}, r"under 'prices'.*\n  sim-openai/weak: \{input: PRICE, output: PRICE\}"),
-        ({"models": [{"model": THREE[0], "params": {"max_tokens": None}}]}, "needs an output cap"),
+        (
+            {"models": [{"model": THREE[0], "params": {"max_tokens": None}}, THREE[1]]},
+            "needs an output cap",
+        ),
     ],
 )
 def test_a_budget_that_could_not_be_kept_is_refused_before_any_call(lab, change, message):

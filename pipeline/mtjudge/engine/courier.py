@@ -4,7 +4,6 @@ The dispatcher then finds those replies as it finds any other, so a batched call
 the same call.
 """
 
-import re
 import secrets
 from collections import Counter
 from collections.abc import Sequence
@@ -38,7 +37,6 @@ MOST_BATCHES_FOR_A_CALL = 6
 MOST_TROUBLES_IN_A_ROW = 120
 RESULTS_KEPT = timedelta(days=30)
 _AT_ONCE = 1000
-_TOO_BIG = re.compile(r"too (large|many|big)|exceed|at most|more than|maximum|limit", re.IGNORECASE)
 
 
 class _Line(NamedTuple):
@@ -159,8 +157,7 @@ class Courier:
         return True
 
     def _refused(self, failure: Failure, size: int) -> bool:
-        too_big = failure.cause == "too_large" or _TOO_BIG.search(failure.message)
-        if size > 1 and too_big and failure.action == "fail":
+        if size > 1 and failure.action == "fail":  # It may be too large, however that is worded.
             self._most = size // 2
             return True
         self._note_trouble(failure)
