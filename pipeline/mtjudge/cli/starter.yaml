@@ -1,4 +1,4 @@
-# `mtjudge plan sweep.yaml` checks this file and counts the calls. `mtjudge run sweep.yaml` makes
+# `mtjudge plan sweep.yaml` checks this file and estimates the bill. `mtjudge run sweep.yaml` makes
 # them. Edit it and run again: only what is new is paid for.
 # Keys come from the environment or a .env file: OPENAI_API_KEY, ANTHROPIC_API_KEY, and so on.
 
@@ -25,6 +25,8 @@ judges:
 # vllm, ollama and llamacpp. For any other server:
 # providers:
 #   local: {api: openai, base_url: "http://127.0.0.1:8000/v1"}
+
+# budget_usd: 5                 # a hard cap for one run; every model then needs a price
 
 # limits:
 #   openai/gpt-6.2-sol: {rpm: 500, tpm: 800000}
