@@ -142,6 +142,16 @@ class Database:
             except (duckdb.Error, UnicodeError) as error:
                 raise InputError(str(error)) from None
 
+    def report(self, file: str | os.PathLike[str] = "report.html") -> Path:
+        """Write one HTML file that works offline, and give its path."""
+        from mtjudge.api.reporting import figures
+        from mtjudge.report.page import check_target, write_report
+
+        check_target(target := Path(file).expanduser().absolute(), self.path)
+        with self._reader() as reader:
+            write_report(reader, figures(reader, running_process(self.path) is not None), target)
+        return target
+
     def snapshot(self, file: str | os.PathLike[str]) -> None:
         """Write a consistent copy for other tools, which cannot open the file during a run."""
         write_snapshot(self.path, Path(file))

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from mtjudge.cli import analysing, exchange, fastchat, reading, sweeping
+from mtjudge.cli import analysing, exchange, fastchat, reading, sweeping, viewing
 from mtjudge.cli.options import Exit, taking_lists
 from mtjudge.display import inert
 from mtjudge.errors import Error, InputError
@@ -31,6 +31,7 @@ app.command()(reading.snapshot)
 app.command()(analysing.compare)
 app.command()(analysing.diff_judges)
 app.command(cls=taking_lists("-j", "--judge"))(analysing.audit)
+app.command()(viewing.report)
 app.command("import")(exchange.import_)
 app.command()(exchange.export)
 app.add_typer(fastchat.app, name="fastchat")

@@ -60,3 +60,5 @@ def print_next_steps(db: Path) -> None:
     print("\nThe models were simulated, and nothing was spent. Try:")
     for words in (["sql", query], ["results", "--by", "turn"], ["show", "101", "sim-small"]):
         print(" ", shlex.join([program, *words, "--db", str(db)]))
+    report = mtjudge.connect(db).report(db.with_suffix(".html"))
+    print(f"\nOpen the report in a browser:\n  {report}")

@@ -1,0 +1,135 @@
+// The leaderboard taken apart: by category, turn, opponent and price.
+
+// Tables rather than pictures, so that each cell is a link with its figure written in it.
+function heatCell(board, filters, text, basis, says, tone, strength) {
+  const style = `background:color-mix(in srgb, var(--${tone}) ${Math.round(55 * strength)}%, #0000)`;
+  const link = { href: evidenceHref(board, filters), title: says, "aria-label": says, style };
+  return h("a", link, text, h("small", basis));
+}
+
+function categoriesSection(board, figures) {
+  const { main } = board;
+  const rows = board.within(figures.categories).filter((row) => main.of(row).value != null);
+  const categories = distinct(rows.map((row) => row.category));
+  if (categories.length < 2) return null;
+  const found = new Map(rows.map((row) => [key(row.model, row.category), row]));
+  const values = rows.map((row) => main.of(row).value);
+  const [least, most] = [Math.min(...values), Math.max(...values)];
+  const cell = (category) => (model) => {
+    const row = found.get(key(model, category));
+    if (!row) return "–";
+    const { value, basis } = main.of(row);
+    return heatCell(board, { model, category, kind: main.kind }, main.format(value),
+      basis.map(whole).join("/"), `${model}, ${category}: ${inWords(main, row)}`,
+      "accent", (value - least) / (most - least || 1));
+  };
+  return [
+    note(`${main.name} in each category, above the ${main.noun} that it rests on. `,
+      "Categories are small, so their intervals are wide: point at a cell to see one."),
+    table("Categories", [
+      ["Model", (model) => model, "name"],
+      ...categories.map((category) => [category, cell(category), "heat"]),
+    ], board.models),
+  ];
+}
+
+function turnsSection(board, figures) {
+  const { main } = board;
+  const rows = board.within(figures.turns).filter((row) => main.of(row).value != null);
+  const turns = distinct(rows.map((row) => row.turn)).sort((a, b) => a - b);
+  if (turns.length < 2) return null;
+  const filters = (row) => ({ model: row.model, turn: row.turn, kind: main.kind });
+  const point = (row) => ({
+    name: row.model, says: inWords(main, row), href: evidenceHref(board, filters(row)),
+    ...main.of(row),
+  });
+  const series = turns.map((turn) => ({
+    name: `Turn ${turn}`, points: rows.filter((row) => row.turn === turn).map(point),
+  }));
+  const change = signed(fixed(2));
+  return [
+    note(`${main.name} on each turn, with its 95% interval.`),
+    dotChart(`${main.name} by turn`, board.models, series,
+      { title: main.name, tickformat: main.tickformat }),
+    folded("As a table", table("Turns", [
+      ["Model", (row) => row.model, "name"],
+      ["Turn", (row) => row.turn],
+      [main.name, (row) => toEvidence(board, filters(row), inWords(main, row))],
+      main === board.score && ["Against turn 1", (row) => row.paired > 0 &&
+        `${change(row.change)} (${span(row.change_low, row.change_high, change)}), ` +
+        `on ${counted(row.paired, "question")}`],
+    ], rows)),
+  ];
+}
+
+function headToHeadSection(board, figures) {
+  const rows = board.within(figures.head_to_head).filter((row) => row.matches);
+  if (!rows.length || !board.played.length) return null;
+  const models = board.played.map((row) => row.model);
+  const found = new Map(rows.map((row) => [key(row.model, row.opponent), row]));
+  const weighted = board.rows[0].headline === "weighted_win_rate";
+  const cell = (opponent) => (model) => {
+    const row = found.get(key(model, opponent));
+    if (!row) return model === opponent ? "" : "·";
+    const [rate, low, high] = weighted
+      ? [row.weighted_win_rate, row.weighted_low, row.weighted_high]
+      : [row.win_rate, row.ci_low, row.ci_high];
+    const says = `${model} against ${opponent}: ${percent(rate)} (${span(low, high, percent)}); ` +
+      `won ${row.wins}, tied ${row.ties}, lost ${row.losses} of ${row.expected} expected`;
+    return heatCell(board, { model, opponent, kind: "match" }, `${Math.round(100 * rate)}%`,
+      whole(row.matches), says, rate < 0.5 ? "second" : "accent", 2 * Math.abs(rate - 0.5));
+  };
+  return [
+    note(`The ${board.rate.name.toLowerCase()} of each row against each column, above its number `,
+      "of matches. A tie counts as half. A dot marks two that never met."),
+    h(models.length > 7 ? ".matrix.crowded" : ".matrix", table("Head to head", [
+      ["Model", (model) => model, "name"],
+      ...models.map((opponent) => [h("span", opponent), cell(opponent), "heat"]),
+    ], models)),
+  ];
+}
+
+function valueSection(board, figures) {
+  const measure = board.graded.length ? board.score : board.rating;
+  const own = new Map(board.rows.map((row) => [row.model, row]));
+  const points = board.within(figures.value)
+    .filter((row) => own.has(row.model))
+    .map((row) => ({ ...row, ...measure.of(own.get(row.model)), usd: row.usd_per_1000_answers }))
+    .filter((point) => point.value != null)
+    .sort((a, b) => a.usd - b.usd);
+  if (points.length < 2) return null;
+  const says = (point) => inWords(measure, own.get(point.model));
+  const filters = (point) => ({ model: point.model, kind: measure.kind });
+  const trace = (name, chosen, n) => ({
+    type: "scatter", mode: n ? "markers+text" : "lines+markers+text", name, marker: marker(n),
+    line: { dash: "dot", width: 1 }, hoverinfo: "text", cliponaxis: false,
+    x: chosen.map((point) => point.usd), y: chosen.map((point) => point.value),
+    error_y: errorBars(chosen, "value", marker(n).color),
+    text: chosen.map((point) => (n && points.length > 12 ? "" : ` ${plain(point.model)} `)),
+    textposition: chosen.map((point) => (point === points.at(-1) ? "top left" : "bottom right")),
+    hovertext: chosen.map((point) => plain(`${point.model}: ${says(point)}`)),
+    customdata: chosen.map((point) => evidenceHref(board, filters(point))),
+  });
+  const unpriced = board.models.length - points.length;
+  return [
+    note("At live prices, with no cache. On the frontier, nothing cheaper is as good. ",
+      unpriced > 0 && `Left out for want of a price or a result: ${counted(unpriced, "model")}.`),
+    chart(`${measure.name} against cost`, 380, () => ({
+      traces: [
+        trace("On the frontier", points.filter((point) => point.on_frontier), 0),
+        trace("Others", points.filter((point) => !point.on_frontier), 1),
+      ],
+      // A model that is free has no place on a logarithmic axis.
+      x: { title: "USD for 1,000 answers", ...(points[0].usd > 0 && { type: "log", dtick: "D2" }),
+        tickformat: "$~g" },
+      y: { title: measure.name },
+    })),
+    folded("As a table", table("Cost", [
+      ["Model", (point) => point.model, "name"],
+      [measure.name, (point) => toEvidence(board, filters(point), says(point))],
+      ["1,000 answers", (point) => dollars(point.usd)],
+      ["Answers priced", (point) => whole(point.answers)],
+      ["Frontier", (point) => (point.on_frontier ? "yes" : "no"), "text"],
+    ], points)),
+  ];
+}

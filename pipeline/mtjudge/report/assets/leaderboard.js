@@ -1,0 +1,157 @@
+// A board is what one judge, or one group of voters, says of one bench.
+
+function measures(first) {
+  const measure = (name, kind, format, [value, low, high], basis, more) => ({
+    name, kind, format, ...more,
+    of: (row) => ({ value: row[value], low: row[low], high: row[high], basis: basis(row) }),
+  });
+  const voted = first.source === "votes";
+  const [kind, noun] = voted ? ["vote", "votes"] : ["match", "matches"];
+  const played = (row) => [row.matches, row.matches_expected];
+  const weighted = first.headline === "weighted_win_rate";
+  return {
+    score: measure("Score", "grade", fixed(2), ["score", "ci_low", "ci_high"],
+      (row) => [row.graded, row.expected], { noun: "turns" }),
+    rate: measure(weighted ? "Weighted win rate" : "Win rate", kind, percent,
+      weighted
+        ? ["weighted_win_rate", "weighted_low", "weighted_high"]
+        : ["win_rate", "win_rate_low", "win_rate_high"],
+      played, { noun, tickformat: ".0%" }),
+    rating: measure("Rating", kind, fixed(0), ["rating", "rating_low", "rating_high"],
+      (row) => [row.rated_matches], { noun }),
+  };
+}
+
+function inWords(measure, row) {
+  const { value, low, high, basis } = measure.of(row);
+  const interval = low == null ? "" : ` (${span(low, high, measure.format)})`;
+  return `${measure.format(value)}${interval}, on ${outOf(...basis)} ${measure.noun}`;
+}
+
+function boardsOf(figures) {
+  const id = (row) => key(row.bench, row.judge);
+  const boards = distinct(figures.results.map(id)).map((own) => {
+    const within = (rows) => rows.filter((row) => id(row) === own);
+    const rows = within(figures.results);
+    const { bench, judge, source } = rows[0];
+    const graded = rows.filter((row) => row.expected);
+    const place = (row) => (row.rank == null ? 1e9 : row.rating_group * 1e5 + row.rank);
+    const played = rows.filter((row) => row.opponents).sort((a, b) => place(a) - place(b));
+    const all = measures(rows[0]);
+    const main = graded.length ? all.score : all.rate;
+    const models = (graded.length ? graded : played).map((row) => row.model);
+    return { bench, judge, source, within, rows, graded, played, main, models, ...all };
+  });
+  // What was run last comes first, then judges before voters, then the larger.
+  const latest = (board) =>
+    board.bench === figures.runs[0]?.bench && figures.status.some((r) => r.name === board.judge);
+  const isJudged = (board) => board.source === "judge";
+  return boards.sort((a, b) =>
+    latest(b) - latest(a) || isJudged(b) - isJudged(a) || b.rows.length - a.rows.length);
+}
+
+function intervalColumn(measure, rows) {
+  const ends = present(rows.map(measure.of).map((at) => [at.low, at.value, at.high]));
+  const [least, most] = [Math.min(...ends), Math.max(...ends)];
+  const along = (value) => (100 * (value - least)) / (most - least || 1);
+  const bar = (row) => {
+    const { value, low, high } = measure.of(row);
+    return value != null && h(".interval", { "aria-hidden": "true" },
+      low != null && h("i", { style: `left:${along(low)}%;right:${100 - along(high)}%` }),
+      h("b", { style: `left:${along(value)}%` }));
+  };
+  return [h("span.unseen", "Chart"), bar, "bar"];
+}
+
+function measureColumn(board, measure) {
+  return [[measure.name, h("small", "95% interval")], (row) => {
+    const { value, low, high } = measure.of(row);
+    const filters = { model: row.model, kind: measure.kind };
+    return [toEvidence(board, filters, h("strong", measure.format(value))),
+      low != null && h("small", span(low, high, measure.format))];
+  }];
+}
+
+function coverage(got, wanted) {
+  return got < wanted ? h("span.short", outOf(got, wanted)) : outOf(got, wanted);
+}
+
+const againstNext = (ahead) =>
+  ahead != null && (ahead ? badge("ahead", "good") : badge("too close"));
+
+function scoreTable(board) {
+  const rows = board.graded;
+  const rank = (row) => row.score != null && 1 + rows.filter((r) => r.score > row.score).length;
+  const { scale_min, scale_max, headline } = rows[0];
+  return [
+    h("h3", `Scores, from ${scale_min} to ${scale_max}`),
+    table("Scores", [
+      ["#", rank, "rank"],
+      ["Model", (row) => row.model, "name"],
+      measureColumn(board, board.score),
+      intervalColumn(board.score, rows),
+      ["Turns graded", (row) => coverage(row.graded, row.expected)],
+      headline === "worst-turn" && ["Whole dialogues", (row) => whole(row.questions)],
+      rows.some((row) => row.truncated) && ["Cut off", (row) => whole(row.truncated)],
+      ["Against next", (row) => againstNext(row.score_ahead_of_next), "text"],
+    ], rows),
+  ];
+}
+
+const rankedBy = (board) =>
+  board.played[0].ranked_by === "rating" && board.played[0].headline !== "weighted_win_rate"
+    ? board.rating : board.rate;
+
+function pairwiseTable(board) {
+  const rows = board.played;
+  const main = rankedBy(board);
+  const pooled = rows[0].headline === "weighted_win_rate" && rows.some((r) => r.opponents > 1);
+  const count = board.source === "votes" ? "Votes" : "Matches";
+  return [
+    h("h3", board.source === "votes" ? "Votes on pairs" : "Pairwise"),
+    table("Pairwise ranking", [
+      ["#", (row) => whole(row.rank), "rank"],
+      ["Model", (row) => row.model, "name"],
+      measureColumn(board, main),
+      intervalColumn(main, rows),
+      measureColumn(board, main === board.rate ? board.rating : board.rate),
+      rows.some((row) => row.rating_group > 1) && ["Group", (row) => whole(row.rating_group)],
+      ["Rank could be", (row) => span(row.rank_best, row.rank_worst, whole)],
+      [[count, h("small", "won · tied · lost")], (row) => [
+        coverage(row.matches, row.matches_expected),
+        h("small", [row.wins, row.ties, row.losses].map(whole).join(" · "))]],
+      ["Against next", (row) => againstNext(row.rating_ahead_of_next), "text"],
+    ], rows),
+    pooled && note("A line with several opponents pools them, so it is no score against a ",
+      "baseline. A baseline's own score is 50%."),
+  ];
+}
+
+function leaderboardSection(board) {
+  const remarks = distinct(present(board.rows.map((row) => [row.caveat, row.warnings])));
+  return [
+    note("Every figure leads to its conversations. “Ahead” means that the paired lead over the ",
+      "next model is sure; intervals are clustered by question."),
+    remarks.map((line) => warning(line)),
+    board.graded.length > 0 && scoreTable(board),
+    board.played.length > 0 && pairwiseTable(board),
+  ];
+}
+
+// The answer to "who won, and how sure is that?"
+function headline(board) {
+  const byScore = board.graded.length > 0;
+  const [best, next] = byScore ? board.graded : board.played;
+  const measure = best && (byScore ? board.score : rankedBy(board));
+  if (!best || measure.of(best).value == null) return [h("h1", "Nothing is judged yet")];
+  if (!byScore && board.played.some((row) => row.rating_group > 1)) {
+    return [h("h1", "No single leader"), h("p.lead", "Some groups of models never met.")];
+  }
+  const ahead = byScore ? best.score_ahead_of_next : best.rating_ahead_of_next;
+  const name = (row) => h("em", row.model);
+  const title = ahead === false
+    ? [name(best), " and ", name(next), " are too close to call"]
+    : [name(best), ahead ? " leads" : " comes first"];
+  const line = (row) => `${row.model}: ${measure.name.toLowerCase()} ${inWords(measure, row)}.`;
+  return [h("h1", title), present([best, next]).map((row) => h("p.lead", line(row)))];
+}

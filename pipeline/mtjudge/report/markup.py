@@ -1,0 +1,93 @@
+"""Markdown, code and maths as HTML that can neither run nor load anything."""
+
+import re
+from functools import lru_cache
+from html import escape, unescape
+from typing import Any
+from xml.etree.ElementTree import Element
+
+from latex2mathml.converter import convert_to_element
+from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
+from pygments import highlight
+from pygments.formatters import HtmlFormatter
+from pygments.lexer import Lexer
+from pygments.lexers import get_lexer_by_name
+from pygments.util import ClassNotFound
+
+from mtjudge.display import inert
+
+# Beyond these lengths text stays plain, because parsers can take quadratic time.
+_LONGEST_MARKDOWN, _LONGEST_CODE = 50_000, 10_000
+# A lone $ opens only before a non-space and closes only after one, so "$5 or $6" is money.
+_MATHS = re.compile(
+    r"\$\$(?P<block>[^$]{1,2000})\$\$|\\\[(?P<bracketed>.{1,2000}?)\\\]|\\\((.{1,500}?)\\\)"
+    r"|\$(?![\s$])([^$\n`]{1,500})(?<![\s(\\])\$(?!\w)",
+    re.DOTALL,
+)
+_MATHS_TAG = re.compile(
+    r"math|m(i|n|o|s|row|text|space|frac|sqrt|root|style|padded|phantom|enclose"
+    r"|sub|sup|subsup|under|over|underover|table|tr|td)"
+)
+_MATHS_ATTRIBUTES = {"display", "mathvariant", "stretchy", "fence", "accent", "linethickness"}
+_FORMATTER = HtmlFormatter(nowrap=True, classprefix="t-")
+
+
+def to_html(text: str | None) -> str | None:
+    if text is None:
+        return None
+    text = inert(text)
+    if len(text) > _LONGEST_MARKDOWN:
+        return f"<pre>{escape(text)}</pre>"
+    return str(_MARKDOWN.render(text))
+
+
+@lru_cache(maxsize=256)
+def _lexer(language: str) -> Lexer | None:
+    try:
+        return get_lexer_by_name(language)
+    except ClassNotFound:
+        return None
+
+
+def _code(code: str, language: str, _: str) -> str:
+    """An empty string leaves the escaping to Markdown."""
+    lexer = _lexer(language.lower()) if language and len(code) <= _LONGEST_CODE else None
+    return highlight(code, lexer, _FORMATTER) if lexer else ""
+
+
+def _find_maths(state: StateInline, silent: bool) -> bool:
+    if not (found := _MATHS.match(state.src, state.pos, state.posMax)):
+        return False
+    if not silent:
+        token = state.push("maths", "math", 0)
+        token.content, token.markup = found[found.lastindex or 0], found[0]
+        token.info = "block" if found.lastgroup else "inline"
+    state.pos = found.end()
+    return True
+
+
+def _render_maths(_: object, tokens: Any, index: int, *__: object) -> str:
+    token = tokens[index]
+    try:
+        return _mathml(convert_to_element(token.content, display=token.info))
+    except Exception:  # The converter's errors share no base, and bad LaTeX is shown as written.
+        return escape(token.markup)
+
+
+def _mathml(element: Element) -> str:
+    """The converter's own output passes on `\\href`, `\\style`, and any HTML inside `\\text`."""
+    tag = element.tag if _MATHS_TAG.fullmatch(element.tag) else "mrow"
+    attributes = "".join(
+        f' {name}="{escape(value)}"' for name, value in element.items() if name in _MATHS_ATTRIBUTES
+    )
+    inside = escape(unescape(element.text or "")) + "".join(map(_mathml, element))
+    return f"<{tag}{attributes}>{inside}</{tag}>"
+
+
+# Links and images stay as they were written, so the reader sees where they would have led.
+_MARKDOWN = MarkdownIt("commonmark", {"html": False, "breaks": True, "highlight": _code})
+_MARKDOWN.enable(["table", "strikethrough"])
+_MARKDOWN.disable(["link", "image", "autolink", "reference", "entity"])
+_MARKDOWN.inline.ruler.before("escape", "maths", _find_maths)
+_MARKDOWN.add_render_rule("maths", _render_maths)
