@@ -56,6 +56,7 @@ def test_the_demo_keeps_to_its_own_database_and_says_that_it_is_simulated(monkey
     for expected in ("simulated", "160 of 160", "Win rates", "$", "mtjudge sql"):
         assert expected in done.stdout
     assert [file.name for file in Path().glob("*.duckdb")] == ["demo.duckdb"]
+    assert Path(done.stdout.splitlines()[-1].strip()).samefile("demo.html")
 
 
 @pytest.fixture

@@ -21,3 +21,4 @@ def test_the_wheel_holds_all_that_a_sweep_needs(lab, monkeypatch):
     )
     assert done.stdout.split() == [str(site / "mtjudge/sql"), "True"]
     assert (site / "mtjudge/cli/starter.yaml").is_file()
+    assert (site / "mtjudge/report/assets/page.html").is_file()

@@ -78,7 +78,6 @@ def _definitions(reader: Reader) -> Iterator[Row]:
             definition = json.loads(row["definition"])
             if "params" in definition:
                 definition["params"] = _without_secrets(definition["params"])
-            # As text, so that nothing in it is rounded.
             exact = json.dumps(definition, indent=2, ensure_ascii=False)
             yield row | {"kind": kind, "definition": exact, "model": definition.get("model")}
 

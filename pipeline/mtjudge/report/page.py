@@ -41,7 +41,7 @@ def check_target(file: Path, database: Path) -> None:
 
 def write_report(reader: Reader, figures: Mapping[str, Any], file: Path) -> None:
     results = list_results(reader)
-    data = {"figures": rounded(figures), "results": packed(reader, results, MOST_LISTED)}
+    data = {"figures": finite(figures), "results": packed(reader, results, MOST_LISTED)}
     blocks = {name: _data_block(name, value) for name, value in data.items()}
     spare, room = LARGEST_FILE - len(page("".join(blocks.values()))), ROOM_FOR_TEXT
     while True:
@@ -85,13 +85,13 @@ def to_json(value: object) -> str:
     return json.dumps(value, separators=(",", ":"), default=str)
 
 
-def rounded(value: object) -> object:
-    """JSON has no NaN, and digits that nobody sees take room."""
+def finite(value: object) -> object:
+    """JSON has no NaN."""
     if isinstance(value, float):
-        return float(f"{value:.9g}") if math.isfinite(value) else None
+        return value if math.isfinite(value) else None
     if isinstance(value, Mapping):
-        return {name: rounded(each) for name, each in value.items()}
-    return [rounded(each) for each in value] if isinstance(value, list) else value
+        return {name: finite(each) for name, each in value.items()}
+    return [finite(each) for each in value] if isinstance(value, list) else value
 
 
 def _data_block(name: str, value: object) -> str:

@@ -76,7 +76,7 @@ function headToHeadSection(board, figures) {
       : [row.win_rate, row.ci_low, row.ci_high];
     const says = `${model} against ${opponent}: ${percent(rate)} (${span(low, high, percent)}); ` +
       `won ${row.wins}, tied ${row.ties}, lost ${row.losses} of ${row.expected} expected`;
-    return heatCell(board, { model, opponent, kind: "match" }, `${Math.round(100 * rate)}%`,
+    return heatCell(board, { model, opponent, kind: "match" }, `${decimals(100 * rate, 0)}%`,
       whole(row.matches), says, rate < 0.5 ? "second" : "accent", 2 * Math.abs(rate - 0.5));
   };
   return [

@@ -25,12 +25,18 @@ const distinct = (list) => [...new Set(list)];
 const sum = (rows, field) => rows.reduce((total, row) => total + (row[field] ?? 0), 0);
 const key = (...parts) => parts.map((part) => part ?? "").join("\x1f");
 
+// An exact half goes to the even digit, as in Python, so that the page agrees with the commands.
+function decimals(value, digits) {
+  const half = value.toFixed(digits + 30).match(/^(.*[02468])\.?50{29}$/);
+  return half ? half[1] : value.toFixed(digits);
+}
+
 const orDash = (format) => (value) => (value == null ? "–" : format(value).replace("-", "−"));
-const fixed = (digits) => orDash((value) => value.toFixed(digits));
+const fixed = (digits) => orDash((value) => decimals(value, digits));
 const signed = (format) => (value) => (value > 0 ? "+" : "") + format(value);
 const whole = orDash((value) => value.toLocaleString("en"));
-const percent = orDash((value) => `${(100 * value).toFixed(1)}%`);
-const dollars = orDash((value) => `$${value.toFixed(value > 0 && value < 0.1 ? 4 : 2)}`);
+const percent = orDash((value) => `${decimals(100 * value, 1)}%`);
+const dollars = orDash((value) => `$${decimals(value, value > 0 && value < 0.1 ? 4 : 2)}`);
 const span = (low, high, format) => (low == null ? "–" : `${format(low)} to ${format(high)}`);
 const outOf = (got, wanted) => (wanted ? `${whole(got)} of ${whole(wanted)}` : whole(got));
 const counted = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
@@ -40,7 +46,7 @@ const moment = (time) => (time ? `${time.slice(0, 16)} UTC` : "–");
 function bill(rows) {
   const unpriced = sum(rows, "unpriced_calls");
   if (unpriced && unpriced === sum(rows, "calls")) return "price unknown";
-  return dollars(sum(rows, "cost_usd")) + (unpriced ? ` + ${whole(unpriced)} unpriced` : "");
+  return dollars(sum(rows, "cost_usd")) + (unpriced ? ` + ${counted(unpriced, "unpriced call")}` : "");
 }
 
 const note = (...text) => h("p.note", text);

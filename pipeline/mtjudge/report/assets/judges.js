@@ -54,9 +54,10 @@ function familyAudit(board, rows) {
 }
 
 function agreementAudit(board, rows) {
-  const id = (row) => key(row.rater_a, row.rater_b, row.turn);
-  const cell = (ties) => (line) => {
-    const row = rows.find((each) => id(each) === id(line) && each.ties === ties);
+  const id = (row) => key(row.rater_a, row.rater_b);
+  const turns = distinct(rows.map((row) => row.turn)).sort((a, b) => a - b);
+  const cell = (turn, ties) => (line) => {
+    const row = rows.find((r) => id(r) === id(line) && r.turn === turn && r.ties === ties);
     return row ? [h("strong", percent(row.agreement)),
       h("small", `${outOf(row.agree, row.total)} · κ ${fixed(2)(row.kappa)}`)] : "–";
   };
@@ -66,9 +67,8 @@ function agreementAudit(board, rows) {
       toEvidence(board, { only: "disputed" }, "See where raters disagree"), "."),
     table("Agreement", [
       ["Raters", (row) => [row.rater_a, h("small", `with ${row.rater_b}`)], "name"],
-      ["Turn", (row) => row.turn],
-      ["Ties counted", cell(true)],
-      ["Ties left out", cell(false)],
+      ...turns.flatMap((turn) => [true, false].map((ties) =>
+        [[`Turn ${turn}`, h("small", ties ? "with ties" : "without ties")], cell(turn, ties)])),
     ], [...new Map(rows.map((row) => [id(row), row])).values()]),
   ];
 }
@@ -108,7 +108,7 @@ function judgeDiff(rows) {
         `${shift(first.mean_delta)} (${span(first.mean_low, first.mean_high, shift)}). `,
       swaps.length ? `${swaps.join("; ")}. ` : "No rank changes by more than chance would. ",
       `They agree on ${percent(first.agreement)} of ${whole(first.compared)} ${first.basis} `,
-      `(κ ${fixed(2)(first.kappa)}).`),
+      `(κ\u00a0${fixed(2)(first.kappa)}).`),
     dotChart("Each model's shift", rows.map((row) => row.model), [{ name: "Shift", points }], {
       title: `Shift in ${graded ? "score" : "win rate"}, with its 95% interval`, zeroline: true,
       rangemode: "tozero", tickformat: graded ? "" : ".0%",

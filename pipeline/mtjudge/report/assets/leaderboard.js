@@ -116,7 +116,7 @@ function pairwiseTable(board) {
       intervalColumn(main, rows),
       measureColumn(board, main === board.rate ? board.rating : board.rate),
       rows.some((row) => row.rating_group > 1) && ["Group", (row) => whole(row.rating_group)],
-      ["Rank could be", (row) => span(row.rank_best, row.rank_worst, whole)],
+      ["Rank could be", (row) => distinct([row.rank_best, row.rank_worst]).map(whole).join(" to ")],
       [[count, h("small", "won · tied · lost")], (row) => [
         coverage(row.matches, row.matches_expected),
         h("small", [row.wins, row.ties, row.losses].map(whole).join(" · "))]],

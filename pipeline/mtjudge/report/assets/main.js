@@ -20,6 +20,7 @@ const view = document.getElementById("view");
 function tiles(board, { costs, status }) {
   const tile = (label, value, detail) => h(".tile", h("small", label), h("b", value), h("small", detail));
   const position = board?.within(loaded.figures.audits.position).find((r) => r.category === "all");
+  const [spent, unpriced] = bill(costs).split(" + ");
   return h(".tiles",
     board && tile("Models", whole(board.rows.length), `on ${board.bench}`),
     board?.graded.length > 0 && tile("Turns graded", whole(sum(board.graded, "graded")),
@@ -28,7 +29,8 @@ function tiles(board, { costs, status }) {
       `of ${whole(position.matches)} matches`),
     status.length > 0 && tile(`Run ${status[0].run_id}`, status[0].run_status,
       `${outOf(sum(status, "ok"), sum(status, "wanted"))} results`),
-    costs.length > 0 && tile("Spent in all", bill(costs), `on ${whole(sum(costs, "calls"))} calls`));
+    costs.length > 0 && tile("Spent in all", spent,
+      unpriced ? `and ${unpriced}` : `on ${counted(sum(costs, "calls"), "call")}`));
 }
 
 function overviewPage(_, board, boards) {

@@ -1,0 +1,77 @@
+"""One query from the SQL box, in a process of its own, which can always be stopped."""
+
+import asyncio
+import json
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import duckdb
+
+MOST_ROWS, LONGEST_VALUE = 1000, 2000
+SECONDS_ALLOWED = 15
+_SETTINGS: dict[str, str | bool | int] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+    "temp_directory": "",
+    "memory_limit": "1GB",
+    "threads": 2,
+    "enable_external_access": False,
+    "lock_configuration": True,
+}
+
+
+async def run_query(database: Path, query: str) -> bytes:
+    """JSON with `columns`, `rows` and `more`, or with an `error`."""
+    pipe = asyncio.subprocess.PIPE
+    words = ("-P", "-m", __name__, str(database), str(SECONDS_ALLOWED))
+    process = await asyncio.create_subprocess_exec(sys.executable, *words, stdin=pipe, stdout=pipe)
+    try:
+        reply, _ = await process.communicate(query.encode(errors="replace"))
+    finally:
+        if process.returncode is None:
+            with suppress(ProcessLookupError):
+                process.kill()
+    if process.returncode == 0:
+        return reply
+    late = process.returncode == -signal.SIGALRM
+    why = f"was stopped after {SECONDS_ALLOWED} seconds" if late else "ended its process"
+    return json.dumps({"error": f"The query {why}. Narrow it, or use `mtjudge sql`."}).encode()
+
+
+def answer(database: str, query: str) -> dict[str, object]:
+    try:
+        return _select(database, query)
+    except duckdb.Error as error:
+        return {"error": str(error)}
+
+
+def _select(database: str, query: str) -> dict[str, object]:
+    with duckdb.connect(database, read_only=True, config={**_SETTINGS}) as connection:
+        statements = connection.extract_statements(query)
+        if [each.type for each in statements] != [duckdb.StatementType.SELECT]:
+            return {"error": "The box takes one query that only reads. Try: select * from scores"}
+        result = connection.sql(query)
+        # As DuckDB's own text, since JSON holds neither every number nor every type.
+        texts = (
+            f"left(#{n + 1}::varchar, {LONGEST_VALUE + 1})" for n in range(len(result.columns))
+        )
+        rows = result.limit(MOST_ROWS + 1).project(", ".join(texts)).fetchall()
+        shown = [[_shortened(value) for value in row] for row in rows[:MOST_ROWS]]
+        return {"columns": result.columns, "rows": shown, "more": len(rows) > MOST_ROWS}
+
+
+def _shortened(value: str | None) -> str | None:
+    return f"{value[:LONGEST_VALUE]}…" if value and len(value) > LONGEST_VALUE else value
+
+
+def _main(database: str, seconds: str) -> None:
+    signal.alarm(int(seconds))  # The kernel then ends this process, even if the server is gone.
+    reply = answer(database, sys.stdin.buffer.read().decode())
+    json.dump(reply, sys.stdout)
+
+
+if __name__ == "__main__":
+    _main(*sys.argv[1:])

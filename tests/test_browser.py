@@ -1,0 +1,99 @@
+"""The pages in Chromium. Every test fails on a console error or an outside request."""
+
+import shutil
+import socket
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from viewing import BOLD, hostile, planted, serving
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def bait():
+    """Where hostile answers point. Nothing may ever connect to it."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setblocking(False)
+        yield listener
+
+
+@pytest.fixture(scope="module")
+def database(tmp_path_factory, bait):
+    address = f"http://127.0.0.1:{bait.getsockname()[1]}/"
+    return planted(tmp_path_factory.mktemp("browser"), hostile(address))
+
+
+@pytest.fixture
+def page(bait):
+    # Not kept between tests, since Playwright holds the thread's event loop while it runs.
+    with sync_playwright() as playwright:
+        flags = ["--disable-gpu", "--disable-quic"]
+        page = playwright.chromium.launch(executable_path=CHROMIUM, args=flags).new_page()
+        errors, requests = [], []
+        page.on("console", lambda line: line.type == "error" and errors.append(line.text))
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("request", lambda request: requests.append(request.url))
+        yield page
+        assert page.evaluate("window.ran") is None
+        home = page.url.partition("?token")[0].partition("#")[0]
+    assert errors == []
+    assert [url for url in requests if not url.startswith(home)] == []
+    with pytest.raises(BlockingIOError):
+        bait.accept()
+
+
+def expect_hostile_text_to_be_text(page):
+    expect(page.locator(".said", has_text="</script><script>window.ran").first).to_be_visible()
+    assert page.locator(".prose :is(script, img, a, style, [href], [src], [style])").count() == 0
+    for rendered in ("strong", "math", "pre .t-k"):
+        expect(page.locator(f".prose {rendered}").first).to_be_visible()
+
+
+def test_from_the_leaderboard_to_the_judges_reasoning(page, database):
+    page.goto(database.report().as_uri())
+    expect(page.locator("h1")).to_have_text(f"alpha and {BOLD} are too close to call")
+    assert page.locator("#spend, #value, #failures").count() == 0
+    page.locator("#turns").scroll_into_view_if_needed()
+    expect(page.locator("#turns .ytick", has_text=BOLD)).to_be_visible()
+
+    page.locator("#leaderboard tr", has_text=BOLD).first.get_by_role("link").click()
+    expect(page.get_by_role("status")).to_contain_text("8 results")
+    page.get_by_label("Category").select_option("math")
+    page.get_by_label("Turn").select_option("2")
+    expect(page.get_by_role("status")).to_contain_text("1 result,")
+    page.locator(".result").press("Enter")
+    expect(page.locator(".opinion").first).to_contain_text("Earned.")
+    expect_hostile_text_to_be_text(page)
+
+    page.get_by_role("link", name="Overview").click()
+    page.locator("#head-to-head td a").first.click()
+    page.get_by_label("Only").select_option("flipped")
+    expect(page.get_by_role("status")).to_contain_text("1 result,")
+    page.locator(".result").click()
+    page.reload()  # The address alone leads here.
+    expect(page.locator(".opinion")).to_contain_text(["Backwards.", "Forwards."])
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_query_and_a_blind_vote(page, database):
+    with serving(database) as server:
+        page.goto(f"{server.address}#sql")
+        page.get_by_label("SQL").fill("select max(text) from answers where model <> 'alpha'")
+        page.get_by_role("button", name="Run").click()
+        expect(page.locator("td")).to_contain_text("<script>")
+
+        page.get_by_role("link", name="Vote").click()
+        expect_hostile_text_to_be_text(page)
+        assert "alpha" not in page.locator("main").inner_html()
+        side = "A" if "first reply" in page.locator(".said").first.inner_text() else "B"
+        page.get_by_role("button", name=f"{side} is better").click()
+        expect(page.get_by_role("status")).to_contain_text(f"{side} was alpha")
+        page.get_by_role("link", name="What did the judge say?").click()
+        expect(page.get_by_text("me: alpha wins")).to_be_visible()
+    [vote] = database.sql("from votes")
+    assert vote[vote["winner"]] == "alpha"
