@@ -54,7 +54,8 @@ listed as (
         true as failed, 0 as size
     from answers where status <> 'ok'
 ),
--- Each cell of the report gets its turn, with each kind of outcome in it.
+-- Each cell of the report gets its turn, with each kind of outcome in it. All cells favour the same
+-- questions, so that their transcripts share answers.
 placed as (
     select *, row_number() over (
         partition by
@@ -71,8 +72,8 @@ select
     sum(size) over (partition by bench, question_id, turn, model, opponent)::bigint as case_size
 from placed
 order by
-    if(size = 0 and not failed, 4 * place, place), not failed, kind, hash(question_id),
-    bench, judge, model, opponent, turn, outcome
+    if(size = 0 and not failed, 4 * place, place), not failed, kind,
+    hash(bench, judge, question_id, turn, model, opponent, outcome)
 """
 
 

@@ -21,8 +21,8 @@ from mtjudge.store.connections import make_folder_for
 from mtjudge.store.reader import Reader
 
 LARGEST_FILE = 14_500_000
-# Rendering takes about a second for each megabyte, so this bounds the time as well as the size.
-ROOM_FOR_TEXT = 9_000_000
+# Bytes of text, which compresses to about a third. This also bounds the time spent rendering.
+ROOM_FOR_TEXT = 18_000_000
 MOST_LISTED = 300_000
 
 _STYLES = ("base", "tables", "evidence")

@@ -2,7 +2,8 @@
 
 // Tables rather than pictures, so that each cell is a link with its figure written in it.
 function heatCell(board, filters, text, basis, says, tone, strength) {
-  const style = `background:color-mix(in srgb, var(--${tone}) ${Math.round(55 * strength)}%, #0000)`;
+  const share = Math.round(55 * strength);
+  const style = `background:color-mix(in srgb, var(--${tone}) ${share}%, #0000)`;
   const link = { href: evidenceHref(board, filters), title: says, "aria-label": says, style };
   return h("a", link, text, h("small", basis));
 }
@@ -28,7 +29,7 @@ function categoriesSection(board, figures) {
       "Categories are small, so their intervals are wide: point at a cell to see one."),
     table("Categories", [
       ["Model", (model) => model, "name"],
-      ...categories.map((category) => [category, cell(category), "heat"]),
+      ...categories.map((category) => [h("span", category), cell(category), "heat"]),
     ], board.models),
   ];
 }
@@ -82,7 +83,7 @@ function headToHeadSection(board, figures) {
   return [
     note(`The ${board.rate.name.toLowerCase()} of each row against each column, above its number `,
       "of matches. A tie counts as half. A dot marks two that never met."),
-    h(models.length > 7 ? ".matrix.crowded" : ".matrix", table("Head to head", [
+    h(models.length > 7 ? ".crowded" : "div", table("Head to head", [
       ["Model", (model) => model, "name"],
       ...models.map((opponent) => [h("span", opponent), cell(opponent), "heat"]),
     ], models)),

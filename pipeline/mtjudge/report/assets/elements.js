@@ -46,7 +46,8 @@ const moment = (time) => (time ? `${time.slice(0, 16)} UTC` : "–");
 function bill(rows) {
   const unpriced = sum(rows, "unpriced_calls");
   if (unpriced && unpriced === sum(rows, "calls")) return "price unknown";
-  return dollars(sum(rows, "cost_usd")) + (unpriced ? ` + ${counted(unpriced, "unpriced call")}` : "");
+  const known = dollars(sum(rows, "cost_usd"));
+  return unpriced ? `${known} + ${counted(unpriced, "unpriced call")}` : known;
 }
 
 const note = (...text) => h("p.note", text);

@@ -2,11 +2,13 @@
 
 const PAGE_SIZE = 50;
 const KINDS = { grade: "Grades", match: "Matches", vote: "Votes", answer: "Failed answers" };
-const ONLY = { failed: "Failures", flipped: "The orders disagree", disputed: "Raters disagree" };
+const ONLY = { failed: "Failures", flipped: "Orders disagree", disputed: "Raters disagree" };
 
 function passes(row, at) {
   const has = (model) => !model || row.model === model || row.opponent === model;
-  return (!at.judge || row.judge === at.judge || row.kind === "answer") &&
+  // A failed answer has no rater, and is missing from the figures of all of them.
+  const isSought = row.kind === "answer" && (at.only === "failed" || at.kind === "answer");
+  return (!at.judge || row.judge === at.judge || isSought) &&
     has(at.model) && has(at.opponent) &&
     (!at.kind || row.kind === at.kind) &&
     (!at.category || row.question.category === at.category) &&
@@ -35,7 +37,7 @@ function filterBar(rows, at, benches) {
 
 function resultLine(row, isKept) {
   const outcome = row.failed
-    ? badge(`failed: ${row.outcome}`, "bad")
+    ? failureBadge(row.outcome)
     : badge(row.kind === "grade" ? `score ${row.outcome}` : winnerOf(row.outcome, row), "good");
   const { category, openings } = row.question;
   return h("li", h("a.result", { href: caseHref(row) },
@@ -65,7 +67,8 @@ async function evidencePage(wanted, board) {
     h("p.count", { role: "status" }, `${counted(rows.length, "result")}, the most telling first.`),
     readable.length < rows.length && warning(
       `To stay small, this file has the transcripts of ${whole(readable.length)} of them. It `,
-      "keeps failures, disagreements and extremes first. ", h("code", "mtjudge serve"), " has all."),
+      "keeps failures, disagreements and extremes first. ",
+      h("code", "mtjudge serve"), " has all."),
     all.length < total && warning(`This file lists ${outOf(all.length, total)} stored results.`),
     h("ol.results", rows.slice(from, from + PAGE_SIZE).map((row) => resultLine(row, isKept(row)))),
     h(".buttons",

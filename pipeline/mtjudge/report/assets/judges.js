@@ -5,7 +5,8 @@ const withInterval = (value, row, format) =>
   [h("strong", format(value)), h("small", span(row.ci_low, row.ci_high, format))];
 
 function positionAudit(board, rows) {
-  const filters = (row) => ({ category: row.category === "all" ? "" : row.category, kind: "match" });
+  const filters = (row) =>
+    ({ category: row.category === "all" ? "" : row.category, kind: "match" });
   return [
     h("h3", "Position"),
     note("Each pair is judged in both orders, and counts as a tie where they differ. A fair but ",

@@ -18,7 +18,8 @@ const RECORDS = [
 const view = document.getElementById("view");
 
 function tiles(board, { costs, status }) {
-  const tile = (label, value, detail) => h(".tile", h("small", label), h("b", value), h("small", detail));
+  const tile = (label, value, detail) =>
+    h(".tile", h("small", label), h("b", value), h("small", detail));
   const position = board?.within(loaded.figures.audits.position).find((r) => r.category === "all");
   const [spent, unpriced] = bill(costs).split(" + ");
   return h(".tiles",
@@ -47,7 +48,7 @@ function overviewPage(_, board, boards) {
   return [
     h(".hero",
       boards.length > 1
-        ? choice("Showing", boards.map((each, n) => [n, describe(each)]), boards.indexOf(board), pick)
+        ? choice("Showing", [...boards.map(describe).entries()], boards.indexOf(board), pick)
         : board && h("p.eyebrow", describe(board)),
       board ? headline(board) : h("h1", "Nothing is judged yet"),
       tiles(board, figures)),
@@ -72,8 +73,8 @@ function drawFrame(at, board) {
     h("span.brand", "mtjudge", served && about.running && badge("running", "good")),
     h("nav", { "aria-label": "Pages" }, tab("overview", "Overview"), tab("evidence", "Evidence"),
       tab("sql", "SQL"), tab("vote", "Vote")));
-  document.getElementById("foot").textContent =
-    `As of ${moment(about.written)}${about.running ? ", during a run" : ""} · mtjudge ${about.version}`;
+  const when = moment(about.written) + (about.running ? ", during a run" : "");
+  document.getElementById("foot").textContent = `As of ${when} · mtjudge ${about.version}`;
   document.title = present([board?.bench, "mtjudge"]).join(" · ");
 }
 

@@ -1,6 +1,7 @@
 // The SQL box.
 
-const FIRST_QUERY = "select model, judge, score, graded, expected\nfrom scores\norder by score desc";
+const FIRST_QUERY =
+  "select model, judge, score, graded, expected\nfrom scores\norder by score desc";
 
 function queryPage({ q }) {
   const box = h("textarea", { id: "query", rows: 6, spellcheck: "false" }, q ?? FIRST_QUERY);

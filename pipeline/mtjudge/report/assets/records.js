@@ -47,7 +47,8 @@ function definitionsSection(board, { definitions, runs, status }) {
   const isUsed = (row) => used[row.kind]?.includes(row.label);
   const models = new Set(board?.rows.map((row) => row.model));
   const isShown = (row) => row.kind === "model" && models.has(row.label);
-  const group = (title, rows) => rows.length > 0 && folded(`${title} (${rows.length})`, rows.map(entry));
+  const group = (title, rows) =>
+    rows.length > 0 && folded(`${title} (${rows.length})`, rows.map(entry));
   const state = (run) => (run.run_id === status[0]?.run_id ? status[0].run_status : run.status);
   if (!definitions.length) return null;
   return [

@@ -35,26 +35,34 @@ function winnerOf(outcome, { model, opponent }) {
   return { model_a: `${model} wins`, model_b: `${opponent} wins`, tie: "tie" }[outcome];
 }
 
-function opinionCard(opinion, shown) {
-  const { kind, status, cause, score, winner, weight, position_order: order, html } = opinion;
-  const [first, second] = order === "ba" ? [shown.opponent, shown.model] : [shown.model, shown.opponent];
+const failureBadge = (...why) => badge(distinct(present(["failed", why])).join(" · "), "bad");
+
+function opinionBadge({ kind, status, cause, score, winner, weight }, shown) {
+  if (status !== "ok") return failureBadge(status, cause);
   const said = kind === "grade" ? `score ${score}` : winnerOf(winner, shown);
+  return badge(said + (weight > 1 ? ", strongly" : ""), "good");
+}
+
+function opinionCard(opinion, shown) {
+  const { position_order: order, html } = opinion;
+  const names = [shown.model, shown.opponent];
+  const [first, second] = order === "ba" ? names.reverse() : names;
   return h("article.opinion",
-    h("h3", opinion.judge, status === "ok"
-      ? badge(said + (weight > 1 ? ", strongly" : ""), "good")
-      : badge(`failed: ${distinct(present([status, cause])).join(", ")}`, "bad")),
+    h("h3", opinion.judge, opinionBadge(opinion, shown)),
     order && note(`Shown first, as A: ${first}. Second, as B: ${second}.`),
     html ? prose(html) : note("No reasoning is stored."));
 }
 
 function showCommand({ bench, question_id, model, opponent }) {
-  const quoted = (word) => (/^[\w@.:/-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+  const quoted = (word) =>
+    (/^[\w@.:/-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
   const words = present([question_id, model, opponent, "--bench", bench]).map(quoted);
   return h("code", `mtjudge show ${words.join(" ")}`);
 }
 
 async function casePage(shown) {
   const { bench, question_id, model, opponent, judge } = shown;
+  if (!(bench && question_id && shown.turn && model)) throw new Error("This link is cut short.");
   const { questions, answers, opinions } = await loadTranscripts(shown);
   const said = opinions[caseKey(shown)];
   const question = questions[key(bench, question_id)];
@@ -74,13 +82,16 @@ async function casePage(shown) {
   const judged = said.filter((each) => each.kind !== "vote");
   const judges = distinct(judged.map((each) => each.judge))
     .sort((a, b) => (b === judge) - (a === judge));
-  const cards = (name) =>
-    judged.filter((each) => each.judge === name).map((each) => opinionCard(each, shown));
+  const by = (name) => judged.filter((each) => each.judge === name);
+  const reasoning = h("h2", opponent ? "The reasoning, in both orders" : "The reasoning");
   return [
     title,
+    judged.length > 0 && h(".who", h("strong", judges[0]),
+      by(judges[0]).map((each) => opinionBadge(each, shown)),
+      h("button.quiet", { onclick: () => reasoning.scrollIntoView() }, "Why? ↓")),
     conversation(question, sides, Math.min(Number(shown.turn), 1000)),
-    judged.length > 0 && h("h2", opponent ? "The reasoning, in both orders" : "The reasoning"),
-    judges.map((name) => h(".sides", cards(name))),
+    judged.length > 0 && reasoning,
+    judges.map((name) => h(".sides", by(name).map((each) => opinionCard(each, shown)))),
     votes.length > 0 && [h("h2", "Votes"),
       h("ul", votes.map((vote) => h("li", `${vote.judge}: ${winnerOf(vote.winner, shown)}`)))],
     note("For the judge's exact prompt: ", showCommand(shown)),
