@@ -1,5 +1,6 @@
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -8,12 +9,33 @@ from hypothesis import settings
 from mtjudge.engine import parcels, retries, stages
 from mtjudge.engine.flow import health
 from mtjudge.simulator import SimulatedModel, Simulator
+from mtjudge.store import connections
 from support import Lab
 
 settings.register_profile(
     "seeded", derandomize=True, max_examples=150, deadline=None, database=None
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def empty_database(tmp_path_factory):
+    path = tmp_path_factory.mktemp("empty") / "results.duckdb"
+    connections.open_to_write(path).close()
+    return path
+
+
+@pytest.fixture(autouse=True)
+def quick_start(empty_database, monkeypatch):
+    """Making the views takes longer than most tests do, so a new database starts as a copy."""
+    connect = connections._connect
+
+    def from_a_copy(path, read_only):
+        if path.name == empty_database.name and path.parent.is_dir() and not path.exists():
+            shutil.copyfile(empty_database, path)
+        return connect(path, read_only)
+
+    monkeypatch.setattr(connections, "_connect", from_a_copy)
 
 
 @pytest.fixture(autouse=True)

@@ -37,15 +37,18 @@ def options_for(
             "--max-tokens takes a number above 0, and goes with --retry. "
             "For every call, set 'max_tokens' in params."
         )
-    if workers is None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        workers = max(1, min(4, (cores or 1) // 2))
+    workers = usual_workers() if workers is None else workers
     if not 0 <= workers <= MAX_WORKERS:
         problems.append(f"workers must be from 0 to {MAX_WORKERS}.")
     if ray_address and not workers:
         problems.append("--workers 0 does without Ray, so it does not go with --ray-address.")
     refuse(problems)
     return Options(database_path(db), workers, ray_address, statuses, max_tokens, command, detach)
+
+
+def usual_workers() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, min(4, (cores or 1) // 2))
 
 
 def with_budget(spec: SweepSpec, budget: float | None) -> SweepSpec:
