@@ -70,6 +70,7 @@ def test_lmsys_ratings_and_errors_agree_with_statsmodels(lab, data):
     sound = sound[~sound.question_id.isin([126, 128, 130]) & (sound.model == "gpt-4")]
     best = lab.db.results(without_wrong_references=True)[0]
     assert (best["score"], best["expected"]) == (pytest.approx(sound.score.mean()), 134)
+    assert best["questions_left_out"] == 13
 
 
 def test_intervals_cover_the_truth_with_correlated_turns():
@@ -163,6 +164,27 @@ def test_uneven_pairing_is_ranked_by_rating(lab):
     assert max(rows, key=lambda row: row["win_rate"])["model"] == "c"
 
 
+def test_pairing_is_even_only_on_the_same_turns(lab):
+    pairs = list(enumerate(combinations("abc", 2)))
+    lab.take([match_row(n + 20 * k, *pair, n % 2) for k, pair in pairs for n in range(20)], "apart")
+    alike = [match_row(n, *pair, n % 2) for _, pair in pairs for n in range(20)]
+    lab.take(alike[1:], "nearly")
+    found = {row["bench"]: row["ranked_by"] for row in lab.db.results()}
+    assert found == {"apart": "rating", "nearly": "win_rate"}
+
+
+def test_votes_have_intervals_and_categories_as_matches_do(lab):
+    rows = [match_row(n, "a", "b", int(n % 3 > 0), category="xy"[n % 2]) for n in range(12)]
+    pair = {"model_a": "b", "model_b": "a", "judge": "expert_1"}
+    lab.take(rows)
+    lab.take([pair | {"question_id": n, "winner": "ab"[n % 3 > 0]} for n in range(12)])
+    fields = "category", "model", "win_rate", "win_rate_low", "win_rate_high", "wins", "opponents"
+    for by in (None, "category"):
+        judged, voted = (lab.db.results(by, judge=judge) for judge in ("j", "expert"))
+        for one, other in zip(judged, voted, strict=True):
+            assert [*map(one.get, fields)] == pytest.approx([*map(other.get, fields)])
+
+
 def test_stored_ratings_say_when_they_are_stale_and_results_renews_them(lab):
     lab.run(models=THREE, modes=["pairwise-all"])
     query = "select stale, rating from ratings order by model"
@@ -226,4 +248,9 @@ def test_gaps_in_different_places_and_cut_off_answers_are_warned_of(lab):
     lab.run(models=THREE)
     assert "100% of good's" in warnings_of(lab)
     lab.take([grade_row(n, 5, model="ab"[n % 2]) for n in range(20)])
-    assert "of the 20 turns that have a grade, a has 10, b has 10" in warnings_of(lab)
+    assert "has a grade, a has 10 of 20, b has 10 of 20" in warnings_of(lab)
+
+
+def test_gaps_in_matches_are_warned_of(lab):
+    lab.take([match_row(n, m, "base", n % 2) for m in "ab" for n in range(20 if m == "a" else 9)])
+    assert "has a match, b has 9 of 20." in warnings_of(lab)

@@ -5,6 +5,7 @@ from itertools import groupby, pairwise
 
 import pyarrow
 
+from mtjudge.analysis.evenness import is_even, shortfalls
 from mtjudge.analysis.paired import Row, differences
 from mtjudge.analysis.ranks import is_ahead, rank_intervals
 from mtjudge.analysis.ratings import Ratings
@@ -21,6 +22,7 @@ COLUMNS = {
     **dict.fromkeys(("ranked_by", "rating_note"), _TEXT),
     "style_control": pyarrow.bool_(),
     "cut_off_share": _NUMBER,
+    "questions_left_out": _WHOLE,
     "warnings": pyarrow.list_(_TEXT),
 }
 
@@ -36,11 +38,10 @@ where above.judge_id = $judge and below.judge_id = $judge
         select question_key from _store.slices where bench_id = $bench and slice = $slice
     )
 """
-_GRADED_FOR_ANY = """
-select count(distinct (question_key, turn))
-from _store.results join _store.slices using (question_key, turn)
-where bench_id = $bench and slice = $slice and judge_id = $judge and score is not null
-    and list_contains($models, model_id)
+_LEFT_OUT = """
+select count(distinct question_key) - count(distinct question_key) filter (where slice = $slice)
+from _store.slices
+where bench_id = $bench
 """
 _CUT_OFF = """
 select model_id, avg(truncated::int)
@@ -56,23 +57,20 @@ def complete(
     """One judge's rows on one bench, given best score first."""
     first = board[0]
     cut_off = dict(reader.rows(_CUT_OFF, [first["bench_id"]]))
+    [(left_out,)] = reader.rows(_LEFT_OUT, {"bench": first["bench_id"], "slice": slice_})
     for row in board:
-        row |= dict.fromkeys(COLUMNS) | {"warnings": []}
+        row |= dict.fromkeys(COLUMNS) | {"warnings": [], "questions_left_out": left_out}
         row["cut_off_share"] = cut_off.get(row["model_id"], 0)
-    graded_for_any = 0
-    if graded := [row for row in board if row["score"] is not None]:
-        ids = {"bench": first["bench_id"], "judge": first["judge_id"], "slice": slice_}
-        ids["models"] = [row["model_id"] for row in graded]
-        [(graded_for_any,)] = reader.rows(_GRADED_FOR_ANY, ids)
-        method = {"span": first["scale_max"] - first["scale_min"], "headline": True}
-        leads = reader.dicts(differences(_NEIGHBOURS, "model_id"), ids | method)
-        ahead = {lead["model_id"] for lead in leads if lead["ci_low"] > 0}
-        for row in graded[:-1]:
-            row["score_ahead_of_next"] = row["model_id"] in ahead
+    _mark_leads(reader, [row for row in board if row["score"] is not None], slice_)
     if rater:
-        _rank(board, {r.model_id: r for r in ratings.of(rater, slice_)}, rater.style_control)
+        fitted = {rating.model_id: rating for rating in ratings.of(rater, slice_)}
+        is_plain = first["headline"] != "weighted_win_rate" and not rater.style_control
+        for group in _groups([row for row in board if row["model_id"] in fitted], fitted):
+            by = "win_rate" if is_plain and is_even(reader, rater, slice_, group) else "rating"
+            _rank(group, fitted, by, rater.style_control)
     board.sort(key=lambda r: (r["score"] is None, -(r["score"] or 0), *place_of(r)))
-    for line, rows in warnings(board, graded_for_any):
+    kind = "grade" if any(row["expected"] for row in board) else "match"
+    for line, rows in warnings(board, kind, shortfalls(reader, board, slice_, kind)):
         for row in rows:
             row["warnings"].append(line)
     return board
@@ -82,22 +80,32 @@ def place_of(row: Row) -> tuple[bool, int, int]:
     return row["rank"] is None, row["rating_group"] or 0, row["rank"] or 0
 
 
-def _rank(board: Sequence[Row], ratings: dict[int, Rating], style_control: bool) -> None:
-    for group in _groups([row for row in board if row["model_id"] in ratings], ratings):
-        by = "win_rate" if _is_even(group) and not style_control else "rating"
-        for row in group:
-            own = ratings[row["model_id"]]
-            row |= {name: getattr(own, name) for name in ("rating", "rating_low", "rating_high")}
-            row |= {"rating_group": own.group_number, "rating_note": own.note, "ranked_by": by}
-            row["rated_matches"] = own.wins + own.losses + own.ties
-            row["style_control"] = style_control
-        group.sort(key=lambda row: -row[by])
-        ends = ([row[end] for row in group] for end in ("rating_low", "rating_high"))
-        for row, (best, worst) in zip(group, rank_intervals(*ends), strict=True):
-            rank = 1 + sum(other[by] > row[by] + 1e-9 for other in group)
-            row |= {"rank": rank, "rank_best": min(best, rank), "rank_worst": max(worst, rank)}
-        for row, below in pairwise(group):
-            row["rating_ahead_of_next"] = is_ahead(*(ratings[r["model_id"]] for r in (row, below)))
+def _mark_leads(reader: Reader, graded: Sequence[Row], slice_: str) -> None:
+    if len(graded) < 2:
+        return
+    first = graded[0]
+    ids = {"bench": first["bench_id"], "judge": first["judge_id"], "slice": slice_}
+    ids["models"] = [row["model_id"] for row in graded]
+    method = {"span": first["scale_max"] - first["scale_min"], "headline": True}
+    leads = reader.dicts(differences(_NEIGHBOURS, "model_id"), ids | method)
+    ahead = {lead["model_id"] for lead in leads if lead["ci_low"] > 0}
+    for row in graded[:-1]:
+        row["score_ahead_of_next"] = row["model_id"] in ahead
+
+
+def _rank(group: list[Row], ratings: dict[int, Rating], by: str, style_control: bool) -> None:
+    for row in group:
+        own = ratings[row["model_id"]]
+        row |= {name: getattr(own, name) for name in ("rating", "rating_low", "rating_high")}
+        row |= {"rating_group": own.group_number, "rating_note": own.note, "ranked_by": by}
+        row |= {"rated_matches": own.wins + own.losses + own.ties, "style_control": style_control}
+    group.sort(key=lambda row: -row[by])
+    ends = ([row[end] for row in group] for end in ("rating_low", "rating_high"))
+    for row, (best, worst) in zip(group, rank_intervals(*ends), strict=True):
+        rank = 1 + sum(other[by] > row[by] + 1e-9 for other in group)
+        row |= {"rank": rank, "rank_best": min(best, rank), "rank_worst": max(worst, rank)}
+    for row, below in pairwise(group):
+        row["rating_ahead_of_next"] = is_ahead(*(ratings[r["model_id"]] for r in (row, below)))
 
 
 def _groups(rows: list[Row], ratings: dict[int, Rating]) -> Iterator[list[Row]]:
@@ -105,11 +113,3 @@ def _groups(rows: list[Row], ratings: dict[int, Rating]) -> Iterator[list[Row]]:
         return ratings[row["model_id"]].group_number
 
     return (list(group) for _, group in groupby(sorted(rows, key=number), number))
-
-
-def _is_even(group: Sequence[Row]) -> bool:
-    """Whether every model met every other equally often, so that win rates can be compared."""
-    played = {(row["opponents"], row["matches"]) for row in group}
-    [(opponents, matches), *others] = played
-    is_plain = group[0]["headline"] != "weighted_win_rate"
-    return is_plain and not others and opponents == len(group) - 1 and bool(matches)

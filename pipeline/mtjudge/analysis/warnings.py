@@ -9,11 +9,12 @@ Finding = tuple[str, Sequence[Row]]
 """A line, and the rows that it is about."""
 
 _SATURATED_SHARE_OF_SCALE = 8 / 9  # 9, from 1 to 10
-_EVEN_COVERAGE = 0.95
 _MANY_CUT_OFF = 0.1
 
 
-def warnings(board: Sequence[Row], turns_graded_for_any: int) -> Iterator[Finding]:
+def warnings(
+    board: Sequence[Row], kind: str, shortfalls: Sequence[tuple[Row, int, int]]
+) -> Iterator[Finding]:
     graded = [row for row in board if row["expected"]]
     if len(top := graded[:2]) == 2 and top[0]["score_ahead_of_next"] is False:
         low, high = top[1]["scale_min"], top[1]["scale_max"]
@@ -24,12 +25,12 @@ def warnings(board: Sequence[Row], turns_graded_for_any: int) -> Iterator[Findin
                 "too easy for them. Try a pairwise mode, or a harder bench.",
                 top,
             )
-    if short := [row for row in graded if row["graded"] < _EVEN_COVERAGE * turns_graded_for_any]:
+    if shortfalls:
         yield (
-            f"Coverage is uneven: of the {turns_graded_for_any:,} turns that have a grade, "
-            + some([f"{row['model']} has {row['graded']:,}" for row in short], 4)
+            f"Coverage is uneven: of the turns where any model has a {kind}, "
+            + some([f"{row['model']} has {own:,} of {of:,}" for row, own, of in shortfalls], 4)
             + ". `mtjudge compare` uses only those that two models share.",
-            short,
+            [row for row, _, _ in shortfalls],
         )
     if cut := [row for row in board if row["cut_off_share"] >= _MANY_CUT_OFF]:
         yield (

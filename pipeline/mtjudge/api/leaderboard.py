@@ -134,34 +134,42 @@ def leaderboard(reader: Reader, view: View, ratings: Ratings) -> pyarrow.Table:
         board = [row | method | {"source": "judge"} for row in group]
         rater = raters.get((bench, judge, ""))
         rows += board if view.by else complete(reader, ratings, rater, board, view.slice)
-    for rater in raters.values() if not (view.by or view.run) else ():
-        if board := _voted(view, versions, ratings, rater, table.column_names):
-            rows += complete(reader, ratings, rater, board, view.slice)
+    for rater in raters.values():
+        if _shows_votes(view, versions, rater):
+            blank = dict.fromkeys(table.column_names)
+            board = [blank | row for row in _voted(reader, view, rater)]
+            rows += (
+                complete(reader, ratings, rater, board, view.slice)
+                if board and not view.by
+                else board
+            )
     added = dict.fromkeys((*_Method._fields, "source"), pyarrow.string())
     public = table.drop_columns(["bench_id", "judge_id", "model_id"]).schema
     schema = pyarrow.schema([*public, *(added if view.by else added | COLUMNS).items()])
     return pyarrow.Table.from_pylist(sorted(rows, key=itemgetter("bench")), schema)
 
 
-def _voted(
-    view: View, versions: Versions, ratings: Ratings, rater: Rater, columns: list[str]
-) -> list[Row]:
-    """A group of voters' rows, if they are asked for."""
+def _shows_votes(view: View, versions: Versions, rater: Rater) -> bool:
     bench = versions.by_id[rater.bench_id]
     shown = bench.is_known_as(view.bench) if view.bench else bench.is_current or view.all_versions
-    if not (shown and rater.voter_group and view.judge in (None, rater.voter_group)):
-        return []
-    about = {"bench": bench.label, "bench_id": bench.id, "judge": rater.voter_group}
-    return [
-        dict.fromkeys(columns)
-        | about
-        | {name: getattr(own, name) for name in ("model_id", "wins", "losses", "ties", "opponents")}
-        | {"model": model.label, "matches": votes, "win_rate": (own.wins + own.ties / 2) / votes}
-        | {"headline": "rating", "source": "votes"}
-        for own in ratings.of(rater, view.slice)
-        if (model := versions.by_id[own.model_id]).is_current or view.all_versions
-        if (votes := own.wins + own.losses + own.ties)
-    ]
+    is_asked_for = view.judge in (None, rater.voter_group) and view.run is None
+    return bool(rater.voter_group) and shown and is_asked_for and view.by != "ability"
+
+
+def _voted(reader: Reader, view: View, rater: Rater) -> list[Row]:
+    part = {None: "", "turn": ", part::int as turn"}.get(view.by, f", part as {view.by}")
+    query = f"""
+        select
+            bench.label as bench, voter_group as judge, model.label as model, bench_id, model_id,
+            win_rate, ci_low as win_rate_low, ci_high as win_rate_high,
+            wins, losses, ties, opponents, matches, 'rating' as headline, 'votes' as source {part}
+        from _store.vote_stats
+        join _store.labels as bench on bench.id = bench_id
+        join _store.labels as model on model.id = model_id
+        where bench_id = ? and voter_group = ? and slice = ? and (model.is_current or ?)
+        order by part, win_rate desc, model"""
+    asked = [rater.bench_id, rater.voter_group, view.slice, view.all_versions]
+    return list(reader.dicts(query, asked))
 
 
 class _Method(NamedTuple):

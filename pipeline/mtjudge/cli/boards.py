@@ -97,6 +97,8 @@ def _print_judges_board(board: list[Row], form: Format) -> None:
     where = f"on {first['bench']}, {verb} by {first['judge']}"
     if rubric := first["rubric"]:
         where += f" for {rubric if is_built_in(rubric) else 'its own rubric'}"
+    if left_out := first.get("questions_left_out"):
+        where += f", without the {left_out} questions whose reference is reported wrong"
     if graded := [row for row in board if row["expected"]]:
         turns = _TURNS if any(row.get("turn2") is not None for row in graded) else []
         detail = _DIALOGUES if first["headline"] == "worst-turn" else turns

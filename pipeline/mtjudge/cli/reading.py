@@ -75,6 +75,8 @@ def results(
     print_results(rows, form)
     if style_control and rows and not any(row["rating"] for row in rows):
         warn("Style control needs matches or votes, and the answers that they are about.")
+    if without_wrong_references and rows and not any(row["questions_left_out"] for row in rows):
+        warn("No question is left out: only MT-Bench has references that are reported wrong.")
     if not rows and by in (By.TAG, By.ABILITY):
         warn("Nothing is judged yet on questions with tags or abilities.")
     elif not rows:

@@ -1,0 +1,81 @@
+"""Whether the models on one board were put to the same test."""
+
+from collections.abc import Sequence
+from math import comb
+
+from mtjudge.analysis.paired import Row
+from mtjudge.store.reader import Reader
+from mtjudge.store.records import Rater
+
+_NEARLY_ALL = 0.95
+
+_PAIRS = """
+with met as materialized (
+    from _store.contests
+    semi join (from _store.slices where slice = $slice) using (bench_id, question_key, turn)
+    where bench_id = $bench and judge_id = $judge and voter_group = $voters
+        and list_contains($models, model_id) and list_contains($models, opponent_id)
+)
+select
+    count(*) as contests,
+    count(distinct (question_key, turn)) / (select count(distinct (question_key, turn)) from met)
+from met
+group by model_id, opponent_id
+"""
+# A baseline for one category is not expected in the others.
+_COVERAGE = """
+with judged as materialized (
+    select distinct model_id, question_key, turn, category
+    from ({results})
+    join _store.slices using (question_key, turn)
+    where bench_id = $bench and slice = $slice and judge_id = $judge
+        and list_contains($models, model_id)
+),
+wanted as (
+    select distinct model_id, question_key, turn
+    from (
+        select distinct model_id, categories from _store.lineups
+        where bench_id = $bench and judge_id = $judge and {lineups}
+            and list_contains($models, model_id)
+    )
+    join (select distinct question_key, turn, category from judged)
+        on categories is null or list_contains(categories, category)
+)
+select model_id, count(judged.turn), count(*)
+from wanted left join judged using (model_id, question_key, turn)
+group by model_id
+"""
+_JUDGED = {
+    "grade": {
+        "results": "from _store.results where score is not null",
+        "lineups": "opponent_id = 0",
+    },
+    "match": {"results": "from _store.outcomes", "lineups": "opponent_id <> 0"},
+}
+
+
+def is_even(reader: Reader, rater: Rater, slice_: str, group: Sequence[Row]) -> bool:
+    """Whether win rates can rank them: all pairs met on nearly the same turns, and no one else."""
+    ids = {"bench": rater.bench_id, "judge": rater.judge_id, "voters": rater.voter_group}
+    models = [row["model_id"] for row in group]
+    pairs = list(reader.rows(_PAIRS, ids | {"slice": slice_, "models": models}))
+    if not pairs or len(pairs) < comb(len(group), 2):
+        return False
+    contests, shares_of_turns = zip(*pairs, strict=True)
+    return bool(
+        min(shares_of_turns) >= _NEARLY_ALL
+        and min(contests) >= _NEARLY_ALL * max(contests)
+        and 2 * sum(contests) == sum(row["matches"] for row in group)
+    )
+
+
+def shortfalls(
+    reader: Reader, board: Sequence[Row], slice_: str, kind: str
+) -> list[tuple[Row, int, int]]:
+    """The rows that lack a `kind` of result where others have one: their turns, and of how many."""
+    rows = {row["model_id"]: row for row in board}
+    ids = {"bench": board[0]["bench_id"], "judge": board[0]["judge_id"], "slice": slice_}
+    query = _COVERAGE.format(**_JUDGED[kind])
+    found = reader.rows(query, ids | {"models": list(rows)})
+    short = {id_: (own, wanted) for id_, own, wanted in found if own < _NEARLY_ALL * wanted}
+    return [(row, *short[id_]) for id_, row in rows.items() if id_ in short]
