@@ -7,10 +7,13 @@ import pyarrow
 import pytest
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.power import tt_solve_power
 
 from mtjudge import InputError
 from mtjudge.analysis.gate import Gate
 from mtjudge.analysis.paired import differences, holm, p_value
+from mtjudge.cli.findings import print_comparison
+from mtjudge.cli.options import Format
 from mtjudge.store.connections import open_to_read
 from mtjudge.store.reader import Reader
 from support import THREE, cli, error, grade_row, match_row
@@ -50,26 +53,26 @@ def test_only_shared_questions_count_and_each_model_shows_its_coverage(lab):
     assert [whole[name] for name in ("delta", "ci_low", "ci_high", "p_value")] == pytest.approx(
         [-1.8, *test.confidence_interval(), test.pvalue], abs=1e-5
     )
-    assert whole["detectable"] == pytest.approx(2.8 * np.std([-2, 0, -5, -1, -1], ddof=1) / 5**0.5)
+    needed = tt_solve_power(nobs=5, alpha=0.05, power=0.8) * np.std([-2, 0, -5, -1, -1], ddof=1)
+    assert whole["detectable"] == pytest.approx(needed, rel=0.02)
     assert [each["question_id"] for each in whole["regressions"]] == ["3", "1", "4", "5"]
     assert (whole["questions"], whole["gate"]) == (5, "too little coverage")
     assert lab.sql("select graded, expected from scores") == [(6, 7)] * 2
-    assert cli("compare", "old", "new", "--max-drop", 5).returncode == 3
 
 
-@pytest.mark.parametrize(
-    ("drops", "max_drop", "outcome"),
-    [
-        ([1, 2] * 20, 1, "fail"),
-        ([1, 2] * 20, 1.5, "pass"),
-        ([1] * 40, 0.5, "fail"),
-        ([4, -3] * 20, 0.1, "pass"),
-        ([0] * 40, 0, "pass"),
-    ],
-)
-def test_the_gate_needs_a_drop_that_is_both_large_and_sure(lab, drops, max_drop, outcome):
-    plant(lab, old=[6] * 40, new=[6 - drop for drop in drops])
-    assert lab.db.compare("old", "new", max_drop=max_drop)[0]["gate"] == outcome
+def test_a_model_whose_every_grade_failed_does_not_pass_on_its_matches(lab):
+    rows = [grade_row(n, s, model=m) for m, s in (("old", 8), ("new", -1)) for n in range(12)]
+    lab.take(rows + [match_row(n, "old", "new", n % 2) for n in range(12)])
+    done = cli("compare", "old", "new", "--max-drop", 0.3)
+    assert (done.returncode, "at 0 of 12 turns" in done.stdout) == (3, True)
+
+
+def test_the_gate_needs_a_drop_that_is_both_large_and_sure(lab):
+    drops = {"varied": [1, 2], "alike": [1, 1], "unsure": [4, -3], "none": [0, 0]}
+    plant(lab, old=[6] * 40, **{name: [6 - d for d in own * 20] for name, own in drops.items()})
+    limits = [("varied", 1), ("varied", 1.5), ("alike", 0.5), ("unsure", 0.1), ("none", 0)]
+    outcomes = [lab.db.compare("old", new, max_drop=limit)[0]["gate"] for new, limit in limits]
+    assert outcomes == ["fail", "pass", "fail", "pass", "pass"]
 
 
 def test_a_category_can_fail_alone(lab):
@@ -82,27 +85,41 @@ def test_a_category_can_fail_alone(lab):
 def test_coverage_is_of_what_the_sweep_chose_and_a_handful_is_never_enough(lab):
     lab.many_questions(40)
 
-    def gate(limit, system):
-        for each in (None, system):
-            lab.run(models=[{"model": THREE[0], "system": each}], questions={"limit": limit})
-        return lab.db.compare("weak@v1", "weak", max_drop=3)[0]
+    def gate(limit):
+        models = [THREE[0], {"name": "new", "model": THREE[0], "system": "Be brief."}]
+        lab.run(models=models, questions={"limit": limit})
+        return lab.db.compare("weak@v1", "new", max_drop=3)[0]
 
-    assert gate(4, "Be brief.")["gate"] == "too little coverage"
-    whole = gate(12, "Be brief.")
+    assert gate(4)["gate"] == "too little coverage"
+    whole = gate(12)
     assert (whole["gate"], whole["changes"]) == ("pass", ['system was unset, now "Be brief."'])
     lab.script("judge", lambda p: error(400) if "Q2" in p.text else None)
-    assert gate(30, "Be brief.")["gate"] == "too little coverage"
+    assert gate(30)["gate"] == "too little coverage"
 
 
-def test_matches_serve_where_there_are_no_grades(lab):
+def test_matches_serve_where_there_are_no_grades(lab, capsys):
     rows = [match_row(n, "new", "old", int(n % 4 == 0)) for n in range(40)]
     rows += [match_row(n, "other", "base", int(n % 2)) for n in range(40)]
+    rows += [match_row(0, "other", "old")]
     lab.take([*rows, *(match_row(n, "old", "base", int(n % 10 > 0)) for n in range(40))])
     found = [lab.db.compare("old", new, max_drop=0.1)[0] for new in ("new", "other")]
     assert [(row["basis"], row["delta"], row["gate"]) for row in found] == [
         ("matches", pytest.approx(-0.25), "fail"),
         ("shared opponents", pytest.approx(-0.4), "fail"),
     ]
+    print_comparison(lab.db.compare("old", "new", max_drop=0.5), 0.5, Format.TABLE)
+    assert "It always will" in capsys.readouterr().out
+
+
+@pytest.mark.usefixtures("data")
+def test_on_arena_hard_the_difference_is_that_of_the_weighted_win_rates(lab):
+    keys = {"bench": "arena-hard-v0.1", "questions": {"limit": 20}, "baseline": "fair"}
+    rows = {row["model"]: row for row in lab.run(models=THREE, **keys).results}
+    good, weak = (rows[model]["weighted_win_rate"] for model in ("good", "weak"))
+    assert good != rows["good"]["win_rate"]
+    assert lab.db.compare("weak", "good")[0]["delta"] == pytest.approx(good - weak)
+    direct = lab.db.compare("fair", "good")[0]
+    assert direct["ci_low"] + 0.5 == pytest.approx(rows["good"]["weighted_low"])
 
 
 @pytest.mark.usefixtures("data")
@@ -112,22 +129,21 @@ def test_on_mt_bench_101_the_difference_is_that_of_the_headlines(lab):
     assert whole["delta"] == pytest.approx(best["score"] - worst["score"])
 
 
-@pytest.mark.parametrize(
-    ("models", "options", "message"),
-    [
-        (("a", "a"), {}, "are one version"),
-        (("a", "bb"), {}, "Did you mean 'b'"),
-        (("a", "b"), {}, "results for j, k. Name one with --judge"),
-        (("a", "b"), {"on": "matches"}, "no judge has matches for both"),
-        (("a", "b"), {"max_drop": -1}, "Give 0 or more"),
-        (("a", "b"), {"max_drop": float("nan")}, "Give 0 or more"),
-        (("a", "b"), {"per_category": True}, "Add --max-drop"),
-    ],
-)
-def test_an_unclear_comparison_is_refused(lab, models, options, message):
+def test_an_unclear_comparison_is_refused(lab):
     lab.take([grade_row(1, 5, judge, model=model) for judge in "jk" for model in "ab"])
-    with pytest.raises(InputError, match=message):
-        lab.db.compare(*models, **options)
+    hidden = {"judge": "j", "max_drop": 1, "per_category": True, "by": "turn"}
+    for new, options, message in [
+        ("a", {}, "are one version"),
+        ("bb", {}, "Did you mean 'b'"),
+        ("b", {}, "results for j, k. Name one with --judge"),
+        ("b", {"on": "matches"}, "no judge has matches for both"),
+        ("b", {"max_drop": -1}, "Give 0 or more"),
+        ("b", {"max_drop": float("nan")}, "Give 0 or more"),
+        ("b", {"per_category": True}, "Add --max-drop"),
+        ("b", hidden, "would hide the categories"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            lab.db.compare("a", new, **options)
 
 
 def test_with_correlated_turns_intervals_cover_and_equal_models_seldom_fail(lab):

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from itertools import combinations
+from math import comb
 
 import numpy as np
 import pyarrow
-from scipy import special
 
-from mtjudge.analysis.paired import Row, differences
+from mtjudge.analysis.paired import Row, differences, p_value
 from mtjudge.analysis.scope import Basis, check_basis, scale_of, the_one
 from mtjudge.errors import InputError
 from mtjudge.store.reader import Reader
@@ -39,6 +39,17 @@ join _store.labels as model on model.id = model_id
 left join _store.labels as opponent on opponent.id = opponent_id
 where bench_id = $bench
 """
+_COUNTS = """
+select label, count(*) from ({results})
+join _store.bench_questions using (question_key)
+join _store.labels on id = model_id
+where bench_id = $bench and judge_id = $old
+group by label
+"""
+_RESULTS = {
+    "grades": "from _store.results where score is not null",
+    "matches": "from _store.outcomes",
+}
 # For grades, kappa with quadratic weights, which comes to this.
 _KAPPA = {
     "grades": """1 - avg(pow(old - new, 2))
@@ -99,7 +110,10 @@ def _rows(reader: Reader, pairs: str, ids: Row, basis: str, span: float) -> list
         ids,
     ):
         items[item["model"]].append(item)
-    swaps = _swaps(reader, pairs, ids, rows)
+    swaps = _swaps(reader, pairs, ids, rows, span)
+    shared = dict(reader.rows(f"select model, count(*) from ({pairs}) group by model", ids))
+    counts = _COUNTS.format(results=_RESULTS[basis])
+    earlier = dict(reader.rows(counts, {name: ids[name] for name in ("bench", "old")}))
     shift = {
         "mean_delta": whole["delta"],
         "mean_low": whole["ci_low"],
@@ -108,6 +122,7 @@ def _rows(reader: Reader, pairs: str, ids: Row, basis: str, span: float) -> list
     leniency = "harsher" if whole["ci_high"] < 0 else "kinder" if whole["ci_low"] > 0 else None
     return [
         row
+        | {"results": shared[row["model"]], "old_results": earlier[row["model"]]}
         | {f"{age}_rank": _rank(row, rows, f"{age}_value") for age in ("old", "new")}
         | {"overtakes": swaps[row["model"]], "differs_most": items[row["model"]]}
         | {"leniency": leniency, "reorders": any(swaps.values())}
@@ -121,7 +136,9 @@ def _rank(row: Row, rows: list[Row], field: str) -> int:
     return 1 + sum(other[field] > row[field] + 1e-9 for other in rows)
 
 
-def _swaps(reader: Reader, pairs: str, ids: Row, rows: list[Row]) -> dict[str, list[str]]:
+def _swaps(
+    reader: Reader, pairs: str, ids: Row, rows: list[Row], span: float
+) -> dict[str, list[str]]:
     """Whom each model overtakes beyond chance: the order flips, and the two shifts differ.
 
     Any pair might have, so the test is corrected for the number of pairs.
@@ -131,12 +148,13 @@ def _swaps(reader: Reader, pairs: str, ids: Row, rows: list[Row]) -> dict[str, l
     for model, question, shift in reader.rows(query, ids):
         shifts[model][question] = shift
     swaps: dict[str, list[str]] = {row["model"]: [] for row in rows}
-    level = 0.05 / max(1, len(rows) * (len(rows) - 1))
+    level = 0.05 / max(1, comb(len(rows), 2))
     for above, below in combinations(rows, 2):
         if above["old_value"] < below["old_value"] and above["new_value"] > below["new_value"]:
             one, other = shifts[above["model"]], shifts[below["model"]]
             gains = np.array([one[question] - other[question] for question in one.keys() & other])
-            if (n := len(gains)) > 1:
-                margin = special.stdtrit(n - 1, 1 - level) * gains.std(ddof=1) / np.sqrt(n)
-                swaps[above["model"]] += [below["model"]] if gains.mean() > margin else []
+            if (n := len(gains)) > 1 and gains.mean() > 0:
+                gain = {"delta": gains.mean(), "se": gains.std(ddof=1) / n**0.5, "questions": n}
+                if p_value(gain, 2 * span) < level:
+                    swaps[above["model"]].append(below["model"])
     return swaps

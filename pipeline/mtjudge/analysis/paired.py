@@ -68,6 +68,15 @@ def p_value(row: Row, span: float) -> float:
     return float(min(1, 2 * (span / (span + size)) ** questions))
 
 
+def detectable(row: Row) -> float | None:
+    """The true difference that a 5% test on this many questions finds four times in five."""
+    from scipy import special
+
+    if (row["se"] or 0) <= 1e-6:
+        return None
+    return float(special.stdtrit(row["questions"] - 1, [0.975, 0.8]).sum() * row["se"])
+
+
 def holm(p_values: Sequence[float]) -> list[float]:
     """Corrected for their number."""
     corrected, largest = [1.0] * len(p_values), 0.0

@@ -8,12 +8,11 @@ from typing import Literal
 
 import duckdb
 
-from mtjudge.analysis.comparison import find_comparison
 from mtjudge.analysis.gate import USUAL_COVERAGE, Gate
 from mtjudge.analysis.ratings import Ratings
 from mtjudge.analysis.scope import Basis
 from mtjudge.api.auditing import Audit, audit
-from mtjudge.api.comparing import comparison_table
+from mtjudge.api.comparing import comparison_table, find_comparison
 from mtjudge.api.leaderboard import By, View, leaderboard
 from mtjudge.api.rows import Rows
 from mtjudge.api.status import status

@@ -42,6 +42,7 @@ _SHIFTS: list[Column] = [
     ("model", "model", lambda r: r["model"]),
     *_VALUES,
     *_DELTA,
+    ("judged again", "", lambda r: coverage(r["results"], r["old_results"])),
     ("old rank", "", lambda r: str(r["old_rank"])),
     ("new rank", "", lambda r: str(r["new_rank"])),
 ]
@@ -57,7 +58,7 @@ _ITEMS: list[Column] = [
 
 
 def print_comparison(rows: Rows, max_drop: float | None, form: Format) -> None:
-    whole, verdict = rows[0], _gate_line(rows, max_drop)
+    whole, verdict = rows[0], None if max_drop is None else _gate_line(rows, max_drop)
     if form in FOR_PROGRAMS:
         print_rows(rows.columns, rows, form)
         if verdict:
@@ -67,7 +68,7 @@ def print_comparison(rows: Rows, max_drop: float | None, form: Format) -> None:
         print_paragraph(verdict, form)
     title = (
         f"{whole['new']} (new) against {whole['old']} (old) on {whole['bench']}, judged by "
-        f"{whole['judge']}: {_UNITS[whole['basis']]}"
+        f"{whole['judge']}: {'weighted ' * whole['weighted']}{_UNITS[whole['basis']]}"
     )
     print_columns(title, _COMPARISON, rows, form)
     if whole["detectable"]:
@@ -82,17 +83,20 @@ def print_comparison(rows: Rows, max_drop: float | None, form: Format) -> None:
         print_columns("The worst regressions", _ITEMS, whole["regressions"], form)
 
 
-def _gate_line(rows: Rows, max_drop: float | None) -> str | None:
+def _gate_line(rows: Rows, max_drop: float) -> str:
     whole = rows[0]
     where = [row["category"] for row in rows[1:] if row["gate"] == whole["gate"]]
     within = f" (by category: {some(where)})" if where else ""
+    limit = f"{max_drop:g} {'points' if whole['basis'] == 'grades' else 'in win rate'}"
+    vacuous = f" It always will: no drop can be larger than {whole['largest_possible']:g}."
     return {
-        "pass": f"The gate passes: there is no sure drop of more than {max_drop}.",
-        "fail": f"The gate fails: there is a sure drop of more than {max_drop}{within}.",
+        "pass": f"The gate passes: no drop is both larger than {limit} and beyond chance."
+        + (vacuous if max_drop >= whole["largest_possible"] else ""),
+        "fail": f"The gate fails: the drop is larger than {limit}, and beyond chance{within}.",
         "too little coverage": f"The gate cannot pass: the two share too little{within}, at "
         f"{coverage(whole['turns'], whole['expected'])} turns in "
         f"{counted(whole['questions'], 'question')}. Judge both on more.",
-    }.get(whole["gate"])
+    }[whole["gate"]]
 
 
 def print_judge_diff(rows: Rows, form: Format) -> None:
@@ -108,7 +112,8 @@ def print_judge_diff(rows: Rows, form: Format) -> None:
         shift = (
             f"{first['mean_delta']:+.2f} ({span(first['mean_low'], first['mean_high'], '+.2f')})"
         )
-        lines.insert(0, f"{first['new']} is {first['leniency'] or 'about as strict'}: {shift}.")
+        leniency = first["leniency"] or "not shown to be harsher or kinder"
+        lines.insert(0, f"{first['new']} is {leniency}: {shift}.")
     print_paragraph(" ".join(lines), form)
     items = [item for row in rows for item in row["differs_most"]]
     if items:
@@ -120,7 +125,8 @@ def _order_line(rows: Rows) -> str:
     if swaps := [f"{row['model']} overtakes {other}" for row in rows for other in row["overtakes"]]:
         return f"It orders the models differently: {some(swaps, 4)}."
     if any(row["old_rank"] != row["new_rank"] for row in rows):
-        return "Some ranks change, but by no more than chance would move them."
+        questions = counted(max(row["questions"] for row in rows), "question")
+        return f"Some ranks change, but on {questions} that could be chance."
     return "The order of the models is the same."
 
 
