@@ -39,14 +39,26 @@ def test_the_new_judge_gets_exactly_the_old_ones_requests(lab):
         assert len(lab.sql(f"select distinct model, expected from {view}")) == 3
 
 
+def test_a_baseline_for_one_category_is_not_expected_in_the_others(lab):
+    baselines = {"writing": "fair", "math": "good", "stem": "good"}
+    old = lab.run(models=THREE, modes=["pairwise-baseline"], baseline=baselines)
+    new, _ = rejudge(lab)
+    before, after = (
+        {row["model"]: (row["matches_expected"], row["opponents"]) for row in run.results}
+        for run in (old, new)
+    )
+    assert after == before
+
+
 def test_imported_work_is_repeated_where_its_answers_are_stored(lab):
     lab.db.import_files(write_jsonl("m.jsonl", answer_rows("One")), bench="small.jsonl")
-    lab.take([grade_row(1, 5), grade_row(2, -1), grade_row(1, 5, model="x")], "small.jsonl")
+    lab.take([grade_row(1, 5), grade_row(2, -1), match_row(1, "m", "x")], "small.jsonl")
     file = lab.file(models=[{"name": "m"}, {"name": "x"}])
     done = cli("rejudge", file, "-j", "sim-openai/judge2", "--workers", 0)
     assert (done.returncode, len(lab.simulator.bills)) == (0, 2)
-    assert "want of a stored answer: 1 result (x)" in done.stderr
+    assert "want of a stored answer: 2 results (x)" in done.stderr
     assert "mtjudge diff-judges j judge2" in done.stderr
+    assert lab.value("select command from _store.runs").endswith("-j sim-openai/judge2 --from j")
 
 
 def test_a_new_revision_of_a_judge_is_a_version_and_a_failure_is_missing(lab, capsys):
@@ -58,6 +70,17 @@ def test_a_new_revision_of_a_judge_is_a_version_and_a_failure_is_missing(lab, ca
     assert "diff-judges judge@v1 judge" in capsys.readouterr().err
     lab.unscript()
     assert rejudge(lab, "judge", newer)[1] == ["judge"]
+
+
+def test_an_edited_judge_follows_its_earlier_version_and_never_itself(lab):
+    lab.run()
+    edited = {"judges": [{"model": "sim-openai/judge", "rubric": "coherence"}]}
+    assert len(rejudge(lab, "judge", edited, sample=1)[1]) == 2
+    with pytest.raises(InputError, match=r"new judge itself.*such as judge@v1"):
+        rejudge(lab, "judge", edited, old="judge")
+    [row] = lab.db.diff_judges("judge@v1", "judge")
+    assert (row["results"], row["old_results"]) == (2, 8)
+    assert len(rejudge(lab, "judge", edited)[1]) == 6
 
 
 def test_among_several_judges_one_must_be_named(lab):
@@ -99,10 +122,16 @@ def test_a_harsher_judge_is_not_one_that_reorders(lab):
 def test_a_judge_that_reorders_is_not_a_harsher_one(lab):
     judged(lab, [0, -2, 2])
     said = cli("diff-judges", "old", "new").stdout
-    assert "new is about as strict" in said
+    assert "new is not shown to be harsher or kinder" in said
     assert "It orders the models differently: c overtakes b." in said
     rows = lab.db.diff_judges("old", "new")
     assert [(row["old_rank"], row["new_rank"]) for row in rows] == [(1, 1), (3, 2), (2, 3)]
+
+
+def test_two_questions_that_agree_show_no_reordering(lab):
+    grades = [("old", "a", 6), ("old", "b", 5), ("new", "a", 5), ("new", "b", 6)]
+    lab.take([grade_row(n, s, judge, model=model) for judge, model, s in grades for n in (1, 2)])
+    assert not lab.db.diff_judges("old", "new")[0]["reorders"]
 
 
 def test_another_scale_alone_moves_nothing(lab):

@@ -1,6 +1,7 @@
 """One judge's work, done again by another. No candidate is called."""
 
 import shlex
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
@@ -11,11 +12,12 @@ from mtjudge.api.progress import Progress
 from mtjudge.api.running import Run, run_checked
 from mtjudge.benches import load_bench
 from mtjudge.benches.bench import select
-from mtjudge.config.definitions import Definition, JudgeDefinition
-from mtjudge.config.schema import JudgeSpec
-from mtjudge.config.sweep import Sweep, derive, unpack
-from mtjudge.config.versions import Version, Versions
+from mtjudge.config.definitions import Definition
+from mtjudge.config.schema import SweepSpec
+from mtjudge.config.sweep import Origin, Sweep, derive, unpack
+from mtjudge.config.versions import Version, Versions, differences
 from mtjudge.display import counted
+from mtjudge.engine.defining import define, following
 from mtjudge.engine.preflight import CheckedSweep, Precedent, check
 from mtjudge.errors import InputError, some
 from mtjudge.store.connections import open_to_read
@@ -27,8 +29,11 @@ _WORK = """
 with answered as (select question_key, turn, model_id from _store.results where text is not null)
 select
     question_key, turn, model_id, opponent_id,
-    (question_key, turn, model_id) in (from answered)
-        and (opponent_id = 0 or (question_key, turn, opponent_id) in (from answered))
+    case
+        when (question_key, turn, model_id) not in (from answered) then model_id
+        when (question_key, turn, opponent_id) not in (from answered) then opponent_id
+        else 0
+    end as unanswered
 from _store.results
 join _store.bench_questions using (question_key)
 where bench_id = ? and judge_id = ?
@@ -61,12 +66,22 @@ def rejudge(
         sweep = Sweep.from_file(sweep)
     with open_to_read(options.database) as connection:
         checked, earlier = _prepare(Reader(connection), judge, sweep, old, bench, sample)
-    finished = wait_for(run_checked(checked, options, progress := Progress(quiet)))
     new = checked.spec.judges[0].label
     was = f"{earlier.name}@v{earlier.number}" if earlier.name == new else earlier.label
-    words = ["mtjudge", "diff-judges", was, new, *(["--db", str(db)] if db else [])]
-    progress.notice(f"To see what moved: {shlex.join(words)}")
+    where = _flags(bench=bench, db=db)
+    file = unpack(sweep)[1].file if sweep else None
+    if isinstance(judge, str) and (file or not sweep):
+        words = [*([str(file)] if file else []), "-j", judge, "--from", was, *_flags(sample=sample)]
+        options = replace(options, command=shlex.join(["mtjudge", "rejudge", *words, *where]))
+    finished = wait_for(run_checked(checked, options, progress := Progress(quiet)))
+    progress.notice(
+        f"To see what moved: {shlex.join(['mtjudge', 'diff-judges', was, new, *where])}"
+    )
     return finished
+
+
+def _flags(**values: object) -> list[str]:
+    return [word for name, value in values.items() if value for word in (f"--{name}", str(value))]
 
 
 def _prepare(
@@ -86,8 +101,8 @@ def _prepare(
         labels = [*(model.label for model in spec.models), *own.defaults.baselines.values()]
         named = (j for j in spec.judges if judge in (j.label, j.model))
         judge = next((j.model_dump(exclude_unset=True) for j in named), judge)
-    [new] = derive(sweep, models=[{"name": "any"}], judges=[judge])[0].judges
-    on_bench, earlier = _find_work(reader, versions, bench, old, new)
+    itself = _stored_as(versions, *derive(sweep, models=[{"name": "any"}], judges=[judge]))
+    on_bench, earlier = _find_work(reader, versions, bench, old, itself)
     models = {
         id_: version
         for id_, version in versions.by_id.items()
@@ -98,7 +113,7 @@ def _prepare(
         for row in reader.rows(_WORK, [on_bench.id, earlier.id])
         if (keys is None or row[0] in keys) and all(id_ in models for id_ in row[2:4] if id_)
     ]
-    work = {row[:4] for row in rows if row[4]}
+    work = {row[:4] for row in rows if not row[4]}
     # A match needs both orders, also where the earlier judge got to only one.
     work |= {(key, turn, opponent, model) for key, turn, model, opponent in work if opponent}
     if not work:
@@ -118,8 +133,8 @@ def _prepare(
     precedent = Precedent(earlier.definition, work)
     checked = check(spec, origin, reader.bench, will_call=True, judging=True, precedent=precedent)
     notices = [f"Repeating the work of {earlier.label} on {on_bench.label}.", *checked.notices]
-    if lacking := [row for row in rows if not row[4]]:
-        names = sorted({models[id_].label for row in lacking for id_ in row[2:4] if id_})
+    if lacking := [models[row[4]].label for row in rows if row[4]]:
+        names = [name for name, _ in Counter(sorted(lacking)).most_common()]
         notices.append(
             f"Left out for want of a stored answer: {counted(len(lacking), 'result')} "
             f"({some(names)})."
@@ -128,10 +143,16 @@ def _prepare(
 
 
 def _find_work(
-    reader: Reader, versions: Versions, bench: str | None, old: str | None, new: JudgeSpec
+    reader: Reader, versions: Versions, bench: str | None, old: str | None, itself: Stored | None
 ) -> tuple[Stored, Stored]:
     """The bench and the earlier judge."""
     named = versions.find("judge", old) if old else None
+    if named and named is itself:
+        others = [v.label for v in versions.named("judge", named.name) if v is not named]
+        raise InputError(
+            f"'{old}' is the new judge itself. Name the earlier one with --from"
+            f"{f', such as {others[-1]}' if others else ''}."
+        )
     found = [
         (versions.by_id[bench_id], versions.by_id[judge_id])
         for bench_id, judge_id in reader.rows(
@@ -140,7 +161,7 @@ def _find_work(
             " where judge_id <> 0 and list_contains(?::int[], bench_id)",
             [[version.id for version in versions.benches(bench)]],
         )
-        if (judge_id == named.id if named else not _is(versions.by_id[judge_id], new))
+        if (judge_id == named.id if named else versions.by_id[judge_id] is not itself)
     ]
     if not found:
         lack = f"'{old}' has no" if old else "no other judge has"
@@ -152,12 +173,12 @@ def _find_work(
     return the_one((each for each, judge in found if judge is earlier), "--bench"), earlier
 
 
-def _is(stored: Stored, new: JudgeSpec) -> bool:
-    """So that the same command resumes, and does not take the new judge for an earlier one."""
-    own = stored.definition
-    return (
-        isinstance(own, JudgeDefinition)
-        and (stored.name, own.model, own.revision, own.params)
-        == (new.label, new.model, new.revision, new.params)
-        and stored.is_current
-    )
+def _stored_as(versions: Versions, spec: SweepSpec, origin: Origin) -> Stored | None:
+    """The new judge, if it has run: the same command then resumes, and does not repeat itself."""
+    [new] = spec.judges
+    stated = define(new, origin, ("judges", 0), lambda _: None)
+    for stored in versions.named("judge", new.label):
+        own = stored.definition
+        if stored.is_current and not differences(own, following(own, stated, new)):
+            return stored
+    return None
