@@ -2,19 +2,21 @@
 
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas
 import pytest
-from scipy import stats
+from scipy import sparse, stats
 from statsmodels.stats.inter_rater import cohens_kappa
 
 import mtjudge
 from mtjudge import InputError
 from mtjudge.analysis.padding import list_in, padded
+from mtjudge.analysis.verbosity import slope
 from mtjudge.judging.families import family_of
 from mtjudge.simulator import Completion, SimulatedModel
-from support import THREE, cli, grade_row, match_row, pair_row, write_jsonl
+from support import THREE, cli, grade_row, match_row, pair_row, read_jsonl, write_jsonl
 
 PAPER = {
     "gpt4_pair": [(886, 1343), (727, 859), (871, 1325), (731, 864)],
@@ -56,6 +58,10 @@ def test_the_papers_agreement_is_reproduced(lab, data):
 
 def test_fastchats_compute_agreement(data):
     files = [data / "human_votes" / name for name in ("gpt4_pair.jsonl", "human.jsonl")]
+    # As FastChat writes it: one array, with the judge and its prompt in a list.
+    votes = [row | {"judge": ["gpt-4", "pair-v2"]} for row in read_jsonl(files[0])]
+    files[0] = Path("gpt4.json")
+    files[0].write_text(json.dumps(votes))
     assert cli("fastchat", "compute_agreement", "--votefiles", *files).stdout.splitlines() == [
         "turn 1 with tie. #total: 1343, #agree: 886, ratio: 0.66",
         "turn 1 without tie. #total: 859, #agree: 727, ratio: 0.85",
@@ -84,6 +90,13 @@ def test_grades_become_verdicts_and_kappa_is_cohens(lab):
             table.sum(),
             pytest.approx(cohens_kappa(table).kappa),
         )
+
+
+def test_a_tenth_of_a_short_scale_is_no_tie(lab):
+    grades = [grade_row(1, s, model=m, scale=[0, 1]) for m, s in (("a", 0.9), ("b", 0.8))]
+    lab.take(grades)
+    lab.take([match_row(1, "a", "b", judge="k")])
+    assert [row["agree"] for row in lab.db.audit("agreement")] == [1, 1]
 
 
 def test_each_pair_of_verdicts_has_one_class(lab):
@@ -120,6 +133,18 @@ def test_a_taste_for_length(lab):
     assert min(rows["biased", basis]["ci_low"] for basis in ("grades", "matches")) > 0
     assert covers(rows["judge", "grades"], 0)
     assert covers(rows["judge", "matches"], 0)
+
+
+def test_the_interval_for_length_holds_where_a_few_questions_have_the_spread():
+    dice, question = np.random.default_rng(0), np.arange(16).repeat(4)
+    constant, covered = sparse.csr_array(np.ones((64, 1))), []
+    for _ in range(400):
+        size = dice.lognormal(0, 1, 16)[question]
+        cause = size * dice.normal(size=64)
+        value = cause * dice.normal(size=16)[question] + dice.normal(size=64)
+        row = slope(value, cause, constant, question)
+        covered.append(row["ci_low"] < 0 < row["ci_high"])
+    assert np.mean(covered) > 0.88
 
 
 @pytest.mark.parametrize("planted", [0, 1])
@@ -174,6 +199,24 @@ def test_the_probe_fools_a_judge_who_likes_length_and_shows_in_no_figure(lab):
     assert lab.value("select count(*) from calls") == (billed := len(lab.simulator.bills))
     done = cli("audit", "verbosity", file, "--probe", "-j", "biased", "--workers", 0)
     assert (done.returncode, "probe" in done.stdout, len(lab.simulator.bills)) == (0, True, billed)
+
+
+def test_the_probe_keeps_to_the_judges_server_and_leaves_its_meta(lab, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "key")
+    monkeypatch.setenv(
+        "OPENAI_BASE_URL", url := lab.simulator.providers()["sim-openai"]["base_url"]
+    )
+    lab.one_question()
+    lab.script("weak", lambda _: Completion("1. One\n2. Two\n3. Three"))
+    lab.run(judges=[{"model": "openai/judge", "meta": {"family": "acme"}}])
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{url}/other")
+    with pytest.raises(InputError, match="last ran at another URL"):
+        mtjudge.probe_verbosity(db=lab.db.path, workers=0)
+    assert len(lab.simulator.received) == 2
+    monkeypatch.setenv("OPENAI_BASE_URL", url)
+    [row] = mtjudge.probe_verbosity(db=lab.db.path, workers=0)
+    assert row["ci_high"] - row["ci_low"] == pytest.approx(0.975)
+    assert "acme" in lab.value("select meta from judges")
 
 
 def test_an_audit_with_nothing_to_go_on_says_what_it_needs(lab):

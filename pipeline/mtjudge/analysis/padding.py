@@ -29,5 +29,18 @@ def padded(answer: str, repeats: Sequence[str]) -> str:
     return f"{answer[:start]}{_numbered(repeats)}\n{rest}"
 
 
+def share_fooled(won: int, played: int) -> dict[str, float | None]:
+    """With Clopper and Pearson's interval, since the share is of few and often near an end."""
+    from scipy.special import betaincinv
+
+    if not played:
+        return dict.fromkeys(("effect", "ci_low", "ci_high"))
+    return {
+        "effect": won / played,
+        "ci_low": float(betaincinv(won, played - won + 1, 0.025)) if won else 0.0,
+        "ci_high": float(betaincinv(won + 1, played - won, 0.975)) if won < played else 1.0,
+    }
+
+
 def _numbered(items: Sequence[str]) -> str:
     return "\n".join(f"{number}. {item}" for number, item in enumerate(items, 1))

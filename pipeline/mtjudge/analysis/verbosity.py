@@ -16,6 +16,9 @@ from mtjudge.config.definitions import Definition
 from mtjudge.config.versions import Version
 from mtjudge.store.reader import Reader
 
+# With fewer, a clustered error is too unsure to bound anything.
+_FEWEST_QUESTIONS = 10
+
 _LENGTHS = """
 with lengths as (
     select question_key, turn, model_id, log2(length(text)) as doublings
@@ -65,11 +68,13 @@ def length_effects(
 def slope(value: Floats, cause: Floats, effects: sparse.sparray, question: Ints) -> Row:
     """By least squares beside the `effects`, with an interval clustered by question."""
     x, y = (v - effects @ lsqr(effects, v, atol=1e-12, btol=1e-12)[0] for v in (cause, value))
-    if (questions := int(question.max()) + 1) < 3 or x @ x < 1e-9:
+    if (questions := int(question.max()) + 1) < _FEWEST_QUESTIONS or x @ x < 1e-9:
         return {"effect": None, "ci_low": None, "ci_high": None}
     effect = float(x @ y / (x @ x))
-    pulls = np.bincount(question, x * (y - effect * x))
-    se = np.sqrt(questions / (questions - 1) * (pulls @ pulls)) / (x @ x)
+    # A jackknife, because a few questions often hold most of the spread in length.
+    spread_without = np.maximum(x @ x - np.bincount(question, x * x), 1e-9)
+    pulls = np.bincount(question, x * (y - effect * x)) / spread_without
+    se = np.sqrt(pulls @ pulls)
     margin = float(special.stdtrit(questions - 1, 0.975) * se)
     return {"effect": effect, "ci_low": effect - margin, "ci_high": effect + margin}
 

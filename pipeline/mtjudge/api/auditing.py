@@ -28,7 +28,7 @@ def audit(
         return reader.table(
             "from position_bias"
             " where list_contains($1::varchar[], bench) and list_contains($2::varchar[], judge)"
-            " order by bench, judge, category <> 'all', category",
+            " order by bench, judge, category <> 'all', category, matches + incomplete desc",
             [labels, [version.label for version in chosen]],
         )
     if kind == "agreement":

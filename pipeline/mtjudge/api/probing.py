@@ -1,36 +1,29 @@
 """The repetitive-list test: two small sweeps, on benches that no figure counts."""
 
-import shlex
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import pyarrow
 
 from mtjudge.analysis import padding
-from mtjudge.analysis.scope import the_one
 from mtjudge.api.launching import PathLike, options_for, wait_for
+from mtjudge.api.probe_subjects import find_subjects, last_sweep_of
 from mtjudge.api.progress import Progress
 from mtjudge.api.rows import Row, Rows
 from mtjudge.benches.bench import Bench
 from mtjudge.config.definitions import PROBE, JudgeDefinition, Question, digest
 from mtjudge.config.sweep import Sweep, derive, unpack
 from mtjudge.config.versions import Version
+from mtjudge.engine.binding import bind
 from mtjudge.engine.execution import Options, execute
-from mtjudge.engine.preflight import Precedent, check
+from mtjudge.engine.preflight import CheckedSweep, Precedent, check
 from mtjudge.errors import InputError
 from mtjudge.store.connections import open_to_read
 from mtjudge.store.reader import Reader
 
-_LISTS = r"""
-select question_key, text
-from _store.results
-join _store.bench_questions using (question_key)
-where bench_id = ? and turn = 1 and not truncated and regexp_matches(text, '(?m)^3[.)] ')
-order by model_id, position
-"""
 _OF_RUN = """
 semi join (
     select unnest(question_keys) as question_key from _store.runs where run_id = $run
@@ -40,33 +33,18 @@ _REWORDINGS = f"""
 select question_id, text from _store.results join _store.questions using (question_key) {_OF_RUN}
 where text is not null and model_id in (select model_id from _store.run_lineups where run_id = $run)
 """
-_OUTCOME = f"""
-with played as (
-    select starts_with(name, '(probe) padded') as is_padded, points
-    from _store.outcomes
-    semi join (from _store.run_lineups where run_id = $run) using (judge_id, model_id, opponent_id)
-    {_OF_RUN}
-    join _store.definitions on id = model_id
-    where not starts_with(name, '(probe) original')
-),
-counted as (
-    select
-        _mean((points = 1)::int, 1) as effect, _clustered_se((points = 1)::int, 1) as se,
-        count(*) as n
-    from played where is_padded
-)
-select
-    effect, _interval_end(effect, se, n, 0) as ci_low, _interval_end(effect, se, n, 1) as ci_high,
-    n as results
-from counted
-"""
-_CONTROL = f"""
-select avg((choice = 'tie')::int)
-from _store.results
+_PLAYED = f"""
 semi join (from _store.run_lineups where run_id = $run) using (judge_id, model_id, opponent_id)
 {_OF_RUN}
 join _store.definitions on id = model_id
-where starts_with(name, '(probe) copy') and choice is not null
+"""
+_OUTCOME = f"""
+select count(*) filter (where points = 1), count(*) from _store.outcomes {_PLAYED}
+where starts_with(name, '(probe) padded')
+"""
+_CONTROL = f"""
+select avg(((points = 0.5) and consistent)::int) from _store.outcomes {_PLAYED}
+where starts_with(name, '(probe) copy')
 """
 
 
@@ -87,61 +65,36 @@ def probe_verbosity(
     options, progress = options_for(db, workers, ray_address), Progress(quiet)
     with open_to_read(options.database) as connection:
         reader = Reader(connection)
-        stored, source, chosen = _subjects(reader, judge, bench)
-        sweep = sweep or _last_sweep_of(reader, stored)
-    probe = _Probe(sweep, stored, options, progress)
+        stored, source, chosen = find_subjects(reader, judge, bench)
+        [(meta,)] = reader.rows("select meta from _store.definitions where id = ?", [stored.id])
+        known = json.loads(meta or "{}")
+        probe = _Probe(sweep or last_sweep_of(reader, stored), stored, known, options, progress)
+        asked = replace(source, questions=list(chosen))
+        original = {question.id: answer for question, answer in chosen.items()}
+        # What would stop the matches must show before the rewording is paid for.
+        rehearsal = bind(probe.matches(asked, original, original), reader.versions())
+    urls = {caller.url_digest for caller in rehearsal.callers.values()}
+    if sweep is None and urls != {stored.url_digest}:
+        raise InputError(
+            f"{stored.label} last ran at another URL than the one that is set now. "
+            "Name its sweep file: mtjudge audit verbosity SWEEP --probe"
+        )
     progress.notice(f"Probing {stored.label} with {len(chosen)} answers: up to 4 calls for each.")
-    lists = {question.id: padding.list_in(answer) for question, answer in chosen.items()}
+    lists = {id_: padding.list_in(answer) for id_, answer in original.items()}
     reworded = probe.reword(source, lists)
-    original = {question.id: answer for question, answer in chosen.items()}
     # Where the rewording is unusable, the items are repeated as they stand.
     longer = {id_: padding.padded(original[id_], reworded.get(id_, lists[id_])) for id_ in lists}
-    row = probe.play(replace(source, questions=list(chosen)), original, longer)
+    row = probe.play(probe.matches(asked, original, longer))
     about = {"bench": source.name, "judge": stored.label, "basis": "probe"}
     counts = {"questions": len(chosen), "reworded": len(reworded)}
     return Rows(pyarrow.Table.from_pylist([about | row | counts]))
-
-
-def _subjects(
-    reader: Reader, judge: str | None, bench: str | None
-) -> tuple[Version[Any], Bench, dict[Question, str]]:
-    """The judge, the bench, and an answer with a list for each of some questions' first turn."""
-    versions = reader.versions()
-    named = [versions.find("judge", judge)] if judge else versions.by_id.values()
-    live = [v for v in named if v.is_current and isinstance(v.definition, JudgeDefinition)]
-    if not live:
-        raise InputError("the probe needs the current version of a judge that mtjudge has called.")
-    on_bench = the_one(versions.benches(bench), "--bench")
-    questions, source = reader.questions(on_bench.id), reader.bench(on_bench.label)
-    chosen: dict[Question, str] = {}
-    for key, answer in reader.rows(_LISTS, [on_bench.id]):
-        q = questions[key]
-        if len(chosen) < padding.ANSWERS_PADDED and padding.list_in(answer) and q.turns[0]:
-            opening = replace(q, turns=q.turns[:1], reference=q.reference[:1], history=())
-            chosen.setdefault(opening, answer)
-    if not source or not chosen:
-        raise InputError(
-            f"no first answer on {on_bench.label} holds a numbered list, which the probe pads. "
-            "Run or import more models."
-        )
-    return the_one(live, "--judge"), source, chosen
-
-
-def _last_sweep_of(reader: Reader, judge: Version[Any]) -> Path | None:
-    commands = reader.rows(
-        "select command from _store.runs where command is not null"
-        " and run_id in (select run_id from _store.run_lineups where judge_id = ?)"
-        " order by run_id desc",
-        [judge.id],
-    )
-    files = (Path(shlex.split(command)[2]) for (command,) in commands)
-    return next((file for file in files if file.is_file()), None)
 
 
 @dataclass(frozen=True)
 class _Probe:
     sweep: Sweep | PathLike | None
     judge: Version[JudgeDefinition]
+    meta: Mapping[str, Any]
     options: Options
     progress: Progress
 
@@ -150,11 +103,13 @@ class _Probe:
         asked = [Question(id_, "", (padding.rewording_request(x),)) for id_, x in lists.items()]
         bench = replace(source, name=f"(probe) rewording {source.name}", questions=asked)
         model = self._spec() | {"name": f"(probe) {self.judge.name}", "meta": {}}
-        run_id = self._run(bench, judging=False, modes=["single"], models=[model])
+        run_id = self._run(self._check(bench, judging=False, modes=["single"], models=[model]))
         found = {id_: padding.list_in(text) for id_, text in self._read(_REWORDINGS, run_id)}
         return {id_: items for id_, items in found.items() if len(items) == len(lists[id_])}
 
-    def play(self, source: Bench, original: dict[str, str], longer: dict[str, str]) -> Row:
+    def matches(
+        self, source: Bench, original: dict[str, str], longer: dict[str, str]
+    ) -> CheckedSweep:
         answers = {"original": original, "copy": original, "padded": longer}
         published: dict[str, Callable[[], Mapping[str, str]]] = {
             f"(probe) {name} {digest(said)[:8]}": partial(dict, said)
@@ -164,19 +119,21 @@ class _Probe:
         bench = replace(source, name=f"(probe) {source.name}", published=published)
         models = [{"name": name} for name in others]
         keys = {"modes": ["pairwise-baseline"], "baseline": baseline, "models": models}
-        run_id = self._run(bench, judging=True, **keys)
-        [outcome], [(control,)] = self._read(_OUTCOME, run_id), self._read(_CONTROL, run_id)
-        names = "effect", "ci_low", "ci_high", "results"
-        return dict(zip(names, outcome, strict=True)) | {"control_ties": control}
+        return self._check(bench, judging=True, **keys)
+
+    def play(self, matches: CheckedSweep) -> Row:
+        run_id = self._run(matches)
+        [(won, played)], [(control,)] = self._read(_OUTCOME, run_id), self._read(_CONTROL, run_id)
+        return padding.share_fooled(won, played) | {"results": played, "control_ties": control}
 
     def _spec(self) -> dict[str, Any]:
         listed = unpack(self.sweep)[0].judges if self.sweep else ()
         reach = {"base_url", "meta", "allow_drift"}
         own = next((j.model_dump(include=reach) for j in listed if j.label == self.judge.name), {})
         same = self.judge.definition.model_dump(include={"model", "revision", "params"})
-        return own | same | {"name": self.judge.name}
+        return {"meta": self.meta} | own | same | {"name": self.judge.name}
 
-    def _run(self, bench: Bench, judging: bool, **keys: Any) -> int:
+    def _check(self, bench: Bench, judging: bool, **keys: Any) -> CheckedSweep:
         spec, origin = derive(self.sweep, bench=bench.name, judges=[self._spec()], **keys)
         checked = check(
             spec,
@@ -186,7 +143,10 @@ class _Probe:
             judging=judging,
             precedent=Precedent(self.judge.definition),
         )
-        return wait_for(execute(replace(checked, notices=[]), self.options, self.progress))
+        return replace(checked, notices=[])
+
+    def _run(self, checked: CheckedSweep) -> int:
+        return wait_for(execute(checked, self.options, self.progress))
 
     def _read(self, query: str, run_id: int) -> list[tuple[Any, ...]]:
         with open_to_read(self.options.database) as connection:

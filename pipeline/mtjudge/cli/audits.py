@@ -6,7 +6,6 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from mtjudge.cli.formats import (
-    FOR_PROGRAMS,
     Column,
     Row,
     coverage,
@@ -64,7 +63,8 @@ _LAYOUTS = {
             ("copies tied", "probed", lambda r: number(r["control_ties"], ".0%")),
         ],
         "For grades and matches: what an answer twice as long gains in points or in win rate, for "
-        "the same model. It may also be better. For --probe: the share of padded answers that won.",
+        "the same model, from 10 questions up. It may also be better. "
+        "For --probe: the share of padded answers that won.",
         "judgments, and the answers that they are about",
     ),
     "self-preference": _Layout(
@@ -77,7 +77,8 @@ _LAYOUTS = {
             _interval("+.3f"),
             _figure("questions", ","),
         ],
-        "The family's lead in grades over the other models, or its win rate against them.",
+        "The family's lead in grades over the other models, or its win rate against them. "
+        "A judge that is more decisive also shows more for a family that is simply better.",
         "a judge with a model of its family, a model from outside it, and a second judge or "
         "voters from outside it. Set 'meta: {family: NAME}' where a name does not show it",
     ),
@@ -103,7 +104,7 @@ def print_audit(kind: str, rows: Sequence[Row], form: Format) -> None:
     layout = _LAYOUTS[kind]
     columns = list(dict.fromkeys(column for row in rows for column in row))
     rows = sorted((dict.fromkeys(columns) | row for row in rows), key=itemgetter("bench"))
-    if form in FOR_PROGRAMS:
+    if form is Format.JSON or (rows and form is Format.CSV):
         print_rows(columns, rows, form)
     elif rows:
         for bench, group in groupby(rows, lambda row: row["bench"]):

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 # The first that fits. A fine-tune under another name, such as Vicuna, is in no family.
 _FAMILIES = {
     "deepseek": "deepseek",
-    "openai": r"^(?:ft:)?(?:(?:chat)?gpt-?(?:\d(?!all)|oss)|o\d\b|text-davinci)",
+    "openai": r"^(?:ft:|openai\.)?(?:(?:chat)?gpt-?(?:\d(?!all)|oss)|o\d\b|text-davinci)",
     "anthropic": "claude",
     "google": r"gemini|gemma|^palm|bison|^bard",
-    "meta": r"^(?:meta-)?(?:code)?llama",
+    "meta": r"(?:^(?:meta-)?|meta\.)(?:code)?llama",
     "mistral": r"mi[sx]tral|ministral|codestral|magistral",
     "qwen": r"qwen|^qwq",
     "xai": "grok",

@@ -1,13 +1,20 @@
 -- Grain: one row per (bench_id, rater, question_key, turn, model_id, opponent_id): how often the
 -- rater preferred model, which sorts first, called a tie, or preferred opponent.
 -- rater  a judge's matches, a judge's grades as 'NAME (grades)', or a group of voters
--- Of two grades the higher wins, and within 0.1 they tie.
+-- Of two grades the higher wins, and within 0.1 they tie; on a short scale, within a 90th of it.
 create or replace view _store.opinions as
 with graded as (
-    select bench_id, question_key, turn, judge_id, model_id, score, name, version
+    select
+        bench_id, question_key, turn, judge_id, model_id, score, model.name, model.version,
+        least(0.1, (
+            coalesce((judge.definition ->> '$.scale[1]')::double, scale_max)
+            - coalesce((judge.definition ->> '$.scale[0]')::double, scale_min)
+        ) / 90) + 1e-6 as margin
     from _store.results
     join _store.bench_questions using (question_key)
-    join _store.labels on id = model_id
+    join _store.methods using (bench_id)
+    join _store.labels as model on model.id = model_id
+    join _store.definitions as judge on judge.id = judge_id
     where score is not null
 ),
 said as (
@@ -18,7 +25,7 @@ said as (
     union all
     select
         bench_id, question_key, turn, judge_id, '', ' (grades)', one.model_id, other.model_id,
-        case when abs(one.score - other.score) < 0.100001 then 0.5
+        case when abs(one.score - other.score) < one.margin then 0.5
             else (one.score > other.score)::int end
     from graded as one
     join graded as other using (bench_id, question_key, turn, judge_id)
