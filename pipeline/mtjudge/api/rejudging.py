@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from mtjudge.analysis.scope import the_one
-from mtjudge.api.launching import PathLike, options_for, wait_for
+from mtjudge.api.launching import PathLike, options_for, wait_for, with_budget
 from mtjudge.api.progress import Progress
 from mtjudge.api.running import Run, run_checked
 from mtjudge.benches import load_bench
@@ -52,6 +52,9 @@ def rejudge(
     ray_address: str | None = None,
     retry: str | Collection[str] = (),
     max_tokens: int | None = None,
+    budget_usd: float | None = None,
+    detach: bool = False,
+    ask_above_usd: float | None = None,
     quiet: bool = False,
 ) -> Run:
     """Have `judge` repeat the work of `old`, with its prompts and references.
@@ -59,13 +62,15 @@ def rejudge(
     `judge` is as in a sweep, or the name of one of `sweep`'s. That also gives the providers, and
     limits the work to its bench, questions and models. `sample` is a number of questions.
     """
-    options = options_for(db, workers, ray_address, retry, max_tokens)
+    options = options_for(db, workers, ray_address, retry, max_tokens, detach=detach)
     if sample is not None and sample < 1:
         raise InputError("--sample is a number of questions. Give 1 or more.")
     if sweep is not None and not isinstance(sweep, Sweep):
         sweep = Sweep.from_file(sweep)
     with open_to_read(options.database) as connection:
-        checked, earlier = _prepare(Reader(connection), judge, sweep, old, bench, sample)
+        checked, earlier = _prepare(
+            Reader(connection), judge, sweep, old, bench, sample, budget_usd
+        )
     new = checked.spec.judges[0].label
     was = f"{earlier.name}@v{earlier.number}" if earlier.name == new else earlier.label
     where = _flags(bench=bench, db=db)
@@ -73,7 +78,7 @@ def rejudge(
     if isinstance(judge, str) and (file or not sweep):
         words = [*([str(file)] if file else []), "-j", judge, "--from", was, *_flags(sample=sample)]
         options = replace(options, command=shlex.join(["mtjudge", "rejudge", *words, *where]))
-    finished = wait_for(run_checked(checked, options, progress := Progress(quiet)))
+    finished = wait_for(run_checked(checked, options, progress := Progress(quiet, ask_above_usd)))
     progress.notice(
         f"To see what moved: {shlex.join(['mtjudge', 'diff-judges', was, new, *where])}"
     )
@@ -91,6 +96,7 @@ def _prepare(
     old: str | None,
     bench: str | None,
     sample: int | None,
+    budget_usd: float | None,
 ) -> tuple[CheckedSweep, Stored]:
     versions, keys, labels = reader.versions(), None, None
     if sweep:
@@ -130,6 +136,7 @@ def _prepare(
         models=[{"name": models[id_].label} for id_ in sorted(players)],
         judges=[judge],
     )
+    spec = with_budget(spec, budget_usd)
     precedent = Precedent(earlier.definition, work)
     checked = check(spec, origin, reader.bench, will_call=True, judging=True, precedent=precedent)
     notices = [f"Repeating the work of {earlier.label} on {on_bench.label}.", *checked.notices]
