@@ -171,6 +171,7 @@ def test_pairing_is_even_only_on_the_same_turns(lab):
     lab.take(alike[1:], "nearly")
     found = {row["bench"]: row["ranked_by"] for row in lab.db.results()}
     assert found == {"apart": "rating", "nearly": "win_rate"}
+    assert "uneven" not in warnings_of(lab)
 
 
 def test_votes_have_intervals_and_categories_as_matches_do(lab):

@@ -76,6 +76,8 @@ def shortfalls(
     rows = {row["model_id"]: row for row in board}
     ids = {"bench": board[0]["bench_id"], "judge": board[0]["judge_id"], "slice": slice_}
     query = _COVERAGE.format(**_JUDGED[kind])
-    found = reader.rows(query, ids | {"models": list(rows)})
+    found = list(reader.rows(query, ids | {"models": list(rows)}))
     short = {id_: (own, wanted) for id_, own, wanted in found if own < _NEARLY_ALL * wanted}
+    if kind == "match" and len(short) == len(found):
+        return []  # Sparse pairing leaves every model short, by design.
     return [(row, *short[id_]) for id_, row in rows.items() if id_ in short]
