@@ -14,7 +14,17 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks.peers.peer import PEERS
-from benchmarks.scenarios import chaos, faults, kill, peers, quota, ratings, readers, volume
+from benchmarks.scenarios import (
+    adaptive,
+    chaos,
+    faults,
+    kill,
+    peers,
+    quota,
+    ratings,
+    readers,
+    volume,
+)
 from benchmarks.setting import SIMULATOR, Failed, Setting, say
 from benchmarks.tables import Figure, Table
 
@@ -29,6 +39,7 @@ SCENARIOS: dict[str, Callable[[Setting], Table]] = {
     "chaos": chaos.measure,
     "readers": readers.measure,
     "ratings": ratings.measure,
+    "adaptive": adaptive.measure,
     "peers": peers.measure,
 }
 

@@ -132,8 +132,10 @@ class _Stored:
         from mtjudge.analysis.fitting import fit_ratings  # SciPy is slow to import.
 
         rater = Rater(self._tournament.bench_id, self._tournament.judge_id, "", False, 0)
-        ratings = {rating.model_id: rating for rating in fit_ratings(self._reader, rater)}
-        found = {id_: each.rating_high - each.rating_low for id_, each in ratings.items()}
+        ours = [each for each in fit_ratings(self._reader, rater) if each.model_id in self.ids]
+        # A model that has not met the main group has no interval on its scale.
+        main = min((each.group_number for each in ours), default=0)
+        found = {r.model_id: r.rating_high - r.rating_low for r in ours if r.group_number == main}
         return np.array([found.get(id_, np.inf) for id_ in self.ids])
 
     def named(self, matches: Ints) -> list[Match]:

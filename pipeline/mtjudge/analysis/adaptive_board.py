@@ -78,6 +78,20 @@ class Board:
         upper = np.bincount(codes, minlength=self.models**2).reshape(self.models, self.models)
         return upper + upper.T
 
+    def information(self, counts: Ints) -> Floats:
+        """What so many matches against each opponent tell of a model. Always above 0."""
+        chance = chances(self.strengths)
+        told: Floats = (counts * chance * chance.T).sum(axis=1) + _RIDGE
+        return told
+
+    def doubt(self) -> Floats:
+        """From 0 to 1: how easily each model could still change places with another."""
+        variance = 1 / self.information(self.met)
+        gaps = (self.strengths[:, None] - self.strengths) ** 2 / (variance[:, None] + variance)
+        rivals = np.exp(-gaps / 2).sum(axis=1) - 1
+        doubts: Floats = np.round(1 - np.exp(-rivals), 4)
+        return doubts
+
     def reducible(self) -> Floats:
         """The part of each rating's variance that more matches on the same questions would cut.
 

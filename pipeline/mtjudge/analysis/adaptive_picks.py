@@ -12,9 +12,9 @@ import numpy as np
 from mtjudge.analysis.adaptive_board import Board, Bools, Floats, Ints, chances
 
 # At 4, an opponent 100 points away gets 72% of an equal's matches, and one 200 away gets 28%.
-_CLOSENESS = 4
+# A sharper preference stretches the scale of the ratings.
+_CLOSENESS, _LEAST_APPEAL = 4, 0.001
 _SLOTS_TO_COMPARE = 256
-_HOST = 0.0
 
 
 class Picker:
@@ -41,7 +41,7 @@ class Picker:
         """The model furthest from its goal meets the opponent that it most owes a match."""
         board = self._board
         chance = chances(board.strengths)
-        appeal = (4 * chance * chance.T) ** _CLOSENESS + 1e-9
+        appeal = (4 * chance * chance.T) ** _CLOSENESS + _LEAST_APPEAL
         appeal *= self._dice.uniform(0.99, 1, appeal.shape)
         met, played, open_ = board.met.copy(), board.played.copy(), self.open.copy()
         group, waiting = _groups(met), goals > 0
@@ -57,7 +57,7 @@ class Picker:
                 free = _prefer(free, played >= least)
             if apart:
                 free = _prefer(_prefer(free, group != group[one]), played == 0)
-            owed = appeal[one] / (met[one] + 0.5) / (played + 1.0) ** _HOST
+            owed = appeal[one] / (met[one] + 0.5)
             other = int((free * owed).argmax())
             if not free[other]:
                 waiting[one] = False

@@ -8,7 +8,9 @@ import numpy as np
 from mtjudge.analysis.adaptive_board import Board, Bools, Floats, Ints
 from mtjudge.analysis.adaptive_picks import Picker
 
-_ROUNDS, _ROUNDS_TO_CATCH_UP = 8, 3
+_ROUNDS = 8
+# A model whose place is in doubt plays up to half as much again as one whose place is clear.
+_FOCUS = 0.5
 # The width in Elo points that one match between equals gives. It falls with the root of the count.
 _WIDTH_OF_ONE_MATCH = 2 * 1.96 * 2 * 400 / math.log(10)
 _LEAST_GROWTH, _MOST_GROWTH = 1.4, 2.0
@@ -52,43 +54,45 @@ def choose(
     if not allowed.left:
         return np.empty((0, 3), np.intp)
     picker = Picker(board, board.matches if barred is None else barred, seed)
-    open_ = picker.open.sum(axis=1)
-    behind = (open_ > 0) & (board.played < np.median(board.played) / 2)
+    behind = picker.open.any(axis=1) & (2 * board.played + 1 < np.median(board.played))
     if target:
-        goals, size = _goals(board, target, open_, behind), allowed.left
+        goals, size = _for_width(board, target, picker.open, behind), allowed.left
     else:
-        goals = np.full(board.models, float(board.all_pairs))
-        size = min(allowed.left, _size(allowed, board.models, int(behind.sum())))
-    return picker.pick(goals, size, allowed.least, allowed.spare)
+        goals, size = _for_share(board, allowed, behind)
+    return picker.pick(goals, min(size, allowed.left), allowed.least, allowed.spare)
 
 
-def _size(allowed: Allowance, models: int, behind: int) -> int:
-    size = max(models - 1, math.ceil(allowed.total / _ROUNDS))
-    if behind:
+def _for_share(board: Board, allowed: Allowance, behind: Bools) -> tuple[Floats, int]:
+    """How many matches each model should have, and the most that the round may hold."""
+    average = 2 * allowed.total // board.models + 2
+    if (newcomers := behind & (board.played < average)).any():
         # Small rounds find a newcomer's level before most of its matches are spent.
-        return min(size, behind * max(2, math.ceil(allowed.least / _ROUNDS_TO_CATCH_UP)))
-    return size
+        steps = np.maximum(3 * board.played, max(3, average // 24))
+        return newcomers * np.minimum(steps, float(average)), allowed.left
+    # Out of reach, so that only their proportions count.
+    goals = board.all_pairs * (1 + _FOCUS * board.doubt())
+    return goals, max(board.models - 1, math.ceil(allowed.total / _ROUNDS))
 
 
-def _goals(board: Board, target: Target, open_: Ints, behind: Bools) -> Floats:
+def _for_width(board: Board, target: Target, open_: Ints, behind: Bools) -> Floats:
     """How many matches each model should have after this round. 0 where it has enough."""
     played, widths = board.played, np.minimum(target.widths, 1e6)
-    reducible = board.reducible()
+    first = np.clip((_WIDTH_OF_ONE_MATCH / target.width) ** 2 / 4, 2, max(2, board.slots))
+    learned, to_learn = board.information(board.met), board.information(open_)
     # The width that it would have after all of its matches.
-    floor = widths * np.sqrt(1 - reducible * open_ / np.maximum(1, played + open_))
-    gains = (open_ > 0) & ((floor < target.width) | (widths > _NEAR_THE_FLOOR * floor))
-    gains |= (open_ > 0) & np.isinf(target.widths)
+    floor = widths * np.sqrt(1 - board.reducible() * to_learn / (learned + to_learn))
+    wasted = played - board.by_pair(board.outcomes()[0]).sum(axis=1)
+    gains = open_.any(axis=1) & np.where(
+        np.isinf(target.widths),
+        wasted < first,
+        (floor < target.width) | (widths > _NEAR_THE_FLOOR * floor),
+    )
     wide = gains & (widths > target.width)
-    if (wide & behind).any() and _only_newcomers(board, wide & behind):
+    if (wide & behind).any():
         wide &= behind
     elif wide.any():
         # One that only just passes would often fail after the next fit, and cost another round.
         wide = gains & (widths > _NEAR_THE_TARGET * target.width)
     growth = np.clip((widths / target.width) ** 2, _LEAST_GROWTH, _MOST_GROWTH)
-    first = np.clip((_WIDTH_OF_ONE_MATCH / target.width) ** 2 / 4, 2, max(2, board.slots))
     goals: Floats = wide * np.ceil(np.maximum(first, growth * played))
     return goals
-
-
-def _only_newcomers(board: Board, which: Bools) -> bool:
-    return True
