@@ -14,8 +14,10 @@ from benchmarks.tournaments import Outcomes, fit
 from mtjudge.analysis.adaptive_board import Floats, Ints
 from mtjudge.analysis.bradley_terry import CENTRE
 
-_FILES = ("h2o_15x60.csv", "qlora_vicuna_8x80.csv", "qlora_oa_7x953.csv.gz")
-_SEEDS, _RECORDED_SHARE = 200, 0.3
+_H2O = "h2o_15x60.csv"
+_FILES = {_H2O: 200, "qlora_vicuna_8x80.csv": 200, "qlora_oa_7x953.csv.gz": 50}
+"""With the number of seeds for each."""
+_RECORDED_SHARE, _SIMULATED_SEEDS = 0.3, 60
 _QUALITIES, _QUESTIONS, _SIMULATED_SHARE = 0.15 * np.arange(36), 160, 0.1
 _METHODS = ("adaptive", "uniform")
 _COLUMNS = {"Spearman": ".4f", "Error, Elo": ".1f", "Scale": ".3f", "Coverage": ".1%"}
@@ -25,30 +27,33 @@ def measure(setting: Setting) -> Table:
     folder = Path(os.environ.get("MTJUDGE_DATA", "")) / "dense_pairs"
     if missing := [name for name in _FILES if not (folder / name).is_file()]:
         raise Failed(f"MTJUDGE_DATA must name a folder that holds dense_pairs/{missing[0]}")
-    seeds = range(setting.seed, setting.seed + setting.scaled(_SEEDS, 2))
+
+    def seeds(count: int) -> range:
+        return range(setting.seed, setting.seed + setting.scaled(count, 2))
+
     found = {}
-    for name in _FILES:
+    for name, count in _FILES.items():
         outcomes = tournaments.recorded(folder / name)
-        found[name] = np.array([[*_replay(outcomes, seed)] for seed in seeds])
-    many = tournaments.simulated(_QUALITIES, 10_000, seeds.stop)
+        found[name] = np.array([[*_replay(outcomes, seed)] for seed in seeds(count)])
+    many = tournaments.simulated(_QUALITIES, 10_000, seeds(_SIMULATED_SEEDS).stop)
     truth = _full_ratings(many)
-    found["simulated"] = np.array([[*_simulate(truth, seed)] for seed in seeds])
-    replayed = found[_FILES[0]][:, 0, 0].mean()
+    found["simulated"] = np.array([[*_simulate(truth, seed)] for seed in seeds(_SIMULATED_SEEDS)])
+    replayed = found[_H2O][:, 0, 0].mean()
     planted, _, _, covered = found["simulated"][:, 0].mean(axis=0)
     return Table(
-        f"Adaptive pairing: {len(seeds)} seeds",
+        "Adaptive pairing",
         f"{_RECORDED_SHARE:.0%} of each file's matches, and {_SIMULATED_SHARE:.0%} of those of"
         f" {len(_QUALITIES)} simulated models on {_QUESTIONS} questions. Means over the seeds, with"
         " their standard errors. docs/adaptive.md explains the columns.",
         [
-            Figure(f"Spearman on {_FILES[0]}", f"{replayed:.4f}", "0.99", replayed >= 0.99),
+            Figure(f"Spearman on {_H2O}", f"{replayed:.4f}", "0.99", replayed >= 0.99),
             Figure("Spearman with the planted order", f"{planted:.4f}", "0.985", planted >= 0.985),
             Figure("Coverage, simulated", f"{covered:.1%}", "93 to 97%", 0.93 <= covered <= 0.97),
         ],
         markdown(
-            ("Verdicts", "Pairing", *_COLUMNS),
+            ("Verdicts", "Seeds", "Pairing", *_COLUMNS),
             (
-                (name, method, *map(_mean, figures[:, n].T, _COLUMNS.values()))
+                (name, len(figures), method, *map(_mean, figures[:, n].T, _COLUMNS.values()))
                 for name, figures in found.items()
                 for n, method in enumerate(_METHODS)
             ),

@@ -54,6 +54,9 @@ class Board:
     @cached_property
     def strengths(self) -> Floats:
         """Rough Bradley-Terry strengths in logits. They exist even before the first match."""
+        return self.shrunk_strengths(_RIDGE)
+
+    def shrunk_strengths(self, ridge: float) -> Floats:
         matches, points = self.outcomes()
         _, one, other = matches.T
         games, won = self.by_pair(matches), self._by_model(one, other, points, 1 - points)
@@ -61,8 +64,8 @@ class Board:
         for _ in range(_MOST_STEPS):
             chance = chances(strengths)
             spread = games * chance * chance.T
-            slope = won - (games * chance).sum(axis=1) - _RIDGE * strengths
-            step = np.linalg.solve(np.diag(spread.sum(axis=1) + _RIDGE) - spread, slope)
+            slope = won - (games * chance).sum(axis=1) - ridge * strengths
+            step = np.linalg.solve(np.diag(spread.sum(axis=1) + ridge) - spread, slope)
             strengths += step / max(1, abs(step).max())
             if abs(step).max() < _LAST_STEP:
                 break

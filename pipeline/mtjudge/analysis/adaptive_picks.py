@@ -11,9 +11,11 @@ import numpy as np
 
 from mtjudge.analysis.adaptive_board import Board, Bools, Floats, Ints, chances
 
-# At 4, an opponent 100 points away gets 72% of an equal's matches, and one 200 away gets 28%.
-# A sharper preference stretches the scale of the ratings.
-_CLOSENESS, _LEAST_APPEAL = 4, 0.001
+# At 6, an opponent 100 points away gets 61% of an equal's matches, and one 200 away gets 15%.
+_CLOSENESS, _LEAST_APPEAL = 6, 0.001
+# Two models that chance has set far apart would stop meeting, and the error would stay. So strengths
+# are pulled together, as by about 32 ties with an average model.
+_CAUTION = 8
 _SLOTS_TO_COMPARE = 256
 
 
@@ -40,7 +42,7 @@ class Picker:
     def _pairs(self, goals: Floats, size: int, least: int, spare: int) -> Ints:
         """The model furthest from its goal meets the opponent that it most owes a match."""
         board = self._board
-        chance = chances(board.strengths)
+        chance = chances(board.shrunk_strengths(_CAUTION))
         appeal = (4 * chance * chance.T) ** _CLOSENESS + _LEAST_APPEAL
         appeal *= self._dice.uniform(0.99, 1, appeal.shape)
         met, played, open_ = board.met.copy(), board.played.copy(), self.open.copy()

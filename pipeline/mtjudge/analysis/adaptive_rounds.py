@@ -76,23 +76,30 @@ def _for_share(board: Board, allowed: Allowance, behind: Bools) -> tuple[Floats,
 
 def _for_width(board: Board, target: Target, open_: Ints, behind: Bools) -> Floats:
     """How many matches each model should have after this round. 0 where it has enough."""
-    played, widths = board.played, np.minimum(target.widths, 1e6)
+    played, rated = board.played, np.isfinite(target.widths)
     first = np.clip((_WIDTH_OF_ONE_MATCH / target.width) ** 2 / 4, 2, max(2, board.slots))
-    learned, to_learn = board.information(board.met), board.information(open_)
-    # The width that it would have after all of its matches.
-    floor = widths * np.sqrt(1 - board.reducible() * to_learn / (learned + to_learn))
+    widths = np.where(rated, target.widths, 0)
+    excess = widths / _reachable(board, target.width, widths, open_)
+    # A model that the judge never gives a verdict on would else play all of its matches.
     wasted = played - board.by_pair(board.outcomes()[0]).sum(axis=1)
-    gains = open_.any(axis=1) & np.where(
-        np.isinf(target.widths),
-        wasted < first,
-        (floor < target.width) | (widths > _NEAR_THE_FLOOR * floor),
-    )
-    wide = gains & (widths > target.width)
+    excess[~rated & (wasted < first)] = np.inf
+    excess[~open_.any(axis=1)] = 0
+    wide = excess > 1
     if (wide & behind).any():
         wide &= behind
     elif wide.any():
         # One that only just passes would often fail after the next fit, and cost another round.
-        wide = gains & (widths > _NEAR_THE_TARGET * target.width)
-    growth = np.clip((widths / target.width) ** 2, _LEAST_GROWTH, _MOST_GROWTH)
+        wide = excess > _NEAR_THE_TARGET
+    growth = np.clip(excess**2, _LEAST_GROWTH, _MOST_GROWTH)
     goals: Floats = wide * np.ceil(np.maximum(first, growth * played))
     return goals
+
+
+def _reachable(board: Board, width: float, widths: Floats, open_: Ints) -> Floats:
+    """For each model, the width that was asked for, or else one near the best that it can get."""
+    learned, to_learn = board.information(board.met), board.information(open_)
+    # The width that it would have after all of its matches.
+    floor = widths * np.sqrt(1 - board.reducible() * to_learn / (learned + to_learn))
+    # Where most models cannot reach the target, narrowing the others further gains nothing.
+    floor = np.maximum(floor, np.median(floor))
+    return np.where(floor < width, width, _NEAR_THE_FLOOR * floor)
