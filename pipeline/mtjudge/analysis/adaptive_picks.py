@@ -13,7 +13,7 @@ from mtjudge.analysis.adaptive_board import Board, Bools, Floats, Ints, chances
 
 # At 6, an opponent 100 points away gets 61% of an equal's matches, and one 200 away gets 15%.
 _CLOSENESS, _LEAST_APPEAL = 6, 0.001
-# Two models that chance has set far apart would stop meeting, and the error would stay. So strengths
+# Two models that luck has set far apart would stop meeting, and the error would stay. So strengths
 # are pulled together, as by about 32 ties with an average model.
 _CAUTION = 8
 _SLOTS_TO_COMPARE = 256
