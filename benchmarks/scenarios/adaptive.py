@@ -18,7 +18,8 @@ _H2O = "h2o_15x60.csv"
 _FILES = {_H2O: 200, "qlora_vicuna_8x80.csv": 200, "qlora_oa_7x953.csv.gz": 50}
 """With the number of seeds for each."""
 _RECORDED_SHARE, _SIMULATED_SEEDS = 0.3, 60
-_QUALITIES, _QUESTIONS, _SIMULATED_SHARE = 0.15 * np.arange(36), 160, 0.1
+_QUALITIES: Floats = 0.15 * np.arange(36, dtype=np.float64)
+_QUESTIONS, _SIMULATED_SHARE = 160, 0.1
 _METHODS = ("adaptive", "uniform")
 _COLUMNS = {"Spearman": ".4f", "Error, Elo": ".1f", "Scale": ".3f", "Coverage": ".1%"}
 
