@@ -54,6 +54,9 @@ class Board:
     @cached_property
     def strengths(self) -> Floats:
         """Rough Bradley-Terry strengths in logits. They exist even before the first match."""
+        return self.shrunk_strengths(_RIDGE)
+
+    def shrunk_strengths(self, ridge: float) -> Floats:
         matches, points = self.outcomes()
         _, one, other = matches.T
         games, won = self.by_pair(matches), self._by_model(one, other, points, 1 - points)
@@ -61,8 +64,8 @@ class Board:
         for _ in range(_MOST_STEPS):
             chance = chances(strengths)
             spread = games * chance * chance.T
-            slope = won - (games * chance).sum(axis=1) - _RIDGE * strengths
-            step = np.linalg.solve(np.diag(spread.sum(axis=1) + _RIDGE) - spread, slope)
+            slope = won - (games * chance).sum(axis=1) - ridge * strengths
+            step = np.linalg.solve(np.diag(spread.sum(axis=1) + ridge) - spread, slope)
             strengths += step / max(1, abs(step).max())
             if abs(step).max() < _LAST_STEP:
                 break
@@ -77,6 +80,20 @@ class Board:
         codes = matches[:, 1] * self.models + matches[:, 2]
         upper = np.bincount(codes, minlength=self.models**2).reshape(self.models, self.models)
         return upper + upper.T
+
+    def information(self, counts: Ints) -> Floats:
+        """What so many matches against each opponent tell of a model. Always above 0."""
+        chance = chances(self.strengths)
+        told: Floats = (counts * chance * chance.T).sum(axis=1) + _RIDGE
+        return told
+
+    def doubt(self) -> Floats:
+        """From 0 to 1: how easily each model could still change places with another."""
+        variance = 1 / self.information(self.met)
+        gaps = (self.strengths[:, None] - self.strengths) ** 2 / (variance[:, None] + variance)
+        rivals = np.exp(-gaps / 2).sum(axis=1) - 1
+        doubts: Floats = np.round(1 - np.exp(-rivals), 4)
+        return doubts
 
     def reducible(self) -> Floats:
         """The part of each rating's variance that more matches on the same questions would cut.
