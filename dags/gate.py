@@ -36,7 +36,9 @@ def gate(
     print(f"**{rows[0]['gate']}**, where a sure drop of more than {max_drop} fails.\n")
     print("| category | new less old | 95% interval | questions |\n| --- | --- | --- | --- |")
     for row in (row for row in rows if row["questions"]):
-        category = "".join(c if c.isalnum() or c in " -" else f"&#{ord(c)};" for c in row["category"])
+        category = "".join(
+            c if c.isalnum() or c in " -" else f"&#{ord(c)};" for c in row["category"]
+        )
         interval = f"{row['ci_low']:+.2f} to {row['ci_high']:+.2f}"
         print(f"| {category} | {row['delta']:+.2f} | {interval} | {row['questions']} |")
     return EXITS[rows[0]["gate"]]

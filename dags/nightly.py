@@ -1,6 +1,6 @@
 """Plan, run under a budget, compare each changed model with last night's, and write the report.
 
-    python dags/nightly.py sweep.yaml --budget 50
+python dags/nightly.py sweep.yaml --budget 50
 """
 
 import argparse

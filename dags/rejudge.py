@@ -1,6 +1,6 @@
 """Try a new judge on a sample, see what it moves, and only then pay for the rest.
 
-    python dags/rejudge.py sweep.yaml --old gpt-6.2-sol --new anthropic/claude-sonnet-5-6
+python dags/rejudge.py sweep.yaml --old gpt-6.2-sol --new anthropic/claude-sonnet-5-6
 """
 
 import argparse

@@ -203,7 +203,7 @@ def test_a_refused_value_of_the_users_stops_that_model_with_the_providers_words(
 @pytest.mark.parametrize("api", APIS)
 @pytest.mark.parametrize("name", ["gpt-6.2-sol", "claude-opus-5-6", "gemini-4-argon"])
 def test_flagship_models_work_at_the_first_call_with_no_params(lab, api, name):
-    lab.simulator.models[name] = SimulatedModel(8, ("temperature",), reasoning_tokens=6000)
+    lab.simulator.models[name] = SimulatedModel(8, ("temperature",), 6000, cache="marked")
     assert lab.run(models=[f"sim-{api}/{name}"]).complete
     assert len(lab.sent(name)) == 8
 

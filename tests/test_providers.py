@@ -60,7 +60,7 @@ def test_chat_completions_request(provider, model, role, cap):
     body = write_request(endpoint("openai", provider, model), MESSAGES, {"max_tokens": 9}).body
     assert as_sdk_reads(CompletionCreateParamsNonStreaming, body) == body
     assert [message["role"] for message in body["messages"]] == [role, "user", "assistant", "user"]
-    assert body.keys() == {"model", "messages", cap}
+    assert body.keys() - {"prompt_cache_options"} == {"model", "messages", cap}
 
 
 def test_anthropic_request():

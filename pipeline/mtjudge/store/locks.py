@@ -12,8 +12,8 @@ from pathlib import Path
 
 from mtjudge.errors import Error
 
-# A reader holds the mark for an instant, to test it.
-_TRIES, _PAUSE_SECONDS = 10, 0.02
+# A reader holds the mark for an instant to test it, or for a moment to store ratings.
+_TRIES, _PAUSE_SECONDS = 50, 0.02
 
 
 def _mark(database: Path) -> Path:
