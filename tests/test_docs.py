@@ -55,7 +55,8 @@ def test_the_queries_shown_give_rows(lab):
 def test_every_link_leads_to_a_file_and_a_heading():
     for page in PAGES:
         for path, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
-            assert (target := page.parent / path if path else page).exists(), (page.name, path)
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else []
             slugs = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
             assert not anchor or anchor in slugs, (page.name, path, anchor)
@@ -81,9 +82,10 @@ def test_the_commands_shown_work(lab, monkeypatch):
         )
     lab.db.export("FastChat/fastchat/llm_judge")
     lines = [line for block in blocks("sh") for line in block.splitlines()]
+    lines = [line for line in lines if line.startswith("mtjudge ")]
     shown = [line.replace("http://localhost:8000", lab.simulator.url) for line in lines]
     commands = [shlex.split(line.partition(" > ")[0], comments=True) for line in shown]
-    for words in (words[1:] for words in commands if words[:1] == ["mtjudge"]):
+    for words in (each[1:] for each in commands):
         # These need a cluster, or never end. Their own tests run them; here the flags are checked.
         only_parsed = "--ray-address" in words or words[0] == "serve"
         if only_parsed:

@@ -119,4 +119,5 @@ class Board:
 
 def chances(strengths: Floats) -> Floats:
     """That the row's model beats the column's."""
-    return 1 / (1 + np.exp(strengths - strengths[:, None]))
+    odds_against: Floats = np.exp(strengths - strengths[:, None])
+    return 1 / (1 + odds_against)

@@ -68,7 +68,7 @@ def _for_share(board: Board, allowed: Allowance, behind: Bools) -> tuple[Floats,
     if (newcomers := behind & (board.played < average)).any():
         # Small rounds find a newcomer's level before most of its matches are spent.
         steps = np.maximum(3 * board.played, max(3, average // 24))
-        return newcomers * np.minimum(steps, float(average)), allowed.left
+        return np.where(newcomers, np.minimum(steps, float(average)), 0.0), allowed.left
     # Out of reach, so that only their proportions count.
     goals = board.all_pairs * (1 + _FOCUS * board.doubt())
     return goals, max(board.models - 1, math.ceil(allowed.total / _ROUNDS))

@@ -10,6 +10,7 @@ import duckdb
 import pyarrow
 
 from mtjudge.analysis.ratings import renew_ratings
+from mtjudge.api.launching import PathLike
 from mtjudge.api.progress import Progress
 from mtjudge.config.schema import Scale
 from mtjudge.errors import Error, InputError, suggest
@@ -22,7 +23,6 @@ from mtjudge.store.locks import running_process
 from mtjudge.store.reader import Reader, stored_bench
 from mtjudge.store.writer import Writer
 
-PathLike = str | os.PathLike[str]
 Layout = Literal["fastchat", "parquet"]
 
 _WRITERS = {"fastchat": exporting.write_fastchat, "parquet": exporting.write_parquet}
