@@ -14,7 +14,18 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks.peers.peer import PEERS
-from benchmarks.scenarios import chaos, faults, kill, peers, quota, ratings, readers, report, volume
+from benchmarks.scenarios import (
+    adaptive,
+    chaos,
+    faults,
+    kill,
+    peers,
+    quota,
+    ratings,
+    readers,
+    report,
+    volume,
+)
 from benchmarks.setting import SIMULATOR, Failed, Setting, say
 from benchmarks.tables import Figure, Table
 
@@ -29,6 +40,7 @@ SCENARIOS: dict[str, Callable[[Setting], Table]] = {
     "chaos": chaos.measure,
     "readers": readers.measure,
     "ratings": ratings.measure,
+    "adaptive": adaptive.measure,
     "report": report.measure,
     "peers": peers.measure,
 }
