@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+import shutil
 from contextlib import closing
 
 import pytest
 
+import mtjudge
 from mtjudge.report import query
 from mtjudge.report.ballot_box import BallotBox
 from mtjudge.report.voting import Booth
@@ -15,9 +17,14 @@ from support import cli
 from viewing import BOLD, planted, serving
 
 
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    return planted(tmp_path_factory.mktemp("serve"))
+
+
 @pytest.fixture
-def database(tmp_path):
-    return planted(tmp_path)
+def database(original, tmp_path):
+    return mtjudge.connect(shutil.copy(original.path, tmp_path))
 
 
 def check_that_only_its_own_pages_are_answered(server):
@@ -40,8 +47,6 @@ def check_that_only_its_own_pages_are_answered(server):
 def test_it_answers_only_its_own_pages_and_loses_no_vote_during_a_run(database):
     with serving(database, "--voter", "ada") as server:
         check_that_only_its_own_pages_are_answered(server)
-        before = server.ask("changes")
-        assert server.ask("changes", since=before["edition"]) == {}
         with held_to_write(database.path) as run:
             ballot = server.ask("ballot")
             assert "alpha" not in json.dumps(ballot)
@@ -52,7 +57,10 @@ def test_it_answers_only_its_own_pages_and_loses_no_vote_during_a_run(database):
             cast = server.ask("vote", id=ballot["id"], choice=choice)
             assert (cast[choice], cast["waiting"]) == ("alpha", True)
             server.ask("vote", id=ballot["id"], choice="tie")
-            assert server.ask("changes", since=before["edition"])["about"]["running"]
+            live = server.ask("changes")
+            assert live["about"]["running"]
+            assert {row["model"] for row in live["results"]} == {BOLD}
+            assert server.ask("changes", since=live["edition"]) == {}
             assert server.ask("sql", query="select count(*) from models where is_current")[
                 "rows"
             ] == [["1"]]

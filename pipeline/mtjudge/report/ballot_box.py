@@ -2,13 +2,13 @@
 
 import json
 import os
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import duckdb
 
 from mtjudge.errors import Error
-from mtjudge.store.connections import open_to_write
+from mtjudge.store.connections import held_to_write
 from mtjudge.store.locks import running_process
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import VoteRecord
@@ -50,9 +50,10 @@ class BallotBox:
             return
         if running_process(self._database) is not None:
             return
-        # Without a run's mark: a run that starts now waits for this, where a mark would refuse it.
+        # Marked, so that a run that has just ended can still read its results. It takes a moment,
+        # which a run that is starting waits for.
         with suppress(Error, OSError, duckdb.Error):
-            with closing(open_to_write(self._database)) as connection:
+            with held_to_write(self._database) as connection:
                 votes = self.waiting(identity(Reader(connection)))
                 Writer(connection).add_votes(list(votes.values()))
             for file in votes:

@@ -5,7 +5,7 @@ function heatCell(board, filters, text, basis, says, tone, strength) {
   const share = Math.round(55 * strength);
   const style = `background:color-mix(in srgb, var(--${tone}) ${share}%, #0000)`;
   const link = { href: evidenceHref(board, filters), title: says, "aria-label": says, style };
-  return h("a", link, text, h("small", basis));
+  return h("a", link, text, basis && h("small", basis));
 }
 
 function categoriesSection(board, figures) {
@@ -21,7 +21,7 @@ function categoriesSection(board, figures) {
     if (!row) return "–";
     const { value, basis } = main.of(row);
     return heatCell(board, { model, category, kind: main.kind }, main.format(value),
-      basis.map(whole).join("/"), `${model}, ${category}: ${inWords(main, row)}`,
+      present(basis).map(whole).join("/"), `${model}, ${category}: ${inWords(main, row)}`,
       "accent", (value - least) / (most - least || 1));
   };
   return [
@@ -64,11 +64,16 @@ function turnsSection(board, figures) {
 }
 
 function headToHeadSection(board, figures) {
-  const rows = board.within(figures.head_to_head).filter((row) => row.matches);
-  if (!rows.length || !board.played.length) return null;
   const models = board.played.map((row) => row.model);
+  const rows = board.within(figures.head_to_head)
+    .filter((row) => row.matches && models.includes(row.model) && models.includes(row.opponent));
+  if (!rows.length) return null;
   const found = new Map(rows.map((row) => [key(row.model, row.opponent), row]));
   const weighted = board.rows[0].headline === "weighted_win_rate";
+  // Where every pair has as many matches, saying so once leaves room for dozens of models.
+  const counts = distinct(rows.map((row) => row.matches));
+  const isCrowded = models.length > 7;
+  const isBare = isCrowded && counts.length === 1;
   const cell = (opponent) => (model) => {
     const row = found.get(key(model, opponent));
     if (!row) return model === opponent ? "" : "·";
@@ -77,13 +82,15 @@ function headToHeadSection(board, figures) {
       : [row.win_rate, row.ci_low, row.ci_high];
     const says = `${model} against ${opponent}: ${percent(rate)} (${span(low, high, percent)}); ` +
       `won ${row.wins}, tied ${row.ties}, lost ${row.losses} of ${row.expected} expected`;
-    return heatCell(board, { model, opponent, kind: "match" }, `${decimals(100 * rate, 0)}%`,
-      whole(row.matches), says, rate < 0.5 ? "second" : "accent", 2 * Math.abs(rate - 0.5));
+    const text = decimals(100 * rate, 0) + (isCrowded ? "" : "%");
+    return heatCell(board, { model, opponent, kind: "match" }, text,
+      !isBare && whole(row.matches), says, rate < 0.5 ? "second" : "accent", 2 * Math.abs(rate - 0.5));
   };
   return [
-    note(`The ${board.rate.name.toLowerCase()} of each row against each column, above its number `,
-      "of matches. A tie counts as half. A dot marks two that never met."),
-    h(models.length > 7 ? ".crowded" : "div", table("Head to head", [
+    note(`The ${board.rate.name.toLowerCase()} of each row against each column, in per cent, `,
+      isBare ? `on ${whole(counts[0])} matches each. ` : "above its number of matches. ",
+      "A tie counts as half. A dot marks two that never met."),
+    h(isCrowded ? ".crowded" : "div", table("Head to head", [
       ["Model", (model) => model, "name"],
       ...models.map((opponent) => [h("span", opponent), cell(opponent), "heat"]),
     ], models)),

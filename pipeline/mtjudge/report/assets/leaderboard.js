@@ -98,14 +98,11 @@ function scoreTable(board) {
   ];
 }
 
-const rankedBy = (board) =>
-  board.played[0].ranked_by === "rating" && board.played[0].headline !== "weighted_win_rate"
-    ? board.rating : board.rate;
-
 function pairwiseTable(board) {
   const rows = board.played;
-  const main = rankedBy(board);
-  const pooled = rows[0].headline === "weighted_win_rate" && rows.some((r) => r.opponents > 1);
+  const weighted = rows[0].headline === "weighted_win_rate";
+  const main = rows[0].ranked_by === "rating" && !weighted ? board.rating : board.rate;
+  const pooled = weighted && rows.some((r) => r.opponents > 1);
   const count = board.source === "votes" ? "Votes" : "Matches";
   return [
     h("h3", board.source === "votes" ? "Votes on pairs" : "Pairwise"),
@@ -142,7 +139,7 @@ function leaderboardSection(board) {
 function headline(board) {
   const byScore = board.graded.length > 0;
   const [best, next] = byScore ? board.graded : board.played;
-  const measure = best && (byScore ? board.score : rankedBy(board));
+  const measure = byScore ? board.score : best?.ranked_by === "rating" ? board.rating : board.rate;
   if (!best || measure.of(best).value == null) return [h("h1", "Nothing is judged yet")];
   if (!byScore && board.played.some((row) => row.rating_group > 1)) {
     return [h("h1", "No single leader"), h("p.lead", "Some groups of models never met.")];

@@ -17,10 +17,11 @@ const RECORDS = [
 ];
 const view = document.getElementById("view");
 
-function tiles(board, { costs, status }) {
+function tiles(board, { costs, status, runs, audits }) {
   const tile = (label, value, detail) =>
     h(".tile", h("small", label), h("b", value), h("small", detail));
-  const position = board?.within(loaded.figures.audits.position).find((r) => r.category === "all");
+  const position = board?.within(audits.position).find((r) => r.category === "all");
+  const isLastRun = status.length > 0 && (!board || board.bench === runs[0].bench);
   const [spent, unpriced] = bill(costs).split(" + ");
   return h(".tiles",
     board && tile("Models", whole(board.rows.length), `on ${board.bench}`),
@@ -28,7 +29,7 @@ function tiles(board, { costs, status }) {
       `of ${whole(sum(board.graded, "expected"))} in the bench`),
     position && tile("Same in both orders", percent(position.consistent),
       `of ${whole(position.matches)} matches`),
-    status.length > 0 && tile(`Run ${status[0].run_id}`, status[0].run_status,
+    isLastRun && tile(`Run ${status[0].run_id}`, status[0].run_status,
       `${outOf(sum(status, "ok"), sum(status, "wanted"))} results`),
     costs.length > 0 && tile("Spent in all", spent,
       unpriced ? `and ${unpriced}` : `on ${counted(sum(costs, "calls"), "call")}`));
