@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from mtjudge.engine import parcels, retries, stages
+from mtjudge.engine import retries, stages, tracking
 from mtjudge.engine.flow import health
 from mtjudge.simulator import SimulatedModel, Simulator
 from support import Lab
@@ -25,7 +25,7 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(retries, "LONGEST_BACKOFF_SECONDS", 0.02)
     monkeypatch.setattr(stages, "FIRST_POLL_SECONDS", 0.01)
-    monkeypatch.setattr(parcels, "GRACE_SECONDS", 0.1)
+    monkeypatch.setattr(tracking, "GRACE_SECONDS", 0.1)
     monkeypatch.setattr(health, "GRACE_SECONDS", {False: 1, True: 1})
     monkeypatch.setattr(health, "LONGEST_PROBE_SECONDS", 0.1)
 

@@ -5,8 +5,9 @@ import sys
 from collections import Counter
 
 import pytest
+from aiohttp import web
 
-from mtjudge.engine import courier
+from mtjudge.engine import outbox
 from mtjudge.simulator import Completion, SimulatedModel
 from support import PRICES, cli, error
 
@@ -30,6 +31,14 @@ def assert_paid_once(lab):
     assert lab.value("select graded from scores") == 8
 
 
+def in_turn(lab, *answers):
+    """Each is given at its step, after the one before it."""
+    left = list(answers)
+    lab.simulator.batches.intercept = lambda at: (
+        left.pop(0)[1] if left and at == left[0][0] else None
+    )
+
+
 def once_at(lab, step, act):
     pending = [act]
     lab.simulator.batches.intercept = lambda at: pending.pop()() if pending and at == step else None
@@ -49,27 +58,22 @@ def test_a_batched_sweep_costs_half_and_going_live_pays_nothing(lab, api):
 
 KILLED = """
 import sys, mtjudge
-from mtjudge.engine import stages
-stages.FIRST_POLL_SECONDS = 0.01
+from mtjudge.engine import stages, tracking
+stages.FIRST_POLL_SECONDS, tracking.GRACE_SECONDS = 0.01, 0.1
 mtjudge.run(sys.argv[1], workers=0)
 """
 
 
-@pytest.mark.parametrize(
-    ("api", "step"),
-    [("openai", step) for step in ("upload", "create", "created", "poll", "results")]
-    + [("anthropic", step) for step in ("create", "created", "poll", "results")],
-)
-def test_killed_at_any_step_it_submits_nothing_twice(lab, api, step):
+@APIS
+def test_killed_at_each_step_in_turn_it_submits_nothing_twice(lab, api):
     batches = lab.simulator.batches
-    with subprocess.Popen([sys.executable, "-c", KILLED, lab.file(**keys(api))]) as process:
-        once_at(lab, step, lambda: process.kill() or error(500))
-        assert process.wait(60) == -9
-    # Newer batches of the same size, which must be paged past and told from ours.
     batches.page_size = 1
-    batches.plant(api, 4)
-    batches.plant(api, 4)
-    batches.end()
+    for step in ("upload",) * (api == "openai") + ("create", "created", "poll", "results"):
+        with subprocess.Popen([sys.executable, "-c", KILLED, lab.file(**keys(api))]) as process:
+            once_at(lab, step, lambda: process.kill() or error(500))
+            assert process.wait(60) == -9
+        # A newer batch of the same size, which must be paged past and told from ours.
+        batches.end(batches.plant(api, 4))
 
     assert lab.run(**keys(api)).complete
 
@@ -78,22 +82,41 @@ def test_killed_at_any_step_it_submits_nothing_twice(lab, api, step):
 
 
 @APIS
-@pytest.mark.parametrize(
-    ("step", "status"), [("created", 500), ("create", 500), ("create", 429), ("results", 502)]
-)
-def test_an_error_on_the_way_submits_nothing_twice(lab, api, step, status):
-    once_at(lab, step, lambda: error(status))
+def test_errors_on_the_way_submit_nothing_twice(lab, api):
+    in_turn(
+        lab,
+        ("create", error(429)),
+        ("create", error(500)),
+        ("created", error(500, headers={"x-should-retry": "false"})),
+        *(("results", web.Response(text="")) for _ in range(5)),
+        ("poll", error(502)),
+        ("results", error(502)),
+    )
     assert lab.run(**keys(api)).complete
     assert_paid_once(lab)
     assert set(submitted(lab).values()) == {1}
 
 
-@APIS
-def test_detached_runs_fetch_and_go_on_and_a_live_run_waits_for_what_is_out(lab, api):
-    lab.simulator.batches.hold = True
+def test_an_outage_is_timed_from_the_last_answer_and_gives_no_batch_up(lab):
+    batches = lab.simulator.batches
+    batches.hold = True
+    lab.run(**keys("openai"), detach=True)
+    for status, cause in ((503, "unavailable"), (401, "denied")):
+        batches.intercept = lambda _, status=status: error(status)
+        run = lab.run(**keys("openai"), patience=0.05, retry="lost-batch")
+        assert run.status[0]["failures"][0]["cause"] == cause
+    batches.hold = False
+    # Far apart, so they add up to more than the patience.
+    polls = [error(503), *[None] * 7, error(503)]
+    batches.intercept = lambda _: polls.pop() if polls else batches.end()
+    assert lab.run(**keys("openai"), patience=0.1).complete
+    assert set(submitted(lab).values()) == {1}
+
+
+def test_detached_runs_fetch_and_go_on_and_a_live_run_waits_for_what_is_out(lab):
+    lab.simulator.batches.hold, api = True, "anthropic"
     done = cli("run", lab.file(**keys(api)), "--detach")
     assert (done.returncode, "Run the same command later" in done.stderr) == (0, True)
-    assert lab.run(**keys(api), detach=True).outcome == "detached"
     assert (submitted(lab).total(), lab.plan(**keys(api)).total()) == (4, CALLS - 4)
     assert lab.run(**keys(api, batch=False), detach=True).outcome == "detached"
     assert not lab.simulator.bills
@@ -102,32 +125,72 @@ def test_detached_runs_fetch_and_go_on_and_a_live_run_waits_for_what_is_out(lab,
     assert_paid_once(lab)
 
 
-@APIS
-@pytest.mark.parametrize("rest", ["expired", "cancelled"])
-def test_of_a_batch_that_ends_early_only_the_rest_goes_again(lab, api, rest):
+def test_a_detached_run_leaves_only_once_the_provider_has_the_batch(lab):
     lab.simulator.batches.hold = True
-    lab.run(**keys(api), detach=True)
-    lab.simulator.batches.end(share=0.5, rest=rest)
-    lab.simulator.batches.hold = False
-    # Whoever cancelled it does not want it sent again at once.
-    assert lab.run(**keys(api)).complete == (rest == "expired")
-    assert lab.run(**keys(api)).complete
-    assert_paid_once(lab)
+    in_turn(lab, ("upload", error(503)), ("create", error(503)))
+    assert lab.run(**keys("openai"), detach=True).outcome == "detached"
+    assert submitted(lab).total() == 4
+
+
+def test_detached_runs_remember_each_parameter_that_was_refused(lab):
+    lab.simulator.models["weak"] = SimulatedModel(3, refuses=("temperature", "max_tokens"))
+    lab.one_question()
+    runs = (lab.run(**keys("openai"), detach=True, answers_only=True) for _ in range(4))
+    assert any(run.complete for run in runs)
 
 
 @APIS
-@pytest.mark.parametrize("limit", ["most_requests", "most_queued_requests", "most_bytes"])
-def test_a_providers_limits_are_found_and_kept_to(lab, api, limit):
-    setattr(lab.simulator.batches, limit, 5000 if limit == "most_bytes" else 3)
+def test_of_a_batch_that_ends_early_only_the_rest_goes_again(lab, api):
+    batches, ends = lab.simulator.batches, ["cancelled", "expired"]
+    batches.hold = True
+
+    def end_it(step):
+        if step == "poll":
+            batches.end(share=0.5, rest=ends.pop()) if ends else batches.end()
+
+    batches.intercept = end_it
+    # Whoever cancelled it does not want it sent again at once.
+    assert not lab.run(**keys(api)).complete
+    assert len(batches.all[1].custom_ids) == 2 + 2
     assert lab.run(**keys(api)).complete
     assert_paid_once(lab)
 
 
-def test_our_own_limit_splits_a_batch(lab, monkeypatch):
-    monkeypatch.setattr(courier, "MOST_REQUESTS", 3)
-    lab.run(**keys("openai"))
-    assert max(len(batch.custom_ids) for batch in lab.simulator.batches.all) == 3
+@pytest.mark.parametrize(
+    ("api", "limit", "most"),
+    [
+        ("openai", "most_requests", 3),
+        ("openai", "most_queued_requests", 3),
+        ("openai", "most_bytes", 5000),
+        ("anthropic", "most_requests", 3),
+        ("anthropic", "most_bytes", 5000),
+    ],
+)
+def test_a_providers_limits_are_found_and_kept_to(lab, api, limit, most):
+    setattr(lab.simulator.batches, limit, most)
+    assert lab.run(**keys(api)).complete
     assert_paid_once(lab)
+
+
+def test_a_queue_that_others_have_filled_is_not_tried_call_by_call(lab):
+    lab.many_questions(32)
+    lab.simulator.batches.most_queued_requests = 0
+    assert lab.run(**keys("openai")).status[0]["failures"][0]["cause"] == "queue_full"
+    assert [len(batch.requests) for batch in lab.simulator.batches.all] == [32, 16, 8, 4, 2, 1]
+
+
+def test_a_batch_keeps_to_our_own_limits_and_grows_again_once_the_queue_has_room(monkeypatch):
+    monkeypatch.setattr(outbox, "MOST_REQUESTS", 4)
+    box = outbox.Outbox()
+    for n in range(9):
+        box.add(str(n), outbox.Line(b"12345", None, 0))
+    assert len(box.next_batch()) == 4
+    box.queue_is_short = True
+    box.was_too_many(2)
+    box.went_through(1)
+    assert len(box.next_batch()) == 2
+    monkeypatch.setattr(outbox, "MOST_BYTES", 9)
+    assert len(box.next_batch()) == 1
 
 
 @APIS
@@ -144,26 +207,29 @@ def test_a_lines_error_is_read_as_a_live_one_would_be(lab, api):
         ("unparsed", 1),
     ]
     lab.unscript()
-    assert lab.run(**keys(api), retry="unparsed").complete
-    assert lab.billed == {"judge": 2}
+    before = len(lab.simulator.bills)
+    lab.run(**keys(api), retry="unparsed", detach=True)
+    assert lab.run(**keys(api)).complete
+    assert len(lab.simulator.bills) == before + 2
 
 
-@APIS
-def test_a_batch_out_of_reach_is_sent_again_only_when_that_is_asked_for(lab, api):
-    lab.simulator.batches.hold = True
-    lab.run(**keys(api), detach=True)
-    lab.simulator.batches.hold = False
-    lab.simulator.batches.intercept = lambda step: error(404) if step == "poll" else None
-    run = lab.run(**keys(api))
-    assert "--retry lost-batch" in run.status[0]["failures"][0]["remedy"]
-    assert submitted(lab).total() == 4
-    once_at(lab, "poll", lambda: error(404))
-    assert lab.run(**keys(api), retry="lost-batch").complete
+def test_a_batch_out_of_reach_is_sent_again_only_when_that_is_asked_for(lab):
+    batches = lab.simulator.batches
+    batches.intercept = lambda step: error(404) if step == "poll" else None
+    for submissions in (1, 2):  # The flag gives up the first batch, and not its successor.
+        run = lab.run(**keys("openai"), retry="lost-batch")
+        assert "--retry lost-batch" in run.status[0]["failures"][0]["remedy"]
+        assert len(batches.all) == submissions
+    lab.run(**keys("openai"))
+    assert len(batches.all) == 2
 
 
-def test_batches_that_are_out_count_against_the_next_runs_budget(lab):
+def test_batches_that_are_out_count_against_the_next_runs_budget_and_are_read_whatever_it_is(lab):
     lab.many_questions(200)
     lab.simulator.batches.hold = True
     for _ in range(2):
         lab.run(**keys("openai"), budget_usd=0.1, detach=True)
-    assert len(lab.simulator.batches.all) == 1
+    [batch] = lab.simulator.batches.all
+    lab.simulator.batches.end()
+    assert lab.run(**keys("openai"), budget_usd=0).outcome == "budget"
+    assert lab.value("select count(*) from answers") == len(batch.requests)

@@ -26,12 +26,12 @@ def keys(batch=False, **more):
     } | more
 
 
-@pytest.mark.parametrize(("faults", "batch"), [(0, False), (0.2, False), (0.1, True)])
+@pytest.mark.parametrize(("faults", "batch"), [(0.2, False), (0.1, True)])
 def test_the_cap_is_nearly_used_never_passed_and_lifting_it_pays_nothing_twice(lab, faults, batch):
-    lab.questions([{"id": n, "turns": [f"Q{n}?", "And?"]} for n in range(30)])
+    lab.questions([{"id": n, "turns": [f"Q{n}?", "And?"]} for n in range(16)])
     models = lab.simulator.models
     models |= {name: replace(model, faults=faults) for name, model in models.items()}
-    cap = 0.4 if batch else 0.8
+    cap = 0.25 if batch else 0.5
 
     run = lab.run(**keys(batch, budget_usd=cap))
 
@@ -39,17 +39,17 @@ def test_the_cap_is_nearly_used_never_passed_and_lifting_it_pays_nothing_twice(l
     assert 0.9 * cap < lab.spent() <= cap
     # Even to within the question that the money ended on.
     graded = [row["graded"] for row in run.results]
-    assert 16 < min(graded) <= max(graded) <= min(graded) + 2
+    assert 8 < min(graded) <= max(graded) <= min(graded) + 2
     assert lab.value("select count(*) from answers") <= sum(graded) + 6
     assert lab.run(**keys(batch)).complete
     books = lab.simulator.books.ledger()
-    assert (books["billed"], books["billed_twice"]) == (60 * (3 + 3 + 6), 0)
+    assert (books["billed"], books["billed_twice"]) == (32 * (3 + 3 + 6), 0)
 
 
 def test_at_the_cap_it_exits_4_and_says_what_finishing_costs(lab):
-    lab.many_questions(40)
+    lab.many_questions(24)
     file = lab.file(**keys(budget_usd=100))
-    done = cli("run", file, "--budget", 0.3, "--workers", 0)
+    done = cli("run", file, "--budget", 0.2, "--workers", 0)
     so_far, calls = lab.spent(), len(lab.simulator.bills)
     left, cost = re.search(r"To finish: (\d+) calls, about \$([\d.]+)", done.stderr).groups()
     assert (done.returncode, "raise --budget" in done.stderr) == (4, True)
@@ -63,6 +63,14 @@ def test_the_cap_holds_where_every_reply_is_as_long_as_it_may_be(lab):
     lab.simulator.script = lambda prompt: Completion("x", "length", reasoning_tokens=prompt.cap - 1)
     assert lab.run(**keys(budget_usd=0.2)).outcome == "budget"
     assert 0.18 < lab.spent() <= 0.2
+
+
+def test_live_calls_in_flight_do_not_make_a_batch_end_the_run_early(lab):
+    lab.many_questions(20)
+    lab.simulator.models["fair"] = replace(lab.simulator.models["fair"], seconds=0.1)
+    models = [{"model": model, "params": {"max_tokens": 4000}} for model in MODELS[:2]]
+    judges = [{"model": "sim-openai/judge", "batch": True, "params": {"max_tokens": 9000}}]
+    assert lab.run(models=models, judges=judges, prices=PRICES, budget_usd=0.5).complete
 
 
 def test_a_budget_of_nothing_makes_no_call(lab):

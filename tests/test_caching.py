@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from mtjudge.providers.caching import marked
 from mtjudge.simulator import Completion, SimulatedModel
-from support import PRICES
+from support import PRICES, error
 
 CACHING = pytest.mark.parametrize("model", ["sim-anthropic/claude-x", "sim-openai/gpt-6.2-sol"])
 
@@ -62,6 +62,15 @@ def test_a_long_system_prompt_is_written_once_and_a_long_turn_read_by_the_next(l
     first, second = bills(lab, name)[-2:]
     assert (second.cached_tokens, second.cache_write_tokens) == (first.cache_write_tokens, 0)
     assert second.cached_tokens > 2000
+
+
+def test_readers_wait_while_the_request_that_writes_is_tried_again(lab):
+    name, failures = with_cache(lab, "sim-anthropic/claude-x", quality=5), [error(500)]
+    lab.script(name, lambda _: failures.pop() if failures else None)
+    lab.many_questions(8)
+    model = {"model": "sim-anthropic/claude-x", "system": "Be kind. " * 800}
+    lab.run(models=[model], answers_only=True)
+    assert sum(bill.cache_write_tokens > 0 for bill in bills(lab, name)) == 1
 
 
 def test_a_server_that_refuses_the_cache_options_gets_none(lab):

@@ -1,5 +1,6 @@
 """The bill before the run, and in SQL after it."""
 
+import asyncio
 import json
 import os
 import pty
@@ -8,6 +9,10 @@ import subprocess
 import pytest
 
 import mtjudge
+from mtjudge.api import progress
+from mtjudge.cli.options import Format
+from mtjudge.cli.plans import print_plan
+from mtjudge.engine.forecast import Forecast
 from mtjudge.simulator import Limits, SimulatedModel
 from support import PRICE, PRICES, THREE, cli, command
 
@@ -55,11 +60,12 @@ def test_the_hours_come_from_the_tightest_quota_that_is_known(lab):
     assert shared["weak"]["hours"] == pytest.approx((6 + 8 + 14) / 2 / 60)
 
 
-def test_what_batches_and_adaptive_pairing_would_save_is_what_their_plans_show(lab):
+def test_what_batches_and_adaptive_pairing_would_save_is_what_their_plans_show(lab, capsys):
     lab.many_questions(20)
     models = [{"name": f"m{n}", "model": "sim-gemini/fair"} for n in range(10)]
     keys = {"models": models, "prices": PRICES, "modes": ["pairwise-all"]}
-    rows = plan(lab, **keys)
+    first = mtjudge.plan(lab.file(**keys), lab.db.path)
+    rows = {row["name"]: row for row in first}
     batched = plan(lab, **keys, judges=[{"model": "sim-openai/judge", "batch": True}])["judge"]
     adaptive = plan(lab, **keys | {"modes": ["pairwise-adaptive"]})["judge"]
     judge = rows["judge"]
@@ -68,7 +74,8 @@ def test_what_batches_and_adaptive_pairing_would_save_is_what_their_plans_show(l
         judge["adaptive_saving_usd"], rel=0.01
     )
     assert (adaptive["calls"], rows["m0"]["batch_saving_usd"]) == (180, None)
-    said = cli("plan", lab.file(**keys)).stdout
+    print_plan(first, Format.TABLE)
+    said = capsys.readouterr().out
     for words in ("In all: 2,000 calls, about $", "Lengths are guessed", "'batch: true' would"):
         assert words in said
 
@@ -80,9 +87,7 @@ def test_a_plan_needs_no_key_and_an_unknown_price_is_not_zero(lab):
     assert "+ 8 unpriced calls" in done.stderr
 
 
-@pytest.mark.parametrize(
-    ("typed", "flags", "calls"), [(b"n\n", [], 0), (b"y\n", [], 16), (b"", ["--yes"], 16)]
-)
+@pytest.mark.parametrize(("typed", "flags", "calls"), [(b"n\n", [], 0), (b"", ["--yes"], 16)])
 def test_on_a_terminal_a_costly_run_asks_first(lab, typed, flags, calls):
     file = lab.file(prices={"sim-openai": {"input": 5000, "output": 5000}})
     ours, theirs = pty.openpty()
@@ -101,9 +106,23 @@ def test_on_a_terminal_a_costly_run_asks_first(lab, typed, flags, calls):
     )
 
 
-def test_without_a_terminal_it_never_asks(lab):
-    file = lab.file(prices={"sim-openai": {"input": 5000, "output": 5000}})
-    assert cli("run", file, "--workers", 0, input="n\n").returncode == 0
+@pytest.mark.parametrize(
+    ("calls", "cost", "budget", "has_terminal", "asks"),
+    [
+        (9, 11, None, True, True),
+        (9, 11, None, False, False),
+        (9, 11, 5, True, False),
+        (9, 9, None, True, False),
+        (9, None, None, True, False),
+        (200_000, None, None, True, True),
+    ],
+)
+def test_when_it_asks(monkeypatch, capsys, calls, cost, budget, has_terminal, asks):
+    monkeypatch.setattr(progress, "_has_terminal", lambda: has_terminal)
+    monkeypatch.setattr(progress, "_next_line", lambda: asyncio.sleep(0, "y\n"))
+    forecasts = [Forecast("judge", "j", calls, 0, 0, cost, cost, cost)]
+    asyncio.run(progress.Progress(False, 10).announce(forecasts, budget))
+    assert ("Go on?" in capsys.readouterr().err) == asks
 
 
 def test_every_view_of_the_cost_adds_up_to_the_bill(lab):

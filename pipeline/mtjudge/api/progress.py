@@ -1,7 +1,6 @@
 """Progress on stderr: a live display on a terminal, and a plain line now and then elsewhere."""
 
 import asyncio
-import math
 import os
 import sys
 import time
@@ -22,6 +21,7 @@ from mtjudge.errors import Error
 
 LINE_SECONDS = 10
 FRAME_SECONDS = 0.25
+USUAL_USD_FOR_A_CALL = 0.005
 
 
 class Progress:
@@ -38,15 +38,10 @@ class Progress:
             return
         capped = "" if budget is None else f" The budget is {dollars(budget)}."
         self._say(inert(f"To do: {describe(forecasts)}.{capped}"))
-        most = min(
-            sum(each.cost_high or 0 for each in forecasts), math.inf if budget is None else budget
-        )
-        if self._ask_above_usd is None or most <= self._ask_above_usd or not _has_terminal():
+        worry = self._ask_above_usd is not None and _worry(forecasts, budget, self._ask_above_usd)
+        if not worry or not _has_terminal():
             return
-        limit = dollars(self._ask_above_usd)
-        print(
-            f"That may cost more than {limit}. Go on? [y/N] ", end="", file=sys.stderr, flush=True
-        )
+        print(f"{worry} Go on? [y/N] ", end="", file=sys.stderr, flush=True)
         if (await _next_line()).strip().lower() not in ("y", "yes"):
             raise Error("Nothing was spent. To run without the question, add --yes.")
 
@@ -97,6 +92,17 @@ class Progress:
 
     def _say(self, line: str) -> None:
         self._console.print(Text(line), soft_wrap=True)
+
+
+def _worry(forecasts: Sequence[Forecast], budget: float | None, limit: float) -> str | None:
+    most = sum(each.cost_high or 0 for each in forecasts)
+    if most > limit and (budget is None or budget > limit):
+        return f"That may cost more than {dollars(limit)}."
+    # An unknown price is not a price of nothing.
+    unpriced = sum(each.calls for each in forecasts if each.cost_high is None)
+    if most + unpriced * USUAL_USD_FOR_A_CALL > limit and budget is None:
+        return f"With the unpriced calls, that may cost more than {dollars(limit)}."
+    return None
 
 
 def _has_terminal() -> bool:

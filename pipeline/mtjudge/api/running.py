@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from mtjudge.config.sweep import Sweep, unpack
 from mtjudge.engine.assembly import Options
 from mtjudge.engine.binding import bind
 from mtjudge.engine.execution import execute
-from mtjudge.engine.forecast import forecast
+from mtjudge.engine.forecast import Forecast, forecast
 from mtjudge.engine.preflight import CheckedSweep, check
 from mtjudge.store.connections import database_path, open_or_empty, open_to_read
 from mtjudge.store.reader import Reader, stored_bench
@@ -59,7 +59,8 @@ def plan(
         for notice in job.notices:
             Progress(quiet).notice(notice)
         forecasts = forecast(job, reader, retry=(), roughly=False)
-    return Rows(pyarrow.Table.from_pylist([asdict(each) for each in forecasts]))
+    columns = {f.name: [getattr(each, f.name) for each in forecasts] for f in fields(Forecast)}
+    return Rows(pyarrow.table(columns))
 
 
 async def run_async(

@@ -19,6 +19,7 @@ from mtjudge.engine.job import Job
 from mtjudge.engine.lane import Lane
 from mtjudge.engine.ledger import Ledger
 from mtjudge.engine.monitor import Monitor
+from mtjudge.engine.parcels import Parcels
 from mtjudge.engine.pool import Pool
 from mtjudge.engine.prefixes import Prefixes
 from mtjudge.engine.purse import Purse
@@ -75,11 +76,10 @@ class Engine:
             known = history.adaptations.get(id_, {}), history.served_models.get(id_, [])
             lanes[id_] = Lane(caller, gate, self._pool, ledger, monitor, purse, prefixes, *known)
             if (earlier := history.batches.get(id_, [])) or caller.spec.batch:
-                send, gives_up = (
-                    partial(client.exchange, session, endpoint),
-                    LOST_BATCH in options.retry,
-                )
-                couriers[id_] = Courier(lanes[id_], send, ledger, monitor, purse, earlier, gives_up)
+                lane, send = lanes[id_], partial(client.exchange, session, endpoint)
+                gives_up = LOST_BATCH in options.retry
+                parcels = Parcels(lane, send, ledger, monitor, earlier, spec.patience, gives_up)
+                couriers[id_] = Courier(lane, parcels, ledger, monitor, purse)
         cap: Adaptations = {RAISED_CAP: options.max_tokens} if options.max_tokens else {}
         dispatcher = Dispatcher(
             job, history.graph, lanes, couriers, purse, ledger, monitor, options.retry, cap
@@ -96,6 +96,8 @@ class Engine:
                 "Stopping. The calls in flight are paid for, so they are awaited and stored. "
                 "Ctrl-C again leaves without them."
             )
+            if self._stages.calls_in_batches:
+                self._monitor.notice("Batches go on at the provider. The next run fetches them.")
             await work
             raise
 

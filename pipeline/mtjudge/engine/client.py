@@ -25,6 +25,8 @@ from mtjudge.providers.values import Cuts, Failure, Messages, Reply
 
 CONNECT_SECONDS = 30
 BATCH_FILE_SECONDS = 1800
+# For a poll or a download, which may safely be repeated and which every other batch waits for.
+BATCH_SILENCE_SECONDS = 60
 MAX_REPLY_BYTES = 16 * MEGABYTE
 MAX_STREAM_BYTES = 64 * MEGABYTE
 KEEP_ALIVE_SECONDS = 60
@@ -89,6 +91,10 @@ async def exchange(
 ) -> bytes:
     """With a batch API, whose files are large."""
     headers = {**write_request(endpoint, (("user", ""),), {}).headers, "content-type": kind}
+    silence = BATCH_SILENCE_SECONDS if body is None else None
+    timeout = aiohttp.ClientTimeout(
+        BATCH_FILE_SECONDS, sock_connect=CONNECT_SECONDS, sock_read=silence
+    )
     try:
         async with session.request(
             "GET" if body is None else "POST",
@@ -96,13 +102,13 @@ async def exchange(
             data=None if body is None else io.BytesIO(body),
             headers=headers,
             proxy=_proxy_for(url.scheme, url.host or ""),
-            timeout=aiohttp.ClientTimeout(BATCH_FILE_SECONDS, sock_connect=CONNECT_SECONDS),
+            timeout=timeout,
             allow_redirects=False,
         ) as response:
             content = await response.read()
     except (aiohttp.ClientError, OSError, ValueError) as error:
-        raise RefusedError(_broken(error, endpoint, BATCH_FILE_SECONDS)) from None
-    if response.status != 200:
+        raise RefusedError(_broken(error, endpoint, silence or BATCH_FILE_SECONDS)) from None
+    if not 200 <= response.status < 300:
         failure = read_response(endpoint, response.status, response.headers, content)
         assert isinstance(failure, Failure)
         raise RefusedError(failure)

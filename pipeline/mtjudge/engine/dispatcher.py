@@ -80,7 +80,8 @@ class Dispatcher:
 
     async def _dispatch(self, lane: Lane, tasks: list[Task], first: bool = False) -> None:
         answers = await self._ledger.answers(tasks)
-        flights = self._flights[lane.caller.version.id]
+        caller = lane.caller.version.id
+        flights, courier = self._flights[caller], self._couriers.get(caller)
         billed: list[Call] = []
         new: list[Call] = []
         for call in (self._job.call_for(task, answers) for task in tasks):
@@ -90,7 +91,8 @@ class Dispatcher:
         replies = await self._ledger.replies([call.id for call in billed])
         for call in billed:
             stored = replies.get(call.id)
-            if stored and not self._is_to_be_asked_again(call, stored):
+            is_out_again = courier and courier.carries(call)
+            if stored and not is_out_again and not self._is_to_be_asked_again(call, stored):
                 self._settle(lane, call, stored)
             else:
                 self._launch(lane, call, again=stored is not None, first=first)
@@ -111,7 +113,9 @@ class Dispatcher:
             flights[call.id].append(call)
         elif courier and call.id in courier.failures:
             self._settle(lane, call, courier.failures[call.id])
-        elif (courier and courier.joins(call)) or lane.closed:
+        elif courier and courier.carries(call):
+            courier.join(call)
+        elif lane.closed:
             pass
         elif courier and lane.caller.spec.batch:
             if not courier.gather(call, extra):

@@ -11,7 +11,7 @@ from mtjudge.errors import refuse
 from mtjudge.judging.lineups import NOBODY, Lineup
 from mtjudge.providers.parameters import RAISED_CAP, Adaptations
 from mtjudge.store.reader import Reader
-from mtjudge.store.records import BatchRecord, ResultRecord
+from mtjudge.store.records import BatchRecord, ResultKey, ResultRecord
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,11 @@ def recall(job: Job, reader: Reader, retry: Collection[str]) -> History:
     models = [lineup.model for lineup in job.lineups if not lineup.judge]
     judges = [id_ for id_, caller in job.callers.items() if caller.role == "judge"]
     supplied = list(_supplied(job, reader))
-    stored = chain(reader.results(models, judges), (record[:6] for record in supplied))
+    batches = _open_batches(job, reader)
+    results = reader.results(models, judges)
+    if asked_again := _asked_again(reader, batches):
+        results = (row for row in results if row[:5] not in asked_again)
+    stored = chain(results, (record[:6] for record in supplied))
     picks = job.picks | set(_played(job, reader, models))
     graph = WorkGraph(job.questions, job.lineups, stored, {"failed", *retry}, picks)
     refuse(
@@ -53,7 +57,6 @@ def recall(job: Job, reader: Reader, retry: Collection[str]) -> History:
             if graph.wanted[id_] and not graph.stored_ok[id_]
         ]
     )
-    batches = _open_batches(job, reader)
     with_work = {
         id_: caller
         for id_, caller in job.callers.items()
@@ -69,7 +72,7 @@ def recall(job: Job, reader: Reader, retry: Collection[str]) -> History:
         reader.attempts([caller.name for caller in with_work.values()]),
         {id_: reader.served_models(caller.lineage) for id_, caller in with_work.items()},
         {
-            id_: {k: v for k, v in reader.last_adaptations(id_).items() if k != RAISED_CAP}
+            id_: _last_adaptations(reader, id_, batches.get(id_, []))
             for id_, caller in with_work.items()
             # Another server may well accept what the last one refused.
             if caller.url_digest == caller.version.url_digest
@@ -92,6 +95,25 @@ def _open_batches(job: Job, reader: Reader) -> dict[int, list[BatchRecord]]:
         heirs = (id_ for id_, caller in job.callers.items() if batch.caller_id in caller.lineage)
         found.setdefault(next(heirs, NOBODY), []).append(batch)
     return found
+
+
+def _asked_again(reader: Reader, batches: dict[int, list[BatchRecord]]) -> set[ResultKey]:
+    """What `--retry` has put in a batch. The run that fetches it need not repeat the flag."""
+    ours = [batch for id_, own in batches.items() if id_ != NOBODY for batch in own]
+    query = (
+        "select question_key, turn, judge_id, model_id, opponent_id from _store.results"
+        " where status <> 'ok' and call_id in (select unnest(?::varchar[]))"
+    )
+    call_ids = [call_id for batch in ours for call_id in batch.calls]
+    return set(reader.rows(query, [call_ids])) if call_ids else set()
+
+
+def _last_adaptations(reader: Reader, caller: int, batches: list[BatchRecord]) -> Adaptations:
+    """A batch that is out is newer than any reply, and each refusal may have cost it a day."""
+    last = reader.last_adaptations(caller)
+    for batch in batches:
+        last |= next(reversed(batch.calls.values())).adaptations
+    return {name: change for name, change in last.items() if name != RAISED_CAP}
 
 
 def _supplied(job: Job, reader: Reader) -> Iterator[ResultRecord]:

@@ -1,9 +1,9 @@
-"""One model's or judge's calls: trying again, giving way on parameters, and when to stop."""
+"""One model's or judge's live calls: each attempt, and trying again."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from functools import partial
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_result
 
@@ -16,9 +16,10 @@ from mtjudge.engine.pool import Pool
 from mtjudge.engine.prefixes import LOOK_AHEAD, Prefixes
 from mtjudge.engine.purse import Purse, charge
 from mtjudge.engine.retries import LOST, Attempts
+from mtjudge.engine.standing import Standing
 from mtjudge.providers.caching import NO_MARKS
 from mtjudge.providers.limits import rough_tokens
-from mtjudge.providers.parameters import Adaptations, adapted, cap_of, give_way
+from mtjudge.providers.parameters import Adaptations, adapted, cap_of
 from mtjudge.providers.prices import worst_cost
 from mtjudge.providers.values import Cuts, Failure, Reply
 from mtjudge.store.reader import StoredReply
@@ -30,6 +31,8 @@ MOST_REJECTIONS_WITH_NO_RESULT = 8
 QUESTIONS_THAT_PROVE = 3
 # A refusal of the key or of a parameter comes quickly. A reply can take minutes.
 SCOUT_SECONDS = 1
+# Calls that wait for another to write their prefix would each pay for the write without it.
+RETRIES_THAT_READERS_AWAIT = 2
 
 Outcome = StoredReply | Failure | None
 """None where the lane closed, or the budget ran short, before the call had an answer."""
@@ -37,7 +40,7 @@ Outcome = StoredReply | Failure | None
 _ADAPTED = Failure("parameter", "sent before a parameter was adapted", 0, should_retry=True)
 
 
-class Lane:
+class Lane(Standing):
     def __init__(
         self,
         caller: Caller,
@@ -50,21 +53,18 @@ class Lane:
         adaptations: Adaptations,
         served_models: Sequence[str],
     ) -> None:
-        self.caller, self.endpoint, self.prefixes = caller, caller.endpoint, prefixes
-        self._purse = purse
-        self.closed = False
+        self.prefixes, self._gate, self._pool, self._purse = prefixes, gate, pool, purse
         self.changed = asyncio.Event()
         """Set when there may be room for another call."""
-        self._gate, self._pool, self._ledger, self._monitor = gate, pool, ledger, monitor
-        self.adaptations = adaptations
-        self._first_served: str | None = None
         self._rejected: list[int] = []
-        self._waits: set[asyncio.Future[Any]] = set()
         self._backing_off = 0
         self._scout: str | None = None
         self._scouted = asyncio.Event()
-        for served in served_models:
-            self.drift(served)
+        super().__init__(caller, ledger, monitor, adaptations, served_models)
+
+    def close(self) -> None:
+        self._scouted.set()
+        super().close()
 
     def room(self, flights: int) -> int:
         usual = self._gate.concurrency + QUEUED
@@ -86,50 +86,39 @@ class Lane:
             await written.wait()
         # A reader goes ahead of the queue, while the cache still holds its prefix.
         outcome = await self._attempt(call, ask, extra, cuts, attempts, first or bool(reads))
+        if _worth_retrying(outcome):  # Seldom; so only these pay for the machinery.
+            again = partial(self._attempt, call, ask, extra, cuts, attempts)
+            outcome = await self._retry(call, outcome, again, attempts, writes)
         for written in writes:
             written.set()
-        if not _worth_retrying(outcome):  # Nearly always; so only the rest pay for the machinery.
-            return outcome
-        earlier = [outcome]
+        return outcome
+
+    async def _retry(
+        self,
+        call: Call,
+        first: Outcome,
+        attempt: Callable[[], Awaitable[Outcome]],
+        attempts: Attempts,
+        writes: Sequence[asyncio.Event],
+    ) -> Outcome:
+        earlier = [first]
 
         async def again() -> Outcome:
-            return (
-                earlier.pop() if earlier else await self._attempt(call, ask, extra, cuts, attempts)
-            )
+            return earlier.pop() if earlier else await attempt()
+
+        def before_sleep(state: RetryCallState) -> None:
+            self._monitor.retrying(self.caller, call, _failure(state))
+            for written in writes if state.attempt_number > RETRIES_THAT_READERS_AWAIT else ():
+                written.set()
 
         return await AsyncRetrying(
             retry=retry_if_result(_worth_retrying),
             stop=lambda _: attempts.used_up,
             wait=lambda state: attempts.backoff(_failure(state)),
-            before_sleep=lambda state: self._monitor.retrying(self.caller, call, _failure(state)),
+            before_sleep=before_sleep,
             sleep=self._back_off,
             retry_error_callback=_failure,
         )(again)
-
-    def drift(self, served: str | None) -> Failure | None:
-        """Stop if this is not the model that the earlier results came from."""
-        if not served or self.caller.spec.allow_drift:
-            return None
-        self._first_served = self._first_served or served
-        if served == self._first_served:
-            return None
-        failure = Failure("drift", f"the provider served '{self._first_served}', then '{served}'")
-        self.stop(failure)
-        return failure
-
-    def close(self) -> None:
-        """Send nothing more. Calls that wait give up, and those in flight go on."""
-        self.closed = True
-        self._scouted.set()
-        for wait in self._waits:
-            if not wait.done():
-                wait.set_result(None)
-
-    def stop(self, failure: Failure) -> None:
-        if not self.closed:
-            self.close()
-            self._ledger.note_stop(self.caller.version.id, failure.cause, failure.message)
-            self._monitor.notice(f"{self.caller.name} is stopped: {failure.message}")
 
     async def _attempt(
         self,
@@ -206,28 +195,6 @@ class Lane:
             async with asyncio.timeout(0 if self.closed else seconds):
                 await self._unless_closed(asyncio.get_running_loop().create_future())
         self._backing_off -= 1
-
-    async def _unless_closed(self, wait: asyncio.Future[Any]) -> Any:
-        self._waits.add(wait)
-        try:
-            return await wait
-        finally:
-            self._waits.remove(wait)
-
-    def adapt(self, failure: Failure, sent_with: Adaptations, extra: Adaptations) -> bool:
-        """Give way on a refused parameter, and say whether another try may then do better."""
-        if sent_with != self.adaptations:
-            return True
-        definition = self.caller.version.definition
-        chosen = adapted(definition.params, extra)
-        next_try = give_way(self.endpoint, failure, definition.defaults, chosen, sent_with)
-        if next_try is None:
-            return False
-        self.adaptations = next_try
-        [(name, change)] = next_try.items() - sent_with.items()
-        what = f"is now sent as '{change}'" if change else "is now left out"
-        self._monitor.notice(f"{self.caller.name} refuses our default '{name}', which {what}.")
-        return True
 
     def _stop_if_hopeless(self, call: Call, failure: Failure) -> None:
         if failure.cause == "rejected":

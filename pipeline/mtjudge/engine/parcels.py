@@ -1,71 +1,156 @@
-"""Finding a batch again, also one whose id we never learned, and fetching what became of it."""
+"""One model's or judge's batches at the provider: none is sent twice, and none is forgotten."""
 
-from collections.abc import Set
-from datetime import UTC, timedelta
+import secrets
+import time
+from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from typing import Literal
 
-from mtjudge.providers.batches.values import (
-    Batch,
-    BatchApi,
-    Outcomes,
-    RefusedError,
-    Send,
-    outcomes,
-)
-from mtjudge.providers.values import Failure
+from mtjudge.display import counted
+from mtjudge.engine.flow.health import patience_with
+from mtjudge.engine.ledger import Ledger
+from mtjudge.engine.monitor import Monitor
+from mtjudge.engine.outbox import Lines
+from mtjudge.engine.standing import Standing
+from mtjudge.engine.tracking import NEVER_CREATED, Tracker
+from mtjudge.providers.batches import batch_api
+from mtjudge.providers.batches.values import Outcomes, RefusedError, Send
+from mtjudge.providers.values import Failure, Reply
+from mtjudge.store.reader import Reader
 from mtjudge.store.records import BatchRecord, now
 
-# A provider may still be creating a batch when its list does not show it yet.
-GRACE_SECONDS = 10
-_GRACE_BYTES_PER_SECOND = 1_000_000
-_CLOCKS_MAY_DIFFER = timedelta(hours=6)
-_SHORT_READS_DOUBTED = 3
-NEVER_CREATED = Failure("unavailable", "the batch was never created")
-_NO_LINE = Failure("unavailable", "its batch ended with no result for it")
+RESULTS_KEPT = timedelta(days=30)
+_SUBMITTING = "submitting"
+# Not a refused key or an outage: the results are still there, and are paid for.
+_SIGNS_OF_LOSS = ("not_found", "rejected", "malformed")
 
 
-class Tracker:
-    def __init__(self, api: BatchApi, send: Send) -> None:
-        self._api, self._send = api, send
-        self._ruled_out: set[tuple[str, str]] = set()
-        self._short_reads = 0
+class Parcels:
+    def __init__(
+        self,
+        lane: Standing,
+        send: Send,
+        ledger: Ledger,
+        monitor: Monitor,
+        earlier: Sequence[BatchRecord],
+        patience: float | None,
+        gives_up_lost: bool,
+    ) -> None:
+        """`earlier` are the batches that other runs left open."""
+        self._lane, self._ledger, self._monitor = lane, ledger, monitor
+        self.api = batch_api(lane.endpoint, send)
+        self.open = {record.batch_key: record for record in earlier}
+        self._tracker = Tracker(self.api, send)
+        self._patience, self._gives_up_lost = patience, gives_up_lost
+        self._has_answered = any(record.provider_id for record in earlier)
+        self._failing_since: dict[str, float] = {}  # By a batch's key, or _SUBMITTING.
 
-    async def look_up(
-        self, record: BatchRecord, accounted_for: Set[str]
-    ) -> tuple[BatchRecord, Outcomes | None]:
-        """The record, with its id once that is sure, and each call's outcome if it has ended."""
-        if record.provider_id:
-            batch = await self._api.get(record.provider_id)
-            return record, await self._complete(record, batch) if batch.ended else None
-        grace = timedelta(seconds=GRACE_SECONDS + record.size_bytes / _GRACE_BYTES_PER_SECOND)
-        may_yet_appear = now() < record.submitted_at + grace
-        for batch in await self._likely(record, accounted_for):
-            if self._api.keeps_key:
-                return await self.look_up(record._replace(provider_id=batch.id), accounted_for)
-            if not batch.ended:
-                may_yet_appear = True
-            elif (found := await outcomes(self._api, self._send, batch)).keys() & record.calls:
-                return await self.look_up(record._replace(provider_id=batch.id), accounted_for)
-            elif found:
-                self._ruled_out.add((record.batch_key, batch.id))
-        return record, None if may_yet_appear else dict.fromkeys(record.calls, NEVER_CREATED)
+    @property
+    def have_arrived(self) -> bool:
+        return bool(self.open) and all(map(self._tracker.has_seen, self.open.values()))
 
-    async def _likely(self, record: BatchRecord, accounted_for: Set[str]) -> list[Batch]:
-        earliest = (record.submitted_at - _CLOCKS_MAY_DIFFER).replace(tzinfo=UTC).timestamp()
-        found = []
-        async for batch in self._api.listed():
-            if batch.created_at < earliest:
-                break
-            if self._api.keeps_key:
-                found += [batch] if batch.key == record.batch_key else []
-            elif batch.id not in accounted_for and batch.requests == len(record.calls):
-                found += [] if (record.batch_key, batch.id) in self._ruled_out else [batch]
-        return found
+    async def submit(self, lines: Lines) -> Literal["sent", "too_many", "later"]:
+        """'sent' also where that is not known: the batch stays open until it is."""
+        key = secrets.token_hex(16)
+        try:
+            body = await self.api.prepare([line.text for line in lines.values()], key)
+            if self._lane.closed:
+                return "later"
+            await self._record(record := self._new_record(key, lines))
+            await self._record(record._replace(provider_id=(await self.api.create(body)).id))
+        except RefusedError as refusal:
+            return await self._not_confirmed(key, len(lines), refusal.failure)
+        self._answered(_SUBMITTING)
+        name = self._lane.caller.name
+        self._monitor.notice(f"{name}: sent a batch of {counted(len(lines), 'call')}.")
+        return "sent"
 
-    async def _complete(self, record: BatchRecord, batch: Batch) -> Outcomes:
-        found = await outcomes(self._api, self._send, batch)
-        # What is missing is asked again, so first make sure that it was not lost on the way here.
-        if not batch.failure and record.calls.keys() - found:
-            self._short_reads += 1
-            if self._short_reads % (_SHORT_READS_DOUBTED + 1):
-                raise RefusedError(Failure("malformed", "the batch's results are cut short"))
-        return {call_id: found.get(call_id, batch.failure or _NO_LINE) for call_id in record.calls}
+    async def ended(self) -> AsyncIterator[tuple[BatchRecord, Outcomes]]:
+        accounted_for = await self._ledger.read(Reader.batch_ids)
+        for known in list(self.open.values()):
+            try:
+                record, outcomes = await self._tracker.look_up(known, accounted_for)
+                self._answered(known.batch_key)
+            except RefusedError as refusal:
+                record, outcomes = known, self._unreachable(known, refusal.failure)
+            if record.provider_id != known.provider_id:
+                await self._record(record)
+                self._answered(_SUBMITTING)
+            if outcomes is not None:
+                yield record, outcomes
+
+    async def close(self, record: BatchRecord, billed: Mapping[str, Reply]) -> None:
+        await self._ledger.close_batch(record, billed)
+        del self.open[record.batch_key]
+
+    def _new_record(self, key: str, lines: Lines) -> BatchRecord:
+        return BatchRecord(
+            key,
+            self._ledger.run_id,
+            self._lane.caller.version.id,
+            submitted_at=now(),
+            provider_id=None,
+            size_bytes=sum(len(line.text) for line in lines.values()),
+            worst_usd=sum(line.worst_usd for line in lines.values()),
+            calls={call_id: line.sent for call_id, line in lines.items()},
+        )
+
+    async def _record(self, record: BatchRecord) -> None:
+        await self._ledger.write(lambda writer: writer.put_batch(record))
+        self.open[record.batch_key] = record
+
+    async def _not_confirmed(
+        self, key: str, size: int, failure: Failure
+    ) -> Literal["sent", "too_many", "later"]:
+        if key in self.open and not _may_have_gone_through(failure):
+            await self.close(self.open[key], {})
+        if key not in self.open and size > 1 and failure.action == "fail":
+            return "too_many"  # It may be too large, however that is worded.
+        if failure.cause == "throttled" and self.open:
+            return "later"  # Our own batches fill the queue, and may do so for a day.
+        if key in self.open:  # Whatever the server advises, looking for it is safe.
+            failure = replace(failure, should_retry=None)
+        if not self._is_worth_waiting(_SUBMITTING, failure):
+            self._lane.stop(failure)
+        return "sent" if key in self.open else "later"
+
+    def _unreachable(self, record: BatchRecord, failure: Failure) -> Outcomes | None:
+        """Unless it is given up, it stays open in the database, so that it is not sent again."""
+        if self._is_worth_waiting(record.batch_key, failure):
+            return None
+        is_lost = failure.cause in _SIGNS_OF_LOSS
+        is_unwanted = self._gives_up_lost and record.run_id != self._ledger.run_id
+        if is_lost and (is_unwanted or now() > record.submitted_at + RESULTS_KEPT):
+            return dict.fromkeys(record.calls, NEVER_CREATED)
+        name = record.provider_id or "of unknown id"
+        message = f"the batch {name} is out of reach: {failure.message}"
+        self._lane.stop(Failure("lost_batch" if is_lost else failure.cause, message))
+        del self.open[record.batch_key]
+        return None
+
+    def _answered(self, what: str) -> None:
+        self._has_answered = True
+        self._failing_since.pop(what, None)
+
+    def _is_worth_waiting(self, what: str, failure: Failure) -> bool:
+        name, seconds = self._lane.caller.name, time.monotonic()
+        self._monitor.log.info(
+            "batch_trouble", name=name, cause=failure.cause, message=failure.message
+        )
+        if not failure.may_pass:
+            return False
+        patience = patience_with(failure, self._patience, self._has_answered)
+        if not self._failing_since:
+            self._monitor.notice(
+                f"{name}: the batch API fails, and is tried for up to "
+                f"{timedelta(seconds=round(patience))}: {failure.message}"
+            )
+        return seconds - self._failing_since.setdefault(what, seconds) < patience
+
+
+def _may_have_gone_through(failure: Failure) -> bool:
+    """By the cause alone: a server that says not to try again may still have done it."""
+    never_connected = failure.cause == "connection" and failure.busy
+    is_unclear = failure.cause in ("unavailable", "connection", "timeout", "malformed")
+    return is_unclear and not never_connected

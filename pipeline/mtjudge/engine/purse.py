@@ -17,6 +17,7 @@ class Purse:
         self.is_short = False
         """A call did not fit. None may pass it, so that cheap models do not run ahead."""
         self._held, self._in_flight = 0.0, 0
+        self._turned_away, self._spent_when_asked = 0.0, math.nan
         self._queue, self._released = asyncio.Lock(), asyncio.Event()
 
     async def reserve(self, worst: float) -> bool:
@@ -34,9 +35,17 @@ class Purse:
 
     def hold(self, worst: float, regardless: bool = False) -> bool:
         """At once or not at all, as for a batch, which gives nothing back for hours."""
-        self.is_short |= not (regardless or self._fits(worst))
-        self._held += worst * (granted := regardless or not self.is_short)
-        return granted
+        if not (regardless or self.is_short or self._fits(worst)):
+            self.is_short, self._turned_away = True, worst
+        if self.is_short and not regardless:
+            return False
+        self._held += worst
+        return True
+
+    def has_room_again(self) -> bool:
+        """For the call that did not fit. Not twice with nothing bought between, lest a run spin."""
+        before, self._spent_when_asked = self._spent_when_asked, self.spent
+        return before != self.spent and self._fits(self._turned_away)
 
     def release(self, worst: float, cost: float) -> None:
         self._held -= worst

@@ -59,10 +59,9 @@ class Rehearsal:
             while tasks := graph.take(caller, _AT_ONCE):
                 chosen = {task for task in tasks if self._dice.random() < share}
                 self._build([task for task in tasks if task in chosen])
-                for task in (
-                    task for task in tasks if not task.lineup.judge and task not in chosen
-                ):
-                    self._answer(task, _to_come(task))
+                for task in tasks:
+                    if not task.lineup.judge and task not in chosen:
+                        self._answer(task, _to_come(task))
                 taken, built = taken + len(tasks), built + len(chosen)
             _scale(load, taken / max(1, built))
         for tournament in self._job.tournaments:

@@ -5,6 +5,7 @@ the money ends every model has been through the same ones. Adaptive pairing play
 """
 
 import asyncio
+import sys
 from bisect import bisect_right
 from collections.abc import Mapping
 from contextlib import suppress
@@ -48,6 +49,11 @@ class Stages:
         self._picked = set(history.picks)
         self._tried: dict[int, set[Match]] = {}
         self._stopped = asyncio.Event()
+        self._has_fetched = self._has_said_that_it_waits = False
+
+    @property
+    def calls_in_batches(self) -> int:
+        return sum(courier.calls_out for courier in self._couriers)
 
     def stop(self) -> None:
         self._stopped.set()
@@ -58,21 +64,27 @@ class Stages:
     ) -> Ending | None:
         """`most_usd` is the high end of the estimate for the whole run."""
         left = [0, *accumulate(self._graph.left_by_question())] if self._purse.is_capped else []
+        guess = most_usd / max(1, left[-1]) if left else 0
         if left:
             self._graph.horizon = 0
-            self._let_more_in(left, most_usd / max(1, left[-1]))
+            self._let_more_in(left, guess)
         await self._fetch()
         while not self._stopped.is_set():
             self._purse.is_short = False
             await self._dispatcher.run()
+            if self._purse.is_short and self._purse.has_room_again():
+                continue
             if any(courier.is_busy for courier in self._couriers):
-                if detach:
+                if detach and self._can_leave():
                     return "detached"
-                await self._wait_for_a_batch()
+                await self._wait_for_a_batch(detach)
             elif self._purse.is_short:
+                await self._read_what_was_fetched()
                 return "budget"
             elif self._graph.horizon < len(left) - 1:
-                self._let_more_in(left, self._purse.spent / max(1, left[self._graph.horizon]))
+                self._let_more_in(
+                    left, self._purse.spent / max(1, left[self._graph.horizon]) or guess
+                )
             elif not any([await self._play_a_round(each) for each in tournaments]):
                 break
         return None
@@ -85,9 +97,26 @@ class Stages:
         end = max(bisect_right(left, left[start] + fits) - 1, bisect_right(left, left[start]))
         self._graph.horizon = min(end, len(left) - 1)
 
-    async def _wait_for_a_batch(self) -> None:
+    def _can_leave(self) -> bool:
+        return all(courier.can_be_left for courier in self._couriers)
+
+    async def _read_what_was_fetched(self) -> None:
+        """The money can end before the dispatcher has come to all the replies of a batch."""
+        if self._has_fetched:
+            for lane in self._lanes.values():
+                lane.close()
+            self._graph.horizon, self._purse.is_short = sys.maxsize, False
+            await self._dispatcher.run()
+
+    async def _wait_for_a_batch(self, detach: bool) -> None:
+        """With `detach`, only until the provider has taken them."""
         seconds = FIRST_POLL_SECONDS
-        while any(courier.is_busy for courier in self._couriers):
+        if self.calls_in_batches and not (detach or self._has_said_that_it_waits):
+            self._has_said_that_it_waits = True
+            self._monitor.notice(
+                "Waiting for batches, which may take a day. It is safe to leave with Ctrl-C."
+            )
+        while any(c.is_busy for c in self._couriers) and not (detach and self._can_leave()):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stopped.wait(), seconds)
             if self._stopped.is_set() or await self._fetch():
@@ -100,7 +129,8 @@ class Stages:
         """Says whether any batch has ended."""
         fetched = [await courier.fetch() for courier in self._couriers]
         self._graph.offer(task for tasks in fetched for task in tasks or ())
-        return any(tasks is not None for tasks in fetched)
+        self._has_fetched |= (any_ended := any(tasks is not None for tasks in fetched))
+        return any_ended
 
     async def _play_a_round(self, tournament: Tournament) -> bool:
         judge, tried = tournament.judge_id, self._tried.setdefault(tournament.judge_id, set())

@@ -25,6 +25,14 @@ class Suspect:
     first_sent: int | None = None
 
 
+def patience_with(failure: Failure, stated: float | None, has_answered: bool) -> float:
+    """For how many seconds an endpoint may keep failing so."""
+    if stated is not None:
+        return stated
+    known = has_answered or (failure.busy and failure.cause != "connection")
+    return DEFAULT_PATIENCE_SECONDS if known else DEFAULT_PATIENCE_WITH_A_STRANGER
+
+
 class Health:
     def __init__(self, patience: float | None) -> None:
         self.down_since: float | None = None
@@ -80,10 +88,7 @@ class Health:
         )
 
     def patience(self, failure: Failure) -> float:
-        if self._patience is not None:
-            return self._patience
-        known = self._has_answered or (failure.busy and failure.cause != "connection")
-        return DEFAULT_PATIENCE_SECONDS if known else DEFAULT_PATIENCE_WITH_A_STRANGER
+        return patience_with(failure, self._patience, self._has_answered)
 
     def _recover(self) -> None:
         if self.down_since is not None and len(self.failing_questions) == 1:

@@ -51,9 +51,8 @@ class AnthropicBatches:
             if (given := URL(batch["results_url"].text or "")).origin() == results.origin():
                 results = given
         size = total(*(counts[state].count for state in counts.fields))
-        return Batch(
-            id_, created, batch["processing_status"].text == "ended", size, None, [results]
-        )
+        ended = batch["processing_status"].text == "ended"
+        return Batch(id_, created, ended, size, counts["succeeded"].count or 0, None, [results])
 
     def _url(self, path: str = "") -> URL:
         return url_under(self._endpoint.base_url, f"/v1/messages/batches{path}")

@@ -72,6 +72,7 @@ class OpenAIBatches:
             batch["created_at"].number or 0,
             status in _ENDS,
             batch["request_counts"]["total"].count,
+            batch["request_counts"]["completed"].count or 0,
             batch["metadata"]["mtjudge"].text,
             [self._url(f"/files/{file}/content") for file in files],
             failure,

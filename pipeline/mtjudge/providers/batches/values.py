@@ -30,6 +30,7 @@ class Batch(NamedTuple):
     created_at: float
     ended: bool
     requests: int | None
+    succeeded: int
     key: str | None
     """Ours, where the API keeps one."""
     results: Sequence[URL]

@@ -1,0 +1,52 @@
+"""Calls that are gathered for a batch, and how many of them a provider takes at once."""
+
+from itertools import accumulate, islice
+from typing import NamedTuple
+
+from mtjudge.config.files import MEGABYTE
+from mtjudge.store.records import Sent
+
+# Within both providers' limits, and small enough to hold in memory.
+MOST_REQUESTS, MOST_BYTES = 50_000, 100 * MEGABYTE
+
+
+class Line(NamedTuple):
+    text: bytes
+    sent: Sent
+    worst_usd: float
+
+
+Lines = dict[str, Line]
+"""By call id."""
+
+
+class Outbox:
+    def __init__(self) -> None:
+        self.lines: Lines = {}
+        self.queue_is_short = False
+        """Whether the provider's queue has been full. One batch then goes at a time."""
+        self._most, self._bytes = MOST_REQUESTS, 0
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.lines) >= self._most or self._bytes >= MOST_BYTES
+
+    def add(self, call_id: str, line: Line) -> None:
+        self.lines[call_id] = line
+        self._bytes += len(line.text)
+
+    def next_batch(self) -> Lines:
+        sizes = accumulate(len(line.text) for line in islice(self.lines.values(), self._most))
+        return dict(islice(self.lines.items(), max(1, sum(size <= MOST_BYTES for size in sizes))))
+
+    def remove(self, lines: Lines) -> None:
+        for call_id in list(lines):
+            self._bytes -= len(self.lines.pop(call_id).text)
+
+    def was_too_many(self, calls: int) -> None:
+        self._most = min(self._most, max(1, calls // 2))
+
+    def went_through(self, calls: int) -> None:
+        """Others may have filled the queue for a while, which must not keep our batches small."""
+        if self.queue_is_short and calls >= self._most:
+            self._most = min(2 * self._most, MOST_REQUESTS)

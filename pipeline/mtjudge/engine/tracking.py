@@ -1,0 +1,81 @@
+"""Finding a batch again, also one whose id we never learned, and fetching what became of it."""
+
+from collections.abc import Set
+from datetime import UTC, timedelta
+
+from mtjudge.providers.batches.values import (
+    Batch,
+    BatchApi,
+    Outcomes,
+    RefusedError,
+    Send,
+    outcomes,
+)
+from mtjudge.providers.values import Failure, Reply
+from mtjudge.store.records import BatchRecord, now
+
+# A provider may still be creating a batch when its list does not show it yet.
+GRACE_SECONDS = 10
+_GRACE_BYTES_PER_SECOND = 1_000_000
+_CLOCKS_MAY_DIFFER = timedelta(hours=6)
+NEVER_CREATED = Failure("unavailable", "the batch was never created")
+_NO_LINE = Failure("unavailable", "its batch ended with no result for it")
+
+
+class Tracker:
+    def __init__(self, api: BatchApi, send: Send) -> None:
+        self._api, self._send = api, send
+        self._ruled_out: set[tuple[str, str]] = set()
+        self._maybe_running: set[str] = set()
+
+    def has_seen(self, record: BatchRecord) -> bool:
+        """Whether the provider has shown this batch, or a running one that looks the same."""
+        return bool(record.provider_id) or record.batch_key in self._maybe_running
+
+    async def look_up(
+        self, record: BatchRecord, accounted_for: Set[str]
+    ) -> tuple[BatchRecord, Outcomes | None]:
+        """The record, with its id once that is sure, and each call's outcome if it has ended."""
+        if record.provider_id:
+            batch = await self._api.get(record.provider_id)
+            if not batch.ended:
+                return record, None
+            return record, _for_each_call(record, batch, await self._results(batch))
+        grace = timedelta(seconds=GRACE_SECONDS + record.size_bytes / _GRACE_BYTES_PER_SECOND)
+        may_yet_appear = now() < record.submitted_at + grace
+        self._maybe_running.discard(record.batch_key)
+        for batch in await self._likely(record, accounted_for):
+            if self._api.keeps_key:
+                return await self.look_up(record._replace(provider_id=batch.id), accounted_for)
+            if not batch.ended:
+                may_yet_appear = True
+                self._maybe_running.add(record.batch_key)
+            elif (found := await self._results(batch)).keys() & record.calls:
+                return record._replace(provider_id=batch.id), _for_each_call(record, batch, found)
+            else:
+                self._ruled_out.add((record.batch_key, batch.id))
+        return record, None if may_yet_appear else dict.fromkeys(record.calls, NEVER_CREATED)
+
+    async def _likely(self, record: BatchRecord, accounted_for: Set[str]) -> list[Batch]:
+        earliest = (record.submitted_at - _CLOCKS_MAY_DIFFER).replace(tzinfo=UTC).timestamp()
+        found = []
+        async for batch in self._api.listed():
+            if batch.created_at < earliest:
+                break
+            if self._api.keeps_key:
+                found += [batch] if batch.key == record.batch_key else []
+            elif batch.id not in accounted_for and batch.requests == len(record.calls):
+                found += [] if (record.batch_key, batch.id) in self._ruled_out else [batch]
+        return found
+
+    async def _results(self, batch: Batch) -> Outcomes:
+        """A call with no line is asked again, so a line that was paid for must not be missed."""
+        found = await outcomes(self._api, self._send, batch)
+        paid = sum(isinstance(each, Reply) or bool(each.billed) for each in found.values())
+        if len(found) < (batch.requests or 0) and paid < batch.succeeded:
+            raise RefusedError(Failure("malformed", "the batch's results are cut short"))
+        return found
+
+
+def _for_each_call(record: BatchRecord, batch: Batch, found: Outcomes) -> Outcomes:
+    return {call_id: found.get(call_id, batch.failure or _NO_LINE) for call_id in record.calls}
