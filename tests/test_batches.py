@@ -127,16 +127,23 @@ def test_detached_runs_fetch_and_go_on_and_a_live_run_waits_for_what_is_out(lab)
 
 def test_a_detached_run_leaves_only_once_the_provider_has_the_batch(lab):
     lab.simulator.batches.hold = True
+    lab.simulator.batches.most_queued_requests = 3
     in_turn(lab, ("upload", error(503)), ("create", error(503)))
     assert lab.run(**keys("openai"), detach=True).outcome == "detached"
-    assert submitted(lab).total() == 4
+    assert [(len(b.requests), b.ending) for b in lab.simulator.batches.all] == [
+        (4, "failed"),
+        (2, None),
+    ]
 
 
 def test_detached_runs_remember_each_parameter_that_was_refused(lab):
     lab.simulator.models["weak"] = SimulatedModel(3, refuses=("temperature", "max_tokens"))
     lab.one_question()
-    runs = (lab.run(**keys("openai"), detach=True, answers_only=True) for _ in range(4))
-    assert any(run.complete for run in runs)
+    lab.simulator.batches.hold = True
+    for _ in range(4):
+        lab.simulator.batches.end()
+        run = lab.run(**keys("openai"), detach=True, answers_only=True)
+    assert run.complete
 
 
 @APIS

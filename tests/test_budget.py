@@ -1,12 +1,13 @@
 """The cap holds, by the provider's books."""
 
+import asyncio
 import re
 from dataclasses import replace
 
 import pytest
 
 from mtjudge import InputError
-from mtjudge.engine.purse import charge
+from mtjudge.engine.purse import Purse, charge
 from mtjudge.providers.values import Failure, Reply
 from mtjudge.simulator import Completion
 from support import PRICES, THREE, cli
@@ -65,12 +66,12 @@ def test_the_cap_holds_where_every_reply_is_as_long_as_it_may_be(lab):
     assert 0.18 < lab.spent() <= 0.2
 
 
-def test_live_calls_in_flight_do_not_make_a_batch_end_the_run_early(lab):
-    lab.many_questions(20)
-    lab.simulator.models["fair"] = replace(lab.simulator.models["fair"], seconds=0.1)
-    models = [{"model": model, "params": {"max_tokens": 4000}} for model in MODELS[:2]]
-    judges = [{"model": "sim-openai/judge", "batch": True, "params": {"max_tokens": 9000}}]
-    assert lab.run(models=models, judges=judges, prices=PRICES, budget_usd=0.5).complete
+def test_a_batch_that_only_live_calls_kept_out_gets_its_turn_but_does_not_spin():
+    purse = Purse(1)
+    assert asyncio.run(purse.reserve(0.9))
+    assert not purse.hold(0.5)
+    purse.settle(0.9, 0.1)
+    assert [purse.has_room_again(), purse.has_room_again()] == [True, False]
 
 
 def test_a_budget_of_nothing_makes_no_call(lab):

@@ -19,6 +19,7 @@ from mtjudge.engine.assembly import Options
 from mtjudge.engine.binding import bind
 from mtjudge.engine.execution import execute
 from mtjudge.engine.forecast import Forecast, forecast
+from mtjudge.engine.history import batch_notices, open_batches
 from mtjudge.engine.preflight import CheckedSweep, check
 from mtjudge.store.connections import database_path, open_or_empty, open_to_read
 from mtjudge.store.reader import Reader, stored_bench
@@ -56,7 +57,7 @@ def plan(
     with open_or_empty(path) as connection:
         reader = Reader(connection)
         job = bind(checked, reader.versions())
-        for notice in job.notices:
+        for notice in [*job.notices, *batch_notices(open_batches(job, reader))]:
             Progress(quiet).notice(notice)
         forecasts = forecast(job, reader, retry=(), roughly=False)
     columns = {f.name: [getattr(each, f.name) for each in forecasts] for f in fields(Forecast)}

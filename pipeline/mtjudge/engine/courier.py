@@ -54,7 +54,7 @@ class Courier:
     @property
     def can_be_left(self) -> bool:
         """Whether the provider has work of ours to get on with, if there is any."""
-        return not self.is_busy or self._parcels.have_arrived
+        return not self.is_busy or self._parcels.are_running
 
     def room(self) -> int:
         return 0 if self._outbox.is_full and not self._lane.closed else _AT_ONCE

@@ -16,7 +16,7 @@ from mtjudge.engine import client
 from mtjudge.engine.assembly import Engine, Options
 from mtjudge.engine.binding import bind
 from mtjudge.engine.forecast import Forecast, describe, forecast
-from mtjudge.engine.history import History, recall
+from mtjudge.engine.history import History, batch_notices, recall
 from mtjudge.engine.job import Job
 from mtjudge.engine.ledger import Ledger
 from mtjudge.engine.monitor import Monitor, Tally
@@ -80,7 +80,7 @@ async def _run(
 ) -> int:
     job = bind(sweep, reader.versions())
     history = recall(job, reader, options.retry)
-    notices = [*job.notices, *history.notices]
+    notices = [*job.notices, *batch_notices(history.batches)]
     for notice in notices:
         watcher.notice(notice)
     forecasts = forecast(job, reader, options.retry, roughly=True) if history.has_work else []

@@ -30,19 +30,21 @@ class History:
     def has_work(self) -> bool:
         return bool(self.served_models)
 
-    @property
-    def notices(self) -> list[str]:
-        if others := self.batches.get(NOBODY):
-            calls = counted(sum(len(batch.calls) for batch in others), "call")
-            return [f"Batches of {calls} are still out for another sweep. Run it to fetch them."]
-        return []
+
+def batch_notices(batches: dict[int, list[BatchRecord]]) -> Iterator[str]:
+    ours = sum(len(batch.calls) for id_, own in batches.items() if id_ != NOBODY for batch in own)
+    if ours:
+        yield f"Earlier runs sent {counted(ours, 'call')} in batches. The estimate leaves them out."
+    if others := sum(len(batch.calls) for batch in batches.get(NOBODY, ())):
+        calls = counted(others, "call")
+        yield f"Batches of {calls} are still out for another sweep. Run it to fetch them."
 
 
 def recall(job: Job, reader: Reader, retry: Collection[str]) -> History:
     models = [lineup.model for lineup in job.lineups if not lineup.judge]
     judges = [id_ for id_, caller in job.callers.items() if caller.role == "judge"]
     supplied = list(_supplied(job, reader))
-    batches = _open_batches(job, reader)
+    batches = open_batches(job, reader)
     results = reader.results(models, judges)
     if asked_again := _asked_again(reader, batches):
         results = (row for row in results if row[:5] not in asked_again)
@@ -88,7 +90,7 @@ def _played(job: Job, reader: Reader, models: list[int]) -> Iterator[Task]:
             yield Task(question, turn, lineup)
 
 
-def _open_batches(job: Job, reader: Reader) -> dict[int, list[BatchRecord]]:
+def open_batches(job: Job, reader: Reader) -> dict[int, list[BatchRecord]]:
     """Another version of a name may ask the very same calls, and may reach the same provider."""
     found: dict[int, list[BatchRecord]] = {}
     for batch in reader.open_batches():

@@ -60,6 +60,7 @@ class Lane(Standing):
         self._backing_off = 0
         self._scout: str | None = None
         self._scouted = asyncio.Event()
+        # Last, because stored drift closes the lane at once.
         super().__init__(caller, ledger, monitor, adaptations, served_models)
 
     def close(self) -> None:

@@ -47,8 +47,8 @@ class Parcels:
         self._failing_since: dict[str, float] = {}  # By a batch's key, or _SUBMITTING.
 
     @property
-    def have_arrived(self) -> bool:
-        return bool(self.open) and all(map(self._tracker.has_seen, self.open.values()))
+    def are_running(self) -> bool:
+        return bool(self.open) and all(map(self._tracker.is_running, self.open.values()))
 
     async def submit(self, lines: Lines) -> Literal["sent", "too_many", "later"]:
         """'sent' also where that is not known: the batch stays open until it is."""
@@ -58,7 +58,8 @@ class Parcels:
             if self._lane.closed:
                 return "later"
             await self._record(record := self._new_record(key, lines))
-            await self._record(record._replace(provider_id=(await self.api.create(body)).id))
+            batch = self._tracker.note(await self.api.create(body))
+            await self._record(record._replace(provider_id=batch.id))
         except RefusedError as refusal:
             return await self._not_confirmed(key, len(lines), refusal.failure)
         self._answered(_SUBMITTING)

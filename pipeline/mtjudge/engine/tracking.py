@@ -27,17 +27,24 @@ class Tracker:
         self._api, self._send = api, send
         self._ruled_out: set[tuple[str, str]] = set()
         self._maybe_running: set[str] = set()
+        self._validating: set[str] = set()
 
-    def has_seen(self, record: BatchRecord) -> bool:
-        """Whether the provider has shown this batch, or a running one that looks the same."""
-        return bool(record.provider_id) or record.batch_key in self._maybe_running
+    def is_running(self, record: BatchRecord) -> bool:
+        """As far as is known. With no id, whether a batch that looks the same is."""
+        if record.provider_id:
+            return record.provider_id not in self._validating
+        return record.batch_key in self._maybe_running
+
+    def note(self, batch: Batch) -> Batch:
+        (self._validating.add if batch.validating else self._validating.discard)(batch.id)
+        return batch
 
     async def look_up(
         self, record: BatchRecord, accounted_for: Set[str]
     ) -> tuple[BatchRecord, Outcomes | None]:
         """The record, with its id once that is sure, and each call's outcome if it has ended."""
         if record.provider_id:
-            batch = await self._api.get(record.provider_id)
+            batch = self.note(await self._api.get(record.provider_id))
             if not batch.ended:
                 return record, None
             return record, _for_each_call(record, batch, await self._results(batch))

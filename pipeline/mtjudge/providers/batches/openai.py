@@ -76,6 +76,7 @@ class OpenAIBatches:
             batch["metadata"]["mtjudge"].text,
             [self._url(f"/files/{file}/content") for file in files],
             failure,
+            validating=status == "validating",
         )
 
     def _url(self, path: str) -> URL:

@@ -36,6 +36,8 @@ class Batch(NamedTuple):
     results: Sequence[URL]
     failure: Failure | None = None
     """What became of the requests that have no result."""
+    validating: bool = False
+    """Whether it may yet be refused as a whole, as for a full queue."""
 
 
 class BatchApi(Protocol):
