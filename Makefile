@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check -c constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 # How many MT-Bench questions `make local` asks.
 QUESTIONS ?= 4
 
@@ -33,8 +33,11 @@ $(BIN)/python:
 
 .venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e .
+	@$(BIN)/python -m compileall -q pipeline
 	@touch $@
 
+# Little of the extras is ever imported, so Python compiles that on first use.
+unexport PYTHONDONTWRITEBYTECODE
 .venv/.installed-%: .venv/.installed
-	$(INSTALL) -e '.[$*]'
+	$(INSTALL) --no-compile -e '.[$*]'
 	@touch $@

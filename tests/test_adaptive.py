@@ -5,7 +5,7 @@ from scipy import stats
 
 import mtjudge
 from mtjudge.simulator import Completion, SimulatedModel
-from support import PRICES, error
+from support import PRICES, THREE, error
 
 COUNT, QUESTIONS = 10, 20
 
@@ -69,3 +69,11 @@ def test_a_target_width_stops_by_itself(lab, keys):
     run = lab.run(**keys | {"adaptive": {"width": 500}})
     assert max(row["rating_high"] - row["rating_low"] for row in run.results) <= 500
     assert lab.billed["judge"] < COUNT * (COUNT - 1) * QUESTIONS
+
+
+@pytest.mark.parametrize(
+    ("adaptive", "said"), [({"share": 0.01}, "3 models played no match"), ({"width": 1}, "widest")]
+)
+def test_a_target_that_is_out_of_reach_is_said_to_be(lab, capsys, adaptive, said):
+    lab.run(models=THREE, modes=["pairwise-adaptive"], adaptive=adaptive)
+    assert said in capsys.readouterr().err

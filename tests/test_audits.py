@@ -159,6 +159,12 @@ def test_self_preference(lab, capsys, planted):
     assert "acme" in cli("audit", "self-preference").stdout
 
 
+def test_a_stored_model_keeps_its_family(lab, capsys):
+    lab.run(models=[{"model": THREE[0], "meta": {"family": "judge2"}}], answers_only=True)
+    lab.plan(models=[{"name": "weak"}], judges=["sim-openai/judge2"])
+    assert "is of one family with weak" in capsys.readouterr().err
+
+
 def test_no_family_is_claimed_without_a_sign(lab, capsys):
     lab.run(models=THREE)
     assert "family" not in capsys.readouterr().err

@@ -7,6 +7,7 @@ import numpy as np
 
 from mtjudge.analysis.adaptive_board import Board, Bools, Floats, Ints
 from mtjudge.analysis.adaptive_rounds import Target, allowance, choose
+from mtjudge.display import counted
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import Rater
 
@@ -98,6 +99,24 @@ def matches_left(reader: Reader, tournament: Tournament) -> int:
         if not len(choose(board, tournament.share, tournament.seed, target)):
             return 0
     return unfinished + left
+
+
+def shortfall(reader: Reader, tournament: Tournament) -> str | None:
+    """What a tournament that has ended did not achieve, by the stored ratings."""
+    [(rated, widest)] = reader.rows(
+        "select count(*), max(rating_high - rating_low) from _store.ratings"
+        " where bench_id = ? and judge_id = ? and list_contains(?::int[], model_id)"
+        " and not style_control",
+        [tournament.bench_id, tournament.judge_id, list(tournament.model_ids)],
+    )
+    if unrated := len(tournament.model_ids) - rated:
+        return f"{counted(unrated, 'model')} played no match. Raise 'share' under 'adaptive'."
+    if tournament.width and widest > tournament.width:
+        return (
+            f"the widest interval is {widest:.0f} points, above the 'width' of "
+            f"{tournament.width:g}. That takes more questions, or a larger 'share' if one is set."
+        )
+    return None
 
 
 class _Stored:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar, cast
 
 from mtjudge.config.definitions import PROBE, Definition, Imported, JudgeDefinition, Kind
-from mtjudge.config.schema import VERSIONED_NAME
+from mtjudge.config.schema import VERSIONED_NAME, Params
 from mtjudge.errors import InputError, suggest
 
 D = TypeVar("D", bound=Definition)
@@ -22,6 +22,7 @@ class Version(Generic[D_co]):
     definition: D_co
     is_current: bool = False
     url_digest: str | None = None
+    meta: Params | None = None
 
     @property
     def label(self) -> str:

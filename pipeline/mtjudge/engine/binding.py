@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Mapping
 
 from mtjudge.analysis.adaptive import Tournament
-from mtjudge.config.definitions import JudgeDefinition, Kind, ModelDefinition, imported
+from mtjudge.config.definitions import Definition, JudgeDefinition, Kind, ModelDefinition, imported
 from mtjudge.config.schema import JudgeSpec
 from mtjudge.config.versions import Version, Versions
 from mtjudge.engine.graph import Task
 from mtjudge.engine.job import Caller, Job
 from mtjudge.engine.preflight import CheckedSweep
 from mtjudge.errors import InputError, some
+from mtjudge.judging.families import family_of
 from mtjudge.judging.lineups import NOBODY, Lineup, lineups
 from mtjudge.store.records import Use
 
@@ -59,6 +60,7 @@ def bind(sweep: CheckedSweep, versions: Versions) -> Job:
     uses = [Use(c.version, c.spec.meta, c.url_digest) for c in callers.values()]
     uses += [Use(bench), *(Use(versions.by_id[id_]) for id_ in stored.published)]
     notices = [*dict.fromkeys(sweep.notices), *versions.changes, *_moved(callers)]
+    notices += _shared_families(callers, [versions.by_id[id_] for id_ in stored.labels])
     return Job(
         sweep,
         bench,
@@ -120,6 +122,22 @@ def _lineage(
         and other.definition.model_dump(include=weights)
         == version.definition.model_dump(include=weights)
     )
+
+
+def _shared_families(
+    callers: Mapping[int, Caller], stored: list[Version[Definition]]
+) -> Iterator[str]:
+    def of_caller(caller: Caller) -> str:
+        return family_of(caller.version.definition.model, caller.spec.meta)
+
+    families = {v.name: family_of(getattr(v.definition, "model", v.name), v.meta) for v in stored}
+    families |= {c.name: of_caller(c) for c in callers.values() if c.role == "candidate"}
+    for judge in (caller for caller in callers.values() if caller.role == "judge"):
+        if kin := [name for name, family in families.items() if family == of_caller(judge)]:
+            yield (
+                f"The judge {judge.name} is of one family with {some(kin)}, and may favour it. "
+                "With a second judge, `mtjudge audit self-preference` measures that."
+            )
 
 
 def _moved(callers: Mapping[int, Caller]) -> Iterator[str]:

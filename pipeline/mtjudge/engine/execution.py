@@ -10,6 +10,7 @@ from typing import Protocol
 
 import duckdb
 
+from mtjudge.analysis.adaptive import shortfall
 from mtjudge.analysis.ratings import renew_ratings
 from mtjudge.display import dollars
 from mtjudge.engine import client
@@ -47,10 +48,7 @@ async def execute(sweep: CheckedSweep, options: Options, watcher: Watcher) -> in
     make_folder_for(path)
     try:
         with held_by_this_run(path), closing(await _open_when_free(path, watcher)) as connection:
-            reader, writer = Reader(connection), Writer(connection)
-            run_id = await _run(sweep, reader, writer, options, watcher)
-            renew_ratings(reader, writer)
-            return run_id
+            return await _run(sweep, Reader(connection), Writer(connection), options, watcher)
     except (duckdb.OperationalError, duckdb.FatalException, OSError) as error:
         raise Error(
             f"{path}: cannot be written, so the run has stopped: {error}\n"
@@ -109,6 +107,10 @@ async def _run(
             writer.finish_run(run_id, status)
             tallies = [vars(tally) for tally in monitor.tallies.values()]
             monitor.log.info("run_finished", status=status, tallies=tallies)
+    renew_ratings(reader, writer)
+    for tournament in job.tournaments if status in ("complete", "incomplete") else ():
+        if lack := shortfall(reader, tournament):
+            watcher.notice(f"{job.callers[tournament.judge_id].name}: {lack}")
     if status == "budget":
         rest = describe(forecast(job, reader, options.retry, roughly=True))
         watcher.notice(

@@ -18,9 +18,8 @@ from mtjudge.config.sweep import Origin, callers
 from mtjudge.config.yaml_file import KeyPath
 from mtjudge.engine.defining import define, following
 from mtjudge.engine.spending import spending_problems
-from mtjudge.errors import InputError, refuse, some, suggest
+from mtjudge.errors import InputError, refuse, suggest
 from mtjudge.judging.baselines import Baseline, find_baselines
-from mtjudge.judging.families import family_of
 from mtjudge.judging.overrides import REVIEWS
 
 
@@ -99,7 +98,6 @@ def check(
             (problems if is_fatal else notices).append(f"{origin.at(*keys, key)}: {cause}")
         entries.append(Entry(keys, caller, definition, endpoint))
     refuse(problems)
-    notices += _shared_families(spec, baselines) if judging else ()
     return CheckedSweep(
         spec,
         origin,
@@ -134,20 +132,6 @@ def _baselines(
             "Add one, or use the mode 'single'."
         )
     return baselines
-
-
-def _shared_families(spec: SweepSpec, baselines: list[Baseline]) -> Iterator[str]:
-    families = {baseline.name: family_of(baseline.name) for baseline in baselines}
-    families |= {
-        m.label: family_of(m.model or m.label.partition("@")[0], m.meta) for m in spec.models
-    }
-    for judge in spec.judges:
-        own = family_of(judge.model, judge.meta)
-        if kin := [name for name, family in families.items() if family == own]:
-            yield (
-                f"The judge {judge.label} is of one family with {some(kin)}, and may favour it. "
-                "With a second judge, `mtjudge audit self-preference` measures that."
-            )
 
 
 def _unused_keys(spec: SweepSpec, origin: Origin, modes: Collection[Mode]) -> Iterator[str]:

@@ -44,9 +44,18 @@ class Reader:
 
     def versions(self) -> Versions:
         return Versions(
-            Version(id_, kind, name, number, parse_definition(kind, text), *rest)
-            for id_, kind, name, number, text, *rest in self.rows(
-                "select id, kind, name, version, definition, is_current, url_digest"
+            Version(
+                id_,
+                kind,
+                name,
+                number,
+                parse_definition(kind, text),
+                current,
+                url,
+                json.loads(meta or "null"),
+            )
+            for id_, kind, name, number, text, current, url, meta in self.rows(
+                "select id, kind, name, version, definition, is_current, url_digest, meta"
                 " from _store.definitions order by id"
             )
         )
