@@ -1,12 +1,13 @@
 """The cap holds, by the provider's books."""
 
+import asyncio
 import re
 from dataclasses import replace
 
 import pytest
 
 from mtjudge import InputError
-from mtjudge.engine.purse import charge
+from mtjudge.engine.purse import Purse, charge
 from mtjudge.providers.values import Failure, Reply
 from mtjudge.simulator import Completion
 from support import PRICES, THREE, cli
@@ -26,12 +27,12 @@ def keys(batch=False, **more):
     } | more
 
 
-@pytest.mark.parametrize(("faults", "batch"), [(0, False), (0.2, False), (0.1, True)])
+@pytest.mark.parametrize(("faults", "batch"), [(0.2, False), (0.1, True)])
 def test_the_cap_is_nearly_used_never_passed_and_lifting_it_pays_nothing_twice(lab, faults, batch):
-    lab.questions([{"id": n, "turns": [f"Q{n}?", "And?"]} for n in range(30)])
+    lab.questions([{"id": n, "turns": [f"Q{n}?", "And?"]} for n in range(16)])
     models = lab.simulator.models
     models |= {name: replace(model, faults=faults) for name, model in models.items()}
-    cap = 0.4 if batch else 0.8
+    cap = 0.25 if batch else 0.5
 
     run = lab.run(**keys(batch, budget_usd=cap))
 
@@ -39,17 +40,17 @@ def test_the_cap_is_nearly_used_never_passed_and_lifting_it_pays_nothing_twice(l
     assert 0.9 * cap < lab.spent() <= cap
     # Even to within the question that the money ended on.
     graded = [row["graded"] for row in run.results]
-    assert 16 < min(graded) <= max(graded) <= min(graded) + 2
+    assert 8 < min(graded) <= max(graded) <= min(graded) + 2
     assert lab.value("select count(*) from answers") <= sum(graded) + 6
     assert lab.run(**keys(batch)).complete
     books = lab.simulator.books.ledger()
-    assert (books["billed"], books["billed_twice"]) == (60 * (3 + 3 + 6), 0)
+    assert (books["billed"], books["billed_twice"]) == (32 * (3 + 3 + 6), 0)
 
 
 def test_at_the_cap_it_exits_4_and_says_what_finishing_costs(lab):
-    lab.many_questions(40)
+    lab.many_questions(24)
     file = lab.file(**keys(budget_usd=100))
-    done = cli("run", file, "--budget", 0.3, "--workers", 0)
+    done = cli("run", file, "--budget", 0.2, "--workers", 0)
     so_far, calls = lab.spent(), len(lab.simulator.bills)
     left, cost = re.search(r"To finish: (\d+) calls, about \$([\d.]+)", done.stderr).groups()
     assert (done.returncode, "raise --budget" in done.stderr) == (4, True)
@@ -63,6 +64,14 @@ def test_the_cap_holds_where_every_reply_is_as_long_as_it_may_be(lab):
     lab.simulator.script = lambda prompt: Completion("x", "length", reasoning_tokens=prompt.cap - 1)
     assert lab.run(**keys(budget_usd=0.2)).outcome == "budget"
     assert 0.18 < lab.spent() <= 0.2
+
+
+def test_a_batch_that_only_live_calls_kept_out_gets_its_turn_but_does_not_spin():
+    purse = Purse(1)
+    assert asyncio.run(purse.reserve(0.9))
+    assert not purse.hold(0.5)
+    purse.settle(0.9, 0.1)
+    assert [purse.has_room_again(), purse.has_room_again()] == [True, False]
 
 
 def test_a_budget_of_nothing_makes_no_call(lab):

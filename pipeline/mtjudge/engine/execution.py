@@ -10,13 +10,14 @@ from typing import Protocol
 
 import duckdb
 
+from mtjudge.analysis.adaptive import shortfall
 from mtjudge.analysis.ratings import renew_ratings
 from mtjudge.display import dollars
 from mtjudge.engine import client
 from mtjudge.engine.assembly import Engine, Options
 from mtjudge.engine.binding import bind
 from mtjudge.engine.forecast import Forecast, describe, forecast
-from mtjudge.engine.history import History, recall
+from mtjudge.engine.history import History, batch_notices, recall
 from mtjudge.engine.job import Job
 from mtjudge.engine.ledger import Ledger
 from mtjudge.engine.monitor import Monitor, Tally
@@ -47,10 +48,7 @@ async def execute(sweep: CheckedSweep, options: Options, watcher: Watcher) -> in
     make_folder_for(path)
     try:
         with held_by_this_run(path), closing(await _open_when_free(path, watcher)) as connection:
-            reader, writer = Reader(connection), Writer(connection)
-            run_id = await _run(sweep, reader, writer, options, watcher)
-            renew_ratings(reader, writer)
-            return run_id
+            return await _run(sweep, Reader(connection), Writer(connection), options, watcher)
     except (duckdb.OperationalError, duckdb.FatalException, OSError) as error:
         raise Error(
             f"{path}: cannot be written, so the run has stopped: {error}\n"
@@ -80,7 +78,7 @@ async def _run(
 ) -> int:
     job = bind(sweep, reader.versions())
     history = recall(job, reader, options.retry)
-    notices = [*job.notices, *history.notices]
+    notices = [*job.notices, *batch_notices(history.batches)]
     for notice in notices:
         watcher.notice(notice)
     forecasts = forecast(job, reader, options.retry, roughly=True) if history.has_work else []
@@ -109,6 +107,10 @@ async def _run(
             writer.finish_run(run_id, status)
             tallies = [vars(tally) for tally in monitor.tallies.values()]
             monitor.log.info("run_finished", status=status, tallies=tallies)
+    renew_ratings(reader, writer)
+    for tournament in job.tournaments if status in ("complete", "incomplete") else ():
+        if lack := shortfall(reader, tournament):
+            watcher.notice(f"{job.callers[tournament.judge_id].name}: {lack}")
     if status == "budget":
         rest = describe(forecast(job, reader, options.retry, roughly=True))
         watcher.notice(

@@ -30,11 +30,14 @@ class Batch(NamedTuple):
     created_at: float
     ended: bool
     requests: int | None
+    succeeded: int
     key: str | None
     """Ours, where the API keeps one."""
     results: Sequence[URL]
     failure: Failure | None = None
     """What became of the requests that have no result."""
+    validating: bool = False
+    """Whether it may yet be refused as a whole, as for a full queue."""
 
 
 class BatchApi(Protocol):
