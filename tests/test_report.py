@@ -85,6 +85,10 @@ def test_maths_is_told_from_money_and_code(text, is_maths):
     assert ("<math" in to_html(text)) == is_maths
 
 
+def test_a_product_is_not_read_as_emphasis():
+    assert to_html("2*3*4, x**2+y**2, *so*") == "<p>2*3*4, x**2+y**2, <em>so</em></p>\n"
+
+
 def test_other_commands_load_none_of_it():
     script = (
         "import sys, mtjudge.cli, mtjudge.api.database, mtjudge.api.running;"

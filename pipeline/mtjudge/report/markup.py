@@ -25,6 +25,8 @@ _MATHS = re.compile(
     r"|\$(?![\s$])([^$\n`]{1,500})(?<![\s(\\])\$(?!\w)",
     re.DOTALL,
 )
+# Markdown would read 2*3*4 as emphasis, and show 234.
+_TIMES = re.compile(r"(?<=[A-Za-z0-9)])\*\*?(?=[A-Za-z0-9(])")
 _MATHS_TAG = re.compile(
     r"math|m(i|n|o|s|row|text|space|frac|sqrt|root|style|padded|phantom|enclose"
     r"|sub|sup|subsup|under|over|underover|table|tr|td)"
@@ -54,6 +56,15 @@ def _code(code: str, language: str, _: str) -> str:
     """An empty string leaves the escaping to Markdown."""
     lexer = _lexer(language.lower()) if language and len(code) <= _LONGEST_CODE else None
     return highlight(code, lexer, _FORMATTER) if lexer else ""
+
+
+def _keep_times(state: StateInline, silent: bool) -> bool:
+    if not (found := _TIMES.match(state.src, state.pos, state.posMax)):
+        return False
+    if not silent:
+        state.pending += found[0]
+    state.pos = found.end()
+    return True
 
 
 def _find_maths(state: StateInline, silent: bool) -> bool:
@@ -90,4 +101,5 @@ _MARKDOWN = MarkdownIt("commonmark", {"html": False, "breaks": True, "highlight"
 _MARKDOWN.enable(["table", "strikethrough"])
 _MARKDOWN.disable(["link", "image", "autolink", "reference", "entity"])
 _MARKDOWN.inline.ruler.before("escape", "maths", _find_maths)
+_MARKDOWN.inline.ruler.before("emphasis", "times", _keep_times)
 _MARKDOWN.add_render_rule("maths", _render_maths)
