@@ -46,8 +46,10 @@ def test_scores_and_win_rates_survive_with_failures_versions_and_scales(lab):
 
 def test_a_rows_system_prompt_documents_and_history_survive(lab):
     rich = {"system": "Be kind.", "context": ["A note."], "tags": ["x"], "history": ["Yes."]}
+    rich |= {"required_temperature": 0}
     lab.questions([QUESTIONS[0] | rich | {"question_id": "007", "first_turn": 2}, QUESTIONS[2]])
     lab.run()
+    assert lab.sent("weak")[0].params["temperature"] == 0
     round_trip(lab, [*FIGURES, "tag_scores"])
 
 

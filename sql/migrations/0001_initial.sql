@@ -24,7 +24,8 @@ create table _store.questions (
     system varchar,
     context varchar[] not null,
     history varchar[] not null,
-    first_turn integer not null
+    first_turn integer not null,
+    required_temperature double
 );
 
 create table _store.bench_questions (

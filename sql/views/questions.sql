@@ -6,7 +6,7 @@
 create or replace view questions as
 select
     label as bench, question_id, category, turns, reference,
-    system, context, history, first_turn, tags
+    system, context, history, first_turn, tags, required_temperature
 from _store.bench_questions
 join _store.questions using (question_key)
 join _store.labels on id = bench_id;

@@ -38,6 +38,7 @@ _NAMES = {
     "tags": ["tags tag"],
     "history": ["history"],
     "first_turn": ["first_turn"],
+    "required_temperature": ["required_temperature"],
 }
 _NUMBERED = {"turns": "turn", "reference": "reference", "context": "document"}
 _ORDINALS = {"first": 1, "second": 2, "third": 3, "fourth": 4, "fifth": 5}

@@ -32,6 +32,7 @@ def question_in(row: Row, layout: Layout, with_references: bool) -> Question:
         context=tuple(document for cell in context for document in cells.documents(*cell)),
         history=history,
         first_turn=first_turn,
+        required_temperature=_temperature(*layout.cell(row, "required_temperature")),
         tags=_tags(*layout.cell(row, "tags")),
     )
 
@@ -120,6 +121,12 @@ def given_reference(row: Row, layout: Layout, unpack: bool) -> Reference:
         return tuple(cells.text(name, v) for v in (value if isinstance(value, list) else [value]))
     numbers = range(1, max(filled, default=0) + 1)
     return tuple(cells.text(*filled[n]) if n in filled else None for n in numbers)
+
+
+def _temperature(name: str, value: object) -> float | None:
+    if (typed := cells.text(name, value)) and not re.fullmatch(r"\s*(\d?[.,]\d+|\d)\s*", typed):
+        raise InputError(f"'{name}' must be a number such as 0.7. Mend it, or leave it blank.")
+    return float(typed.replace(",", ".")) if typed else None
 
 
 def _tags(name: str, value: object) -> tuple[str, ...]:

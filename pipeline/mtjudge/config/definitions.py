@@ -42,6 +42,8 @@ class Question:
     """A fixed reply to every turn but the last, which later turns see in place of the model's."""
     first_turn: int = 1
     """The turns before it are only history: they are neither asked nor judged."""
+    required_temperature: float | None = None
+    """In place of the bench's."""
     tags: tuple[str, ...] = ()
 
     @property
@@ -58,6 +60,7 @@ class Question:
         content: list[object] = [bench_name, source, self.id]
         if source != FROM_RESULTS:
             content += [self.category, *self.wording, self.first_turn, self.reference]
+            content += [] if self.required_temperature is None else [self.required_temperature]
         return int(digest(content), 16) >> 65
 
     def conversation(self, own: Mapping[int, str], turn: int) -> list[str]:

@@ -50,7 +50,7 @@ class StoredBench:
 
     def question_rows(self) -> Iterator[Row]:
         for question in self.questions.values():
-            given = {name: value for name, value in asdict(question).items() if value}
+            given = {name: value for name, value in asdict(question).items() if value or value == 0}
             del given["id"]
             if question.first_turn == 1:
                 del given["first_turn"]

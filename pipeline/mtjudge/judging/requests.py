@@ -38,6 +38,8 @@ def answer_request(
     sampling = dict(bench.answer_params)
     if (category := question.category.lower()) in bench.category_temperatures:
         sampling["temperature"] = bench.category_temperatures[category]
+    if question.required_temperature is not None:
+        sampling["temperature"] = question.required_temperature
     return Request(tuple(messages), layered(sampling, model.defaults, model.params))
 
 

@@ -17,7 +17,9 @@ from mtjudge.providers.values import Reply
 from mtjudge.store.connections import open_or_empty
 from mtjudge.store.records import BatchRecord, ResultKey, ResultRecord, Sent
 
-_QUESTION = "question_id, category, turns, reference, system, context, history, first_turn"
+_QUESTION = """
+question_id, category, turns, reference, system, context, history, first_turn, required_temperature
+"""
 
 
 class StoredReply(NamedTuple):

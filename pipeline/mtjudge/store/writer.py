@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import fields
 from importlib.metadata import version as installed_version
 from typing import Any
 
@@ -184,7 +185,6 @@ class Writer:
 
 
 def _question_rows(questions: Mapping[int, Question]) -> list[tuple[object, ...]]:
-    return [
-        (key, q.id, q.category, q.turns, q.reference, q.system, q.context, q.history, q.first_turn)
-        for key, q in questions.items()
-    ]
+    """Tags are the bench's, so that editing one changes no question."""
+    names = [field.name for field in fields(Question) if field.name != "tags"]
+    return [(key, *(getattr(q, name) for name in names)) for key, q in questions.items()]
