@@ -93,7 +93,9 @@ def serving(database, *flags):
     words = command("serve", "--db", database.path, *flags)
     with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as process:
         try:
-            yield Served(process.stdout.readline().strip())
+            address = process.stdout.readline().strip()
+            assert address, "the server did not start"
+            yield Served(address)
         finally:
             process.terminate()
     assert process.returncode == 0
