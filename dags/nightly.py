@@ -6,6 +6,7 @@ python dags/nightly.py sweep.yaml --budget 50
 import argparse
 import sys
 from pathlib import Path
+from typing import Any
 
 import mtjudge
 
@@ -40,16 +41,19 @@ def nightly(sweep: Path, db: Path | None, budget: float, max_drop: float, report
             except mtjudge.InputError as nothing_shared:
                 print(f"{model['new']}: {nothing_shared}")
                 continue
-            print(
-                f"{row['new']} against {row['old']}, by {judge}: {row['delta']:+.2f} "
-                f"({row['ci_low']:+.2f} to {row['ci_high']:+.2f}) on {row['questions']} questions: "
-                f"{row['gate']}"
-            )
+            print(f"{row['new']} against {row['old']}, by {judge}: {change(row)}: {row['gate']}")
             status = 100 if row["gate"] == "fail" else status
 
     database.report(report)
     print(f"Report: {report}")
     return status
+
+
+def change(row: dict[str, Any]) -> str:
+    if not row["questions"]:
+        return "nothing in common yet"
+    interval = f"{row['ci_low']:+.2f} to {row['ci_high']:+.2f}"
+    return f"{row['delta']:+.2f} ({interval}) on {row['questions']} questions"
 
 
 if __name__ == "__main__":
