@@ -35,7 +35,7 @@ def connection():
             "insert into _store.definitions select n, if(n = 90, 'bench', 'model'), 'm' || n, 1,"
             """ now(), '{"defaults": {"weighted": false}}', true, null, null from range(92) t(n);"""
             "insert into _store.questions"
-            " select n, n, '', ['?'], [], null, [], [], 1 from range(-10, 20) t(n);"
+            " select n, n, '', ['?'], [], null, [], [], 1, null from range(-10, 20) t(n);"
             "insert into _store.bench_questions select 90, n, n, [] from range(-10, 20) t(n)"
         )
         yield db
