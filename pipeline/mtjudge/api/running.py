@@ -2,18 +2,16 @@
 
 import shlex
 from collections.abc import Collection
-from dataclasses import dataclass, field, fields
-from functools import partial
+from dataclasses import dataclass, fields
+from functools import cached_property, partial
 from pathlib import Path
 
 import pyarrow
 
-from mtjudge.analysis.ratings import Ratings
+from mtjudge.api.database import Database
 from mtjudge.api.launching import PathLike, options_for, wait_for, with_budget
-from mtjudge.api.leaderboard import View, leaderboard
 from mtjudge.api.progress import Progress
 from mtjudge.api.rows import Rows
-from mtjudge.api.status import status
 from mtjudge.config.sweep import Sweep, unpack
 from mtjudge.engine.assembly import Options
 from mtjudge.engine.binding import bind
@@ -35,10 +33,16 @@ class Run:
     """Whether no model lacks more of its results than `allow_missing` lets it."""
     outcome: str
     """As in `runs`: complete, incomplete, budget or detached."""
-    results: Rows = field(repr=False)
-    """As `Database.results(run=run_id)` gives them."""
-    status: Rows = field(repr=False)
-    """As `Database.status(run=run_id)` gives it."""
+
+    @cached_property
+    def results(self) -> Rows:
+        """The leaderboard of this run's models, read on first use."""
+        return Database(self.db).results(run=self.run_id)
+
+    @cached_property
+    def status(self) -> Rows:
+        """Its progress, spend and failures, read on first use."""
+        return Database(self.db).status(run=self.run_id)
 
 
 def plan(
@@ -100,16 +104,8 @@ async def run_async(
 async def run_checked(sweep: CheckedSweep, options: Options, progress: Progress) -> Run:
     run_id = await execute(sweep, options, progress)
     with open_to_read(options.database) as connection:
-        reader = Reader(connection)
-        [(outcome,)] = reader.rows("select status from runs where run_id = ?", [run_id])
-        return Run(
-            run_id,
-            options.database,
-            complete=outcome == "complete",
-            outcome=outcome,
-            results=Rows(leaderboard(reader, View(run=run_id), Ratings(reader))),
-            status=Rows(status(reader, run_id)),
-        )
+        [(outcome,)] = Reader(connection).rows("select status from runs where run_id = ?", [run_id])
+    return Run(run_id, options.database.absolute(), outcome == "complete", outcome)
 
 
 def run(
