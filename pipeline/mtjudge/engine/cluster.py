@@ -25,6 +25,7 @@ _QUIET = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Else `uv run` has Ray copy and rebuild the project.
     "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",  # It would take SIGTERM away from us.
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
+    "RAY_worker_niceness": "0",  # Else any busy neighbour starves the actors.
 }
 _LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # Despite its name, on every system.
 _EMBEDDED: dict[str, Any] = {

@@ -69,7 +69,8 @@ class Rehearsal:
 
     def _build(self, tasks: list[Task]) -> None:
         calls = list(self._calls(tasks))
-        replies = self._reader.replies([c.id for c in calls if c.id in self.history.attempts])
+        billed = [call.id for call in calls if call.id in self.history.attempts]
+        replies = self._reader.replies(billed) if billed else {}
         for call in calls:
             reading = self._job.read(call, replies[call.id].reply) if call.id in replies else None
             if reading and reading.status in self._retry:
@@ -95,8 +96,10 @@ class Rehearsal:
             self._count(call, verdicts / len(calls))
 
     def _calls(self, tasks: list[Task]) -> Iterator[Call]:
-        stored = self._reader.answers({key for task in tasks for key in task.conversations})
-        answers = {key: own | self._unstored.get(key, {}) for key, own in stored.items()}
+        keys, graph = {key for task in tasks for key in task.conversations}, self.history.graph
+        old = {key for key in keys if graph.stored_ok[key[1]] or not graph.wanted[key[1]]}
+        stored = self._reader.answers(old) if old else {}
+        answers = {key: stored.get(key, {}) | self._unstored.get(key, {}) for key in keys}
         for task in tasks:
             if not task.lineup.judge or all(task.turn in answers[k] for k in task.conversations):
                 yield self._job.call_for(task, answers)
