@@ -10,15 +10,16 @@ from typing import Any
 
 import mtjudge
 
-# The earlier version of each of tonight's models that the last complete run had.
+# Tonight's models whose version differs from that in the last complete run that had them.
 CHANGED = """
 select before.label as old, tonight.name as new
 from progress as tonight
-join models as before on before.name = tonight.name and not before.is_current
+join models as before on before.name = tonight.name
 join progress as last_night on last_night.name = before.label and last_night.role = 'candidate'
-where tonight.run_id = $run and tonight.role = 'candidate' and last_night.run_id = (
-    select max(run_id) from runs where run_id < $run and status = 'complete'
-)
+where tonight.run_id = $run and tonight.role = 'candidate'
+    and last_night.run_id in (select run_id from runs where run_id < $run and status = 'complete')
+qualify last_night.run_id = max(last_night.run_id) over (partition by tonight.name)
+    and not before.is_current
 order by new
 """
 EXITS = {"complete": 0, "incomplete": 3, "budget": 4}

@@ -41,6 +41,7 @@ def test_nightly_compares_a_changed_model_with_last_nights(lab, dag):
     assert (status, "Planned: 48 calls" in said, "against" in said) == (0, True, False)
     assert "<html" in Path("report.html").read_text()
     assert night("Be rude.", budget=0)[0] == 4
+    lab.run(models=THREE[:1], prices=PRICES)  # A complete run without the model hides nothing.
     status, said = night("Be rude.")
     assert (status, "good against good@v1, by judge: -" in said) == (100, True)
 
