@@ -11,7 +11,8 @@ function queryPage({ q }) {
     output.replaceChildren(note("Running…"));
     try {
       const { columns, rows, more } = await ask("sql", { query: box.value });
-      const column = (name, n) => [name, (row) => row[n] ?? h("span.note", "NULL"), "value"];
+      const cell = (value) => h("div", value ?? h("span.note", "NULL"));
+      const column = (name, n) => [name, (row) => cell(row[n]), "value"];
       output.replaceChildren(
         note(more ? `The first ${whole(rows.length)} rows.` : `${counted(rows.length, "row")}.`),
         table("Rows", columns.map(column), rows));
