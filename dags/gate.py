@@ -22,6 +22,9 @@ def gate(
     for prompt in (old, new):
         candidate = {"name": "gated", "model": model, "system_file": prompt}
         run = mtjudge.run(mtjudge.Sweep(bench=bench, models=[candidate], judges=[judge]), db)
+        if not any(row["graded"] or row["matches"] for row in run.results):
+            print("Nothing was judged. `mtjudge status` says why.")
+            return EXITS["too little coverage"]
         database = mtjudge.connect(run.db)
         [current] = database.sql("select version from models where label = 'gated'")
         versions.append(f"gated@v{current['version']}")
@@ -56,4 +59,5 @@ if __name__ == "__main__":
     try:
         sys.exit(gate(**vars(parser.parse_args())))
     except mtjudge.Error as error:
-        sys.exit(str(error))
+        print(error, file=sys.stderr)
+        sys.exit(2 if isinstance(error, mtjudge.InputError) else 1)

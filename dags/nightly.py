@@ -67,4 +67,5 @@ if __name__ == "__main__":
     try:
         sys.exit(nightly(**vars(parser.parse_args())))
     except mtjudge.Error as error:
-        sys.exit(str(error))
+        print(error, file=sys.stderr)
+        sys.exit(2 if isinstance(error, mtjudge.InputError) else 1)
