@@ -29,10 +29,13 @@ class Run:
 
     run_id: int
     db: Path
-    complete: bool
-    """Whether no model lacks more of its results than `allow_missing` lets it."""
     outcome: str
     """As in `runs`: complete, incomplete, budget or detached."""
+
+    @property
+    def complete(self) -> bool:
+        """Whether no model lacks more of its results than `allow_missing` lets it."""
+        return self.outcome == "complete"
 
     @cached_property
     def results(self) -> Rows:
@@ -105,7 +108,7 @@ async def run_checked(sweep: CheckedSweep, options: Options, progress: Progress)
     run_id = await execute(sweep, options, progress)
     with open_to_read(options.database) as connection:
         [(outcome,)] = Reader(connection).rows("select status from runs where run_id = ?", [run_id])
-    return Run(run_id, options.database.absolute(), outcome == "complete", outcome)
+    return Run(run_id, options.database.absolute(), outcome)
 
 
 def run(

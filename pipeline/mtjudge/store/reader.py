@@ -177,12 +177,12 @@ class Reader:
         return dict(json.loads(text or "{}"))
 
     def open_batches(self) -> list[BatchRecord]:
-        rows = self.rows("from _store.batches where calls is not null order by submitted_at")
-        return [
-            record._replace(calls={id_: Sent(*sent) for id_, sent in json.loads(row[-1]).items()})
-            for row in rows
-            if (record := BatchRecord(*row))
-        ]
+        query = "from _store.batches where calls is not null order by submitted_at"
+        batches = []
+        for row in self.rows(query):
+            calls = {id_: Sent(*sent) for id_, sent in json.loads(row[-1]).items()}
+            batches.append(BatchRecord(*row)._replace(calls=calls))
+        return batches
 
     def batch_ids(self) -> set[str]:
         return {id_ for (id_,) in self.rows("select provider_id from _store.batches") if id_}
