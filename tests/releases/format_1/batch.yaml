@@ -1,0 +1,10 @@
+bench: desk.jsonl
+models: [{name: base}]
+judges: [{name: batched, model: sim/judge, batch: true}]
+providers:
+  sim: {api: openai, base_url: "${SIMULATOR}/v1"}
+  sim-anthropic: {api: anthropic, base_url: "${SIMULATOR}"}
+  sim-gemini: {api: gemini, base_url: "${SIMULATOR}"}
+prices:
+  sim: {input: 3, output: 15}
+  sim-anthropic: {input: 1, output: 5}
