@@ -46,6 +46,7 @@ class ReplyRecord(NamedTuple):
     cache_saving_usd: float | None
     rough_tokens: int
     seconds: float | None
+    body: str | None = None
 
 
 class Sent(NamedTuple):
