@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
@@ -17,11 +17,10 @@ from mtjudge.api.leaderboard import By, View, leaderboard
 from mtjudge.api.rows import Rows
 from mtjudge.api.status import status
 from mtjudge.api.transcript import transcript
-from mtjudge.errors import Error, InputError
-from mtjudge.store.connections import database_path, held_to_write, open_to_read, write_snapshot
+from mtjudge.errors import InputError
+from mtjudge.store.connections import database_path, open_to_read, write_snapshot
 from mtjudge.store.locks import running_process
 from mtjudge.store.reader import Reader
-from mtjudge.store.writer import Writer
 
 
 def connect(path: str | os.PathLike[str] | None = None) -> "Database":
@@ -60,12 +59,7 @@ class Database:
         with self._reader() as reader:
             if run is not None:
                 _find_run(reader, run)
-            table = leaderboard(reader, view, ratings := Ratings(reader))
-        # Only so that SQL sees them, and the next call is quick: a busy file is no error.
-        if ratings.unstored and running_process(self.path) is None:
-            with suppress(Error, OSError, duckdb.Error), held_to_write(self.path) as connection:
-                Writer(connection).replace_ratings(ratings.unstored)
-        return Rows(table)
+            return Rows(leaderboard(reader, view, Ratings(reader)))
 
     def compare(
         self,
