@@ -1,5 +1,7 @@
 """Users' files: read as they were meant, or refused with the place, the cause and the remedy."""
 
+import json
+import re
 from pathlib import Path
 
 import pytest
@@ -9,7 +11,7 @@ from mtjudge import InputError
 from mtjudge.benches.public import find_public
 from mtjudge.config.sweep import unpack
 from mtjudge.simulator import Completion
-from support import QUESTIONS, ROOT, THREE, write_jsonl
+from support import QUESTIONS, ROOT, THREE, cli, write_jsonl
 
 GOOD = "bench: small.jsonl\nmodels:\n  - ollama/a\njudges:\n  - ollama/j\n"
 
@@ -175,3 +177,27 @@ def test_every_example_sweep_can_be_planned(file, request):
     if find_public(unpack(file)[0].bench):
         request.getfixturevalue("data")
     assert all(row["calls"] for row in mtjudge.plan(file))
+
+
+def test_each_file_that_is_not_unicode_gets_one_notice_and_no_key_is_shown(lab):
+    key = "sk-0123456789abcdefghijklmn"
+    keys = lab.keys(
+        bench="b.csv",
+        models=[{"model": "sim-openai/weak", "system_file": "system.txt"}],
+        judges=[{"model": "sim-openai/judge", "prompts": "p.csv", "references": "r.csv"}],
+    )
+    texts = {
+        ".env": "PASSWORD=sésame\n",
+        "sweep.yaml": f"{json.dumps(keys)}\n# La clé était {key}\n",
+        "b.csv": "id,question\n1,Où est le café?\n",
+        "system.txt": "Répondez vite.\n",
+        "p.csv": "name,prompt_template\nsingle,Évaluez [[n]]: {answer}\n",
+        "r.csv": "id,reference\n1,À côté\n",
+    }
+    for name, text in texts.items():
+        (lab.folder / name).write_text(text, encoding="cp1252")
+    said = cli("plan", "sweep.yaml").stderr
+    assert sorted(re.findall(r"([\w.]+):\d+: the file is not Unicode", said)) == sorted(texts)
+    assert "  1,Où est le café?\n" in said
+    assert "sésame" not in said
+    assert key not in said

@@ -112,6 +112,60 @@ def test_every_way_of_saving_text_gives_the_same_rows(name):
     assert values(f"{name.upper()}.GZ", gzip.compress(text.encode("utf-16"))) == ROWS
 
 
+def saved_as(text, encoding):
+    return f'id,the_text\n1,Plain\n2,"{text}"\n'.encode(encoding)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Que veut dire «\xa0déjà été\xa0»\xa0?",
+        "Où est «\xa0l\u2019œuf\xa0»\xa0?",
+        "È già là, però?",
+        "¿Qué año, señor?",
+        "„Gruß“",
+        "Hääyö",
+        "½ ÷ ¾ ± 2°?",
+    ],
+)
+def test_western_text_is_read_with_one_notice_that_shows_a_line(text, caplog):
+    for _ in range(2):
+        assert values("t.csv", saved_as(text, "cp1252"))[1]["the_text"] == text
+    assert caplog.messages == [
+        f"{Path.cwd()}/t.csv:3: the file is not Unicode, so it is read as Windows-1252. "
+        f'If its letters come out wrong, save it as UTF-8.\n  2,"{text}"'
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("Kto to mówi?\nCzy będę mogła wrócić?", "Czy bêdê mog³a wróciæ?"),
+        ("Jaký je?\nKdo napsal tuto větu včera?", "Kdo napsal tuto vìtu vèera?"),
+    ],
+)
+def test_the_notice_shows_a_line_that_a_wrong_encoding_garbles(text, shown, caplog):
+    read("t.csv", saved_as(text, "cp1250"))
+    assert caplog.messages[0].endswith(f'\n  {shown}"')
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("text", ["{[<^>]}", "é", "Ã© \ufffd", "你好😀", "Привет", "känns sökt"])
+def test_unicode_is_read_as_it_is_with_no_notice(text, encoding, caplog):
+    assert values("t.csv", saved_as(text, encoding))[1]["the_text"] == text
+    assert not caplog.messages
+
+
+@pytest.mark.parametrize("texts", [["Où?", "Là", "Déjà"], ["你好", "谢谢", "再见"]])
+@pytest.mark.parametrize("line", [1, 2, 3])
+def test_one_damaged_byte_in_utf_8_costs_only_its_row(texts, line):
+    rows = [f'{{"id": "{text}"}}\n'.encode() for text in texts]
+    rows[line - 1] = rows[line - 1][:9] + b"\xe9" + rows[line - 1][10:]
+    ids, skipped = salvage("t.jsonl", b"".join(rows))
+    assert (ids, list(skipped)) == (texts[: line - 1] + texts[line:], [line])
+    assert refusal("t.jsonl").startswith(f"t.jsonl:{line}: the text is not UTF-8")
+
+
 @pytest.mark.parametrize(
     ("name", "lines"),
     list(zip(TEXTS, [[1, 2], [2, 7], [4, 9], [1, 4], [2, 5], [2, 4], [2, 4]], strict=True)),

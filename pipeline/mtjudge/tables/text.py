@@ -46,7 +46,7 @@ def read_lines(path: Path) -> Iterator[str]:
     if data.startswith(b"\x1f\x8b"):
         data, whole = _gunzip(data, path)
     # Decoded a line at a time: one emoji would make the whole text take four bytes a character.
-    lines = io.TextIOWrapper(io.BytesIO(data), encoding_of(data), "mtjudge-mark")
+    lines = io.TextIOWrapper(io.BytesIO(data), encoding_of(data, path), "mtjudge-mark")
     return lines if whole else _cut(lines)
 
 
