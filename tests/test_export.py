@@ -8,7 +8,8 @@ import pytest
 import mtjudge
 from mtjudge import InputError
 from mtjudge.simulator import Completion
-from support import QUESTIONS, THREE, cli, grade_row, read_jsonl, write_jsonl
+from mtjudge.store.connections import held_to_write
+from support import QUESTIONS, THREE, Lab, cli, grade_row, read_jsonl, write_jsonl
 
 FIGURES = ["scores", "category_scores", "win_rates", "head_to_head", "matches", "questions"]
 
@@ -126,3 +127,108 @@ def test_versions_with_the_same_results_stay_two(lab):
     other = round_trip(lab)
     assert not any(report["new"] for report in other.import_files("out"))
     assert [row["model"] for row in other.sql("from scores order by all")] == ["weak", "weak@v1"]
+
+
+def colleague(lab, name, **keys):
+    """The export of someone who ran a sweep on the same bench."""
+    (lab.folder / name).mkdir()
+    other = Lab(lab.simulator, lab.folder / name)
+    other.run(**keys)
+    other.db.export(other.folder / "out")
+    return other.folder / "out"
+
+
+def board(lab):
+    return lab.sql("select judge, model, graded from scores order by all")
+
+
+@pytest.mark.parametrize(
+    ("other", "together"),
+    [({"model": "sim-openai/judge2"}, True), ({"params": {"temperature": 1}}, False)],
+)
+def test_judges_that_only_share_a_name_are_kept_apart(lab, capsys, other, together):
+    judge = {"name": "judge", "model": "sim-openai/judge"}
+    first = colleague(lab, "ann", models=THREE[:2])
+    second = colleague(lab, "bo", models=THREE[2:], judges=[judge | other])
+    for paths in [[first, second]] if together else [[first], [second]]:
+        lab.db.import_files(*paths)
+    assert board(lab) == [("judge", "fair", 8), ("judge", "weak", 8), ("judge@v2", "good", 8)]
+    assert "as judge@v2" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("rubric", [None, "Polite, from 1 to 5."])
+@pytest.mark.parametrize("import_first", [False, True])
+def test_a_colleagues_results_join_the_same_judge(lab, rubric, import_first):
+    judge = {"model": "sim-openai/judge", "rubric": rubric, "meta": {"team": "a"}}
+    export = colleague(lab, "ann", models=THREE[1:2], judges=[judge])
+    steps = [lambda: lab.run(judges=[judge]), lambda: lab.db.import_files(export)]
+    for step in steps[::-1] if import_first else steps:
+        step()
+    assert board(lab) == [("judge", "fair", 8), ("judge", "weak", 8)]
+    assert lab.value("select meta ->> 'team' from judges") == "a"
+    lab.run(models=[THREE[0], {"name": "fair"}], judges=[judge])
+    assert not lab.billed
+    round_trip(lab, ["scores"])
+
+
+def test_an_export_takes_no_name_from_a_judge_or_a_model_that_is_called_here(lab, capsys):
+    lab.run()
+    namesakes = {"name": "weak", "model": THREE[2]}, {"name": "judge", "model": "sim-openai/judge2"}
+    lab.db.import_files(colleague(lab, "ann", models=namesakes[:1], judges=namesakes[1:]))
+    assert board(lab) == [("judge", "weak", 8), ("judge@v2", "weak@v2", 8)]
+    said = capsys.readouterr().err
+    assert 'now "sim-openai/judge2"' in said
+    assert "kept apart, as weak@v2" in said
+
+
+def test_models_that_only_share_a_name_are_kept_apart_though_no_answer_clashes(lab):
+    for id_, model in enumerate([THREE[0], THREE[1], THREE[1]], 1):
+        keys = {"models": [{"name": "ft", "model": model}], "questions": {"ids": [id_]}}
+        lab.db.import_files(colleague(lab, f"team{id_}", **keys))
+    assert board(lab) == [("judge", "ft", 4), ("judge", "ft@v1", 2)]
+
+
+def test_a_databases_own_export_adds_nothing_and_changes_no_result(lab):
+    lab.run(models=THREE[:2])
+    with held_to_write(lab.db.path) as connection:  # A vote as `serve` stores one.
+        connection.execute(
+            "insert into _store.votes select 'ballot', min(question_key), 1, 'ann', min(model_id),"
+            " max(model_id), 'tie', 'tie' from _store.results"
+        )
+    before = lab.sql("from scores order by all")
+    lab.db.export("out")
+    path = Path("out/data/small/model_judgment/judge_single.jsonl")
+    first, *others = read_jsonl(path)
+    write_jsonl(path, [first | {"score": 1.5}, *others])
+    reports = lab.db.import_files("out")
+    assert [report["new"] for report in reports] == [0] * 4
+    assert {"already_judged": [1]}.items() <= {
+        n["code"]: n["lines"] for n in reports[2]["notes"]
+    }.items()
+    assert lab.sql("from scores order by all") == before
+
+
+def test_an_export_with_no_definitions_imports_and_a_later_one_starts_no_version(lab):
+    export = colleague(lab, "ann")
+    for path in export.rglob("*.jsonl"):
+        old = Path("old", path.relative_to(export))
+        old.parent.mkdir(parents=True, exist_ok=True)
+        write_jsonl(
+            old,
+            [{k: v for k, v in row.items() if "definition" not in k} for row in read_jsonl(path)],
+        )
+    assert [report["new"] for report in lab.db.import_files("old")] == [8, 8]
+    assert [report["new"] for report in lab.db.import_files(export)] == [0, 0]
+    assert board(lab) == [("judge", "weak", 8)]
+
+
+def test_no_key_or_url_enters_an_export(lab):
+    params = {"data_sources": [{"endpoint": "https://search.test", "key": "hunter"}]}
+    judge = {"model": "sim-openai/judge", "params": params, "revision": "s3://weights"}
+    export = colleague(lab, "ann", models=[{"model": THREE[1], "params": params}], judges=[judge])
+    text = "".join(path.read_text() for path in export.rglob("*.jsonl"))
+    assert "sim-openai/judge" in text
+    assert not any(secret in text for secret in ("://", "hunter", "127.0.0.1"))
+    lab.run(judges=[judge])
+    lab.db.import_files(export)
+    assert board(lab) == [("judge", "fair", 8), ("judge", "weak", 8)]

@@ -250,3 +250,21 @@ def test_tables_are_laid_out_as_pandas_does(scores, turn):
     frame = frame.groupby(["model", "turn"] if turn else ["model"])[["n", "score"]].sum()
     expected = frame.sort_values("score", ascending=False, kind="stable")
     assert as_pandas_prints(rows, turn) == str(expected)
+
+
+@pytest.mark.parametrize(
+    ("scores", "scale", "mean"), [([5, 70, 90], "0-100", "55.0"), ([0, 4, 5], "0-5", "3.0")]
+)
+def test_show_result_refuses_scores_on_another_scale_until_it_is_given(script, scores, scale, mean):
+    write_jsonl(JUDGMENTS / "j_single.jsonl", [grade_row(*pair) for pair in enumerate(scores)])
+    with pytest.raises(InputError, match=f"--scale {scale}"):
+        script("show_result --judge-model j")
+    assert script(f"show_result --judge-model j --scale {scale}").stdout.split()[-1] == mean
+
+
+def test_a_script_judges_an_exports_answers_under_the_files_name(lab, script):
+    script("gen_api_answer --model weak")
+    rows = [row | {"definition_id": "d1", "tags": ["x"]} for row in answer_rows("Theirs")]
+    write_jsonl(ANSWERS / "weak.jsonl", rows)
+    assert "left out of it: 'tags'" in script("gen_judgment --judge-model judge").stderr
+    assert ["Theirs" in str(prompt.messages) for prompt in lab.sent("judge")] == [True] * 8

@@ -4,7 +4,9 @@ import csv
 import gzip
 import json
 import shutil
+import sqlite3
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 import duckdb
@@ -15,6 +17,8 @@ from hypothesis import strategies as st
 
 import mtjudge
 from mtjudge import InputError
+from mtjudge.benches.questions import read_questions
+from mtjudge.interop.finding import gather
 from mtjudge.interop.reading import read_results
 from support import answer_rows, cli, grade_row, pair_row, write_jsonl
 
@@ -37,6 +41,7 @@ def everything(lab):
 def test_lmsys_scores_give_the_published_means(lab, data):
     done = cli("import", data / "lmsys_judgments/gpt-4_single.jsonl")
     assert "mt-bench is assumed" in done.stderr
+    assert len(done.stdout.splitlines()) == 3  # With the four scores of -1, and the halves.
     assert "took 5,440 of 5,440 rows into mt-bench: 5,440 grades, 5,436 ok" in done.stdout
     with (data / "lmsys_judgments/expected_means.csv").open() as file:
         expected = {row["model"]: row for row in csv.DictReader(file)}
@@ -58,6 +63,8 @@ def test_what_is_reported_of_other_peoples_files_is_what_they_hold(lab, data):
     with (data / "third_party/expected.csv").open() as file:
         files = list(csv.DictReader(file))
     assert len(files) == 13
+    with pytest.raises(InputError, match=r"run from 20 to 95.*--scale 0-100"):
+        lab.db.import_files(data / "third_party" / files.pop()["file"], bench="zh")
     for expected in files:
         name = expected["file"]
         bench = None if name.startswith("en_") else name.partition(".")[0]
@@ -314,14 +321,19 @@ VALUES = st.recursive(
 SOUND = [grade_row(1, 5), pair_row(1, "tie", "tie"), answer_rows("One")[0]]
 SOUND += [{"model_a": "a", "model_b": "b"} | row for row in ARENA_VOTES.values()]
 SOUND += [{"uid": 1, "judge": "j", "model": "m", "games": [{"score": "A>B"}]}]
+OTHER_FIELDS = ["scale", "status", "messages", "user_prompt", "definition_id", "prompt"]
 
 
 @given(st.data())
 def test_a_row_with_any_value_in_any_field_is_taken_or_named(tmp_path_factory, draw):
     row = draw.draw(st.sampled_from(SOUND))
-    field = draw.draw(st.sampled_from([*row, "scale", "status", "messages", "user_prompt"]))
+    field = draw.draw(st.sampled_from([*row, *OTHER_FIELDS]))
     path = tmp_path_factory.getbasetemp() / "any.jsonl"
-    file = read_results(write_jsonl(path, [row | {field: draw.draw(VALUES)}]))
+    try:
+        file = read_results(write_jsonl(path, [row | {field: draw.draw(VALUES)}]))
+    except InputError as refusal:
+        assert (field, "--scale" in str(refusal)) == ("score", True)
+        return
     left_out = sum(len(lines) for note, lines in file.notes.items() if note.effect == "left out")
     assert len(file.items) + left_out == file.rows == 1
     for _, entry in file.entries():
@@ -419,3 +431,252 @@ def test_a_file_deep_in_a_benchs_folder_is_still_that_benchs(lab):
     Path("data/a/model_judgment/old/2023").mkdir(parents=True)
     write_jsonl("data/a/model_judgment/old/2023/j_single.jsonl", [grade_row(1, 5)])
     assert {report["bench"] for report in lab.db.import_files("data")} == {"a"}
+
+
+def chat(*said):
+    """Messages, from texts such as `user: Hello`."""
+    split = (each.split(": ", 1) if isinstance(each, str) else each for each in said)
+    return [{"role": m[0], "content": m[1]} if isinstance(m, list) else m for m in split]
+
+
+def log_row(id_, *said, **more):
+    return {"id": id_, "model": "log", "messages": chat(*said)} | more
+
+
+LOGS = {
+    "long": [
+        log_row(1, "user: Where is my parcel?", "assistant: It left the depot on Monday night."),
+        log_row(2, "user: Hi", "assistant: Hello!", "user: Refund?", "assistant: Within 30 days."),
+    ],
+    "short": [
+        log_row(1, "user: Open today?", "assistant: Nope."),
+        log_row(2, "user: 2+2?", "assistant: Five."),
+    ],
+}
+
+
+def times_shown(lab, rows):
+    prompts = [prompt.messages[-1][1] for prompt in lab.sent("judge")]
+    return [sum(p.count(row["messages"][-1]["content"]) for p in prompts) for row in rows]
+
+
+@pytest.mark.parametrize("rows", LOGS.values(), ids=LOGS)
+def test_a_log_that_is_its_own_bench_is_judged_with_no_reference(lab, rows, capsys):
+    take(lab, rows, "log.jsonl", bench="log.jsonl")
+    assert "without 2 references" in capsys.readouterr().err
+    with pytest.raises(InputError, match=r"'log' would be judged against itself.*question 1, 2"):
+        lab.run(bench="log.jsonl", models=[{"name": "log"}])
+    assert lab.run(bench="log", models=[{"name": "log"}]).complete
+    assert times_shown(lab, rows) == [1, 1]
+
+
+@pytest.mark.parametrize("rows", LOGS.values(), ids=LOGS)
+def test_a_log_is_not_its_own_reference_in_a_bench_that_was_stored_before(lab, rows):
+    lab.run(bench=write_jsonl("log.jsonl", rows).name, answers_only=True)
+    lab.db.import_files("log.jsonl", bench="log")
+    lab.run(bench="log", models=[{"name": "log"}])
+    assert times_shown(lab, rows) == [1, 1]
+
+
+def test_no_run_judges_a_copy_of_the_references_by_them(lab, capsys):
+    rows = LOGS["long"]
+    write_jsonl("log.jsonl", rows)
+    copied = [
+        {"id": row["id"], "choices": [{"turns": [m["content"] for m in row["messages"][1::2]]}]}
+        for row in rows
+    ]
+    take(lab, copied, "m.jsonl", bench="log.jsonl")
+    assert "No run will judge them by those references" in capsys.readouterr().err
+    take(lab, [grade_row(1, 10)], bench="log")
+    answers = answer_rows("An answer that is rather long")
+    take(lab, answers, "x.jsonl")
+    for start in (
+        lambda: lab.run(bench="log", models=[{"name": "m"}]),
+        lambda: lab.run(
+            bench="log.jsonl", models=[{"name": "m"}, "sim-openai/good"], modes=["pairwise-all"]
+        ),
+        lambda: mtjudge.rejudge(
+            "judge", lab.file(bench="log", models=[{"name": "m"}]), lab.db.path
+        ),
+        lambda: lab.run(
+            models=[{"name": "x"}], judges=[{"model": "sim-openai/judge", "references": "x.jsonl"}]
+        ),
+    ):
+        with pytest.raises(InputError, match="would be judged against itself"):
+            start()
+    assert not lab.simulator.received
+
+
+@pytest.mark.parametrize("file", ["m.jsonl", "sums.jsonl"])
+def test_a_short_answer_that_equals_a_real_reference_is_graded_against_it(lab, file):
+    row = log_row(1, "user: What is 17 + 25?", "assistant: 42")
+    write_jsonl(file, [row])
+    write_jsonl("sums.jsonl", [row | {"expected": "42"}])
+    lab.db.import_files(file, bench="sums.jsonl")
+    lab.run(bench="sums.jsonl", models=[{"name": Path(file).stem}])
+    assert times_shown(lab, [row]) == [2]
+
+
+CALL = {"role": "assistant", "content": None, "tool_calls": [{"function": {"name": "look"}}]}
+IMAGE = {"type": "image_url", "image_url": {"url": "cat.png"}}
+
+
+@pytest.mark.parametrize(
+    ("messages", "cause"),
+    [
+        (chat("assistant: Welcome!", "user: Hi", "assistant: Hello"), "assistant speaks first"),
+        (
+            chat("user: Hi", "user: Anyone?", "assistant: Yes", "user: Oh", "assistant: So"),
+            "user writes twice",
+        ),
+        (chat("user: Hi", "assistant: Wait", "assistant: Yes"), "assistant writes twice"),
+        (chat("user: Hi", "assistant: Yes", "system: Be curt", "user: Oh"), "in the middle"),
+        (chat("user: Hi", "operator: Hello"), "role is not"),
+        (chat("user: Weather?", CALL), "tool call"),
+        (chat("user: Weather?", CALL, "tool: 7 C", "assistant: Cold"), "tool call"),
+        (
+            chat("user: Weather?", ["assistant", [{"type": "tool_use", "name": "look"}]]),
+            "tool call",
+        ),
+        (chat("user: Draw a cat", ["assistant", [IMAGE]]), "only an image"),
+    ],
+)
+@pytest.mark.parametrize("field", ["messages", "conversation_a", "conversation_b"])
+def test_a_conversation_that_cannot_be_paired_is_refused_by_its_line(messages, cause, field):
+    row = {"model": "m"} if field == "messages" else {"model_a": "a", "model_b": "b", "winner": "a"}
+    sound = chat("User: Hi", "Assistant: Hello")
+    rows = [row | {"id": id_, field: each} for id_, each in enumerate([sound, messages])]
+    file = read_results(write_jsonl("m.jsonl", rows))
+    assert [item.asked for item in file.items] == [{1: "Hi"}]
+    [(note, lines)] = file.notes.items()
+    assert (note.effect, cause in note.cause, lines) == ("left out", True, [2])
+
+
+PLAIN = log_row(1, "user: Hi", "assistant: Hello")
+GAME = {"score": "A>B", "prompt": chat("system: Judge.", "user: Which?"), "tokens": 9}
+
+
+@pytest.mark.parametrize(
+    ("row", "named"),
+    [
+        (log_row(1, "system: Be kind.", "user: Hi", "assistant: Hello"), "a system message"),
+        (
+            log_row(1, ["user", [{"text": "Hi"}, IMAGE]], "assistant: Hello"),
+            "a message's 'image_url' part",
+        ),
+        (
+            PLAIN
+            | {"context": ["A note."], "tags": ["x"], "metadata": {"plan": "pro"}, "blank": []},
+            "'context', 'metadata', 'tags'",
+        ),
+        (log_row(1, "user: Hi", ["assistant", {"answer": "Hello", "thought": "Hm"}]), "'thought'"),
+        (
+            log_row(1, "user: Hi", "assistant: Hello", "user: Bye"),
+            "a last message that has no reply",
+        ),
+        (PLAIN | {"choices": [{"message": {"content": "Hey"}}]}, "'choices'"),
+        ({"id": 1, "choices": [{"index": 0, "turns": ["Hello"], "seed": 0}]}, "'seed'"),
+        (grade_row(1, 5, reviewer="Ann", tstamp=1), "'reviewer'"),
+        (
+            {"uid": 1, "judge": "j", "model": "m", "baseline": "b", "games": [GAME]},
+            "'tokens', the rest of the judge's 'prompt'",
+        ),
+        (
+            {"model_a": "a", "model_b": "b", "winner": "a", "conversation_a": PLAIN["messages"]},
+            "the models' replies",
+        ),
+    ],
+)
+def test_whatever_is_left_out_of_a_row_is_named(row, named):
+    [batch] = gather([write_jsonl("log.jsonl", [row])], "new", None, lambda _: None, print)
+    [note] = batch.files[0].report("new")["notes"]
+    assert (note["cause"], note["lines"]) == (f"left out of it: {named}", [1])
+
+
+def test_what_the_bench_keeps_is_not_said_to_be_left_out(lab):
+    said = "system: Be kind.", "user: Hi", "assistant: Hello", "user: And?", "assistant: Bye"
+    row = log_row(1, *said, context="A note.", tags=["x"], category="c")
+    assert take(lab, [row], "log.jsonl", bench="log.jsonl")["notes"] == []
+    other = log_row(1, "system: Be rude.", "user: Hi", "assistant: Go", *said[3:], category="d")
+    assert take(lab, [other], "b.jsonl", bench="log")["notes"][-1]["cause"] == (
+        "left out of it: 'category', a system message, "
+        "earlier replies that are not the bench's history"
+    )
+
+
+def test_fastchats_own_bookkeeping_is_named_once_for_all_files(lab, capsys):
+    rows = [row | {"answer_id": "x", "tstamp": 1.5} for row in answer_rows("One")]
+    folder("a", rows, j_single=[grade_row(1, 5, tstamp=2)])
+    assert [report["notes"] for report in lab.db.import_files("data")] == [[], []]
+    assert capsys.readouterr().err == "These fields are not stored: 'answer_id', 'tstamp'.\n"
+
+
+def grades(*scores, **more):
+    rows = [grade_row(id_, score, **more) for id_, score in enumerate(scores)]
+    return write_jsonl("j.jsonl", rows)
+
+
+@pytest.mark.parametrize(
+    ("scores", "prompt", "scale"),
+    [
+        ([5, 6, 7, 8, 10, *range(15, 100, 5)], None, (0, 100)),
+        ([7, 9, 10, 8, 6, 9, 9, 14, 18, 20, 9, 8], None, (0, 100)),
+        ([0, 3, 4, 5, 5, 4, 2, 3], None, (0, 5)),
+        ([0.2, 0.9, 1], None, (0, 1)),
+        ([1, 1, 1, 1, 1, 0], None, (0, 1)),
+        ([0, 9, 8, 7, 10], "Rate it on a scale of 0 to 10.", (0, 10)),
+    ],
+)
+def test_scores_that_show_another_scale_are_refused_until_it_is_given(scores, prompt, scale):
+    path = grades(*scores, user_prompt=prompt)
+    with pytest.raises(InputError, match=r"j\.jsonl:\d+: .*as in --scale {}-{}\.".format(*scale)):
+        read_results(path)
+    assert [entry.score for _, entry in read_results(path, scale).entries()] == scores
+
+
+def test_a_stated_scale_stands_unless_most_scores_are_off_it():
+    file = read_results(grades(0, 2, 3), (1, 10))
+    assert [entry.score for _, entry in file.entries()] == [None, 2, 3]
+    with pytest.raises(InputError, match="off the scale of 1 to 5"):
+        read_results(grades(3, 70, 80), (1, 5))
+
+
+@pytest.mark.parametrize(
+    ("scores", "prompt"), [([1, 3, 4, 5] * 5, None), ([4, 5], "Rate it on a scale from 1 to 5.")]
+)
+def test_scores_that_fit_but_seem_to_be_on_a_shorter_scale_get_a_note(scores, prompt):
+    path = grades(*scores, user_prompt=prompt)
+    assert ["--scale" in note.cause for note in read_results(path).notes] == [True]
+    assert not read_results(path, (1, 5)).notes
+
+
+def test_a_value_that_the_judges_reply_contradicts_is_taken_and_named(lab):
+    replies = ["Poor. Rating: [[3]]", "First [[3]], but no. [[10]]", "Rating: 4", "[[0]]", "Good."]
+    rows = [grade_row(id_, 10, judgment=reply) for id_, reply in enumerate(replies)]
+    rows += [
+        pair_row(1, "model_1", "model_1", g1_judgment="[[A]]", g2_judgment="[[B]]"),
+        pair_row(2, "model_1", "model_1", g1_judgment="[[A]]", g2_judgment="[[A]]"),
+        {"uid": 3, "judge": "j", "model": "m", "games": [{"score": "A>B", "judgment": "[[B>>A]]"}]},
+    ]
+    found = notes(take(lab, rows, bench="new"))
+    assert (found["other_score"], found["other_winner"]) == ([1, 3, 4], [7, 8])
+    assert lab.sql("select score from grades") == [(10,)] * 5
+
+
+def test_a_database_is_called_one_whatever_its_name(lab, empty_database):
+    for name in ("other.duckdb", "results.jsonl"):
+        with pytest.raises(InputError, match=f"is a DuckDB database.*export DIR --db {name}"):
+            lab.db.import_files(shutil.copy(empty_database, name))
+    with closing(sqlite3.connect("logs.db")) as other:
+        other.execute("create table logs (id)")
+    with pytest.raises(InputError, match="is an SQLite database"):
+        lab.db.import_files("logs.db")
+
+
+@pytest.mark.parametrize("half", ["5E-01", "5.00e-1", "0,5", ".50", "+0.5", "5,0E-01"])
+def test_numbers_are_read_as_spreadsheets_write_them(half):
+    row = {"turns": ["a", "b"], "history": ["c"], "first_turn": "2.00E+00"}
+    write_jsonl("q.jsonl", [row | {"required_temperature": half}])
+    [question], _ = read_questions(Path("q.jsonl"))
+    assert (question.required_temperature, question.first_turn) == (0.5, 2)
+    assert [e.score for _, e in read_results(grades(half), (0, 1)).entries()] == [0.5]

@@ -15,9 +15,10 @@ from mtjudge.api.progress import Progress
 from mtjudge.config.schema import Scale
 from mtjudge.errors import Error, InputError, suggest
 from mtjudge.interop import exporting
+from mtjudge.interop.entries import BOOKKEEPING
 from mtjudge.interop.finding import Batch, gather
 from mtjudge.interop.importing import Import
-from mtjudge.interop.reading import stated_scale
+from mtjudge.interop.scales import stated_scale
 from mtjudge.store.connections import held_to_write, make_folder_for
 from mtjudge.store.locks import running_process
 from mtjudge.store.reader import Reader, stored_bench
@@ -43,7 +44,11 @@ def import_files(
     batches = gather(files, named, ends, partial(stored_bench, database), progress.notice)
     for notice in dict.fromkeys(notice for batch in batches for notice in batch.bench.notices):
         progress.notice(notice)
-    return store(database, batches, progress)
+    report = store(database, batches, progress)
+    items = (item for batch in batches for file in batch.files for item in file.items)
+    if unstored := {field for item in items for field in item.left_out & BOOKKEEPING}:
+        progress.notice(f"These fields are not stored: {', '.join(sorted(unstored))}.")
+    return report
 
 
 def store(database: Path, batches: list[Batch], progress: Progress) -> pyarrow.Table:

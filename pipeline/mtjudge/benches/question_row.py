@@ -5,6 +5,7 @@ import re
 from mtjudge.benches import cells
 from mtjudge.benches.cells import Conversation
 from mtjudge.benches.columns import Layout, only
+from mtjudge.benches.numbers import number
 from mtjudge.config.definitions import Question, Reference
 from mtjudge.display import counted
 from mtjudge.errors import InputError
@@ -41,11 +42,11 @@ def _conversation(row: Row, layout: Layout) -> Conversation:
     filled = layout.filled(row, "turns")
     if 0 in filled:
         raise InputError(f"'{only(filled[0])[0]}' counts from 0. Number the turns from 1.")
-    parts = [_turn(filled[number]) for number in sorted(filled)]
+    parts = [_turn(filled[n]) for n in sorted(filled)]
     if not parts or not parts[0].turns:
         raise InputError("the question is blank. Write it, or delete the row.")
     if len(filled) < max(filled):
-        gap = next(number for number in range(1, max(filled)) if number not in filled)
+        gap = next(n for n in range(1, max(filled)) if n not in filled)
         raise InputError(f"turn {gap} is blank, but a later one is not. Fill it in, or close up.")
     if len(parts) > 1 and any(part != Conversation(part.turns[:1]) for part in parts):
         raise InputError("the turns are both in a list and in numbered columns. Keep one form.")
@@ -78,14 +79,16 @@ def _history(row: Row, layout: Layout, talk: Conversation) -> tuple[tuple[str, .
             "Give the assistant's reply to every turn but the last."
         )
     typed = cells.text(*layout.cell(row, "first_turn")) or str(count if talk.history else 1)
-    if (
-        not (found := re.fullmatch(r"\s*(\d{1,4})(\.0)?\s*", typed))
-        or not 0 < int(found[1]) <= count
-    ):
+    if (first_turn := turn_number(typed)) is None or first_turn > count:
         raise InputError(f"'first_turn' must be the number of a turn, from 1 to {count}.")
-    if int(found[1]) > 1 and not (history or talk.history):
+    if first_turn > 1 and not (history or talk.history):
         raise InputError("'first_turn' skips turns that have no reply. Add them as 'history'.")
-    return history or talk.history, int(found[1])
+    return history or talk.history, first_turn
+
+
+def turn_number(value: object) -> int | None:
+    turn = number(value)
+    return int(turn) if turn and turn.is_integer() and 1 <= turn <= MAX_TURNS else None
 
 
 def _reference(row: Row, layout: Layout, talk: Conversation, only_last: bool) -> Reference:
@@ -111,7 +114,7 @@ def _reference(row: Row, layout: Layout, talk: Conversation, only_last: bool) ->
 
 def given_reference(row: Row, layout: Layout, unpack: bool) -> Reference:
     """The row's expected answers, from numbered columns or a list; `unpack` one that is text."""
-    filled = {number: only(named) for number, named in layout.filled(row, "reference").items()}
+    filled = {n: only(named) for n, named in layout.filled(row, "reference").items()}
     if 0 in filled:
         raise InputError(f"'{filled[0][0]}' counts from 0. Number the turns from 1.")
     if filled.keys() == {1}:
@@ -124,9 +127,11 @@ def given_reference(row: Row, layout: Layout, unpack: bool) -> Reference:
 
 
 def _temperature(name: str, value: object) -> float | None:
-    if (typed := cells.text(name, value)) and not re.fullmatch(r"\s*(\d?[.,]\d+|\d)\s*", typed):
+    if not (typed := cells.text(name, value)):
+        return None
+    if (temperature := number(typed)) is None or not 0 <= temperature < 10:
         raise InputError(f"'{name}' must be a number such as 0.7. Mend it, or leave it blank.")
-    return float(typed.replace(",", ".")) if typed else None
+    return temperature
 
 
 def _tags(name: str, value: object) -> tuple[str, ...]:

@@ -127,6 +127,7 @@ def gen_judgment(
 
 @app.command("show_result", cls=taking_lists("--model-list"))
 def show_result(
+    context: typer.Context,
     bench_name: BenchName = "mt_bench",
     input_file: Annotated[Path | None, Option(help="Default: the judge's file.")] = None,
     judge_model: JudgeModel = "gpt-4",
@@ -139,10 +140,13 @@ def show_result(
     """Print FastChat's tables from a file of judgments."""
     from mtjudge.cli.formats import print_text, warn
     from mtjudge.fastchat import showing
-    from mtjudge.interop.reading import read_results, stated_scale
+    from mtjudge.interop.reading import read_results
+    from mtjudge.interop.scales import stated_scale
 
     path = input_file or showing.find_judgments(bench_name, judge_model, mode)
-    file, models = read_results(path, stated_scale(scale)), model_list or []
+    source = context.get_parameter_source("scale")
+    stated = stated_scale(scale) if source and source.name != "DEFAULT" else None
+    file, models = read_results(path, stated), model_list or []
     if mode is Mode.SINGLE:
         shown = showing.show_scores(file, models, by_turn=bench_name == "mt_bench")
     else:

@@ -7,6 +7,7 @@ from itertools import chain
 from mtjudge.display import counted
 from mtjudge.engine.graph import Task, WorkGraph
 from mtjudge.engine.job import Job
+from mtjudge.engine.self_judging import judged_against_themselves
 from mtjudge.errors import refuse
 from mtjudge.judging.lineups import NOBODY, Lineup
 from mtjudge.providers.parameters import RAISED_CAP, Adaptations
@@ -43,6 +44,7 @@ def batch_notices(batches: dict[int, list[BatchRecord]]) -> Iterator[str]:
 def recall(job: Job, reader: Reader, retry: Collection[str]) -> History:
     models = [lineup.model for lineup in job.lineups if not lineup.judge]
     judges = [id_ for id_, caller in job.callers.items() if caller.role == "judge"]
+    refuse(list(judged_against_themselves(job, reader)))
     supplied = list(_supplied(job, reader))
     batches = open_batches(job, reader)
     results = reader.results(models, judges)

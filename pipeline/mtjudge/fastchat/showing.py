@@ -12,6 +12,8 @@ from mtjudge.fastchat.setting import bench_folder
 from mtjudge.interop import layout
 from mtjudge.interop.entries import ResultFile
 
+_DOUBTS = ("other_score", "other_winner", "doubtful_scale", "parts_left_out")
+
 
 class Shown(NamedTuple):
     tables: str
@@ -40,9 +42,9 @@ def describe_counts(shown: Shown) -> Iterator[str]:
 
 
 def describe_notes(file: ResultFile) -> Iterator[str]:
-    """What does not count."""
+    """What does not count, and what casts doubt on a figure."""
     for note, lines in file.notes.items():
-        if note.effect != "kept":
+        if note.effect != "kept" or note.code in _DOUBTS:
             rows = counted(len(lines), "row")
             yield f"{file.path}: {note.effect}, {rows}: {note.cause} ({name_lines(sorted(lines))})"
 

@@ -14,6 +14,7 @@ from mtjudge.interop import layout
 from mtjudge.interop.entries import ResultFile
 from mtjudge.interop.finding import Batch
 from mtjudge.interop.fitting import fit
+from mtjudge.interop.provenance import Provenance
 from mtjudge.interop.reading import read_results
 from mtjudge.store.connections import open_or_empty
 from mtjudge.store.reader import Reader
@@ -54,8 +55,10 @@ def take_answers(database: Path, bench: Bench, paths: Mapping[str, Path]) -> dic
     """Import each file, unless it holds just what its model's current version answered."""
     files = _read(bench, paths)
     progress = Progress(quiet=False)
-    for line in (line for file in files.values() for line in describe_notes(file)):
-        progress.notice(line)
+    for file in files.values():
+        file.notes.update(file.parts_left_out())
+        for line in describe_notes(file):
+            progress.notice(line)
     said = {name: _answers_in(file) for name, file in files.items()}
     with open_or_empty(database) as connection:
         reader = Reader(connection)
@@ -88,6 +91,9 @@ def _read(bench: Bench, paths: Mapping[str, Path]) -> dict[str, ResultFile]:
     )
     remedy = "Check --bench-name, and that the file is in that bench's folder."
     refuse([p for file in files.values() if (p := fit(file, bench.name, questions, remedy))])
+    # To a script a file is its model, so an export's answers must not be kept apart.
+    for item in (item for file in files.values() for item in file.items):
+        item.author = Provenance()
     return files
 
 

@@ -1,9 +1,9 @@
 """A row of answers, as FastChat and Arena-Hard write it."""
 
 from mtjudge.benches.question_row import MAX_TURNS
-from mtjudge.interop import fields
+from mtjudge.interop import fields, messages
 from mtjudge.interop.entries import FAILED_CALL, Entry, Item, Note
-from mtjudge.tables import Row
+from mtjudge.interop.fields import Fields
 
 _FAILED = Note("error_text", "no value", f"the answer is {FAILED_CALL}")
 _NULL = Note("null_answer", "no value", "an answer is null, or not text")
@@ -12,15 +12,18 @@ _LOOKS_FAILED = Note("error_word", "kept", "an answer is only the word ERROR")
 _MORE_CHOICES = Note("more_choices", "kept", "several choices; the first is taken, as in FastChat")
 
 
-def read_answers(row: Row) -> Item:
+def read_answers(row: Fields) -> Item:
     item = fields.item_of(row)
     match fields.listed(row.get("choices")):
-        case [{"turns": list(turns)}, *others]:
-            texts = [fields.content(turn) for turn in turns]
+        case [{"turns": list()} as first, *others]:
+            choice = Fields(first)
+            texts = [messages.content(turn, item) for turn in choice.get("turns")]
+            item.left_out |= choice.unread() - {"'index'"}
             item.notes += [_MORE_CHOICES] if others else []
-        case _:
-            texts = fields.said_by("assistant", row.get("messages"))
-            item.asked = fields.by_turn(fields.said_by("user", row.get("messages")))
+        case other:
+            item.left_out |= {"'choices'"} if other else set()
+            asked, texts, item.system = messages.conversation(row.get("messages"), item)
+            item.asked = fields.by_turn(asked)
     if not 0 < len(texts) <= MAX_TURNS:
         raise fields.UnreadableError(f"it holds no answer, or more than {MAX_TURNS:,}")
     model = fields.text(fields.first(row, "model_id", "model")) or ""

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
 from mtjudge.config.schema import Scale
+from mtjudge.errors import some
+from mtjudge.interop.provenance import Provenance
 from mtjudge.judging.markers import Choice
 
 FileKind = Literal["answers", "grades", "verdicts", "votes"]
@@ -14,6 +16,8 @@ Effect = Literal["left out", "no value", "kept"]
 
 FAILED_CALL = "$ERROR$"
 """What FastChat stores in place of a reply that never came."""
+BOOKKEEPING = {"'answer_id'", "'ans_id'", "'tstamp'", "'token_len'"}
+"""Nearly every file has these, so an import names them once, and not for each file."""
 
 
 class Note(NamedTuple):
@@ -73,10 +77,17 @@ class Item:
     category: str | None = None
     asked: dict[int, str] = field(default_factory=dict)
     """The user's messages by turn, where the row has them."""
+    system: str = ""
     entries: list[Entry] = field(default_factory=list)
     votes: list[Vote] = field(default_factory=list)
     scale: Scale | None = None
+    """None for the usual one."""
+    scores: list[float] = field(default_factory=list)
+    """As written, on the scale or off it, unless the row states its own scale."""
+    author: Provenance = field(default_factory=Provenance)
     notes: list[Note] = field(default_factory=list)
+    left_out: set[str] = field(default_factory=set)
+    """The fields and the parts of messages that are not stored."""
 
     @property
     def turns(self) -> list[int]:
@@ -102,10 +113,25 @@ class ResultFile:
     def entries(self) -> Iterator[tuple[Item, Entry]]:
         return ((item, entry) for item in self.items for entry in item.entries)
 
+    def parts_left_out(self) -> dict[Note, list[int]]:
+        """Of the rows that are taken. Parts that the same rows hold share a note."""
+        lines: defaultdict[str, list[int]] = defaultdict(list)
+        for item in self.items:
+            for part in item.left_out - BOOKKEEPING:
+                lines[part].append(item.line)
+        parts: defaultdict[tuple[int, ...], list[str]] = defaultdict(list)
+        for part in sorted(lines):
+            parts[tuple(sorted(lines[part]))].append(part)
+        return {
+            Note("parts_left_out", "kept", f"left out of it: {some(names, 40)}"): list(where)
+            for where, names in parts.items()
+        }
+
     def report(self, bench: str) -> dict[str, Any]:
         entries = [entry for _, entry in self.entries()]
         votes = sum(len(item.votes) for item in self.items)
-        notes = [(note, sorted(set(lines))) for note, lines in self.notes.items() if lines]
+        noted = self.notes | self.parts_left_out()
+        notes = [(note, sorted(set(lines))) for note, lines in noted.items() if lines]
         notes.sort(key=lambda pair: get_args(Effect).index(pair[0].effect))
         return {
             "file": str(self.path),

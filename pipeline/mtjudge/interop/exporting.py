@@ -11,6 +11,7 @@ from mtjudge.config.definitions import Definition
 from mtjudge.config.versions import Version, Versions
 from mtjudge.errors import InputError, some
 from mtjudge.interop import layout
+from mtjudge.interop.provenance import signed
 from mtjudge.interop.writing import Row, StoredBench
 from mtjudge.store.reader import Reader
 
@@ -125,13 +126,15 @@ def _files(
     by_name = sorted(versions.by_id.values(), key=lambda v: (v.name, v.number))
     models = [version.id for version in by_name if version.kind == "model"]
     for version in by_name:
-        name = layout.file_name(version.label)
+        name, author = layout.file_name(version.label), version.definition
         if version.kind == "model":
-            yield f"{layout.ANSWERS}/{name}.jsonl", stored.answer_rows(version.id)
+            yield f"{layout.ANSWERS}/{name}.jsonl", signed(stored.answer_rows(version.id), author)
         elif version.kind == "judge":
-            yield f"{layout.JUDGMENTS}/{name}_single.jsonl", stored.grade_rows(version.id, models)
             players = _baseline_last(reader, bench.id, version.id, versions, models)
-            yield f"{layout.JUDGMENTS}/{name}_pair.jsonl", stored.pair_rows(version.id, players)
+            grades = stored.grade_rows(version.id, models)
+            pairs = stored.pair_rows(version.id, players)
+            yield f"{layout.JUDGMENTS}/{name}_single.jsonl", signed(grades, author)
+            yield f"{layout.JUDGMENTS}/{name}_pair.jsonl", signed(pairs, author)
     yield f"{layout.JUDGMENTS}/votes.jsonl", reader.dicts(_VOTES, [bench.id])
 
 

@@ -1,10 +1,10 @@
 """The fields that rows of every kind share. A row with a bad one is left out."""
 
-import re
 from typing import Any
 
 from mtjudge.benches.cells import written_list
-from mtjudge.benches.question_row import MAX_TURNS
+from mtjudge.benches.numbers import number
+from mtjudge.benches.question_row import MAX_TURNS, turn_number
 from mtjudge.display import well_formed
 from mtjudge.interop.entries import Item, Note
 from mtjudge.tables import Row
@@ -17,6 +17,23 @@ _LONGEST_NAME = 300
 
 class UnreadableError(Exception):
     """The message is the cause. It holds no value from the row, so that like rows are grouped."""
+
+
+class Fields(dict[str, Any]):
+    """A row, or an object in one, that knows what has been read, so the rest can be named."""
+
+    def __init__(self, row: Row) -> None:
+        super().__init__(row)
+        self._read: set[str] = set()
+
+    def get(self, field: str, default: Any = None) -> Any:
+        self._read.add(field)
+        return super().get(field, default)
+
+    def unread(self) -> set[str]:
+        """The quoted names of the other fields that hold something."""
+        others = self.keys() - self._read
+        return {f"'{str(field)[:40]}'" for field in others if self[field] not in (None, "", [], {})}
 
 
 def first(row: Row, *fields: str) -> Any:
@@ -41,14 +58,8 @@ def listed(value: object) -> list[Any] | None:
     return value if isinstance(value, list) else written_list(value)
 
 
-def number(value: object) -> float | None:
-    written = str(value).strip().replace(",", ".")
-    is_one = re.fullmatch(r"-?\d{1,9}(\.\d+)?([eE][-+]?\d{1,2})?", written, re.ASCII)
-    return float(written) if is_one else None
-
-
 def is_true(value: object) -> bool:
-    return str(value).strip().lower() in ("true", "yes", "1", "1.0")
+    return str(value).strip().lower() in ("true", "yes") or number(value) == 1
 
 
 def item_of(row: Row) -> Item:
@@ -62,10 +73,9 @@ def turn_of(row: Row, item: Item) -> int:
     if "turn" not in row:
         item.notes.append(NO_TURN)
         return 1
-    turn = number(row["turn"])
-    if turn is None or turn % 1 or not 1 <= turn <= MAX_TURNS:
+    if (turn := turn_number(row.get("turn"))) is None:
         raise UnreadableError(f"'turn' is not a number from 1 to {MAX_TURNS:,}")
-    return int(turn)
+    return turn
 
 
 def pair(row: Row, one: str, other: str) -> tuple[str, str]:
@@ -73,25 +83,6 @@ def pair(row: Row, one: str, other: str) -> tuple[str, str]:
     if models[0] == models[1]:
         raise UnreadableError("a model meets itself")
     return models
-
-
-def said_by(role: str, messages: object) -> list[str | None]:
-    return [
-        content(message)
-        for message in listed(messages) or ()
-        if isinstance(message, dict) and message.get("role") == role
-    ]
-
-
-def content(said: object) -> str | None:
-    """The text of a message, out of whatever the tool that saved it wrapped it in."""
-    match said:
-        case {"content": list(parts)}:
-            texts = [part.get("text") if isinstance(part, dict) else part for part in parts]
-            return "\n".join(filter(None, map(text, texts)))
-        case {"content": {"answer": inner}} | {"content": inner}:
-            return text(inner)
-    return text(said)
 
 
 def by_turn(messages: list[str | None]) -> dict[int, str]:

@@ -14,6 +14,7 @@ from mtjudge.interop import layout
 from mtjudge.interop.entries import ResultFile
 from mtjudge.interop.fitting import fit, grown
 from mtjudge.interop.reading import NotResultsError, read_results
+from mtjudge.interop.references import without_own_references
 from mtjudge.tables import SUFFIXES
 
 _ASSUMED = "mt-bench"
@@ -53,7 +54,8 @@ def gather(
         questions = {question.id: question for question in batch.bench.questions}
         problems += filter(None, (fit(f, batch.bench.name, questions) for f in batch.files))
     refuse(problems)
-    return fitted
+    path = Path(bench or "").expanduser()
+    return [Batch(without_own_references(found, path, files), files) for found, files in fitted]
 
 
 def _joined(batches: Iterable[Batch]) -> list[Batch]:

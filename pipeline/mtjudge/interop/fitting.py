@@ -61,6 +61,7 @@ def fit(
             file.notes[note].append(item.line)
         if question and not any(note.effect == "left out" for note in notes):
             kept.append(item)
+            _compare_setting(item, question)
             if checks := _same_wording(item, question):
                 compared += 1
                 reworded += [] if all(checks) else [item.line]
@@ -82,6 +83,9 @@ def _trim(item: Item, question: Question) -> list[Note]:
     if not answers:
         return [_UNKNOWN_TURN]
     notes = [_EXTRA_TURNS] if item.turns[-1] > asked[-1] else []
+    earlier = zip(item.entries, question.history[: question.first_turn - 1], strict=False)
+    if any(e.turn not in asked and (e.text or "").split() != own.split() for e, own in earlier):
+        item.left_out.add("earlier replies that are not the bench's history")
     notes += [_FEWER_TURNS] if len(answers) < len(asked) else []
     # FastChat goes on after a failed turn, and shows the model $ERROR$ as its own reply.
     sound = {0} if not question.history else set(range(len(question.turns)))
@@ -93,6 +97,14 @@ def _trim(item: Item, question: Question) -> list[Note]:
             sound.add(answer.turn)
     item.entries = answers
     return list(dict.fromkeys(notes))
+
+
+def _compare_setting(item: Item, question: Question) -> None:
+    """What a row says of its question is lost only where the bench says otherwise."""
+    if item.system and item.system.split() != (question.system or "").split():
+        item.left_out.add("a system message")
+    if item.category and item.category.strip() != question.category.strip():
+        item.left_out.add("'category'")
 
 
 def _same_wording(item: Item, question: Question) -> list[bool]:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from mtjudge.config.definitions import Kind
 from mtjudge.config.schema import Scale
 from mtjudge.interop.entries import Entry, Item, ResultFile
+from mtjudge.interop.provenance import Provenance
 from mtjudge.judging.lineups import NOBODY
 from mtjudge.store.records import ResultKey, ResultRecord
 
@@ -48,6 +49,7 @@ class Group:
 
     kind: Kind
     label: str
+    author: Provenance
     parts: list[list[Found]] = field(default_factory=list)
     """One for each file."""
     scales: set[Scale | None] = field(default_factory=set)
@@ -78,15 +80,16 @@ def agreeing(found: Iterable[Found]) -> Iterator[Group]:
     """Each file joins the first group that it agrees with."""
     parts: defaultdict[object, list[Found]] = defaultdict(list)
     for each in found:
-        parts[each.file, _author(each.entry), each.item.scale].append(each)
-    groups: defaultdict[tuple[Kind, str], list[Group]] = defaultdict(list)
+        parts[each.file, _name(each.entry), each.item.author.id, each.item.scale].append(each)
+    groups: defaultdict[object, list[Group]] = defaultdict(list)
     for part in parts.values():
-        author = _author(part[0].entry)
-        if not any(group.take(part) for group in groups[author]):
-            groups[author].append(Group(*author))
-            groups[author][-1].take(part)
+        name = _name(part[0].entry)
+        author = max((each.item.author for each in part), key=lambda author: bool(author.judge))
+        if not any(group.take(part) for group in groups[name, author.id]):
+            groups[name, author.id].append(Group(*name, author))
+            groups[name, author.id][-1].take(part)
     return (group for of_author in groups.values() for group in of_author)
 
 
-def _author(entry: Entry) -> tuple[Kind, str]:
+def _name(entry: Entry) -> tuple[Kind, str]:
     return ("judge", entry.judge) if entry.judge else ("model", entry.model)

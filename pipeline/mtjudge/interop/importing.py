@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import get_args
 
 from mtjudge.benches.bench import Bench
-from mtjudge.config.definitions import FROM_RESULTS, Definition, Kind
-from mtjudge.config.versions import Version
+from mtjudge.config.definitions import FROM_RESULTS, Definition, Imported, Kind
+from mtjudge.config.versions import Version, differences
 from mtjudge.interop.entries import FileKind, Note, ResultFile
 from mtjudge.interop.finding import Batch
 from mtjudge.interop.fitting import shows
 from mtjudge.interop.grouping import Found, Group, agreeing, value_of
-from mtjudge.interop.placing import Label, Placer, imported_versions, split_label
+from mtjudge.interop.placing import Label, Placer, split_label
+from mtjudge.interop.provenance import definition_id
 from mtjudge.interop.votes import ANONYMOUS, keyed
 from mtjudge.judging.lineups import NOBODY
 from mtjudge.store.reader import Reader
@@ -20,23 +21,32 @@ from mtjudge.store.writer import Writer
 
 _VALUES = ("status", "cause", "message", "text", "score", "choice", "weight", "truncated")
 _OTHER_ANSWER = Note("other_answer", "kept", "the judge's prompt does not hold the stored answer")
+_JUDGED = Note("already_judged", "left out", "the same judge's stored result differs, and stays")
 
 
 class Import:
     def __init__(self, reader: Reader, writer: Writer, batches: Sequence[Batch]) -> None:
-        self._writer, self._batches = writer, batches
+        self._reader, self._writer, self._batches = reader, writer, batches
         self._versions = reader.versions()
         self._stored_ids = set(self._versions.by_id)
         labels = {label for batch in batches for file in batch.files for label in _labels(file)}
+        ids = {item.author.id for batch in batches for file in batch.files for item in file.items}
         known: dict[Kind, list[int]] = {"model": [], "judge": []}
         for kind, label in labels:
-            known[kind] += [v.id for v in imported_versions(self._versions, kind, label)]
+            known[kind] += [
+                version.id
+                for version in self._versions.named(kind, split_label(label)[0])
+                if isinstance(version.definition, Imported)
+                or definition_id(version.definition) in ids
+            ]
         self._stored = reader.records(known["model"], known["judge"])
         self._placer = Placer(self._versions, labels, self._stored)
         self._answers: Counter[int] = Counter()
         self._judgments: Counter[int] = Counter()
         """By version, as `_answers` is: how many the files hold under its bare name."""
         self._gaining: set[int] = set()
+        self._exported: set[int] = set()
+        """The versions that rows with a definition went to."""
 
     @property
     def notices(self) -> list[str]:
@@ -97,6 +107,7 @@ class Import:
     def _add(self, group: Group, tally: Counter[int]) -> Version[Definition]:
         author = self._placer.author_of(group)
         tally[author.id] += 0 if split_label(group.label)[1] else len(group)
+        self._exported |= {author.id} if group.author.id else set()
         for part in group.parts:
             self._add_results(part, author.id)
         return author
@@ -113,7 +124,9 @@ class Import:
                 results.append(self._stored[place])
                 sources.append(source)
                 each.file.new += 1
-            elif value_of(old) == value_of(entry) and (entry.prompt or entry.reply):
+            elif value_of(old) != value_of(entry):
+                each.file.notes[_JUDGED] += [each.item.line] if value_of(entry) else []
+            elif (entry.prompt or entry.reply) and not old.call_id:
                 texts.append(source)
         self._writer.add_results(results, sources)
         self._writer.fill_in_sources(texts)
@@ -126,6 +139,7 @@ class Import:
             VoteRecord(own, key, v.turn, v.voter, ids[v.model], ids[v.opponent], *v[-2:])
             for own, key, v in keyed(votes)
         ]
+        records = list(self._unless_cast_here(records))
         nameless = [record for record in records if record.voter == ANONYMOUS]
         new = self._writer.add_votes(nameless)
         if 0 < new < len(nameless):
@@ -136,21 +150,54 @@ class Import:
             )
         file.new += new + self._writer.add_votes([r for r in records if r.voter != ANONYMOUS])
 
+    def _unless_cast_here(self, records: Sequence[VoteRecord]) -> Iterator[VoteRecord]:
+        """A vote that `serve` took has a key of its own, which an export does not carry."""
+        keys = {record.vote_key for record in records}
+        stored = self._reader.rows("from _store.votes") if records else ()
+        others = Counter(row[1:7] for row in stored if row[0] not in keys)
+        for record in records:
+            others[record[1:7]] -= 1
+            if others[record[1:7]] < 0:
+                yield record
+
     def _store_versions(self) -> None:
         names = {(v.kind, v.name): None for v in self._versions.by_id.values() if v.kind != "bench"}
         for kind, name in names:
             named = self._versions.named(kind, name)
             current = self._next_current(named)
+            if apart := current if current and self._stays_apart(current, named) else None:
+                current = None
             for version in named:
                 if (is_new := version.id not in self._stored_ids) or version is current:
-                    self._writer.use([Use(version, becomes_current=version is current)])
+                    use = Use(version, version.meta, version.url_digest, version is current)
+                    self._writer.use([use])
                 if version is current:
                     self._versions.note_switch(version, is_new)
-                elif is_new and (self._answers[version.id] or self._judgments[version.id]):
+                elif (
+                    is_new
+                    and version is not apart
+                    and (self._answers[version.id] or self._judgments[version.id])
+                ):
                     self.notices.append(
                         f"The files disagree on the {kind} '{name}'. It means the version with "
                         f"the most results; the others are stored as {name}@v{version.number}."
                     )
+
+    def _stays_apart(self, version: Version[Definition], named: list[Version[Definition]]) -> bool:
+        """An export takes no name from what is called here, nor from a judge that it lacks."""
+        own = next((v for v in named if v.is_current), None)
+        if not own or own is version or version.id not in self._exported:
+            return False
+        is_called = own.url_digest is not None
+        if not is_called and (own.kind == "model" or own.id in self._exported):
+            return False
+        known = not any(isinstance(v.definition, Imported) for v in (own, version))
+        how = f" ({'; '.join(differences(own.definition, version.definition))})" if known else ""
+        self.notices.append(
+            f"The {own.kind} '{own.name}' of these files is not the one that has that name here"
+            f"{how}. Its results are kept apart, as {version.label}."
+        )
+        return True
 
     def _next_current(self, named: list[Version[Definition]]) -> Version[Definition] | None:
         """Judgments that were all stored already change nothing, and nor do votes."""

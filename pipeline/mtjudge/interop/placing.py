@@ -1,7 +1,8 @@
 """Which version of a name some results belong to. Nothing here writes.
 
-They join an imported version that they do not contradict, and else start one. They never join a
-version that is called, since nothing shows that it made them.
+They join an imported version that they do not contradict, and else start one. An export's rows say
+which definition made them, so they stay apart from any other, and a judge's join that very judge.
+Nothing is added to a model that is called: new weights are often served under an old model id.
 """
 
 from collections import defaultdict
@@ -14,6 +15,7 @@ from mtjudge.config.schema import VERSIONED_NAME, Scale
 from mtjudge.config.versions import Version, Versions
 from mtjudge.interop.fitting import shows
 from mtjudge.interop.grouping import Found, Group, value_of
+from mtjudge.interop.provenance import definition_id, with_id
 from mtjudge.judging.lineups import NOBODY
 from mtjudge.store.records import ResultKey, ResultRecord
 
@@ -52,6 +54,8 @@ class Placer:
         """What each label stands for in this import, where nothing speaks against that."""
 
     def author_of(self, group: Group) -> Version[Definition]:
+        if judge := self._defined_judge(group):
+            return judge
         values = [(each, value) for each in group if (value := value_of(each.entry))]
 
         def fit(version: Version[Definition]) -> Fit | None:
@@ -63,16 +67,37 @@ class Placer:
                     if value_of(old) != value:
                         return None
                     held += 1
-            return Fit(already_there=0 < held == len(values))
+            suits = Fit(already_there=0 < held == len(values))
+            own_id = definition_id(version.definition)
+            if not isinstance(version.definition, Imported):
+                return suits if suits.already_there and own_id == group.author.id else None
+            # The first release's exports had no ids, so only their results can show who made them.
+            is_same = own_id == group.author.id if own_id else held
+            return suits if is_same or not group.author.id else None
 
-        def define() -> Imported:
+        def define() -> Definition:
+            if group.author.judge:  # As a sweep would store it, so that either may come first.
+                return group.author.judge
             # By its first file alone, so that a bench's published answers are that very version.
             scale = next(iter(group.scales), None)
-            first = _definition(group.parts[0], scale)
+            first, whole = (
+                with_id(_definition(found, scale), group.author.id)
+                for found in (group.parts[0], group)
+            )
             others = imported_versions(self._versions, group.kind, group.label)
-            return _definition(group, scale) if first in (v.definition for v in others) else first
+            return whole if first in (v.definition for v in others) else first
 
-        return self._choose(group.kind, group.label, fit, define)
+        return self._choose(group.kind, group.label, fit, define, bool(group.author.id))
+
+    def _defined_judge(self, group: Group) -> Version[Definition] | None:
+        """It takes the results even where some contradict its own, as a judge asked twice may."""
+        if group.kind != "judge" or not group.author.id:
+            return None
+        for version in self._versions.named("judge", split_label(group.label)[0]):
+            is_defined = not isinstance(version.definition, Imported)
+            if is_defined and definition_id(version.definition) == group.author.id:
+                return version
+        return None
 
     def judged_in(self, label: str, judgments: Sequence[Found]) -> Version[Definition]:
         """The model whose answers the judge was shown."""
@@ -105,7 +130,8 @@ class Placer:
         kind: Kind,
         label: str,
         fit: Callable[[Version[Definition]], Fit | None],
-        define: Callable[[], Imported],
+        define: Callable[[], Definition],
+        or_called: bool = False,
     ) -> Version[Definition]:
         (name, number), meant = split_label(label), self.meant.get((kind, label))
         reserved = self._reserved[kind, name]
@@ -121,7 +147,8 @@ class Placer:
 
         ranked = [
             (v.number == number, suits, v is meant, v.is_current != bool(number), v.id)
-            for v in imported_versions(self._versions, kind, label)
+            for v in self._versions.named(kind, name)
+            if isinstance(v.definition, Imported) or or_called or v is meant
             if (suits := fit(v)) and may_be(v, suits)
         ]
         if ranked:

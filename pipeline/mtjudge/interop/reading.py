@@ -1,17 +1,21 @@
 """A file of results, of whatever kind its fields say."""
 
+import shlex
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from mtjudge.config.schema import Scale, read_scale
+from mtjudge.config.files import first_bytes
+from mtjudge.config.schema import Scale
 from mtjudge.errors import InputError, some
-from mtjudge.interop import layout
+from mtjudge.interop import layout, provenance
 from mtjudge.interop.answers import read_answers
 from mtjudge.interop.entries import FileKind, Item, Note, ResultFile
-from mtjudge.interop.fields import ID_FIELDS, JUDGE_FIELDS, UnreadableError, name
+from mtjudge.interop.fields import ID_FIELDS, JUDGE_FIELDS, Fields, UnreadableError, name
 from mtjudge.interop.judgments import read_games, read_grade, read_pair
+from mtjudge.interop.provenance import Provenance
+from mtjudge.interop.scales import check_scale
 from mtjudge.interop.votes import read_vote
 from mtjudge.judging.rubrics import USUAL_SCALE
 from mtjudge.tables import Row, read_rows
@@ -28,18 +32,11 @@ class NotResultsError(InputError):
     """Nothing in the file looks like a result."""
 
 
-def stated_scale(written: object) -> Scale | None:
-    """None for the usual one."""
-    try:
-        scale = USUAL_SCALE if written is None else read_scale(written)
-    except ValueError:
-        raise InputError("the scale must be the lowest and highest score, as in 0-100.") from None
-    return None if scale == USUAL_SCALE else scale
-
-
 def read_results(path: Path, scale: Scale | None = None) -> ResultFile:
-    """`scale` is for grades whose rows state none."""
+    """`scale` is for grades whose rows state none; None if the user has not said."""
+    _refuse_a_database(path)
     file = ResultFile(path)
+    authors: dict[str, Provenance] = {}
     kinds: Counter[FileKind] = Counter()
 
     def leave_out(line: int, cause: str) -> None:
@@ -48,7 +45,7 @@ def read_results(path: Path, scale: Scale | None = None) -> ResultFile:
 
     row: Row = {}
     for line, row in read_rows(path, known=_COLUMNS.__contains__, skip=leave_out):
-        if not (found := _reader_for(row, scale)):
+        if not (found := _reader_for(row, None if scale == USUAL_SCALE else scale)):
             leave_out(line, _STRANGE)
             if not kinds and file.rows >= _ROWS_TO_RECOGNISE:
                 break
@@ -60,10 +57,12 @@ def read_results(path: Path, scale: Scale | None = None) -> ResultFile:
             cause = f"no 'judge', so it is named '{judge}' after the file"
             file.notes[Note("no_judge", "kept", cause)].append(line)
         try:
-            item = found[1](row)
+            item = found[1](fields := Fields(row))
         except UnreadableError as problem:
             leave_out(line, str(problem))
             continue
+        item.author = _author(fields, is_judged, authors)
+        item.left_out |= fields.unread()
         file.rows, item.line = file.rows + 1, line
         file.items.append(item)
         for note in dict.fromkeys(item.notes):
@@ -73,10 +72,34 @@ def read_results(path: Path, scale: Scale | None = None) -> ResultFile:
     file.kind = kinds.most_common(1)[0][0]
     _name_models(file)
     _keep_the_last_of_each_key(file)
+    check_scale(file, scale)
     return file
 
 
-def _reader_for(row: Row, scale: Scale | None) -> tuple[FileKind, Callable[[Row], Item]] | None:
+def _refuse_a_database(path: Path) -> None:
+    head = first_bytes(path, 16) if path.is_file() else b""
+    if head[8:12] == b"DUCK":
+        other = shlex.quote(str(path))
+        raise InputError(
+            f"{path}: is a DuckDB database, not a file of results. To read it, give --db {other}. "
+            f"To bring its results here, run 'mtjudge export DIR --db {other}' and import DIR."
+        )
+    if head == b"SQLite format 3\0":
+        raise InputError(
+            f"{path}: is an SQLite database, not a file of results. Save its rows as CSV or JSONL, "
+            "and import that."
+        )
+
+
+def _author(row: Fields, is_judged: bool, seen: dict[str, Provenance]) -> Provenance:
+    if not (id_ := str(row.get("definition_id") or "")):
+        return Provenance()
+    if (written := row.get("definition")) or id_ not in seen:
+        seen[id_] = Provenance(id_, provenance.judge_in(str(written), id_) if is_judged else None)
+    return seen[id_]
+
+
+def _reader_for(row: Row, scale: Scale | None) -> tuple[FileKind, Callable[[Fields], Item]] | None:
     has = row.keys()
     if _is_our_view(row):
         return None

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from mtjudge.config.definitions import digest
-from mtjudge.interop import fields
+from mtjudge.interop import fields, messages
 from mtjudge.interop.entries import Item, Vote
-from mtjudge.interop.fields import UnreadableError
+from mtjudge.interop.fields import Fields, UnreadableError
 from mtjudge.judging.markers import Choice
 from mtjudge.tables import Row
 
@@ -20,18 +20,19 @@ _SPELLINGS: dict[Choice, tuple[str, ...]] = {
 _CHOICES = {word: choice for choice, words in _SPELLINGS.items() for word in words}
 
 
-def read_vote(row: Row) -> Item:
-    if row.get("anony") is not None and not fields.is_true(row["anony"]):
+def read_vote(row: Fields) -> Item:
+    if row.get("anony") is not None and not fields.is_true(row.get("anony")):
         raise UnreadableError("the voter saw the models' names ('anony' is false)")
     names = ("model_a", "model_b") if "model_a" in row else ("model_first", "model_second")
     model, opponent = fields.pair(row, *names)
     written = _winner(row)
     if not (choice := _CHOICES.get(written.lower())):
         raise UnreadableError("'winner' is not model_a, model_b or a tie")
-    asked = _asked(row)
-    if fields.first(row, *fields.ID_FIELDS) is None and not row.keys() & fields.ID_FIELDS:
-        row = row | {"id": "q" + digest(asked or sorted(map(str, row.items())))[:16]}
-    item = fields.item_of(row)
+    has_id = not row.keys().isdisjoint(fields.ID_FIELDS)
+    item = fields.item_of(row) if has_id else Item("", category=fields.text(row.get("category")))
+    asked = _asked(row, item)
+    if not has_id:
+        item.question_id = "q" + digest(asked or sorted(map(str, row.items())))[:16]
     item.asked = fields.by_turn(asked)
     # Chatbot Arena's voters judge the whole conversation, so their vote is on its last turn.
     turn = fields.turn_of(row, item) if "turn" in row else max(item.asked, default=1)
@@ -52,13 +53,20 @@ def keyed(votes: Iterable[tuple[int, Vote]]) -> Iterator[tuple[str, int, Vote]]:
 
 def _winner(row: Row) -> str:
     if "winner" in row:
-        return str(row["winner"]).strip()
+        return str(row.get("winner")).strip()
     marked = [w for w in ("model_a", "model_b", "tie") if fields.is_true(row.get(f"winner_{w}"))]
     return " and ".join(marked)
 
 
-def _asked(row: Row) -> list[str | None]:
-    if messages := fields.said_by("user", row.get("conversation_a")):
-        return messages
+def _asked(row: Row, item: Item) -> list[str | None]:
+    """The user's messages that were replied to. Only the vote and the question are stored."""
+    one, other = (messages.conversation(row.get(f"conversation_{side}"), item) for side in "ab")
+    if one.asked and other.asked and one.asked != other.asked:
+        raise UnreadableError("the user's messages differ between its two conversations")
+    item.system = one.system or other.system
+    if one.replies or other.replies:
+        item.left_out.add("the models' replies")
+    if asked := one.asked or other.asked:
+        return asked[: len(one.replies or other.replies) or None]
     prompt = row.get("prompt")
     return [fields.text(turn) for turn in fields.listed(prompt) or [prompt] if prompt]

@@ -28,7 +28,8 @@ Row = dict[str, Any]
 _RESULTS = """
 select
     question_key, turn, model_id, opponent_id, status, text, score, choice, weight, truncated,
-    call_id, coalesce(content, reply) as reply, prompt_name, prompt,
+    coalesce(content, reply) as reply, prompt_name, prompt,
+    call_id is null and file is not null as is_imported,
     epoch(coalesce(received_at, caller.created_at)) as tstamp
 from _store.results
 join _store.bench_questions using (question_key)
@@ -127,7 +128,7 @@ class StoredBench:
     def _prompt(self, judge_id: int, result: Row) -> tuple[str | None, str | None]:
         """Its name, and the user message."""
         judge = self._versions[judge_id].definition
-        if not isinstance(judge, JudgeDefinition):
+        if not isinstance(judge, JudgeDefinition) or result["is_imported"]:
             return result["prompt_name"], result["prompt"]
         key, turn, models = _match(result)
         question, in_order = self.questions[key], (result["model_id"], result["opponent_id"])
