@@ -72,6 +72,23 @@ def test_every_format_gives_the_same_bench(suffix, rows):
     assert (bench.name, bench.questions) == ("gold-1.2", QUESTIONS)
 
 
+@pytest.mark.parametrize("suffix", ["jsonl", "json", "xlsx", "parquet"])
+def test_a_whole_number_is_an_id_without_its_point(suffix):
+    rows = [{"id": id_, "question": "?", "reference": "x"} for id_ in (1.0, 20.0, 2.5)]
+    WRITERS[suffix](path := Path(f"q.{suffix}"), rows)
+    assert [question.id for question in read_questions(path)[0]] == ["1", "20", "2.5"]
+    assert list(read_references(path)) == ["1", "20", "2.5"]
+
+
+def test_text_and_other_numbers_keep_their_point():
+    Path("q.jsonl").write_text(
+        '{"id": "1.0", "question": "?", "reference": 2.0}\n'
+        '{"id": 1.10, "question": "?"}\n{"id": 3E+01, "question": "?"}'
+    )
+    found = [(each.id, each.reference) for each in read_questions(Path("q.jsonl"))[0]]
+    assert found == [("1.0", ("2.0",)), ("1.10", ()), ("30", ())]
+
+
 def test_the_locale_changes_nothing():
     text = "Golden set\n\n" + "\n\n".join(json.dumps(row, ensure_ascii=False) for row in OWN)
     for encoding in (encodings := ["utf-8", "utf-8-sig", "utf-16"]):

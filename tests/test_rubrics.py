@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 from mtjudge import InputError
 from mtjudge.cli.boards import print_results
 from mtjudge.cli.options import Format
-from mtjudge.judging.rubrics import make_rubric
+from mtjudge.judging.rubrics import make_rubric, placeholders
+from mtjudge.judging.scales import misfit
 from mtjudge.simulator import Completion
 from support import QUESTIONS, write_jsonl
 
-TONE = "Is it polite, {always}?\n5 = warm\n1 = rude"
+TONE = "Is it polite, `{always}`?\n5 = warm\n1 = rude"
 
 
 def judge(name="judge", **keys):
@@ -34,34 +35,79 @@ def judge(name="judge", **keys):
         ("It should have 1-3 sentences and under 100 words. Score 1-5.", (1, 5)),
         ("1-3: poor\n4-6: fair\n7-9: good\n10: perfect", (1, 10)),
         ("Scale: 1 - 10.\n1-3: poor\n4-9: fair", (1, 10)),
+        ("Score 1: bad\nScore 2: fair\nScore 3: good", (1, 3)),
+        ("**1** = PASS\n**0** = FAIL", (0, 1)),
         ("1 if it is right, 0 if it is wrong", (0, 1)),
         ("Check:\n1 - tone\n2 - length\nScore 1-10.", (1, 10)),
     ],
 )
 def test_the_scale_is_read_from_the_rubric(text, scale):
     assert make_rubric(text, None).scale == scale
+    assert not misfit(text, scale)
 
 
 @pytest.mark.parametrize(
     "text",
     [
-        "Politeness, out of 5.",
-        "Politeness, out of five.",
-        "Use a five-point scale.",
-        "It should have 1-3 sentences.",
+        "Start at 10 and deduct 1 for each slip, 3 for a wrong fact",
+        "Subtract 1 if it is rude, 3 if it is wrong.",
+        "Deduct:\n- 1 if rude\n- 3 if wrong",
+        "Step 1: read it. Step 2: check it. Step 3: decide.",
         "Check:\n1. tone\n2. length",
-        "Rate tone 1-5 and accuracy 1-10.",
-        "-1 = wrong, 0 = unsure, 1 = right",
-        "Deduct 1 for each typo and 3 for each lie.",
-        "1 = a source, 2 = two sources, and so on up to 10.",
-        "Rate it from 1 to 1,000.",
-        "Rate it from 0 to 0.5.",
+        "It should have 1-3 sentences.",
+        "It must give the hours, 9:00 to 17:30.",
+        "It must say that 1 + 1 = 2 and 2 + 2 = 4.",
+        "Does it give a clear yes or no?",
     ],
 )
-def test_a_doubtful_scale_must_be_stated(text):
-    with pytest.raises(InputError, match=r"not clear.*'scale: \[1, 5\]'"):
-        make_rubric(text, None)
-    assert make_rubric(text, (0, 3)).scale == (0, 3)
+def test_stray_numbers_and_words_leave_the_usual_scale(text):
+    assert make_rubric(text, None).scale == (1, 10)
+    assert not misfit(text, (1, 10))
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("PASS if polite, otherwise FAIL", "PASS if polite"),
+        ("Is it polite? Answer yes or no.", "yes or no"),
+        ("Give it a letter grade.", "letter grade"),
+        ("Grade its tone, A-F.", "A-F"),
+        ("Politeness, out of five.", "out of five"),
+        ("Use a five-point scale.", "five-point"),
+        ("Start at 100 and deduct 5 for each slip.", "Start at 100"),
+        ("Notez de 1 à 5.", "1 à 5"),
+        ("按1到5分打分", "1到5"),
+        ("Rate whether it covers steps 1 to 3.", "1 to 3"),
+        ("Check:\n1: tone\n2: length", "2: length"),
+        ("Award 1 for tone, 3 for accuracy.", "3 for accuracy"),
+        ("Rate tone 1-5 and accuracy 1-10.", "1-10"),
+        ("Rate it from 1 to 10. Give 0 if it is unsafe.", "0 if"),
+        ("-1 = wrong, 0 = unsure, 1 = right", "-1 = wrong"),
+        ("1 = a source, 2 = two sources, and so on up to 10.", "up to 10"),
+        ("Rate it from 1 to 1,000.", "1 to 1,000"),
+        ("Rate it from 0 to 0.5.", "0 to 0.5"),
+    ],
+)
+def test_words_that_do_not_fit_the_scale_are_named(text, named):
+    assert named in misfit(text, make_rubric(text, None).scale)
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("The reply must: {must_include}", ["{must_include}"]),
+        (
+            "{{Must not}}, { plan } or {{ user.name }}",
+            ["{{Must not}}", "{ plan }", "{{ user.name }}"],
+        ),
+        ("必须包含{要点}", ["{要点}"]),
+        ('It is JSON like {"a": {"b": 1}}, {a: 1} or {}.', []),
+        ("It ends in \\boxed{answer}, \\frac{a}{b} or x^{n}, and names {1, 2} or {0}.", []),
+        ("It has if (x) { return y } and `{name}`.\n```\nprint(f'{name}')\n```", []),
+    ],
+)
+def test_only_a_name_in_braces_is_a_placeholder(text, names):
+    assert placeholders(text) == names
 
 
 FORMS = [
@@ -77,11 +123,12 @@ ASIDES = ["Be strict.", "It should have 2-4 sentences.", "It must cite 3 sources
 asides = st.lists(st.sampled_from(ASIDES), max_size=2)
 
 
-@given(asides, st.sampled_from(FORMS), st.integers(0, 1), st.integers(2, 100), asides)
+@given(asides, st.sampled_from(FORMS), st.integers(0, 1), st.integers(3, 100), asides)
 def test_a_stated_scale_is_found_among_other_numbers(before, form, low, high, after):
     text = "\n".join([*before, form.format(low, high), *after])
     rubric = make_rubric(text, None)
     assert rubric.scale == (low, high)
+    assert not misfit(text, rubric.scale)
     assert f"from {low} to {high}." in rubric.prompts["single-v1"].system
 
 
@@ -145,7 +192,16 @@ def test_an_edited_rubric_pays_for_grades_alone_and_its_undoing_for_nothing(lab)
 
 def test_a_scale_that_contradicts_the_rubric_gets_a_notice(lab, capsys):
     lab.plan(judges=[judge(rubric=TONE, scale=[1, 10])])
-    assert "seems to run from 1 to 5, but 'scale' asks judge for 1 to 10" in capsys.readouterr().err
+    assert "says '5 = warm', but judge scores from 1 to 10" in capsys.readouterr().err
+
+
+def test_removing_a_scale_goes_back_to_the_rubrics_own(lab):
+    for keys in ({"scale": [0, 3]}, {}):
+        lab.run(judges=[judge(rubric="Is it polite?", **keys)])
+    assert lab.sql("select judge, scale_max from scores order by 1") == [
+        ("judge", 10),
+        ("judge@v1", 3),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -154,7 +210,13 @@ def test_a_scale_that_contradicts_the_rubric_gets_a_notice(lab, capsys):
         ({"rubric": "coherance"}, "Did you mean 'coherence'?"),
         ({"rubric": "my rubrics/tone.md"}, "write your own here"),
         ({"rubric": "groundedness"}, "needs documents, and question 1, 3, 4, 2 has none"),
-        ({"rubric": "Out of 5, how polite?"}, "judges[0].rubric: the rubric's scale is not clear"),
+        ({"rubric": "Out of 5, how polite?"}, "judges[0].rubric: the rubric says 'Out of 5"),
+        (
+            {"rubric": "PASS if polite, otherwise FAIL"},
+            "but judge scores from 1 to 10. Set 'scale'",
+        ),
+        ({"rubric": "The reply must: {must_include}"}, "put it in backticks: `{must_include}`."),
+        ({"rubric": "Avoid {{Must not}}", "scale": [0, 1]}, "nothing fills {{Must not}}"),
         ({"rubric": TONE, "scale": [5, 1]}, "must rise from 0 or more"),
         ({"rubric": TONE, "prompts": "p.jsonl"}, "has both 'rubric' and 'prompts'"),
         ({"scale": [1, 5]}, "'scale' goes with 'rubric' or 'prompts'"),

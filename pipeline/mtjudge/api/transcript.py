@@ -4,6 +4,7 @@ from typing import Any, cast
 
 import pyarrow
 
+from mtjudge.benches.ids import find_id
 from mtjudge.config.definitions import BenchDefinition, JudgeDefinition, ModelDefinition, Question
 from mtjudge.config.versions import Versions
 from mtjudge.errors import InputError, some
@@ -78,10 +79,11 @@ def _find_question(
     reader: Reader, versions: Versions, question_id: str, bench: str | None
 ) -> tuple[int, int, Question]:
     benches = versions.benches(bench)
+    id_ = find_id(question_id, lambda each: any(reader.questions(v.id, each) for v in benches))
     found = {
         v.label: (v.id, *hit)
         for v in benches
-        for hit in reader.questions(v.id, question_id).items()
+        for hit in reader.questions(v.id, id_ or question_id).items()
     }
     if not found:
         raise InputError(

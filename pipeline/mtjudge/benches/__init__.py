@@ -1,27 +1,25 @@
 """Questions, with the prompts and references that judge them. A module for each bench."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from mtjudge.benches import question_file
 from mtjudge.benches.bench import Bench
 from mtjudge.benches.public import find_public, public_benches
+from mtjudge.benches.question_file import FindStored
 from mtjudge.config.definitions import FROM_RESULTS
 from mtjudge.errors import InputError, some, suggest
 
 
-def find_bench(written: str, path: Path, stored: Callable[[str], Bench | None]) -> Bench | None:
+def find_bench(written: str, path: Path, stored: FindStored) -> Bench | None:
     """The public bench that `written` names, the questions at `path`, or a stored bench."""
     if public := find_public(written):
         return public.load()
     if file := path if path.is_file() else question_file.find_in(path):
-        return question_file.load(file)
+        return question_file.load(file, stored)
     return stored(written)
 
 
-def load_bench(
-    written: str, path: Path, where: str, find_stored: Callable[[str], Bench | None]
-) -> Bench:
+def load_bench(written: str, path: Path, where: str, find_stored: FindStored) -> Bench:
     """A bench that can be run."""
     if not (bench := find_bench(written, path, find_stored)):
         raise InputError(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from mtjudge.benches.fetch import PinnedFile
+from mtjudge.benches.ids import find_id
 from mtjudge.config.definitions import BenchDefaults, BenchDefinition, Question, digest
 from mtjudge.config.schema import Selection
 from mtjudge.errors import refuse, suggest
@@ -38,14 +39,15 @@ class PublicBench:
 def select(questions: dict[int, Question], wanted: Selection, where: str) -> dict[int, Question]:
     """The chosen questions, a category at a time in turn, so that any first few are a fair mix."""
     ids = {question.id for question in questions.values()}
+    found = {typed: find_id(typed, ids.__contains__) for typed in wanted.ids or ()}
     categories = dict.fromkeys(question.category for question in questions.values())
     tags = dict.fromkeys(tag for question in questions.values() for tag in question.tags)
     refuse(
         [
             f"{where}: the bench has no question '{id_}'. Its ids start at "
             f"'{next(iter(questions.values())).id}'."
-            for id_ in wanted.ids or ()
-            if id_ not in ids
+            for id_ in found
+            if not found[id_]
         ]
         + [
             f"{where}: the bench has no {what} '{name}'. {suggest(name, known)}"
@@ -57,7 +59,7 @@ def select(questions: dict[int, Question], wanted: Selection, where: str) -> dic
             if name.lower() not in _lower(known)
         ]
     )
-    wanted_ids, wanted_tags = set(wanted.ids or ids), _lower(wanted.tags or ())
+    wanted_ids, wanted_tags = set(found.values()) or ids, _lower(wanted.tags or ())
     wanted_categories = _lower(wanted.categories or categories)
     by_category: dict[str, list[int]] = {}
     for key, question in questions.items():

@@ -3,11 +3,13 @@
 In FastChat's layout every bench is a `question.jsonl`, in a folder that names it.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from mtjudge.benches.bench import Bench
+from mtjudge.benches.ids import InUse
 from mtjudge.benches.mt_bench import METHOD
 from mtjudge.benches.prompts import GENERAL_PROMPTS
 from mtjudge.benches.public import find_public, public_benches
@@ -15,6 +17,8 @@ from mtjudge.benches.questions import read_questions
 from mtjudge.benches.readers import read_references
 from mtjudge.config.definitions import Question
 from mtjudge.tables import stem
+
+FindStored = Callable[[str], Bench | None]
 
 DEFAULTS = METHOD.model_copy(update={"prompts": GENERAL_PROMPTS})
 _FASTCHAT_REFERENCED = ("math", "reasoning", "coding", "arena-hard-200")
@@ -25,28 +29,40 @@ def find_in(folder: Path) -> Path | None:
     return next((file for file in files if file.is_file()), None)
 
 
-def load(path: Path) -> Bench:
+def load(path: Path, stored: FindStored = lambda _: None) -> Bench:
     """A copy of a public bench's questions is that bench."""
     for public in public_benches().values():
         if public.question_file.is_at(path):
             return public.load()
     if stem(path) == "question":
-        return _load_folder(path)
-    questions, notices = read_questions(path)
+        return _load_folder(path, stored)
+    questions, notices = read_questions(path, in_use=_stored_ids(stem(path), stored))
     return Bench(stem(path), "file", questions, DEFAULTS, notices)
 
 
-def _load_folder(path: Path) -> Bench:
+def _stored_ids(name: str, stored: FindStored) -> InUse:
+    """Those of the bench's first and current versions. The database is read only if need be."""
+
+    @cache
+    def ids() -> set[str]:
+        benches = filter(None, map(stored, (f"{name}@v1", name)))
+        return {question.id for bench in benches for question in bench.questions}
+
+    return lambda id_: id_ in ids()
+
+
+def _load_folder(path: Path, stored: FindStored) -> Bench:
     name, answers = path.resolve().parent.name, path.parent / "reference_answer/gpt-4.jsonl"
-    questions, notices = read_questions(path, with_references=not answers.is_file())
     if public := find_public(name):
+        name = f"{name}-edited"
+    questions, notices = read_questions(path, not answers.is_file(), _stored_ids(name, stored))
+    if public:
         if _asked((bench := public.load()).questions) == _asked(questions):
             return bench
-        name = f"{name}-edited"
         notices.append(f"{path}: is not the published {bench.name}, so this bench is '{name}'.")
     if not answers.is_file():
         return Bench(name, "file", questions, DEFAULTS, notices)
-    references = read_references(answers)
+    references = read_references(answers, {question.id for question in questions}.__contains__)
     questions = [
         replace(q, reference=references.get(q.id, ())) if q.category in _FASTCHAT_REFERENCED else q
         for q in questions

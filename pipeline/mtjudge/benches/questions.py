@@ -7,6 +7,7 @@ from unicodedata import normalize
 
 from mtjudge.benches import cells
 from mtjudge.benches.columns import Layout, is_column, is_empty
+from mtjudge.benches.ids import InUse, plain_id
 from mtjudge.benches.question_row import question_in
 from mtjudge.config.definitions import Question, digest
 from mtjudge.errors import InputError, refuse, some
@@ -15,7 +16,9 @@ from mtjudge.tables import Row, read_rows
 MAX_QUESTIONS = 1_000_000
 
 
-def read_questions(path: Path, with_references: bool = True) -> tuple[list[Question], list[str]]:
+def read_questions(
+    path: Path, with_references: bool = True, in_use: InUse = lambda _: False
+) -> tuple[list[Question], list[str]]:
     """The questions, and notices of what the user may not expect."""
     rows, layout = read_table(path)
     if not layout.has("turns"):
@@ -30,7 +33,8 @@ def read_questions(path: Path, with_references: bool = True) -> tuple[list[Quest
     for line, row in rows:
         try:
             question = question_in(row, layout, with_references)
-            question = replace(question, id=_id(row, layout) if has_ids else _derived_id(question))
+            id_ = _id(row, layout, in_use) if has_ids else _derived_id(question)
+            question = replace(question, id=id_)
             if question.id not in questions:
                 questions[question.id], lines[question.id] = question, line
             elif not has_ids and question == questions[question.id]:
@@ -78,9 +82,9 @@ def _notices(layout: Layout, has_ids: bool, repeats: list[str], found: list[Ques
     return list(filter(None, notices))
 
 
-def _id(row: Row, layout: Layout) -> str:
+def _id(row: Row, layout: Layout, in_use: InUse) -> str:
     name, value = layout.cell(row, "question_id")
-    if not (id_ := cells.text(name, value)):
+    if not (id_ := cells.text(name, plain_id(value, in_use))):
         raise InputError(f"'{name}' is blank. Give every row an id, or none.")
     return id_.strip()
 

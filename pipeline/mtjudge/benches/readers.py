@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from mtjudge.benches.cells import items, text
+from mtjudge.benches.ids import InUse, plain_id
 from mtjudge.benches.prompts import PROMPT_NAMES
 from mtjudge.benches.question_row import given_reference
 from mtjudge.benches.questions import read_table
@@ -16,7 +17,7 @@ T = TypeVar("T")
 Record = dict[str, Any]
 
 
-def read_references(path: Path) -> dict[str, Reference]:
+def read_references(path: Path, in_use: InUse = lambda _: False) -> dict[str, Reference]:
     """From a FastChat answer file, or from rows with a question file's id and reference columns."""
     rows, layout = read_table(path)
 
@@ -32,7 +33,8 @@ def read_references(path: Path) -> dict[str, Reference]:
             raise InputError(f"the reference of {id_} is a failed call. Write it, or delete it.")
         return reference if any(reference) else ()
 
-    return _read_keyed(path, rows, layout.name("question_id"), read)
+    field = layout.name("question_id")
+    return _read_keyed(path, rows, field, read, lambda id_: plain_id(id_, in_use))
 
 
 def read_prompts(path: Path) -> dict[str, Prompt]:
@@ -57,7 +59,7 @@ def _read_keyed(
     records: Iterable[tuple[int, Record]],
     field: str,
     read: Callable[[str, Record], T],
-    spelling: Callable[[str], str] = str,
+    spelling: Callable[[str], str],
 ) -> dict[str, T]:
     """Read each row under its unique `field`, and report all the bad rows together."""
     rows: dict[str, T] = {}
@@ -68,7 +70,7 @@ def _read_keyed(
             break
         try:
             key = _required(record, field)
-            if not isinstance(key, str) or not (key := spelling(key.strip())):
+            if not isinstance(key, str) or not (key := spelling(key).strip()):
                 raise InputError(f"'{field}' must be text or a number.")
             if key in lines:
                 raise InputError(

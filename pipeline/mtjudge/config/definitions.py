@@ -129,6 +129,8 @@ class JudgeDefinition(CallerDefinition):
     prompts: dict[str, Prompt] = {}
     references: dict[str, Reference] | None = None
     scale: Scale | None = None
+    scale_is_set: bool = False
+    """Whether the key `scale` is known to have given a rubric its scale. It starts no version."""
     rubric: str | None = None
     rubric_prompts: dict[str, Prompt] = {}
     """Our wording around the rubric. Like `defaults`, it is frozen and starts no version."""

@@ -103,7 +103,8 @@ _TOO_LONG_TO_SHOW = ("questions", "prompts", "references", "imported")
 
 
 def _choices(definition: Definition) -> dict[str, object]:
-    fields = definition.model_dump(exclude={"defaults", "rubric_prompts"}, exclude_none=True)
+    ours = {"defaults", "rubric_prompts", "scale_is_set"}
+    fields = definition.model_dump(exclude=ours, exclude_none=True)
     params = getattr(definition, "params", {})
     fields.pop("params", None)
     return fields | {f"params.{name}": value for name, value in params.items()}

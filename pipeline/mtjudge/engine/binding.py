@@ -1,29 +1,33 @@
 """Tying a checked sweep to the versions in its database."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from mtjudge.analysis.adaptive import Tournament
 from mtjudge.config.definitions import Definition, JudgeDefinition, Kind, ModelDefinition, imported
 from mtjudge.config.schema import JudgeSpec
 from mtjudge.config.versions import Version, Versions
+from mtjudge.engine.defining import as_stored
 from mtjudge.engine.graph import Task
 from mtjudge.engine.job import Caller, Job
-from mtjudge.engine.preflight import CheckedSweep
-from mtjudge.errors import InputError, some
+from mtjudge.engine.preflight import CheckedSweep, Entry
+from mtjudge.errors import InputError, refuse, some
 from mtjudge.judging.families import family_of
 from mtjudge.judging.lineups import NOBODY, Lineup, lineups
+from mtjudge.judging.overrides import review_wording
 from mtjudge.store.records import Use
 
 USUAL_SHARE = 0.1
 
 
 def bind(sweep: CheckedSweep, versions: Versions) -> Job:
+    entries, on_rubrics = _with_rubrics_settled(sweep, versions)
     definition = sweep.bench.definition(sweep.bench_questions)
     bench = versions.adopt("bench", sweep.bench.name, definition)
     stored = _StoredModels(sweep, versions)
     callers: dict[int, Caller] = {}
     ids: dict[Kind, dict[str, int]] = {"model": {}, "judge": {}}
-    for entry in sweep.entries:
+    for entry in entries:
         kind: Kind = "judge" if isinstance(entry.spec, JudgeSpec) else "model"
         label, where = entry.spec.label, sweep.origin.at(*entry.keys)
         if entry.definition and entry.endpoint:
@@ -59,7 +63,7 @@ def bind(sweep: CheckedSweep, versions: Versions) -> Job:
     ]
     uses = [Use(c.version, c.spec.meta, c.url_digest) for c in callers.values()]
     uses += [Use(bench), *(Use(versions.by_id[id_]) for id_ in stored.published)]
-    notices = [*dict.fromkeys(sweep.notices), *versions.changes, *_moved(callers)]
+    notices = [*dict.fromkeys(sweep.notices), *on_rubrics, *versions.changes, *_moved(callers)]
     notices += _shared_families(callers, [versions.by_id[id_] for id_ in stored.labels])
     return Job(
         sweep,
@@ -73,6 +77,25 @@ def bind(sweep: CheckedSweep, versions: Versions) -> Job:
         uses,
         notices,
     )
+
+
+def _with_rubrics_settled(sweep: CheckedSweep, versions: Versions) -> tuple[list[Entry], list[str]]:
+    """The entries, and notices. What a rubric may say depends on whether its judge is stored."""
+    entries, problems, notices = [], [], []
+    for entry in sweep.entries:
+        spec, judge = entry.spec, entry.definition
+        if isinstance(spec, JudgeSpec) and isinstance(judge, JudgeDefinition) and spec.rubric:
+            own = sorted(versions.named("judge", spec.label), key=lambda v: not v.is_current)
+            stored = [version.definition for version in own]
+            stored += [sweep.precedent.judge] if sweep.precedent else []
+            judge = as_stored(judge, stored)
+            found = review_wording(spec.label, judge, stored)
+            where = sweep.origin.at(*entry.keys, "rubric")
+            problems += [f"{where}: {problem}" for problem in found.problems]
+            notices += [f"{where}: {notice}" for notice in found.notices]
+        entries.append(replace(entry, definition=judge))
+    refuse(problems)
+    return entries, notices
 
 
 class _StoredModels:

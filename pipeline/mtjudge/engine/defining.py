@@ -1,8 +1,9 @@
 """A sweep's model or judge as a definition, with the files that it names read in."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from typing import Any
 
+from mtjudge.benches.ids import InUse
 from mtjudge.benches.readers import read_prompts, read_references
 from mtjudge.config.definitions import Definition, JudgeDefinition, ModelDefinition
 from mtjudge.config.files import MEGABYTE, read_text
@@ -11,12 +12,11 @@ from mtjudge.config.sweep import Origin
 from mtjudge.config.yaml_file import KeyPath
 from mtjudge.errors import InputError
 from mtjudge.judging.rubrics import is_built_in, make_rubric
-from mtjudge.judging.scales import scale_in
 from mtjudge.providers.known_models import defaults_for
 
 
 def define(
-    caller: CallerSpec, origin: Origin, keys: KeyPath, notice: Callable[[str], None]
+    caller: CallerSpec, origin: Origin, keys: KeyPath, in_use: InUse
 ) -> ModelDefinition | JudgeDefinition | None:
     """None for a model that only names stored answers."""
     if not caller.model:
@@ -27,10 +27,10 @@ def define(
         prompts, references = caller.prompts, caller.references
         return JudgeDefinition(
             **shared,
-            **_rubric(caller, origin.at(*keys, "rubric"), notice),
+            **_rubric(caller, origin.at(*keys, "rubric")),
             parser=caller.parser,
             prompts=read_prompts(origin.path(prompts)) if prompts else {},
-            references=read_references(origin.path(references)) if references else None,
+            references=read_references(origin.path(references), in_use) if references else None,
         )
     assert isinstance(caller, ModelSpec)
     file = caller.system_file
@@ -49,24 +49,27 @@ def following(
     fields = {"references", "parser"} - spec.model_fields_set
     if spec.rubric is None and not spec.prompts:
         fields |= {"prompts", "rubric", "rubric_prompts", "scale"}
-    return judge.model_copy(update={field: getattr(earlier, field) for field in fields})
+    judge = judge.model_copy(update={field: getattr(earlier, field) for field in fields})
+    return as_stored(judge, [earlier])
 
 
-def _rubric(judge: JudgeSpec, where: str, notice: Callable[[str], None]) -> dict[str, Any]:
+def as_stored(judge: JudgeDefinition, earlier: Iterable[Definition]) -> JudgeDefinition:
+    """The judge with the scale that its rubric already has, however that was read at the time."""
+    if not judge.rubric or judge.scale_is_set or is_built_in(judge.rubric):
+        return judge
+    for old in earlier:
+        if isinstance(old, JudgeDefinition) and old.rubric == judge.rubric and not old.scale_is_set:
+            kept = {"scale": old.scale, "rubric_prompts": old.rubric_prompts}
+            return judge.model_copy(update=kept)
+    return judge
+
+
+def _rubric(judge: JudgeSpec, where: str) -> dict[str, Any]:
     if judge.rubric is None:
         return {"scale": judge.scale}
     try:
         text, scale, prompts = make_rubric(judge.rubric, judge.scale)
     except InputError as problem:
         raise InputError(f"{where}: {problem}") from None
-    if (stated := scale_in(text, otherwise=scale)) and stated != scale:
-        notice(
-            f"{where}: the rubric seems to run from {stated[0]:g} to {stated[1]:g}, but 'scale' "
-            f"asks {judge.label} for {scale[0]:g} to {scale[1]:g}. Make them agree."
-        )
-    elif not judge.scale and not is_built_in(text):
-        notice(
-            f"{where}: {judge.label} scores from {scale[0]:g} to {scale[1]:g}, higher being "
-            "better. For another range, set 'scale'."
-        )
-    return {"rubric": text, "scale": scale, "rubric_prompts": prompts}
+    is_set = judge.scale is not None
+    return {"rubric": text, "scale": scale, "scale_is_set": is_set, "rubric_prompts": prompts}

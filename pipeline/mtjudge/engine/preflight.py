@@ -69,6 +69,7 @@ def check(
     bench = load_bench(spec.bench, origin.path(spec.bench), origin.at("bench"), find_stored_bench)
     bench_questions = bench.keyed_questions()
     questions = select(bench_questions, spec.questions, origin.at("questions"))
+    ids = {question.id for question in bench.questions}
     modes = spec.modes or bench.defaults.modes
     baselines = _baselines(spec, origin, bench, questions.values(), modes)
     environment = read_environment(origin.folder)
@@ -78,7 +79,7 @@ def check(
             continue
         definition = endpoint = None
         try:
-            definition = define(caller, origin, keys, notices.append)
+            definition = define(caller, origin, keys, ids.__contains__)
             if precedent and isinstance(caller, JudgeSpec):
                 definition = following(precedent.judge, definition, caller)
         except InputError as problem:

@@ -4,11 +4,12 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from mtjudge.benches.bench import Bench
-from mtjudge.config.definitions import BenchDefaults, JudgeDefinition, Question
+from mtjudge.config.definitions import BenchDefaults, Definition, JudgeDefinition, Question
 from mtjudge.config.schema import Mode
 from mtjudge.errors import some, suggest
 from mtjudge.judging import templates
-from mtjudge.judging.rubrics import GROUNDEDNESS
+from mtjudge.judging.rubrics import GROUNDEDNESS, USUAL_SCALE, is_built_in, placeholders
+from mtjudge.judging.scales import misfit, scale_in
 
 
 class Review(NamedTuple):
@@ -106,6 +107,34 @@ def review_rubric(
         review.problems.append(
             f"'{GROUNDEDNESS}' needs documents, and question {some(bare)} has none. "
             "Add a 'context' column, or leave those out."
+        )
+    return review
+
+
+def review_wording(name: str, judge: JudgeDefinition, stored: Collection[Definition]) -> Review:
+    """A rubric that is among the `stored` ones has results, so its faults stop nothing."""
+    review = Review([], [])
+    if not judge.rubric or not judge.scale or is_built_in(judge.rubric):
+        return review
+    scales = [
+        d.scale for d in stored if isinstance(d, JudgeDefinition) and d.rubric == judge.rubric
+    ]
+    if names := placeholders(judge.rubric):
+        (review.notices if scales else review.problems).append(
+            f"nothing fills {some(names)}, so the judge would see the braces. Write out what is "
+            f"meant; or, to keep it as text, put it in backticks: `{names[0]}`."
+        )
+    scores = f"{name} scores from {judge.scale[0]:g} to {judge.scale[1]:g}"
+    if words := misfit(judge.rubric, judge.scale):
+        (review.notices if judge.scale_is_set or judge.scale in scales else review.problems).append(
+            f"the rubric says '{words}', but {scores}. Set 'scale' to the range that you mean, as "
+            "in 'scale: [1, 5]', and word the rubric in those numbers."
+        )
+    elif not judge.scale_is_set:
+        is_read = judge.scale == (scale_in(judge.rubric) or USUAL_SCALE)
+        review.notices.append(
+            f"{scores}{'' if is_read else ' as it was stored'}, higher being better. "
+            "For another range, set 'scale'."
         )
     return review
 

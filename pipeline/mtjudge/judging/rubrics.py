@@ -38,6 +38,12 @@ _BUILT_IN = {
 }
 # One word of a script that has spaces, or the path of a file.
 _ONLY_A_NAME = re.compile(r"[!-~]*|\S*(?: \S*)?\.(?:txt|md|ya?ml|jsonl?)")
+# Markdown's code, and LaTeX's arguments.
+_CODE = re.compile(r"```.*?```|`[^`\n]+`|(?:\\[a-zA-Z]+|[\^_])(?:\{[^{}]*\})+", re.DOTALL)
+_WORD = r"[^\W\d][\w.-]*"
+_NAME = rf"{_WORD}(?: [\w.-]+)*"
+# Several words with room inside single braces are code, as in "{ return x }".
+_PLACEHOLDER = re.compile(rf"\{{\{{ *{_NAME} *\}}\}}|\{{{_NAME}\}}|\{{ *{_WORD} *\}}")
 
 
 class Rubric(NamedTuple):
@@ -63,11 +69,13 @@ def make_rubric(written: str, scale: Scale | None) -> Rubric:
             f"no rubric is named '{text}'. {suggest(text, _BUILT_IN)} "
             "Or write your own here, in a few lines."
         )
-    if not (scale := scale or scale_in(text, otherwise=USUAL_SCALE)):
-        raise InputError(
-            "the rubric's scale is not clear. State it beside it, as in 'scale: [1, 5]'."
-        )
+    scale = scale or scale_in(text) or USUAL_SCALE
     return Rubric(text, scale, write_prompts(_alone(text), scale))
+
+
+def placeholders(text: str) -> list[str]:
+    """Each name in braces, as it is written."""
+    return list(dict.fromkeys(_PLACEHOLDER.findall(_CODE.sub(" ", text))))
 
 
 def _alone(rubric: str) -> str:

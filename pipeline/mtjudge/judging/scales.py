@@ -1,67 +1,125 @@
-"""The scale that a rubric's own words give."""
+"""The scale that a rubric plainly states, and the words in it that do not fit a scale.
 
+Only the first decides a score, so it is strict. The second only stops to ask, so it is broad.
+"""
+
+import math
 import re
+import textwrap
 
 from mtjudge.config.schema import Scale
 
 _WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
-_DIGITS = {word: str(number) for number, word in enumerate(_WORDS)} | {"hundred": "100"}
-_WORD = rf"(?:{'|'.join(_DIGITS)})"
-# Only where they may be a scale: "no one" and "two sentences" are not.
-_SPELLED = re.compile(
-    rf"\b(?:(?:zero|one)(?: \([^()]*\))? (?:to|and|through) (?:a |one )?{_WORD}"
-    rf"|out of (?:a |one )?{_WORD}|{_WORD}[ -]point scale)\b",
-    re.IGNORECASE,
-)
-
-_N = r"(?<!\w)(?<!(?<!\.)\.)(\d{1,3})(?![.,]?\d)"
-_RANGE = rf"{_N}(?: \([^()]*\))? ?(?:[-\u2013\u2014]|\.\.|to|and|through) ?{_N}"
+_SPELLED = {word: number for number, word in enumerate(_WORDS)} | {"hundred": 100}
+_DIGITS = r"-?\d+(?:[.,]\d+)*+"
+_START = r"(?<![a-z\d])(?<!\d[.,:])"
+_N = rf"(?:a |one )?({_DIGITS}|(?:{'|'.join(_SPELLED)})\b)"
+_FROM = rf"{_START}{_N}(?: \([^()]*\))? ?"
+_RANGE = rf"{_FROM}(?:[-\u2013\u2014]|\.\.|to|and|through) ?{_N}"
 # "1-3 sentences" counts something else.
-_NO_UNIT = r"(?! ?(?!where|with|for|by|on|based|according|points|stars|scale|and|how|in\b)[a-z%])"
-# "Score it from 1 (rude) to 5", "Scale: 0-100", "a 1-5 scale", "Politeness (1-5)", "Tone, 1 to 5."
-_STATED = re.compile(
-    rf"(?:\b(?:scale|scores?|rate|rating|grade|marks?)\b[^.\d]{{0,80}}?|[(,:] ?(?:from )?|^)"
-    rf"{_RANGE}{_NO_UNIT}|{_RANGE} (?:(?:point )?scale|stars)",
-    re.IGNORECASE | re.MULTILINE,
-)
-# "5 = warm", "1: rude", "7-9: sound", "0 if it is wrong", "3 - fine"; not "1 for each typo"
-_LEVEL = re.compile(
-    rf"(?:{_RANGE}|{_N})(?: ?[:=]| (?:if|when|means|for(?! each| every)|is)\b| [-\u2013] \D)"
-)
-_ANY_RANGE = re.compile(_RANGE + _NO_UNIT, re.IGNORECASE)
-_TOP = re.compile(rf"\b(?:out of|up to) {_N}{_NO_UNIT}", re.IGNORECASE)
-_NEGATIVE = re.compile(r"(?<![\w)])(?<![\d)] )[-\u2212]\d")
+_NO_UNIT = r"(?![ -]?(?!points|stars|marks)[a-z]{2,}[^s\W]s\b)"
+_ENDS = r"(?! ?(?!where|with|for|by|on|based|according|points|stars|scale|and|how|in\b)[a-z%])"
+_SCORE = r"\b(?:scale|scores?|rate|rating|grade|marks?)\b"
+_BAND = rf"{_START}({_DIGITS})(?: ?[-\u2013] ?(\d+))?\*{{0,2}}"
+_IF = r" (?:if|when|means)\b"
+_BULLET = r"^[^\w\n]{0,8}?"
 
 
-def scale_in(text: str, otherwise: Scale) -> Scale | None:
-    """What it states or its levels span; `otherwise` if it has no number; None in any doubt."""
-    text = _SPELLED.sub(_in_digits, text)
-    if not re.search(r"\d", text):
-        return otherwise
-    levels = [n for found in _LEVEL.finditer(text) for n in _numbers(found)]
-    stated = _whole_scales(_STATED, text, levels)
-    if not stated and len(set(levels)) > 1 and min(levels) <= 1:
-        stated = {(min(levels), max(levels))}
-    if not stated or len(stated | _whole_scales(_ANY_RANGE, text, levels)) > 1:
+def _pattern(*forms: str) -> re.Pattern[str]:
+    return re.compile("|".join(forms), re.IGNORECASE | re.MULTILINE)
+
+
+# "Score it from 1 (rude) to 5", "Politeness (1-5)", "a 1-5 scale"; not "Rate steps 1 to 3".
+_STATED = _pattern(
+    rf"(?:{_SCORE}(?:[^.\d]{{0,80}}?(?<!\w\w[^s]s ))|(?<!\w\w[^s]s )[(,:] ?(?:from )?|^)"
+    rf"{_RANGE}{_ENDS}",
+    rf"{_RANGE} (?:(?:point )?scale|stars)",
+)
+# "5 = warm", "7-9: sound", "give 0 if it is wrong"; not "Step 2: check".
+_LEVEL = _pattern(
+    rf"{_BAND} ?=(?! ?\d)",
+    rf"(?:{_BULLET}|[,;.:(] +|\b(?:score|give|return|and|or) ){_BAND}"
+    rf"(?: ?:(?!\d)| [-\u2013] \D|{_IF})",
+)
+_MAYBE_LEVEL = _pattern(
+    _LEVEL.pattern, rf"{_BAND}(?: points?)?(?:{_IF}| is\b| for\b(?! each| every))"
+)
+# The word between the ends may be of any language, as in "de 1 à 5".
+_MAYBE_RANGE = _pattern(
+    rf"(?=[01]|zero|one){_FROM}(?:[-\u2013\u2014~]|\.\.|(?!for)[^\W\d]{{1,7}}) ?{_N}{_NO_UNIT}"
+)
+# "out of 5", "start at 100", "a five-point scale"
+_TOP = _pattern(
+    rf"\b(?:out of|start (?:at|from|with)|on up to|maximum (?:score )?(?:of|is)) {_N}{_NO_UNIT}",
+    rf"{_START}{_N}[ -](?:point|star) (?:scale|rating)",
+    rf"{_SCORE}[^.\d]{{0,20}}/{_N}",
+)
+# "Deduct 1 if it is rude, 3 if it is wrong" lists no levels.
+_DEDUCTION = _pattern(
+    r"\b(?:deduct|subtract|take off|add)\b(?:.*:\n(?:.+\n?)*|[ a-z]{1,8}\d[^.\n]*)"
+)
+# Verdicts and letter grades, which no judge can give on a scale.
+_NO_NUMBER = re.compile(
+    r"\b(?:PASS|FAIL|YES)\b"
+    r"|\bA ?(?:[-\u2013]|to|through) ?[D-F]\b|\bA(?:, |/)B(?:, |/)C\b|\bF ?[=:]"
+    r"|(?i:\bletter grade|\bpass(?:/|-| or )fail\b|\b(?:pass|yes|true)\W? if\b"
+    r"|(?:^|[,:?(.]|\b(?:answer|reply|respond|say|output|return|with|only))\W{0,3}"
+    r"(?:yes|true)\W?(?:/| or )\W?(?:no|false)\b)",
+    re.MULTILINE,
+)
+
+
+def scale_in(text: str) -> Scale | None:
+    """The range that the rubric states, or else that of the levels that it lists."""
+    stated = [*_ranges(_STATED, text).values()]
+    levels = [n for ends in _levels(_LEVEL, text).values() for n in ends]
+    # "1: tone", "2: length" may be a checklist.
+    only_counts = levels == [*range(1, len(levels) + 1)] and not re.search(
+        rf"(?i)\d\W{{0,3}}=|\d{_IF}|score \d", text
+    )
+    ends = stated[0] if stated else [] if only_counts else sorted(levels)
+    return (ends[0], ends[-1]) if ends and ends[0] in (0, 1) and ends[0] < ends[-1] else None
+
+
+def misfit(text: str, scale: Scale) -> str | None:
+    """Words of the rubric that ask for something other than a score on this scale."""
+    low, high = scale
+    ranges = _ranges(_STATED, text) | _ranges(_MAYBE_RANGE, text)
+    levels = _levels(_MAYBE_LEVEL, text)
+    found = [words for words, ends in ranges.items() if ends != [low, high]]
+    found += [top[0] for top in _TOP.finditer(text) if _numbers(top) != [high]]
+    found += [words for words, ends in levels.items() if not low <= ends[0] <= ends[-1] <= high]
+    if not ranges and len(levels) > 1 and not any(high in ends for ends in levels.values()):
+        found.append(max(levels, key=levels.__getitem__))
+    if not ranges and not levels:
+        found += _NO_NUMBER.findall(text)
+    if not found:
         return None
-    [(low, high)] = stated
-    tops = set(map(int, _TOP.findall(text)))
-    return (low, high) if low < high and tops <= {high} and not _NEGATIVE.search(text) else None
+    onwards = text[text.find(found[0]) :].lstrip(" \n,;.:(?")
+    return textwrap.shorten(onwards.partition("\n")[0], 50, placeholder=" ...")
 
 
-def _whole_scales(pattern: re.Pattern[str], text: str, levels: list[int]) -> set[tuple[int, int]]:
-    """The lowest band, as in "1-3: poor", is not one."""
+def _ranges(pattern: re.Pattern[str], text: str) -> dict[str, list[float]]:
+    """The ends of each, by its words. One band among several, as in "1-3: poor", is not one."""
+    levels = [*_levels(_MAYBE_LEVEL, text).values()]
     return {
-        (low, high)
-        for low, high in map(_numbers, pattern.finditer(text))
-        if low <= 1 and all(low <= level <= high for level in levels)
+        found[0]: ends
+        for found in pattern.finditer(text)
+        if (ends := _numbers(found)) not in levels
+        or all(ends[0] <= level[0] <= ends[1] for level in levels)
     }
 
 
-def _numbers(found: re.Match[str]) -> list[int]:
-    return [int(number) for number in found.groups() if number]
+def _levels(pattern: re.Pattern[str], text: str) -> dict[str, list[float]]:
+    return {found[0]: _numbers(found) for found in pattern.finditer(_DEDUCTION.sub("", text))}
 
 
-def _in_digits(phrase: re.Match[str]) -> str:
-    words = re.sub("(?:a|one) hundred", "hundred", phrase[0].lower())
-    return re.sub(rf"\b{_WORD}\b", lambda word: _DIGITS[word[0]], words)
+def _numbers(found: re.Match[str]) -> list[float]:
+    """One such as 1,000 or 0.5 is NaN, which fits no scale."""
+    return [
+        float(typed)
+        if re.fullmatch(r"-?\d+(\.0)?", typed)
+        else _SPELLED.get(typed.lower(), math.nan)
+        for typed in found.groups()
+        if typed
+    ]

@@ -9,11 +9,11 @@ from mtjudge.errors import InputError
 from mtjudge.tables.delimited import delimited_rows
 from mtjudge.tables.json_rows import json_rows
 from mtjudge.tables.limits import MAX_ROWS, too_many
-from mtjudge.tables.rows import Flaw, Known, Row, Rows, Source
+from mtjudge.tables.rows import Flaw, JsonFloat, Known, Row, Rows, Source
 from mtjudge.tables.text import read_lines, unfenced
 from mtjudge.tables.yaml_rows import yaml_rows
 
-__all__ = ["SUFFIXES", "Row", "read_rows", "stem"]
+__all__ = ["SUFFIXES", "JsonFloat", "Row", "read_rows", "stem"]
 
 _TEXT_READERS: dict[str, Callable[[Source, Iterator[str]], Rows]] = {
     ".jsonl": json_rows,

@@ -10,6 +10,7 @@ from mtjudge.display import well_formed
 from mtjudge.tables.limits import MAX_TITLE_ROWS
 from mtjudge.tables.rows import (
     Flaw,
+    JsonFloat,
     RepeatedName,
     Rows,
     Source,
@@ -24,7 +25,7 @@ from mtjudge.tables.text import CUT_SHORT, damage
 _DECODER = json.JSONDecoder(
     object_pairs_hook=fields,
     parse_int=str,
-    parse_float=str,
+    parse_float=JsonFloat,
     parse_constant=lambda word: None if word == "NaN" else word,
     strict=False,
 )

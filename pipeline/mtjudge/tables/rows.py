@@ -39,6 +39,10 @@ class Source:
     """Whether plain text above JSON is passed over."""
 
 
+class JsonFloat(str):
+    """A JSON number with a point or an exponent. It is text as typed, but known to be a number."""
+
+
 class RepeatedName(ValueError):
     @property
     def flaw(self) -> Flaw:
