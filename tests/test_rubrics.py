@@ -58,6 +58,7 @@ def test_the_scale_is_read_from_the_rubric(text, scale):
         "It must give the hours, 9:00 to 17:30.",
         "It must say that 1 + 1 = 2 and 2 + 2 = 4.",
         "Does it give a clear yes or no?",
+        "It should start with a one-line summary, and give one or two short examples.",
     ],
 )
 def test_stray_numbers_and_words_leave_the_usual_scale(text):

@@ -14,8 +14,7 @@ _SPELLED = {word: number for number, word in enumerate(_WORDS)} | {"hundred": 10
 _DIGITS = r"-?\d+(?:[.,]\d+)*+"
 _START = r"(?<![a-z\d])(?<!\d[.,:])"
 _N = rf"(?:a |one )?({_DIGITS}|(?:{'|'.join(_SPELLED)})\b)"
-_FROM = rf"{_START}{_N}(?: \([^()]*\))? ?"
-_RANGE = rf"{_FROM}(?:[-\u2013\u2014]|\.\.|to|and|through) ?{_N}"
+_RANGE = rf"{_START}{_N}(?: \([^()]*\))? ?(?:[-\u2013\u2014]|\.\.|to|and|through) ?{_N}"
 # "1-3 sentences" counts something else.
 _NO_UNIT = r"(?![ -]?(?!points|stars|marks)[a-z]{2,}[^s\W]s\b)"
 _ENDS = r"(?! ?(?!where|with|for|by|on|based|according|points|stars|scale|and|how|in\b)[a-z%])"
@@ -46,11 +45,12 @@ _MAYBE_LEVEL = _pattern(
 )
 # The word between the ends may be of any language, as in "de 1 à 5".
 _MAYBE_RANGE = _pattern(
-    rf"(?=[01]|zero|one){_FROM}(?:[-\u2013\u2014~]|\.\.|(?!for)[^\W\d]{{1,7}}) ?{_N}{_NO_UNIT}"
+    rf"(?=[01]|zero|one){_RANGE}{_NO_UNIT}",
+    rf"{_START}([01]) ?(?:~|(?!for)[^\W\d]{{1,7}}) ?({_DIGITS}){_NO_UNIT}",
 )
 # "out of 5", "start at 100", "a five-point scale"
 _TOP = _pattern(
-    rf"\b(?:out of|start (?:at|from|with)|on up to|maximum (?:score )?(?:of|is)) {_N}{_NO_UNIT}",
+    rf"\b(?:out of|on up to|(?:start (?:at|from|with)|maximum score (?:of|is))(?= \d)) {_N}{_NO_UNIT}",
     rf"{_START}{_N}[ -](?:point|star) (?:scale|rating)",
     rf"{_SCORE}[^.\d]{{0,20}}/{_N}",
 )
