@@ -50,7 +50,8 @@ _MAYBE_RANGE = _pattern(
 )
 # "out of 5", "start at 100", "a five-point scale"
 _TOP = _pattern(
-    rf"\b(?:out of|on up to|(?:start (?:at|from|with)|maximum score (?:of|is))(?= \d)) {_N}{_NO_UNIT}",
+    rf"\b(?:out of|on up to) {_N}{_NO_UNIT}",
+    rf"\b(?:start (?:at|from|with)|maximum score (?:of|is)) ({_DIGITS}){_NO_UNIT}",
     rf"{_START}{_N}[ -](?:point|star) (?:scale|rating)",
     rf"{_SCORE}[^.\d]{{0,20}}/{_N}",
 )
