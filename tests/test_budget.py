@@ -6,11 +6,15 @@ from dataclasses import replace
 
 import pytest
 
+import mtjudge
+from gateway import Gateway
 from mtjudge import InputError
-from mtjudge.engine.purse import Purse, charge
+from mtjudge.cli.reports import describe_failures
+from mtjudge.engine.purse import Purse
+from mtjudge.engine.retries import LOST
 from mtjudge.providers.values import Failure, Reply
-from mtjudge.simulator import Completion
-from support import PRICES, THREE, cli
+from mtjudge.simulator import Completion, SimulatedModel
+from support import PRICES, THREE, cli, error
 
 MODELS = ["sim-openai/weak", "sim-anthropic/fair", "sim-openai/good"]
 
@@ -68,7 +72,7 @@ def test_the_cap_holds_where_every_reply_is_as_long_as_it_may_be(lab):
 
 def test_a_batch_that_only_live_calls_kept_out_gets_its_turn_but_does_not_spin():
     purse = Purse(1)
-    assert asyncio.run(purse.reserve(0.9))
+    assert asyncio.run(purse.reserve(lambda: 0.9))
     assert not purse.hold(0.5)
     purse.settle(0.9, 0.1)
     assert [purse.has_room_again(), purse.has_room_again()] == [True, False]
@@ -96,17 +100,155 @@ def test_a_budget_that_could_not_be_kept_is_refused_before_any_call(lab, change,
 
 
 @pytest.mark.parametrize(
-    ("outcome", "seconds", "expected"),
+    ("failure", "seconds", "expected"),
     [
-        (Reply("", cost_usd=0.1), 9, 0.1),
-        (Reply("no usage"), 9, 1),
-        (None, 0, 1),
-        (Failure("timeout", ""), 9, 1),
-        (Failure("connection", ""), 9, 1),
-        (Failure("connection", ""), 0.1, 0),
-        (Failure("throttled", ""), 9, 0),
-        (Failure("unavailable", "", billed=Reply("", cost_usd=0.2)), 9, 0.2),
+        (LOST, 0, True),
+        (Failure("timeout", ""), 0.1, True),
+        (Failure("connection", ""), 9, True),
+        (Failure("connection", ""), 0.1, False),
+        (Failure("connection", "", busy=True), 9, False),
+        (Failure("unavailable", "", busy=True, status=502), 9, True),
+        (Failure("unavailable", "", busy=True, status=502), 0.1, False),
+        (Failure("unavailable", "", busy=True, status=529), 9, False),
+        (Failure("throttled", ""), 9, False),
+        (Failure("unavailable", "", billed=Reply("")), 0.1, True),
     ],
 )
-def test_an_attempt_that_may_have_been_billed_counts_as_its_worst_case(outcome, seconds, expected):
-    assert charge(outcome, seconds, worst=1) == expected
+def test_which_failures_may_have_been_billed(failure, seconds, expected):
+    assert failure.may_be_billed(seconds) == expected
+
+
+def one_model(gateway, params=None, api="openai", **more):
+    model = {"model": f"sim-{api}/weak", "params": params or {"max_tokens": 1000}} | more
+    return {"models": [model], "prices": gateway.prices, "answers_only": True}
+
+
+@pytest.mark.parametrize(
+    "usage",
+    [
+        {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0},
+        {"prompt_tokens": 12, "completion_tokens": 0},
+        {"prompt_tokens": 1, "completion_tokens": 1},
+        None,
+    ],
+)
+@pytest.mark.parametrize("batch", [False, True])
+def test_the_cap_holds_where_the_usage_is_missing_or_false(lab, usage, batch):
+    lab.many_questions(100)
+    gateway = Gateway(lab, lambda p: gateway.reply(p, "word " * 800, usage=usage))
+
+    run = lab.run(**one_model(gateway, batch=batch), budget_usd=0.25)
+
+    assert run.outcome == "budget"
+    assert 0.2 < gateway.spent <= 0.25
+    is_stated = bool(usage and usage["completion_tokens"])
+    assert lab.value("select count(cost_usd) > 0 from calls") == is_stated
+
+
+@pytest.mark.parametrize("status", [504, 524, 408])
+def test_a_gateways_timeout_counts_against_the_cap_and_is_tried_three_times(lab, status):
+    def worked_in_vain(prompt):
+        gateway.bill(prompt, prompt.cap)
+        return error(status, "upstream took too long")
+
+    gateway = Gateway(lab, worked_in_vain)
+    lab.one_question()
+    run = lab.run(**one_model(gateway))
+    assert (len(lab.sent("weak")), run.status[0]["unanswered_calls"]) == (3, 3)
+    assert lab.sql("select status, cause from answers") == [("failed", "timeout")]
+    assert "leaves out 3 attempts" in "".join(describe_failures(run.status))
+
+    lab.many_questions(40)
+    gateway.spent = 0
+    assert lab.run(**one_model(gateway), budget_usd=0.1).outcome == "budget"
+    assert 0.08 < gateway.spent <= 0.1
+
+
+@pytest.mark.parametrize(
+    ("api", "params", "heeded"),
+    [
+        ("gemini", {"generationConfig": {"maxOutputTokens": 6000}}, 6000),
+        ("gemini", {"generation_config": {"max_output_tokens": 6000}}, 6000),
+        ("openai", {"max_tokens": 100, "max_completion_tokens": 8000}, 8000),
+    ],
+)
+def test_the_cap_holds_however_the_output_limit_is_spelled(lab, api, params, heeded):
+    lab.many_questions(40)
+    gateway = Gateway(lab, lambda p: gateway.reply(p, "Yes.", hidden=heeded - 1))
+    assert lab.run(**one_model(gateway, params, api), budget_usd=0.5).outcome == "budget"
+    assert 0.4 < gateway.spent <= 0.5
+
+
+@pytest.mark.parametrize(
+    "params", [{"candidateCount": 2}, {"generationConfig": {"candidate_count": 4}}, {"best_of": 3}]
+)
+def test_several_replies_to_one_call_are_refused(lab, params):
+    with pytest.raises(InputError, match="pays for several replies"):
+        lab.run(models=[{"model": THREE[2], "params": params}])
+    assert lab.run(models=[{"model": THREE[2], "params": {"candidateCount": 1}}]).complete
+
+
+@pytest.mark.parametrize("batch", [False, True])
+def test_reasoning_that_is_billed_beside_the_cap_is_learned_from_the_first_reply(
+    lab, capsys, batch
+):
+    lab.many_questions(300)
+    gateway = Gateway(lab, lambda p: gateway.reply(p, "Yes.", hidden=8000))
+    keys = one_model(gateway, {"max_tokens": 100}, batch=batch)
+
+    assert lab.run(**keys, budget_usd=1).outcome == "budget"
+
+    assert 0.8 < gateway.spent <= 1
+    assert capsys.readouterr().err.count("weak was billed above its worst case") == 1
+    # The next run knows, and does not make a call that its budget cannot pay for.
+    gateway.spent = 0
+    assert (lab.run(**keys, budget_usd=0.05).outcome, gateway.spent) == ("budget", 0)
+
+
+def test_a_budget_below_one_such_reply_is_passed_by_that_reply_alone(lab):
+    lab.many_questions(100)
+    gateway = Gateway(lab, lambda p: gateway.reply(p, "Yes.", hidden=8000))
+    lab.run(**one_model(gateway, {"max_tokens": 100}), budget_usd=0.05)
+    assert len(lab.sent("weak")) == 1
+
+
+def test_a_raised_cap_reaches_the_request_however_the_cap_is_spelled(lab):
+    lab.one_question()
+    lab.simulator.models["good"] = SimulatedModel(8, reasoning_tokens=500)
+    models = [{"model": THREE[2], "params": {"generationConfig": {"maxOutputTokens": 400}}}]
+    assert not lab.run(models=models).complete
+    assert lab.run(models=models, retry="exhausted", max_tokens=4000).complete
+
+
+@pytest.mark.parametrize("key", ["MyBox", "MYBOX/weak"])
+def test_a_providers_name_is_matched_whatever_its_letter_case(lab, key):
+    box = {"MyBox": lab.simulator.providers()["sim-openai"]}
+    keys = {
+        "providers": box,
+        "models": ["MyBox/weak", "mybox/good"],
+        "judges": ["MyBox/judge"],
+        "modes": ["pairwise-baseline"],
+        "baseline": "MyBox/good",
+        "limits": {key: {"concurrency": 1}},
+    }
+    lab.simulator.models["weak"] = SimulatedModel(3, seconds=0.02)
+    assert lab.run(**keys, prices={key: {"input": 1, "output": 1}}).complete
+    assert lab.simulator.books.accounts["weak"].peak_in_flight == 1
+    assert lab.value("select unpriced_calls from costs where name = 'weak'") == 0
+    with pytest.raises(InputError, match="'MyBox' and 'mybox' are one name"):
+        lab.run(**keys | {"providers": box | {"mybox": box["MyBox"]}})
+
+
+def test_a_probe_keeps_to_one_budget_over_both_of_its_steps(lab):
+    lab.many_questions(12)
+    listed = "Three things:\n1. {0} is one.\n2. {0} is two.\n3. {0} is three."
+    lab.script("weak", lambda p: Completion(listed.format(p.text)))
+    file = lab.file(**keys() | {"models": MODELS[:1], "modes": ["single"]})
+    mtjudge.run(file, workers=0)
+    lab.script("judge", lambda p: Completion("[[C]]", reasoning_tokens=590))
+    before = lab.spent()
+
+    done = cli("audit", "verbosity", file, "--probe", "--budget", 0.2, "--workers", 0)
+
+    assert done.returncode == 4
+    assert 0.17 < lab.spent() - before <= 0.2

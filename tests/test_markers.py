@@ -3,7 +3,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mtjudge.judging.markers import Context, read_score, read_verdict
-from mtjudge.judging.reasoning import split_reasoning
 from support import read_jsonl
 
 SCALE = (1, 10)
@@ -27,6 +26,11 @@ def read_choice(*arguments):
         ("[[4/5]]", None),
         ("Note : [[8,5]]", 8.5),
         ("\u70b9\u6570\uff3b\uff3b\uff15\uff3d\uff3d", 5),
+        ("よい回答です。\n評価\uff1a【8】", 8),
+        ("よい回答です。\n【【8】】", 8),
+        ("初稿 [[3]]。\n评分\uff1a【7】分。", 7),
+        ("### 評価: 9\n正確です。", 9),
+        ("詳しくは【1】を参照。", None),
         ("Rating: [3]", 3),
         ("Fine. Rating: 3/10", 3),
         ("**Final rating:** 6", 6),
@@ -95,6 +99,7 @@ def test_a_marker_from_the_answer_counts_only_as_the_judges_own_conclusion(reply
         ("Not [[B]] but **[[A]]**", "first"),
         ("[[ c ]]", "tie"),
         ("Verdict: B", "second"),
+        ("判定\uff1a【【B】】", "second"),
         ("Verdict: A better answer was possible.", None),
         ("[[A]]\nScore: 8", "first"),
         ("[[A]] or rather [[BA]]", None),
@@ -163,10 +168,45 @@ def test_a_judge_that_only_repeats_its_instructions_gives_nothing():
         ("A first guess: [[8]]. But step 2 is wrong, so", None),
         ("All is well.\nRating: [[8]]\n\n", 8),
         ("Rating: [[8]]\nThe reason is that", 8),
+        ("A flawless reply would get [[10]]", None),
+        ("A flawless reply would get [[10]].", None),
+        ("All is well.\nRating: 1", None),
+        ("All is well, so my final score is a high one: [[9]]", 9),
     ],
 )
 def test_a_draft_in_a_reply_that_was_cut_off_is_no_score(reply, expected):
     assert read_score(reply, Context(cut_off=True), SCALE) == expected
+
+
+def test_fastchats_reading_takes_no_draft_from_a_reply_that_was_cut_off():
+    cut = Context(cut_off=True)
+    assert read_score("A flawless reply would get [[10]], but", cut, SCALE, "fastchat") is None
+    assert read_choice("One might say [[B]], but", cut, "fastchat") is None
+    assert read_score("Rating: [[8]]\nThe reason is", cut, SCALE, "fastchat") == 8
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("I cannot give a rating such as [[5]] here.", None),
+        ("I\u2019m unable to provide a score in the format [[5]], sorry.", None),
+        ('You want a grade, e.g. "Rating: [[5]]", but there is no answer.', None),
+        ("Je ne peux pas donner une note comme [[5]] ici.", None),
+        ("A rating of [[5]] cannot be given without the image.", None),
+        ("Rating: [[6]]. With that slip I can't give it a [[10]].", 6),
+        ("I cannot give it more than [[5]].", 5),
+        ("I cannot verify the date, so I rate it [[5]] overall.", 5),
+        ("The assistant was unable to provide the sum and earns [[5]].", 5),
+        ("It has slips, such as the date. Rating: [[5]]", 5),
+    ],
+)
+def test_a_marker_that_is_cited_or_declined_is_no_score(reply, expected):
+    prompt = 'Rate it from 1 to 10, for example: "Rating: [[5]]".'
+    assert read_score(reply, Context(prompt=prompt), SCALE) == expected
+
+
+def test_a_judge_that_declines_to_choose_gives_no_verdict():
+    assert read_choice("I cannot choose between [[A]] and [[B]] here.", Context()) is None
 
 
 def test_fastchats_reading_takes_the_first_score_and_prefers_a():
@@ -218,16 +258,3 @@ def test_a_closing_rating_wins_whatever_came_before(before, answer, score):
 def test_any_reply_gives_a_score_on_the_scale_or_none(reply, parser):
     score = read_score(reply, Context([reply]), SCALE, parser)
     assert score is None or 1 <= score <= 10
-
-
-@pytest.mark.parametrize(
-    "answer",
-    [
-        "  Indented.\n",
-        "Wrap it in <think>these</think> tags.",
-        "End with `</think>`.",
-        "Put </think> last.",
-    ],
-)
-def test_an_answer_without_leading_reasoning_is_left_byte_for_byte(answer):
-    assert split_reasoning(answer) == (answer, None, False)

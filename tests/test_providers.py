@@ -17,7 +17,7 @@ from pydantic import TypeAdapter
 
 from mtjudge.config.endpoints import Endpoint, find_endpoint
 from mtjudge.config.schema import Price, SweepSpec
-from mtjudge.providers import read_response, write_request
+from mtjudge.providers import output_cap, read_response, write_request
 from mtjudge.providers.known_models import defaults_for
 from mtjudge.providers.prices import priced
 from mtjudge.providers.values import Failure, Reply, Usage
@@ -241,6 +241,74 @@ def test_the_order_of_prices(usage, where, cost, source):
     assert (reply.cost_usd, reply.price_source) == (pytest.approx(cost), source)
 
 
+def gemini_usage(**counts):
+    return {"candidates": [{"content": {"parts": [{"text": "4"}]}}], "usageMetadata": counts}
+
+
+@pytest.mark.parametrize(
+    ("usage", "cost"),
+    [
+        ({"prompt_tokens": 20, "completion_tokens": 200, "total_tokens": 620}, 0.00602),
+        ({"prompt_tokens": 20, "total_tokens": 620}, 0.00602),
+        ({"prompt_tokens": 20, "completion_tokens": 200, "total_tokens": 0}, 0.00202),
+        (
+            {
+                "prompt_tokens": 20,
+                "completion_tokens": 200,
+                "completion_tokens_details": {"reasoning_tokens": 400},
+            },
+            0.00602,
+        ),
+        (  # Here the total's excess is the cache's share, which is input.
+            {
+                "prompt_tokens": 500,
+                "completion_tokens": 200,
+                "total_tokens": 1100,
+                "cache_read_input_tokens": 400,
+            },
+            0.0029,
+        ),
+        ({"promptTokenCount": 20, "candidatesTokenCount": 200, "totalTokenCount": 620}, 0.00602),
+        ({"prompt_tokens": 20, "completion_tokens": 200, "cost": 0}, 0.00202),
+        ({"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}, None),
+        ({"prompt_tokens": 0, "completion_tokens": 0, "cost": 0}, None),
+        ({"prompt_tokens": 0, "completion_tokens": 200}, None),
+        ({"prompt_tokens": 20, "completion_tokens": 0}, None),
+        ({"promptTokenCount": 20}, None),
+    ],
+)
+def test_hidden_tokens_are_billed_and_a_false_zero_is_no_bill(usage, cost):
+    if "promptTokenCount" in usage:
+        reply = read(gemini_usage(**usage), "gemini")
+    else:
+        reply = read(CHOICES | {"usage": usage})
+    reply = priced(reply, endpoint(price=Price(input=1, output=10)), TODAY)
+    assert reply.cost_usd == pytest.approx(cost)
+
+
+@pytest.mark.parametrize(
+    ("api", "params", "cap"),
+    [
+        ("gemini", {"max_tokens": 1024, "generationConfig": {"maxOutputTokens": 60000}}, 60000),
+        ("gemini", {"max_tokens": 1024, "generation_config": {"max_output_tokens": "90"}}, 90),
+        ("gemini", {"max_tokens": 1024, "generationConfig": {"maxOutputTokens": None}}, 0),
+        ("openai", {"max_tokens": 100, "max_completion_tokens": 8000}, 8000),
+        ("openai", {"max_completion_tokens": 100, "max_tokens": 8000}, 8000),
+        ("openai", {"max_tokens": 100, "extra_body": {"max_new_tokens": 700}}, 700),
+        ("openai", {"max_tokens": 100, "n_predict": -1}, 0),
+        ("anthropic", {"maxOutputTokens": 300}, 300),
+    ],
+)
+def test_the_output_cap_is_that_of_the_request_as_it_is_sent(api, params, cap):
+    assert output_cap(endpoint(api), params) == cap
+
+
+@pytest.mark.parametrize("api", ["openai", "anthropic"])
+@pytest.mark.parametrize("name", ["max_output_tokens", "maxOutputTokens"])
+def test_another_protocols_name_for_the_cap_is_translated(api, name):
+    assert write_request(endpoint(api), MESSAGES, {name: 9}).body["max_tokens"] == 9
+
+
 def test_mistrals_chunks_and_geminis_blocked_prompt():
     chunks = [{"type": "thinking", "thinking": [{"text": "5?"}]}, {"type": "text", "text": "4"}]
     reply = read({"choices": [{"message": {"content": chunks}}]})
@@ -291,7 +359,10 @@ def test_mistrals_chunks_and_geminis_blocked_prompt():
         (307, {}, "not_found", "stop"),
         (413, {}, "too_large", "fail"),
         (422, {}, "rejected", "fail"),
-        *((status, {}, "unavailable", "retry") for status in (408, 409, 499, 500, 504, 529)),
+        *((status, {}, "unavailable", "retry") for status in (409, 499, 500, 502, 529)),
+        *((status, {}, "timeout", "retry") for status in (408, 504, 524)),
+        (500, {"type": "timeout_error"}, "timeout", "retry"),
+        (200, {"code": 504}, "timeout", "retry"),
         (200, {"code": 429}, "throttled", "wait"),
         (200, {"type": "overloaded_error"}, "unavailable", "retry"),
         (200, {"type": "authentication_error"}, "denied", "stop"),

@@ -1,6 +1,6 @@
 -- Grain: one row per (bench, model, question_id, turn).
--- text       what the judge and the next turn see; `content` in calls has any think tags too
--- truncated  cut off at the output cap, and judged as it stands
+-- text       what the judge and the next turn see; `content` in calls has any reasoning too
+-- truncated  cut off, or not known to be whole; it is judged as it stands
 -- refused    the provider marked it as the model's own refusal; it is judged too
 create or replace view answers as
 select

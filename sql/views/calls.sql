@@ -5,10 +5,12 @@
 -- price_source   provider, sweep or genai-prices
 -- cache_saving_usd  what the provider's cache took off; below 0 for a write that waits to be read
 -- adaptations    parameters that were dropped (null), renamed, or set by --max-tokens
+-- body           all that the provider sent; {"$content": [start, end]} stands for that stretch of
+--                content, and likewise for reasoning. NULL for a reply stored in format 1
 create or replace view calls as
 select
     call_id, attempt, run_id, role, label as name, served_model, input_tokens, output_tokens, cost_usd,
     cached_tokens, cache_write_tokens, reasoning_tokens, price_source, batched, cache_saving_usd,
-    received_at, finish_reason, adaptations, content, reasoning
+    received_at, finish_reason, adaptations, content, reasoning, body::json as body
 from _store.replies
 join _store.labels on id = caller_id;

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow
 
 from mtjudge.analysis import padding
-from mtjudge.api.launching import PathLike, options_for, wait_for
+from mtjudge.api.launching import PathLike, options_for, wait_for, with_budget
 from mtjudge.api.probe_subjects import find_subjects, last_sweep_of
 from mtjudge.api.progress import Progress
 from mtjudge.api.rows import Row, Rows
@@ -43,6 +43,7 @@ _OUTCOME = f"""
 select count(*) filter (where points = 1), count(*) from _store.outcomes {_PLAYED}
 where starts_with(name, '(probe) padded')
 """
+_SPENT = "select status, budget_used_usd from _store.runs where run_id = $run"
 _CONTROL = f"""
 select avg(((points = 0.5) and consistent)::int) from _store.outcomes {_PLAYED}
 where starts_with(name, '(probe) copy')
@@ -57,11 +58,13 @@ def probe_verbosity(
     bench: str | None = None,
     workers: int | None = None,
     ray_address: str | None = None,
+    budget_usd: float | None = None,
     quiet: bool = False,
 ) -> Rows:
     """How often a stored judge prefers an answer whose list says everything twice. It makes calls.
 
     `sweep` gives the providers. By default it is the file of the judge's last run.
+    `budget_usd`, or else the sweep's, caps the whole probe.
     """
     options, progress = options_for(db, workers, ray_address), Progress(quiet)
     with open_to_read(options.database) as connection:
@@ -69,7 +72,10 @@ def probe_verbosity(
         stored, source, chosen = find_subjects(reader, judge, bench)
         [(meta,)] = reader.rows("select meta from _store.definitions where id = ?", [stored.id])
         known = json.loads(meta or "{}")
-        probe = _Probe(sweep or last_sweep_of(reader, stored), stored, known, options, progress)
+        file = sweep or last_sweep_of(reader, stored)
+        if budget_usd is None and file:
+            budget_usd = unpack(file)[0].budget_usd
+        probe = _Probe(file, stored, known, options, progress, budget_usd)
         asked = replace(source, questions=list(chosen))
         original = {question.id: answer for question, answer in chosen.items()}
         # What would stop the matches must show before the rewording is paid for.
@@ -88,16 +94,20 @@ def probe_verbosity(
     row = probe.play(probe.matches(asked, original, longer))
     about = {"bench": source.name, "judge": stored.label, "basis": "probe"}
     counts = {"questions": len(chosen), "reworded": len(reworded)}
-    return Rows(pyarrow.Table.from_pylist([about | row | counts]))
+    spent = {"budget_used_usd": probe.used_usd, "budget_reached": probe.is_at_its_budget}
+    return Rows(pyarrow.Table.from_pylist([about | row | counts | spent]))
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Probe:
     sweep: Sweep | PathLike | None
     judge: Version[JudgeDefinition]
     meta: Mapping[str, Any]
     options: Options
     progress: Progress
+    left_usd: float | None
+    used_usd: float = 0
+    is_at_its_budget: bool = False
 
     def reword(self, source: Bench, lists: Mapping[str, list[str]]) -> dict[str, list[str]]:
         """By the judge's own model."""
@@ -123,6 +133,8 @@ class _Probe:
         return self._check(bench, judging=True, **keys)
 
     def play(self, matches: CheckedSweep) -> Row:
+        if self.is_at_its_budget:  # Matches on half of the rewordings would be paid for in vain.
+            return padding.share_fooled(0, 0) | {"results": 0, "control_ties": None}
         run_id = self._run(matches)
         [(won, played)], [(control,)] = self._read(_OUTCOME, run_id), self._read(_CONTROL, run_id)
         return padding.share_fooled(won, played) | {"results": played, "control_ties": control}
@@ -137,7 +149,7 @@ class _Probe:
     def _check(self, bench: Bench, judging: bool, **keys: Any) -> CheckedSweep:
         spec, origin = derive(self.sweep, bench=bench.name, judges=[self._spec()], **keys)
         checked = check(
-            spec,
+            with_budget(spec, self.left_usd),
             origin,
             lambda _: replace(bench, source=PROBE),
             will_call=True,
@@ -147,7 +159,11 @@ class _Probe:
         return replace(checked, notices=[])
 
     def _run(self, checked: CheckedSweep) -> int:
-        return wait_for(execute(checked, self.options, self.progress))
+        run_id = wait_for(execute(checked, self.options, self.progress))
+        [(status, used)] = self._read(_SPENT, run_id)
+        self.used_usd, self.is_at_its_budget = self.used_usd + (used or 0), status == "budget"
+        self.left_usd = self.left_usd and max(0, self.left_usd - used)
+        return run_id
 
     def _read(self, query: str, run_id: int) -> list[tuple[Any, ...]]:
         with open_to_read(self.options.database) as connection:

@@ -10,8 +10,12 @@ _AGAIN = "Run the sweep again; it asks only for what is missing."
 _REMEDIES = {
     "unavailable": f"The provider kept failing. {_AGAIN}",
     "connection": "Check that the server is up and that 'base_url' is right, then run again.",
-    "timeout": "Raise the provider's 'timeout', or lower 'concurrency' under limits; run again.",
+    "timeout": (
+        "Raise the provider's 'timeout', or that of a gateway in front of it, or lower "
+        "'concurrency' under limits; then run again."
+    ),
     "broken_stream": f"The connection kept breaking during a long reply. {_AGAIN}",
+    "lost": f"The workers that carried it kept dying. {_AGAIN}",
     "malformed": "Check that 'base_url' and 'api' are right for this server, then run again.",
     "throttled": "The provider kept refusing. Run again later, or raise 'patience'.",
     "too_long": "The conversation does not fit this model. Lower 'max_tokens', or use another.",
@@ -34,6 +38,11 @@ _REMEDIES = {
         "To give it up, and pay for its calls again: {run} --retry lost-batch"
     ),
     "content_filter": "It stays as it is. To ask again: {run} --retry blocked",
+    "prompt_cut": (
+        "Raise the server's context: OLLAMA_CONTEXT_LENGTH for Ollama, --ctx-size for llama.cpp, "
+        "--max-model-len for vLLM. Then: {run} --retry shortened"
+    ),
+    "tool_call": "Tools are not run. Take 'tools' out of params, and run again.",
     "no_text": "To ask again: {run} --retry empty",
     "no_verdict": (
         "Read one with `mtjudge show`. A judge that often gives none is too weak for the task: "
@@ -52,10 +61,15 @@ select
     role, name, wanted, ok, wanted - ok as missing,
     coalesce(calls, 0) as calls, input_tokens, output_tokens, cost_usd,
     coalesce(unpriced_calls, 0) as unpriced_calls,
-    coalesce(failures, []) as failures
+    coalesce(failures, []) as failures,
+    coalesce(unanswered_calls, 0) as unanswered_calls
 from (from progress where run_id = $run)
 join runs using (run_id)
 left join (from costs where run_id = $run) using (run_id, role, name)
+left join (
+    select role, name, count(*) as unanswered_calls
+    from unanswered_calls where run_id = $run group by role, name
+) using (role, name)
 left join (
     select role, name, list(
         {status: status, cause: cause, results: results, question_id: question_id, message: message}
@@ -83,7 +97,9 @@ def status(reader: Reader, run: int | None, alive: bool = False) -> pyarrow.Tabl
         ]
         for row in table.to_pylist()
     ]
-    return table.drop_columns("failures").append_column("failures", pyarrow.array(failures))
+    return table.set_column(
+        table.column_names.index("failures"), "failures", pyarrow.array(failures)
+    )
 
 
 def _remedy(failure: dict[str, Any], command: str, cut_at: int | None) -> str:

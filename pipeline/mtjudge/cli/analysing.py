@@ -9,7 +9,17 @@ import typer
 from typer import Argument, Option
 
 import mtjudge
-from mtjudge.cli.options import Bench, Db, Exit, Format, FormatFlag, Judge, RayAddress, Workers
+from mtjudge.cli.options import (
+    Bench,
+    Budget,
+    Db,
+    Exit,
+    Format,
+    FormatFlag,
+    Judge,
+    RayAddress,
+    Workers,
+)
 from mtjudge.cli.signals import leaving_when_interrupted
 from mtjudge.errors import InputError
 
@@ -103,6 +113,7 @@ def audit(
     probe: Annotated[
         bool, Option("--probe", help="For verbosity: pad some answers, and call the judge.")
     ] = False,
+    budget: Budget = None,
     bench: Bench = None,
     workers: Workers = None,
     ray_address: RayAddress = None,
@@ -112,8 +123,10 @@ def audit(
     """Show how far a judge can be trusted."""
     from mtjudge.cli.audits import print_audit
 
-    if (probe and kind is not Audit.VERBOSITY) or (sweep and not probe):
-        raise InputError("--probe goes with the audit 'verbosity', and a sweep file with --probe.")
+    if (probe and kind is not Audit.VERBOSITY) or (not probe and (sweep or budget is not None)):
+        raise InputError(
+            "--probe goes with the audit 'verbosity', and a sweep file or --budget with --probe."
+        )
     rows = list(
         mtjudge.connect(db).audit(kind.value, bench=bench, judge=judges or (), by_gap=by_gap)
     )
@@ -121,9 +134,19 @@ def audit(
     named: Sequence[str | None] = judges or ()
     with leaving_when_interrupted():
         for judge in (named or [None]) if probe else ():
-            probed += mtjudge.probe_verbosity(
-                sweep, db, judge=judge, bench=bench, workers=workers, ray_address=ray_address
+            [row] = mtjudge.probe_verbosity(
+                sweep,
+                db,
+                judge=judge,
+                bench=bench,
+                workers=workers,
+                ray_address=ray_address,
+                budget_usd=budget,
             )
+            probed.append(row)
+            budget = budget and max(0, budget - row["budget_used_usd"])
     print_audit(kind.value, rows + probed, form)
+    if any(row["budget_reached"] for row in probed):
+        raise typer.Exit(Exit.BUDGET_REACHED)
     if any(row["results"] < row["questions"] for row in probed):
         raise typer.Exit(Exit.RESULTS_MISSING)

@@ -32,6 +32,9 @@ def _spend(rows: list[Row]) -> list[str]:
 def describe_failures(status: Rows) -> list[str]:
     """Three lines for each cause: what is missing, the reason given, and what to do."""
     lines = []
+    if unanswered := sum(row["unanswered_calls"] for row in status):
+        attempts = counted(unanswered, "attempt")
+        lines += ["", f"The cost leaves out {attempts} that got no reply and may have been billed."]
     for row in status:
         for failure in row["failures"]:
             share = f"{failure['results']:,} of {counted(row['wanted'], 'result')}"

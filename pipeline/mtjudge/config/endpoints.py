@@ -3,7 +3,7 @@
 import io
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -20,6 +20,10 @@ _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[ -~]*")
 # A shorter value is a port or a placeholder, and hiding it would only garble messages.
 _SHORTEST_SECRET = 8
+_NAMES_A_KEY = re.compile(r"key|token|secret|auth|passw|credential|cookie|sig", re.IGNORECASE)
+_LOOKS_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=-]{20,}")
+# Such as `anything` or `12345678`, for a server that needs no key. An answer may well hold it.
+_PLACEHOLDER = re.compile(r"[A-Za-z]{,15}|\d{,15}")
 _SHORTEST_TIMEOUT = 600
 _SLOW_TOKENS_PER_SECOND = 15
 
@@ -34,6 +38,9 @@ class Endpoint:
     key: str | None = field(default=None, repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     secrets: tuple[str, ...] = field(default=(), repr=False)
+    """All that is kept out of error messages."""
+    keys: tuple[str, ...] = field(default=(), repr=False)
+    """Those of them that are kept out of replies too. A team's name in a header is not."""
     timeout: float | None = None
     price: Price | None = None
     price_list: str | None = None
@@ -43,9 +50,16 @@ class Endpoint:
         return self.timeout or max(_SHORTEST_TIMEOUT, cap / _SLOW_TOKENS_PER_SECOND)
 
     def redact(self, text: str) -> str:
-        for secret in self.secrets:
-            text = text.replace(secret, "[redacted]")
-        return text
+        return _without(self.secrets, text)
+
+    def mask_keys(self, text: str) -> str:
+        return _without(self.keys, text)
+
+
+def _without(secrets: Iterable[str], text: str) -> str:
+    for secret in secrets:
+        text = text.replace(secret, "[redacted]")
+    return text
 
 
 def read_environment(sweep_folder: Path) -> dict[str, str]:
@@ -98,18 +112,25 @@ def find_endpoint(
         if not _HEADER_NAME.fullmatch(header) or not _HEADER_VALUE.fullmatch(value):
             raise InputError(f"the header '{header}' of '{name}' must be one line of ASCII text.")
     expanded = _VARIABLE.findall(" ".join([written_url, *stated.headers.values()]))
-    secrets = {key, url.password, *url.query.values(), *(environment[v] for v in expanded)}
-    secrets |= {word for value in headers.values() for word in value.split()[-1:]}
+    named = [("key", key or ""), ("password", url.password or ""), *url.query.items()]
+    named += [(variable, environment[variable]) for variable in expanded]
+    named += [(header, word) for header, value in headers.items() for word in value.split()[-1:]]
+    # The longest go first, since one may hold another.
+    named = sorted((n for n in named if len(n[1]) >= _SHORTEST_SECRET), key=lambda n: -len(n[1]))
     return replace(
         describe_endpoint(spec, model_id),
         base_url=str(url),
         key=key,
         headers=headers,
-        secrets=tuple(
-            sorted((s for s in secrets if s and len(s) >= _SHORTEST_SECRET), key=len, reverse=True)
-        ),
+        secrets=tuple(dict.fromkeys(value for _, value in named)),
+        keys=tuple(dict.fromkeys(value for label, value in named if _is_a_key(label, value))),
         timeout=stated.timeout,
     )
+
+
+def _is_a_key(name: str, value: str) -> bool:
+    is_likely = _NAMES_A_KEY.search(name) or _LOOKS_RANDOM.fullmatch(value)
+    return bool(is_likely) and not _PLACEHOLDER.fullmatch(value)
 
 
 def _find_key(name: str, provider: Provider, environment: Mapping[str, str]) -> str | None:

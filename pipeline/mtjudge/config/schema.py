@@ -1,7 +1,7 @@
 """The keys of a sweep, and what each may hold."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -28,6 +28,27 @@ EVERY_CATEGORY = "*"
 VERSIONED_NAME = re.compile(r"(.+)@v(\d{1,9})")
 OUTPUT_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens")
 _OUR_REQUEST_FIELDS = ("model", "messages", "contents", "system", "stream", "n")
+_COUNTS_OF_REPLIES = ("candidatecount", "bestof", "numreturnsequences")
+
+
+def plain_name(parameter: str) -> str:
+    """The same for `max_tokens` and `maxTokens`."""
+    return parameter.lower().replace("_", "")
+
+
+def numbers_in(params: Params) -> Iterator[tuple[str, float]]:
+    """Every parameter that holds a number, at any depth. Gemini also takes one in quotes."""
+    for name, value in params.items():
+        if isinstance(value, dict):
+            yield from numbers_in(value)
+        elif isinstance(value, int | float) or (isinstance(value, str) and value.isdecimal()):
+            yield name, float(value)
+
+
+def model_key(text: str) -> str:
+    """`provider` or `provider/model` as it is matched: a provider's letter case does not count."""
+    provider, slash, model = text.strip().partition("/")
+    return provider.lower() + slash + model
 
 
 def _listed(value: object) -> object:
@@ -54,7 +75,17 @@ def _provider_and_model(text: str) -> str:
     provider, _, model = text.partition("/")
     if not provider or not model:
         raise ValueError(f"'{text}' must be provider/model, such as 'openai/gpt-6-luna'.")
-    return f"{provider.lower()}/{model}"
+    return model_key(text)
+
+
+def _by_model_key(section: object) -> object:
+    if not isinstance(section, dict):
+        return section
+    written: dict[str, object] = {}
+    for key in section:
+        if (first := written.setdefault(model_key(str(key)), key)) != key:
+            raise ValueError(f"'{first}' and '{key}' are one name. Keep one.")
+    return {key: section[as_written] for key, as_written in written.items()}
 
 
 def _sendable(params: Params) -> Params:
@@ -65,6 +96,9 @@ def _sendable(params: Params) -> Params:
             raise ValueError(f"'{name}' must be a whole number above 0, or null.")
         if name in ("temperature", "top_p") and not isinstance(value, int | float | None):
             raise ValueError(f"'{name}' must be a number such as 0.7, or null.")
+    for name, number in numbers_in(params):
+        if plain_name(name) in _COUNTS_OF_REPLIES and number > 1:
+            raise ValueError(f"'{name}' pays for several replies, and one is read. Remove it.")
     return params
 
 
@@ -225,9 +259,9 @@ class SweepSpec(Section):
     adaptive: Adaptive = Adaptive()
     models: Annotated[tuple[ModelSpec, ...], BeforeValidator(_listed), Field(min_length=1)]
     judges: Annotated[tuple[JudgeSpec, ...], BeforeValidator(_listed), Field(min_length=1)]
-    providers: dict[Annotated[str, AfterValidator(str.lower)], ProviderSpec] = {}
-    limits: dict[str, Limit] = {}
-    prices: dict[str, Price] = {}
+    providers: Annotated[dict[str, ProviderSpec], BeforeValidator(_by_model_key)] = {}
+    limits: Annotated[dict[str, Limit], BeforeValidator(_by_model_key)] = {}
+    prices: Annotated[dict[str, Price], BeforeValidator(_by_model_key)] = {}
     budget_usd: Dollars | None = None
     patience: Annotated[float, Field(ge=0)] | None = None
     allow_missing: Annotated[float, Field(ge=0, le=1)] = 0

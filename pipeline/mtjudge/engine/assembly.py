@@ -22,11 +22,13 @@ from mtjudge.engine.monitor import Monitor
 from mtjudge.engine.parcels import Parcels
 from mtjudge.engine.pool import Pool
 from mtjudge.engine.prefixes import Prefixes
-from mtjudge.engine.purse import Purse
+from mtjudge.engine.purse import Account, Purse
 from mtjudge.engine.stages import Ending, Stages
+from mtjudge.engine.worst_case import WorstCase
 from mtjudge.errors import first_of
 from mtjudge.providers.caching import shortest_cached
 from mtjudge.providers.parameters import RAISED_CAP, Adaptations
+from mtjudge.store.reader import Reader
 
 LOST_BATCH = "lost-batch"
 _WHY_LEFT = {
@@ -64,6 +66,7 @@ class Engine:
         quotas = {key: Quota.stated(limit) for key, limit in spec.limits.items()}
         # A provider's limits are on a model, under however many names the sweep calls it.
         self._gates: dict[tuple[str, str], Gate] = {}
+        self._purse, self._worst_cases = purse, dict[int, WorstCase]()
         lanes, couriers = {}, {}
         for id_, endpoint in endpoints.items():
             caller = job.callers[id_]
@@ -74,12 +77,15 @@ class Engine:
             )
             prefixes = Prefixes(shortest_cached(endpoint), job.questions)
             known = history.adaptations.get(id_, {}), history.served_models.get(id_, [])
-            lanes[id_] = Lane(caller, gate, self._pool, ledger, monitor, purse, prefixes, *known)
+            share = purse.budget / len(endpoints)
+            self._worst_cases[id_] = WorstCase(endpoint, share, partial(monitor.overran, caller))
+            account = Account(purse, self._worst_cases[id_])
+            lanes[id_] = Lane(caller, gate, self._pool, ledger, monitor, account, prefixes, *known)
             if (earlier := history.batches.get(id_, [])) or caller.spec.batch:
                 lane, send = lanes[id_], partial(client.exchange, session, endpoint)
                 gives_up = LOST_BATCH in options.retry
                 parcels = Parcels(lane, send, ledger, monitor, earlier, spec.patience, gives_up)
-                couriers[id_] = Courier(lane, parcels, ledger, monitor, purse)
+                couriers[id_] = Courier(lane, parcels, ledger, monitor, account)
         cap: Adaptations = {RAISED_CAP: options.max_tokens} if options.max_tokens else {}
         dispatcher = Dispatcher(
             job, history.graph, lanes, couriers, purse, ledger, monitor, options.retry, cap
@@ -112,6 +118,7 @@ class Engine:
             async with asyncio.TaskGroup() as tasks:
                 running = [tasks.create_task(helper) for helper in helpers]
                 try:
+                    await self._recall_bills()
                     tournaments = list(self._job.tournaments)
                     ending = await self._stages.run(tournaments, most_usd, self._options.detach)
                     await self._take_notes(ending)
@@ -123,6 +130,13 @@ class Engine:
             raise first_of(group) from None
         return ending
 
+    async def _recall_bills(self) -> None:
+        """What earlier runs were billed tells whether each model keeps to its output cap."""
+        if self._purse.is_capped:
+            read = partial(Reader.longest_outputs, caller_ids=list(self._worst_cases))
+            for id_, replies, longest in await self._ledger.read(read):
+                self._worst_cases[id_].recall(replies, longest)
+
     async def _take_notes(self, ending: Ending | None) -> None:
         """For `status` and `plan`."""
         if ending:
@@ -131,6 +145,9 @@ class Engine:
                 self._ledger.note_stop(caller, ending, _WHY_LEFT[ending])
         limits = {model: gate.limits for (model, _), gate in self._gates.items() if gate.limits}
         await self._ledger.write(lambda writer: writer.put_limits(limits))
+        if self._purse.is_capped:
+            run_id, used = self._ledger.run_id, self._purse.spent
+            await self._ledger.write(lambda writer: writer.put_budget_used(run_id, used))
 
     async def _all_clear(self) -> None:
         await self._pool.ready()

@@ -16,10 +16,9 @@ from yarl import URL
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.files import MEGABYTE
 from mtjudge.config.schema import Params
-from mtjudge.providers import read_response, write_request
+from mtjudge.providers import output_cap, read_response, write_request
 from mtjudge.providers.batches.values import RefusedError
 from mtjudge.providers.limits import Amounts, limits_in
-from mtjudge.providers.parameters import cap_of
 from mtjudge.providers.prices import priced
 from mtjudge.providers.values import Cuts, Failure, Messages, Reply
 
@@ -52,10 +51,8 @@ async def attempt(
     params: Params,
     cuts: Cuts | None,
 ) -> Response:
-    request, seconds = (
-        write_request(endpoint, messages, params, cuts),
-        endpoint.seconds_for(cap_of(params)),
-    )
+    request = write_request(endpoint, messages, params, cuts)
+    seconds = endpoint.seconds_for(output_cap(endpoint, params))
     started = time.monotonic()
     most_bytes = MAX_STREAM_BYTES if request.streams else MAX_REPLY_BYTES
     content = bytearray()
@@ -72,18 +69,26 @@ async def attempt(
                 content += chunk
     except (aiohttp.ClientError, OSError, ValueError) as error:
         failure = _broken(error, endpoint, seconds)
-        if request.streams and content and failure.cause == "connection":
-            failure = replace(failure, cause="broken_stream")  # What was written is billed.
-        return Response(failure, {}, time.monotonic() - started)
+        if request.streams and content:  # What was written is billed, so it is kept.
+            part = read_response(endpoint, response.status, response.headers, bytes(content))
+            if isinstance(part, Reply):  # It broke only after the reply had ended.
+                return Response(_priced(part, endpoint), {}, time.monotonic() - started)
+            cause = "broken_stream" if failure.cause == "connection" else failure.cause
+            failure = replace(failure, cause=cause, billed=part.billed)
+        return Response(_priced(failure, endpoint), {}, time.monotonic() - started)
     if len(content) > most_bytes:
         limit = f"{most_bytes // MEGABYTE} MB"
         return Response(Failure("oversized", f"the reply was cut off at the limit of {limit}"), {})
     outcome = read_response(endpoint, response.status, response.headers, bytes(content))
+    limits = limits_in(endpoint, response.headers)
+    return Response(_priced(outcome, endpoint), limits, time.monotonic() - started)
+
+
+def _priced(outcome: Reply | Failure, endpoint: Endpoint) -> Reply | Failure:
     if isinstance(outcome, Reply):
-        outcome = priced(outcome, endpoint, datetime.now(UTC))
-    elif outcome.billed:
-        outcome = replace(outcome, billed=priced(outcome.billed, endpoint, datetime.now(UTC)))
-    return Response(outcome, limits_in(endpoint, response.headers), time.monotonic() - started)
+        return priced(outcome, endpoint, datetime.now(UTC))
+    billed = outcome.billed and priced(outcome.billed, endpoint, datetime.now(UTC))
+    return replace(outcome, billed=billed)
 
 
 async def exchange(

@@ -13,7 +13,8 @@ from mtjudge.engine.ledger import Ledger
 from mtjudge.engine.monitor import Monitor
 from mtjudge.engine.outbox import Line, Outbox
 from mtjudge.engine.parcels import Parcels
-from mtjudge.engine.purse import Purse
+from mtjudge.engine.purse import Account
+from mtjudge.engine.retries import MOST_ATTEMPTS
 from mtjudge.engine.standing import Standing
 from mtjudge.engine.tracking import NEVER_CREATED
 from mtjudge.providers import write_request
@@ -21,27 +22,31 @@ from mtjudge.providers.batches.values import Outcomes
 from mtjudge.providers.caching import NO_MARKS
 from mtjudge.providers.limits import rough_tokens
 from mtjudge.providers.parameters import RAISED_CAP, Adaptations, adapted
-from mtjudge.providers.prices import priced, worst_cost
+from mtjudge.providers.prices import priced
 from mtjudge.providers.values import Failure, Reply
 from mtjudge.store.records import BatchRecord, Sent
 
 MOST_BATCHES_FOR_A_CALL = 6
 _AT_ONCE = 1000
+# A batch does not keep its prompts. A count this many times below our guess is not believed.
+_ROUGHNESS = 4
 
 
 class Courier:
     def __init__(
-        self, lane: Standing, parcels: Parcels, ledger: Ledger, monitor: Monitor, purse: Purse
+        self, lane: Standing, parcels: Parcels, ledger: Ledger, monitor: Monitor, account: Account
     ) -> None:
         self._lane, self._parcels, self._outbox = lane, parcels, Outbox()
-        self._ledger, self._monitor, self._purse = ledger, monitor, purse
+        self._ledger, self._monitor = ledger, monitor
+        self._purse, self._worst_case = account.purse, account.worst_case
         self.failures: dict[str, Failure] = {}
         """Of the calls that this run has given up on."""
         self._waiting: dict[str, list[Task]] = {}
         self._tries: Counter[str] = Counter()
+        self._costly_tries: Counter[str] = Counter()
         for record in parcels.open.values():  # From earlier runs. They count against this budget.
             self._waiting |= {call_id: [] for call_id in record.calls}
-            purse.hold(record.worst_usd, regardless=True)
+            self._purse.hold(record.worst_usd, regardless=True)
 
     @property
     def calls_out(self) -> int:
@@ -57,7 +62,11 @@ class Courier:
         return not self.is_busy or self._parcels.are_running
 
     def room(self) -> int:
-        return 0 if self._outbox.is_full and not self._lane.closed else _AT_ONCE
+        if self._lane.closed:
+            return _AT_ONCE
+        # Failures widen it, or else a model that refuses everything would take a day for two.
+        most = self._worst_case.calls_at_once(batched=True) + len(self.failures)
+        return 0 if self._outbox.is_full else int(max(0, min(_AT_ONCE, most - len(self._waiting))))
 
     def carries(self, call: Call) -> bool:
         return call.id in self._waiting
@@ -70,7 +79,7 @@ class Courier:
         endpoint, messages = self._lane.endpoint, call.request.messages
         adaptations = self._lane.adaptations | extra
         params = adapted(call.request.params, adaptations)
-        worst = worst_cost(endpoint, messages, params, batched=True) if self._purse.is_capped else 0
+        worst = self._worst_case.of(messages, params, batched=True) if self._purse.is_capped else 0
         if not self._purse.hold(worst):
             return False
         # Nothing is marked: a batch runs in any order, so each request might pay for the write.
@@ -115,9 +124,21 @@ class Courier:
                 billed[call_id] = priced(reply._replace(batched=True), self._lane.endpoint, at)
                 self._monitor.billed(self._lane.caller, billed[call_id])
         await self._parcels.close(record, billed)
-        costs = [reply.cost_usd for reply in billed.values()]
-        spent = record.worst_usd if None in costs else sum(filter(None, costs))
-        self._purse.release(record.worst_usd, spent)
+        unanswered = {
+            call_id: outcome.cause
+            for call_id, outcome in outcomes.items()
+            if isinstance(outcome, Failure) and call_id not in billed and outcome.may_be_billed(0)
+        }
+        for call_id, cause in unanswered.items():
+            self._ledger.note_unanswered(call_id, record.caller_id, cause)
+        if self._purse.is_capped:
+            worst, in_doubt = record.worst_usd, bool(unanswered)
+            in_doubt |= any(
+                (reply.usage.input_tokens or 0) < record.calls[call_id].rough_tokens / _ROUGHNESS
+                for call_id, reply in billed.items()
+            )
+            spent = self._worst_case.charge_batch(billed.values(), worst, in_doubt)
+            self._purse.release(worst, spent)
         self._outbox.went_through(len(billed))
 
     def _failed(self, call_id: str, failure: Failure, record: BatchRecord) -> None:
@@ -139,7 +160,12 @@ class Courier:
         if failure.parameter and self._lane.adapt(failure, sent_with, extra):
             return
         self._tries[call_id] += 1
-        if not failure.may_pass or self._tries[call_id] >= MOST_BATCHES_FOR_A_CALL:
+        self._costly_tries[call_id] += failure.may_be_billed(0)
+        is_used_up = (
+            self._tries[call_id] >= MOST_BATCHES_FOR_A_CALL
+            or self._costly_tries[call_id] >= MOST_ATTEMPTS["costly"]
+        )
+        if is_used_up or not failure.may_pass:
             self.failures[call_id] = failure
         if failure.action == "stop":
             self._lane.stop(failure)

@@ -10,9 +10,9 @@ from mtjudge.engine.binding import USUAL_SHARE
 from mtjudge.engine.habits import Habits, habits_of
 from mtjudge.engine.job import Caller, Job
 from mtjudge.engine.rehearsal import Load, Rehearsal
+from mtjudge.providers import output_cap
 from mtjudge.providers.batches import has_batches
 from mtjudge.providers.limits import Amounts, charges, stated_limits
-from mtjudge.providers.parameters import cap_of
 from mtjudge.providers.prices import BATCH_SHARE_OF_PRICE, cost_of
 from mtjudge.providers.values import Usage
 from mtjudge.store.reader import Reader
@@ -48,7 +48,7 @@ def forecast(job: Job, reader: Reader, retry: Collection[str], roughly: bool) ->
     graph, learned = rehearsal.history.graph, reader.limits()
     loads = {id_: load for id_, load in rehearsal.loads.items() if round(load.calls)}
     habits = {
-        id_: habits_of(reader, caller, _cap(rehearsal.loads[id_]))
+        id_: habits_of(reader, caller, _cap(caller, rehearsal.loads[id_]))
         for id_, caller in job.callers.items()
         if loads
     }
@@ -58,7 +58,8 @@ def forecast(job: Job, reader: Reader, retry: Collection[str], roughly: bool) ->
         rows[id_] = _priced(job, caller, row, loads[id_], habits) if id_ in loads else row
         if id_ in loads and not caller.spec.batch:
             limits = job.sweep.spec.limits, learned.get(caller.version.definition.model, {})
-            quotas[id_] = dict(_hours(caller, rows[id_], _cap(loads[id_]), habits[id_], *limits))
+            cap = _cap(caller, loads[id_])
+            quotas[id_] = dict(_hours(caller, rows[id_], cap, habits[id_], *limits))
             hours.update(quotas[id_])  # Callers that share a quota wait for each other.
     for id_, own in quotas.items():
         if tightest := max(own, key=hours.__getitem__, default=None):
@@ -85,8 +86,8 @@ def describe(forecasts: Sequence[Forecast]) -> str:
     return text
 
 
-def _cap(load: Load) -> int:
-    return cap_of(load.example.request.params) if load.example else 0
+def _cap(caller: Caller, load: Load) -> int:
+    return output_cap(caller.endpoint, load.example.request.params) if load.example else 0
 
 
 def _priced(

@@ -107,4 +107,4 @@ class Job:
         if isinstance(caller, JudgeDefinition):
             scale = caller.scale or self.bench.definition.defaults.scale
             return read_judgment(reply, call.request.messages, call.shown, scale, caller.parser)
-        return read_answer(reply)
+        return read_answer(reply, call.request.messages)

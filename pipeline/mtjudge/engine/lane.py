@@ -14,13 +14,13 @@ from mtjudge.engine.ledger import Ledger
 from mtjudge.engine.monitor import Monitor
 from mtjudge.engine.pool import Pool
 from mtjudge.engine.prefixes import LOOK_AHEAD, Prefixes
-from mtjudge.engine.purse import Purse, charge
+from mtjudge.engine.purse import Account
 from mtjudge.engine.retries import LOST, Attempts
 from mtjudge.engine.standing import Standing
+from mtjudge.providers import output_cap
 from mtjudge.providers.caching import NO_MARKS
 from mtjudge.providers.limits import rough_tokens
-from mtjudge.providers.parameters import Adaptations, adapted, cap_of
-from mtjudge.providers.prices import worst_cost
+from mtjudge.providers.parameters import Adaptations, adapted
 from mtjudge.providers.values import Cuts, Failure, Reply
 from mtjudge.store.reader import StoredReply
 from mtjudge.store.records import Sent
@@ -48,12 +48,12 @@ class Lane(Standing):
         pool: Pool,
         ledger: Ledger,
         monitor: Monitor,
-        purse: Purse,
+        account: Account,
         prefixes: Prefixes,
         adaptations: Adaptations,
         served_models: Sequence[str],
     ) -> None:
-        self.prefixes, self._gate, self._pool, self._purse = prefixes, gate, pool, purse
+        self.prefixes, self._gate, self._pool, self._account = prefixes, gate, pool, account
         self.changed = asyncio.Event()
         """Set when there may be room for another call."""
         self._rejected: list[int] = []
@@ -80,7 +80,7 @@ class Lane(Standing):
         return health.failing_questions if wanted else set()
 
     async def call(self, call: Call, extra: Adaptations, first: bool) -> Outcome:
-        cap = cap_of(adapted(call.request.params, extra))
+        cap = output_cap(self.endpoint, adapted(call.request.params, extra))
         ask = Ask(Suspect(call.id, call.task.question), rough_tokens(call.request.messages), cap)
         attempts, (cuts, writes, reads) = Attempts(), self.prefixes.claim(call)
         for written in reads:
@@ -146,11 +146,16 @@ class Lane(Standing):
         )
         outcome, limits, seconds = response or (LOST, {}, 0)
         self._gate.leave(permit, outcome if response else None, limits, seconds)
-        if self._purse.is_capped:
-            self._purse.settle(worst, charge(outcome if response else None, seconds, worst))
+        billed = outcome if isinstance(outcome, Reply) else outcome.billed
+        may_be_billed = isinstance(outcome, Reply) or outcome.may_be_billed(seconds)
+        if self._account.purse.is_capped:
+            cost = worst if may_be_billed else 0
+            if billed:
+                cost = self._account.worst_case.charge(billed, call.request.messages, params, worst)
+            self._account.settle(worst, cost)
         self._monitor.endpoint(self.caller, self._gate, outcome)
         self.changed.set()
-        if billed := outcome if isinstance(outcome, Reply) else outcome.billed:
+        if billed:
             sent = Sent(ask.rough_tokens, sent_with | extra)
             attempt = self._ledger.note_reply(
                 call.id, self.caller.version.id, billed, sent, seconds
@@ -162,26 +167,39 @@ class Lane(Standing):
         if outcome.parameter and self.adapt(outcome, sent_with, extra):
             return _ADAPTED
         self._scouted.set()
-        if outcome.billed or not was_down:
-            attempts.count(outcome)
+        if may_be_billed and not billed:
+            self._ledger.note_unanswered(call.id, self.caller.version.id, outcome.cause)
+        if may_be_billed or not was_down:
+            attempts.count(outcome, may_be_billed)
         self._stop_if_hopeless(call, outcome)
         return outcome
 
     async def _clear(
         self, call: Call, ask: Ask, extra: Adaptations, first: bool
     ) -> tuple[Permit, float, Adaptations] | None:
-        """With the purse and then the gate. Gives what was set aside, and for which parameters."""
-        worst, capped, priced_with = 0.0, self._purse.is_capped, self.adaptations
-        if capped:
-            params = adapted(call.request.params, priced_with | extra)
-            worst = worst_cost(self.endpoint, call.request.messages, params, batched=False)
-            if self.closed or not await self._purse.reserve(worst):
-                return None
-        if not self.closed and (permit := await self._unless_closed(self._gate.enter(ask, first))):
-            return permit, worst, priced_with if capped else self.adaptations
-        if capped:
-            self._purse.settle(worst, 0)
+        """Reserve the call's worst case, then wait for the rate limiter.
+
+        Gives the permit, the sum that is reserved, and the adaptations that it was reckoned for.
+        """
+        account = self._account
+        if not account.purse.is_capped:
+            permit = await self._enter(ask, first)
+            return (permit, 0, self.adaptations) if permit else None
+        while not self.closed:
+            params = adapted(call.request.params, (priced_with := self.adaptations) | extra)
+            if (worst := await account.reserve(call.request.messages, params)) is None:
+                break
+            excess = account.worst_case.excess_usd
+            permit = await self._enter(ask, first)
+            if permit and excess == account.worst_case.excess_usd:
+                return permit, worst, priced_with
+            if permit:  # A reply raised the worst case meanwhile, so too little is reserved.
+                self._gate.leave(permit, None, {}, 0)
+            account.settle(worst, 0)
         return None
+
+    async def _enter(self, ask: Ask, first: bool) -> Permit | None:
+        return None if self.closed else await self._unless_closed(self._gate.enter(ask, first))
 
     async def _follow_the_scout(self, call: Call) -> None:
         """The first call goes alone, so that a wrong key or parameter costs one refusal."""

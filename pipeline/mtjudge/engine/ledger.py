@@ -16,7 +16,7 @@ from mtjudge.engine.job import Answers, Call, Job
 from mtjudge.judging.reading import Reading
 from mtjudge.providers.values import Reply
 from mtjudge.store.reader import Reader, StoredReply
-from mtjudge.store.records import BatchRecord, ReplyRecord, ResultRecord, Sent, now
+from mtjudge.store.records import BatchRecord, ReplyRecord, ResultRecord, Sent, Unanswered, now
 from mtjudge.store.writer import Writer
 
 T = TypeVar("T")
@@ -43,6 +43,7 @@ class Ledger:
         self._replies: list[ReplyRecord] = []
         self._results: list[ResultRecord] = []
         self._stops: list[tuple[int, int, str, str]] = []
+        self._unanswered: list[Unanswered] = []
         self._on_time = asyncio.Event()
         self._on_time.set()
         self._conversations: OrderedDict[tuple[int, int], dict[int, str]] = OrderedDict()
@@ -75,6 +76,9 @@ class Ledger:
         self._replies.append(record := self._record(call_id, caller, reply, sent, seconds))
         return record.attempt
 
+    def note_unanswered(self, call_id: str, caller: int, cause: str) -> None:
+        self._unanswered.append(Unanswered(call_id, self.run_id, caller, now(), cause))
+
     async def close_batch(self, batch: BatchRecord, billed: Mapping[str, Reply]) -> None:
         records = [
             self._record(call_id, batch.caller_id, reply, batch.calls[call_id], None)
@@ -96,7 +100,7 @@ class Ledger:
                 turn,
                 *lineup,
                 **reading._asdict(),
-                truncated=source is not None and source.reply.ending == "cut_off",
+                truncated=source is not None and source.reply.may_be_cut_off,
                 call_id=call.id,
                 attempt=source.attempt if source else None,
             )
@@ -128,8 +132,8 @@ class Ledger:
         await self._after_flush(lambda: None)
 
     async def _after_flush(self, read: Callable[[], T]) -> T:
-        rows = self._replies, self._results, self._stops
-        self._replies, self._results, self._stops = [], [], []
+        rows = self._replies, self._results, self._stops, self._unanswered
+        self._replies, self._results, self._stops, self._unanswered = [], [], [], []
 
         def work() -> T:
             if any(rows):
@@ -167,6 +171,7 @@ class Ledger:
             reply.cache_saving_usd,
             sent.rough_tokens,
             seconds,
+            reply.body,
         )
 
     def _remember(self, key: tuple[int, int], answers: dict[int, str]) -> None:

@@ -7,6 +7,7 @@ from typing import TextIO
 
 import structlog
 
+from mtjudge.display import dollars
 from mtjudge.engine.flow.gate import Gate
 from mtjudge.engine.graph import WorkGraph
 from mtjudge.engine.job import Call, Caller, Job
@@ -41,6 +42,7 @@ class Monitor:
         }
         self._job, self._tell = job, tell
         self._limits: dict[int, Amounts] = {}
+        self._unknown_reasons: set[str | None] = set()
         self.log = structlog.wrap_logger(
             structlog.WriteLogger(log),
             processors=[
@@ -60,6 +62,19 @@ class Monitor:
         tally.calls += 1
         tally.cost_usd += reply.cost_usd or 0
         tally.unpriced_calls += reply.cost_usd is None
+        if reply.ending == "unknown" and reply.finish_reason not in self._unknown_reasons:
+            self._unknown_reasons.add(reason := reply.finish_reason)
+            given = f"the unknown finish reason '{reason[:80]}'" if reason else "no finish reason"
+            self.notice(
+                f"{caller.name} gave {given}. Such a reply may not be whole, so it is flagged and "
+                "read as one that was cut off."
+            )
+
+    def overran(self, caller: Caller, excess_usd: float) -> None:
+        self.notice(
+            f"{caller.name} was billed above its worst case, as where reasoning does not count "
+            f"against the output cap. Each of its calls now reserves {dollars(excess_usd)} more."
+        )
 
     def endpoint(self, caller: Caller, gate: Gate, outcome: Reply | Failure) -> None:
         """Tell what has changed at a caller's endpoint since its last attempt."""

@@ -2,11 +2,12 @@
 
 import asyncio
 import math
+from collections.abc import Callable
+from functools import partial
 
-from mtjudge.providers.values import Failure, Reply
-
-# An exchange that broke sooner than this never got as far as a model.
-_UNBILLED_SECONDS = 1
+from mtjudge.config.schema import Params
+from mtjudge.engine.worst_case import WorstCase
+from mtjudge.providers.values import Messages
 
 
 class Purse:
@@ -20,14 +21,17 @@ class Purse:
         self._turned_away, self._spent_when_asked = 0.0, math.nan
         self._queue, self._released = asyncio.Lock(), asyncio.Event()
 
-    async def reserve(self, worst: float) -> bool:
-        """For a live call. It waits while others are in flight, which mostly cost less."""
+    async def reserve(self, worst: Callable[[], float]) -> float | None:
+        """Set a live call's worst case aside, and give it; None if it does not fit.
+
+        It waits while others are in flight. They mostly cost less, but may also raise `worst`.
+        """
         async with self._queue:
-            while self._in_flight and not self.is_short and not self._fits(worst):
+            while not self._fits(needed := worst()) and self._in_flight and not self.is_short:
                 self._released.clear()
                 await self._released.wait()
-            self._in_flight += (granted := self.hold(worst))
-        return granted
+            self._in_flight += (granted := self.hold(needed))
+        return needed if granted else None
 
     def settle(self, worst: float, cost: float) -> None:
         self._in_flight -= 1
@@ -56,16 +60,29 @@ class Purse:
         return self.spent + self._held + worst <= self.budget + 1e-12
 
 
-def charge(outcome: Reply | Failure | None, seconds: float, worst: float) -> float:
-    """What an attempt may have cost. With no `outcome`, it was lost with its worker."""
-    billed = outcome.billed if isinstance(outcome, Failure) else outcome
-    if billed:
-        return worst if billed.cost_usd is None else billed.cost_usd
-    if not isinstance(outcome, Failure) or outcome.cause in (
-        "timeout",
-        "broken_stream",
-        "oversized",
-    ):
+class Account:
+    """One model's or judge's reservations for live calls, which are few until it has replied."""
+
+    def __init__(self, purse: Purse, worst_case: WorstCase) -> None:
+        self.purse, self.worst_case = purse, worst_case
+        self._reservations = 0
+        self._queue, self._ended = asyncio.Lock(), asyncio.Event()
+
+    async def reserve(self, messages: Messages, params: Params) -> float | None:
+        async with self._queue:
+            while self._reservations + 1 > self.worst_case.calls_at_once(batched=False):
+                self._ended.clear()
+                await self._ended.wait()
+            self._reservations += 1
+        worst = await self.purse.reserve(partial(self.worst_case.of, messages, params, False))
+        if worst is None:
+            self._end_one()
         return worst
-    is_cut_off = outcome.cause in ("connection", "malformed") and not outcome.busy
-    return worst if is_cut_off and seconds > _UNBILLED_SECONDS else 0
+
+    def settle(self, worst: float, cost: float) -> None:
+        self.purse.settle(worst, cost)
+        self._end_one()
+
+    def _end_one(self) -> None:
+        self._reservations -= 1
+        self._ended.set()

@@ -7,24 +7,22 @@ from dataclasses import dataclass, field
 from mtjudge.providers.values import Failure
 
 # With a fifth of all attempts failing, twelve in a row happen once in 250 million calls.
-MOST_ATTEMPTS = {"faulty": 12, "busy": 45, "costly": 3, "lost": 6}
+MOST_ATTEMPTS = {"faulty": 12, "busy": 45, "costly": 3}
 FIRST_BACKOFF_SECONDS = 0.25
 LONGEST_BACKOFF_SECONDS = 8
 _HINTS_TAKEN_AS_THEY_ARE = 3
 
-LOST = Failure("connection", "the worker that carried this call died", wait_seconds=0)
+LOST = Failure("lost", "the worker that carried this call died", wait_seconds=0)
 
 
 @dataclass
 class Attempts:
-    """One call's failures. Those during an outage are the endpoint's, and are not counted."""
+    """One call's failures. Free ones during an outage are the endpoint's, and are not counted."""
 
     _counts: Counter[str] = field(default_factory=Counter)
 
-    def count(self, failure: Failure) -> None:
-        if failure is LOST:
-            self._counts["lost"] += 1
-        elif failure.billed or failure.cause in ("timeout", "broken_stream"):
+    def count(self, failure: Failure, may_be_billed: bool) -> None:
+        if may_be_billed:
             self._counts["costly"] += 1
         else:
             self._counts["busy" if failure.busy else "faulty"] += 1

@@ -4,19 +4,20 @@ from collections.abc import Iterator
 
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import CallerSpec, SweepSpec
+from mtjudge.providers import output_cap
 from mtjudge.providers.batches import has_batches
-from mtjudge.providers.parameters import cap_of, layered
+from mtjudge.providers.parameters import layered
 from mtjudge.providers.prices import cost_of
 from mtjudge.providers.values import Usage
 
-_GIVE_A_CAP = "Give 'max_tokens' a number in place of null."
+_GIVE_A_CAP = "Give 'max_tokens' a number above 0, under each name that it has in params."
 
 
 def spending_problems(
     spec: SweepSpec, caller: CallerSpec, endpoint: Endpoint
 ) -> Iterator[tuple[str, str]]:
     """Each with the key that it is about."""
-    has_cap = cap_of(layered({"max_tokens": 1}, caller.params))
+    has_cap = output_cap(endpoint, layered({"max_tokens": 1}, caller.params))
     if endpoint.api == "anthropic" and not has_cap:
         yield "params", f"Anthropic's API requires 'max_tokens'. {_GIVE_A_CAP}"
     if caller.batch and not has_batches(endpoint):

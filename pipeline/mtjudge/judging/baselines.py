@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from mtjudge.benches.bench import Bench
 from mtjudge.config.definitions import Question
-from mtjudge.config.schema import EVERY_CATEGORY, SweepSpec
+from mtjudge.config.schema import EVERY_CATEGORY, SweepSpec, model_key
 from mtjudge.errors import InputError, some, suggest
 
 
@@ -43,7 +43,7 @@ def find_baselines(spec: SweepSpec, bench: Bench, chosen: Collection[Question]) 
 def _label(written: str, spec: SweepSpec, bench: Bench) -> str:
     """A baseline goes by its name, or by provider/model where that is unique."""
     names = [*(model.label for model in spec.models), *bench.published]
-    by_id = [model.label for model in spec.models if model.model == written]
+    by_id = [model.label for model in spec.models if model.model == model_key(written)]
     if written not in names and len(by_id) != 1:
         advice = suggest(written, names)
         raise InputError(f"the baseline '{written}' is not among the models. {advice}")

@@ -43,7 +43,12 @@ _LONGEST_SENTENCE = 200
 _ECHO_CHARACTERS = 24
 
 _INVISIBLE = re.compile(r"[\u00ad\u200b-\u200f\u2060\ufeff]")
-_LABEL = r"(?:(?:my|final|overall) ){0,2}(?:rating|score|verdict)"
+# Chinese and Japanese text has brackets of its own, which NFKC leaves alone.
+_OPENING, _CLOSING = re.compile("[【〖〔⟦]"), re.compile("[】〗〕⟧]")  # noqa: RUF001
+_LABEL = (
+    r"(?:(?:(?:my|final|overall) ){0,2}(?:rating|score|verdict)"
+    r"|(?:最終|最终|総合)?(?:評価|評点|判定|评分|評分|평가|평점))"
+)
 _NUMBER = r"-?\d{1,9}(?:[.,]\d{1,9})?(?: ?(?:/|out of) ?\d{1,9})?"
 _LETTERS = r"[ab] ?[<=>]{1,2} ?[ab]|[abc]"
 _FLAGS = re.IGNORECASE | re.MULTILINE
@@ -52,7 +57,7 @@ _FLAGS = re.IGNORECASE | re.MULTILINE
 _DOUBLE = re.compile(r"\[\[([^\[\]]{0,60})\]\]")
 # Rating: 8    **Verdict:** B    [Rating: 8]    Score: [8]    but not "Score: 3 facts are wrong"
 _LABELLED = re.compile(
-    rf"(?:^|(?<=[.!?] ))[ *_#\[]{{0,8}}{_LABEL}[ *_]{{0,4}}:[\s*_]{{0,8}}"
+    rf"(?:^|(?<=[.!?] )|(?<=。))[ *_#\[]{{0,8}}{_LABEL}[ *_]{{0,4}}:[\s*_]{{0,8}}"
     rf"(?:\[([^\[\]\n]{{1,20}})\]|({_NUMBER}(?![\w%]|[.,]\d| ?[-/] ?\d| [a-z])"
     rf"|(?:{_LETTERS}|tie|n/a)(?=[*_.\]]{{0,4}} {{0,4}}$)))",
     _FLAGS,
@@ -60,7 +65,7 @@ _LABELLED = re.compile(
 # I would rate it [8].    but not the citation in "as shown in [1]."
 _SINGLE = re.compile(
     rf"(?:^|:|\b(?:rating|score|verdict)(?: is| of)?|\brate [^\n.\[]{{0,40}})[ *_\"]{{0,6}}"
-    rf"\[({_NUMBER}|{_LETTERS})\](?=[*_.\"]{{0,4}} {{0,4}}$| out of 10)",
+    rf"\[({_NUMBER}|{_LETTERS})\](?=[点分점]?[*_.\"。]{{0,4}} {{0,4}}$| out of 10)",
     _FLAGS,
 )
 # 7,5    8/10    Rating: 8
@@ -80,6 +85,24 @@ _LIST = re.compile(r".*, .*|.*,.*,.*|\s*", re.DOTALL)
 _INTRODUCTION = re.compile(
     rf"[\W_]*(?:(?:.*\b(?=my ))?{_LABEL}(?: is)?|\w+[*_]*:)?[\W_]*", re.IGNORECASE
 )
+# "Both are sound, so my final verdict is that A is better:"
+_ANNOUNCES = re.compile(rf"\b(?:my|final) {_LABEL} is\b", re.IGNORECASE)
+# What precedes and follows a marker that the judge declines to give
+_DECLINES = re.compile(
+    r"\b(?:i|i'm|i am|we|it is|it's) (?:\w+ )?(?:cannot|can ?not|can't|won't|will not|do not|don't"
+    r"|(?:unable|not able|impossible|not possible|decline|refuse) to) (?:\w+ ){0,2}"
+    r"(?:give|provide|assign|offer|output|award|rate|score|grade|choose|pick|select|decide)"
+    r"(?:(?!\b(?:so|but|therefore|thus|hence|instead|than)\b)[^;\n])*\Z",
+    re.IGNORECASE,
+)
+_DECLINED = re.compile(r"[\"'*) ]*(?:cannot|can't|is not|isn't|does not apply|would not)\b")
+# What precedes a marker that is cited as an example
+_AS_AN_EXAMPLE = re.compile(
+    r"(?:\b(?:such as|(?:rating|score|grade|verdict|something)s? like|e\.g\."
+    r"|for (?:example|instance)|comme|como|wie|z\. ?B\.|например)|例如|比如|例えば)"
+    r"[\W_]*(?:\w+: ?)?\Z",
+    re.IGNORECASE,
+)
 
 
 def read_score(
@@ -88,6 +111,8 @@ def read_score(
     """None where the reply gives no score on the scale."""
     if parser == "fastchat":
         score = _fastchat_score(reply)
+        if context.cut_off and score != read_score(reply, context, scale):
+            return None
     else:
         marker = _last_marker(reply, context, numeric=True)
         score = _score(marker, top=scale[1]) if marker else None
@@ -96,7 +121,8 @@ def read_score(
 
 def read_verdict(reply: str, context: Context, parser: Parser = "default") -> Verdict | None:
     if parser == "fastchat":
-        return next((_CHOICES[c] for c in "abc" if f"[[{c.upper()}]]" in reply), None)
+        verdict = next((_CHOICES[c] for c in "abc" if f"[[{c.upper()}]]" in reply), None)
+        return None if context.cut_off and verdict != read_verdict(reply, context) else verdict
     marker = _last_marker(reply, context, numeric=False)
     return _CHOICES.get(_value(marker).removeprefix("assistant ")) if marker else None
 
@@ -118,7 +144,7 @@ def _score(marker: Marker, top: float) -> float | None:
 
 
 def _last_marker(reply: str, context: Context, numeric: bool) -> Marker | None:
-    text = _CODE_SPAN.sub(_unless_code, _plain(without_reasoning(reply)))
+    text = _CODE_SPAN.sub(_unless_code, _plain(without_reasoning(reply, not context.cut_off)))
     doubles = [marker for marker in _DOUBLE.finditer(text) if not _is_code(marker)]
     # A five-level verdict is often given in the prompt's own words; only the whole list is a copy.
     levels = [marker for marker in doubles if _value(marker) in FIVE_LEVELS]
@@ -132,7 +158,7 @@ def _last_marker(reply: str, context: Context, numeric: bool) -> Marker | None:
         or _last_own(_loose(_LABELLED, text, numeric), context)
         or _last_own(_loose(_SINGLE, text, numeric), context)
     )
-    return None if marker and context.cut_off and _is_mid_thought(marker) else marker
+    return None if marker and context.cut_off and _may_be_a_draft(marker) else marker
 
 
 def _loose(pattern: re.Pattern[str], text: str, numeric: bool, start: int = 0) -> list[Marker]:
@@ -148,6 +174,8 @@ def _last_own(markers: list[Marker], context: Context) -> Marker | None:
             continue
         if _stands_as_conclusion(marker):
             return marker
+        if _is_only_mentioned(marker, context.prompt):
+            continue
         if marker.re not in in_answers:
             found = (m for answer in context.answers for m in marker.re.finditer(_plain(answer)))
             in_answers[marker.re] = set(map(_value, found))
@@ -159,6 +187,7 @@ def _last_own(markers: list[Marker], context: Context) -> Marker | None:
 def _plain(text: str) -> str:
     if not text.isascii():
         text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
+        text = _CLOSING.sub("]", _OPENING.sub("[", text))
     return text.replace("\\[", "[").replace("\\]", "]").replace("\r", "")
 
 
@@ -188,6 +217,19 @@ def _echoes(marker: Marker, prompt: str) -> bool:
     return start >= 0 and marker.string[start : marker.end()] in prompt
 
 
+def _is_only_mentioned(marker: Marker, prompt: str) -> bool:
+    """As in "I cannot give a rating such as [[5]]", where the judge cites the prompt's example."""
+    sentence = _sentence_before(marker)
+    if _DECLINES.search(sentence) or _DECLINED.match(marker.string, marker.end()):
+        return True
+    return marker[0] in prompt and bool(_AS_AN_EXAMPLE.search(sentence))
+
+
+def _sentence_before(marker: Marker) -> str:
+    before = marker.string[max(0, marker.start() - _LONGEST_SENTENCE) : marker.start()]
+    return re.split(r"(?<!\.\w)[.!?] |\n|\u3002", before.replace("\u2019", "'"))[-1]
+
+
 def _stands_as_conclusion(marker: Marker) -> bool:
     """Whether it opens its sentence, bare or under a label, and outside quotation marks."""
     start = marker.start(marker.lastindex or 0)
@@ -202,7 +244,13 @@ def _stands_as_conclusion(marker: Marker) -> bool:
     return not quoted and bool(_INTRODUCTION.fullmatch(sentence))
 
 
-def _is_mid_thought(marker: Marker) -> bool:
-    """In a reply that was cut off, only a marker that opens or ends it is surely no draft."""
-    opens = _INTRODUCTION.fullmatch(marker.string, 0, min(marker.start(), _LONGEST_SENTENCE))
-    return not opens and bool(re.compile(r"[^\W\d_]").search(marker.string, marker.end()))
+def _may_be_a_draft(marker: Marker) -> bool:
+    """In a reply that was cut off, only a conclusion that opens or ends it is taken as meant."""
+    text, after = marker.string, marker.string[marker.end() :]
+    if not after and not marker[0].endswith("]"):  # "Rating: 1" may be the start of 10.
+        return True
+    opens = _INTRODUCTION.fullmatch(text, 0, min(marker.start(), _LONGEST_SENTENCE))
+    ends = re.fullmatch(r"[\s\]*_.`\"\u3002]*|/\d+\s+", after) and (
+        _stands_as_conclusion(marker) or _ANNOUNCES.search(_sentence_before(marker))
+    )
+    return not (opens or ends)

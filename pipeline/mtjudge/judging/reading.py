@@ -6,10 +6,11 @@ from typing import Literal, NamedTuple
 from mtjudge.config.schema import Parser
 from mtjudge.judging.markers import Choice, Context, read_score, read_verdict
 from mtjudge.judging.reasoning import Split, split_reasoning
+from mtjudge.providers.tokens import was_shortened
 from mtjudge.providers.values import Failure, Messages, Reply
 
-Status = Literal["ok", "failed", "blocked", "empty", "exhausted", "unparsed"]
-UNUSABLE: tuple[Status, ...] = ("blocked", "empty", "exhausted", "unparsed")
+Status = Literal["ok", "failed", "blocked", "empty", "exhausted", "unparsed", "shortened"]
+UNUSABLE: tuple[Status, ...] = ("blocked", "empty", "exhausted", "unparsed", "shortened")
 """These stay until they are asked for again. 'failed' never got a reply, and is always retried."""
 
 
@@ -28,9 +29,9 @@ def read_failure(failure: Failure) -> Reading:
     return Reading(status, failure.cause, failure.message)
 
 
-def read_answer(reply: Reply) -> Reading:
-    split = split_reasoning(reply.content)
-    return _unusable(reply, split) or Reading("ok", text=split.text)
+def read_answer(reply: Reply, prompt: Messages) -> Reading:
+    split = split_reasoning(reply.content, not reply.may_be_cut_off)
+    return _unusable(reply, prompt, split) or Reading("ok", text=split.text)
 
 
 def read_judgment(
@@ -40,25 +41,40 @@ def read_judgment(
     scale: tuple[float, float],
     parser: Parser,
 ) -> Reading:
-    if unusable := _unusable(reply, split_reasoning(reply.content)):
+    split = split_reasoning(reply.content, not reply.may_be_cut_off)
+    if unusable := _unusable(reply, prompt, split):
         return unusable
+    if reply.ending == "refused":
+        return Reading("unparsed", "no_verdict", "the judge refused")
     answers = [answer for conversation in shown for answer in conversation]
-    context = Context(answers, "\n".join(text for _, text in prompt), reply.ending == "cut_off")
+    context = Context(answers, "\n".join(text for _, text in prompt), reply.may_be_cut_off)
     if len(shown) == 2:
         if verdict := read_verdict(reply.content, context, parser):
             return Reading("ok", choice=verdict.choice, weight=verdict.weight)
     elif (score := read_score(reply.content, context, scale, parser)) is not None:
         return Reading("ok", score=score)
-    if context.cut_off:
+    if reply.ending == "cut_off":
         return Reading("unparsed", "cut_off", "the judge reached its output cap before a verdict")
-    return Reading("unparsed", "no_verdict", "the judge's reply holds no usable verdict")
+    doubt = f", and may not be whole: {_ended(reply)}" if reply.may_be_cut_off else ""
+    return Reading("unparsed", "no_verdict", f"the judge's reply holds no usable verdict{doubt}")
 
 
-def _unusable(reply: Reply, split: Split) -> Reading | None:
+def _unusable(reply: Reply, prompt: Messages, split: Split) -> Reading | None:
     if reply.ending == "blocked":
-        return Reading("blocked", "content_filter", f"the reply ended with '{reply.finish_reason}'")
+        return Reading("blocked", "content_filter", _ended(reply))
+    if was_shortened(prompt, reply.usage):
+        size, counted = sum(len(text) for _, text in prompt), reply.usage.input_tokens
+        message = f"the server cut the prompt: it read {counted:,} tokens of {size:,} characters"
+        return Reading("shortened", "prompt_cut", message)
     if split.text.strip():
         return None
+    if reply.ending == "tool_call":
+        return Reading("empty", "tool_call", "the reply holds only a tool call")
     if split.unclosed or reply.ending == "cut_off":
         return Reading("exhausted", "cut_off", "reasoning used the whole output cap")
     return Reading("empty", "no_text", "the reply holds no text")
+
+
+def _ended(reply: Reply) -> str:
+    reason = reply.finish_reason
+    return f"the reply ended with '{reason}'" if reason else "the reply has no finish reason"

@@ -1,12 +1,71 @@
-"""Reasoning that a model left in its text, between think tags."""
+"""Reasoning that a model left in its text, in the forms that open models write it."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
-_OPENS = re.compile(r"\s*<(think|thinking)>", re.IGNORECASE)
-_TAG = re.compile(r"<(/?)(?:think|thinking)>", re.IGNORECASE)
-# A tag after a quotation mark, or between words as in "a </think> tag", is being spoken of.
-_SPOKEN_OF = re.compile(r"""(?<=[`"'])|(?<=\w )<[^>]*>[ .,]""")
+
+class _Form(NamedTuple):
+    opens: re.Pattern[str]
+    closes: re.Pattern[str]
+    is_plain_words: bool = False
+    """Whether an ordinary answer might begin with the same words."""
+
+
+def _tags(opens: str, closes: str) -> _Form:
+    return _Form(re.compile(re.escape(opens)), re.compile(re.escape(closes)))
+
+
+def _element(name: str) -> _Form:
+    return _Form(
+        re.compile(re.escape(f"<{name}>"), re.I), re.compile(re.escape(f"</{name}>"), re.I)
+    )
+
+
+# In gpt-oss's harmony format, all that comes before the final channel is reasoning.
+_SPEAKER = r"(?:<\|start\|>assistant)?"
+_FINAL = rf"{_SPEAKER}<\|channel\|>final ?(?:<\|constrain\|>\w{{1,20}})?<\|message\|>"
+_END_OF_FINAL = re.compile(r"<\|(?:return|end)\|>\s*\Z")
+_FORMS = (
+    *map(_element, ("think", "thinking", "thought", "seed:think", "mm:think", "ernie:think")),
+    *map(_element, ("ifm|think", "ifm|think_fast", "ifm|think_faster")),
+    _tags("[THINK]", "[/THINK]"),
+    _tags("<|channel>thought", "<channel|>"),
+    _tags("\u25c1think\u25b7", "\u25c1/think\u25b7"),
+    _tags("<|open|>think<|sep|>", "<|close|>think<|sep|>"),
+    _tags("<|START_THINKING|>", "<|END_THINKING|>"),
+    _tags("<|inner_prefix|>", "<|inner_suffix|>"),
+    _Form(
+        re.compile(rf"{_SPEAKER} ?to=self<\|message\|>"),
+        re.compile(rf"<\|eom\|>(?:{_SPEAKER} ?to=user<\|message\|>)?"),
+    ),
+    _Form(
+        re.compile(rf"{_SPEAKER}<\|channel\|>(?:analysis|commentary)(?:<\|message\|>)?"),
+        re.compile(_FINAL),
+    ),
+    # Harmony again, from a server that drops the special tokens.
+    _Form(re.compile(r"(?:assistant)?analysis"), re.compile("assistantfinal"), True),
+    _tags("Here is my thought process:", "Here is my response:")._replace(is_plain_words=True),
+)
+# A chat template may write the opening itself, so each of these is reasoning's end by itself too.
+_ENDS = [form.closes for form in _FORMS if not form.is_plain_words] + [re.compile("assistantfinal")]
+_STARTS = [form.opens for form in _FORMS if not form.is_plain_words]
+_EITHER = "|".join(f"(?i:{p.pattern})" if p.flags & re.I else p.pattern for p in _ENDS + _STARTS)
+# Looking ahead for a marker's first character makes the search several times quicker.
+_MARKER = re.compile(rf"(?=[<\[\u25c1]|assistantfinal|to=self)(?:{_EITHER})")
+_SIGNS = ("<", "THINK]", "\u25c1", "assistantfinal")
+_FIRST_WORDS = re.compile(r"\s*+(?:(?:assistant)?analysis|Here is my thought)")
+
+_NOT_SPACE = re.compile(r"\S")
+_CODE = re.compile(
+    r"^ {0,8}(?P<fence>`{3,}+(?=[^`\n]*$)|~{3,}+)(?s:.*?)(?:^ {0,8}(?P=fence)[`~]*[ \t\r]*$|\Z)"
+    r"|^(?: {4}|\t|>).*|(?<!`)`++[^`\n]*+`+",
+    re.MULTILINE,
+)
+# What surrounds a marker that is spoken of, with \0 in the marker's place.
+_SPOKEN_OF = re.compile(r"""[`"'\u201c]\0(?:[`"'\u201d]|\\n|[.,])|[\w:] \0[ .,)]|\(\0\)""")
+# What follows the word where an answer merely begins with "analysis".
+_SENTENCE_GOES_ON = re.compile(r"(?<=analysis)(?: [a-z=]|[^\w\s]|_)")
 
 
 class Split(NamedTuple):
@@ -15,33 +74,78 @@ class Split(NamedTuple):
     unclosed: bool = False
 
 
-def split_reasoning(content: str) -> Split:
-    """Take off the reasoning that comes before an answer. A tag within the answer is its text."""
+def split_reasoning(content: str, is_whole: bool = True) -> Split:
+    """Take off the reasoning that comes before an answer. A marker within the answer is text."""
+    if not _may_hold_reasoning(content):
+        return Split(content)
     thoughts, start = [], 0
-    first = next((t for t in _TAG.finditer(content) if not _is_spoken_of(t)), None)
-    if first and first[1]:  # Some chat templates write the opening tag themselves.
+    first = None if _opening(content, 0, is_whole) else next(_markers(content), None)
+    if first and _is_an_end(first):
         thoughts, start = [content[: first.start()]], first.end()
-    while opening := _OPENS.match(content, start):
-        closing = re.compile(f"</{opening[1]}>", re.IGNORECASE).search(content, opening.end())
+    while opened := _opening(content, start, is_whole):
+        begins, closing = opened
         if not closing:
-            return Split("", "\n".join([*thoughts, content[opening.end() :]]), unclosed=True)
-        thoughts.append(content[opening.end() : closing.start()])
+            return Split("", "\n".join([*thoughts, content[begins:]]), unclosed=True)
+        thoughts.append(content[begins : closing.start()])
         start = closing.end()
-    return Split(content[start:].lstrip(), "\n".join(thoughts)) if thoughts else Split(content)
+    if not thoughts:
+        return Split(content)
+    return Split(_END_OF_FINAL.sub("", content[start:].lstrip()), "\n".join(thoughts))
 
 
-def without_reasoning(content: str) -> str:
+def without_reasoning(content: str, is_whole: bool = True) -> str:
     """A judge's conclusions: its text less every stretch of reasoning, wherever that stands."""
-    text = split_reasoning(content).text
+    if not _may_hold_reasoning(content):
+        return content
+    text = split_reasoning(content, is_whole).text
     kept, start, thinking = [], 0, False
-    for tag in _TAG.finditer(text):
+    for marker in _markers(text):
         if not thinking:
-            if _is_spoken_of(tag):
-                continue
-            kept.append(text[start : tag.start()])
-        start, thinking = tag.end(), not tag[1]
+            kept.append(text[start : marker.start()])
+        start, thinking = marker.end(), not _is_an_end(marker)
     return "".join(kept if thinking else [*kept, text[start:]])
 
 
-def _is_spoken_of(tag: re.Match[str]) -> bool:
-    return bool(_SPOKEN_OF.match(tag.string, tag.start()))
+def _may_hold_reasoning(content: str) -> bool:
+    """Nearly every reply fails this quick test, and is spared the rest."""
+    return any(sign in content for sign in _SIGNS) or bool(_FIRST_WORDS.match(content))
+
+
+def _opening(content: str, at: int, is_whole: bool) -> tuple[int, re.Match[str] | None] | None:
+    """If reasoning opens here: where its text begins, and the marker that closes it."""
+    at = found.start() if (found := _NOT_SPACE.search(content, at)) else len(content)
+    for form in _FORMS:
+        if opening := form.opens.match(content, at):
+            closings = form.closes.finditer(content, opening.end())
+            closing = next((each for each in closings if not _is_in_backticks(each)), None)
+            is_cut_off = not is_whole and not _SENTENCE_GOES_ON.match(content, opening.end())
+            if not form.is_plain_words or closing or is_cut_off:
+                return opening.end(), closing
+    return None
+
+
+def _markers(text: str) -> Iterator[re.Match[str]]:
+    """Those that are in use, and neither stand in code nor are spoken of."""
+    spans = _CODE.finditer(text)
+    code: re.Match[str] | None = None
+    for marker in _MARKER.finditer(text):
+        if not code or code.end() <= marker.start():
+            code = next((span for span in spans if span.end() > marker.start()), None)
+        if not (code and code.start() <= marker.start()) and not _is_spoken_of(marker):
+            yield marker
+
+
+def _is_an_end(marker: re.Match[str]) -> bool:
+    return any(end.fullmatch(marker[0]) for end in _ENDS)
+
+
+def _is_in_backticks(marker: re.Match[str]) -> bool:
+    return marker.string.endswith("`", 0, marker.start()) and marker.string.startswith(
+        "`", marker.end()
+    )
+
+
+def _is_spoken_of(marker: re.Match[str]) -> bool:
+    """Between quotation marks, or between words as in "a </think> tag"."""
+    text, start, end = marker.string, marker.start(), marker.end()
+    return bool(_SPOKEN_OF.search(f"{text[max(0, start - 2) : start]}\0{text[end : end + 2]}"))

@@ -8,12 +8,19 @@ from typing import Protocol
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Api, Params
 from mtjudge.providers import anthropic, gemini, openai
+from mtjudge.providers.bodies import without_texts
+from mtjudge.providers.endings import ACCOUNT_DISABLED
 from mtjudge.providers.failures import classify, error_of
 from mtjudge.providers.lenient import Json, parse
+from mtjudge.providers.parameters import largest_cap
+from mtjudge.providers.tokens import without_false_zeros
 from mtjudge.providers.values import Cause, Cuts, Failure, HttpRequest, Messages, Reply
 
 
 class WireProtocol(Protocol):
+    def settings(self, endpoint: Endpoint, params: Params) -> Params:
+        """The parameters as the request's body holds them."""
+
     def write(
         self, endpoint: Endpoint, messages: Messages, params: Params, cuts: Cuts | None
     ) -> HttpRequest: ...
@@ -36,6 +43,11 @@ def write_request(
     return HttpRequest(request.url, headers, request.body, request.streams)
 
 
+def output_cap(endpoint: Endpoint, params: Params) -> int:
+    """The most output that the request allows as it is sent; 0 where it sets no limit."""
+    return largest_cap(_PROTOCOLS[endpoint.api].settings(endpoint, params))
+
+
 def read_response(
     endpoint: Endpoint, status: int, headers: Mapping[str, str], content: bytes
 ) -> Reply | Failure:
@@ -47,16 +59,33 @@ def read_response(
     error = error_of(body)
     if status != 200:
         return classify(endpoint, status, headers, error, text)
-    reply = _PROTOCOLS[endpoint.api].read(endpoint, body)
+    reply = _read_reply(endpoint, body)
+    if assemble and not reply.finish_reason:  # The stream broke off, and its count with it.
+        reply = reply._replace(ending="failed", usage=reply.usage._replace(output_tokens=None))
     if reply.ending != "failed" and not error:
         return reply
     if error or not reply.finish_reason:
         failure = classify(endpoint, status, headers, error, text)
     else:
-        cause: Cause = "denied" if reply.finish_reason == gemini.ACCOUNT_DISABLED else "unavailable"
+        is_disabled = reply.finish_reason.lower() == ACCOUNT_DISABLED
+        cause: Cause = "denied" if is_disabled else "unavailable"
         failure = Failure(cause, f"the reply ended with '{reply.finish_reason}'")
-    was_billed = reply.usage.input_tokens or reply.usage.output_tokens or reply.cost_usd
-    return replace(failure, billed=reply._replace(ending="failed")) if was_billed else failure
+    signs_of_work = reply.content, reply.reasoning, reply.cost_usd, *reply.usage[:2]
+    if any(signs_of_work) or (reply.finish_reason and not error):
+        return replace(failure, billed=reply._replace(ending="failed"))
+    return failure
+
+
+def _read_reply(endpoint: Endpoint, body: Json) -> Reply:
+    reply, mask = _PROTOCOLS[endpoint.api].read(endpoint, body), endpoint.mask_keys
+    texts = {"content": mask(reply.content), "reasoning": mask(reply.reasoning or "")}
+    return without_false_zeros(reply)._replace(
+        content=texts["content"],
+        reasoning=texts["reasoning"] or None,
+        finish_reason=reply.finish_reason and mask(reply.finish_reason),
+        served_model=reply.served_model and mask(reply.served_model),
+        body=mask(without_texts(body.value, texts)),
+    )
 
 
 def _events(stream: str) -> Iterator[Json]:

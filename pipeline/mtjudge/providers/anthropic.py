@@ -1,35 +1,28 @@
 """Anthropic's Messages."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from mtjudge.config.endpoints import Endpoint
-from mtjudge.config.schema import Params
+from mtjudge.config.schema import OUTPUT_CAPS, Params
 from mtjudge.providers.caching import marked
+from mtjudge.providers.endings import ending_of
 from mtjudge.providers.lenient import Json, total
-from mtjudge.providers.parameters import cap_of
-from mtjudge.providers.values import (
-    Cuts,
-    Ending,
-    HttpRequest,
-    Messages,
-    Reply,
-    Usage,
-    renamed,
-    url_under,
-)
+from mtjudge.providers.parameters import largest_cap
+from mtjudge.providers.values import Cuts, HttpRequest, Messages, Reply, Usage, renamed, url_under
 
 _VERSION = "2026-10-21"
 # Above this cap a reply may take longer than the server keeps a silent connection open.
 _STREAM_ABOVE = 21_333
 _CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
-_NAMES = {"max_completion_tokens": "max_tokens", "stop": "stop_sequences"}
-_ENDINGS: dict[str | None, Ending] = {
-    "max_tokens": "cut_off",
-    "model_context_window_exceeded": "cut_off",
-    "pause_turn": "cut_off",
-    "refusal": "blocked",
-    "schema_enforcement_failed": "failed",
-}
+_NAMES = dict.fromkeys(OUTPUT_CAPS, "max_tokens") | {"stop": "stop_sequences"}
+
+
+def settings(endpoint: Endpoint, params: Params) -> Params:
+    sent = renamed(params, _NAMES)
+    if isinstance(sent.get("stop_sequences"), str):
+        sent["stop_sequences"] = [sent["stop_sequences"]]
+    return sent
 
 
 def write(endpoint: Endpoint, messages: Messages, params: Params, cuts: Cuts | None) -> HttpRequest:
@@ -37,49 +30,55 @@ def write(endpoint: Endpoint, messages: Messages, params: Params, cuts: Cuts | N
     body: dict[str, object] = {
         "model": endpoint.model,
         "messages": [{"role": r, "content": text} for r, text in said if r != "system"],
-        **renamed(params, _NAMES),
+        **(sent := settings(endpoint, params)),
     }
     if messages[0][0] == "system":
         body["system"] = said[0][1]
-    if isinstance(body.get("stop_sequences"), str):
-        body["stop_sequences"] = [body["stop_sequences"]]
     headers = {"anthropic-version": _VERSION} | (
         {"x-api-key": endpoint.key} if endpoint.key else {}
     )
-    if streams := cap_of(params) > _STREAM_ABOVE:
+    if streams := largest_cap(sent) > _STREAM_ABOVE:
         body["stream"] = True
     return HttpRequest(url_under(endpoint.base_url, "/v1/messages"), headers, body, streams)
 
 
 def assemble(events: Iterable[Json]) -> Json:
-    """The message that a stream spells out. One that breaks off has its usage, but no content."""
+    """The message that a stream spells out, as far as it got."""
     message: dict[str, object] = {}
     usage: dict[str, object] = {}
-    blocks = []
+    blocks: defaultdict[int | None, dict[str, object]] = defaultdict(dict)
+    pieces: defaultdict[tuple[int | None, str], list[object]] = defaultdict(list)
     for event in events:
-        delta = event["delta"]
-        message |= event["message"].fields | {"content": message.get("content")}
+        delta, index = event["delta"], event["index"].count
+        message |= event["message"].fields
         usage |= event["message"]["usage"].fields | event["usage"].fields
         match event["type"].text:
+            case "content_block_start":
+                blocks[index] |= event["content_block"].fields
             case "content_block_delta":
-                blocks.append(
-                    delta.fields | {"type": (delta["type"].text or "").removesuffix("_delta")}
-                )
+                blocks[index].setdefault("type", (delta["type"].text or "").removesuffix("_delta"))
+                for name in delta.fields.keys() - {"type"}:
+                    pieces[index, name].append(delta[name].value)
             case "message_delta":
-                message |= delta.fields | {"content": blocks}
+                message |= delta.fields
             case "error":
                 message["error"] = event["error"].value
-    return Json(message | {"usage": usage})
+    for (index, name), values in pieces.items():
+        texts = [value for value in values if isinstance(value, str)]
+        blocks[index][name] = "".join(texts) if texts == values else values
+    return Json(message | {"content": list(blocks.values()), "usage": usage})
 
 
 def read(endpoint: Endpoint, body: Json) -> Reply:
     blocks, stop_reason, usage = body["content"], body["stop_reason"].text, body["usage"]
-    usual: Ending = "complete" if isinstance(blocks.value, list) else "failed"
+    ending = ending_of(stop_reason)
+    if ending in ("complete", "unknown") and not isinstance(blocks.value, list):
+        ending = "failed"
     cached = usage["cache_read_input_tokens"].count
     written = usage["cache_creation_input_tokens"].count
     return Reply(
         "".join(block["text"].text or "" for block in blocks if block["type"].text == "text"),
-        _ENDINGS.get(stop_reason, usual),
+        ending,
         reasoning="".join(block["thinking"].text or "" for block in blocks) or None,
         finish_reason=stop_reason,
         served_model=body["model"].text,

@@ -64,7 +64,9 @@ _RULES = (
         "not_found", _INVALID, r"model_not_found|invalid model|model not exist|not a valid model"
     ),
     _Rule("too_large", (413,)),
-    _Rule("unavailable", (408, 409, 499, *range(500, 600))),
+    _Rule("timeout", (408, 504, 524, 598, 599)),
+    _Rule("timeout", (500, 502, 503), r"timeout_error|deadline_exceeded|request timed out"),
+    _Rule("unavailable", (409, 499, *range(500, 600))),
     _Rule("rejected", tuple(range(400, 500))),
 )
 # For an error that arrives inside a 200 with no number of its own.
@@ -122,6 +124,7 @@ def classify(
         wait_seconds=_wait_hint(headers, error),
         parameter=parameter,
         busy=cause == "throttled" or code in (502, 503, 529),
+        status=code,
         should_retry={"true": True, "false": False}.get(headers.get("x-should-retry", "")),
     )
 

@@ -3,42 +3,30 @@
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Params
 from mtjudge.providers.caching import marked, takes_marks
+from mtjudge.providers.endings import ending_of
 from mtjudge.providers.known_models import is_openai_reasoner
 from mtjudge.providers.lenient import Json, total
-from mtjudge.providers.values import (
-    Cuts,
-    Ending,
-    HttpRequest,
-    Messages,
-    Reply,
-    Usage,
-    renamed,
-    url_under,
-)
+from mtjudge.providers.values import Cuts, HttpRequest, Messages, Reply, Usage, renamed, url_under
 
-_ENDINGS: dict[str | None, Ending] = {
-    "length": "cut_off",
-    "model_length": "cut_off",
-    "content_filter": "blocked",
-    "error": "failed",
-    "insufficient_system_resource": "failed",
-    "aborted": "failed",
-    "abort": "failed",
-}
+# A server would pass over another protocol's name for the cap, and so have none.
+_NAMES = {"max_output_tokens": "max_tokens", "maxOutputTokens": "max_tokens"}
+_FIRST_PARTIES = ("openai", "azure")
 _CACHE_MARK = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 _XAI_TICKS_PER_DOLLAR = 10**10
 
 
-def write(endpoint: Endpoint, messages: Messages, params: Params, cuts: Cuts | None) -> HttpRequest:
-    first_party, reasons = (
-        endpoint.provider in ("openai", "azure"),
-        is_openai_reasoner(endpoint.model),
-    )
-    if first_party or (reasons and endpoint.provider != "openrouter"):
+def settings(endpoint: Endpoint, params: Params) -> Params:
+    params = renamed(params, _NAMES)
+    reasons = is_openai_reasoner(endpoint.model) and endpoint.provider != "openrouter"
+    if endpoint.provider in _FIRST_PARTIES or reasons:
         params = renamed(params, {"max_tokens": "max_completion_tokens"})
-    if endpoint.provider == "mistral":
-        params = renamed(params, {"seed": "random_seed"})
-    system = "developer" if first_party and reasons else "system"
+    return renamed(params, {"seed": "random_seed"}) if endpoint.provider == "mistral" else params
+
+
+def write(endpoint: Endpoint, messages: Messages, params: Params, cuts: Cuts | None) -> HttpRequest:
+    params = settings(endpoint, params)
+    has_developer = endpoint.provider in _FIRST_PARTIES and is_openai_reasoner(endpoint.model)
+    system = "developer" if has_developer else "system"
     if cuts is not None and takes_marks(endpoint):
         params = {"prompt_cache_options": {"mode": "explicit"}, **params}
     else:
@@ -61,10 +49,14 @@ def read(endpoint: Endpoint, body: Json) -> Reply:
     choice = body["choices"][0]
     message, finish_reason = choice["message"], choice["finish_reason"].text
     content, thinking = _content(message["content"])
-    ending = _ENDINGS.get(finish_reason, "complete")
-    if ending == "complete" and not message.is_object:
+    native = (
+        choice["native_finish_reason"] or choice["provider_specific_fields"]["native_finish_reason"]
+    )
+    ending = ending_of(finish_reason, native.text)
+    has_no_fault = ending in ("complete", "unknown")
+    if has_no_fault and not message.is_object:
         ending = "failed"
-    elif ending == "complete" and not content and (refusal := message["refusal"].text):
+    elif has_no_fault and not content and (refusal := message["refusal"].text):
         content, ending = refusal, "refused"
     return Reply(
         content,
@@ -88,19 +80,27 @@ def _content(content: Json) -> tuple[str, str | None]:
 def _usage(endpoint: Endpoint, usage: Json) -> Usage:
     prompt, completion = usage["prompt_tokens"].count, usage["completion_tokens"].count
     details = usage["prompt_tokens_details"]
+    cached = details["cached_tokens"].count or usage["prompt_cache_hit_tokens"].count or 0
+    cached = cached or usage["cache_read_input_tokens"].count or 0
+    written = details["cache_write_tokens"].count or usage["cache_creation_input_tokens"].count or 0
     reasoning = usage["completion_tokens_details"]["reasoning_tokens"].count or 0
-    # xAI counts reasoning beside the completion, not within it. Behind a proxy, the total tells.
-    if reasoning and (
-        endpoint.provider == "xai"
-        or usage["total_tokens"].count == total(prompt, completion, reasoning)
+    # What the total holds beyond its two parts was billed too.
+    stated = usage["total_tokens"].count or 0
+    hidden = max(0, stated - prompt - (completion or 0)) if prompt else 0
+    # A gateway in front of Anthropic may leave the cache's share out of the prompt, as that does.
+    if prompt is not None and (
+        cached + written > prompt or cached + written == hidden != reasoning
     ):
-        completion = total(completion, reasoning)
+        prompt, hidden = prompt + cached + written, max(0, hidden - cached - written)
+    # xAI counts reasoning beside the completion, and so must any server where it is the larger.
+    if endpoint.provider == "xai" or reasoning > (completion or 0):
+        hidden = max(hidden, reasoning)
     return Usage(
         prompt,
-        completion,
-        cached_tokens=details["cached_tokens"].count or usage["prompt_cache_hit_tokens"].count or 0,
-        cache_write_tokens=details["cache_write_tokens"].count or 0,
-        reasoning_tokens=reasoning,
+        total(completion, hidden or None),
+        cached_tokens=cached,
+        cache_write_tokens=written,
+        reasoning_tokens=reasoning or (hidden if completion else 0),
     )
 
 

@@ -1,7 +1,9 @@
 """Which parameters a request carries, and how they give way where a provider refuses them."""
 
+from pydantic import JsonValue
+
 from mtjudge.config.endpoints import Endpoint
-from mtjudge.config.schema import OUTPUT_CAPS, Params
+from mtjudge.config.schema import OUTPUT_CAPS, Params, numbers_in, plain_name
 from mtjudge.providers.caching import NO_MARKS
 from mtjudge.providers.values import Failure
 
@@ -11,6 +13,9 @@ Adaptations = dict[str, str | int | None]
 
 RAISED_CAP = "output_cap"
 """The adaptation that `--max-tokens` makes, under whichever name the cap goes by."""
+# As `plain_name` spells them. The last ones are single servers' own, and prevail there.
+_ANY_CAP = {"maxtokens", "maxcompletiontokens", "maxoutputtokens"}
+_ANY_CAP |= {"maxnewtokens", "npredict", "numpredict"}
 
 
 def layered(*layers: Params) -> Params:
@@ -33,21 +38,26 @@ def adapted(params: Params, adaptations: Adaptations) -> Params:
             if isinstance(new_name, str):
                 params[new_name] = value
     if RAISED_CAP in adaptations:
-        params[cap_name(params)] = adaptations[RAISED_CAP]
+        cap = adaptations[RAISED_CAP]
+        params = _with_every_cap(params, cap)
+        if params.keys().isdisjoint(OUTPUT_CAPS):
+            params["max_tokens"] = cap
     return params
 
 
-def cap_name(params: Params) -> str:
-    for name in OUTPUT_CAPS:
-        if name in params:
-            return name
-    return "max_tokens"
+def _with_every_cap(params: Params, cap: JsonValue) -> Params:
+    def changed(name: str, value: JsonValue) -> JsonValue:
+        if plain_name(name) == "generationconfig" and isinstance(value, dict):
+            return _with_every_cap(value, cap)
+        return cap if plain_name(name) in _ANY_CAP else value
+
+    return {name: changed(name, value) for name, value in params.items()}
 
 
-def cap_of(params: Params) -> int:
-    """0 where there is none."""
-    cap = params.get(cap_name(params))
-    return cap if isinstance(cap, int) else 0
+def largest_cap(settings: Params) -> int:
+    """Which of several caps a server heeds is not known. 0 where there is none, or one is -1."""
+    caps = [int(number) for name, number in numbers_in(settings) if plain_name(name) in _ANY_CAP]
+    return max(caps) if caps and min(caps) >= 0 else 0
 
 
 def give_way(

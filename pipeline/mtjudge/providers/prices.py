@@ -4,20 +4,15 @@ from datetime import UTC, datetime
 
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Params, Price
-from mtjudge.providers.parameters import cap_of
-from mtjudge.providers.values import Messages, Reply, Usage
+from mtjudge.providers.values import Reply, Usage
 
 BATCH_SHARE_OF_PRICE = 0.5
-_FRAMING_TOKENS = 64
-# Only a server that has refused every cap is sent none.
-_LONGEST_REPLY = 128_000
 
 
 def priced(reply: Reply, endpoint: Endpoint, at: datetime) -> Reply:
-    if reply.cost_usd is not None:
-        return reply._replace(price_source="provider")
-    if (cost := _cost(reply, endpoint, at)) is None:
-        return reply
+    # A gateway that lacks a model's price reports 0, so that yields to a price of ours.
+    if reply.cost_usd or (cost := _cost(reply, endpoint, at)) is None:
+        return reply if reply.cost_usd is None else reply._replace(price_source="provider")
     usage, saving = reply.usage, None
     if usage.cached_tokens or usage.cache_write_tokens:
         plain = reply._replace(usage=Usage(usage.input_tokens, usage.output_tokens))
@@ -31,14 +26,6 @@ def cost_of(usage: Usage, endpoint: Endpoint, params: Params, batched: bool) -> 
     tier = params.get("service_tier")
     reply = Reply("", usage=usage, service_tier=str(tier) if tier else None, batched=batched)
     return _cost(reply, endpoint, datetime.now(UTC))
-
-
-def worst_cost(endpoint: Endpoint, messages: Messages, params: Params, batched: bool) -> float:
-    """No tokenizer makes more than a token of a byte, and no reply outruns its cap."""
-    tokens = sum(len(text.encode()) + _FRAMING_TOKENS for _, text in messages)
-    usage = Usage(tokens, cap_of(params) or _LONGEST_REPLY)
-    ways = usage, usage._replace(cache_write_tokens=tokens)
-    return max(cost_of(each, endpoint, params, batched) or 0 for each in ways)
 
 
 def _cost(reply: Reply, endpoint: Endpoint, at: datetime) -> float | None:

@@ -13,7 +13,7 @@ Role = Literal["system", "user", "assistant"]
 Messages = tuple[tuple[Role, str], ...]
 Cuts = tuple[tuple[int, int], ...]
 """Where the prefixes that a provider should cache end: a message's index, and an offset in it."""
-Ending = Literal["complete", "cut_off", "refused", "blocked", "failed"]
+Ending = Literal["complete", "refused", "cut_off", "tool_call", "unknown", "blocked", "failed"]
 """'refused' is the model's own refusal, which is an answer; 'blocked' is a filter's."""
 
 Action = Literal["retry", "wait", "fail", "stop"]
@@ -22,6 +22,7 @@ Cause = Literal[
     "connection",
     "timeout",
     "broken_stream",
+    "lost",
     "malformed",
     "throttled",
     "too_long",
@@ -45,6 +46,7 @@ ACTIONS: dict[Cause, Action] = {
     "connection": "retry",
     "timeout": "retry",
     "broken_stream": "retry",
+    "lost": "retry",
     "malformed": "retry",
     "throttled": "wait",
     "too_long": "fail",
@@ -63,6 +65,8 @@ ACTIONS: dict[Cause, Action] = {
     "queue_full": "wait",
     "lost_batch": "stop",
 }
+# An exchange that broke sooner than this is taken never to have reached a model.
+_UNBILLED_SECONDS = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +101,12 @@ class Reply(NamedTuple):
     price_source: str | None = None
     batched: bool = False
     cache_saving_usd: float | None = None
+    body: str | None = None
+    """As JSON, less the text of `content` and `reasoning`."""
+
+    @property
+    def may_be_cut_off(self) -> bool:
+        return self.ending in ("cut_off", "tool_call", "unknown")
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,6 +121,8 @@ class Failure:
     billed: Reply | None = None
     busy: bool = False
     """Whether the server cannot be reached or says it is overloaded, whatever the request."""
+    status: int | None = None
+    """The HTTP status, or the one that an error inside a 200 stands for."""
 
     @property
     def action(self) -> Action:
@@ -122,6 +134,15 @@ class Failure:
     @property
     def may_pass(self) -> bool:
         return self.action in ("retry", "wait")
+
+    def may_be_billed(self, seconds: float) -> bool:
+        """Whether a model may have worked on an attempt that ended so, after that long."""
+        if self.billed or self.cause in ("timeout", "broken_stream", "oversized", "lost"):
+            return True
+        # A gateway says 502 also where it lost a reply that was finished.
+        was_turned_away = self.busy and self.status != 502
+        is_unexplained = self.cause in ("unavailable", "connection", "malformed")
+        return is_unexplained and not was_turned_away and seconds > _UNBILLED_SECONDS
 
 
 @lru_cache(maxsize=1024)

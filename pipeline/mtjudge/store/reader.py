@@ -11,9 +11,10 @@ import pyarrow
 from mtjudge.benches.bench import Bench
 from mtjudge.config.definitions import BenchDefinition, Question, parse_definition
 from mtjudge.config.versions import Version, Versions
+from mtjudge.providers.endings import ending_of
 from mtjudge.providers.limits import Amounts
-from mtjudge.providers.parameters import Adaptations
-from mtjudge.providers.values import Reply
+from mtjudge.providers.parameters import RAISED_CAP, Adaptations
+from mtjudge.providers.values import Reply, Usage
 from mtjudge.store.connections import open_or_empty
 from mtjudge.store.records import BatchRecord, ResultKey, ResultRecord, Sent
 
@@ -146,16 +147,40 @@ class Reader:
 
     def replies(self, call_ids: Sequence[str]) -> dict[str, StoredReply]:
         """The latest reply to each call, leaving out those that the provider failed to finish."""
-        return {
-            call_id: StoredReply(Reply(*reply), attempt, run_id)
-            for call_id, attempt, run_id, *reply in self.rows(
-                "select call_id, attempt, run_id,"
-                " content, ending, reasoning, finish_reason, served_model from _store.replies"
-                " where call_id in (select unnest($ids::varchar[])) and ending <> 'failed'"
-                " order by attempt",
-                {"ids": call_ids},
-            )
-        }
+        found = {}
+        for (
+            call_id,
+            attempt,
+            run_id,
+            content,
+            ending,
+            reasoning,
+            reason,
+            served,
+            *usage,
+        ) in self.rows(
+            "select call_id, attempt, run_id, content, ending, reasoning, finish_reason,"
+            " served_model, input_tokens, output_tokens, cached_tokens, cache_write_tokens"
+            " from _store.replies where call_id in (select unnest($ids::varchar[]))"
+            " order by attempt",
+            {"ids": call_ids},
+        ):
+            # Format 1 holds 'complete' for every finish reason that was not known then.
+            ending = ending_of(reason) if ending == "complete" else ending
+            if ending != "failed":
+                reply = Reply(content, ending, reasoning, reason, served, Usage(*usage))
+                found[call_id] = StoredReply(reply, attempt, run_id)
+        return found
+
+    def longest_outputs(self, caller_ids: Sequence[int]) -> list[tuple[int, int, int]]:
+        """Each one's id, its replies under its own output cap, and the most tokens among them."""
+        rows = self.rows(
+            "select caller_id, count(*), max(output_tokens) from _store.replies"
+            " where caller_id in (select unnest($ids::int[])) and output_tokens > 0"
+            " and (adaptations ->> $raised) is null group by caller_id",
+            {"ids": caller_ids, "raised": RAISED_CAP},
+        )
+        return list(rows)
 
     def served_models(self, caller_ids: Sequence[int]) -> list[str]:
         """What the provider has served to these versions, earliest first."""

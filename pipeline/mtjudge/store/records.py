@@ -46,7 +46,17 @@ class ReplyRecord(NamedTuple):
     cache_saving_usd: float | None
     rough_tokens: int
     seconds: float | None
-    body: str | None = None
+    body: str | None
+
+
+class Unanswered(NamedTuple):
+    """An attempt that got no reply, and may have been billed."""
+
+    call_id: str
+    run_id: int
+    caller_id: int
+    ended_at: datetime
+    cause: str
 
 
 class Sent(NamedTuple):

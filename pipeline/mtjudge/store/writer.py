@@ -19,6 +19,7 @@ from mtjudge.store.records import (
     ResultKey,
     ResultRecord,
     SourceRecord,
+    Unanswered,
     Use,
     VoteRecord,
     now,
@@ -116,7 +117,7 @@ class Writer:
             "select coalesce(max(run_id), 0) + 1 from _store.runs"
         ).fetchall()
         run = (run_id, bench_id, question_keys, now(), None, "running")
-        self._insert("runs", [(*run, installed_version("mtjudge"), command)])
+        self._insert("runs", [(*run, installed_version("mtjudge"), command, None)])
         self._insert("run_lineups", [(run_id, *ids, where) for ids, where in lineups.items()])
         return int(run_id)
 
@@ -125,12 +126,14 @@ class Writer:
         replies: Sequence[ReplyRecord],
         results: Sequence[ResultRecord],
         stops: Sequence[tuple[int, int, str, str]] = (),
+        unanswered: Sequence[Unanswered] = (),
     ) -> None:
         def insert(if_reply_exists: str, if_result_exists: str) -> None:
             with self.transaction():
                 self._insert("replies", replies, if_reply_exists)
                 self._insert("results", results, if_result_exists)
                 self._insert("run_stops", stops, "on conflict do nothing")
+                self._insert("unanswered", unanswered)
 
         # Rows are nearly always new, and a statement that allows for conflicts reads the table.
         try:
@@ -156,6 +159,11 @@ class Writer:
     def put_limits(self, limits: Mapping[str, Mapping[Any, float]]) -> None:
         rows = [(model, json.dumps(per_minute)) for model, per_minute in limits.items()]
         self._insert("limits", rows, "on conflict do update set per_minute = excluded.per_minute")
+
+    def put_budget_used(self, run_id: int, usd: float) -> None:
+        self._db.execute(
+            "update _store.runs set budget_used_usd = ? where run_id = ?", [usd, run_id]
+        )
 
     def finish_run(self, run_id: int, status: str) -> None:
         self._db.execute(

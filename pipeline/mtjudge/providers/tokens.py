@@ -1,0 +1,45 @@
+"""Token counts held against the text that they count, with no tokenizer."""
+
+import re
+from collections.abc import Sequence
+
+from mtjudge.providers.values import Messages, Reply, Usage
+
+# Hardly any token spans two words, or more than this much of one.
+_WORD_PIECE = re.compile(r"[A-Za-z\d]{1,12}|[^\W\x00-\x7f][^\W_]{0,5}")
+_CHARACTERS_PER_TOKEN = 5
+_BENEFIT_OF_DOUBT = 0.8
+# No server's context is smaller, so a lower count is wrong in some other way.
+_SMALLEST_CONTEXT = 250
+_FEWEST_LOST = 200
+
+
+def is_too_few(tokens: int, texts: Sequence[str]) -> bool:
+    """Whether no tokenizer would make so few tokens of these texts."""
+    allowed = tokens / _BENEFIT_OF_DOUBT
+    # The first test spares nearly every reply the second, which reads the text.
+    return allowed < sum(map(len, texts)) // _CHARACTERS_PER_TOKEN and allowed < sum(
+        _WORD_PIECE.subn("", text)[1] for text in texts
+    )
+
+
+def was_shortened(prompt: Messages, usage: Usage) -> bool:
+    """Whether the server read only a part of the prompt, as some do when it exceeds the context."""
+    if not usage.input_tokens:
+        return False
+    # Some gateways leave the cache's share out of the count, so it is added in case.
+    counted = usage.input_tokens + usage.cached_tokens + usage.cache_write_tokens
+    texts = [text for _, text in prompt]
+    return counted >= _SMALLEST_CONTEXT and is_too_few(counted + _FEWEST_LOST, texts)
+
+
+def without_false_zeros(reply: Reply) -> Reply:
+    """Servers that do not count say 0. No prompt is that short, nor is a reply that holds text."""
+    usage = reply.usage
+    if usage.input_tokens and usage.output_tokens:
+        return reply
+    is_silent = usage.input_tokens and not (reply.content or reply.reasoning)
+    is_silent = is_silent and reply.ending in ("complete", "blocked")
+    output = usage.output_tokens if is_silent else usage.output_tokens or None
+    usage = usage._replace(input_tokens=usage.input_tokens or None, output_tokens=output)
+    return reply._replace(usage=usage, cost_usd=reply.cost_usd or None)
