@@ -19,6 +19,7 @@ from mtjudge.api.status import status
 from mtjudge.api.transcript import transcript
 from mtjudge.errors import InputError
 from mtjudge.store.connections import database_path, open_to_read, write_snapshot
+from mtjudge.store.damage import naming_damage
 from mtjudge.store.locks import running_process
 from mtjudge.store.reader import Reader
 
@@ -131,7 +132,8 @@ class Database:
             try:
                 if not duckdb.extract_statements(query):
                     raise InputError("the query is empty. Try: select * from scores")
-                return Rows(reader.table(query, parameters))
+                with naming_damage(self.path):
+                    return Rows(reader.table(query, parameters))
             except (duckdb.Error, UnicodeError) as error:
                 raise InputError(str(error)) from None
 

@@ -1,10 +1,8 @@
 """One run, from opening the database to closing it."""
 
 import asyncio
-import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from pathlib import Path
 from typing import Protocol
 
@@ -24,12 +22,11 @@ from mtjudge.engine.monitor import Monitor, Tally
 from mtjudge.engine.preflight import CheckedSweep
 from mtjudge.engine.runtime import suited_to_many_calls
 from mtjudge.errors import Error
-from mtjudge.store.connections import InUseError, make_folder_for, open_to_write
+from mtjudge.store.connections import Opener, make_folder_for
+from mtjudge.store.damage import naming_damage
 from mtjudge.store.locks import held_by_this_run
 from mtjudge.store.reader import Reader
 from mtjudge.store.writer import Writer
-
-WAIT_FOR_DATABASE_MINUTES = 30
 
 
 class Watcher(Protocol):
@@ -43,12 +40,15 @@ class Watcher(Protocol):
 
 
 async def execute(sweep: CheckedSweep, options: Options, watcher: Watcher) -> int:
-    """Do what is missing, and return the run's id."""
+    """Do what is missing, and return the run's id. It blocks at times, so give it its own loop."""
     path = options.database
+    await _heed_cancellation()
     make_folder_for(path)
     try:
-        with held_by_this_run(path), closing(await _open_when_free(path, watcher)) as connection:
-            return await _run(sweep, Reader(connection), Writer(connection), options, watcher)
+        with held_by_this_run(path), naming_damage(path):
+            connection = await _open_when_free(path, watcher)
+            with connection:
+                return await _run(sweep, Reader(connection), Writer(connection), options, watcher)
     except (duckdb.OperationalError, duckdb.FatalException, OSError) as error:
         raise Error(
             f"{path}: cannot be written, so the run has stopped: {error}\n"
@@ -56,21 +56,16 @@ async def execute(sweep: CheckedSweep, options: Options, watcher: Watcher) -> in
         ) from None
 
 
+async def _heed_cancellation() -> None:
+    """Checking and planning await nothing, and a run cancelled meanwhile should not begin."""
+    await asyncio.sleep(0)
+
+
 async def _open_when_free(path: Path, watcher: Watcher) -> duckdb.DuckDBPyConnection:
-    deadline, holder = time.monotonic() + 60 * WAIT_FOR_DATABASE_MINUTES, None
-    while True:
-        try:
-            return open_to_write(path)
-        except InUseError as error:
-            if time.monotonic() > deadline:
-                raise
-            if error.holder != holder:
-                holder = error.holder
-                watcher.notice(
-                    f"{path} is in use by {holder}. "
-                    f"Waiting up to {WAIT_FOR_DATABASE_MINUTES} minutes for it to be closed there."
-                )
-        await asyncio.sleep(0.5)
+    opener = Opener(path, watcher.notice)
+    while (connection := opener.try_once()) is None:
+        await asyncio.sleep(opener.PAUSE_SECONDS)
+    return connection
 
 
 async def _run(
@@ -82,6 +77,7 @@ async def _run(
     for notice in notices:
         watcher.notice(notice)
     forecasts = forecast(job, reader, options.retry, roughly=True) if history.has_work else []
+    await _heed_cancellation()
     await watcher.announce(forecasts, sweep.spec.budget_usd)
     with options.database.with_suffix(".log.jsonl").open("a", encoding="utf-8") as log:
         run_id = _begin(job, history, writer, options.command)

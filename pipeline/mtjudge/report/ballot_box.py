@@ -8,8 +8,8 @@ from pathlib import Path
 import duckdb
 
 from mtjudge.errors import Error
-from mtjudge.store.connections import held_to_write
-from mtjudge.store.locks import running_process
+from mtjudge.store.connections import open_to_write
+from mtjudge.store.locks import held_by_this_run, running_process
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import VoteRecord
 from mtjudge.store.writer import Writer
@@ -53,7 +53,7 @@ class BallotBox:
         # Marked, so that a run that has just ended can still read its results. It takes a moment,
         # which a run that is starting waits for.
         with suppress(Error, OSError, duckdb.Error):
-            with held_to_write(self._database) as connection:
+            with held_by_this_run(self._database), open_to_write(self._database) as connection:
                 votes = self.waiting(identity(Reader(connection)))
                 Writer(connection).add_votes(list(votes.values()))
             for file in votes:

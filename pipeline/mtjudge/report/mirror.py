@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mtjudge.store.connections import InUseError, open_to_read, write_snapshot
-from mtjudge.store.copying import log_of
+from mtjudge.store.copying import stamp_of
 from mtjudge.store.locks import running_process
 from mtjudge.store.reader import Reader
 
@@ -41,9 +41,4 @@ class Mirror:
         self._state, self.is_running = state, is_running
 
     def _state_now(self) -> object:
-        stamps = []
-        for file in (self.database, log_of(self.database.resolve())):
-            with suppress(OSError):
-                stat = file.stat()
-                stamps.append((stat.st_mtime_ns, stat.st_size))
-        return tuple(stamps), running_process(self.database) is not None
+        return stamp_of(self.database), running_process(self.database) is not None

@@ -1,22 +1,29 @@
-"""Opening the file: to write, or for a moment to read."""
+"""Opening the file: to write, or for a moment to read. Reading changes nothing in or beside it."""
 
 import os
 import re
+import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+import time
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from functools import cache, lru_cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 
 import duckdb
 from duckdb import DuckDBPyConnection
 
+from mtjudge.config.definitions import digest
 from mtjudge.errors import Error, InputError
 from mtjudge.store import schema
-from mtjudge.store.copying import copy_in_use, log_of
+from mtjudge.store.copying import copy_in_use, log_of, stamp_of
+from mtjudge.store.damage import DamageError, LogDamageError, has_whole_log, is_whole, naming_damage
 from mtjudge.store.locks import held_by_this_run, running_process
 
+WAIT_FOR_DATABASE_MINUTES = 30
 _SETTINGS: dict[str, str | bool] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -27,6 +34,9 @@ _SETTINGS: dict[str, str | bool] = {
     "checkpoint_threshold": "64MB",
 }
 _COPY_TRIES = 10
+
+# By this process. DuckDB's lock keeps only other processes apart.
+_being_read: list[Path] = []
 
 
 def database_path(given: str | os.PathLike[str] | None) -> Path:
@@ -51,26 +61,52 @@ def make_folder_for(path: Path) -> None:
 def open_to_write(path: Path) -> DuckDBPyConnection:
     if path.is_dir():
         raise InputError(f"{path}: is a folder. Name a file with --db.")
+    if path.resolve() in _being_read:
+        raise InUseError(path, "a query in this program")
     if path.is_file() and path.stat().st_size == 0:  # As `mktemp` leaves it; DuckDB refuses that.
         path.unlink()
     if path.is_file():
-        _check_format(path)
-    connection = _connect(path, read_only=False)
-    try:
-        if not schema.stored_format(connection)[0] and connection.execute("show tables").fetchall():
-            raise _not_ours(path)
-        schema.upgrade(connection)
-    except BaseException:
-        connection.close()
-        raise
-    return connection
+        with _checked(path):  # Read-only, so that a file that is refused stays as it is.
+            pass
+    _kept_copy.cache_clear()  # Else a run would hold a stale copy on disk for as long as it lasts.
+    return _upgraded(path)
+
+
+class Opener:
+    """Opens a database to write, once whoever has it open lets go."""
+
+    PAUSE_SECONDS = 0.5
+
+    def __init__(self, path: Path, notice: Callable[[str], None]) -> None:
+        self._path, self._notice, self._holder = path, notice, ""
+        self._deadline = time.monotonic() + 60 * WAIT_FOR_DATABASE_MINUTES
+
+    def try_once(self) -> DuckDBPyConnection | None:
+        try:
+            return open_to_write(self._path)
+        except InUseError as error:
+            if time.monotonic() > self._deadline:
+                raise
+            if error.holder != self._holder:
+                self._holder = error.holder
+                self._notice(
+                    f"{self._path} is in use by {error.holder}. "
+                    f"Waiting up to {WAIT_FOR_DATABASE_MINUTES} minutes for it to be closed there."
+                )
+            return None
 
 
 @contextmanager
-def held_to_write(path: Path) -> Iterator[DuckDBPyConnection]:
-    """Marked as a run's, so that readers take a copy and are not turned away."""
-    with held_by_this_run(path), closing(open_to_write(path)) as connection:
-        yield connection
+def held_to_write(
+    path: Path, notice: Callable[[str], None] = lambda _: None
+) -> Iterator[DuckDBPyConnection]:
+    """Marked as a run's, so that new readers take a copy. Those at work are waited for."""
+    with held_by_this_run(path), naming_damage(path):
+        opener = Opener(path, notice)
+        while (connection := opener.try_once()) is None:
+            time.sleep(opener.PAUSE_SECONDS)
+        with connection:
+            yield connection
 
 
 def open_empty() -> DuckDBPyConnection:
@@ -88,98 +124,146 @@ def open_or_empty(path: Path) -> AbstractContextManager[DuckDBPyConnection]:
 
 @contextmanager
 def open_to_read(path: Path) -> Iterator[DuckDBPyConnection]:
-    """The file itself or, while a run holds it, a private copy: no query can then touch the run."""
-    with ExitStack() as stack:
-        connection = None
-        if running_process(path) is None:
-            try:
-                connection = _open_current(path)
-            except InUseError:
-                if running_process(path) is None:
-                    raise
-        if connection is None:
-            folder = stack.enter_context(TemporaryDirectory(prefix="mtjudge-"))
-            _copy(path, Path(folder, "copy.duckdb"))
-            connection = _open_current(Path(folder, "copy.duckdb"))
-        yield stack.enter_context(closing(connection))
+    """The file itself or, if a run holds it or another release wrote it, a private copy."""
+    with _unless_running(path) as own:
+        if own is not None and schema.is_current(own):
+            yield own
+            return
+        copy = _PrivateCopy(path) if own is None else _kept_copy(path, stamp_of(path))
+    with naming_damage(path), _connect(copy.path, read_only=True) as connection:
+        yield connection
 
 
 def write_snapshot(path: Path, target: Path) -> None:
     if target.exists() or log_of(target).exists():
         raise InputError(f"{target}: exists already. Remove it, or name another file.")
-    make_folder_for(target)
-    # Finished beside the target and then renamed, so that nobody opens half a file.
-    with TemporaryDirectory(prefix=".mtjudge-", dir=target.parent) as folder:
-        copy = Path(folder, "copy.duckdb")
-        with ExitStack() as stack:
-            if running_process(path) is None:
-                stack.enter_context(open_to_read(path))
-            _copy(path, copy)
-        open_to_write(copy).close()
+    with ExitStack() as stack:
+        with _unless_running(path):
+            make_folder_for(target)
+            # Finished beside the target and then renamed, so that nobody opens half a file.
+            folder = stack.enter_context(TemporaryDirectory(prefix=".mtjudge-", dir=target.parent))
+            _copy(path, copy := Path(folder, "copy.duckdb"))
+        if not _is_whole(copy):  # Its log has been merged into it since it was last checked.
+            raise DamageError(path)
         copy.rename(target)
 
 
-def _check_exists(path: Path) -> None:
+class _PrivateFolder:
+    """Removed once nothing refers to it, or at exit."""
+
+    def __init__(self) -> None:
+        self.folder = Path(mkdtemp(prefix="mtjudge-"))
+        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+
+
+class _PrivateCopy(_PrivateFolder):
+    def __init__(self, original: Path) -> None:
+        super().__init__()
+        self.path = self.folder / "copy.duckdb"
+        _copy(original, self.path)
+
+
+@lru_cache(maxsize=2)
+def _kept_copy(path: Path, stamp: object) -> _PrivateCopy:
+    """Upgrading takes a second, so one copy serves every query until the file changes."""
+    return _PrivateCopy(path)
+
+
+@cache
+def _spill_folder() -> _PrivateFolder:
+    return _PrivateFolder()
+
+
+@contextmanager
+def _unless_running(path: Path) -> Iterator[DuckDBPyConnection | None]:
+    """The file itself, read-only. None while a run holds it, which no query may then touch."""
+    with ExitStack() as stack:
+        # Listed before looking for a run, as a run leaves its mark before looking at the list.
+        _being_read.append(resolved := path.resolve())
+        stack.callback(_being_read.remove, resolved)
+        if running_process(path) is None:
+            try:
+                connection = stack.enter_context(_checked(path))
+            except InUseError:
+                if running_process(path) is None:
+                    raise
+            else:
+                yield connection
+                return
+    yield None
+
+
+@contextmanager
+def _checked(path: Path) -> Iterator[DuckDBPyConnection]:
+    """Read-only, and known to be ours and whole."""
     if not path.is_file():
         raise InputError(f"{path}: no such database. Run a sweep first, or name one with --db.")
-    _check_format(path)
-
-
-def _check_format(path: Path) -> None:
+    # It stays open, because closing it would release DuckDB's lock too.
     with path.open("rb") as file:
+        if (start := file.read(12)) == bytes(12):
+            raise DamageError(path)
         # DuckDB would take a CSV or JSON file as a database in memory, and store nothing.
-        if file.read(12)[8:] != b"DUCK":
+        if start[8:] != b"DUCK":
             raise _not_ours(path)
+        with naming_damage(path), _connect(path, read_only=True) as connection:
+            if not is_whole(file.fileno()):
+                raise DamageError(path)
+            if not has_whole_log(path):
+                raise LogDamageError(path)
+            if not schema.is_ours(connection):
+                raise _not_ours(path)
+            yield connection
 
 
 def _copy(path: Path, target: Path) -> None:
-    for _ in range(_COPY_TRIES):
-        if running_process(path) == os.getpid():
-            helper = [sys.executable, "-m", "mtjudge.store.copying"]
-            copied = subprocess.run([*helper, path.resolve(), target], check=False).returncode == 0
-        else:
-            copied = copy_in_use(path.resolve(), target)
-        if copied and not _is_torn(target):
-            return
+    """In this release's format."""
+    try:
+        for _ in range(_COPY_TRIES):
+            # A checkpoint rewrites blocks of metadata in place, so a copy can catch half of one.
+            if (copied := _copy_bytes(path, target)) and _is_whole(target):
+                _upgraded(target).close()
+                return
+    except (OSError, duckdb.OperationalError, duckdb.FatalException) as error:
+        raise Error(
+            f"{path}: cannot be copied to {target.parent.parent}: "
+            f"{getattr(error, 'strerror', error)}. If the disk is full, make room there."
+        ) from None
+    if copied:
+        raise DamageError(path)
     raise Error(f"{path}: kept changing while it was being copied. Try again.")
 
 
-def _is_torn(copy: Path) -> bool:
-    """A checkpoint rewrites blocks of metadata in place, and a copy can catch one half written.
+def _copy_bytes(path: Path, target: Path) -> bool:
+    if running_process(path) != os.getpid():
+        return copy_in_use(path.resolve(), target)
+    helper = [sys.executable, "-m", "mtjudge.store.copying"]
+    return subprocess.run([*helper, path.resolve(), target], check=False).returncode == 0
 
-    Reading all the metadata makes DuckDB check each such block against its checksum.
-    """
+
+def _is_whole(copy: Path) -> bool:
+    with copy.open("rb") as file:
+        return is_whole(file.fileno())
+
+
+def _upgraded(path: Path) -> DuckDBPyConnection:
+    connection = _connect(path, read_only=False)
     try:
-        with duckdb.connect(copy, read_only=True, config={**_SETTINGS}) as connection:
-            tables = 'select format(\'"{}"."{}"\', schema_name, table_name) from duckdb_tables()'
-            for (table,) in connection.execute(tables).fetchall():
-                connection.execute(
-                    "select count(*) from pragma_storage_info(?)", [table]
-                ).fetchall()
-    except duckdb.Error as error:
-        return "checksum" in str(error)
-    return False
-
-
-def _open_current(path: Path) -> DuckDBPyConnection:
-    _check_exists(path)
-    with ExitStack() as unless_current:
-        connection = unless_current.enter_context(closing(_connect(path, read_only=True)))
-        if not schema.stored_format(connection)[0]:
-            raise _not_ours(path)
-        if schema.is_current(connection):
-            unless_current.pop_all()
-            return connection
-    open_to_write(path).close()
-    return _connect(path, read_only=True)
+        schema.upgrade(connection)
+    except BaseException:
+        connection.close()
+        raise
+    return connection
 
 
 def _connect(path: Path, read_only: bool) -> DuckDBPyConnection:
     if path.stem.lower() == "_store":
         raise InputError(f"{path}: that name is taken by the tables inside. Name another file.")
-    settings = _SETTINGS | {"enable_external_access": False}
+    settings = _SETTINGS | (_spilling_privately(path) if read_only else {})
     try:
-        connection = duckdb.connect(path.absolute(), read_only, {**settings})
+        with naming_damage(path):
+            connection = duckdb.connect(
+                path.absolute(), read_only, {**settings, "enable_external_access": False}
+            )
     except duckdb.Error as error:
         if holder := re.search(r"lock is held in (.*?\(PID \d+\))", str(error)):
             raise InUseError(path, holder[1]) from None
@@ -191,6 +275,13 @@ def _connect(path: Path, read_only: bool) -> DuckDBPyConnection:
         connection.close()
         raise Error(f"{path}: was written by a later mtjudge. Upgrade mtjudge to open it.")
     return connection
+
+
+def _spilling_privately(path: Path) -> dict[str, str | bool]:
+    """A query that outgrows memory would otherwise make a folder beside the file."""
+    with suppress(OSError):
+        return {"temp_directory": str(_spill_folder().folder / digest(str(path.resolve())))}
+    return {"temp_directory": ""}  # No folder can be written, as in some containers.
 
 
 def _not_ours(path: Path) -> InputError:

@@ -10,9 +10,10 @@ import os
 import shutil
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
-_HEADER_BYTES = 3 * 4096
+HEADER_BYTES = 3 * 4096
 _TRIES, _PAUSE_SECONDS = 100, 0.1
 
 
@@ -20,12 +21,22 @@ def log_of(database: Path) -> Path:
     return Path(f"{database}.wal")
 
 
+def stamp_of(database: Path) -> object:
+    """Differs whenever the database or its log has changed, or another file has taken its place."""
+    stamps = []
+    for file in (database, log_of(database.resolve())):
+        with suppress(OSError):
+            stat = file.stat()
+            stamps.append((stat.st_dev, stat.st_ino, stat.st_size, stat.st_ctime_ns))
+    return tuple(stamps)
+
+
 def copy_in_use(source: Path, target: Path) -> bool:
     """Whether it succeeded. Never call it in the writer's process: closing the file there would
     release the writer's lock."""
     for _ in range(_TRIES):
         header = _header(source)
-        if len(header) == _HEADER_BYTES:
+        if len(header) == HEADER_BYTES:
             shutil.copyfile(source, target)
             if _copy_log(log_of(source), log_of(target)) and _header(source) == header:
                 return True
@@ -36,7 +47,7 @@ def copy_in_use(source: Path, target: Path) -> bool:
 def _header(database: Path) -> bytes:
     try:
         with database.open("rb") as file:
-            return file.read(_HEADER_BYTES)
+            return file.read(HEADER_BYTES)
     except FileNotFoundError:  # The run is only now creating it.
         return b""
 

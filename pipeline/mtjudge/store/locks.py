@@ -12,7 +12,7 @@ from pathlib import Path
 
 from mtjudge.errors import Error
 
-# A reader holds the mark for an instant to test it, or for a moment to store ratings.
+# A reader holds the mark for an instant to test it, and `serve` for a moment to store votes.
 _TRIES, _PAUSE_SECONDS = 50, 0.02
 
 

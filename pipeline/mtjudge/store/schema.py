@@ -27,7 +27,7 @@ def _wanted() -> tuple[int, str]:
     return len(_scripts("migrations")), digest([_scripts("macros"), _scripts("views")])
 
 
-def stored_format(connection: DuckDBPyConnection) -> tuple[int, str]:
+def _stored_format(connection: DuckDBPyConnection) -> tuple[int, str]:
     """How many migrations the file has had, and the digest of its views."""
     tables = "from duckdb_tables() where schema_name = '_store' and table_name = 'format'"
     if not connection.execute(tables).fetchall():
@@ -36,19 +36,24 @@ def stored_format(connection: DuckDBPyConnection) -> tuple[int, str]:
     return migrations, views
 
 
+def is_ours(connection: DuckDBPyConnection) -> bool:
+    """An empty database is too: a run that was killed as it began leaves one."""
+    return _stored_format(connection)[0] > 0 or not connection.execute("show all tables").fetchall()
+
+
 def is_current(connection: DuckDBPyConnection) -> bool:
-    return stored_format(connection) == _wanted()
+    return _stored_format(connection) == _wanted()
 
 
 def is_from_a_later_release(connection: DuckDBPyConnection) -> bool:
-    return stored_format(connection)[0] > _wanted()[0]
+    return _stored_format(connection)[0] > _wanted()[0]
 
 
 def upgrade(connection: DuckDBPyConnection) -> None:
     """All in one transaction, with its record, so that a crash leaves the old format whole."""
     if is_current(connection):
         return
-    done, _ = stored_format(connection)
+    done, _ = _stored_format(connection)
     connection.begin()
     connection.execute("create schema if not exists _store")
     migrations = list(_scripts("migrations").values())[done:]

@@ -1,0 +1,97 @@
+"""Whether a database's bytes are still those that DuckDB wrote.
+
+DuckDB checks a block only when it needs it, and no query needs the blocks of an index. A run would
+meet such damage after paying for calls, and a snapshot never. So all the checksums are read here.
+The layout is that of the storage version that `connections` pins.
+"""
+
+import os
+import re
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+
+import duckdb
+import numpy as np
+
+from mtjudge.errors import Error
+from mtjudge.store.copying import HEADER_BYTES, log_of
+
+_PAGE_BYTES = 4096
+_PARTS_IN_A_BLOCK = 64
+_NO_POINTER = 2**64 - 1
+_START_OF_A_LOG = b"d\x00b"
+
+
+class DamageError(Error):
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            f"{path}: is damaged: part of it is missing or overwritten. "
+            "Restore it from a backup or a snapshot, or name another file with --db."
+        )
+
+
+class LogDamageError(Error):
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            f"{path}: its log of recent writes, {log_of(path.resolve()).name}, is damaged. "
+            "Restore both from a backup, or move the log away: a run then pays again for what "
+            "only the log held."
+        )
+
+
+@contextmanager
+def naming_damage(path: Path) -> Iterator[None]:
+    """DuckDB has no class of error for damage, so its words decide."""
+    try:
+        yield
+    except (duckdb.ProgrammingError, duckdb.DataError):  # These quote the query and its values.
+        raise
+    except duckdb.Error as error:
+        if "Corrupt WAL file" in str(error):
+            raise LogDamageError(path) from None
+        if re.search("Corrupt database file|Could not read enough bytes", str(error)):
+            raise DamageError(path) from None
+        raise
+
+
+def has_whole_log(path: Path) -> bool:
+    """DuckDB checks each entry, but takes a log that has lost its beginning for an empty one."""
+    with suppress(FileNotFoundError), log_of(path.resolve()).open("rb") as log:
+        return _START_OF_A_LOG.startswith(log.read(len(_START_OF_A_LOG)))
+    return True
+
+
+def is_whole(descriptor: int) -> bool:
+    """Whether each block that is in use matches its checksum. A free one may hold anything."""
+    try:
+        headers = [_checked(descriptor, n * _PAGE_BYTES, _PAGE_BYTES) for n in (1, 2)]
+        _, _, free_list, blocks, size = max(struct.unpack_from("<5Q", each) for each in headers)
+        numbers = _numbers_at(descriptor, free_list, size)
+        free = set(islice(numbers, next(numbers, 0)))
+        for block in (block for block in range(blocks) if block not in free):
+            _checked(descriptor, HEADER_BYTES + block * size, size)
+    except ValueError:
+        return False
+    return True
+
+
+def _checked(descriptor: int, start: int, size: int) -> bytes:
+    """A block's content, which follows its checksum."""
+    block = os.pread(descriptor, size, start)
+    words = np.frombuffer(block, "<u8", count=size // 8)
+    if words[0] != np.bitwise_xor.reduce(words[1:] * np.uint64(0xBF58476D1CE4E5B9), initial=5381):
+        raise ValueError("wrong checksum")
+    return block[8:]
+
+
+def _numbers_at(descriptor: int, pointer: int, size: int) -> Iterator[int]:
+    """Metadata lies in parts of blocks, and each part begins with a pointer to the next."""
+    while pointer != _NO_POINTER:
+        part, block = divmod(pointer, 2**56)
+        content = _checked(descriptor, HEADER_BYTES + block * size, size)
+        count = len(content) // _PARTS_IN_A_BLOCK // 8
+        pointer, *numbers = struct.unpack_from(f"<{count}Q", content, part * count * 8)
+        yield from numbers
