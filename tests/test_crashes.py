@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import pty
 import resource
 import signal
 import subprocess
@@ -17,8 +18,9 @@ import psutil
 import pytest
 
 import mtjudge
-from mtjudge.engine import execution, pool
+from mtjudge.engine import pool
 from mtjudge.simulator import SimulatedModel
+from mtjudge.store import connections
 from support import cli, command, error
 
 SLOTS = 6
@@ -43,10 +45,19 @@ def wait_until(condition):
         time.sleep(0.01)
 
 
+@pytest.fixture(autouse=True)
+def heeding_hang_ups():
+    """Were the tests themselves started under `nohup`, each run would inherit that."""
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    yield
+    signal.signal(signal.SIGHUP, before)
+
+
 @contextmanager
-def running(lab, *words, bills=20):
+def running(lab, *words, bills=20, under=(), **streams):
+    streams = {"stderr": subprocess.PIPE} | streams
     with subprocess.Popen(
-        command("run", *words), stderr=subprocess.PIPE, text=True, start_new_session=True
+        [*under, *command("run", *words)], text=True, start_new_session=True, **streams
     ) as process:
         try:
             wait_until(lambda: len(lab.simulator.bills) >= bills)
@@ -55,6 +66,23 @@ def running(lab, *words, bills=20):
             # Ray's agents would otherwise outlive a killed driver by a minute.
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
+
+
+@contextmanager
+def running_on_a_terminal_that_closes(lab, *words):
+    def has_made_calls():
+        with suppress(BlockingIOError):
+            os.read(window, 2**16)  # A terminal that nobody reads would hold the run up.
+        return len(lab.simulator.bills) >= 4
+
+    window, terminal = pty.openpty()
+    os.set_blocking(window, False)
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
+    with running(lab, *words, bills=0, **streams) as process:
+        wait_until(has_made_calls)
+        os.close(window)
+        os.close(terminal)
+        yield process
 
 
 def paid_again(lab):
@@ -77,7 +105,7 @@ def is_gone(process):
     return True
 
 
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_to_the_whole_job_stores_what_is_in_flight_and_exits_130(lab, sweep, sent):
     # Long enough that replies are lost if the signal reaches Ray.
     lab.simulator.models["weak"] = SimulatedModel(3, seconds=5)
@@ -102,6 +130,59 @@ def test_a_second_ctrl_c_does_not_wait_for_replies(lab, sweep):
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 130
     assert lab.value("select count(*) from calls") == 0
+
+
+def test_a_terminal_that_closes_stops_the_run_and_loses_no_reply(lab, sweep):
+    lab.simulator.models["weak"] = SimulatedModel(3, seconds=2)
+    with running_on_a_terminal_that_closes(lab, sweep, "--workers", 0) as process:
+        for _ in ("from the shell", "from the kernel"):
+            process.send_signal(signal.SIGHUP)
+            time.sleep(0.3)
+        assert process.wait(60) == 130
+
+    assert lab.value("select count(*) from calls") == len(lab.simulator.bills) < CALLS
+    assert not Path("results.duckdb.lock").exists()
+
+
+def test_under_nohup_a_run_and_its_actors_outlive_their_terminal(lab, sweep):
+    lab.many_questions(12)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    with running_on_a_terminal_that_closes(lab, sweep, "--workers", 1) as process:
+        os.killpg(process.pid, signal.SIGHUP)
+        assert process.wait(60) == 0
+    assert lab.value("select count(*) from calls") == len(lab.simulator.bills) == 24
+
+
+@pytest.mark.parametrize(
+    ("shell", "workers"),
+    [('"$@" 2>&1 | head -1', 0), ('"$@" <&- >&- 2>&-', 1), ('"$@" 2>/dev/full | true', 0)],
+)
+def test_a_run_whose_output_goes_nowhere_ends_with_its_true_status(lab, shell, workers):
+    lab.script("judge", lambda prompt: error(400) if "bakery" in prompt.text else None)
+    bash = ["bash", "-o", "pipefail", "-c", shell, "bash"]
+    with running(lab, lab.file(), "--workers", workers, bills=0, under=bash) as process:
+        assert process.wait(90) == 3
+    assert lab.value("select count(*) from calls") == len(lab.simulator.bills) == 14
+    assert not Path("results.duckdb.lock").exists()
+
+
+def test_a_program_whose_stderr_has_no_reader_runs_and_keeps_its_stdout(lab):
+    program = "import mtjudge; print(mtjudge.run('sweep.yaml', workers=0).outcome)"
+    lab.file()
+    reader, writer = os.pipe()
+    os.close(reader)
+    words = [sys.executable, "-c", program]
+    done = subprocess.run(words, stdout=subprocess.PIPE, stderr=writer, timeout=90, check=False)
+    os.close(writer)
+    assert (done.returncode, done.stdout) == (0, b"complete\n")
+
+
+def test_rows_that_a_full_disk_loses_are_an_error(lab):
+    lab.run(answers_only=True)
+    with Path("/dev/full").open("w") as full:
+        words = command("sql", "select 1")
+        done = subprocess.run(words, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
+    assert (done.returncode, done.stderr) == (1, "[Errno 28] No space left on device\n")
 
 
 def test_after_kill_9_no_call_goes_on_and_little_is_paid_again(lab, sweep):
@@ -210,7 +291,7 @@ def test_a_run_names_the_notebook_that_holds_its_file_and_waits_for_it(lab, monk
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", hold], **pipes) as notebook:
         notebook.stdout.readline()
-        monkeypatch.setattr(execution, "WAIT_FOR_DATABASE_MINUTES", 0)
+        monkeypatch.setattr(connections, "WAIT_FOR_DATABASE_MINUTES", 0)
         with pytest.raises(mtjudge.Error, match=f"PID {notebook.pid}"):
             lab.run()
         with running(lab, lab.file(), "--workers", 0, bills=0) as process:
@@ -227,6 +308,7 @@ def test_a_full_disk_stops_the_calls_and_a_later_run_finishes(lab, sweep):
         told = process.stderr.read()
 
     assert "cannot be written" in told
+    assert "damaged" not in told
     assert "Traceback" not in told
     assert len(lab.simulator.bills) - billed <= 2 * SLOTS
     assert lab.value("select count(*) from calls")

@@ -3,6 +3,8 @@
 import asyncio
 import json
 import shutil
+import signal
+import subprocess
 from contextlib import closing
 
 import pytest
@@ -13,7 +15,7 @@ from mtjudge.report.ballot_box import BallotBox
 from mtjudge.report.voting import Booth
 from mtjudge.store.connections import held_to_write, open_to_write
 from mtjudge.store.reader import Reader
-from support import cli
+from support import cli, command
 from viewing import BOLD, planted, serving
 
 
@@ -118,6 +120,18 @@ def test_the_sql_box_only_reads_its_own_database_and_is_stopped(tmp_path, monkey
     monkeypatch.setattr(query, "SECONDS_ALLOWED", 1)
     endless = "select sum(hash(range)) from range(1000000000000000)"
     assert b"was stopped" in asyncio.run(query.run_query(path, endless))
+
+
+def test_under_nohup_it_outlives_a_hang_up(database):
+    words = ["nohup", *command("serve", "--db", database.path)]
+    with subprocess.Popen(words, stdout=subprocess.PIPE) as server:
+        try:
+            assert server.stdout.readline()
+            server.send_signal(signal.SIGHUP)
+            with pytest.raises(subprocess.TimeoutExpired):
+                server.wait(2)
+        finally:
+            server.terminate()
 
 
 def test_serving_no_database_says_what_to_do():

@@ -3,9 +3,10 @@
 import asyncio
 import os
 from collections.abc import Collection, Coroutine
+from concurrent.futures import Future, wait
 from contextlib import closing, suppress
-from threading import Event, Thread
-from typing import Any, TypeVar
+from threading import Thread
+from typing import Any, Generic, TypeVar
 
 from mtjudge.config.schema import SweepSpec
 from mtjudge.engine.assembly import LOST_BATCH, Options
@@ -58,25 +59,75 @@ def with_budget(spec: SweepSpec, budget: float | None) -> SweepSpec:
 
 
 def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:
-    """On a loop in another thread, because a notebook already runs one in this."""
-    loop = asyncio.new_event_loop()
-    task = loop.create_task(coroutine)
-    ended = Event()
-
-    def drive() -> None:
-        with closing(loop):
-            loop.run_until_complete(asyncio.wait([task]))
-        ended.set()
-
-    thread = Thread(target=drive, name="mtjudge-run")
-    thread.start()
+    """On a loop of its own, because a notebook already runs one in this thread."""
+    run = _OwnLoop(coroutine)
+    run.thread.start()
     try:
-        ended.wait()
-    except KeyboardInterrupt:
+        wait([run.ended])
+    except BaseException:  # Ctrl-C, or whatever else a signal handler of the caller's raises.
         for seconds in (None, LAST_WRITE_SECONDS):
-            with suppress(KeyboardInterrupt, RuntimeError):  # The latter: the loop has just closed.
-                loop.call_soon_threadsafe(task.cancel)
-                if ended.wait(seconds):
-                    thread.join()
+            with suppress(KeyboardInterrupt):
+                run.cancel()
+                if wait([run.ended], seconds).done:
+                    run.thread.join()
         raise
-    return task.result()
+    return run.result()
+
+
+async def await_apart(coroutine: Coroutine[Any, Any, T]) -> T:
+    """On a loop of its own, so that the caller's stays free. Each cancellation is passed on."""
+    run = _OwnLoop(coroutine)
+    run.thread.start()
+    ended, cancellation = asyncio.wrap_future(run.ended), None
+    while not ended.done():
+        try:
+            await asyncio.shield(ended)
+        except asyncio.CancelledError as error:
+            cancellation = error
+            run.cancel()
+    result = run.result()
+    if cancellation:  # It came too late to stop anything.
+        raise cancellation
+    return result
+
+
+class _OwnLoop(Generic[T]):
+    """A coroutine, on a loop in another thread."""
+
+    def __init__(self, coroutine: Coroutine[Any, Any, T]) -> None:
+        self._loop = asyncio.new_event_loop()
+        self._task = self._loop.create_task(coroutine)
+        self._is_cancelled = False
+        self._exit: BaseException | None = None
+        self.thread = Thread(target=self._drive, name="mtjudge-run")
+        self.ended: Future[None] = Future()
+
+    def cancel(self) -> None:
+        with suppress(RuntimeError):  # The loop has just closed.
+            if self._is_cancelled:  # A step later, or the task would take the two for one.
+                self._loop.call_soon_threadsafe(lambda: self._loop.call_soon(self._task.cancel))
+            else:
+                self._loop.call_soon_threadsafe(self._task.cancel)
+        self._is_cancelled = True
+
+    def result(self) -> T:
+        if self._exit:
+            raise self._exit
+        return self._task.result()
+
+    def _drive(self) -> None:
+        try:
+            with closing(self._loop):
+                self._finish()
+        finally:
+            self.ended.set_result(None)
+
+    def _finish(self) -> None:
+        while not self._task.done():
+            try:
+                self._loop.run_until_complete(asyncio.wait([self._task]))
+            except (SystemExit, KeyboardInterrupt) as error:
+                # These stop the loop at once, but the task has replies to store and a lock to free.
+                if not self._exit:
+                    self._exit = error
+                    self._task.cancel()

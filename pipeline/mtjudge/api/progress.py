@@ -14,6 +14,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from mtjudge.api.streams import for_messages
 from mtjudge.display import bill, counted, dollars, inert
 from mtjudge.engine.forecast import Forecast, describe
 from mtjudge.engine.monitor import Tally
@@ -27,7 +28,8 @@ USUAL_USD_FOR_A_CALL = 0.005
 class Progress:
     def __init__(self, quiet: bool, ask_above_usd: float | None = None) -> None:
         self._ask_above_usd = ask_above_usd
-        self._console = Console(stderr=True, quiet=quiet, highlight=False)
+        self._stderr = for_messages(sys.stderr)
+        self._console = Console(file=self._stderr, quiet=quiet, highlight=False)
         self._started = time.monotonic()
 
     def notice(self, message: str) -> None:
@@ -41,7 +43,7 @@ class Progress:
         worry = self._ask_above_usd is not None and _worry(forecasts, budget, self._ask_above_usd)
         if not worry or not _has_terminal():
             return
-        print(f"{worry} Go on? [y/N] ", end="", file=sys.stderr, flush=True)
+        print(f"{worry} Go on? [y/N] ", end="", file=self._stderr, flush=True)
         if (await _next_line()).strip().lower() not in ("y", "yes"):
             raise Error("Nothing was spent. To run without the question, add --yes.")
 
@@ -120,7 +122,9 @@ async def _next_line() -> str:
         await typed.wait()
     finally:
         loop.remove_reader(sys.stdin)
-    return sys.stdin.readline()
+    with suppress(OSError):  # The terminal has hung up.
+        return sys.stdin.readline()
+    return ""
 
 
 def _troubles(tallies: Sequence[Tally]) -> list[str]:

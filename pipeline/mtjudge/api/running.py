@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow
 
 from mtjudge.api.database import Database
-from mtjudge.api.launching import PathLike, options_for, wait_for, with_budget
+from mtjudge.api.launching import PathLike, await_apart, options_for, wait_for, with_budget
 from mtjudge.api.progress import Progress
 from mtjudge.api.rows import Rows
 from mtjudge.config.sweep import Sweep, unpack
@@ -92,16 +92,21 @@ async def run_async(
     `detach` leaves batches running, for a later run to fetch. With `ask_above_usd`, a run that may
     cost more asks first, if it is on a terminal.
 
-    Cancelled once, it stores the calls in flight before it ends. Cancelled twice, it drops them.
+    The work is done in another thread, so the caller's loop stays free. Cancelled once, it stores
+    the calls in flight before it ends. Cancelled twice, it drops them.
     """
-    spec, origin = unpack(sweep)
-    flags = [*(["--db", str(db)] if db else []), *(["--answers-only"] if answers_only else [])]
-    command = shlex.join(["mtjudge", "run", str(origin.file), *flags]) if origin.file else None
-    options = options_for(db, workers, ray_address, retry, max_tokens, command, detach)
-    find_bench = partial(stored_bench, options.database)
-    spec = with_budget(spec, budget_usd)
-    checked = check(spec, origin, find_bench, will_call=True, judging=not answers_only)
-    return await run_checked(checked, options, Progress(quiet, ask_above_usd))
+
+    async def check_and_run() -> Run:
+        spec, origin = unpack(sweep)
+        flags = [*(["--db", str(db)] if db else []), *(["--answers-only"] if answers_only else [])]
+        command = shlex.join(["mtjudge", "run", str(origin.file), *flags]) if origin.file else None
+        options = options_for(db, workers, ray_address, retry, max_tokens, command, detach)
+        find_bench = partial(stored_bench, options.database)
+        spec = with_budget(spec, budget_usd)
+        checked = check(spec, origin, find_bench, will_call=True, judging=not answers_only)
+        return await run_checked(checked, options, Progress(quiet, ask_above_usd))
+
+    return await await_apart(check_and_run())
 
 
 async def run_checked(sweep: CheckedSweep, options: Options, progress: Progress) -> Run:

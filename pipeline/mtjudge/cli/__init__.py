@@ -1,12 +1,14 @@
 """Thin commands over the Python API. Heavy imports wait inside them, to keep `--help` quick."""
 
 import io
+import os
 import sys
 
 import typer
 
+from mtjudge.api.streams import for_data, for_messages
 from mtjudge.cli import analysing, exchange, fastchat, reading, sweeping, viewing
-from mtjudge.cli.options import Exit, taking_lists
+from mtjudge.cli.options import Exit, refuse_repeated_flags, taking_lists
 from mtjudge.display import inert
 from mtjudge.errors import Error, InputError
 
@@ -36,6 +38,7 @@ app.command()(viewing.serve)
 app.command("import")(exchange.import_)
 app.command()(exchange.export)
 app.add_typer(fastchat.app, name="fastchat")
+refuse_repeated_flags(app)
 
 
 def _print_version(asked: bool) -> None:
@@ -54,11 +57,24 @@ def _root(
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # Under cron the locale is often plain ASCII.
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    _prepare_streams()
     try:
-        app(prog_name="mtjudge")
+        try:
+            app(prog_name="mtjudge")
+        finally:
+            sys.stdout.flush()  # Here, where a full disk can still be reported.
     except (Error, OSError) as error:
         print(inert(str(error)), file=sys.stderr)
         sys.exit(Exit.BAD_INPUT if isinstance(error, InputError) else Exit.ERROR)
+
+
+def _prepare_streams() -> None:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        # The number of a closed stream would go to the next file opened, such as the database.
+        if getattr(sys, name) is None:
+            os.set_inheritable(descriptor := os.open(os.devnull, os.O_RDWR), True)
+            setattr(sys, name, os.fdopen(descriptor, mode))
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # Under cron the locale is often plain ASCII.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    sys.stdout, sys.stderr = for_data(sys.stdout), for_messages(sys.stderr)

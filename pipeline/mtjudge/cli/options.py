@@ -4,8 +4,8 @@ from enum import IntEnum, StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
-from typer.core import TyperCommand
+from typer import Option, Typer
+from typer.core import TyperCommand, TyperOption
 
 from mtjudge.display import ASK_ABOVE_USD
 
@@ -55,10 +55,37 @@ Yes = Annotated[
 AnswersOnly = Annotated[bool, Option("--answers-only", help="Leave the judging for later.")]
 
 
+class _Command(TyperCommand):
+    """Typer would keep the last of two values for one flag, and say nothing."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        options = [each for each in self.params if isinstance(each, TyperOption)]
+        flags = {each.name: each for each in options if not (each.multiple or each.is_flag)}
+        parser = self.make_parser(ctx)
+        for name, flag in flags.items():
+            parser.add_option(flag, flag.opts, name, action="append", nargs=flag.nargs)
+        given, _, _ = parser.parse_args([*args])
+        for name, flag in flags.items():
+            values = given.get(name or "", ())
+            if len(values) > 1 and len({flag.process_value(ctx, each) for each in values}) > 1:
+                ctx.fail(f"{flag.opts[0]} is given twice, with different values. Keep one of them.")
+        return super().parse_args(ctx, args)
+
+
+def refuse_repeated_flags(app: Typer) -> None:
+    """In each of its commands, and of the groups within it."""
+    for command in app.registered_commands:
+        if command.cls is TyperCommand:
+            command.cls = _Command
+    for group in app.registered_groups:
+        if group.typer_instance:
+            refuse_repeated_flags(group.typer_instance)
+
+
 def taking_lists(*flags: str) -> type[TyperCommand]:
     """A command that reads `-m a b` as `-m a -m b`, for these flags."""
 
-    class ListsCommand(TyperCommand):
+    class ListsCommand(_Command):
         def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
             spelled_out: list[str] = []
             for word in args:

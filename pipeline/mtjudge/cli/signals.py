@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM during a run."""
+"""Ctrl-C, SIGTERM and a hang-up during a run."""
 
 import math
 import os
@@ -26,8 +26,15 @@ def leaving_when_interrupted() -> Iterator[None]:
         if last - before > _ECHO_SECONDS:
             raise KeyboardInterrupt
 
+    def hang_up(*_: object) -> None:
+        # Never asking twice: the shell and the kernel each send one as a terminal closes.
+        if last == -math.inf:
+            interrupt()
+
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, interrupt)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As it is under `nohup`.
+        signal.signal(signal.SIGHUP, hang_up)
     try:
         yield
     except KeyboardInterrupt:

@@ -57,7 +57,7 @@ class Cluster:
             settings = _EMBEDDED | {"num_cpus": workers, "_temp_dir": home}
             # Ray's processes inherit this. A signal to the whole job is then ours alone, and they
             # stay to deliver what is in flight.
-            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
         else:
             _knock(self._address)
         with _environment(variables):

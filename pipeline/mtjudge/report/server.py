@@ -93,7 +93,8 @@ class _Server:
         for posted in (site.changes, site.transcript, site.ballot, site.vote):
             app.router.add_post(f"/{posted.__name__}", self._handler(posted))
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(number, stopped.set)
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # `nohup`
+                asyncio.get_running_loop().add_signal_handler(number, stopped.set)
         # No access log, since each address holds the token.
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
         await runner.setup()
