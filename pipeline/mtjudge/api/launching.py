@@ -111,7 +111,7 @@ class _OwnLoop(Generic[T]):
         self._is_cancelled = True
 
     def result(self) -> T:
-        if self._exit:
+        if self._exit and (self._task.cancelled() or not self._task.exception()):
             raise self._exit
         return self._task.result()
 
