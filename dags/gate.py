@@ -37,14 +37,19 @@ def gate(
         versions[0], versions[1], bench=board["bench"], judge=board["judge"], max_drop=max_drop
     )
     print(f"**{rows[0]['gate']}**, where a sure drop of more than {max_drop} fails.\n")
+    for warning in rows[0]["warnings"]:
+        print(f"{as_text(warning)}\n")
     print("| category | new less old | 95% interval | questions |\n| --- | --- | --- | --- |")
     for row in (row for row in rows if row["questions"]):
-        category = "".join(
-            c if c.isalnum() or c in " -" else f"&#{ord(c)};" for c in row["category"]
-        )
+        category = as_text(row["category"])
         interval = f"{row['ci_low']:+.2f} to {row['ci_high']:+.2f}"
         print(f"| {category} | {row['delta']:+.2f} | {interval} | {row['questions']} |")
     return EXITS[rows[0]["gate"]]
+
+
+def as_text(words: str) -> str:
+    """Markdown that shows these characters, whatever they are."""
+    return "".join(c if c.isalnum() or c in " -," else f"&#{ord(c)};" for c in words)
 
 
 if __name__ == "__main__":

@@ -43,6 +43,8 @@ def nightly(sweep: Path, db: Path | None, budget: float, max_drop: float, report
                 print(f"{model['new']}: {nothing_shared}")
                 continue
             print(f"{row['new']} against {row['old']}, by {judge}: {change(row)}: {row['gate']}")
+            for warning in row["warnings"]:
+                print(warning)
             status = 100 if row["gate"] == "fail" else status
 
     database.report(report)

@@ -29,7 +29,9 @@ def rejudge(sweep: Path, db: Path | None, old: str, new: str, sample: int, min_k
 
 
 def show(shifts: mtjudge.Rows) -> float | None:
-    for row in shifts:
+    for warning in shifts[0]["warnings"]:
+        print(warning)
+    for row in (row for row in shifts if row["questions"]):
         print(
             f"{row['model']}: {row['delta']:+.2f} ({row['ci_low']:+.2f} to {row['ci_high']:+.2f}) "
             f"on {row['questions']} questions; rank {row['old_rank']} to {row['new_rank']}"

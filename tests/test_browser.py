@@ -6,6 +6,7 @@ import socket
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from support import THREE, grade_row
 from viewing import BOLD, hostile, planted, serving
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -78,6 +79,25 @@ def test_from_the_leaderboard_to_the_judges_reasoning(page, database):
     expect(page.locator(".opinion")).to_contain_text(["Backwards.", "Forwards."])
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_what_a_board_lacks_is_said_ahead_of_its_figures(page, lab):
+    lab.many_questions(40)
+    for system in ("Be kind.", "Be brief."):
+        lab.run(models=[{"model": THREE[0], "system": system}], questions={"limit": 8})
+    grades = [grade_row(n, 1 + 7 * (n % 2), "old", model=m) for n in range(30) for m in "ab"]
+    lost = [r | {"judge": "new"} | ({"score": -1} if r["score"] == 1 else {}) for r in grades]
+    grades += [
+        grade_row(n, s, j, model="c") for n in range(30) for j, s in (("old", 5), ("new", -1))
+    ]
+    lab.take(grades + lost)
+
+    page.goto(lab.db.report().as_uri())
+    for words in ("8 of 8", "cover 8 of 40 questions", "Other versions are hidden: weak@v1."):
+        expect(page.locator("#leaderboard")).to_contain_text(words)
+    page.get_by_label("Showing").select_option(label="planted, judged by new")
+    expect(page.locator("#leaderboard .warning").first).to_contain_text("not at random")
+    expect(page.locator("#two-judges p").first).to_contain_text("new lacks 60 of 90 grades")
 
 
 def test_a_query_and_a_blind_vote(page, database):

@@ -1,22 +1,25 @@
 """Two models, paired by question, and the gate."""
 
 import json
+import random
 
+import duckdb
 import numpy as np
 import pyarrow
 import pytest
+import statsmodels.api as sm
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.power import tt_solve_power
 
 from mtjudge import InputError
 from mtjudge.analysis.gate import Gate
-from mtjudge.analysis.paired import differences, holm, p_value
+from mtjudge.analysis.paired import UNWEIGHTED, differences, holm, p_value
 from mtjudge.cli.findings import print_comparison
 from mtjudge.cli.options import Format
 from mtjudge.store.connections import open_to_read
 from mtjudge.store.reader import Reader
-from support import THREE, cli, error, grade_row, match_row
+from support import THREE, cli, error, grade_row, match_row, write_jsonl
 
 
 def plant(lab, **scores):
@@ -58,6 +61,90 @@ def test_only_shared_questions_count_and_each_model_shows_its_coverage(lab):
     assert [each["question_id"] for each in whole["regressions"]] == ["3", "1", "4", "5"]
     assert (whole["questions"], whole["gate"]) == (5, "too little coverage")
     assert lab.sql("select graded, expected from scores") == [(6, 7)] * 2
+
+
+def plant_turns(lab, grades, scoring="mean"):
+    """`grades` has, for each judge and model, a list of each question's grades by turn."""
+    questions = [
+        {"question_id": n, "category": "aaabbc"[n % 6], "turns": [f"Q{n}"] * len(turns)}
+        for n, turns in enumerate(next(iter(grades.values())))
+    ]
+    rows = [
+        grade_row(n, score, judge, model=model, turn=turn)
+        for (judge, model), own in grades.items()
+        for n, turns in enumerate(own)
+        for turn, score in enumerate(turns, 1)
+    ]
+    lab.take(rows, write_jsonl(lab.folder / "mixed.jsonl", questions))
+    with duckdb.connect(lab.db.path) as db:  # Only MT-Bench-101 itself can ask for the worst turn.
+        db.execute(
+            "update _store.definitions set definition = json_merge_patch(definition, ?)"
+            " where kind = 'bench'",
+            [json.dumps({"defaults": {"scoring": scoring}})],
+        )
+
+
+@pytest.mark.parametrize(
+    ("short", "long", "turns", "delta", "gate"),
+    [((9, 5), (5, 7), 4, 0.8, "pass"), ((3, 9), (8, 5), 9, -2.1, "fail")],
+)
+def test_long_questions_weigh_in_a_comparison_as_in_a_score(lab, short, long, turns, delta, gate):
+    own = zip(("old", "new"), short, long, strict=True)
+    plant_turns(lab, {("j", m): [[one]] * 40 + [[many] * turns] * 40 for m, one, many in own})
+    whole = lab.db.compare("old", "new", max_drop=0.3)[0]
+    assert (whole["delta"], whole["gate"]) == (pytest.approx(delta), gate)
+    best, _ = lab.db.results()
+    assert (best["model"], best["score_ahead_of_next"]) == ("new" if delta > 0 else "old", True)
+
+
+@pytest.mark.parametrize("scoring", ["mean", "worst-turn"])
+@pytest.mark.parametrize("seed", range(2))
+def test_with_mixed_turn_counts_every_difference_is_that_of_two_scores(lab, seed, scoring):
+    dice = random.Random(seed)
+    counts = [dice.choice([1, 1, 2, 3, 7]) for _ in range(dice.randint(20, 40))]
+    grades = {
+        (judge, model): [[dice.randint(1, 10) for _ in range(count)] for count in counts]
+        for judge in ("gpt-4", "claude-2")
+        for model in ("gpt-3.5", "other")
+    }
+    plant_turns(lab, grades, scoring)
+
+    def scores(view, part):
+        return {
+            row[:3]: row[3] for row in lab.sql(f"select judge, model, {part}, score from {view}")
+        }
+
+    of = scores("scores", "'all'") | scores("category_scores", "category")
+    of |= scores("turn_scores", "turn")
+    for by, parts in (("category", 3), ("turn", max(counts))):
+        rows = lab.db.compare("other", "gpt-3.5", judge="gpt-4", by=by)
+        assert len(rows) == 1 + parts
+        for row in rows:
+            old, new = (of["gpt-4", m, row[by] or "all"] for m in ("other", "gpt-3.5"))
+            found = row["old_value"], row["new_value"], row["delta"]
+            assert found == pytest.approx((old, new, new - old))
+
+    shift = {m: of["gpt-4", m, "all"] - of["claude-2", m, "all"] for m in ("gpt-3.5", "other")}
+    moved = lab.db.diff_judges("claude-2", "gpt-4")
+    assert {row["model"]: row["delta"] for row in moved} == pytest.approx(shift)
+    assert moved[0]["mean_delta"] == pytest.approx(np.mean([*shift.values()]))
+    [bias] = lab.db.audit("self-preference")
+    assert bias["delta"] == pytest.approx(shift["gpt-3.5"] - shift["other"])
+
+    if scoring == "mean":
+        old, new = (np.concatenate(grades["gpt-4", model]) for model in ("other", "gpt-3.5"))
+        groups = {"groups": np.repeat(range(len(counts)), counts)}
+        fit = sm.OLS(new - old, np.ones(len(old))).fit(cov_type="cluster", cov_kwds=groups)
+        assert (rows[0]["delta"], rows[0]["se"]) == pytest.approx((fit.params[0], fit.bse[0]))
+
+
+def test_with_mixed_turn_counts_a_difference_in_matches_is_that_of_the_win_rates(lab):
+    # The new model loses ten questions of one turn, and wins ten of four.
+    turns = [(n, turn) for n in range(20) for turn in range(1, 5 if n >= 10 else 2)]
+    lab.take([match_row(n, "new", "old", int(n >= 10), turn=turn) for n, turn in turns])
+    whole = lab.db.compare("old", "new")[0]
+    se = lab.value("select se from head_to_head where model = 'new'")
+    assert (whole["delta"], whole["se"]) == pytest.approx((40 / 50 - 0.5, se))
 
 
 def test_a_model_whose_every_grade_failed_does_not_pass_on_its_matches(lab):
@@ -114,11 +201,14 @@ def test_matches_serve_where_there_are_no_grades(lab, capsys):
 @pytest.mark.usefixtures("data")
 def test_on_arena_hard_the_difference_is_that_of_the_weighted_win_rates(lab):
     keys = {"bench": "arena-hard-v0.1", "questions": {"limit": 20}, "baseline": "fair"}
-    rows = {row["model"]: row for row in lab.run(models=THREE, **keys).results}
+    lab.run(models=THREE, judges=["sim-openai/judge", "sim-openai/judge2"], **keys)
+    rows = {row["model"]: row for row in lab.db.results(judge="judge")}
     good, weak = (rows[model]["weighted_win_rate"] for model in ("good", "weak"))
     assert good != rows["good"]["win_rate"]
-    assert lab.db.compare("weak", "good")[0]["delta"] == pytest.approx(good - weak)
-    direct = lab.db.compare("fair", "good")[0]
+    assert lab.db.compare("weak", "good", judge="judge")[0]["delta"] == pytest.approx(good - weak)
+    shifts = {row["model"]: row["old_value"] for row in lab.db.diff_judges("judge", "judge2")}
+    assert shifts["good"] == pytest.approx(good)
+    direct = lab.db.compare("fair", "good", judge="judge")[0]
     assert direct["ci_low"] + 0.5 == pytest.approx(rows["good"]["weighted_low"])
 
 
@@ -146,23 +236,21 @@ def test_an_unclear_comparison_is_refused(lab):
             lab.db.compare("a", new, **options)
 
 
-def test_with_correlated_turns_intervals_cover_and_equal_models_seldom_fail(lab):
-    lab.take([grade_row(n, 5, turn=2, category=str(n % 8)) for n in range(80)])
+@pytest.mark.parametrize("lengths", [[2], [1, 1, 2, 3, 6]], ids=["two turns", "mixed turns"])
+def test_with_correlated_turns_intervals_cover_and_equal_models_seldom_fail(lab, lengths):
+    counts = np.resize(lengths, 80)
+    lab.take([grade_row(n, 5, turn=int(counts[n]), category=str(n % 8)) for n in range(80)])
     dice, trials = np.random.default_rng(0), 2000
-    shape = (2, trials, 80, 2)
+    shape = (2, trials, 80, max(lengths))
     latent = dice.normal(6, 1.5, (trials, 80, 1)) + dice.normal(0, 1.2, (*shape[:3], 1))
     old, new = np.clip(np.round(latent + dice.normal(0, 0.8, shape)), 1, 10)
-    trial, question, turn = (grid.ravel() for grid in np.indices(shape[1:]))
-    drawn = {
-        "trial": trial,
-        "id": question,
-        "turn": turn + 1,
-        "old": old.ravel(),
-        "new": new.ravel(),
-    }
+    trial, question, turn = np.indices(shape[1:])
+    drawn = {"trial": trial, "id": question, "turn": turn + 1, "old": old, "new": new}
+    asked = turn < counts[question]
     with open_to_read(lab.db.path) as connection:
-        connection.register("drawn", pyarrow.table(drawn))
-        pairs = """select trial, unnest(['', category]) as part, question_key, turn, old, new
+        connection.register("drawn", pyarrow.table({k: v[asked] for k, v in drawn.items()}))
+        pairs = f"""
+            select trial, unnest(['', category]) as part, question_key, turn, old, new, {UNWEIGHTED}
             from drawn join _store.questions on question_id = id::varchar"""
         query = differences(pairs, "trial, part") + " order by trial, part"
         rows = list(Reader(connection).dicts(query, {"bench": 1, "span": 9, "headline": True}))

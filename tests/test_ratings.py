@@ -186,7 +186,7 @@ def test_votes_have_intervals_and_categories_as_matches_do(lab):
             assert [*map(one.get, fields)] == pytest.approx([*map(other.get, fields)])
 
 
-def test_stored_ratings_say_when_they_are_stale_and_results_renews_them(lab):
+def test_stored_ratings_say_when_they_are_stale_and_a_run_renews_them(lab):
     lab.run(models=THREE, modes=["pairwise-all"])
     query = "select stale, rating from ratings order by model"
     stored = lab.sql(query)
@@ -195,6 +195,8 @@ def test_stored_ratings_say_when_they_are_stale_and_results_renews_them(lab):
         db.execute("update _store.ratings set evidence = evidence - 1, rating = 0")
         assert db.sql(query).fetchall() == [(True, 0)] * 3
     assert sorted(row["rating"] for row in lab.db.results()) == sorted(r for _, r in stored)
+    assert lab.sql(query) == [(True, 0)] * 3
+    lab.run(models=THREE, modes=["pairwise-all"])
     assert lab.sql(query) == stored
 
 
@@ -211,7 +213,6 @@ def test_style_control_undoes_a_taste_for_length(lab):
 
     assert lead("fond") < 0 < lead("judge")
     assert lead("fond", style_control=True) == pytest.approx(lead("judge"), abs=60)
-    assert lab.value("select count(*) from ratings where style_control and not stale") == 2
 
 
 def test_a_style_is_one_more_term_of_the_regression():

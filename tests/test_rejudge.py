@@ -8,7 +8,9 @@ from statsmodels.stats.inter_rater import cohens_kappa
 
 import mtjudge
 from mtjudge import InputError
-from support import THREE, answer_rows, cli, error, grade_row, match_row, write_jsonl
+from mtjudge.cli.findings import print_judge_diff
+from mtjudge.cli.options import Format
+from support import THREE, answer_rows, cli, error, grade_row, match_row, pair_row, write_jsonl
 
 
 def rejudge(lab, judge="sim-openai/judge2", sweep=None, **options):
@@ -80,6 +82,8 @@ def test_an_edited_judge_follows_its_earlier_version_and_never_itself(lab):
         rejudge(lab, "judge", edited, old="judge")
     [row] = lab.db.diff_judges("judge@v1", "judge")
     assert (row["results"], row["old_results"]) == (2, 8)
+    assert (row["lost"], row["warnings"]) == (0, [])  # What a sample leaves out is not lost.
+    assert [(row["graded"], row["expected"]) for row in lab.db.results()] == [(2, 2)]
     assert len(rejudge(lab, "judge", edited)[1]) == 6
 
 
@@ -126,6 +130,48 @@ def test_a_judge_that_reorders_is_not_a_harsher_one(lab):
     assert "It orders the models differently: c overtakes b." in said
     rows = lab.db.diff_judges("old", "new")
     assert [(row["old_rank"], row["new_rank"]) for row in rows] == [(1, 1), (3, 2), (2, 3)]
+
+
+def test_a_diff_leads_with_the_grades_that_the_new_judge_lost(lab):
+    # The new judge agrees on everything, but leaves each grade of 1 unparsed.
+    old = {"good": [8, 9] * 15, "fair": [7, 8] * 12 + [1] * 6, "weak": [6, 7, 7] * 2 + [1] * 24}
+    lab.take(
+        [
+            grade_row(n, -1 if (judge, score) == ("new", 1) else score, judge, model=model)
+            for judge in ("old", "new")
+            for model, own in old.items()
+            for n, score in enumerate(own)
+        ]
+    )
+    lost = (
+        "new lacks 30 of 90 grades that old has. old gave those a mean of 1.00, and the rest 7.92. "
+        "By model: weak 24 of 30 (1.00 against 6.67), fair 6 of 30 (1.00 against 7.50)."
+    )
+    assert cli("diff-judges", "old", "new").stdout.startswith(lost)
+    rows = lab.db.diff_judges("old", "new")
+    assert [(row["lost"], row["lost_value"]) for row in rows] == [(0, None), (6, 1), (24, 1)]
+    assert lab.db.diff_judges("new", "old")[0]["warnings"] == [lost]
+    first = lab.db.results(judge="new")[0]["warnings"][0]
+    assert "not at random" in first
+    assert "weak (old gave the missing ones 1.00, and the rest 6.67)" in first
+
+
+def test_a_model_whose_every_match_is_lost_keeps_its_row(lab, capsys):
+    rows = [match_row(n, m, "base", int(m == "a"), judge="old") for m in "ab" for n in range(10)]
+    rows += [match_row(n, "a", "base", judge="new") for n in range(10)]
+    names = {"model_1": "b", "model_2": "base", "judge": "new"}
+    lab.take([*rows, *(pair_row(n, "error", "model_1", **names) for n in range(10))])
+    rows = lab.db.diff_judges("old", "new")
+    assert [(row["model"], row["results"], row["lost"], row["delta"]) for row in rows] == [
+        ("a", 10, 0, 0),
+        ("base", 10, 10, 0),
+        ("b", 0, 10, None),
+    ]
+    print_judge_diff(rows, Format.TABLE)
+    assert capsys.readouterr().out.startswith(
+        "new lacks 10 of 20 matches that old has. "
+        "By model: b 10 of 10 (0.00), base 10 of 20 (1.00 against 0.00)."
+    )
 
 
 def test_two_questions_that_agree_show_no_reordering(lab):

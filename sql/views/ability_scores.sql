@@ -2,7 +2,7 @@
 create or replace view ability_scores as
 select
     bench, judge, model, part as ability,
-    score, se, graded, expected, ci_low, ci_high, truncated, questions
+    score, se, graded, expected, ci_low, ci_high, truncated, questions, wanted
 from _store.score_stats
 join _store.methods using (bench_id)
-where slice = 'tag' and by_worst_turn;
+where run_id = 0 and slice = 'tag' and by_worst_turn;

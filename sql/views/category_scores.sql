@@ -2,6 +2,6 @@
 create or replace view category_scores as
 select
     bench, judge, model, part as category,
-    score, se, graded, expected, ci_low, ci_high, truncated, questions
+    score, se, graded, expected, ci_low, ci_high, truncated, questions, wanted
 from _store.score_stats
-where slice = 'category';
+where run_id = 0 and slice = 'category';

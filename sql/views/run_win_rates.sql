@@ -1,7 +1,8 @@
--- Grain: one row per (run_id, bench, judge, model): win_rates among that run's models only.
+-- Grain: one row per (run_id, bench, judge, model): win_rates among that run's models only, on
+-- every question that they have matches for.
 create or replace view run_win_rates as
 select
-    run_id, bench, judge, model, wins, losses, ties, win_rate, se, opponents, expected,
-    matches, ci_low, ci_high, weighted_win_rate, weighted_low, weighted_high
-from _store.win_stats
-where pool = 'run' and slice = 'all';
+    pool_id as run_id, bench, judge, model, wins, losses, ties, win_rate, se, opponents, expected,
+    matches, ci_low, ci_high, weighted_win_rate, weighted_low, weighted_high, wanted
+from _store.win_stats as win_stats
+where win_stats.run_id = 0 and pool = 'run' and slice = 'all';

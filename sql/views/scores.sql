@@ -3,6 +3,7 @@
 --                  mean of its tasks' means, over the dialogues with every turn graded
 -- ci_low, ci_high  a 95% interval, from `se`, which is clustered by question
 -- graded           turns with a score, of `expected` turns in the whole bench
+-- wanted           those of `expected` that runs asked for; for imported grades, all
 -- questions        those that the score rests on
 -- truncated        answers that were cut off at the output cap
 create or replace view scores as
@@ -12,12 +13,12 @@ with by_turn as (
         max(score) filter (where part = '1') as turn1,
         max(score) filter (where part = '2') as turn2
     from _store.score_stats
-    where slice = 'turn'
+    where run_id = 0 and slice = 'turn'
     group by bench_id, judge_id, model_id
 )
 select
     bench, judge, model, score, se, ci_low, ci_high, turn1, turn2, graded, expected, truncated,
-    scale_min, scale_max, questions
+    scale_min, scale_max, questions, wanted
 from _store.score_stats
 join by_turn using (bench_id, judge_id, model_id)
-where slice = 'all';
+where run_id = 0 and slice = 'all';

@@ -2,6 +2,6 @@
 create or replace view tag_scores as
 select
     bench, judge, model, part as tag,
-    score, se, graded, expected, ci_low, ci_high, truncated, questions
+    score, se, graded, expected, ci_low, ci_high, truncated, questions, wanted
 from _store.score_stats
-where slice = 'tag';
+where run_id = 0 and slice = 'tag';

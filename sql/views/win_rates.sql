@@ -2,10 +2,11 @@
 -- win_rate         a tie counts as half; NULL if there is no match
 -- ci_low, ci_high  a 95% interval, from `se`, which is clustered by question
 -- matches          wins + losses + ties, of `expected`: opponents times turns in the whole bench
+-- wanted           those of `expected` that runs asked for; for imported matches, all
 -- weighted_win_rate  each verdict alone, by its weight; weighted_low and _high are its interval
 create or replace view win_rates as
 select
     bench, judge, model, wins, losses, ties, win_rate, se, opponents, expected,
-    matches, ci_low, ci_high, weighted_win_rate, weighted_low, weighted_high
+    matches, ci_low, ci_high, weighted_win_rate, weighted_low, weighted_high, wanted
 from _store.win_stats
-where pool = 'all' and slice = 'all';
+where run_id = 0 and pool = 'all' and slice = 'all';

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+from mtjudge.analysis.gaps import gaps_not_at_random
 from mtjudge.analysis.paired import Row, detectable, differences, p_value
 from mtjudge.analysis.scope import scale_of
+from mtjudge.analysis.selection import select
 from mtjudge.config.definitions import BenchDefinition, Definition, Imported
 from mtjudge.config.versions import Version
 from mtjudge.config.versions import differences as edits
@@ -11,45 +13,28 @@ from mtjudge.store.reader import Reader
 
 _REGRESSIONS_SHOWN = 5
 
+_ALIKE = """
+select
+    question_key, turn, old.value as old, new.value as new,
+    old.weight as old_weight, new.weight as new_weight
+from _store.marks as old
+join _store.marks as new using (bench_id, judge_id, question_key, turn, opponent_id)
+where bench_id = $bench and judge_id = $judge and old.model_id = $old and new.model_id = $new
+"""
 # What the two can be paired on, best first. Against each other, an even match is worth a half.
 _PAIRS = {
-    "grades": """
-        select
-            judge_id, question_key, turn, old.score as old, new.score as new,
-            1 as old_weight, 1 as new_weight
-        from _store.results as old
-        join _store.results as new using (judge_id, question_key, turn)
-        where old.model_id = $old and new.model_id = $new
-            and old.score is not null and new.score is not null""",
+    "grades": f"{_ALIKE} and opponent_id = 0",
     "matches": """
         select
-            judge_id, question_key, turn, 0.5::double as old, {new} as new,
-            1 as old_weight, {new_weight} as new_weight
-        from _store.outcomes as new
-        where model_id = $new and opponent_id = $old""",
-    "shared opponents": """
-        select
-            judge_id, question_key, turn, {old} as old, {new} as new,
-            {old_weight} as old_weight, {new_weight} as new_weight
-        from _store.outcomes as old
-        join _store.outcomes as new using (judge_id, question_key, turn, opponent_id)
-        where old.model_id = $old and new.model_id = $new""",
+            question_key, turn, 0.5::double as old, value as new,
+            1 as old_weight, weight as new_weight
+        from _store.marks
+        where bench_id = $bench and judge_id = $judge and model_id = $new and opponent_id = $old""",
+    "shared opponents": f"{_ALIKE} and opponent_id <> 0",
 }
-# Values whose plain mean is the weighted mean, and whose spread gives its error (the delta method).
 _BY_PART = """
-select
-    part, question_key, turn,
-    old_mean + (old - old_mean) * old_weight / avg(old_weight) over parts as old,
-    new_mean + (new - new_mean) * new_weight / avg(new_weight) over parts as new
-from (
-    select
-        *, sum(old * old_weight) over parts / sum(old_weight) over parts as old_mean,
-        sum(new * new_weight) over parts / sum(new_weight) over parts as new_mean
-    from ({pairs}) join _store.slices using (question_key, turn)
-    where bench_id = $bench and judge_id = $judge and slice = $slice
-    window parts as (partition by part)
-)
-window parts as (partition by part)
+select part, pairs.* from ({pairs}) as pairs join _store.slices using (question_key, turn)
+where bench_id = $bench and slice = $slice
 """
 # The turns that either was meant to be judged on: those of their runs, or else the whole bench.
 _EXPECTED = """
@@ -95,7 +80,7 @@ class Comparison:
 
     def rows(self, slice_: str) -> list[Row]:
         """One for each part of the slice, also where the two share nothing in it."""
-        pairs = _BY_PART.format(pairs=self._pairs)
+        pairs = _BY_PART.format(pairs=_PAIRS[self.basis])
         ids = self._ids | {"slice": slice_}
         method = {"span": self.span, "headline": self.basis == "grades" and slice_ != "turn"}
         found = {r["part"]: r for r in self.reader.dicts(differences(pairs, "part"), ids | method)}
@@ -111,29 +96,25 @@ class Comparison:
     def regressions(self) -> list[Row]:
         query = f"""
             select question_id, turn, category, avg(old) as old_value, avg(new) as new_value
-            from ({self._pairs})
+            from ({_PAIRS[self.basis]})
             join _store.bench_turns using (question_key, turn)
-            where bench_id = $bench and judge_id = $judge
+            where bench_id = $bench
             group by all having new_value < old_value
             order by new_value - old_value, question_id, turn limit {_REGRESSIONS_SHOWN}"""
         return list(self.reader.dicts(query, self._ids))
+
+    def warnings(self) -> list[str]:
+        """Pairing does not mend gaps that depend on the answers."""
+        if self.basis == "shared opponents":
+            return []
+        both = select(self.reader, self.bench.id)._replace(model_ids=[self.old.id, self.new.id])
+        kind = "grade" if self.basis == "grades" else "match"
+        return list(gaps_not_at_random(self.reader, both, self.judge.id, kind))
 
     def changes(self) -> list[str]:
         """Nothing is known of how an imported model was made."""
         known = not any(isinstance(v.definition, Imported) for v in (self.old, self.new))
         return edits(self.old.definition, self.new.definition) if known else []
-
-    @property
-    def _pairs(self) -> str:
-        value, weight = (
-            ("{0}.weighted / {0}.weight", "{0}.weight") if self.is_weighted else ("{0}.points", "1")
-        )
-        return _PAIRS[self.basis].format(
-            old=value.format("old"),
-            new=value.format("new"),
-            old_weight=weight.format("old"),
-            new_weight=weight.format("new"),
-        )
 
     @property
     def _ids(self) -> dict[str, object]:

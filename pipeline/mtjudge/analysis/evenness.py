@@ -4,17 +4,16 @@ from collections.abc import Sequence
 from math import comb
 
 from mtjudge.analysis.paired import Row
+from mtjudge.analysis.selection import OF_KIND, SELECTED, Selection
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import Rater
 
 _NEARLY_ALL = 0.95
 
-_PAIRS = """
+_PAIRS = f"""
 with met as materialized (
     from _store.contests
-    semi join (from _store.slices where slice = $slice) using (bench_id, question_key, turn)
-    where bench_id = $bench and judge_id = $judge and voter_group = $voters
-        and list_contains($models, model_id) and list_contains($models, opponent_id)
+    where bench_id = $bench and judge_id = $judge and voter_group = $voters and {SELECTED}
 )
 select
     count(*) as contests,
@@ -26,16 +25,15 @@ group by model_id, opponent_id
 _COVERAGE = """
 with judged as materialized (
     select distinct model_id, question_key, turn, category
-    from ({results})
-    join _store.slices using (question_key, turn)
-    where bench_id = $bench and slice = $slice and judge_id = $judge
-        and list_contains($models, model_id)
+    from _store.marks
+    join _store.questions using (question_key)
+    where bench_id = $bench and judge_id = $judge and {kind} and {selected}
 ),
 wanted as (
     select distinct model_id, question_key, turn
     from (
         select distinct model_id, categories from _store.lineups
-        where bench_id = $bench and judge_id = $judge and {lineups}
+        where bench_id = $bench and judge_id = $judge and {kind}
             and list_contains($models, model_id)
     )
     join (select distinct question_key, turn, category from judged)
@@ -45,20 +43,12 @@ select model_id, count(judged.turn), count(*)
 from wanted left join judged using (model_id, question_key, turn)
 group by model_id
 """
-_JUDGED = {
-    "grade": {
-        "results": "from _store.results where score is not null",
-        "lineups": "opponent_id = 0",
-    },
-    "match": {"results": "from _store.outcomes", "lineups": "opponent_id <> 0"},
-}
 
 
-def is_even(reader: Reader, rater: Rater, slice_: str, group: Sequence[Row]) -> bool:
+def is_even(reader: Reader, rater: Rater, selection: Selection, group: Sequence[Row]) -> bool:
     """Whether win rates can rank them: all pairs met on nearly the same turns, and no one else."""
-    ids = {"bench": rater.bench_id, "judge": rater.judge_id, "voters": rater.voter_group}
-    models = [row["model_id"] for row in group]
-    pairs = list(reader.rows(_PAIRS, ids | {"slice": slice_, "models": models}))
+    ids = selection.parameters | {"judge": rater.judge_id, "voters": rater.voter_group}
+    pairs = list(reader.rows(_PAIRS, ids | {"models": [row["model_id"] for row in group]}))
     if not pairs or len(pairs) < comb(len(group), 2):
         return False
     contests, shares_of_turns = zip(*pairs, strict=True)
@@ -70,13 +60,12 @@ def is_even(reader: Reader, rater: Rater, slice_: str, group: Sequence[Row]) -> 
 
 
 def shortfalls(
-    reader: Reader, board: Sequence[Row], slice_: str, kind: str
+    reader: Reader, board: Sequence[Row], shown: Selection, kind: str
 ) -> list[tuple[Row, int, int]]:
     """The rows that lack a `kind` of result where others have one: their turns, and of how many."""
     rows = {row["model_id"]: row for row in board}
-    ids = {"bench": board[0]["bench_id"], "judge": board[0]["judge_id"], "slice": slice_}
-    query = _COVERAGE.format(**_JUDGED[kind])
-    found = list(reader.rows(query, ids | {"models": list(rows)}))
+    query = _COVERAGE.format(kind=OF_KIND[kind], selected=SELECTED)
+    found = list(reader.rows(query, shown.parameters | {"judge": board[0]["judge_id"]}))
     short = {id_: (own, wanted) for id_, own, wanted in found if own < _NEARLY_ALL * wanted}
     if kind == "match" and len(short) == len(found):
         return []  # Sparse pairing leaves every model short, by design.

@@ -9,25 +9,24 @@ from scipy import sparse
 from mtjudge.analysis import bradley_terry, style
 from mtjudge.analysis.bradley_terry import Contests
 from mtjudge.analysis.ranks import rank_intervals
+from mtjudge.analysis.selection import SELECTED, Selection, select
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import Rater, Rating
 
 Columns = dict[str, Any]
 
-_CONTESTS = """
+_CONTESTS = f"""
 select question_key, turn, model_id, opponent_id, points, weighted, weight::double as weight
 from _store.contests
-where bench_id = $bench and judge_id = $judge and voter_group = $voters
-    and question_key in (
-        select question_key from _store.slices where bench_id = $bench and slice = $slice
-    )
+where bench_id = $bench and judge_id = $judge and voter_group = $voters and {SELECTED}
 order by all
 """
 
 
-def fit_ratings(reader: Reader, rater: Rater, slice_: str = "all") -> list[Rating]:
-    ids = {"bench": rater.bench_id, "judge": rater.judge_id, "voters": rater.voter_group}
-    table = reader.table(_CONTESTS, ids | {"slice": slice_})
+def fit_ratings(reader: Reader, rater: Rater, selection: Selection | None = None) -> list[Rating]:
+    """By default, from all the rater's contests."""
+    ids = (selection or select(reader, rater.bench_id)).parameters
+    table = reader.table(_CONTESTS, ids | {"judge": rater.judge_id, "voters": rater.voter_group})
     played = {name: table[name].to_numpy() for name in table.column_names}
     if rater.style_control:
         played = _with_traits(reader, played)

@@ -4,51 +4,58 @@ from collections import defaultdict
 from itertools import combinations
 from math import comb
 
-import numpy as np
 import pyarrow
 
-from mtjudge.analysis.paired import Row, differences, p_value
+from mtjudge.analysis.losses import losses, warnings
+from mtjudge.analysis.paired import Row, by_question, p_value, summed
 from mtjudge.analysis.scope import Basis, check_basis, scale_of, the_one
+from mtjudge.analysis.selection import OF_KIND
 from mtjudge.errors import InputError
 from mtjudge.store.reader import Reader
 
 _ITEMS_SHOWN = 5
+_KINDS = {"grades": OF_KIND["grade"], "matches": OF_KIND["match"]}
 
 # The new judge's grades are stretched onto the old one's scale.
-_PAIRS = {
-    "grades": """
-        select
-            model_id, opponent_id, question_key, turn,
-            old.score as old, {offset} + {stretch} * new.score as new
-        from _store.results as old
-        join _store.results as new using (model_id, opponent_id, question_key, turn)
-        where old.judge_id = $old and new.judge_id = $new
-            and old.score is not null and new.score is not null""",
-    "matches": """
-        select model_id, opponent_id, question_key, turn, old.points as old, new.points as new
-        from _store.outcomes as old
-        join _store.outcomes as new using (model_id, opponent_id, question_key, turn)
-        where old.judge_id = $old and new.judge_id = $new""",
-}
-_ON_BENCH = """
-select pairs.*, question_id, model.label as model, opponent.label as opponent,
+_PAIRS = """
+select
+    model.label as model, opponent.label as opponent, question_key, question_id, turn,
+    old.value as old, {offset} + {stretch} * new.value as new,
+    old.mark as old_mark, {offset} + {stretch} * new.mark as new_mark,
+    old.weight as old_weight, new.weight as new_weight,
     opponent_id = 0 or (model.name, model.version) < (opponent.name, opponent.version) as leads
-from ({pairs}) as pairs
-join _store.bench_turns using (question_key, turn)
+from _store.marks as old
+join _store.marks as new using (bench_id, model_id, opponent_id, question_key, turn)
+join _store.questions using (question_key)
 join _store.labels as model on model.id = model_id
 left join _store.labels as opponent on opponent.id = opponent_id
-where bench_id = $bench
+where bench_id = $bench and old.judge_id = $old and new.judge_id = $new and {kind}
 """
-_COUNTS = """
-select label, count(*) from ({results})
-join _store.bench_questions using (question_key)
-join _store.labels on id = model_id
-where bench_id = $bench and judge_id = $old
-group by label
+# Each question once for all the models, which share it.
+_TOGETHER = """
+select
+    1 as every, stratum, sum(old) as old, sum(new) as new, sum(old_n) as old_n,
+    sum(new_n) as new_n, max(turns) as turns
+from ({questions})
+group by question_key, stratum
 """
-_RESULTS = {
-    "grades": "from _store.results where score is not null",
-    "matches": "from _store.outcomes",
+# One model's lead over another, under each judge.
+_LEADS = """
+with shared as materialized ({questions})
+select
+    above, below, one.stratum, one.turns,
+    (one.old_n + other.old_n) / 2 as old_n, (one.new_n + other.new_n) / 2 as new_n,
+    (one.old / one.old_n - other.old / other.old_n) * (one.old_n + other.old_n) / 2 as old,
+    (one.new / one.new_n - other.new / other.new_n) * (one.new_n + other.new_n) / 2 as new
+from (select unnest($above::varchar[]) as above, unnest($below::varchar[]) as below)
+join shared as one on one.model = above
+join shared as other on other.model = below and other.question_key = one.question_key
+"""
+_NO_SHIFT: Row = {
+    **dict.fromkeys(("old_value", "new_value", "delta", "ci_low", "ci_high", "se")),
+    **dict.fromkeys(("old_rank", "new_rank")),
+    **dict.fromkeys(("questions", "turns"), 0),
+    **dict.fromkeys(("overtakes", "differs_most"), ()),
 }
 # For grades, kappa with quadratic weights, which comes to this.
 _KAPPA = {
@@ -72,10 +79,10 @@ def diff_judges(
     found = []
     for version in versions.benches(bench):
         (low, high), (new_low, new_high) = (scale_of(version, judge) for judge in judges)
-        stretch = (high - low) / (new_high - new_low)
-        for basis in [on] if on else _PAIRS:
-            scaled = _PAIRS[basis].format(stretch=stretch, offset=low - stretch * new_low)
-            pairs = _ON_BENCH.format(pairs=scaled)
+        for basis in [on] if on else _KINDS:
+            stretch = (high - low) / (new_high - new_low) if basis == "grades" else 1
+            offset = low - stretch * new_low if basis == "grades" else 0
+            pairs = _PAIRS.format(stretch=stretch, offset=offset, kind=_KINDS[basis])
             if reader.table(f"{pairs} limit 1", ids | {"bench": version.id}).num_rows:
                 found.append((version, basis, pairs, high - low if basis == "grades" else 1))
                 break
@@ -87,74 +94,84 @@ def diff_judges(
     chosen = the_one((each[0] for each in found), "--bench")
     _, basis, pairs, span = next(each for each in found if each[0] is chosen)
     about = {"bench": chosen.label, "old": judges[0].label, "new": judges[1].label, "basis": basis}
-    rows = _rows(reader, pairs, ids | {"bench": chosen.id}, basis, span)
-    return pyarrow.Table.from_pylist([row | about for row in rows])
+    ids["bench"] = chosen.id
+    # Each judge's results that the other was asked for, and lacks.
+    lost, gained = (
+        losses(reader, chosen.id, has.id, lacks.id, _KINDS[basis])
+        for has, lacks in (judges, judges[::-1])
+    )
+    lines = [*warnings(lost, *judges, basis), *warnings(gained, *judges[::-1], basis)]
+    shifts, overall = _shifts(reader, pairs, ids, basis, span)
+    # A model that the new judge lost altogether keeps its row.
+    unshared = [model for model, loss in lost.items() if loss.lost and model not in shifts]
+    rows = [
+        shifts.get(model, {"model": model} | _NO_SHIFT)
+        | {"results": lost[model].shared, "old_results": lost[model].results}
+        | overall
+        | about
+        | {"lost": lost[model].lost, "lost_value": lost[model].lost_mean, "warnings": lines}
+        for model in (*shifts, *unshared)
+    ]
+    return pyarrow.Table.from_pylist(rows)
 
 
-def _rows(reader: Reader, pairs: str, ids: Row, basis: str, span: float) -> list[Row]:
+def _shifts(
+    reader: Reader, pairs: str, ids: Row, basis: str, span: float
+) -> tuple[dict[str, Row], Row]:
+    """Each model's figures, the best by the new judge first, and those of all together."""
     method = ids | {"span": span, "headline": basis == "grades"}
-    own = f"select model, question_key, turn, old, new from ({pairs})"
-    rows = list(reader.dicts(differences(own, "model") + " order by new_value desc, model", method))
-    pooled = differences(f"select 1 as every, * from ({own})", "every")
-    [whole] = reader.dicts(pooled, method | {"headline": False})
+    questions = by_question(pairs, "model")
+    query = f"select * exclude (effective) from ({summed(questions, 'model')})"
+    rows = list(reader.dicts(f"{query} order by new_value desc, model", method))
+    whole = next(reader.dicts(summed(_TOGETHER.format(questions=questions), "every"), method), {})
+    marks = f"""
+        select model, opponent, question_id, turn, old_mark as old, new_mark as new
+        from ({pairs}) where leads"""
     [agreement] = reader.dicts(
         "select avg((abs(old - new) < 1e-9)::int) as agreement, count(*) as compared,"
-        f" {_KAPPA[basis]} as kappa from ({pairs}) where leads",
+        f" {_KAPPA[basis]} as kappa from ({marks})",
         ids,
     )
     items: defaultdict[str, list[Row]] = defaultdict(list)
     for item in reader.dicts(
         "select model, opponent, question_id, turn, old as old_value, new as new_value"
-        f" from ({pairs}) where leads and abs(old - new) > 1e-9"
+        f" from ({marks}) where abs(old - new) > 1e-9"
         f" order by abs(old - new) desc, question_id, turn, model, opponent limit {_ITEMS_SHOWN}",
         ids,
     ):
         items[item["model"]].append(item)
-    swaps = _swaps(reader, pairs, ids, rows, span)
-    shared = dict(reader.rows(f"select model, count(*) from ({pairs}) group by model", ids))
-    counts = _COUNTS.format(results=_RESULTS[basis])
-    earlier = dict(reader.rows(counts, {name: ids[name] for name in ("bench", "old")}))
-    shift = {
-        "mean_delta": whole["delta"],
-        "mean_low": whole["ci_low"],
-        "mean_high": whole["ci_high"],
-    }
-    leniency = "harsher" if whole["ci_high"] < 0 else "kinder" if whole["ci_low"] > 0 else None
-    return [
-        row
-        | {"results": shared[row["model"]], "old_results": earlier[row["model"]]}
+    swaps = _swaps(reader, questions, method, rows)
+    delta, low, high = map(whole.get, ("delta", "ci_low", "ci_high"))
+    leniency = "harsher" if high and high < 0 else "kinder" if low and low > 0 else None
+    shifts = {
+        row["model"]: row
         | {f"{age}_rank": _rank(row, rows, f"{age}_value") for age in ("old", "new")}
         | {"overtakes": swaps[row["model"]], "differs_most": items[row["model"]]}
-        | {"leniency": leniency, "reorders": any(swaps.values())}
-        | shift
-        | agreement
         for row in rows
-    ]
+    }
+    overall = {"leniency": leniency, "reorders": any(swaps.values())}
+    return shifts, overall | {"mean_delta": delta, "mean_low": low, "mean_high": high} | agreement
 
 
 def _rank(row: Row, rows: list[Row], field: str) -> int:
     return 1 + sum(other[field] > row[field] + 1e-9 for other in rows)
 
 
-def _swaps(
-    reader: Reader, pairs: str, ids: Row, rows: list[Row], span: float
-) -> dict[str, list[str]]:
+def _swaps(reader: Reader, questions: str, method: Row, rows: list[Row]) -> dict[str, list[str]]:
     """Whom each model overtakes beyond chance: the order flips, and the two shifts differ.
 
     Any pair might have, so the test is corrected for the number of pairs.
     """
-    shifts: defaultdict[str, dict[int, float]] = defaultdict(dict)
-    query = f"select model, question_key, avg(new - old) from ({pairs}) group by all"
-    for model, question, shift in reader.rows(query, ids):
-        shifts[model][question] = shift
+    flipped = [
+        (above["model"], below["model"])
+        for above, below in combinations(rows, 2)
+        if above["old_value"] < below["old_value"] and above["new_value"] > below["new_value"]
+    ]
+    sides = {"above": [pair[0] for pair in flipped], "below": [pair[1] for pair in flipped]}
+    span, level = 2 * method["span"], 0.05 / max(1, comb(len(rows), 2))
+    query = summed(_LEADS.format(questions=questions), "above, below") + " order by below"
     swaps: dict[str, list[str]] = {row["model"]: [] for row in rows}
-    level = 0.05 / max(1, comb(len(rows), 2))
-    for above, below in combinations(rows, 2):
-        if above["old_value"] < below["old_value"] and above["new_value"] > below["new_value"]:
-            one, other = shifts[above["model"]], shifts[below["model"]]
-            gains = np.array([one[question] - other[question] for question in one.keys() & other])
-            if (n := len(gains)) > 1 and gains.mean() > 0:
-                gain = {"delta": gains.mean(), "se": gains.std(ddof=1) / n**0.5, "questions": n}
-                if p_value(gain, 2 * span) < level:
-                    swaps[above["model"]].append(below["model"])
+    for gain in reader.dicts(query, method | sides | {"span": span}):
+        if gain["delta"] > 0 and p_value(gain, span) < level:
+            swaps[gain["above"]].append(gain["below"])
     return swaps

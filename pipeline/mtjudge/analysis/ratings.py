@@ -2,15 +2,21 @@
 
 from collections.abc import Collection
 
+from mtjudge.analysis.selection import SELECTED, Selection, select
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import Rater, Rating
 from mtjudge.store.writer import Writer
+
+_LEFT_OUT = f"""
+from _store.contests
+where bench_id = $bench and judge_id = $judge and voter_group = $voters and not {SELECTED}
+limit 1
+"""
 
 
 class Ratings:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
-        self.unstored: dict[Rater, list[Rating]] = {}
 
     def raters(self, bench_ids: Collection[int], style_control: bool = False) -> list[Rater]:
         rows = self._reader.rows(
@@ -20,25 +26,24 @@ class Ratings:
         )
         return [Rater(*row) for row in rows]
 
-    def of(self, rater: Rater, slice_: str = "all") -> list[Rating]:
-        if slice_ == "all" and (stored := self._stored(rater)):
+    def of(self, rater: Rater, selection: Selection) -> list[Rating]:
+        """A stored fit is of all the rater's contests, so it serves only if all are selected."""
+        ids = selection.parameters | {"judge": rater.judge_id, "voters": rater.voter_group}
+        if (stored := self.stored(rater)) and not self._reader.table(_LEFT_OUT, ids).num_rows:
             return stored
         from mtjudge.analysis.fitting import fit_ratings  # SciPy is slow to import.
 
-        ratings = fit_ratings(self._reader, rater, slice_)
-        if slice_ == "all" and ratings:
-            self.unstored[rater] = ratings
-        return ratings
+        return fit_ratings(self._reader, rater, selection)
 
-    def _stored(self, rater: Rater) -> list[Rating]:
+    def stored(self, rater: Rater) -> list[Rating]:
         same = " and ".join(f"{field} = ?" for field in Rater._fields)
         query = f"select {', '.join(Rating._fields)} from _store.ratings where {same}"
         return [Rating(*row) for row in self._reader.rows(query, rater)]
 
 
 def renew_ratings(reader: Reader, writer: Writer) -> None:
-    """Those of the current benches. Style control takes longer, and waits until it is asked for."""
+    """Those of the current benches. Style control takes longer, and is fitted only when read."""
     ratings = Ratings(reader)
-    for rater in ratings.raters([bench.id for bench in reader.versions().benches(None)]):
-        ratings.of(rater)
-    writer.replace_ratings(ratings.unstored)
+    raters = ratings.raters([bench.id for bench in reader.versions().benches(None)])
+    stale = (rater for rater in raters if not ratings.stored(rater))
+    writer.replace_ratings({r: ratings.of(r, select(reader, r.bench_id)) for r in stale})

@@ -6,9 +6,10 @@ from itertools import groupby, pairwise
 import pyarrow
 
 from mtjudge.analysis.evenness import is_even, shortfalls
-from mtjudge.analysis.paired import Row, differences
+from mtjudge.analysis.paired import UNWEIGHTED, Row, differences
 from mtjudge.analysis.ranks import is_ahead, rank_intervals
 from mtjudge.analysis.ratings import Ratings
+from mtjudge.analysis.selection import SELECTED, Selection
 from mtjudge.analysis.warnings import warnings
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import Rater, Rating
@@ -22,69 +23,60 @@ COLUMNS = {
     **dict.fromkeys(("ranked_by", "rating_note"), _TEXT),
     "style_control": pyarrow.bool_(),
     "cut_off_share": _NUMBER,
-    "questions_left_out": _WHOLE,
-    "warnings": pyarrow.list_(_TEXT),
 }
 
-_NEIGHBOURS = """
-select above.model_id, above.question_key, above.turn, below.score as old, above.score as new
+_NEIGHBOURS = f"""
+with graded as (
+    select question_key, turn, model_id, score from _store.results
+    where judge_id = $judge and score is not null and {SELECTED}
+)
+select
+    above.model_id, above.question_key, above.turn, below.score as old, above.score as new,
+    {UNWEIGHTED}
 from (select unnest($models[:-2]) as id, unnest($models[2:]) as next_id)
-join _store.results as above on above.model_id = id
-join _store.results as below on (below.model_id, below.question_key, below.turn)
+join graded as above on above.model_id = id
+join graded as below on (below.model_id, below.question_key, below.turn)
     = (next_id, above.question_key, above.turn)
-where above.judge_id = $judge and below.judge_id = $judge
-    and above.score is not null and below.score is not null
-    and above.question_key in (
-        select question_key from _store.slices where bench_id = $bench and slice = $slice
-    )
 """
-_LEFT_OUT = """
-select count(distinct question_key) - count(distinct question_key) filter (where slice = $slice)
-from _store.slices
-where bench_id = $bench
-"""
-_CUT_OFF = """
+_CUT_OFF = f"""
 select model_id, avg(truncated::int)
 from _store.results join _store.bench_questions using (question_key)
-where bench_id = ? and judge_id = 0 and status = 'ok'
+where bench_id = $bench and judge_id = 0 and status = 'ok' and {SELECTED}
 group by model_id
 """
 
 
 def complete(
-    reader: Reader, ratings: Ratings, rater: Rater | None, board: list[Row], slice_: str
-) -> list[Row]:
-    """One judge's rows on one bench, given best score first."""
-    first = board[0]
-    cut_off = dict(reader.rows(_CUT_OFF, [first["bench_id"]]))
-    [(left_out,)] = reader.rows(_LEFT_OUT, {"bench": first["bench_id"], "slice": slice_})
+    reader: Reader, ratings: Ratings, rater: Rater | None, board: list[Row], selection: Selection
+) -> None:
+    """Fill in one judge's rows on one bench, given best score first, and put them in order."""
+    cut_off = dict(reader.rows(_CUT_OFF, selection.parameters))
     for row in board:
-        row |= dict.fromkeys(COLUMNS) | {"warnings": [], "questions_left_out": left_out}
-        row["cut_off_share"] = cut_off.get(row["model_id"], 0)
-    _mark_leads(reader, [row for row in board if row["score"] is not None], slice_)
+        row |= dict.fromkeys(COLUMNS) | {"cut_off_share": cut_off.get(row["model_id"], 0)}
+    _mark_leads(reader, [row for row in board if row["score"] is not None], selection)
     if rater:
-        fitted = {rating.model_id: rating for rating in ratings.of(rater, slice_)}
-        is_plain = first["headline"] != "weighted_win_rate" and not rater.style_control
+        fitted = {rating.model_id: rating for rating in ratings.of(rater, selection)}
+        is_plain = board[0]["headline"] != "weighted_win_rate" and not rater.style_control
         for group in _groups([row for row in board if row["model_id"] in fitted], fitted):
-            by = "win_rate" if is_plain and is_even(reader, rater, slice_, group) else "rating"
+            by = "win_rate" if is_plain and is_even(reader, rater, selection, group) else "rating"
             _rank(group, fitted, by, rater.style_control)
     board.sort(key=lambda r: (r["score"] is None, -(r["score"] or 0), *place_of(r)))
     kind = "grade" if any(row["expected"] for row in board) else "match"
-    for line, rows in warnings(board, kind, shortfalls(reader, board, slice_, kind)):
+    shown = selection._replace(model_ids=[row["model_id"] for row in board])
+    for line, rows in warnings(board, kind, shortfalls(reader, board, shown, kind)):
         for row in rows:
             row["warnings"].append(line)
-    return board
 
 
 def place_of(row: Row) -> tuple[bool, int, int]:
     return row["rank"] is None, row["rating_group"] or 0, row["rank"] or 0
 
 
-def _mark_leads(reader: Reader, graded: Sequence[Row], slice_: str) -> None:
+def _mark_leads(reader: Reader, graded: Sequence[Row], selection: Selection) -> None:
     if len(graded) < 2:
         return
     first = graded[0]
-    ids = {"bench": first["bench_id"], "judge": first["judge_id"], "slice": slice_}
+    ids = selection.parameters | {"judge": first["judge_id"]}
     ids["models"] = [row["model_id"] for row in graded]
     method = {"span": first["scale_max"] - first["scale_min"], "headline": True}
     leads = reader.dicts(differences(_NEIGHBOURS, "model_id"), ids | method)

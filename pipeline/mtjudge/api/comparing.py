@@ -85,9 +85,11 @@ def comparison_table(
     about = {name: getattr(comparison, name).label for name in ("bench", "judge", "old", "new")}
     about |= {"basis": comparison.basis, "weighted": comparison.is_weighted}
     about |= {"largest_possible": comparison.span, "changes": [], "regressions": []}
+    about["warnings"] = []
     rows = [
         name | {figure: row.get(figure) for figure in _FIGURES} | {"gate": outcome} | about
         for name, row, outcome in zip(names, (overall, *parts), outcomes, strict=True)
     ]
     rows[0] |= {"changes": comparison.changes(), "regressions": comparison.regressions()}
+    rows[0]["warnings"] = comparison.warnings()
     return pyarrow.Table.from_pylist(rows)

@@ -7,8 +7,11 @@ from typing import Literal, NamedTuple, get_args
 
 import pyarrow
 
+from mtjudge.analysis.gaps import gaps_not_at_random
+from mtjudge.analysis.omissions import hidden_versions, questions_asked
 from mtjudge.analysis.paired import Row
 from mtjudge.analysis.ratings import Ratings
+from mtjudge.analysis.selection import select
 from mtjudge.analysis.standings import COLUMNS, complete
 from mtjudge.config.definitions import BenchDefinition, Definition, JudgeDefinition
 from mtjudge.config.versions import Version, Versions
@@ -20,11 +23,19 @@ from mtjudge.store.records import Rater
 
 By = Literal["category", "turn", "tag", "ability"]
 
+_COUNTS = {"grade": ("graded", "expected"), "match": ("matches", "matches_expected")}
+_REMARKS = {
+    "questions_left_out": pyarrow.int64(),
+    **dict.fromkeys(("warnings", "notes"), pyarrow.list_(pyarrow.string())),
+}
 _QUERY = """
-with graded as (from _store.score_stats where slice = '{slice}'),
+with graded as (from _store.score_stats where slice = '{slice}' and run_id = $run and wanted > 0),
 played as (
-    from _store.win_stats where slice = '{slice}' and pool = '{pool}' and run_id = $pool_run
+    from _store.win_stats
+    where slice = '{slice}' and pool = '{pool}' and pool_id = $run and run_id = $run
+        and (wanted > 0 or slice = 'all')
 ),
+turns as (from _store.turn_stats where run_id = $run),
 shown as (
     select bench_id, judge_id, model_id
     from _store.run_lineups join _store.runs using (run_id)
@@ -32,7 +43,7 @@ shown as (
     union
     select bench_id, judge_id, model_id
     from _store.lineups
-    where $run is null and ($all_versions or list_has_all(
+    where $run = 0 and ($all_versions or list_has_all(
         (select list(id) from _store.labels where is_current or id in ($bench, $judge)),
         [bench_id, judge_id, model_id]
     ))
@@ -40,9 +51,9 @@ shown as (
 board as (
     select
         bench, judge, model, part, score, graded.se, graded.ci_low, graded.ci_high,
-        graded.graded, graded.expected, truncated, graded.questions, scale_min, scale_max,
+        graded.graded, graded.wanted as expected, truncated, graded.questions, scale_min, scale_max,
         win_rate, played.ci_low as win_rate_low, played.ci_high as win_rate_high,
-        wins, losses, ties, opponents, matches, played.expected as matches_expected,
+        wins, losses, ties, opponents, matches, played.wanted as matches_expected,
         weighted_win_rate, weighted_low, weighted_high, bench_id, judge_id, model_id
     from graded
     full join played using (bench_id, judge_id, model_id, part, bench, judge, model)
@@ -57,7 +68,15 @@ _FINISH: dict[str | None, str] = {
     None: """
         select board.* exclude (part), turn1, turn2
         from board
-        left join (from scores where '{slice}' = 'all') using (bench, judge, model)
+        left join (
+            select
+                bench_id, judge_id, model_id,
+                max(score) filter (where part = '1') as turn1,
+                max(score) filter (where part = '2') as turn2
+            from turns
+            where '{slice}' = 'all'
+            group by all
+        ) using (bench_id, judge_id, model_id)
         order by bench, judge, board.score desc nulls last, win_rate desc nulls last, model""",
     **{
         name: f"""
@@ -71,8 +90,7 @@ _FINISH: dict[str | None, str] = {
             bench, judge, model, part::int as turn, board.* exclude (bench, judge, model, part),
             change, change_low, change_high, paired
         from board
-        left join (from turn_scores select *, turn::varchar as part)
-            using (bench, judge, model, part)
+        left join turns using (bench_id, judge_id, model_id, bench, judge, model, part)
         order by
             bench, judge,
             avg(board.score) over (partition by bench, judge, model) desc nulls last,
@@ -120,33 +138,53 @@ def leaderboard(reader: Reader, view: View, ratings: Ratings) -> pyarrow.Table:
             slice=view.slice, pool=pool, finish=_FINISH[view.by].format(slice=view.slice)
         ),
         {
-            "run": view.run,
-            "pool_run": view.run or 0,
+            "run": view.run or 0,
             "all_versions": view.all_versions,
             "abilities": view.by == "ability",
             "bench": versions.find("bench", view.bench).id if view.bench else None,
             "judge": NOBODY if of_voters else judge_id,
         },
     )
-    rows: list[Row] = []
+    boards: list[tuple[Rater | None, list[Row]]] = []
     for (bench, judge), group in groupby(table.to_pylist(), itemgetter("bench_id", "judge_id")):
         method = _method(reader, versions.by_id[bench], versions.by_id[judge])._asdict()
         board = [row | method | {"source": "judge"} for row in group]
-        rater = raters.get((bench, judge, ""))
-        rows += board if view.by else complete(reader, ratings, rater, board, view.slice)
-    for rater in raters.values():
-        if _shows_votes(view, versions, rater):
-            blank = dict.fromkeys(table.column_names)
-            board = [blank | row for row in _voted(reader, view, rater)]
-            rows += (
-                complete(reader, ratings, rater, board, view.slice)
-                if board and not view.by
-                else board
-            )
+        boards.append((raters.get((bench, judge, "")), board))
+    blank = dict.fromkeys(table.column_names)
+    for voters in raters.values():
+        if _shows_votes(view, versions, voters) and (voted := _voted(reader, view, voters)):
+            boards.append((voters, [blank | row for row in voted]))
+    for rater, board in boards:
+        _annotate(reader, view, board, judge_id)
+        if not view.by:
+            selection = select(reader, board[0]["bench_id"], view.run or 0, view.slice)
+            complete(reader, ratings, rater, board, selection)
+    rows = sorted((row for _, board in boards for row in board), key=itemgetter("bench"))
     added = dict.fromkeys((*_Method._fields, "source"), pyarrow.string())
+    added |= _REMARKS if view.by else COLUMNS | _REMARKS
     public = table.drop_columns(["bench_id", "judge_id", "model_id"]).schema
-    schema = pyarrow.schema([*public, *(added if view.by else added | COLUMNS).items()])
-    return pyarrow.Table.from_pylist(sorted(rows, key=itemgetter("bench")), schema)
+    return pyarrow.Table.from_pylist(rows, pyarrow.schema([*public, *added.items()]))
+
+
+def _annotate(reader: Reader, view: View, board: list[Row], named_judge: int | None) -> None:
+    """Give each row what holds for its whole board, so that it comes first in whichever is read."""
+    bench, judge, run = board[0]["bench_id"], board[0]["judge_id"], view.run or 0
+    cut = "sound" if view.without_wrong_references else "all"
+    models = list({row["model_id"] for row in board})
+    shown = select(reader, bench, run, cut)._replace(model_ids=models)
+    left_out = len(select(reader, bench, run).question_keys) - len(shown.question_keys)
+    warnings = [
+        line
+        for kind, (have, wanted) in _COUNTS.items()
+        if any(row[wanted] and row[have] < row[wanted] for row in board)
+        for line in gaps_not_at_random(reader, shown, judge, kind)
+    ]
+    size = len(select(reader, bench, 0, cut).question_keys)
+    notes = list(questions_asked(reader, shown, judge, size))
+    if not view.all_versions and not run:
+        notes += hidden_versions(reader, bench, named_judge)
+    for row in board:
+        row |= {"questions_left_out": left_out, "warnings": [*warnings], "notes": notes}
 
 
 def _shows_votes(view: View, versions: Versions, rater: Rater) -> bool:

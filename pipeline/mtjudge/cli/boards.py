@@ -12,8 +12,8 @@ from mtjudge.cli.formats import (
     coverage,
     number,
     print_columns,
+    print_paragraph,
     print_rows,
-    print_text,
     span,
     warn,
 )
@@ -84,11 +84,17 @@ def print_results(rows: Rows, form: Format) -> None:
         return
     for bench, group in groupby(rows, lambda row: row["bench"]):
         boards = [list(board) for _, board in groupby(group, itemgetter("judge", "source"))]
+        # A note that holds for every board is said once, after the last.
+        shared = [n for n in boards[0][0]["notes"] if all(n in b[0]["notes"] for b in boards)]
         for board in boards:
             _print_judges_board(board, form)
+            for line in (line for line in _remarks(board) if line not in shared):
+                print_paragraph(line, form)
         graded = [[row for row in board if row["expected"]] for board in boards]
         if len(graded := [b for b in graded if b]) > 1 and any(b[0]["rubric"] for b in graded):
             _print_side_by_side(f"Rubrics on {bench}, side by side", graded, form)
+        for line in shared:
+            print_paragraph(line, form)
 
 
 def _print_judges_board(board: list[Row], form: Format) -> None:
@@ -116,20 +122,17 @@ def _print_judges_board(board: list[Row], form: Format) -> None:
         columns = [*_NAMES, *(_WEIGHTED if weighted else _WIN_RATE), *_PLAYED]
         print_columns(f"Win rates {where}", columns, played, form)
         if weighted and any(row["opponents"] > 1 for row in played):
-            print_text(_POOLED, form)
-            print()
+            print_paragraph(_POOLED, form)
     if rated := sorted((row for row in board if row.get("rank")), key=place_of):
         title = f"Ratings {where}{', with style control' * rated[0]['style_control']}"
         print_columns(
             title, _RATING, [r | {"later_group": r["rating_group"] > 1} for r in rated], form
         )
-    for line in _remarks(board):
-        print_text(line, form)
-        print()
 
 
 def _remarks(rows: Sequence[Row]) -> list[str]:
-    lines = (line for row in rows for line in (row["caveat"], *row.get("warnings", ())))
+    lines = [line for row in rows for line in row["warnings"]]
+    lines += [line for row in rows for line in (row["caveat"], *row["notes"])]
     return list(dict.fromkeys(filter(None, lines)))
 
 

@@ -43,8 +43,10 @@ _SHIFTS: list[Column] = [
     *_VALUES,
     *_DELTA,
     ("judged again", "", lambda r: coverage(r["results"], r["old_results"])),
-    ("old rank", "", lambda r: str(r["old_rank"])),
-    ("new rank", "", lambda r: str(r["new_rank"])),
+    ("lost", "lost", lambda r: f"{r['lost']:,}"),
+    ("old on those", "lost", lambda r: number(r["lost_value"], ".3f")),
+    ("old rank", "", lambda r: number(r["old_rank"], "d")),
+    ("new rank", "", lambda r: number(r["new_rank"], "d")),
 ]
 _ITEMS: list[Column] = [
     ("question", "question_id", lambda r: r["question_id"]),
@@ -58,14 +60,15 @@ _ITEMS: list[Column] = [
 
 
 def print_comparison(rows: Rows, max_drop: float | None, form: Format) -> None:
-    whole, verdict = rows[0], None if max_drop is None else _gate_line(rows, max_drop)
+    whole = rows[0]
+    leading = [*([] if max_drop is None else [_gate_line(rows, max_drop)]), *whole["warnings"]]
     if form in FOR_PROGRAMS:
         print_rows(rows.columns, rows, form)
-        if verdict:
-            warn(verdict)
+        for line in leading:
+            warn(line)
         return
-    if verdict:
-        print_paragraph(verdict, form)
+    for line in leading:
+        print_paragraph(line, form)
     title = (
         f"{whole['new']} (new) against {whole['old']} (old) on {whole['bench']}, judged by "
         f"{whole['judge']}: {'weighted ' * whole['weighted']}{_UNITS[whole['basis']]}"
@@ -100,20 +103,26 @@ def _gate_line(rows: Rows, max_drop: float) -> str:
 
 
 def print_judge_diff(rows: Rows, form: Format) -> None:
+    warnings = rows[0]["warnings"] if rows else []
     if form in FOR_PROGRAMS or not rows:
         print_rows(rows.columns, rows, form)
+        for line in warnings:
+            warn(line)
         return
+    for line in warnings:
+        print_paragraph(line, form)
     first = rows[0]
     unit = "grades" if first["basis"] == "grades" else "win rates"
     title = f"From {first['old']} to {first['new']} on {first['bench']}: {unit}, where both judged"
     print_columns(title, _SHIFTS, rows, form)
     lines = [_order_line(rows), _agreement_line(first)]
     if first["basis"] == "grades":  # Win rates always average a half.
-        shift = (
-            f"{first['mean_delta']:+.2f} ({span(first['mean_low'], first['mean_high'], '+.2f')})"
-        )
+        interval = span(first["mean_low"], first["mean_high"], "+.2f")
+        shift = f"{number(first['mean_delta'], '+.2f')} ({interval})"
         leniency = first["leniency"] or "not shown to be harsher or kinder"
         lines.insert(0, f"{first['new']} is {leniency}: {shift}.")
+    if warnings:
+        lines.insert(0, "What follows holds only for the results that both have.")
     print_paragraph(" ".join(lines), form)
     items = [item for row in rows for item in row["differs_most"]]
     if items:

@@ -1,35 +1,33 @@
--- Grain: one row per (bench_id, judge_id, model_id, slice, part).
--- graded     turns with a score, of `expected` turns in the whole bench
+-- Grain: one row per (run_id, bench_id, judge_id, model_id, slice, part).
+-- graded     turns with a score, of `expected` turns in all, of which `wanted` were asked for
 -- questions  those that the score rests on
 -- truncated  the model's answers that were cut off at the output cap
 create or replace view _store.score_stats as
 with per_stratum as (
     select
-        bench_id, judge_id, model_id, slice, part,
+        run_id, bench_id, judge_id, model_id, slice, part,
         _mean(total, n) as mean,
         _clustered_se(total, n) as stratum_se,
         count(total) as questions,
         sum(graded) as graded,
         sum(expected) as expected,
+        sum(wanted) as wanted,
         sum(truncated) as truncated
     from _store.question_scores
-    group by bench_id, judge_id, model_id, slice, part, stratum
+    group by run_id, bench_id, judge_id, model_id, slice, part, stratum
 ),
 per_model as (
     select
-        bench_id, judge_id, model_id, slice, part,
+        run_id, bench_id, judge_id, model_id, slice, part,
         avg(mean) as score,
-        -- A stratum of one question has no error of its own; the strata's spread then stands in.
-        case
-            when count(stratum_se) = count(mean) then sqrt(sum(pow(stratum_se, 2))) / count(mean)
-            else stddev_samp(mean) / sqrt(count(mean))
-        end as se,
+        _stratified_se(mean, stratum_se) as se,
         sum(questions)::bigint as questions,
         sum(graded)::bigint as graded,
         sum(expected)::bigint as expected,
+        sum(wanted)::bigint as wanted,
         sum(truncated)::bigint as truncated
     from per_stratum
-    group by bench_id, judge_id, model_id, slice, part
+    group by run_id, bench_id, judge_id, model_id, slice, part
 ),
 on_scale as (
     select

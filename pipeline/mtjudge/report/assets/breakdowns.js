@@ -81,7 +81,7 @@ function headToHeadSection(board, figures) {
       ? [row.weighted_win_rate, row.weighted_low, row.weighted_high]
       : [row.win_rate, row.ci_low, row.ci_high];
     const says = `${model} against ${opponent}: ${percent(rate)} (${span(low, high, percent)}); ` +
-      `won ${row.wins}, tied ${row.ties}, lost ${row.losses} of ${row.expected} expected`;
+      `won ${row.wins}, tied ${row.ties}, lost ${row.losses} of ${row.wanted} asked for`;
     const text = decimals(100 * rate, 0) + (isCrowded ? "" : "%");
     return heatCell(board, { model, opponent, kind: "match" }, text,
       !isBare && whole(row.matches), says, rate < 0.5 ? "second" : "accent", 2 * Math.abs(rate - 0.5));

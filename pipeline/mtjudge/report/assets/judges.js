@@ -96,7 +96,7 @@ function judgeDiff(rows) {
   const from = { bench: first.bench, judge: first.new };
   const filters = (row) => ({ model: row.model, kind: graded ? "grade" : "match" });
   const swaps = rows.flatMap((row) => row.overtakes.map((o) => `${row.model} overtakes ${o}`));
-  const points = rows.map((row) => ({
+  const points = rows.filter((row) => row.questions).map((row) => ({
     name: row.model, value: row.delta, low: row.ci_low, high: row.ci_high,
     says: `${shift(row.delta)}, on ${counted(row.questions, "question")}`,
     href: evidenceHref(from, filters(row)),
@@ -104,7 +104,9 @@ function judgeDiff(rows) {
   const items = rows.flatMap((row) => row.differs_most);
   return [
     h("h3", `From ${first.old} to ${first.new}`),
+    first.warnings.map((line) => warning(line)),
     h("p",
+      first.warnings.length > 0 && "What follows holds only for the results that both have. ",
       graded && `${first.new} is ${first.leniency ?? "about as strict"}: ` +
         `${shift(first.mean_delta)} (${span(first.mean_low, first.mean_high, shift)}). `,
       swaps.length ? `${swaps.join("; ")}. ` : "No rank changes by more than chance would. ",
@@ -116,8 +118,8 @@ function judgeDiff(rows) {
     }),
     folded("As a table", table("Shifts", [
       ["Model", (row) => row.model, "name"],
-      ["Old", (row) => `${format(row.old_value)} (#${row.old_rank})`],
-      ["New", (row) => `${format(row.new_value)} (#${row.new_rank})`],
+      ["Old", (row) => `${format(row.old_value)} (#${whole(row.old_rank)})`],
+      ["New", (row) => `${format(row.new_value)} (#${whole(row.new_rank)})`],
       ["Shift", (row) => toEvidence(from, filters(row), withInterval(row.delta, row, shift))],
       ["Questions", (row) => whole(row.questions)],
     ], rows)),

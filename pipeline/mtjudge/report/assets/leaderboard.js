@@ -125,11 +125,12 @@ function pairwiseTable(board) {
 }
 
 function leaderboardSection(board) {
-  const remarks = distinct(present(board.rows.map((row) => [row.caveat, row.warnings])));
+  const remarks = distinct(present([board.rows.map((row) => row.warnings), board.rows[0].caveat]));
   return [
     note("Every figure leads to its conversations. “Ahead” means that the paired lead over the ",
       "next model is sure; intervals are clustered by question."),
     remarks.map((line) => warning(line)),
+    board.rows[0].notes.map((line) => note(line)),
     board.graded.length > 0 && scoreTable(board),
     board.played.length > 0 && pairwiseTable(board),
   ];

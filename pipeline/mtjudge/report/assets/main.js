@@ -26,7 +26,7 @@ function tiles(board, { costs, status, runs, audits }) {
   return h(".tiles",
     board && tile("Models", whole(board.rows.length), `on ${board.bench}`),
     board?.graded.length > 0 && tile("Turns graded", whole(sum(board.graded, "graded")),
-      `of ${whole(sum(board.graded, "expected"))} in the bench`),
+      `of ${whole(sum(board.graded, "expected"))} asked for`),
     position && tile("Same in both orders", percent(position.consistent),
       `of ${whole(position.matches)} matches`),
     isLastRun && tile(`Run ${status[0].run_id}`, status[0].run_status,
