@@ -266,5 +266,5 @@ def test_a_script_judges_an_exports_answers_under_the_files_name(lab, script):
     script("gen_api_answer --model weak")
     rows = [row | {"definition_id": "d1", "tags": ["x"]} for row in answer_rows("Theirs")]
     write_jsonl(ANSWERS / "weak.jsonl", rows)
-    assert "left out of it: 'tags'" in script("gen_judgment --judge-model judge").stderr
+    assert "these parts are left out: 'tags'" in script("gen_judgment --judge-model judge").stderr
     assert ["Theirs" in str(prompt.messages) for prompt in lab.sent("judge")] == [True] * 8

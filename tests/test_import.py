@@ -590,7 +590,7 @@ GAME = {"score": "A>B", "prompt": chat("system: Judge.", "user: Which?"), "token
 def test_whatever_is_left_out_of_a_row_is_named(row, named):
     [batch] = gather([write_jsonl("log.jsonl", [row])], "new", None, lambda _: None, print)
     [note] = batch.files[0].report("new")["notes"]
-    assert (note["cause"], note["lines"]) == (f"left out of it: {named}", [1])
+    assert (note["cause"], note["lines"]) == (f"these parts are left out: {named}", [1])
 
 
 def test_what_the_bench_keeps_is_not_said_to_be_left_out(lab):
@@ -599,7 +599,7 @@ def test_what_the_bench_keeps_is_not_said_to_be_left_out(lab):
     assert take(lab, [row], "log.jsonl", bench="log.jsonl")["notes"] == []
     other = log_row(1, "system: Be rude.", "user: Hi", "assistant: Go", *said[3:], category="d")
     assert take(lab, [other], "b.jsonl", bench="log")["notes"][-1]["cause"] == (
-        "left out of it: 'category', a system message, "
+        "these parts are left out: 'category', a system message, "
         "earlier replies that are not the bench's history"
     )
 

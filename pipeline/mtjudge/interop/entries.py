@@ -123,7 +123,9 @@ class ResultFile:
         for part in sorted(lines):
             parts[tuple(sorted(lines[part]))].append(part)
         return {
-            Note("parts_left_out", "kept", f"left out of it: {some(names, 40)}"): list(where)
+            Note("parts_left_out", "kept", f"these parts are left out: {some(names, 40)}"): list(
+                where
+            )
             for where, names in parts.items()
         }
 

@@ -165,7 +165,8 @@ class Import:
         for kind, name in names:
             named = self._versions.named(kind, name)
             current = self._next_current(named)
-            if apart := current if current and self._stays_apart(current, named) else None:
+            lesser = [v for v in named if v is not current and v.id not in self._stored_ids]
+            if current and self._stays_apart(current, named):
                 current = None
             for version in named:
                 if (is_new := version.id not in self._stored_ids) or version is current:
@@ -173,15 +174,12 @@ class Import:
                     self._writer.use([use])
                 if version is current:
                     self._versions.note_switch(version, is_new)
-                elif (
-                    is_new
-                    and version is not apart
-                    and (self._answers[version.id] or self._judgments[version.id])
-                ):
-                    self.notices.append(
-                        f"The files disagree on the {kind} '{name}'. It means the version with "
-                        f"the most results; the others are stored as {name}@v{version.number}."
-                    )
+            self.notices.extend(
+                f"The files disagree on the {kind} '{name}'. It means the version with "
+                f"the most results; the others are stored as {name}@v{version.number}."
+                for version in lesser
+                if self._answers[version.id] or self._judgments[version.id]
+            )
 
     def _stays_apart(self, version: Version[Definition], named: list[Version[Definition]]) -> bool:
         """An export takes no name from what is called here, nor from a judge that it lacks."""

@@ -46,9 +46,10 @@ def signed(rows: Iterable[Row], author: Definition) -> Iterator[Row]:
 
 
 def judge_in(written: str, id_: str) -> JudgeDefinition | None:
-    """None unless it is the definition that has this id."""
+    """None unless it is the definition that has this id, and whole."""
     with suppress(ValueError):
-        if definition_id(judge := JudgeDefinition.model_validate_json(written)) == id_:
+        judge = JudgeDefinition.model_validate_json(written)
+        if definition_id(judge) == id_ and f'"{_WITHHELD}' not in written:
             return judge.model_copy(update={"defaults": defaults_for(judge.model)})
     return None
 
@@ -70,7 +71,7 @@ def _withheld(value: object) -> object:
             return {name: _withheld(inner) for name, inner in value.items()}
         case list():
             return list(map(_withheld, value))
-        case str() if value not in _SETTINGS and not value.startswith(_WITHHELD):
+        case str() if value not in _SETTINGS:
             return _WITHHELD + digest(value)[:16]
         case float() if value.is_integer():  # 0.0 and 0 are the same choice.
             return int(value)
