@@ -160,7 +160,8 @@ def test_judges_that_only_share_a_name_are_kept_apart(lab, capsys, other, togeth
 @pytest.mark.parametrize("import_first", [False, True])
 def test_a_colleagues_results_join_the_same_judge(lab, rubric, import_first):
     judge = {"model": "sim-openai/judge", "rubric": rubric, "meta": {"team": "a"}}
-    export = colleague(lab, "ann", models=THREE[1:2], judges=[judge])
+    theirs = judge | ({"scale": [1, 5]} if rubric else {})  # The same judge, written another way.
+    export = colleague(lab, "ann", models=THREE[1:2], judges=[theirs])
     steps = [lambda: lab.run(judges=[judge]), lambda: lab.db.import_files(export)]
     for step in steps[::-1] if import_first else steps:
         step()

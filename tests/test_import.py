@@ -680,3 +680,17 @@ def test_numbers_are_read_as_spreadsheets_write_them(half):
     [question], _ = read_questions(Path("q.jsonl"))
     assert (question.required_temperature, question.first_turn) == (0.5, 2)
     assert [e.score for _, e in read_results(grades(half), (0, 1)).entries()] == [0.5]
+
+
+def test_a_vote_counts_once_however_its_letters_and_digits_are_spelled(lab):
+    vote = {
+        "id": 1,
+        "model_a": "a",
+        "model_b": "b",
+        "winner": "tie",
+        "voter": "Jos\u00e9",
+        "turn": 2,
+    }
+    others = [{"voter": "Jose\u0301"}, {"id": "\uff11", "turn": "\uff12"}, {"id": "1.00"}]
+    reports = [take(lab, [vote | other]) for other in [{}, *others]]
+    assert [(report["taken"], report["new"]) for report in reports] == [(1, 1), *[(1, 0)] * 3]

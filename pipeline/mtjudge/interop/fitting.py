@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from unicodedata import normalize
 
 from mtjudge.benches.bench import Bench
 from mtjudge.config.definitions import FROM_RESULTS, Question
@@ -46,7 +47,7 @@ def fit(
         return f"{file.path}:{lines[0]}: {cause}, and no row can be taken. Check the file."
     for item in file.items:
         if item.question_id not in questions:  # pandas writes 81.0 in a column that has a gap.
-            item.question_id = re.sub(r"^(\d+)\.0$", r"\1", item.question_id)
+            item.question_id = re.sub(r"^(\d+)\.0+$", r"\1", normalize("NFKC", item.question_id))
     ids = dict.fromkeys(item.question_id for item in file.items)
     if len(unknown := [id_ for id_ in ids if id_ not in questions]) * 2 > len(ids):
         return (

@@ -13,7 +13,7 @@ from mtjudge.interop.fitting import shows
 from mtjudge.interop.grouping import Found, Group, agreeing, value_of
 from mtjudge.interop.placing import Label, Placer, split_label
 from mtjudge.interop.provenance import definition_id
-from mtjudge.interop.votes import ANONYMOUS, keyed
+from mtjudge.interop.votes import ANONYMOUS, composed, keyed
 from mtjudge.judging.lineups import NOBODY
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import ResultRecord, SourceRecord, Use, VoteRecord
@@ -154,7 +154,7 @@ class Import:
         """A vote that `serve` took has a key of its own, which an export does not carry."""
         keys = {record.vote_key for record in records}
         stored = self._reader.rows("from _store.votes") if records else ()
-        others = Counter(row[1:7] for row in stored if row[0] not in keys)
+        others = Counter((*r[1:3], composed(r[3]), *r[4:7]) for r in stored if r[0] not in keys)
         for record in records:
             others[record[1:7]] -= 1
             if others[record[1:7]] < 0:

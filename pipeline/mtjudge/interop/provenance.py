@@ -13,6 +13,8 @@ from mtjudge.providers.known_models import defaults_for
 from mtjudge.tables import Row
 
 _SETTINGS = ("none", "minimal", "low", "medium", "high", "auto", "enabled", "disabled")
+_NOT_CHOSEN = ("rubric_prompts", "scale_is_set")
+"""These start no version, so they are no part of an id."""
 _WITHHELD = "withheld:"
 
 
@@ -26,8 +28,7 @@ def definition_id(definition: Definition) -> str:
     """The same for the same choices, in any database. Empty where they are not known."""
     if isinstance(definition, Imported):
         return definition.imported.rpartition("/")[0]
-    choices = _shareable(definition)
-    choices.pop("rubric_prompts", None)
+    choices = {k: v for k, v in _shareable(definition).items() if k not in _NOT_CHOSEN}
     return "d" + digest(choices)[:16]  # The letter keeps a spreadsheet from seeing a number.
 
 

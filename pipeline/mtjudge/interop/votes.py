@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from unicodedata import normalize
 
 from mtjudge.config.definitions import digest
 from mtjudge.interop import fields, messages
@@ -37,9 +38,14 @@ def read_vote(row: Fields) -> Item:
     # Chatbot Arena's voters judge the whole conversation, so their vote is on its last turn.
     turn = fields.turn_of(row, item) if "turn" in row else max(item.asked, default=1)
     voter = fields.first(row, *_VOTER_FIELDS) or ANONYMOUS
-    voter = fields.name((fields.listed(voter) or [voter])[0], "judge")
+    voter = composed(fields.name((fields.listed(voter) or [voter])[0], "judge"))
     item.votes = [Vote(turn, model, opponent, voter, choice, written)]
     return item
+
+
+def composed(voter: str) -> str:
+    """An accent has two spellings, and a vote must not count once for each."""
+    return normalize("NFC", voter)
 
 
 def keyed(votes: Iterable[tuple[int, Vote]]) -> Iterator[tuple[str, int, Vote]]:
