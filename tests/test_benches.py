@@ -92,7 +92,7 @@ def test_gpt_4s_published_task_means_give_its_published_score(lab, dialogues, ca
     earn(lab, worth.get)
     run = lab.run(bench="mt-bench-101", questions={"ids": [d["id"] for d in chosen]})
 
-    assert re.search(rf"weak +8\.86 .* 13 +{len(worth)} of 3,615", printed(run.results, capsys))
+    assert re.search(rf"weak +8\.86 .* 13 +{len(worth)} of {len(worth)}", printed(run.results, capsys))
     by_ability = printed(lab.db.results("ability"), capsys)
     assert re.search(r"reasoning +weak +7\.16 ", by_ability)
     assert CAVEAT in by_ability
@@ -167,7 +167,7 @@ def test_arena_hard_v2_has_a_baseline_for_each_category(lab, capsys):
     ]
     assert Counter("answer of your own" in p.text for p in lab.sent("judge")) == {True: 8, False: 4}
     out = printed(run.results, capsys)
-    assert re.search(r"weak .* 4 of 750", out)
+    assert re.search(r"weak .* 4 of 4", out)
     assert "A baseline's own score is 50%" in out
 
 

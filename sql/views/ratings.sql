@@ -4,7 +4,9 @@
 -- rating_low, rating_high  a 95% interval, from resampling whole questions
 -- group_number             models in different groups never met, and cannot be compared
 -- note                     why the rating rests on a prior, as for an undefeated model
--- stale                    results have come in since the fit; `mtjudge results` renews it
+-- stale                    results have come in since the fit; the next run or import renews it
+-- style_control            true only for fits that format 1 stored; `results --style-control` makes
+--                          its own
 create or replace view ratings as
 select
     bench.label as bench, coalesce(judge.label, voter_group) as judge,

@@ -12,6 +12,7 @@ from _store.contests
 where bench_id = $bench and judge_id = $judge and voter_group = $voters and not {SELECTED}
 limit 1
 """
+_STYLED = "select bench_id, judge_id, voter_group from _store.ratings where style_control"
 
 
 class Ratings:
@@ -42,8 +43,11 @@ class Ratings:
 
 
 def renew_ratings(reader: Reader, writer: Writer) -> None:
-    """Those of the current benches. Style control takes longer, and is fitted only when read."""
+    """Those of the current benches. Style control is slow, so only a stored fit is kept up."""
     ratings = Ratings(reader)
-    raters = ratings.raters([bench.id for bench in reader.versions().benches(None)])
+    benches = [bench.id for bench in reader.versions().benches(None)]
+    styled = set(reader.rows(_STYLED))
+    raters = ratings.raters(benches)
+    raters += [rater for rater in ratings.raters(benches, True) if rater[:3] in styled]
     stale = (rater for rater in raters if not ratings.stored(rater))
     writer.replace_ratings({r: ratings.of(r, select(reader, r.bench_id)) for r in stale})
