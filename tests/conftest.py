@@ -1,3 +1,4 @@
+import gzip
 import os
 import re
 import shutil
@@ -6,11 +7,12 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import mtjudge
 from mtjudge.engine import retries, stages, tracking
 from mtjudge.engine.flow import health
 from mtjudge.simulator import SimulatedModel, Simulator
 from mtjudge.store import connections
-from support import Lab
+from support import RELEASE, Lab
 
 settings.register_profile(
     "seeded", derandomize=True, max_examples=150, deadline=None, database=None
@@ -70,3 +72,12 @@ def simulator():
 @pytest.fixture
 def lab(simulator, tmp_path):
     return Lab(simulator, tmp_path)
+
+
+@pytest.fixture
+def old(tmp_path, simulator, monkeypatch):
+    """The database of format 1, with its sweeps beside it."""
+    shutil.copytree(RELEASE, tmp_path, dirs_exist_ok=True)
+    Path("old.duckdb").write_bytes(gzip.decompress(Path("results.duckdb.gz").read_bytes()))
+    monkeypatch.setenv("SIMULATOR", simulator.url)
+    return mtjudge.connect("old.duckdb")

@@ -13,6 +13,7 @@ from aiohttp import web
 import mtjudge
 
 ROOT = Path(__file__).parents[1]
+RELEASE = ROOT / "tests/releases/format_1"
 APIS = ("openai", "anthropic", "gemini")
 THREE = ["sim-openai/weak", "sim-anthropic/fair", "sim-gemini/good"]
 PRICE = {"input": 3, "output": 15, "cached_input": 0.3, "cache_write": 3.75}

@@ -92,7 +92,9 @@ def test_gpt_4s_published_task_means_give_its_published_score(lab, dialogues, ca
     earn(lab, worth.get)
     run = lab.run(bench="mt-bench-101", questions={"ids": [d["id"] for d in chosen]})
 
-    assert re.search(rf"weak +8\.86 .* 13 +{len(worth)} of {len(worth)}", printed(run.results, capsys))
+    assert re.search(
+        rf"weak +8\.86 .* 13 +{len(worth)} of {len(worth)}", printed(run.results, capsys)
+    )
     by_ability = printed(lab.db.results("ability"), capsys)
     assert re.search(r"reasoning +weak +7\.16 ", by_ability)
     assert CAVEAT in by_ability

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import shutil
 import subprocess
 import urllib.error
 import urllib.request
@@ -14,22 +13,11 @@ from aiohttp import web
 
 import mtjudge
 from releases import surface
-from support import ROOT, command
+from support import RELEASE, command
 
-RELEASE = ROOT / "tests/releases/format_1"
 PUBLIC = json.loads((RELEASE / "surface.json").read_text())
 ROWS = json.loads(gzip.decompress((RELEASE / "rows.json.gz").read_bytes()))
 FINISHED = ["first", "second", "rubrics", "adaptive"]
-
-
-@pytest.fixture
-def old(tmp_path, simulator, monkeypatch):
-    shutil.copytree(RELEASE, tmp_path, dirs_exist_ok=True)
-    (tmp_path / "old.duckdb").write_bytes(
-        gzip.decompress((RELEASE / "results.duckdb.gz").read_bytes())
-    )
-    monkeypatch.setenv("SIMULATOR", simulator.url)
-    return mtjudge.connect("old.duckdb")
 
 
 def rows_of(db, views):

@@ -241,6 +241,8 @@ def test_the_leaderboard_counts_no_match_against_a_version_that_it_hides(lab):
     lab.run(**BOTH)
     run = lab.run(**BOTH | {"models": [{"model": THREE[0], "system": "Be brief."}, *THREE[1:]]})
     fields = "model", "score", "win_rate", "matches", "matches_expected"
-    plain, own = ([[r[f] for f in fields] for r in rows] for rows in (lab.db.results(), run.results))
+    plain, own = (
+        [[r[f] for f in fields] for r in rows] for rows in (lab.db.results(), run.results)
+    )
     assert plain == own
     assert lab.value("select opponents from win_rates where model = 'fair'") == 3

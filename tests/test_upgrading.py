@@ -1,24 +1,14 @@
 """Benches and judges that were stored under an earlier reading of their files keep it."""
 
-import gzip
 import shutil
 from pathlib import Path
 
+import duckdb
 import pytest
 import yaml
 
 import mtjudge
-from support import ROOT, read_jsonl, write_jsonl
-
-RELEASE = ROOT / "tests/releases/format_1"
-
-
-@pytest.fixture
-def old(tmp_path, simulator, monkeypatch):
-    shutil.copytree(RELEASE, tmp_path, dirs_exist_ok=True)
-    Path("old.duckdb").write_bytes(gzip.decompress(Path("results.duckdb.gz").read_bytes()))
-    monkeypatch.setenv("SIMULATOR", simulator.url)
-    return mtjudge.connect("old.duckdb")
+from support import grade_row, read_jsonl, write_jsonl
 
 
 def keys_of(name):
@@ -93,3 +83,29 @@ def test_a_judge_that_follows_a_stored_one_takes_its_text_and_scale(
         judge |= {"rubric": keys_of("rubrics")["judges"][0]["rubric"]}
     mtjudge.rejudge(judge, "rubrics.yaml", old.path, old=name, workers=0)
     assert {words in prompt.text for prompt in simulator.received} == {True}
+
+
+def test_an_import_with_no_question_file_reads_a_whole_number_id_without_its_point(lab):
+    lab.take([grade_row(1.0, 7), grade_row(2.0, 4), grade_row("3.0", 9)])
+    assert lab.sql("select question_id from grades order by all") == [("1",), ("2",), ("3.0",)]
+
+
+def test_an_import_of_a_folder_finds_an_id_that_is_stored_with_its_point(old):
+    Path("desk/model_answer").mkdir(parents=True)
+    shutil.copy("desk.jsonl", "desk/question.jsonl")
+    shutil.copy("imported.jsonl", "desk/model_answer")
+    [file] = old.import_files("desk")
+    assert (file["rows"], file["new"]) == (4, 0)
+    assert column(old, "select max(version) from benches") == [1]
+
+
+def test_a_style_controlled_fit_that_format_1_stored_is_kept_up(old):
+    with duckdb.connect(old.path) as db:  # As its `results --style-control` left them.
+        db.execute(
+            "insert into _store.ratings select * replace (true as style_control, 0 as evidence)"
+            " from _store.ratings where judge_id <> 0"
+        )
+    query = "select distinct stale from ratings where style_control"
+    assert column(old, query) == [True]
+    run(old, keys_of("second"))
+    assert column(old, query) == [False]

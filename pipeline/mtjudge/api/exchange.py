@@ -56,7 +56,7 @@ def store(database: Path, batches: list[Batch], progress: Progress) -> pyarrow.T
         raise Error(f"{database}: a run (process {process}) is using it. Import when that ends.")
     make_folder_for(database)
     try:
-        with held_to_write(database) as connection:
+        with held_to_write(database, progress.notice) as connection:
             reader, writer = Reader(connection), Writer(connection)
             work = Import(reader, writer, batches)
             files = work.run()

@@ -13,7 +13,7 @@ from mtjudge.api.running import Run, run_checked
 from mtjudge.benches import load_bench
 from mtjudge.benches.bench import select
 from mtjudge.config.definitions import Definition
-from mtjudge.config.schema import SweepSpec
+from mtjudge.config.schema import SweepSpec, model_key
 from mtjudge.config.sweep import Origin, Sweep, derive, unpack
 from mtjudge.config.versions import Version, Versions, differences
 from mtjudge.display import counted
@@ -105,7 +105,7 @@ def _prepare(
         keys = select(own.keyed_questions(), spec.questions, origin.at("questions")).keys()
         bench = bench or own.name
         labels = [*(model.label for model in spec.models), *own.defaults.baselines.values()]
-        named = (j for j in spec.judges if judge in (j.label, j.model))
+        named = (j for j in spec.judges if judge == j.label or model_key(str(judge)) == j.model)
         judge = next((j.model_dump(exclude_unset=True) for j in named), judge)
     itself = _stored_as(versions, *derive(sweep, models=[{"name": "any"}], judges=[judge]))
     on_bench, earlier = _find_work(reader, versions, bench, old, itself)

@@ -57,7 +57,7 @@ def transcript(
     def messages(row: dict[str, Any]) -> list[dict[str, str]]:
         lineup, turn = Lineup(row["judge_id"], row["model_id"], row["opponent_id"]), row["turn"]
         caller = versions.by_id[lineup.caller].definition
-        if isinstance(caller, JudgeDefinition):
+        if isinstance(caller, JudgeDefinition) and row["call_id"]:
             shown = [question.conversation(said[key, id_], turn) for id_ in lineup.models]
             request = judge_request(defaults, caller, question, shown)
         elif lineup.judge:

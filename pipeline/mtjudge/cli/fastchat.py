@@ -31,7 +31,9 @@ Rpm = Annotated[float | None, Option(min=1, metavar="N", help="The most requests
 Tpm = Annotated[float | None, Option(min=1, metavar="N", help="The most tokens a minute.")]
 Retry = Annotated[
     list[str] | None,
-    Option(metavar="STATUS", help="Ask again for: unparsed, blocked, empty or exhausted."),
+    Option(
+        metavar="STATUS", help="Ask again for: unparsed, blocked, empty, exhausted or shortened."
+    ),
 ]
 AllowMissing = Annotated[
     float, Option(min=0, max=1, metavar="SHARE", help="How much may be missing, with exit 0.")

@@ -42,7 +42,9 @@ RayAddress = Annotated[
 ]
 Retry = Annotated[
     list[str] | None,
-    Option(metavar="STATUS", help="Ask again for: unparsed, blocked, empty, exhausted or shortened."),
+    Option(
+        metavar="STATUS", help="Ask again for: unparsed, blocked, empty, exhausted or shortened."
+    ),
 ]
 MaxTokens = Annotated[
     int | None, Option(metavar="N", help="The output cap for what --retry asks again.")

@@ -25,7 +25,7 @@ def gen_api_answer(
     own_keys: Row,
 ) -> Run:
     """`own_keys` are more of the model's keys in a sweep."""
-    written, bench = load_questions(bench_name)
+    written, bench = load_questions(bench_name, calling.database)
     if not (ids := [question.id for question in bench.questions[positions]]):
         raise InputError(
             "--question-begin and --question-end leave no question. They are positions from 0 to "

@@ -29,7 +29,7 @@ def gen_judgment(
     baseline: str | None,
     first_n: int | None,
 ) -> Run:
-    written, bench = load_questions(bench_name)
+    written, bench = load_questions(bench_name, calling.database)
     questions = bench.questions[: first_n or None]
     ids = dict.fromkeys(question.id for question in questions)
     paths = find_answer_files(bench_folder(bench_name) / layout.ANSWERS, [*model_list], baseline)

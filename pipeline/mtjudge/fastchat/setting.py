@@ -1,18 +1,21 @@
 """What FastChat's flags and environment mean in a sweep."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from mtjudge.api.running import Run, run
 from mtjudge.benches import find_bench
 from mtjudge.benches.bench import Bench
+from mtjudge.benches.public import find_public
 from mtjudge.config.catalog import BUILT_IN_PROVIDERS
 from mtjudge.config.endpoints import read_environment
 from mtjudge.config.sweep import Sweep
 from mtjudge.display import ASK_ABOVE_USD
 from mtjudge.errors import InputError
 from mtjudge.store.connections import database_path
+from mtjudge.store.reader import stored_bench
 
 _PROVIDERS_BY_PREFIX = {"claude": "anthropic", "gemini": "gemini"}
 
@@ -21,10 +24,12 @@ def bench_folder(bench_name: str) -> Path:
     return Path("data", bench_name)
 
 
-def load_questions(bench_name: str) -> tuple[str, Bench]:
+def load_questions(bench_name: str, database: Path) -> tuple[str, Bench]:
     """The bench, and what a sweep calls it. A public one needs no folder."""
+    find_stored = partial(stored_bench, database)
     for written in (str(bench_folder(bench_name)), bench_name):
-        if bench := find_bench(written, Path(written), lambda _: None):
+        is_at_hand = find_public(written) or Path(written).exists()
+        if is_at_hand and (bench := find_bench(written, Path(written), find_stored)):
             return written, bench
     raise InputError(
         f"{bench_folder(bench_name)}/question.jsonl: no such file. Run this in the folder that "
@@ -83,7 +88,7 @@ class Calling:
         if self.api_base:
             return f"openai/{self.written}"
         provider, slash, _ = self.written.partition("/")
-        if slash and provider in BUILT_IN_PROVIDERS:
+        if slash and provider.lower() in BUILT_IN_PROVIDERS:
             return self.written
         family = self.written.partition("-")[0]
         return f"{_PROVIDERS_BY_PREFIX.get(family, 'openai')}/{self.written}"

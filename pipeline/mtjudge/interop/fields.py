@@ -7,7 +7,7 @@ from mtjudge.benches.numbers import number
 from mtjudge.benches.question_row import MAX_TURNS, turn_number
 from mtjudge.display import well_formed
 from mtjudge.interop.entries import Item, Note
-from mtjudge.tables import Row
+from mtjudge.tables import JsonFloat, Row
 
 ID_FIELDS = ("question_id", "uid", "id")
 JUDGE_FIELDS = ("judge", "judge_model")
@@ -63,7 +63,8 @@ def is_true(value: object) -> bool:
 
 
 def item_of(row: Row) -> Item:
-    item = Item(name(first(row, *ID_FIELDS), "question_id"))
+    written = first(row, *ID_FIELDS)
+    item = Item(written if isinstance(written, JsonFloat) else name(written, "question_id"))
     item.category = text(row.get("category"))
     return item
 

@@ -39,7 +39,9 @@ def gather(
         if folder:
             own = question_file.find_in(folder)
             name = layout.name_in(folder.name)
-            return question_file.load(own) if own else _named(name, folder, find_stored)
+            return (
+                question_file.load(own, find_stored) if own else _named(name, folder, find_stored)
+            )
         if not bench:
             notice(f"No --bench was given and no folder names one, so {_ASSUMED} is assumed.")
         return _named(bench or _ASSUMED, Path(bench or _ASSUMED).expanduser(), find_stored)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from unicodedata import normalize
 
 from mtjudge.benches.bench import Bench
+from mtjudge.benches.ids import find_id, plain_id
 from mtjudge.config.definitions import FROM_RESULTS, Question
 from mtjudge.display import counted
 from mtjudge.errors import some
@@ -26,6 +27,7 @@ def grown(bench: Bench, files: Iterable[ResultFile]) -> Bench:
         return bench
     questions = {question.id: question for question in bench.questions}
     for item in (item for file in files for item in file.items if item.turns):
+        item.question_id = plain_id(item.question_id, questions.__contains__)
         known = questions.get(item.question_id) or Question(item.question_id, "general", ())
         texts = dict(enumerate(known.turns, 1))
         last = max(len(known.turns), *item.turns)
@@ -47,7 +49,8 @@ def fit(
         return f"{file.path}:{lines[0]}: {cause}, and no row can be taken. Check the file."
     for item in file.items:
         if item.question_id not in questions:  # pandas writes 81.0 in a column that has a gap.
-            item.question_id = re.sub(r"^(\d+)\.0+$", r"\1", normalize("NFKC", item.question_id))
+            plain = re.sub(r"^(\d+)\.0+$", r"\1", normalize("NFKC", item.question_id))
+            item.question_id = find_id(plain, questions.__contains__) or plain
     ids = dict.fromkeys(item.question_id for item in file.items)
     if len(unknown := [id_ for id_ in ids if id_ not in questions]) * 2 > len(ids):
         return (
