@@ -1,6 +1,8 @@
 """The cap holds, by the provider's books."""
 
 import asyncio
+import itertools
+import math
 import re
 from dataclasses import replace
 
@@ -10,8 +12,11 @@ import mtjudge
 from gateway import Gateway
 from mtjudge import InputError
 from mtjudge.cli.reports import describe_failures
+from mtjudge.config.endpoints import Endpoint
+from mtjudge.config.schema import Price
 from mtjudge.engine.purse import Purse
 from mtjudge.engine.retries import LOST
+from mtjudge.engine.worst_case import WorstCase
 from mtjudge.providers.values import Failure, Reply
 from mtjudge.simulator import Completion, SimulatedModel
 from support import PRICES, THREE, cli, error
@@ -160,8 +165,20 @@ def test_a_gateways_timeout_counts_against_the_cap_and_is_tried_three_times(lab,
 
     lab.many_questions(40)
     gateway.spent = 0
-    assert lab.run(**one_model(gateway), budget_usd=0.1).outcome == "budget"
-    assert 0.08 < gateway.spent <= 0.1
+    lab.script("weak", lambda p: worked_in_vain(p) if "1" in p.text else gateway.reply(p, "Yes."))
+    assert not lab.run(**one_model(gateway), budget_usd=0.1).complete
+    assert 0.04 < gateway.spent <= 0.1
+
+
+def test_an_endpoint_that_only_times_out_is_stopped_before_it_has_used_the_others_budget(lab):
+    lab.many_questions(60)
+    lab.script("weak", lambda _: error(504))
+    models = [{"model": THREE[0], "params": {"max_tokens": 8000}}, THREE[1]]
+
+    run = lab.run(models=models, prices=PRICES, budget_usd=1, answers_only=True)
+
+    assert (run.outcome, lab.billed["fair"]) == ("incomplete", 60)
+    assert lab.sql("select distinct name, cause from failures") == [("weak", "timeout")]
 
 
 @pytest.mark.parametrize(
@@ -203,6 +220,32 @@ def test_reasoning_that_is_billed_beside_the_cap_is_learned_from_the_first_reply
     # The next run knows, and does not make a call that its budget cannot pay for.
     gateway.spent = 0
     assert (lab.run(**keys, budget_usd=0.05).outcome, gateway.spent) == ("budget", 0)
+
+
+@pytest.mark.parametrize("hidden", [lambda n: 60 if n % 3 < 2 else 8000, lambda n: 500 + n * 300])
+def test_a_batch_of_replies_that_overrun_unevenly_passes_the_cap_by_two_calls_at_most(lab, hidden):
+    lab.many_questions(300)
+    count = itertools.count()
+    gateway = Gateway(lab, lambda p: gateway.reply(p, "Yes.", hidden=hidden(next(count))))
+    lab.run(**one_model(gateway, {"max_tokens": 100}, batch=True), budget_usd=0.5)
+    assert 0.25 < gateway.spent <= 0.5 + 2 * 0.04
+
+
+def test_a_later_run_reserves_what_the_provider_has_charged_before(lab):
+    lab.many_questions(30)
+    usage = {"prompt_tokens": 20, "completion_tokens": 20, "cost": 0.02}
+    gateway = Gateway(lab, lambda p: gateway.reply(p, "Yes.", usage=usage))
+    lab.run(**one_model(gateway, {"max_tokens": 100}), questions={"limit": 10})
+    lab.run(**one_model(gateway, {"max_tokens": 100}), budget_usd=0.05)
+    assert len(lab.sent("weak")) == 10 + 2
+
+
+@pytest.mark.parametrize(
+    ("url", "calls"), [("https://api.openai.com/v1", math.inf), ("http://127.0.0.1:1/v1", 2)]
+)
+def test_only_a_provider_that_documents_its_cap_starts_with_a_full_batch(url, calls):
+    endpoint = Endpoint("openai", "m", "openai", url, price=Price(input=1, output=10))
+    assert WorstCase(endpoint, {}, 0.5, print).calls_at_once(batched=True) == calls
 
 
 def test_a_budget_below_one_such_reply_is_passed_by_that_reply_alone(lab):

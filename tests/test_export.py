@@ -58,7 +58,8 @@ def test_a_rows_system_prompt_documents_and_history_survive(lab):
 @pytest.mark.parametrize("bench", ["mt-bench", "mt-bench-101", "arena-hard-v0.1"])
 def test_a_public_bench_comes_back_as_itself(lab, bench):
     lab.run(bench=bench, questions={"limit": 13})
-    round_trip(lab, ["scores", "win_rates"])
+    # An export does not say which questions a run asked for.
+    round_trip(lab, [f"(select * exclude wanted from {view})" for view in ("scores", "win_rates")])
 
 
 def test_votes_and_a_bench_without_text_survive(lab):

@@ -452,6 +452,10 @@ LOGS = {
         log_row(1, "user: Open today?", "assistant: Nope."),
         log_row(2, "user: 2+2?", "assistant: Five."),
     ],
+    "with a blank column of references": [
+        log_row(1, "user: Open today?", "assistant: Nope.", reference=""),
+        log_row(2, "user: 2+2?", "assistant: Five.", reference=None),
+    ],
 }
 
 
@@ -622,6 +626,7 @@ def grades(*scores, **more):
         ([5, 6, 7, 8, 10, *range(15, 100, 5)], None, (0, 100)),
         ([7, 9, 10, 8, 6, 9, 9, 14, 18, 20, 9, 8], None, (0, 100)),
         ([0, 3, 4, 5, 5, 4, 2, 3], None, (0, 5)),
+        ([0, 9, 8, 7, 10] * 20, None, (0, 10)),
         ([0.2, 0.9, 1], None, (0, 1)),
         ([1, 1, 1, 1, 1, 0], None, (0, 1)),
         ([0, 9, 8, 7, 10], "Rate it on a scale of 0 to 10.", (0, 10)),
@@ -632,6 +637,11 @@ def test_scores_that_show_another_scale_are_refused_until_it_is_given(scores, pr
     with pytest.raises(InputError, match=r"j\.jsonl:\d+: .*as in --scale {}-{}\.".format(*scale)):
         read_results(path)
     assert [entry.score for _, entry in read_results(path, scale).entries()] == scores
+
+
+def test_low_scores_and_a_zero_are_taken_where_the_prompts_ask_for_1_to_10():
+    file = read_results(grades(0, 2, 3, 5, user_prompt="Rate it on a scale of 1 to 10."))
+    assert [entry.score for _, entry in file.entries()] == [None, 2, 3, 5]
 
 
 def test_a_stated_scale_stands_unless_most_scores_are_off_it():

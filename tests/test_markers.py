@@ -30,6 +30,8 @@ def read_choice(*arguments):
         ("よい回答です。\n【【8】】", 8),
         ("初稿 [[3]]。\n评分\uff1a【7】分。", 7),
         ("### 評価: 9\n正確です。", 9),
+        ("回答有错误。参考文献\uff1a【3】", None),
+        ("回答正确。\n【8】", 8),
         ("詳しくは【1】を参照。", None),
         ("Rating: [3]", 3),
         ("Fine. Rating: 3/10", 3),
@@ -178,6 +180,19 @@ def test_a_draft_in_a_reply_that_was_cut_off_is_no_score(reply, expected):
     assert read_score(reply, Context(cut_off=True), SCALE) == expected
 
 
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("Okay, let me think. It looks weak.\nRating: [[3]]\n\n", None),
+        ("Rating: [[3]] might be right, but", None),
+        ("Rating: [[8]]\nThe reason is that", 8),
+        ("[[8]]", 8),
+    ],
+)
+def test_where_the_cut_is_sure_only_a_verdict_that_comes_first_counts(reply, expected):
+    assert read_score(reply, Context(cut_off=True, surely_cut_off=True), SCALE) == expected
+
+
 def test_fastchats_reading_takes_no_draft_from_a_reply_that_was_cut_off():
     cut = Context(cut_off=True)
     assert read_score("A flawless reply would get [[10]], but", cut, SCALE, "fastchat") is None
@@ -194,6 +209,13 @@ def test_fastchats_reading_takes_no_draft_from_a_reply_that_was_cut_off():
         ("Je ne peux pas donner une note comme [[5]] ici.", None),
         ("A rating of [[5]] cannot be given without the image.", None),
         ("Rating: [[6]]. With that slip I can't give it a [[10]].", 6),
+        ("I'm sorry, I can't evaluate this response in the format [[5]].", None),
+        ('I cannot rate this. You asked for the format "Rating: [[5]]".', None),
+        ("No rating (like [[5]]) can be given.", None),
+        ("It looks like an [[8]]. Yet I cannot give a rating such as [[5]].", None),
+        ("It looks like [[8]]. Since I cannot give credit for that, the rating is [[2]].", 2),
+        ("I cannot give full marks and rate it [[7]].", 7),
+        ('Sound. In the format "Rating: [[5]]"', 5),
         ("I cannot give it more than [[5]].", 5),
         ("I cannot verify the date, so I rate it [[5]] overall.", 5),
         ("The assistant was unable to provide the sum and earns [[5]].", 5),
@@ -207,6 +229,8 @@ def test_a_marker_that_is_cited_or_declined_is_no_score(reply, expected):
 
 def test_a_judge_that_declines_to_choose_gives_no_verdict():
     assert read_choice("I cannot choose between [[A]] and [[B]] here.", Context()) is None
+    assert read_choice("Since I cannot choose between them, it is a tie: [[C]]", Context()) == "tie"
+    assert read_choice("I cannot pick a winner: [[C]]", Context()) == "tie"
 
 
 def test_fastchats_reading_takes_the_first_score_and_prefers_a():

@@ -296,6 +296,7 @@ def test_hidden_tokens_are_billed_and_a_false_zero_is_no_bill(usage, cost):
         ("openai", {"max_completion_tokens": 100, "max_tokens": 8000}, 8000),
         ("openai", {"max_tokens": 100, "extra_body": {"max_new_tokens": 700}}, 700),
         ("openai", {"max_tokens": 100, "n_predict": -1}, 0),
+        ("openai", {"reasoning": {"max_tokens": 100}}, 0),
         ("anthropic", {"maxOutputTokens": 300}, 300),
     ],
 )

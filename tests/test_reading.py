@@ -18,10 +18,9 @@ import mtjudge
 from mtjudge.cli import app
 from mtjudge.store import connections, schema
 from mtjudge.store.connections import open_to_read, open_to_write
-from support import ROOT, cli, command, grade_row
+from support import RELEASE, cli, command, grade_row
 from viewing import serving
 
-RELEASE = ROOT / "tests/releases/format_1"
 ARCHIVE = Path("archive/kept.duckdb")
 HEADER, BLOCK = 3 * 4096, 2**18
 READING = [

@@ -64,7 +64,9 @@ def test_harmonys_other_channels_and_its_last_token_are_no_part_of_the_answer():
         'Split it on "</think>" first.',
         "Such models write:\n```\nsome steps\n</think>\n```\nStrip all that.",
         "Like so:\n~~~xml\n</thought>\n~~~\nDone.",
-        "1. Use this:\n   ```python\n   END = '''\n   [/THINK]\n   '''",
+        "1. Use this:\n   ```python\n   END = '''\n   [/THINK]\n   '''\n   ```",
+        "Mistral uses [THINK] and [/THINK]; DeepSeek uses others.",
+        "Here is some XML <thought> I am hungry.</thought>\nDone.",
         "The log ends in:\n\n    </think>\n\nand nothing more.",
         "Call `text.partition(</think>)[2]` for that.",
         "The entry:\n<thought>Tea?</thought>\nis valid XML.",
@@ -80,6 +82,17 @@ def test_an_answer_without_leading_reasoning_is_left_byte_for_byte(answer, is_wh
 @pytest.mark.parametrize("answer", ["Here is my thought process: add them.", "analysis\nIt rose."])
 def test_plain_words_are_reasoning_only_if_they_are_closed_or_cut_off(answer):
     assert split_reasoning(answer).text == answer
+
+
+@pytest.mark.parametrize(
+    "thought", ["Plan:\n- add\n    - maybe 5", "> 2+2, 5?", "The answer: ", "```py\nprint(5)\n"]
+)
+def test_untidy_reasoning_still_ends_at_its_closing_marker(thought):
+    assert split_reasoning(f"{thought}</think> 4").text == "4"
+
+
+def test_a_fence_that_was_cut_off_still_holds_code():
+    assert split_reasoning("So:\n```\n</think>\nand", is_whole=False).reasoning is None
 
 
 MARKERS = [marker.strip() for form in FORMS for marker in form]

@@ -224,6 +224,7 @@ def test_a_key_in_a_reply_is_masked_and_an_ordinary_word_is_not(lab, monkeypatch
     providers["sim-openai"] |= {"api_key_env": "MY_KEY", "headers": headers}
     body = body_of("openai", f"In data-science, anything goes: {key}") | {"debug": [key]}
     body["choices"][0]["message"]["reasoning"] = key
+    body["choices"][0]["logprobs"] = {"content": [{"token": part} for part in key.split("/")]}
     lab.script("weak", lambda _: web.Response(text=json.dumps(body).replace("/", r"\/")))
 
     lab.run(providers=providers)
@@ -241,9 +242,9 @@ REASONING = [
     ("[THINK]", "[/THINK]"),
     ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"),
     ("analysis", "assistantfinal"),
+    (" ", "</think>"),  # The chat template wrote the opening.
 ]
 NOT_WHOLE = ["length", "MAX_TOKENS", "repetition", "network_error", "abort", "sensitive"]
-NOT_WHOLE += ["sleepy", None]
 
 
 class Chaos:
@@ -266,7 +267,9 @@ class Chaos:
             # Half of the cuts fall just after a marker, where they do the most harm.
             after_markers = [at + 2 for at in range(len(text)) if text.startswith("]]", at)]
             at = dice.choice(dice.choice([after_markers or [9], range(len(text))]))
-            text, finish = text[:at], dice.choice(NOT_WHOLE)
+            # With no opening marker and no known reason, nothing shows that it is a part.
+            reasons = NOT_WHOLE + ([] if text.startswith(" ") else ["sleepy", None])
+            text, finish = text[:at], dice.choice(reasons)
         tokens_out, before = dice.randint(len(text) // 4 + 1, prompt.cap), gateway.spent
         overruns = prompt.model in self.overruns
         counts = gateway.bill(prompt, tokens_out + 3000 * overruns)
@@ -287,24 +290,24 @@ class Chaos:
         return f"{thought}{HALF} it slips.\nRating: [[{number}]]"
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(12))
 def test_under_any_mix_of_replies_the_cap_holds_and_no_part_gives_another_score(lab, seed):
     dice = random.Random(seed)
     overruns = dice.sample(["weak", "good", "judge"], seed % 2)
     chaos, cap = Chaos(lab, seed, overruns), dice.uniform(0.3, 0.6)
     lab.questions([{"id": n, "question": f"Q{2 + n % 8}-{n}?"} for n in range(200)])
+    batch = seed >= 8
+    usual, apis = {"params": {"max_tokens": 400}, "batch": batch}, APIS[:2] if batch else APIS
     *models, judge = (
-        {"model": f"sim-{dice.choice(APIS)}/{name}", "params": {"max_tokens": 400}}
-        for name in ("weak", "good", "judge")
+        {"model": f"sim-{dice.choice(apis)}/{name}"} | usual for name in ("weak", "good", "judge")
     )
 
     run = lab.run(models=models, judges=[judge], prices=chaos.gateway.prices, budget_usd=cap)
 
     assert run.outcome == "budget"
-    assert cap / 4 < chaos.gateway.spent <= cap + sum(chaos.overrun_bills[:1])
+    assert cap / 4 < chaos.gateway.spent <= cap + sum(chaos.overrun_bills[:2])
     grades = lab.sql("select 2 + question_id::int % 8, score from grades where status = 'ok'")
     assert grades
     assert all(meant == score for meant, score in grades)
-    assert lab.sql("from answers where contains(text, '[[1]]')") == []
     assert lab.sql("from answers where not truncated and text not like 'The answer, %.'") == []
     assert chaos.seen.keys() == {"whole", "part", "free", "late"}

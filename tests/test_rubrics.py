@@ -39,6 +39,9 @@ def judge(name="judge", **keys):
         ("**1** = PASS\n**0** = FAIL", (0, 1)),
         ("1 if it is right, 0 if it is wrong", (0, 1)),
         ("Check:\n1 - tone\n2 - length\nScore 1-10.", (1, 10)),
+        ("1 - Poor\n2 - Fair\n3 - Good\n4 - Very good\n5 - Excellent", (1, 5)),
+        ("1. Poor\n2. Fair\n3. Good\n4. Very good\n5. Excellent", (1, 5)),
+        ("Poor (1), fair (2), good (3)", (1, 3)),
     ],
 )
 def test_the_scale_is_read_from_the_rubric(text, scale):
@@ -58,6 +61,7 @@ def test_the_scale_is_read_from_the_rubric(text, scale):
         "It must give the hours, 9:00 to 17:30.",
         "It must say that 1 + 1 = 2 and 2 + 2 = 4.",
         "Does it give a clear yes or no?",
+        "The reply should say yes or no to the customer.",
         "It should start with a one-line summary, and give one or two short examples.",
     ],
 )
@@ -80,6 +84,10 @@ def test_stray_numbers_and_words_leave_the_usual_scale(text):
         ("按1到5分打分", "1到5"),
         ("Rate whether it covers steps 1 to 3.", "1 to 3"),
         ("Check:\n1: tone\n2: length", "2: length"),
+        ("Give 5 to a perfect reply and 1 to nonsense.", "Give 5 to"),
+        ("Rate how well it suits children aged 1 to 5.", "1 to 5"),
+        ("Rate the function, which should return a value between 0 and 1.", "0 and 1"),
+        ("The code should return 0 if it is empty, and 100 if it is full.", "0 if"),
         ("Award 1 for tone, 3 for accuracy.", "3 for accuracy"),
         ("Rate tone 1-5 and accuracy 1-10.", "1-10"),
         ("Rate it from 1 to 10. Give 0 if it is unsafe.", "0 if"),

@@ -393,3 +393,8 @@ def test_a_stem_keeps_the_dots_of_a_version(name):
 def test_the_binary_formats_libraries_load_only_when_needed():
     code = "import sys, mtjudge.benches; print({'openpyxl', 'pyarrow'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_byte_order_mark_means_utf_8_whatever_follows():
+    Path("t.csv").write_bytes(b"\xef\xbb\xbfid,x\n1,caf\xe9 cr\xe8me\n")
+    assert refusal("t.csv").startswith("t.csv:2: the text is not UTF-8")

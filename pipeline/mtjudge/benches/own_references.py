@@ -10,7 +10,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from mtjudge.benches.columns import Column, column_named
 from mtjudge.benches.questions import read_table
 from mtjudge.errors import InputError
 from mtjudge.tables import stem
@@ -46,8 +45,8 @@ def is_its_log(answers: Path, bench_name: str, bench_path: Path) -> bool:
     if not is_bench_file(answers, bench_name, bench_path):
         return False
     with suppress(InputError):  # It may be gone since it was imported.
-        names = read_table(answers)[1].names
-        return "messages" in names and Column("reference", 0) not in map(column_named, names)
+        rows, layout = read_table(answers)
+        return any("messages" in row and not layout.filled(row, "reference") for _, row in rows)
     return True
 
 

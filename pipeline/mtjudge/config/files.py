@@ -1,5 +1,6 @@
 """Users' text files, in whatever encoding their editor chose."""
 
+import codecs
 import io
 import logging
 import re
@@ -62,7 +63,7 @@ def encoding_of(data: bytes, path: Path) -> str:
     if b"\0" in data[:2]:
         # Almost any bytes pass for Chinese in UTF-16, so it needs a mark or this zero byte.
         possible = ["utf_32", "utf_16_le" if data[0] else "utf_16_be"]
-    elif _is_mostly_utf_8(data):
+    elif data.startswith(codecs.BOM_UTF8) or _is_mostly_utf_8(data):
         return "utf-8-sig"
     else:
         possible = ["utf_32", "utf_16", _WESTERN]

@@ -78,7 +78,9 @@ class Engine:
             prefixes = Prefixes(shortest_cached(endpoint), job.questions)
             known = history.adaptations.get(id_, {}), history.served_models.get(id_, [])
             share = purse.budget / len(endpoints)
-            self._worst_cases[id_] = WorstCase(endpoint, share, partial(monitor.overran, caller))
+            self._worst_cases[id_] = WorstCase(
+                endpoint, job.usual_params(id_), share, partial(monitor.overran, caller)
+            )
             account = Account(purse, self._worst_cases[id_])
             lanes[id_] = Lane(caller, gate, self._pool, ledger, monitor, account, prefixes, *known)
             if (earlier := history.batches.get(id_, [])) or caller.spec.batch:
@@ -133,9 +135,9 @@ class Engine:
     async def _recall_bills(self) -> None:
         """What earlier runs were billed tells whether each model keeps to its output cap."""
         if self._purse.is_capped:
-            read = partial(Reader.longest_outputs, caller_ids=list(self._worst_cases))
-            for id_, replies, longest in await self._ledger.read(read):
-                self._worst_cases[id_].recall(replies, longest)
+            read = partial(Reader.largest_bills, caller_ids=list(self._worst_cases))
+            for id_, *largest in await self._ledger.read(read):
+                self._worst_cases[id_].recall(*largest)
 
     async def _take_notes(self, ending: Ending | None) -> None:
         """For `status` and `plan`."""

@@ -28,8 +28,6 @@ from mtjudge.store.records import BatchRecord, Sent
 
 MOST_BATCHES_FOR_A_CALL = 6
 _AT_ONCE = 1000
-# A batch does not keep its prompts. A count this many times below our guess is not believed.
-_ROUGHNESS = 4
 
 
 class Courier:
@@ -44,6 +42,7 @@ class Courier:
         self._waiting: dict[str, list[Task]] = {}
         self._tries: Counter[str] = Counter()
         self._costly_tries: Counter[str] = Counter()
+        self._has_said_why_few = False
         for record in parcels.open.values():  # From earlier runs. They count against this budget.
             self._waiting |= {call_id: [] for call_id in record.calls}
             self._purse.hold(record.worst_usd, regardless=True)
@@ -66,6 +65,12 @@ class Courier:
             return _AT_ONCE
         # Failures widen it, or else a model that refuses everything would take a day for two.
         most = self._worst_case.calls_at_once(batched=True) + len(self.failures)
+        if len(self._waiting) + 1 > most and not self._has_said_why_few:
+            self._has_said_why_few = True
+            self._monitor.notice(
+                f"{self._lane.caller.name}: under a budget, its batches stay small until its bills "
+                "have shown that it keeps to its output cap."
+            )
         return 0 if self._outbox.is_full else int(max(0, min(_AT_ONCE, most - len(self._waiting))))
 
     def carries(self, call: Call) -> bool:
@@ -132,13 +137,9 @@ class Courier:
         for call_id, cause in unanswered.items():
             self._ledger.note_unanswered(call_id, record.caller_id, cause)
         if self._purse.is_capped:
-            worst, in_doubt = record.worst_usd, bool(unanswered)
-            in_doubt |= any(
-                (reply.usage.input_tokens or 0) < record.calls[call_id].rough_tokens / _ROUGHNESS
-                for call_id, reply in billed.items()
-            )
-            spent = self._worst_case.charge_batch(billed.values(), worst, in_doubt)
-            self._purse.release(worst, spent)
+            sent = [(reply, record.calls[call_id]) for call_id, reply in billed.items()]
+            spent = self._worst_case.charge_batch(sent, record.worst_usd, bool(unanswered))
+            self._purse.release(record.worst_usd, spent)
         self._outbox.went_through(len(billed))
 
     def _failed(self, call_id: str, failure: Failure, record: BatchRecord) -> None:

@@ -13,13 +13,14 @@ from mtjudge.config.definitions import (
     digest,
 )
 from mtjudge.config.endpoints import Endpoint
-from mtjudge.config.schema import CallerSpec
+from mtjudge.config.schema import CallerSpec, Params
 from mtjudge.config.versions import Version
 from mtjudge.engine.graph import Task
 from mtjudge.engine.preflight import CheckedSweep
 from mtjudge.judging.lineups import Lineups
 from mtjudge.judging.reading import Reading, read_answer, read_judgment
 from mtjudge.judging.requests import Request, answer_request, call_id, judge_request
+from mtjudge.providers.parameters import layered
 from mtjudge.providers.values import Reply
 from mtjudge.store.records import Use
 
@@ -82,6 +83,12 @@ class Job:
     @property
     def questions(self) -> Mapping[int, Question]:
         return self.sweep.questions
+
+    def usual_params(self, caller: int) -> Params:
+        """Those of each of its calls, but for the temperature."""
+        own, bench = self.callers[caller].version.definition, self.bench.definition.defaults
+        usual = bench.judge_params if isinstance(own, JudgeDefinition) else bench.answer_params
+        return layered(usual, own.defaults, own.params)
 
     def needs_answer_to(self, task: Task) -> int:
         """The last of its models' own turns that a task shows; 0 for none."""

@@ -149,10 +149,7 @@ class Lane(Standing):
         billed = outcome if isinstance(outcome, Reply) else outcome.billed
         may_be_billed = isinstance(outcome, Reply) or outcome.may_be_billed(seconds)
         if self._account.purse.is_capped:
-            cost = worst if may_be_billed else 0
-            if billed:
-                cost = self._account.worst_case.charge(billed, call.request.messages, params, worst)
-            self._account.settle(worst, cost)
+            self._account.charge(outcome, seconds, call.request.messages, params, worst)
         self._monitor.endpoint(self.caller, self._gate, outcome)
         self.changed.set()
         if billed:
@@ -224,7 +221,7 @@ class Lane(Standing):
             and len(set(self._rejected)) >= QUESTIONS_THAT_PROVE
         )
         stays_down = self._gate.health.is_hopeless(failure, asyncio.get_running_loop().time())
-        if failure.action == "stop" or rejects_all or stays_down:
+        if failure.action == "stop" or rejects_all or stays_down or self._account.is_wasting:
             self.stop(failure)
 
 

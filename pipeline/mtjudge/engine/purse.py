@@ -6,8 +6,9 @@ from collections.abc import Callable
 from functools import partial
 
 from mtjudge.config.schema import Params
+from mtjudge.engine.retries import MOST_ATTEMPTS
 from mtjudge.engine.worst_case import WorstCase
-from mtjudge.providers.values import Messages
+from mtjudge.providers.values import Failure, Messages, Reply
 
 
 class Purse:
@@ -66,6 +67,7 @@ class Account:
     def __init__(self, purse: Purse, worst_case: WorstCase) -> None:
         self.purse, self.worst_case = purse, worst_case
         self._reservations = 0
+        self._in_vain: list[float] = []
         self._queue, self._ended = asyncio.Lock(), asyncio.Event()
 
     async def reserve(self, messages: Messages, params: Params) -> float | None:
@@ -82,6 +84,31 @@ class Account:
     def settle(self, worst: float, cost: float) -> None:
         self.purse.settle(worst, cost)
         self._end_one()
+
+    def charge(
+        self,
+        outcome: Reply | Failure,
+        seconds: float,
+        messages: Messages,
+        params: Params,
+        worst: float,
+    ) -> None:
+        """Settle an attempt that was sent."""
+        if billed := outcome if isinstance(outcome, Reply) else outcome.billed:
+            cost = self.worst_case.charge(billed, messages, params, worst)
+        else:
+            cost = worst if isinstance(outcome, Failure) and outcome.may_be_billed(seconds) else 0
+        if isinstance(outcome, Reply):
+            self._in_vain.clear()
+        elif cost:
+            self._in_vain.append(cost)
+        self.settle(worst, cost)
+
+    @property
+    def is_wasting(self) -> bool:
+        """Whether failures in a row have taken so much that the other models would go short."""
+        is_a_habit = len(self._in_vain) >= MOST_ATTEMPTS["costly"]
+        return is_a_habit and sum(self._in_vain) > self.worst_case.share_usd / 2
 
     def _end_one(self) -> None:
         self._reservations -= 1

@@ -33,7 +33,9 @@ def check_scale(file: ResultFile, stated: Scale | None) -> None:
         scores = [score for item in items for score in item.scores]
         off = [item.line for item in items for score in item.scores if not low <= score <= high]
         asked = None if stated else _asked_for(items)
-        if off and (len(off) * 2 > len(scores) if stated else asked or _are_not_slips(scores)):
+        is_known = stated is not None or asked == USUAL_SCALE
+        asked = None if is_known else asked
+        if off and (len(off) * 2 > len(scores) if is_known else asked or _are_not_slips(scores)):
             ends = asked or _holding(scores)
             raise InputError(
                 f"{file.path}:{off[0]}: the scores run from {min(scores):g} to {max(scores):g}, "
@@ -41,7 +43,7 @@ def check_scale(file: ResultFile, stated: Scale | None) -> None:
                 f"to {high:g}. Give their scale, as in --scale {ends[0]:g}-{ends[1]:g}."
                 + ("" if stated else f" If those are only slips, give --scale {low:g}-{high:g}.")
             )
-        if asked or (not stated and len(scores) >= _ENOUGH_TO_TELL and max(scores) <= high / 2):
+        if asked or (not is_known and len(scores) >= _ENOUGH_TO_TELL and max(scores) <= high / 2):
             sign = "the prompt asks for {:g} to {:g}".format(*asked) if asked else "none is above 5"
             cause = f"the scores are taken as 1 to 10, but {sign}; for another range, use --scale"
             file.notes[Note("doubtful_scale", "kept", cause)] += [item.line for item in items]
@@ -51,16 +53,18 @@ def _are_not_slips(scores: list[float]) -> bool:
     """A judge that is asked for 1 to 10 may give a 0 now and then, but it gives high scores too."""
     low, high = USUAL_SCALE
     above, below = sum(score > high for score in scores), sum(score < low for score in scores)
-    is_many = above + below >= len(scores) / 3 or above >= 2 + len(scores) / 20
+    # One published file of MT-Bench grades has a zero in every ninth row.
+    is_many = above + below >= min(len(scores) / 3, 2 + len(scores) / 7)
+    is_many = is_many or above >= 2 + len(scores) / 20
     return is_many or max(scores) <= high / 2
 
 
 def _asked_for(items: list[Item]) -> Scale | None:
-    """Another scale, if most prompts name it. FastChat's name theirs only in the first turn."""
+    """The scale that most prompts name. FastChat's name theirs only in the first turn."""
     prompts = [e.prompt for item in items for e in item.entries if e.prompt and e.turn == 1]
     found = filter(None, map(_ASKED.search, prompts))
     for scale, count in Counter((float(f[1]), float(f[2])) for f in found).most_common(1):
-        if count * 2 > len(prompts) and scale != USUAL_SCALE:
+        if count * 2 > len(prompts):
             return scale
     return None
 

@@ -22,6 +22,8 @@ class Context(NamedTuple):
     answers: Sequence[str] = ()
     prompt: str = ""
     cut_off: bool = False
+    """Whether the reply may be."""
+    surely_cut_off: bool = False
 
 
 class Verdict(NamedTuple):
@@ -43,16 +45,17 @@ _LONGEST_SENTENCE = 200
 _ECHO_CHARACTERS = 24
 
 _INVISIBLE = re.compile(r"[\u00ad\u200b-\u200f\u2060\ufeff]")
-# Chinese and Japanese text has brackets of its own, which NFKC leaves alone.
-_OPENING, _CLOSING = re.compile("[【〖〔⟦]"), re.compile("[】〗〕⟧]")  # noqa: RUF001
 _LABEL = (
     r"(?:(?:(?:my|final|overall) ){0,2}(?:rating|score|verdict)"
-    r"|(?:最終|最终|総合)?(?:評価|評点|判定|评分|評分|평가|평점))"
+    r"|(?:最終|最终|総合)?(?:評価|評点|判定|点数|スコア|评分|評分|评价|得分|分数|평가|평점|점수))"
 )
 _NUMBER = r"-?\d{1,9}(?:[.,]\d{1,9})?(?: ?(?:/|out of) ?\d{1,9})?"
 _LETTERS = r"[ab] ?[<=>]{1,2} ?[ab]|[abc]"
 _FLAGS = re.IGNORECASE | re.MULTILINE
 
+# Chinese and Japanese have brackets of their own, which also mark citations.
+_LENTICULAR = re.compile("(【【?)([^【】]{0,60})(】】?)")
+_LEADS_TO_A_VALUE = re.compile(rf"(?:^|{_LABEL}[ *_]*[:は为是]?)[\s*_]*\Z", _FLAGS)
 # [[8]]
 _DOUBLE = re.compile(r"\[\[([^\[\]]{0,60})\]\]")
 # Rating: 8    **Verdict:** B    [Rating: 8]    Score: [8]    but not "Score: 3 facts are wrong"
@@ -92,7 +95,7 @@ _DECLINES = re.compile(
     r"\b(?:i|i'm|i am|we|it is|it's) (?:\w+ )?(?:cannot|can ?not|can't|won't|will not|do not|don't"
     r"|(?:unable|not able|impossible|not possible|decline|refuse) to) (?:\w+ ){0,2}"
     r"(?:give|provide|assign|offer|output|award|rate|score|grade|choose|pick|select|decide)"
-    r"(?:(?!\b(?:so|but|therefore|thus|hence|instead|than)\b)[^;\n])*\Z",
+    r"(?:\]\W{0,3}(?:and|or)?|(?!\b(?:and|so|but|therefore|thus|hence|instead|than)\b)[^,:;])*+\Z",
     re.IGNORECASE,
 )
 _DECLINED = re.compile(r"[\"'*) ]*(?:cannot|can't|is not|isn't|does not apply|would not)\b")
@@ -101,6 +104,12 @@ _AS_AN_EXAMPLE = re.compile(
     r"(?:\b(?:such as|(?:rating|score|grade|verdict|something)s? like|e\.g\."
     r"|for (?:example|instance)|comme|como|wie|z\. ?B\.|например)|例如|比如|例えば)"
     r"[\W_]*(?:\w+: ?)?\Z",
+    re.IGNORECASE,
+)
+# An apology or a refusal, and then the format that was asked for
+_CITES_THE_FORMAT = re.compile(
+    r"\b(?:sorry|i (?:cannot|can't|am unable)|i'm unable|no (?:rating|score|verdict))\b"
+    r".*\b(?:format|like)[\W_]*(?:\w+: ?)?\Z",
     re.IGNORECASE,
 )
 
@@ -158,7 +167,7 @@ def _last_marker(reply: str, context: Context, numeric: bool) -> Marker | None:
         or _last_own(_loose(_LABELLED, text, numeric), context)
         or _last_own(_loose(_SINGLE, text, numeric), context)
     )
-    return None if marker and context.cut_off and _may_be_a_draft(marker) else marker
+    return None if marker and context.cut_off and _may_be_a_draft(marker, context) else marker
 
 
 def _loose(pattern: re.Pattern[str], text: str, numeric: bool, start: int = 0) -> list[Marker]:
@@ -169,12 +178,14 @@ def _loose(pattern: re.Pattern[str], text: str, numeric: bool, start: int = 0) -
 
 def _last_own(markers: list[Marker], context: Context) -> Marker | None:
     in_answers: dict[re.Pattern[str], set[str]] = {}
+    has_declined = False
     for marker in sorted(markers, key=lambda marker: -marker.end()):
         if _echoes(marker, context.prompt):
             continue
         if _stands_as_conclusion(marker):
             return marker
-        if _is_only_mentioned(marker, context.prompt):
+        # Before a marker that the judge declines, only a conclusion is more than a draft.
+        if has_declined := has_declined or _is_only_mentioned(marker, context.prompt):
             continue
         if marker.re not in in_answers:
             found = (m for answer in context.answers for m in marker.re.finditer(_plain(answer)))
@@ -187,8 +198,17 @@ def _last_own(markers: list[Marker], context: Context) -> Marker | None:
 def _plain(text: str) -> str:
     if not text.isascii():
         text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
-        text = _CLOSING.sub("]", _OPENING.sub("[", text))
+        text = _LENTICULAR.sub(_in_square_brackets, text)
     return text.replace("\\[", "[").replace("\\]", "]").replace("\r", "")
+
+
+def _in_square_brackets(found: re.Match[str]) -> str:
+    opening, inside, closing = found.groups()
+    is_double = len(opening) == 2 or inside.startswith("[")
+    start = found.start()
+    if is_double or _LEADS_TO_A_VALUE.search(found.string, max(0, start - 30), start):
+        return "[" * len(opening) + inside + "]" * len(closing)
+    return found[0]
 
 
 def _value(marker: Marker) -> str:
@@ -222,12 +242,18 @@ def _is_only_mentioned(marker: Marker, prompt: str) -> bool:
     sentence = _sentence_before(marker)
     if _DECLINES.search(sentence) or _DECLINED.match(marker.string, marker.end()):
         return True
-    return marker[0] in prompt and bool(_AS_AN_EXAMPLE.search(sentence))
+    return marker[0] in prompt and bool(
+        _AS_AN_EXAMPLE.search(sentence) or _CITES_THE_FORMAT.search(_text_before(marker))
+    )
+
+
+def _text_before(marker: Marker) -> str:
+    start = marker.start()
+    return marker.string[max(0, start - _LONGEST_SENTENCE) : start].replace("\u2019", "'")
 
 
 def _sentence_before(marker: Marker) -> str:
-    before = marker.string[max(0, marker.start() - _LONGEST_SENTENCE) : marker.start()]
-    return re.split(r"(?<!\.\w)[.!?] |\n|\u3002", before.replace("\u2019", "'"))[-1]
+    return re.split(r"(?<!\.\w)[.!?] |\n|\u3002", _text_before(marker))[-1]
 
 
 def _stands_as_conclusion(marker: Marker) -> bool:
@@ -244,13 +270,14 @@ def _stands_as_conclusion(marker: Marker) -> bool:
     return not quoted and bool(_INTRODUCTION.fullmatch(sentence))
 
 
-def _may_be_a_draft(marker: Marker) -> bool:
-    """In a reply that was cut off, only a conclusion that opens or ends it is taken as meant."""
+def _may_be_a_draft(marker: Marker, context: Context) -> bool:
+    """A conclusion counts if it opens the reply, or if it ends one that may well be whole."""
     text, after = marker.string, marker.string[marker.end() :]
     if not after and not marker[0].endswith("]"):  # "Rating: 1" may be the start of 10.
         return True
-    opens = _INTRODUCTION.fullmatch(text, 0, min(marker.start(), _LONGEST_SENTENCE))
+    goes_on = re.match(r"\]*,? [a-z]", after)  # As in "[[3]] might be right, but".
+    opens = not goes_on and _INTRODUCTION.fullmatch(text, 0, min(marker.start(), _LONGEST_SENTENCE))
     ends = re.fullmatch(r"[\s\]*_.`\"\u3002]*|/\d+\s+", after) and (
         _stands_as_conclusion(marker) or _ANNOUNCES.search(_sentence_before(marker))
     )
-    return not (opens or ends)
+    return not (opens or (ends and not context.surely_cut_off))

@@ -47,7 +47,8 @@ def read_judgment(
     if reply.ending == "refused":
         return Reading("unparsed", "no_verdict", "the judge refused")
     answers = [answer for conversation in shown for answer in conversation]
-    context = Context(answers, "\n".join(text for _, text in prompt), reply.may_be_cut_off)
+    asked = "\n".join(text for _, text in prompt)
+    context = Context(answers, asked, reply.may_be_cut_off, reply.ending == "cut_off")
     if len(shown) == 2:
         if verdict := read_verdict(reply.content, context, parser):
             return Reading("ok", choice=verdict.choice, weight=verdict.weight)

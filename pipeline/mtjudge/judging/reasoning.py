@@ -58,12 +58,14 @@ _FIRST_WORDS = re.compile(r"\s*+(?:(?:assistant)?analysis|Here is my thought)")
 
 _NOT_SPACE = re.compile(r"\S")
 _CODE = re.compile(
-    r"^ {0,8}(?P<fence>`{3,}+(?=[^`\n]*$)|~{3,}+)(?s:.*?)(?:^ {0,8}(?P=fence)[`~]*[ \t\r]*$|\Z)"
-    r"|^(?: {4}|\t|>).*|(?<!`)`++[^`\n]*+`+",
+    r"^ {0,8}(?P<fence>`{3,}+(?=[^`\n]*$)|~{3,}+)(?s:.*?)"
+    r"(?:^ {0,8}(?P=fence)[`~]*[ \t\r]*$|(?P<unclosed>\Z))"
+    r"|(?<=\n\n)(?: {4}|\t).*|(?<!`)`++[^`\n]*+`+",
     re.MULTILINE,
 )
 # What surrounds a marker that is spoken of, with \0 in the marker's place.
-_SPOKEN_OF = re.compile(r"""[`"'\u201c]\0(?:[`"'\u201d]|\\n|[.,])|[\w:] \0[ .,)]|\(\0\)""")
+_QUOTED = re.compile(r"""[`"'\u201c]\0(?:[`"'\u201d]|\\n|[.,])|\(\0\)""")
+_AMONG_WORDS = re.compile(r"\w \0[ .,;:!?)]")
 # What follows the word where an answer merely begins with "analysis".
 _SENTENCE_GOES_ON = re.compile(r"(?<=analysis)(?: [a-z=]|[^\w\s]|_)")
 
@@ -79,7 +81,9 @@ def split_reasoning(content: str, is_whole: bool = True) -> Split:
     if not _may_hold_reasoning(content):
         return Split(content)
     thoughts, start = [], 0
-    first = None if _opening(content, 0, is_whole) else next(_markers(content), None)
+    # After an opening among words, the closing marker is part of the same remark.
+    markers = (m for m in _markers(content, is_whole) if not _is_an_end(m) or not _is_named(m))
+    first = None if _opening(content, 0, is_whole) else next(markers, None)
     if first and _is_an_end(first):
         thoughts, start = [content[: first.start()]], first.end()
     while opened := _opening(content, start, is_whole):
@@ -99,7 +103,7 @@ def without_reasoning(content: str, is_whole: bool = True) -> str:
         return content
     text = split_reasoning(content, is_whole).text
     kept, start, thinking = [], 0, False
-    for marker in _markers(text):
+    for marker in (m for m in _markers(text, is_whole) if not _is_named(m)):
         if not thinking:
             kept.append(text[start : marker.start()])
         start, thinking = marker.end(), not _is_an_end(marker)
@@ -124,14 +128,15 @@ def _opening(content: str, at: int, is_whole: bool) -> tuple[int, re.Match[str] 
     return None
 
 
-def _markers(text: str) -> Iterator[re.Match[str]]:
-    """Those that are in use, and neither stand in code nor are spoken of."""
-    spans = _CODE.finditer(text)
+def _markers(text: str, is_whole: bool) -> Iterator[re.Match[str]]:
+    """Those that stand neither in code nor in quotation marks."""
+    # Reasoning often leaves a fence open. An answer does so only where it was cut off.
+    spans = (span for span in _CODE.finditer(text) if span["unclosed"] is None or not is_whole)
     code: re.Match[str] | None = None
     for marker in _MARKER.finditer(text):
         if not code or code.end() <= marker.start():
             code = next((span for span in spans if span.end() > marker.start()), None)
-        if not (code and code.start() <= marker.start()) and not _is_spoken_of(marker):
+        if not (code and code.start() <= marker.start()) and not _QUOTED.search(_around(marker)):
             yield marker
 
 
@@ -145,7 +150,11 @@ def _is_in_backticks(marker: re.Match[str]) -> bool:
     )
 
 
-def _is_spoken_of(marker: re.Match[str]) -> bool:
-    """Between quotation marks, or between words as in "a </think> tag"."""
+def _is_named(marker: re.Match[str]) -> bool:
+    """As in "a </think> tag"."""
+    return bool(_AMONG_WORDS.search(_around(marker)))
+
+
+def _around(marker: re.Match[str]) -> str:
     text, start, end = marker.string, marker.start(), marker.end()
-    return bool(_SPOKEN_OF.search(f"{text[max(0, start - 2) : start]}\0{text[end : end + 2]}"))
+    return f"{text[max(0, start - 2) : start]}\0{text[end : end + 2]}"

@@ -19,6 +19,9 @@ _RANGE = rf"{_START}{_N}(?: \([^()]*\))? ?(?:[-\u2013\u2014]|\.\.|to|and|through
 _NO_UNIT = r"(?![ -]?(?!points|stars|marks)[a-z]{2,}[^s\W]s\b)"
 _ENDS = r"(?! ?(?!where|with|for|by|on|based|according|points|stars|scale|and|how|in\b)[a-z%])"
 _SCORE = r"\b(?:scale|scores?|rate|rating|grade|marks?)\b"
+# What follows such a word describes the reply, as in "Rate whether it should return 0 to 1".
+_CLAUSE = r"\b(?:should|must|returns?)\b"
+_QUALITY = r"(?:very )?(?:poor|bad|terrible|awful|fair|good|great|excellent|perfect|outstanding)\b"
 _BAND = rf"{_START}({_DIGITS})(?: ?[-\u2013] ?(\d+))?\*{{0,2}}"
 _IF = r" (?:if|when|means)\b"
 _BULLET = r"^[^\w\n]{0,8}?"
@@ -30,18 +33,22 @@ def _pattern(*forms: str) -> re.Pattern[str]:
 
 # "Score it from 1 (rude) to 5", "Politeness (1-5)", "a 1-5 scale"; not "Rate steps 1 to 3".
 _STATED = _pattern(
-    rf"(?:{_SCORE}(?:[^.\d]{{0,80}}?(?<!\w\w[^s]s ))|(?<!\w\w[^s]s )[(,:] ?(?:from )?|^)"
-    rf"{_RANGE}{_ENDS}",
+    rf"(?:{_SCORE}(?:(?!{_CLAUSE})[^.\d]){{0,80}}?(?<!\w\w[^s]s )(?<!aged )"
+    rf"|(?<!\w\w[^s]s )[(,:] ?(?:from )?|^){_RANGE}{_ENDS}",
     rf"{_RANGE} (?:(?:point )?scale|stars)",
 )
 # "5 = warm", "7-9: sound", "give 0 if it is wrong"; not "Step 2: check".
 _LEVEL = _pattern(
     rf"{_BAND} ?=(?! ?\d)",
-    rf"(?:{_BULLET}|[,;.:(] +|\b(?:score|give|return|and|or) ){_BAND}"
+    rf"(?:{_BULLET}|[,;.:(] +|\b(?:score|give|(?<!should )(?<!must )return|and|or) ){_BAND}"
     rf"(?: ?:(?!\d)| [-\u2013] \D|{_IF})",
+    rf"{_BULLET}{_BAND}[.)] {_QUALITY}",
+    rf"{_QUALITY} \(({_DIGITS})\)",
 )
 _MAYBE_LEVEL = _pattern(
-    _LEVEL.pattern, rf"{_BAND}(?: points?)?(?:{_IF}| is\b| for\b(?! each| every))"
+    _LEVEL.pattern,
+    rf"{_BAND}(?: points?)?(?:{_IF}| is\b| for\b(?! each| every))",
+    rf"\b(?:give|award|and) (?:an? )?{_BAND} to (?!{_N})",
 )
 # The word between the ends may be of any language, as in "de 1 à 5".
 _MAYBE_RANGE = _pattern(
@@ -64,7 +71,8 @@ _NO_NUMBER = re.compile(
     r"\b(?:PASS|FAIL|YES)\b"
     r"|\bA ?(?:[-\u2013]|to|through) ?[D-F]\b|\bA(?:, |/)B(?:, |/)C\b|\bF ?[=:]"
     r"|(?i:\bletter grade|\bpass(?:/|-| or )fail\b|\b(?:pass|yes|true)\W? if\b"
-    r"|(?:^|[,:?(.]|\b(?:answer|reply|respond|say|output|return|with|only))\W{0,3}"
+    r"|(?:^|[,:?(.]|(?<!should )(?<!must )"
+    r"\b(?:answer|reply|respond|say|output|return|with|only))\W{0,3}"
     r"(?:yes|true)\W?(?:/| or )\W?(?:no|false)\b)",
     re.MULTILINE,
 )
@@ -76,7 +84,7 @@ def scale_in(text: str) -> Scale | None:
     levels = [n for ends in _levels(_LEVEL, text).values() for n in ends]
     # "1: tone", "2: length" may be a checklist.
     only_counts = levels == [*range(1, len(levels) + 1)] and not re.search(
-        rf"(?i)\d\W{{0,3}}=|\d{_IF}|score \d", text
+        rf"(?i)\d\W{{0,3}}=|\d{_IF}|score \d|\d\W+{_QUALITY}|{_QUALITY} \(\d", text
     )
     ends = stated[0] if stated else [] if only_counts else sorted(levels)
     return (ends[0], ends[-1]) if ends and ends[0] in (0, 1) and ends[0] < ends[-1] else None

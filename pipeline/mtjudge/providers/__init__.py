@@ -79,12 +79,13 @@ def read_response(
 def _read_reply(endpoint: Endpoint, body: Json) -> Reply:
     reply, mask = _PROTOCOLS[endpoint.api].read(endpoint, body), endpoint.mask_keys
     texts = {"content": mask(reply.content), "reasoning": mask(reply.reasoning or "")}
+    held_a_key = (reply.content, reply.reasoning or "") != (*texts.values(),)
     return without_false_zeros(reply)._replace(
         content=texts["content"],
         reasoning=texts["reasoning"] or None,
         finish_reason=reply.finish_reason and mask(reply.finish_reason),
         served_model=reply.served_model and mask(reply.served_model),
-        body=mask(without_texts(body.value, texts)),
+        body=mask(without_texts(body.value, texts, with_tokens=not held_a_key)),
     )
 
 

@@ -12,8 +12,11 @@ _DEEPEST = 10
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
-def without_texts(body: object, texts: Mapping[str, str]) -> str:
-    """As JSON, with `{"$NAME": [start, end]}` for each stretch of the text of that name."""
+def without_texts(body: object, texts: Mapping[str, str], with_tokens: bool) -> str:
+    """As JSON, with `{"$NAME": [start, end]}` for each stretch of the text of that name.
+
+    Without `with_tokens`, log-probabilities are left out, since they spell out the text.
+    """
     reached = dict.fromkeys(texts, 0)
 
     def pointer(piece: str) -> object:
@@ -27,6 +30,9 @@ def without_texts(body: object, texts: Mapping[str, str]) -> str:
 
     def walk(value: object, depth: int) -> object:
         if isinstance(value, dict) and depth:
+            value = (
+                value if with_tokens else {k: v for k, v in value.items() if "logprobs" not in k}
+            )
             return value | {k: walk(v, depth - 1) for k, v in value.items() if k in _TOWARDS_TEXT}
         if isinstance(value, list) and depth:
             return [walk(item, depth - 1) for item in value]

@@ -56,7 +56,9 @@ def _with_every_cap(params: Params, cap: JsonValue) -> Params:
 
 def largest_cap(settings: Params) -> int:
     """Which of several caps a server heeds is not known. 0 where there is none, or one is -1."""
-    caps = [int(number) for name, number in numbers_in(settings) if plain_name(name) in _ANY_CAP]
+    # OpenRouter's `reasoning.max_tokens` limits only a part of the output.
+    numbers = numbers_in(settings | {"reasoning": None})
+    caps = [int(number) for name, number in numbers if plain_name(name) in _ANY_CAP]
     return max(caps) if caps and min(caps) >= 0 else 0
 
 

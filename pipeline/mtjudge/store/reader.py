@@ -172,13 +172,16 @@ class Reader:
                 found[call_id] = StoredReply(reply, attempt, run_id)
         return found
 
-    def longest_outputs(self, caller_ids: Sequence[int]) -> list[tuple[int, int, int]]:
-        """Each one's id, its replies under its own output cap, and the most tokens among them."""
+    def largest_bills(self, caller_ids: Sequence[int]) -> list[tuple[Any, ...]]:
+        """By id, of the replies under its usual cap: their number, the most output tokens, and
+        the highest cost that the provider reported."""
         rows = self.rows(
-            "select caller_id, count(*), max(output_tokens) from _store.replies"
+            "select caller_id, count(*), max(output_tokens),"
+            " max(cost_usd) filter (where price_source = 'provider') from _store.replies"
             " where caller_id in (select unnest($ids::int[])) and output_tokens > 0"
-            " and (adaptations ->> $raised) is null group by caller_id",
-            {"ids": caller_ids, "raised": RAISED_CAP},
+            " and not list_has_any(json_keys(coalesce(adaptations, '{}')), $caps)"
+            " group by caller_id",
+            {"ids": caller_ids, "caps": [RAISED_CAP, "max_tokens"]},
         )
         return list(rows)
 
