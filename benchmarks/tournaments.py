@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from mtjudge.analysis import bradley_terry
-from mtjudge.analysis.adaptive_board import Board, Floats, Ints
-from mtjudge.analysis.adaptive_rounds import Target, choose
+from mtjudge.planning.adaptive.round_size import Target, choose
+from mtjudge.planning.adaptive.state import Board, Floats, Ints
 
 Outcomes = Floats
 """A model's points by question, model and opponent. NaN where the judge gave none."""

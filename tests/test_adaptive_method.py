@@ -16,8 +16,8 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from benchmarks import tournaments
 from benchmarks.tournaments import adaptive, all_pairs, fit, simulated
 
-from mtjudge.analysis.adaptive import Tournament, matches_left, next_round
 from mtjudge.analysis.fitting import fit_ratings
+from mtjudge.planning.adaptive.tournament import Tournament, matches_left, next_round
 from mtjudge.store.connections import open_empty
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import Rater, ResultRecord
@@ -138,7 +138,7 @@ def test_a_plan_needs_nothing_stored(store):
 
 
 def test_importing_it_leaves_scipy_alone():
-    code = "import sys, mtjudge.analysis.adaptive; sys.exit('scipy' in sys.modules)"
+    code = "import sys, mtjudge.planning.adaptive.tournament; sys.exit('scipy' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -12,7 +12,7 @@ import mtjudge
 from mtjudge.api import progress
 from mtjudge.cli.options import Format
 from mtjudge.cli.plans import print_plan
-from mtjudge.engine.forecast import Forecast
+from mtjudge.planning.estimate import Forecast
 from mtjudge.simulator import Limits, SimulatedModel
 from support import PRICE, PRICES, THREE, cli, command
 

@@ -11,8 +11,9 @@ import mtjudge
 from mtjudge.benches import question_file
 from mtjudge.benches.prompts import write_prompts
 from mtjudge.config.definitions import JudgeDefinition, ModelDefinition
-from mtjudge.engine import defining, ledger
+from mtjudge.engine import ledger
 from mtjudge.judging.requests import Request, call_id
+from mtjudge.planning import definitions
 from mtjudge.simulator import Completion, SimulatedModel
 from support import QUESTIONS, THREE
 
@@ -135,7 +136,7 @@ def test_what_is_not_a_definition_starts_no_version(lab, capsys):
 
 def test_new_defaults_in_a_later_release_pay_nothing(lab, monkeypatch):
     lab.run()
-    monkeypatch.setattr(defining, "defaults_for", lambda _: {"max_tokens": 9999})
+    monkeypatch.setattr(definitions, "defaults_for", lambda _: {"max_tokens": 9999})
     reworded = {"prompts": write_prompts("Judge in a new way.", (1, 10))}
     monkeypatch.setattr(
         question_file, "DEFAULTS", question_file.DEFAULTS.model_copy(update=reworded)

@@ -11,8 +11,8 @@ from benchmarks import tournaments
 from benchmarks.setting import Failed, Setting
 from benchmarks.tables import Figure, Table, markdown
 from benchmarks.tournaments import Outcomes, fit
-from mtjudge.analysis.adaptive_board import Floats, Ints
 from mtjudge.analysis.bradley_terry import CENTRE
+from mtjudge.planning.adaptive.state import Floats, Ints
 
 _H2O = "h2o_15x60.csv"
 _FILES = {_H2O: 200, "qlora_vicuna_8x80.csv": 200, "qlora_oa_7x953.csv.gz": 50}

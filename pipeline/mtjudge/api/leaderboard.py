@@ -16,8 +16,8 @@ from mtjudge.analysis.standings import COLUMNS, complete
 from mtjudge.config.definitions import BenchDefinition, Definition, JudgeDefinition
 from mtjudge.config.versions import Version, Versions
 from mtjudge.errors import InputError, suggest
-from mtjudge.judging.lineups import NOBODY
 from mtjudge.judging.overrides import replaces_prompts
+from mtjudge.planning.lineups import NOBODY
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import Rater
 

@@ -18,10 +18,10 @@ from mtjudge.config.definitions import PROBE, JudgeDefinition, Question, digest
 from mtjudge.config.sweep import Sweep, derive, unpack
 from mtjudge.config.versions import Version
 from mtjudge.engine.assembly import Options
-from mtjudge.engine.binding import bind
 from mtjudge.engine.execution import execute
-from mtjudge.engine.preflight import CheckedSweep, Precedent, check
 from mtjudge.errors import InputError
+from mtjudge.planning.binding import bind
+from mtjudge.planning.checks import CheckedSweep, Precedent, check
 from mtjudge.store.connections import open_to_read
 from mtjudge.store.reader import Reader
 

@@ -16,9 +16,9 @@ from rich.text import Text
 
 from mtjudge.api.streams import for_messages
 from mtjudge.display import bill, counted, dollars, inert
-from mtjudge.engine.forecast import Forecast, describe
 from mtjudge.engine.monitor import Tally
 from mtjudge.errors import Error
+from mtjudge.planning.estimate import Forecast, describe
 
 LINE_SECONDS = 10
 FRAME_SECONDS = 0.25

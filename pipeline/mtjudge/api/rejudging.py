@@ -17,9 +17,9 @@ from mtjudge.config.schema import SweepSpec, model_key
 from mtjudge.config.sweep import Origin, Sweep, derive, unpack
 from mtjudge.config.versions import Version, Versions, differences
 from mtjudge.display import counted
-from mtjudge.engine.defining import define, following
-from mtjudge.engine.preflight import CheckedSweep, Precedent, check
 from mtjudge.errors import InputError, some
+from mtjudge.planning.checks import CheckedSweep, Precedent, check
+from mtjudge.planning.definitions import define, following
 from mtjudge.store.connections import open_to_read
 from mtjudge.store.reader import Reader
 

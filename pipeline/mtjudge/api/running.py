@@ -14,11 +14,11 @@ from mtjudge.api.progress import Progress
 from mtjudge.api.rows import Rows
 from mtjudge.config.sweep import Sweep, unpack
 from mtjudge.engine.assembly import Options
-from mtjudge.engine.binding import bind
 from mtjudge.engine.execution import execute
-from mtjudge.engine.forecast import Forecast, forecast
-from mtjudge.engine.history import batch_notices, open_batches
-from mtjudge.engine.preflight import CheckedSweep, check
+from mtjudge.planning.binding import bind
+from mtjudge.planning.checks import CheckedSweep, check
+from mtjudge.planning.estimate import Forecast, forecast
+from mtjudge.planning.plan import batch_notices, open_batches
 from mtjudge.store.connections import database_path, open_or_empty, open_to_read
 from mtjudge.store.reader import Reader, stored_bench
 

@@ -8,8 +8,8 @@ from mtjudge.benches.ids import find_id
 from mtjudge.config.definitions import BenchDefinition, JudgeDefinition, ModelDefinition, Question
 from mtjudge.config.versions import Versions
 from mtjudge.errors import InputError, some
-from mtjudge.judging.lineups import NOBODY, Lineup
 from mtjudge.judging.requests import answer_request, judge_request
+from mtjudge.planning.lineups import NOBODY, Lineup
 from mtjudge.store.reader import Reader
 
 _QUERY = """

@@ -6,8 +6,8 @@ from mtjudge.api.rows import Rows
 from mtjudge.cli.formats import FOR_PROGRAMS, Column, print_columns, print_rows, print_text, warn
 from mtjudge.cli.options import Format
 from mtjudge.display import dollars, duration
-from mtjudge.engine.forecast import Forecast, describe
 from mtjudge.errors import some
+from mtjudge.planning.estimate import Forecast, describe
 
 _COLUMNS: list[Column] = [
     ("role", "", lambda r: r["role"]),

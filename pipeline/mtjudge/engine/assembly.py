@@ -14,8 +14,6 @@ from mtjudge.engine.courier import Courier
 from mtjudge.engine.dispatcher import Dispatcher
 from mtjudge.engine.flow.gate import Gate
 from mtjudge.engine.flow.quota import Quota
-from mtjudge.engine.history import History
-from mtjudge.engine.job import Job
 from mtjudge.engine.lane import Lane
 from mtjudge.engine.ledger import Ledger
 from mtjudge.engine.monitor import Monitor
@@ -26,6 +24,8 @@ from mtjudge.engine.purse import Account, Purse
 from mtjudge.engine.stages import Ending, Stages
 from mtjudge.engine.worst_case import WorstCase
 from mtjudge.errors import first_of
+from mtjudge.planning.bound_sweep import Job
+from mtjudge.planning.plan import History
 from mtjudge.providers.caching import shortest_cached
 from mtjudge.providers.parameters import RAISED_CAP, Adaptations
 from mtjudge.store.reader import Reader

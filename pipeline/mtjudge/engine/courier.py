@@ -7,8 +7,6 @@ the same call.
 from collections import Counter
 from datetime import UTC, datetime
 
-from mtjudge.engine.graph import Task
-from mtjudge.engine.job import Call
 from mtjudge.engine.ledger import Ledger
 from mtjudge.engine.monitor import Monitor
 from mtjudge.engine.outbox import Line, Outbox
@@ -17,6 +15,8 @@ from mtjudge.engine.purse import Account
 from mtjudge.engine.retries import MOST_ATTEMPTS
 from mtjudge.engine.standing import Standing
 from mtjudge.engine.tracking import NEVER_CREATED
+from mtjudge.planning.bound_sweep import Call
+from mtjudge.planning.work_graph import Task
 from mtjudge.providers import write_request
 from mtjudge.providers.batches.values import Outcomes
 from mtjudge.providers.caching import NO_MARKS

@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Collection, Mapping
 
 from mtjudge.engine.courier import Courier
-from mtjudge.engine.graph import Task, WorkGraph
-from mtjudge.engine.job import Call, Job
 from mtjudge.engine.lane import Lane
 from mtjudge.engine.ledger import Ledger
 from mtjudge.engine.monitor import Monitor
 from mtjudge.engine.purse import Purse
 from mtjudge.judging.reading import read_failure
+from mtjudge.planning.bound_sweep import Call, Job
+from mtjudge.planning.work_graph import Task, WorkGraph
 from mtjudge.providers.parameters import Adaptations
 from mtjudge.providers.values import Failure
 from mtjudge.store.reader import StoredReply

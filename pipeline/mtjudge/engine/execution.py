@@ -8,20 +8,20 @@ from typing import Protocol
 
 import duckdb
 
-from mtjudge.analysis.adaptive import shortfall
 from mtjudge.analysis.ratings import renew_ratings
 from mtjudge.display import dollars
 from mtjudge.engine import client
 from mtjudge.engine.assembly import Engine, Options
-from mtjudge.engine.binding import bind
-from mtjudge.engine.forecast import Forecast, describe, forecast
-from mtjudge.engine.history import History, batch_notices, recall
-from mtjudge.engine.job import Job
 from mtjudge.engine.ledger import Ledger
 from mtjudge.engine.monitor import Monitor, Tally
-from mtjudge.engine.preflight import CheckedSweep
 from mtjudge.engine.runtime import suited_to_many_calls
 from mtjudge.errors import Error
+from mtjudge.planning.adaptive.tournament import shortfall
+from mtjudge.planning.binding import bind
+from mtjudge.planning.bound_sweep import Job
+from mtjudge.planning.checks import CheckedSweep
+from mtjudge.planning.estimate import Forecast, describe, forecast
+from mtjudge.planning.plan import History, batch_notices, recall
 from mtjudge.store.connections import Opener, make_folder_for
 from mtjudge.store.damage import naming_damage
 from mtjudge.store.locks import held_by_this_run

@@ -9,7 +9,6 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_result
 
 from mtjudge.engine.flow.gate import Ask, Gate, Permit
 from mtjudge.engine.flow.health import Suspect
-from mtjudge.engine.job import Call, Caller
 from mtjudge.engine.ledger import Ledger
 from mtjudge.engine.monitor import Monitor
 from mtjudge.engine.pool import Pool
@@ -17,6 +16,7 @@ from mtjudge.engine.prefixes import LOOK_AHEAD, Prefixes
 from mtjudge.engine.purse import Account
 from mtjudge.engine.retries import LOST, Attempts
 from mtjudge.engine.standing import Standing
+from mtjudge.planning.bound_sweep import Call, Caller
 from mtjudge.providers import output_cap
 from mtjudge.providers.caching import NO_MARKS
 from mtjudge.providers.limits import rough_tokens

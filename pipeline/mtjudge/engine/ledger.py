@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from typing import TypeVar
 
-from mtjudge.engine.graph import Task
-from mtjudge.engine.job import Answers, Call, Job
 from mtjudge.judging.reading import Reading
+from mtjudge.planning.bound_sweep import Answers, Call, Job
+from mtjudge.planning.work_graph import Task
 from mtjudge.providers.values import Reply
 from mtjudge.store.reader import Reader, StoredReply
 from mtjudge.store.records import BatchRecord, ReplyRecord, ResultRecord, Sent, Unanswered, now

@@ -9,9 +9,9 @@ import structlog
 
 from mtjudge.display import dollars
 from mtjudge.engine.flow.gate import Gate
-from mtjudge.engine.graph import WorkGraph
-from mtjudge.engine.job import Call, Caller, Job
 from mtjudge.judging.reading import Reading
+from mtjudge.planning.bound_sweep import Call, Caller, Job
+from mtjudge.planning.work_graph import WorkGraph
 from mtjudge.providers.limits import Amounts
 from mtjudge.providers.values import Failure, Reply
 

@@ -13,16 +13,16 @@ from functools import partial
 from itertools import accumulate
 from typing import Literal
 
-from mtjudge.analysis.adaptive import Match, Tournament, next_round
 from mtjudge.engine.courier import Courier
 from mtjudge.engine.dispatcher import Dispatcher
-from mtjudge.engine.graph import Task
-from mtjudge.engine.history import History
 from mtjudge.engine.lane import Lane
 from mtjudge.engine.ledger import Ledger
 from mtjudge.engine.monitor import Monitor
 from mtjudge.engine.purse import Purse
-from mtjudge.judging.lineups import Lineup
+from mtjudge.planning.adaptive.tournament import Match, Tournament, next_round
+from mtjudge.planning.lineups import Lineup
+from mtjudge.planning.plan import History
+from mtjudge.planning.work_graph import Task
 
 Ending = Literal["budget", "detached"]
 """Why work is left, where nothing went wrong."""

@@ -13,7 +13,7 @@ from mtjudge.config.definitions import Kind
 from mtjudge.config.schema import Scale
 from mtjudge.interop.entries import Entry, Item, ResultFile
 from mtjudge.interop.provenance import Provenance
-from mtjudge.judging.lineups import NOBODY
+from mtjudge.planning.lineups import NOBODY
 from mtjudge.store.records import ResultKey, ResultRecord
 
 Value = tuple[object, ...]

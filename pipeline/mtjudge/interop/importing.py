@@ -14,7 +14,7 @@ from mtjudge.interop.grouping import Found, Group, agreeing, value_of
 from mtjudge.interop.placing import Label, Placer, split_label
 from mtjudge.interop.provenance import definition_id
 from mtjudge.interop.votes import ANONYMOUS, composed, keyed
-from mtjudge.judging.lineups import NOBODY
+from mtjudge.planning.lineups import NOBODY
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import ResultRecord, SourceRecord, Use, VoteRecord
 from mtjudge.store.writer import Writer

@@ -16,7 +16,7 @@ from mtjudge.config.versions import Version, Versions
 from mtjudge.interop.fitting import shows
 from mtjudge.interop.grouping import Found, Group, value_of
 from mtjudge.interop.provenance import definition_id, with_id
-from mtjudge.judging.lineups import NOBODY
+from mtjudge.planning.lineups import NOBODY
 from mtjudge.store.records import ResultKey, ResultRecord
 
 Label = tuple[Kind, str]

@@ -19,8 +19,8 @@ from mtjudge.config.definitions import (
 )
 from mtjudge.config.versions import Version, Versions
 from mtjudge.judging import templates
-from mtjudge.judging.lineups import NOBODY
 from mtjudge.judging.requests import judge_request
+from mtjudge.planning.lineups import NOBODY
 from mtjudge.store.reader import Reader
 
 Row = dict[str, Any]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mtjudge.engine.job import Caller
+from mtjudge.planning.bound_sweep import Caller
 from mtjudge.store.reader import Reader
 
 Range = NDArray[np.float64]

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mtjudge.analysis.adaptive import Tournament
 from mtjudge.config.definitions import (
     BenchDefinition,
     JudgeDefinition,
@@ -15,11 +14,12 @@ from mtjudge.config.definitions import (
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import CallerSpec, Params
 from mtjudge.config.versions import Version
-from mtjudge.engine.graph import Task
-from mtjudge.engine.preflight import CheckedSweep
-from mtjudge.judging.lineups import Lineups
 from mtjudge.judging.reading import Reading, read_answer, read_judgment
 from mtjudge.judging.requests import Request, answer_request, call_id, judge_request
+from mtjudge.planning.adaptive.tournament import Tournament
+from mtjudge.planning.checks import CheckedSweep
+from mtjudge.planning.lineups import Lineups
+from mtjudge.planning.work_graph import Task
 from mtjudge.providers.parameters import layered
 from mtjudge.providers.values import Reply
 from mtjudge.store.records import Use

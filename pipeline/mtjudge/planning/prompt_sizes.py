@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
-from mtjudge.analysis.adaptive import Tournament, matches_left
-from mtjudge.engine.graph import Task
-from mtjudge.engine.history import recall
-from mtjudge.engine.job import Call, Job
-from mtjudge.judging.lineups import Lineup
+from mtjudge.planning.adaptive.tournament import Tournament, matches_left
+from mtjudge.planning.bound_sweep import Call, Job
+from mtjudge.planning.lineups import Lineup
+from mtjudge.planning.plan import recall
+from mtjudge.planning.work_graph import Task
 from mtjudge.providers.limits import rough_tokens
 from mtjudge.store.reader import Reader
 

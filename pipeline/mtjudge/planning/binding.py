@@ -3,18 +3,18 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from mtjudge.analysis.adaptive import Tournament
 from mtjudge.config.definitions import Definition, JudgeDefinition, Kind, ModelDefinition, imported
 from mtjudge.config.schema import JudgeSpec
 from mtjudge.config.versions import Version, Versions
-from mtjudge.engine.defining import as_stored
-from mtjudge.engine.graph import Task
-from mtjudge.engine.job import Caller, Job
-from mtjudge.engine.preflight import CheckedSweep, Entry
 from mtjudge.errors import InputError, refuse, some
 from mtjudge.judging.families import family_of
-from mtjudge.judging.lineups import NOBODY, Lineup, lineups
 from mtjudge.judging.overrides import review_wording
+from mtjudge.planning.adaptive.tournament import Tournament
+from mtjudge.planning.bound_sweep import Caller, Job
+from mtjudge.planning.checks import CheckedSweep, Entry
+from mtjudge.planning.definitions import as_stored
+from mtjudge.planning.lineups import NOBODY, Lineup, lineups
+from mtjudge.planning.work_graph import Task
 from mtjudge.store.records import Use
 
 USUAL_SHARE = 0.1

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mtjudge.analysis.adaptive_board import Board, Bools, Floats, Ints
-from mtjudge.analysis.adaptive_picks import Picker
+from mtjudge.planning.adaptive.pairing import Picker
+from mtjudge.planning.adaptive.state import Board, Bools, Floats, Ints
 
 _ROUNDS = 8
 # A model whose place is in doubt plays up to half as much again as one whose place is clear.

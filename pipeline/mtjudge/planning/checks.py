@@ -16,11 +16,11 @@ from mtjudge.config.endpoints import (
 from mtjudge.config.schema import CallerSpec, JudgeSpec, Mode, SweepSpec
 from mtjudge.config.sweep import Origin, callers
 from mtjudge.config.yaml_file import KeyPath
-from mtjudge.engine.defining import define, following
-from mtjudge.engine.spending import spending_problems
 from mtjudge.errors import InputError, refuse, suggest
-from mtjudge.judging.baselines import Baseline, find_baselines
 from mtjudge.judging.overrides import REVIEWS
+from mtjudge.planning.baselines import Baseline, find_baselines
+from mtjudge.planning.definitions import define, following
+from mtjudge.planning.spending import spending_problems
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from itertools import chain
 
 from mtjudge.display import counted
-from mtjudge.engine.graph import Task, WorkGraph
-from mtjudge.engine.job import Job
-from mtjudge.engine.self_judging import judged_against_themselves
 from mtjudge.errors import refuse
-from mtjudge.judging.lineups import NOBODY, Lineup
+from mtjudge.planning.bound_sweep import Job
+from mtjudge.planning.lineups import NOBODY, Lineup
+from mtjudge.planning.own_references import judged_against_themselves
+from mtjudge.planning.work_graph import Task, WorkGraph
 from mtjudge.providers.parameters import RAISED_CAP, Adaptations
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import BatchRecord, ResultKey, ResultRecord

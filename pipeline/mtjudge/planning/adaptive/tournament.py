@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from mtjudge.analysis.adaptive_board import Board, Bools, Floats, Ints
-from mtjudge.analysis.adaptive_rounds import Target, allowance, choose
 from mtjudge.display import counted
+from mtjudge.planning.adaptive.round_size import Target, allowance, choose
+from mtjudge.planning.adaptive.state import Board, Bools, Floats, Ints
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import Rater
 

@@ -11,7 +11,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from mtjudge.config.definitions import Question
-from mtjudge.judging.lineups import NOBODY, Lineup, Lineups
+from mtjudge.planning.lineups import NOBODY, Lineup, Lineups
 
 
 class Task(NamedTuple):

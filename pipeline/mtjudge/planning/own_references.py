@@ -9,9 +9,9 @@ from pathlib import Path
 
 from mtjudge.benches.own_references import Referenced, is_its_log, own_references
 from mtjudge.config.definitions import JudgeDefinition, Reference
-from mtjudge.engine.job import Job
 from mtjudge.errors import some
 from mtjudge.judging.templates import at_turn, reference_for
+from mtjudge.planning.bound_sweep import Job
 from mtjudge.store.reader import Reader
 
 _IMPORTED_ANSWERS = """

@@ -9,7 +9,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from mtjudge.analysis.adaptive_board import Board, Bools, Floats, Ints, chances
+from mtjudge.planning.adaptive.state import Board, Bools, Floats, Ints, chances
 
 # At 6, an opponent 100 points away gets 61% of an equal's matches, and one 200 away gets 15%.
 _CLOSENESS, _LEAST_APPEAL = 6, 0.001

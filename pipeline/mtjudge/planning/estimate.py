@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 from mtjudge.config.schema import Limit
 from mtjudge.display import counted, dollars, duration
-from mtjudge.engine.binding import USUAL_SHARE
-from mtjudge.engine.habits import Habits, habits_of
-from mtjudge.engine.job import Caller, Job
-from mtjudge.engine.rehearsal import Load, Rehearsal
+from mtjudge.planning.binding import USUAL_SHARE
+from mtjudge.planning.bound_sweep import Caller, Job
+from mtjudge.planning.prompt_sizes import Load, Rehearsal
+from mtjudge.planning.reply_lengths import Habits, habits_of
 from mtjudge.providers import output_cap
 from mtjudge.providers.batches import has_batches
 from mtjudge.providers.limits import Amounts, charges, stated_limits

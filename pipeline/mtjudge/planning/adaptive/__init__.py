@@ -1,0 +1,1 @@
+"""Adaptive pairing: which matches to play next, given the stored ones."""
