@@ -9,7 +9,7 @@ from hypothesis import settings
 
 import mtjudge
 from mtjudge.engine import retries, stages, tracking
-from mtjudge.engine.flow import health
+from mtjudge.engine.limits import health
 from mtjudge.simulator import SimulatedModel, Simulator
 from mtjudge.store import connections
 from support import RELEASE, Lab

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 import pytest
 
 from mtjudge.config.endpoints import Endpoint
-from mtjudge.engine.flow.gate import Ask, Gate
-from mtjudge.engine.flow.health import Suspect
-from mtjudge.engine.flow.quota import BURST_SECONDS, Pacer
+from mtjudge.engine.limits.gate import Ask, Gate
+from mtjudge.engine.limits.health import Suspect
+from mtjudge.engine.limits.quota import BURST_SECONDS, Pacer
 from mtjudge.providers.values import Failure, Reply, Usage
 
 SEEDS = range(3)

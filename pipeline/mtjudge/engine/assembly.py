@@ -12,10 +12,10 @@ import aiohttp
 from mtjudge.engine import client
 from mtjudge.engine.courier import Courier
 from mtjudge.engine.dispatcher import Dispatcher
-from mtjudge.engine.flow.gate import Gate
-from mtjudge.engine.flow.quota import Quota
 from mtjudge.engine.lane import Lane
 from mtjudge.engine.ledger import Ledger
+from mtjudge.engine.limits.gate import Gate
+from mtjudge.engine.limits.quota import Quota
 from mtjudge.engine.monitor import Monitor
 from mtjudge.engine.parcels import Parcels
 from mtjudge.engine.pool import Pool

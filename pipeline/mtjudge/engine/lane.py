@@ -7,9 +7,9 @@ from functools import partial
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_result
 
-from mtjudge.engine.flow.gate import Ask, Gate, Permit
-from mtjudge.engine.flow.health import Suspect
 from mtjudge.engine.ledger import Ledger
+from mtjudge.engine.limits.gate import Ask, Gate, Permit
+from mtjudge.engine.limits.health import Suspect
 from mtjudge.engine.monitor import Monitor
 from mtjudge.engine.pool import Pool
 from mtjudge.engine.prefixes import LOOK_AHEAD, Prefixes

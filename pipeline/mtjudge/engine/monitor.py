@@ -8,7 +8,7 @@ from typing import TextIO
 import structlog
 
 from mtjudge.display import dollars
-from mtjudge.engine.flow.gate import Gate
+from mtjudge.engine.limits.gate import Gate
 from mtjudge.judging.reading import Reading
 from mtjudge.planning.bound_sweep import Call, Caller, Job
 from mtjudge.planning.work_graph import WorkGraph

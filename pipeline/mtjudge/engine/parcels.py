@@ -8,8 +8,8 @@ from datetime import timedelta
 from typing import Literal
 
 from mtjudge.display import counted
-from mtjudge.engine.flow.health import patience_with
 from mtjudge.engine.ledger import Ledger
+from mtjudge.engine.limits.health import patience_with
 from mtjudge.engine.monitor import Monitor
 from mtjudge.engine.outbox import Lines
 from mtjudge.engine.standing import Standing

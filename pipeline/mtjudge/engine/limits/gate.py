@@ -8,10 +8,10 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from mtjudge.config.endpoints import Endpoint
-from mtjudge.engine.flow.health import Health, Suspect
-from mtjudge.engine.flow.quota import Quota
-from mtjudge.engine.flow.throttle import Sent, Throttle
-from mtjudge.engine.flow.window import Window
+from mtjudge.engine.limits.health import Health, Suspect
+from mtjudge.engine.limits.quota import Quota
+from mtjudge.engine.limits.throttle import Sent, Throttle
+from mtjudge.engine.limits.window import Window
 from mtjudge.providers.limits import Amounts, charges
 from mtjudge.providers.values import ACTIONS, Failure, Reply
 
