@@ -18,7 +18,7 @@ import psutil
 import pytest
 
 import mtjudge
-from mtjudge.engine import pool
+from mtjudge.engine.workers import pool
 from mtjudge.simulator import SimulatedModel
 from mtjudge.store import connections
 from support import cli, command, error

@@ -10,7 +10,7 @@ import pytest
 from aiohttp import web
 
 from mtjudge.config.endpoints import Endpoint
-from mtjudge.engine import client
+from mtjudge.engine.workers import http
 from mtjudge.providers import write_request
 from mtjudge.providers.limits import charges, limits_in
 from mtjudge.simulator import SimulatedModel, Simulator
@@ -230,7 +230,7 @@ def test_streaming_starts_where_the_provider_needs_it(api, cap, streams):
 
 
 def test_connections_are_kept_alive():
-    with client._kept_alive((socket.AF_INET, socket.SOCK_STREAM, 0, "", ("", 0))) as made:
+    with http._kept_alive((socket.AF_INET, socket.SOCK_STREAM, 0, "", ("", 0))) as made:
         assert made.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
 
 

@@ -9,7 +9,6 @@ from typing import Any
 
 import aiohttp
 
-from mtjudge.engine import client
 from mtjudge.engine.courier import Courier
 from mtjudge.engine.dispatcher import Dispatcher
 from mtjudge.engine.lane import Lane
@@ -18,10 +17,11 @@ from mtjudge.engine.limits.gate import Gate
 from mtjudge.engine.limits.quota import Quota
 from mtjudge.engine.monitor import Monitor
 from mtjudge.engine.parcels import Parcels
-from mtjudge.engine.pool import Pool
 from mtjudge.engine.prefixes import Prefixes
 from mtjudge.engine.purse import Account, Purse
 from mtjudge.engine.stages import Ending, Stages
+from mtjudge.engine.workers import http
+from mtjudge.engine.workers.pool import Pool
 from mtjudge.engine.worst_case import WorstCase
 from mtjudge.errors import first_of
 from mtjudge.planning.bound_sweep import Job
@@ -84,7 +84,7 @@ class Engine:
             account = Account(purse, self._worst_cases[id_])
             lanes[id_] = Lane(caller, gate, self._pool, ledger, monitor, account, prefixes, *known)
             if (earlier := history.batches.get(id_, [])) or caller.spec.batch:
-                lane, send = lanes[id_], partial(client.exchange, session, endpoint)
+                lane, send = lanes[id_], partial(http.exchange, session, endpoint)
                 gives_up = LOST_BATCH in options.retry
                 parcels = Parcels(lane, send, ledger, monitor, earlier, spec.patience, gives_up)
                 couriers[id_] = Courier(lane, parcels, ledger, monitor, account)

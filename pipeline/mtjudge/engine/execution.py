@@ -10,11 +10,11 @@ import duckdb
 
 from mtjudge.analysis.ratings import renew_ratings
 from mtjudge.display import dollars
-from mtjudge.engine import client
 from mtjudge.engine.assembly import Engine, Options
 from mtjudge.engine.ledger import Ledger
 from mtjudge.engine.monitor import Monitor, Tally
-from mtjudge.engine.runtime import suited_to_many_calls
+from mtjudge.engine.workers import http
+from mtjudge.engine.workers.process import suited_to_many_calls
 from mtjudge.errors import Error
 from mtjudge.planning.adaptive.tournament import shortfall
 from mtjudge.planning.binding import bind
@@ -89,7 +89,7 @@ async def _run(
         try:
             with suited_to_many_calls(), ThreadPoolExecutor(1, "mtjudge-writer") as thread:
                 ledger = Ledger(job, reader, writer, thread, run_id, history.attempts)
-                async with client.open_session() as session:
+                async with http.open_session() as session:
                     ending = await Engine(job, history, ledger, monitor, options, session).run(
                         sum(each.cost_high or 0 for each in forecasts),
                         watcher.watch(list(monitor.tallies.values())),

@@ -11,11 +11,11 @@ from mtjudge.engine.ledger import Ledger
 from mtjudge.engine.limits.gate import Ask, Gate, Permit
 from mtjudge.engine.limits.health import Suspect
 from mtjudge.engine.monitor import Monitor
-from mtjudge.engine.pool import Pool
 from mtjudge.engine.prefixes import LOOK_AHEAD, Prefixes
 from mtjudge.engine.purse import Account
 from mtjudge.engine.retries import LOST, Attempts
 from mtjudge.engine.standing import Standing
+from mtjudge.engine.workers.pool import Pool
 from mtjudge.planning.bound_sweep import Call, Caller
 from mtjudge.providers import output_cap
 from mtjudge.providers.caching import NO_MARKS

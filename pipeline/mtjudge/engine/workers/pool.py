@@ -11,9 +11,9 @@ from typing import Any
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Params
 from mtjudge.display import counted
-from mtjudge.engine.client import Response
-from mtjudge.engine.cluster import Cluster, is_loss_of_actor
-from mtjudge.engine.worker import Order, Worker
+from mtjudge.engine.workers.actor import Order, Worker
+from mtjudge.engine.workers.cluster import Cluster, is_loss_of_actor
+from mtjudge.engine.workers.http import Response
 from mtjudge.errors import Error, first_of
 from mtjudge.providers.values import Cuts, Messages
 

@@ -14,8 +14,8 @@ import aiohttp
 
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Params
-from mtjudge.engine import client
-from mtjudge.engine.runtime import suited_to_many_calls
+from mtjudge.engine.workers import http
+from mtjudge.engine.workers.process import suited_to_many_calls
 from mtjudge.providers.values import Cuts, Failure, Messages
 
 # A Ray message costs as much CPU as ten calls, so outcomes wait this long for company.
@@ -40,12 +40,12 @@ class Worker:
         self._session: aiohttp.ClientSession | None = None
         self._settings = ExitStack()
         self._in_flight: dict[int, asyncio.Task[None]] = {}
-        self._outcomes: list[tuple[int, client.Response]] = []
+        self._outcomes: list[tuple[int, http.Response]] = []
         self._any_done = asyncio.Event()
         self._urgent = asyncio.Event()
 
     async def open(self, endpoints: Mapping[int, Endpoint]) -> None:
-        self._endpoints, self._session = endpoints, client.open_session()
+        self._endpoints, self._session = endpoints, http.open_session()
         self._settings.enter_context(suited_to_many_calls())
 
     async def submit(self, packed: bytes) -> None:
@@ -72,10 +72,10 @@ class Worker:
         assert self._session
         endpoint = self._endpoints[order.caller]
         try:
-            response = await client.attempt(self._session, endpoint, *order[2:])
+            response = await http.attempt(self._session, endpoint, *order[2:])
         except Exception as error:  # A bug of ours must cost one call, not hang the run.
             failure = Failure("malformed", endpoint.redact(repr(error)), should_retry=False)
-            response = client.Response(failure, {})
+            response = http.Response(failure, {})
         self._outcomes.append((order.ticket, response))
         del self._in_flight[order.ticket]
         self._any_done.set()

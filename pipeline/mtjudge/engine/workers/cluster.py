@@ -17,7 +17,7 @@ from secrets import token_hex
 from typing import Any
 from urllib.parse import urlsplit
 
-from mtjudge.engine.worker import Worker
+from mtjudge.engine.workers.actor import Worker
 from mtjudge.errors import Error
 
 _QUIET = {

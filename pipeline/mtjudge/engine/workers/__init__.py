@@ -1,0 +1,1 @@
+"""The Ray actors that make HTTP attempts, and the pool in front of them."""
