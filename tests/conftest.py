@@ -8,8 +8,9 @@ import pytest
 from hypothesis import settings
 
 import mtjudge
-from mtjudge.engine import retries, stages, tracking
+from mtjudge.engine import stages, tracking
 from mtjudge.engine.limits import health
+from mtjudge.engine.live import retries
 from mtjudge.simulator import SimulatedModel, Simulator
 from mtjudge.store import connections
 from support import RELEASE, Lab

@@ -11,13 +11,13 @@ import aiohttp
 
 from mtjudge.engine.courier import Courier
 from mtjudge.engine.dispatcher import Dispatcher
-from mtjudge.engine.lane import Lane
 from mtjudge.engine.ledger import Ledger
 from mtjudge.engine.limits.gate import Gate
 from mtjudge.engine.limits.quota import Quota
+from mtjudge.engine.live.prompt_cache import Prefixes
+from mtjudge.engine.live.sender import Lane
 from mtjudge.engine.monitor import Monitor
 from mtjudge.engine.parcels import Parcels
-from mtjudge.engine.prefixes import Prefixes
 from mtjudge.engine.purse import Account, Purse
 from mtjudge.engine.stages import Ending, Stages
 from mtjudge.engine.workers import http

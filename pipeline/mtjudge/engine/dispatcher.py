@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Collection, Mapping
 
 from mtjudge.engine.courier import Courier
-from mtjudge.engine.lane import Lane
 from mtjudge.engine.ledger import Ledger
+from mtjudge.engine.live.sender import Lane
 from mtjudge.engine.monitor import Monitor
 from mtjudge.engine.purse import Purse
 from mtjudge.judging.reading import read_failure

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 from mtjudge.config.schema import Params
-from mtjudge.engine.retries import MOST_ATTEMPTS
+from mtjudge.engine.live.retries import MOST_ATTEMPTS
 from mtjudge.engine.worst_case import WorstCase
 from mtjudge.providers.values import Failure, Messages, Reply
 

@@ -15,8 +15,8 @@ from typing import Literal
 
 from mtjudge.engine.courier import Courier
 from mtjudge.engine.dispatcher import Dispatcher
-from mtjudge.engine.lane import Lane
 from mtjudge.engine.ledger import Ledger
+from mtjudge.engine.live.sender import Lane
 from mtjudge.engine.monitor import Monitor
 from mtjudge.engine.purse import Purse
 from mtjudge.planning.adaptive.tournament import Match, Tournament, next_round

@@ -1,0 +1,1 @@
+"""Calls that get their reply at once, over HTTP."""
