@@ -8,7 +8,8 @@ import pytest
 from hypothesis import settings
 
 import mtjudge
-from mtjudge.engine import stages, tracking
+from mtjudge.engine import stages
+from mtjudge.engine.batch import recovery
 from mtjudge.engine.limits import health
 from mtjudge.engine.live import retries
 from mtjudge.simulator import SimulatedModel, Simulator
@@ -50,7 +51,7 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(retries, "LONGEST_BACKOFF_SECONDS", 0.02)
     monkeypatch.setattr(stages, "FIRST_POLL_SECONDS", 0.01)
-    monkeypatch.setattr(tracking, "GRACE_SECONDS", 0.1)
+    monkeypatch.setattr(recovery, "GRACE_SECONDS", 0.1)
     monkeypatch.setattr(health, "GRACE_SECONDS", {False: 1, True: 1})
     monkeypatch.setattr(health, "LONGEST_PROBE_SECONDS", 0.1)
 

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 from aiohttp import web
 
-from mtjudge.engine import outbox
+from mtjudge.engine.batch import buffer
 from mtjudge.simulator import Completion, SimulatedModel
 from support import PRICES, cli, error
 
@@ -58,8 +58,9 @@ def test_a_batched_sweep_costs_half_and_going_live_pays_nothing(lab, api):
 
 KILLED = """
 import sys, mtjudge
-from mtjudge.engine import stages, tracking
-stages.FIRST_POLL_SECONDS, tracking.GRACE_SECONDS = 0.01, 0.1
+from mtjudge.engine import stages
+from mtjudge.engine.batch import recovery
+stages.FIRST_POLL_SECONDS, recovery.GRACE_SECONDS = 0.01, 0.1
 mtjudge.run(sys.argv[1], workers=0)
 """
 
@@ -187,16 +188,16 @@ def test_a_queue_that_others_have_filled_is_not_tried_call_by_call(lab):
 
 
 def test_a_batch_keeps_to_our_own_limits_and_grows_again_once_the_queue_has_room(monkeypatch):
-    monkeypatch.setattr(outbox, "MOST_REQUESTS", 4)
-    box = outbox.Outbox()
+    monkeypatch.setattr(buffer, "MOST_REQUESTS", 4)
+    box = buffer.Outbox()
     for n in range(9):
-        box.add(str(n), outbox.Line(b"12345", None, 0))
+        box.add(str(n), buffer.Line(b"12345", None, 0))
     assert len(box.next_batch()) == 4
     box.queue_is_short = True
     box.was_too_many(2)
     box.went_through(1)
     assert len(box.next_batch()) == 2
-    monkeypatch.setattr(outbox, "MOST_BYTES", 9)
+    monkeypatch.setattr(buffer, "MOST_BYTES", 9)
     assert len(box.next_batch()) == 1
 
 

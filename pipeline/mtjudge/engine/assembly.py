@@ -9,7 +9,8 @@ from typing import Any
 
 import aiohttp
 
-from mtjudge.engine.courier import Courier
+from mtjudge.engine.batch.sender import Courier
+from mtjudge.engine.batch.submissions import Parcels
 from mtjudge.engine.dispatcher import Dispatcher
 from mtjudge.engine.ledger import Ledger
 from mtjudge.engine.limits.gate import Gate
@@ -17,7 +18,6 @@ from mtjudge.engine.limits.quota import Quota
 from mtjudge.engine.live.prompt_cache import Prefixes
 from mtjudge.engine.live.sender import Lane
 from mtjudge.engine.monitor import Monitor
-from mtjudge.engine.parcels import Parcels
 from mtjudge.engine.purse import Account, Purse
 from mtjudge.engine.stages import Ending, Stages
 from mtjudge.engine.workers import http

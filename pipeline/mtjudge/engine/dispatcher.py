@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Collection, Mapping
 
-from mtjudge.engine.courier import Courier
+from mtjudge.engine.batch.sender import Courier
 from mtjudge.engine.ledger import Ledger
 from mtjudge.engine.live.sender import Lane
 from mtjudge.engine.monitor import Monitor

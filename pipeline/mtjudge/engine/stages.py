@@ -13,7 +13,7 @@ from functools import partial
 from itertools import accumulate
 from typing import Literal
 
-from mtjudge.engine.courier import Courier
+from mtjudge.engine.batch.sender import Courier
 from mtjudge.engine.dispatcher import Dispatcher
 from mtjudge.engine.ledger import Ledger
 from mtjudge.engine.live.sender import Lane

@@ -7,14 +7,14 @@ the same call.
 from collections import Counter
 from datetime import UTC, datetime
 
+from mtjudge.engine.batch.buffer import Line, Outbox
+from mtjudge.engine.batch.recovery import NEVER_CREATED
+from mtjudge.engine.batch.submissions import Parcels
 from mtjudge.engine.ledger import Ledger
 from mtjudge.engine.live.retries import MOST_ATTEMPTS
 from mtjudge.engine.monitor import Monitor
-from mtjudge.engine.outbox import Line, Outbox
-from mtjudge.engine.parcels import Parcels
 from mtjudge.engine.purse import Account
 from mtjudge.engine.standing import Standing
-from mtjudge.engine.tracking import NEVER_CREATED
 from mtjudge.planning.bound_sweep import Call
 from mtjudge.planning.work_graph import Task
 from mtjudge.providers import write_request
