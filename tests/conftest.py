@@ -8,7 +8,7 @@ import pytest
 from hypothesis import settings
 
 import mtjudge
-from mtjudge.engine import stages
+from mtjudge.engine import rounds
 from mtjudge.engine.batch import recovery
 from mtjudge.engine.limits import health
 from mtjudge.engine.live import retries
@@ -50,7 +50,7 @@ def isolated(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(retries, "LONGEST_BACKOFF_SECONDS", 0.02)
-    monkeypatch.setattr(stages, "FIRST_POLL_SECONDS", 0.01)
+    monkeypatch.setattr(rounds, "FIRST_POLL_SECONDS", 0.01)
     monkeypatch.setattr(recovery, "GRACE_SECONDS", 0.1)
     monkeypatch.setattr(health, "GRACE_SECONDS", {False: 1, True: 1})
     monkeypatch.setattr(health, "LONGEST_PROBE_SECONDS", 0.1)

@@ -58,9 +58,9 @@ def test_a_batched_sweep_costs_half_and_going_live_pays_nothing(lab, api):
 
 KILLED = """
 import sys, mtjudge
-from mtjudge.engine import stages
+from mtjudge.engine import rounds
 from mtjudge.engine.batch import recovery
-stages.FIRST_POLL_SECONDS, recovery.GRACE_SECONDS = 0.01, 0.1
+rounds.FIRST_POLL_SECONDS, recovery.GRACE_SECONDS = 0.01, 0.1
 mtjudge.run(sys.argv[1], workers=0)
 """
 

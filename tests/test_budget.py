@@ -14,8 +14,8 @@ from mtjudge import InputError
 from mtjudge.cli.reports import describe_failures
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Price
+from mtjudge.engine.budget import Purse
 from mtjudge.engine.live.retries import LOST
-from mtjudge.engine.purse import Purse
 from mtjudge.engine.worst_case import WorstCase
 from mtjudge.providers.values import Failure, Reply
 from mtjudge.simulator import Completion, SimulatedModel

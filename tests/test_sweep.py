@@ -11,7 +11,7 @@ import mtjudge
 from mtjudge.benches import question_file
 from mtjudge.benches.prompts import write_prompts
 from mtjudge.config.definitions import JudgeDefinition, ModelDefinition
-from mtjudge.engine import ledger
+from mtjudge.engine import recorder
 from mtjudge.judging.requests import Request, call_id
 from mtjudge.planning import definitions
 from mtjudge.simulator import Completion, SimulatedModel
@@ -162,7 +162,7 @@ def test_call_ids_never_change():
 
 @pytest.mark.parametrize("kept", [1, 8192])
 def test_every_turn_carries_the_models_own_earlier_answers(lab, monkeypatch, kept):
-    monkeypatch.setattr(ledger, "CONVERSATIONS_KEPT", kept)
+    monkeypatch.setattr(recorder, "CONVERSATIONS_KEPT", kept)
     lab.questions([{"question_id": n, "turns": [f"q{n}t{t}" for t in range(n)]} for n in (1, 5)])
 
     assert lab.run(**BOTH).complete

@@ -9,7 +9,7 @@ from threading import Thread
 from typing import Any, Generic, TypeVar
 
 from mtjudge.config.schema import SweepSpec
-from mtjudge.engine.assembly import LOST_BATCH, Options
+from mtjudge.engine.context import LOST_BATCH, Options
 from mtjudge.errors import InputError, refuse, suggest
 from mtjudge.judging.reading import UNUSABLE
 from mtjudge.store.connections import database_path

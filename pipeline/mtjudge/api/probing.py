@@ -17,8 +17,8 @@ from mtjudge.benches.bench import Bench
 from mtjudge.config.definitions import PROBE, JudgeDefinition, Question, digest
 from mtjudge.config.sweep import Sweep, derive, unpack
 from mtjudge.config.versions import Version
-from mtjudge.engine.assembly import Options
-from mtjudge.engine.execution import execute
+from mtjudge.engine.context import Options
+from mtjudge.engine.run import execute
 from mtjudge.errors import InputError
 from mtjudge.planning.binding import bind
 from mtjudge.planning.checks import CheckedSweep, Precedent, check

@@ -13,8 +13,8 @@ from mtjudge.api.launching import PathLike, await_apart, options_for, wait_for, 
 from mtjudge.api.progress import Progress
 from mtjudge.api.rows import Rows
 from mtjudge.config.sweep import Sweep, unpack
-from mtjudge.engine.assembly import Options
-from mtjudge.engine.execution import execute
+from mtjudge.engine.context import Options
+from mtjudge.engine.run import execute
 from mtjudge.planning.binding import bind
 from mtjudge.planning.checks import CheckedSweep, check
 from mtjudge.planning.estimate import Forecast, forecast

@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Collection, Mapping
 
 from mtjudge.engine.batch.sender import Courier
-from mtjudge.engine.ledger import Ledger
+from mtjudge.engine.budget import Purse
 from mtjudge.engine.live.sender import Lane
 from mtjudge.engine.monitor import Monitor
-from mtjudge.engine.purse import Purse
+from mtjudge.engine.recorder import Ledger
 from mtjudge.judging.reading import read_failure
 from mtjudge.planning.bound_sweep import Call, Job
 from mtjudge.planning.work_graph import Task, WorkGraph

@@ -10,11 +10,11 @@ from datetime import UTC, datetime
 from mtjudge.engine.batch.buffer import Line, Outbox
 from mtjudge.engine.batch.recovery import NEVER_CREATED
 from mtjudge.engine.batch.submissions import Parcels
-from mtjudge.engine.ledger import Ledger
+from mtjudge.engine.budget import Account
+from mtjudge.engine.caller_state import Standing
 from mtjudge.engine.live.retries import MOST_ATTEMPTS
 from mtjudge.engine.monitor import Monitor
-from mtjudge.engine.purse import Account
-from mtjudge.engine.standing import Standing
+from mtjudge.engine.recorder import Ledger
 from mtjudge.planning.bound_sweep import Call
 from mtjudge.planning.work_graph import Task
 from mtjudge.providers import write_request

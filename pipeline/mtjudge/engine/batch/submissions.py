@@ -10,10 +10,10 @@ from typing import Literal
 from mtjudge.display import counted
 from mtjudge.engine.batch.buffer import Lines
 from mtjudge.engine.batch.recovery import NEVER_CREATED, Tracker
-from mtjudge.engine.ledger import Ledger
+from mtjudge.engine.caller_state import Standing
 from mtjudge.engine.limits.health import patience_with
 from mtjudge.engine.monitor import Monitor
-from mtjudge.engine.standing import Standing
+from mtjudge.engine.recorder import Ledger
 from mtjudge.providers.batches import batch_api
 from mtjudge.providers.batches.values import Outcomes, RefusedError, Send
 from mtjudge.providers.values import Failure, Reply

@@ -7,14 +7,14 @@ from functools import partial
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_result
 
-from mtjudge.engine.ledger import Ledger
+from mtjudge.engine.budget import Account
+from mtjudge.engine.caller_state import Standing
 from mtjudge.engine.limits.gate import Ask, Gate, Permit
 from mtjudge.engine.limits.health import Suspect
 from mtjudge.engine.live.prompt_cache import LOOK_AHEAD, Prefixes
 from mtjudge.engine.live.retries import LOST, Attempts
 from mtjudge.engine.monitor import Monitor
-from mtjudge.engine.purse import Account
-from mtjudge.engine.standing import Standing
+from mtjudge.engine.recorder import Ledger
 from mtjudge.engine.workers.pool import Pool
 from mtjudge.planning.bound_sweep import Call, Caller
 from mtjudge.providers import output_cap

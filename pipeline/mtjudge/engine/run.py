@@ -10,9 +10,9 @@ import duckdb
 
 from mtjudge.analysis.ratings import renew_ratings
 from mtjudge.display import dollars
-from mtjudge.engine.assembly import Engine, Options
-from mtjudge.engine.ledger import Ledger
+from mtjudge.engine.context import Engine, Options
 from mtjudge.engine.monitor import Monitor, Tally
+from mtjudge.engine.recorder import Ledger
 from mtjudge.engine.workers import http
 from mtjudge.engine.workers.process import suited_to_many_calls
 from mtjudge.errors import Error

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any
 
-from mtjudge.engine.ledger import Ledger
 from mtjudge.engine.monitor import Monitor
+from mtjudge.engine.recorder import Ledger
 from mtjudge.planning.bound_sweep import Caller
 from mtjudge.providers.parameters import Adaptations, adapted, give_way
 from mtjudge.providers.values import Failure

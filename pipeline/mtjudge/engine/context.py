@@ -11,15 +11,15 @@ import aiohttp
 
 from mtjudge.engine.batch.sender import Courier
 from mtjudge.engine.batch.submissions import Parcels
+from mtjudge.engine.budget import Account, Purse
 from mtjudge.engine.dispatcher import Dispatcher
-from mtjudge.engine.ledger import Ledger
 from mtjudge.engine.limits.gate import Gate
 from mtjudge.engine.limits.quota import Quota
 from mtjudge.engine.live.prompt_cache import Prefixes
 from mtjudge.engine.live.sender import Lane
 from mtjudge.engine.monitor import Monitor
-from mtjudge.engine.purse import Account, Purse
-from mtjudge.engine.stages import Ending, Stages
+from mtjudge.engine.recorder import Ledger
+from mtjudge.engine.rounds import Ending, Stages
 from mtjudge.engine.workers import http
 from mtjudge.engine.workers.pool import Pool
 from mtjudge.engine.worst_case import WorstCase

@@ -14,11 +14,11 @@ from itertools import accumulate
 from typing import Literal
 
 from mtjudge.engine.batch.sender import Courier
+from mtjudge.engine.budget import Purse
 from mtjudge.engine.dispatcher import Dispatcher
-from mtjudge.engine.ledger import Ledger
 from mtjudge.engine.live.sender import Lane
 from mtjudge.engine.monitor import Monitor
-from mtjudge.engine.purse import Purse
+from mtjudge.engine.recorder import Ledger
 from mtjudge.planning.adaptive.tournament import Match, Tournament, next_round
 from mtjudge.planning.lineups import Lineup
 from mtjudge.planning.plan import History
