@@ -9,9 +9,9 @@ from statistics import mean
 import pytest
 
 from mtjudge import InputError
-from mtjudge.cli.boards import print_results
 from mtjudge.cli.options import Format
-from mtjudge.cli.reports import print_transcript
+from mtjudge.cli.render.leaderboard import print_results
+from mtjudge.cli.render.status import print_transcript
 from mtjudge.simulator import Completion
 from support import read_jsonl, write_jsonl
 

@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from mtjudge.cli.boards import print_results
 from mtjudge.cli.options import Format
+from mtjudge.cli.render.leaderboard import print_results
 from mtjudge.simulator import Completion
 from support import THREE, answer_rows, error, grade_row, match_row, pair_row, write_jsonl
 

@@ -11,7 +11,7 @@ import pytest
 import mtjudge
 from gateway import Gateway
 from mtjudge import InputError
-from mtjudge.cli.reports import describe_failures
+from mtjudge.cli.render.status import describe_failures
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Price
 from mtjudge.engine.budget import Purse

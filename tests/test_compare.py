@@ -15,8 +15,8 @@ from statsmodels.stats.power import tt_solve_power
 from mtjudge import InputError
 from mtjudge.analysis.gate import Gate
 from mtjudge.analysis.paired import UNWEIGHTED, differences, holm, p_value
-from mtjudge.cli.findings import print_comparison
 from mtjudge.cli.options import Format
+from mtjudge.cli.render.comparison import print_comparison
 from mtjudge.store.connections import open_to_read
 from mtjudge.store.reader import Reader
 from support import THREE, cli, error, grade_row, match_row, write_jsonl

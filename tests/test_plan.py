@@ -11,7 +11,7 @@ import pytest
 import mtjudge
 from mtjudge.api import progress
 from mtjudge.cli.options import Format
-from mtjudge.cli.plans import print_plan
+from mtjudge.cli.render.plan import print_plan
 from mtjudge.planning.estimate import Forecast
 from mtjudge.simulator import Limits, SimulatedModel
 from support import PRICE, PRICES, THREE, cli, command

@@ -8,8 +8,8 @@ from statsmodels.stats.inter_rater import cohens_kappa
 
 import mtjudge
 from mtjudge import InputError
-from mtjudge.cli.findings import print_judge_diff
 from mtjudge.cli.options import Format
+from mtjudge.cli.render.comparison import print_judge_diff
 from support import THREE, answer_rows, cli, error, grade_row, match_row, pair_row, write_jsonl
 
 

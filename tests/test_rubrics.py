@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mtjudge import InputError
-from mtjudge.cli.boards import print_results
 from mtjudge.cli.options import Format
+from mtjudge.cli.render.leaderboard import print_results
 from mtjudge.judging.rubrics import make_rubric, placeholders
 from mtjudge.judging.scales import misfit
 from mtjudge.simulator import Completion

@@ -7,7 +7,7 @@ import sys
 import typer
 
 from mtjudge.api.streams import for_data, for_messages
-from mtjudge.cli import analysing, exchange, fastchat, reading, sweeping, viewing
+from mtjudge.cli.commands import compare, exchange, fastchat, report, results, run
 from mtjudge.cli.options import Exit, refuse_repeated_flags, taking_lists
 from mtjudge.display import inert
 from mtjudge.errors import Error, InputError
@@ -20,21 +20,21 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # They would print local variables, keys among them.
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(sweeping.demo)
-app.command()(sweeping.init)
-app.command()(sweeping.plan)
-app.command(cls=taking_lists("-m", "--model", "-j", "--judge"))(sweeping.run)
-app.command()(sweeping.rejudge)
-app.command()(reading.status)
-app.command()(reading.results)
-app.command()(reading.show)
-app.command()(reading.sql)
-app.command()(reading.snapshot)
-app.command()(analysing.compare)
-app.command()(analysing.diff_judges)
-app.command(cls=taking_lists("-j", "--judge"))(analysing.audit)
-app.command()(viewing.report)
-app.command()(viewing.serve)
+app.command()(run.demo)
+app.command()(run.init)
+app.command()(run.plan)
+app.command(cls=taking_lists("-m", "--model", "-j", "--judge"))(run.run)
+app.command()(run.rejudge)
+app.command()(results.status)
+app.command()(results.results)
+app.command()(results.show)
+app.command()(results.sql)
+app.command()(results.snapshot)
+app.command()(compare.compare)
+app.command()(compare.diff_judges)
+app.command(cls=taking_lists("-j", "--judge"))(compare.audit)
+app.command()(report.report)
+app.command()(report.serve)
 app.command("import")(exchange.import_)
 app.command()(exchange.export)
 app.add_typer(fastchat.app, name="fastchat")

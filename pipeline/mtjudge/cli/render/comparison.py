@@ -1,7 +1,8 @@
 """Comparisons of models and of judges, laid out for people and for pull requests."""
 
 from mtjudge.api.rows import Row, Rows
-from mtjudge.cli.formats import (
+from mtjudge.cli.options import Format
+from mtjudge.cli.render.formats import (
     FOR_PROGRAMS,
     Column,
     coverage,
@@ -12,7 +13,6 @@ from mtjudge.cli.formats import (
     span,
     warn,
 )
-from mtjudge.cli.options import Format
 from mtjudge.display import counted
 from mtjudge.errors import some
 

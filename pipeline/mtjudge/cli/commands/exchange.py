@@ -29,7 +29,7 @@ def import_(
     form: FormatFlag = Format.TABLE,
 ) -> None:
     """Take answers, judgments and votes from other tools' files."""
-    from mtjudge.cli.formats import FOR_PROGRAMS, print_rows, print_text
+    from mtjudge.cli.render.formats import FOR_PROGRAMS, print_rows, print_text
 
     files = mtjudge.connect(db).import_files(*paths, bench=bench, scale=scale)
     if form in FOR_PROGRAMS:
@@ -58,7 +58,7 @@ def export(
     db: Db = None,
 ) -> None:
     """Write the results in FastChat's layout, or as Parquet."""
-    from mtjudge.cli.formats import print_text
+    from mtjudge.cli.render.formats import print_text
 
     for file in mtjudge.connect(db).export(folder, layout.value, bench=bench, overwrite=overwrite):
         print_text(f"{file['file']}: {counted(file['rows'], 'row')}")

@@ -5,7 +5,8 @@ from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
 
-from mtjudge.cli.formats import (
+from mtjudge.cli.options import Format
+from mtjudge.cli.render.formats import (
     Column,
     Row,
     coverage,
@@ -16,7 +17,6 @@ from mtjudge.cli.formats import (
     span,
     warn,
 )
-from mtjudge.cli.options import Format
 
 
 class _Layout(NamedTuple):

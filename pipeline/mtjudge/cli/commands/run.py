@@ -33,7 +33,7 @@ def demo(
     workers: Workers = 2,
 ) -> None:
     """Run MT-Bench against simulated models. Needs no key."""
-    from mtjudge.cli.demo import print_next_steps, run_demo
+    from mtjudge.cli.commands.demo import print_next_steps, run_demo
 
     with leaving_when_interrupted():
         finished = run_demo(db, workers)
@@ -60,7 +60,7 @@ def plan(
     form: FormatFlag = Format.TABLE,
 ) -> None:
     """Check a sweep, and estimate its calls, cost and hours. Makes no call."""
-    from mtjudge.cli.plans import print_plan
+    from mtjudge.cli.render.plan import print_plan
 
     print_plan(mtjudge.plan(sweep, db, answers_only=answers_only), form)
 
@@ -173,7 +173,7 @@ def _split(values: list[str] | None) -> list[str]:
 
 
 def _report(finished: "mtjudge.Run", form: Format) -> None:
-    from mtjudge.cli.boards import print_results
+    from mtjudge.cli.render.leaderboard import print_results
 
     print_results(finished.results, form)
     report_spend(finished, form)
@@ -181,8 +181,8 @@ def _report(finished: "mtjudge.Run", form: Format) -> None:
 
 def report_spend(finished: "mtjudge.Run", form: Format = Format.TABLE) -> None:
     """And what is missing, with the exit status to match."""
-    from mtjudge.cli.formats import warn
-    from mtjudge.cli.reports import describe_failures, print_status
+    from mtjudge.cli.render.formats import warn
+    from mtjudge.cli.render.status import describe_failures, print_status
 
     if form in (Format.TABLE, Format.MARKDOWN):
         print_status(finished.status, form)

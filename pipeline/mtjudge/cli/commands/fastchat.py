@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from mtjudge.cli.commands.run import report_spend
 from mtjudge.cli.options import Db, Workers, taking_lists
 from mtjudge.cli.signals import leaving_when_interrupted
-from mtjudge.cli.sweeping import report_spend
 
 
 class Mode(StrEnum):
@@ -68,7 +68,7 @@ def gen_api_answer(
     db: Db = None,
 ) -> None:
     """Get a model's answers, into data/BENCH/model_answer."""
-    from mtjudge.cli.formats import warn
+    from mtjudge.cli.render.formats import warn
     from mtjudge.fastchat import answering
     from mtjudge.fastchat.setting import Calling
 
@@ -140,7 +140,7 @@ def show_result(
     db: Annotated[Path | None, Option(hidden=True)] = None,
 ) -> None:
     """Print FastChat's tables from a file of judgments."""
-    from mtjudge.cli.formats import print_text, warn
+    from mtjudge.cli.render.formats import print_text, warn
     from mtjudge.fastchat import showing
     from mtjudge.interop.reading import read_results
     from mtjudge.interop.scales import stated_scale
@@ -170,7 +170,7 @@ def compute_agreement(
     ] = None,
 ) -> None:
     """Print how often two judges agree, from files of votes."""
-    from mtjudge.cli.formats import warn
+    from mtjudge.cli.render.formats import warn
     from mtjudge.fastchat import agreeing
 
     usual = [Path("gpt4_judgments.json"), Path("human_judgments.json")]

@@ -3,8 +3,15 @@
 from collections.abc import Iterator
 
 from mtjudge.api.rows import Rows
-from mtjudge.cli.formats import FOR_PROGRAMS, Column, print_columns, print_rows, print_text, warn
 from mtjudge.cli.options import Format
+from mtjudge.cli.render.formats import (
+    FOR_PROGRAMS,
+    Column,
+    print_columns,
+    print_rows,
+    print_text,
+    warn,
+)
 from mtjudge.display import dollars, duration
 from mtjudge.errors import some
 from mtjudge.planning.estimate import Forecast, describe

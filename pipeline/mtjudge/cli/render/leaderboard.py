@@ -6,7 +6,8 @@ from operator import itemgetter
 
 from mtjudge.analysis.standings import place_of
 from mtjudge.api.rows import Row, Rows
-from mtjudge.cli.formats import (
+from mtjudge.cli.options import Format
+from mtjudge.cli.render.formats import (
     FOR_PROGRAMS,
     Column,
     coverage,
@@ -17,7 +18,6 @@ from mtjudge.cli.formats import (
     span,
     warn,
 )
-from mtjudge.cli.options import Format
 from mtjudge.judging.rubrics import USUAL_SCALE, is_built_in
 
 _POOLED = (

@@ -1,8 +1,15 @@
 """Status and transcripts, laid out for people. JSON and CSV get the rows as they are."""
 
 from mtjudge.api.rows import Row, Rows
-from mtjudge.cli.formats import FOR_PROGRAMS, coverage, number, print_rows, print_table, print_text
 from mtjudge.cli.options import Format
+from mtjudge.cli.render.formats import (
+    FOR_PROGRAMS,
+    coverage,
+    number,
+    print_rows,
+    print_table,
+    print_text,
+)
 from mtjudge.display import bill, counted
 
 

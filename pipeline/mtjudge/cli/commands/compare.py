@@ -66,7 +66,7 @@ def compare(
     form: FormatFlag = Format.TABLE,
 ) -> None:
     """Compare two models, paired by question. With --max-drop it is a gate for CI."""
-    from mtjudge.cli.findings import print_comparison
+    from mtjudge.cli.render.comparison import print_comparison
 
     rows = mtjudge.connect(db).compare(
         old,
@@ -92,7 +92,7 @@ def diff_judges(
     form: FormatFlag = Format.TABLE,
 ) -> None:
     """Show what a change of judge moved."""
-    from mtjudge.cli.findings import print_judge_diff
+    from mtjudge.cli.render.comparison import print_judge_diff
 
     rows = mtjudge.connect(db).diff_judges(old, new, on=on.value if on else None, bench=bench)
     print_judge_diff(rows, form)
@@ -121,7 +121,7 @@ def audit(
     form: FormatFlag = Format.TABLE,
 ) -> None:
     """Show how far a judge can be trusted."""
-    from mtjudge.cli.audits import print_audit
+    from mtjudge.cli.render.audits import print_audit
 
     if (probe and kind is not Audit.VERBOSITY) or (not probe and (sweep or budget is not None)):
         raise InputError(

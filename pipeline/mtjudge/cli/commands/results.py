@@ -24,8 +24,8 @@ def status(
     form: FormatFlag = Format.TABLE,
 ) -> None:
     """Show progress, spend, and failures by cause."""
-    from mtjudge.cli.formats import print_text
-    from mtjudge.cli.reports import describe_failures, print_status
+    from mtjudge.cli.render.formats import print_text
+    from mtjudge.cli.render.status import describe_failures, print_status
     from mtjudge.display import bill, counted
 
     database = mtjudge.connect(db)
@@ -60,8 +60,8 @@ def results(
     form: FormatFlag = Format.TABLE,
 ) -> None:
     """Show the leaderboard, with intervals and coverage."""
-    from mtjudge.cli.boards import print_results
-    from mtjudge.cli.formats import warn
+    from mtjudge.cli.render.formats import warn
+    from mtjudge.cli.render.leaderboard import print_results
 
     rows = mtjudge.connect(db).results(
         by.value if by else None,
@@ -93,7 +93,7 @@ def show(
     form: FormatFlag = Format.TABLE,
 ) -> None:
     """Show a conversation, the judge's exact prompt, and its reply."""
-    from mtjudge.cli.reports import print_transcript
+    from mtjudge.cli.render.status import print_transcript
 
     rows = mtjudge.connect(db).show(question_id, model, opponent, bench=bench, judge=judge)
     print_transcript(rows, form)
@@ -105,7 +105,7 @@ def sql(
     form: FormatFlag = Format.TABLE,
 ) -> None:
     """Run a read-only SQL query."""
-    from mtjudge.cli.formats import print_rows
+    from mtjudge.cli.render.formats import print_rows
 
     rows = mtjudge.connect(db).sql(sys.stdin.read() if query == "-" else query)
     print_rows(rows.columns, rows, form)

@@ -1,0 +1,1 @@
+"""The commands: flags in, one API call, and an exit status out."""

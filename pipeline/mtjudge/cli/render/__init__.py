@@ -1,0 +1,1 @@
+"""Rows laid out for people."""
