@@ -83,9 +83,11 @@ class Comparison:
         pairs = _BY_PART.format(pairs=_PAIRS[self.basis])
         ids = self._ids | {"slice": slice_}
         method = {"span": self.span, "headline": self.basis == "grades" and slice_ != "turn"}
-        found = {r["part"]: r for r in self.reader.dicts(differences(pairs, "part"), ids | method)}
+        found = {
+            r["part"]: r for r in self.reader.sql_dicts(differences(pairs, "part"), ids | method)
+        }
         rows = []
-        for part, expected in self.reader.rows(_EXPECTED, ids):
+        for part, expected in self.reader.sql_rows(_EXPECTED, ids):
             row = found.get(part, {"part": part, "questions": 0, "turns": 0})
             if row["questions"]:
                 row["p_value"] = p_value(row, self.span)
@@ -101,7 +103,7 @@ class Comparison:
             where bench_id = $bench
             group by all having new_value < old_value
             order by new_value - old_value, question_id, turn limit {_REGRESSIONS_SHOWN}"""
-        return list(self.reader.dicts(query, self._ids))
+        return list(self.reader.sql_dicts(query, self._ids))
 
     def warnings(self) -> list[str]:
         """Pairing does not mend gaps that depend on the answers."""

@@ -48,7 +48,7 @@ group by model_id
 def is_even(reader: Reader, rater: Rater, selection: Selection, group: Sequence[Row]) -> bool:
     """Whether win rates can rank them: all pairs met on nearly the same turns, and no one else."""
     ids = selection.parameters | {"judge": rater.judge_id, "voters": rater.voter_group}
-    pairs = list(reader.rows(_PAIRS, ids | {"models": [row["model_id"] for row in group]}))
+    pairs = list(reader.sql_rows(_PAIRS, ids | {"models": [row["model_id"] for row in group]}))
     if not pairs or len(pairs) < comb(len(group), 2):
         return False
     contests, shares_of_turns = zip(*pairs, strict=True)
@@ -65,7 +65,7 @@ def shortfalls(
     """The rows that lack a `kind` of result where others have one: their turns, and of how many."""
     rows = {row["model_id"]: row for row in board}
     query = _COVERAGE.format(kind=OF_KIND[kind], selected=SELECTED)
-    found = list(reader.rows(query, shown.parameters | {"judge": board[0]["judge_id"]}))
+    found = list(reader.sql_rows(query, shown.parameters | {"judge": board[0]["judge_id"]}))
     short = {id_: (own, wanted) for id_, own, wanted in found if own < _NEARLY_ALL * wanted}
     if kind == "match" and len(short) == len(found):
         return []  # Sparse pairing leaves every model short, by design.

@@ -26,7 +26,9 @@ order by all
 def fit_ratings(reader: Reader, rater: Rater, selection: Selection | None = None) -> list[Rating]:
     """By default, from all the rater's contests."""
     ids = (selection or select(reader, rater.bench_id)).parameters
-    table = reader.table(_CONTESTS, ids | {"judge": rater.judge_id, "voters": rater.voter_group})
+    table = reader.sql_table(
+        _CONTESTS, ids | {"judge": rater.judge_id, "voters": rater.voter_group}
+    )
     played = {name: table[name].to_numpy() for name in table.column_names}
     if rater.style_control:
         played = _with_traits(reader, played)

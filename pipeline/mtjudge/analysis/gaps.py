@@ -143,9 +143,9 @@ def _tests(reader: Reader, shown: Selection, judge_id: int, kind: str) -> Iterat
     slots = _SLOTS.format(kind=OF_KIND[kind])
     ids = shown.parameters | {"run": shown.run_id, "judge": judge_id}
     order = " order by model_id, sign, name"
-    for row in reader.dicts(slots + _MEANS + order, ids | {"fewest": _FEWEST_QUESTIONS}):
+    for row in reader.sql_dicts(slots + _MEANS + order, ids | {"fewest": _FEWEST_QUESTIONS}):
         yield _Test(math.erfc(abs(row["z"]) / math.sqrt(2)), row)
-    for row in reader.dicts(slots + _COUNTS + order, ids):
+    for row in reader.sql_dicts(slots + _COUNTS + order, ids):
         if row["hit"] >= _FEWEST_QUESTIONS and row["other_size"]:
             yield _Test(_fisher(row), row)
 

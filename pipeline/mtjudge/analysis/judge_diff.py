@@ -83,7 +83,7 @@ def diff_judges(
             stretch = (high - low) / (new_high - new_low) if basis == "grades" else 1
             offset = low - stretch * new_low if basis == "grades" else 0
             pairs = _PAIRS.format(stretch=stretch, offset=offset, kind=_KINDS[basis])
-            if reader.table(f"{pairs} limit 1", ids | {"bench": version.id}).num_rows:
+            if reader.sql_table(f"{pairs} limit 1", ids | {"bench": version.id}).num_rows:
                 found.append((version, basis, pairs, high - low if basis == "grades" else 1))
                 break
     if not found:
@@ -122,18 +122,20 @@ def _shifts(
     method = ids | {"span": span, "headline": basis == "grades"}
     questions = by_question(pairs, "model")
     query = f"select * exclude (effective) from ({summed(questions, 'model')})"
-    rows = list(reader.dicts(f"{query} order by new_value desc, model", method))
-    whole = next(reader.dicts(summed(_TOGETHER.format(questions=questions), "every"), method), {})
+    rows = list(reader.sql_dicts(f"{query} order by new_value desc, model", method))
+    whole = next(
+        reader.sql_dicts(summed(_TOGETHER.format(questions=questions), "every"), method), {}
+    )
     marks = f"""
         select model, opponent, question_id, turn, old_mark as old, new_mark as new
         from ({pairs}) where leads"""
-    [agreement] = reader.dicts(
+    [agreement] = reader.sql_dicts(
         "select avg((abs(old - new) < 1e-9)::int) as agreement, count(*) as compared,"
         f" {_KAPPA[basis]} as kappa from ({marks})",
         ids,
     )
     items: defaultdict[str, list[Row]] = defaultdict(list)
-    for item in reader.dicts(
+    for item in reader.sql_dicts(
         "select model, opponent, question_id, turn, old as old_value, new as new_value"
         f" from ({marks}) where abs(old - new) > 1e-9"
         f" order by abs(old - new) desc, question_id, turn, model, opponent limit {_ITEMS_SHOWN}",
@@ -171,7 +173,7 @@ def _swaps(reader: Reader, questions: str, method: Row, rows: list[Row]) -> dict
     span, level = 2 * method["span"], 0.05 / max(1, comb(len(rows), 2))
     query = summed(_LEADS.format(questions=questions), "above, below") + " order by below"
     swaps: dict[str, list[str]] = {row["model"]: [] for row in rows}
-    for gain in reader.dicts(query, method | sides | {"span": span}):
+    for gain in reader.sql_dicts(query, method | sides | {"span": span}):
         if gain["delta"] > 0 and p_value(gain, span) < level:
             swaps[gain["above"]].append(gain["below"])
     return swaps

@@ -44,7 +44,9 @@ class Loss(NamedTuple):
 
 def losses(reader: Reader, bench_id: int, has: int, lacks: int, kind: str) -> dict[str, Loss]:
     """By model, the largest first. `kind` is a condition that picks grades or matches."""
-    rows = reader.rows(_QUERY.format(kind=kind), {"bench": bench_id, "has": has, "lacks": lacks})
+    rows = reader.sql_rows(
+        _QUERY.format(kind=kind), {"bench": bench_id, "has": has, "lacks": lacks}
+    )
     return {model: Loss(*figures) for model, *figures in rows}
 
 

@@ -45,7 +45,7 @@ order by kind desc, name, version desc
 def questions_asked(reader: Reader, shown: Selection, judge_id: int, of: int) -> Iterator[str]:
     """Nothing where all `of` them were asked for."""
     ids = shown.parameters | {"run": shown.run_id, "judge": judge_id}
-    asked = dict(reader.rows(_ASKED, ids))
+    asked = dict(reader.sql_rows(_ASKED, ids))
     if len(counts := set(asked.values())) == 1:
         asked = {"figures": counts.pop()}
     for figures, count in asked.items():
@@ -55,5 +55,7 @@ def questions_asked(reader: Reader, shown: Selection, judge_id: int, of: int) ->
 
 def hidden_versions(reader: Reader, bench_id: int, judge_id: int | None) -> Iterator[str]:
     """Those with results on this bench. `judge_id` is the judge that the reader named, if any."""
-    if hidden := [name for (name,) in reader.rows(_HIDDEN, {"bench": bench_id, "judge": judge_id})]:
+    if hidden := [
+        name for (name,) in reader.sql_rows(_HIDDEN, {"bench": bench_id, "judge": judge_id})
+    ]:
         yield f"Other versions are hidden: {some(hidden, 3)}. See `mtjudge results --all-versions`."

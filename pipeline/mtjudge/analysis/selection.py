@@ -42,5 +42,5 @@ class Selection(NamedTuple):
 
 
 def select(reader: Reader, bench_id: int, run_id: int = 0, slice_: str = "all") -> Selection:
-    [(keys, models)] = reader.rows(_QUERY, {"bench": bench_id, "run": run_id, "slice": slice_})
+    [(keys, models)] = reader.sql_rows(_QUERY, {"bench": bench_id, "run": run_id, "slice": slice_})
     return Selection(bench_id, run_id, keys or [], models or [])

@@ -49,12 +49,12 @@ def self_preference(
 ) -> Iterator[Row]:
     families = {
         id_: family_of(json.loads(definition).get("model", name), json.loads(meta or "null"))
-        for id_, name, definition, meta in reader.rows(
+        for id_, name, definition, meta in reader.sql_rows(
             "select id, name, definition, meta from _store.definitions"
         )
     }
     raters = dict(
-        reader.rows(
+        reader.sql_rows(
             "select distinct rater, judge_id from _store.opinions where bench_id = ? order by all",
             [bench.id],
         )
@@ -77,10 +77,10 @@ def self_preference(
             pair = {"judge": graders[rater].id, "other": graders[other].id}
             scales = {"span": 2 * (high - low), "stretch": (high - low) / (their_high - their_low)}
             method = ids | pair | scales | {"headline": True}
-            for row in reader.dicts(_SHOWN.format(summed(_LEADS, "against")), method):
+            for row in reader.sql_dicts(_SHOWN.format(summed(_LEADS, "against")), method):
                 yield about | {"basis": "grades"} | row | {"against": other}
         rest = [other for other in outsiders if not (rater in graders and other in graders)]
         query = _SHOWN.format(differences(_VERDICTS, "against"))
         method = ids | {"rater": rater, "outsiders": rest, "span": 1, "headline": False}
-        for row in reader.dicts(query, method):
+        for row in reader.sql_dicts(query, method):
             yield about | {"basis": "win rate"} | row

@@ -50,7 +50,7 @@ def complete(
     reader: Reader, ratings: Ratings, rater: Rater | None, board: list[Row], selection: Selection
 ) -> None:
     """Fill in one judge's rows on one bench, given best score first, and put them in order."""
-    cut_off = dict(reader.rows(_CUT_OFF, selection.parameters))
+    cut_off = dict(reader.sql_rows(_CUT_OFF, selection.parameters))
     for row in board:
         row |= dict.fromkeys(COLUMNS) | {"cut_off_share": cut_off.get(row["model_id"], 0)}
     _mark_leads(reader, [row for row in board if row["score"] is not None], selection)
@@ -79,7 +79,7 @@ def _mark_leads(reader: Reader, graded: Sequence[Row], selection: Selection) -> 
     ids = selection.parameters | {"judge": first["judge_id"]}
     ids["models"] = [row["model_id"] for row in graded]
     method = {"span": first["scale_max"] - first["scale_min"], "headline": True}
-    leads = reader.dicts(differences(_NEIGHBOURS, "model_id"), ids | method)
+    leads = reader.sql_dicts(differences(_NEIGHBOURS, "model_id"), ids | method)
     ahead = {lead["model_id"] for lead in leads if lead["ci_low"] > 0}
     for row in graded[:-1]:
         row["score_ahead_of_next"] = row["model_id"] in ahead

@@ -51,7 +51,7 @@ def length_effects(
     reader: Reader, bench: Version[Definition], judge: Version[Definition]
 ) -> Iterator[Row]:
     for basis, query in _RESULTS.items():
-        table = reader.table(f"{_LENGTHS}{query} order by all", [bench.id, judge.id])
+        table = reader.sql_table(f"{_LENGTHS}{query} order by all", [bench.id, judge.id])
         if table.num_rows:
             keys, value, doublings, model, other = (column.to_numpy() for column in table.columns)
             width = max(model.max(), other.max()) + 1

@@ -25,7 +25,7 @@ def audit(
     stored = [v for v in versions.by_id.values() if v.kind == "judge"]
     chosen = [v for v in stored if (v.label in names if names else v.is_current)]
     if kind == "position":
-        return reader.table(
+        return reader.sql_table(
             "from position_bias"
             " where list_contains($1::varchar[], bench) and list_contains($2::varchar[], judge)"
             " order by bench, judge, category <> 'all', category, matches + incomplete desc",
@@ -51,7 +51,7 @@ def agreement(reader: Reader, benches: list[str], names: list[str], by: str) -> 
     """With one name, that rater against every other; with more, only among them."""
     named = r"list_contains($2::varchar[], regexp_replace({}, ' \((grades|votes)\)$', ''))"
     either, other = named.format("rater_a"), named.format("rater_b")
-    return reader.table(
+    return reader.sql_table(
         f"select bench, rater_a, rater_b, {by}, ties, agree, total, agreement, kappa"
         f" from _store.agreement_stats where {by} is not null"
         " and list_contains($1::varchar[], bench)"
@@ -64,7 +64,9 @@ def agreement(reader: Reader, benches: list[str], names: list[str], by: str) -> 
 def _rater_names(reader: Reader, written: Sequence[str]) -> list[str]:
     judges = [v for v in reader.versions().by_id.values() if v.kind == "judge"]
     known = {f"{v.name}@v{v.number}": v.label for v in judges} | {v.label: v.label for v in judges}
-    known |= {group: group for (group,) in reader.rows("select distinct voter_group from votes")}
+    known |= {
+        group: group for (group,) in reader.sql_rows("select distinct voter_group from votes")
+    }
     refuse(
         [
             f"no judge or group of voters '{name}' is stored. {suggest(name, known.values())}"

@@ -41,7 +41,7 @@ def find_comparison(
     }
     found = [
         (versions.by_id[bench_id], versions.by_id[judge_id], basis)
-        for bench_id, judge_id, basis in reader.rows(_LINED_UP, ids)
+        for bench_id, judge_id, basis in reader.sql_rows(_LINED_UP, ids)
         if on in (None, basis)
     ]
     if not found:

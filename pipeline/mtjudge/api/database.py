@@ -133,7 +133,7 @@ class Database:
                 if not duckdb.extract_statements(query):
                     raise InputError("the query is empty. Try: select * from scores")
                 with naming_damage(self.path):
-                    return Rows(reader.table(query, parameters))
+                    return Rows(reader.sql_table(query, parameters))
             except (duckdb.Error, UnicodeError) as error:
                 raise InputError(str(error)) from None
 
@@ -185,7 +185,7 @@ class Database:
 
 
 def _find_run(reader: Reader, run: int | None) -> int | None:
-    [(last,)] = reader.rows("select max(run_id) from runs")
+    [(last,)] = reader.sql_rows("select max(run_id) from runs")
     if run is not None and not 1 <= run <= (last or 0):
         raise InputError(f"there is no run {run}. To list them: mtjudge sql 'from runs'")
     return run or last

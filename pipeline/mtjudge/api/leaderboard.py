@@ -17,7 +17,7 @@ from mtjudge.config.definitions import BenchDefinition, Definition, JudgeDefinit
 from mtjudge.config.versions import Version, Versions
 from mtjudge.errors import InputError, suggest
 from mtjudge.judging.overrides import replaces_prompts
-from mtjudge.planning.lineups import NOBODY
+from mtjudge.store.keys import NOBODY
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import Rater
 
@@ -133,7 +133,7 @@ def leaderboard(reader: Reader, view: View, ratings: Ratings) -> pyarrow.Table:
     )
     judge_id = versions.find("judge", view.judge).id if view.judge and not of_voters else None
     pool = "run" if view.run else "all" if view.all_versions else "current"
-    table = reader.table(
+    table = reader.sql_table(
         _QUERY.format(
             slice=view.slice, pool=pool, finish=_FINISH[view.by].format(slice=view.slice)
         ),
@@ -207,7 +207,7 @@ def _voted(reader: Reader, view: View, rater: Rater) -> list[Row]:
         where bench_id = ? and voter_group = ? and slice = ? and (model.is_current or ?)
         order by part, win_rate desc, model"""
     asked = [rater.bench_id, rater.voter_group, view.slice, view.all_versions]
-    return list(reader.dicts(query, asked))
+    return list(reader.sql_dicts(query, asked))
 
 
 class _Method(NamedTuple):

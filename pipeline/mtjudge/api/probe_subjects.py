@@ -34,7 +34,7 @@ def find_subjects(
     on_bench = the_one(versions.benches(bench), "--bench")
     questions, source = reader.questions(on_bench.id), reader.bench(on_bench.label)
     chosen: dict[Question, str] = {}
-    for key, answer in reader.rows(_LISTS, [on_bench.id]):
+    for key, answer in reader.sql_rows(_LISTS, [on_bench.id]):
         q = questions[key]
         if len(chosen) < padding.ANSWERS_PADDED and padding.list_in(answer) and q.turns[0]:
             opening = replace(q, turns=q.turns[:1], reference=q.reference[:1], history=())
@@ -48,7 +48,7 @@ def find_subjects(
 
 
 def last_sweep_of(reader: Reader, judge: Version[Any]) -> Path | None:
-    commands = reader.rows(
+    commands = reader.sql_rows(
         "select command from _store.runs where command is not null"
         " and run_id in (select run_id from _store.run_lineups where judge_id = ?)"
         " order by run_id desc",

@@ -70,7 +70,7 @@ def probe_verbosity(
     with open_to_read(options.database) as connection:
         reader = Reader(connection)
         stored, source, chosen = find_subjects(reader, judge, bench)
-        [(meta,)] = reader.rows("select meta from _store.definitions where id = ?", [stored.id])
+        [(meta,)] = reader.sql_rows("select meta from _store.definitions where id = ?", [stored.id])
         known = json.loads(meta or "{}")
         file = sweep or last_sweep_of(reader, stored)
         if budget_usd is None and file:
@@ -167,4 +167,4 @@ class _Probe:
 
     def _read(self, query: str, run_id: int) -> list[tuple[Any, ...]]:
         with open_to_read(self.options.database) as connection:
-            return list(Reader(connection).rows(query, {"run": run_id}))
+            return list(Reader(connection).sql_rows(query, {"run": run_id}))

@@ -116,7 +116,7 @@ def _prepare(
     }
     rows = [
         row
-        for row in reader.rows(_WORK, [on_bench.id, earlier.id])
+        for row in reader.sql_rows(_WORK, [on_bench.id, earlier.id])
         if (keys is None or row[0] in keys) and all(id_ in models for id_ in row[2:4] if id_)
     ]
     work = {row[:4] for row in rows if not row[4]}
@@ -162,7 +162,7 @@ def _find_work(
         )
     found = [
         (versions.by_id[bench_id], versions.by_id[judge_id])
-        for bench_id, judge_id in reader.rows(
+        for bench_id, judge_id in reader.sql_rows(
             "select distinct bench_id, judge_id from _store.results"
             " join _store.bench_questions using (question_key)"
             " where judge_id <> 0 and list_contains(?::int[], bench_id)",

@@ -36,7 +36,7 @@ def figures(reader: Reader, alive: bool) -> dict[str, Any]:
     def board(by: By | None) -> list[Row]:
         return list(leaderboard(reader, View(by), ratings).to_pylist())
 
-    views = {name: list(reader.dicts(query)) for name, query in _VIEWS.items()}
+    views = {name: list(reader.sql_dicts(query)) for name, query in _VIEWS.items()}
     last_run = views["runs"][0]["run_id"] if views["runs"] else None
     return views | {
         "results": board(None),
@@ -52,7 +52,7 @@ def figures(reader: Reader, alive: bool) -> dict[str, Any]:
 
 def _judge_diffs(reader: Reader) -> Iterator[list[Row]]:
     """For each two judges of a current bench that have results in common, the latest first."""
-    judged = reader.rows(
+    judged = reader.sql_rows(
         "select distinct bench, judge, judge_id from _store.bench_results"
         " where judge_id <> 0 and bench in (select label from benches where is_current)"
         " order by bench, judge_id desc"
@@ -71,7 +71,7 @@ def _without_messages(row: Row) -> Row:
 
 def _definitions(reader: Reader) -> Iterator[Row]:
     for kind, view in (("bench", "benches"), ("judge", "judges"), ("model", "models")):
-        for row in reader.dicts(
+        for row in reader.sql_dicts(
             f"select label, version, is_current, created_at, definition from {view}"
             " order by name, version desc"
         ):

@@ -112,7 +112,9 @@ async def run_async(
 async def run_checked(sweep: CheckedSweep, options: Options, progress: Progress) -> Run:
     run_id = await execute(sweep, options, progress)
     with open_to_read(options.database) as connection:
-        [(outcome,)] = Reader(connection).rows("select status from runs where run_id = ?", [run_id])
+        [(outcome,)] = Reader(connection).sql_rows(
+            "select status from runs where run_id = ?", [run_id]
+        )
     return Run(run_id, options.database.absolute(), outcome)
 
 

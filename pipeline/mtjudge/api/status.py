@@ -87,9 +87,11 @@ where ending = 'cut_off' group by role, label
 
 
 def status(reader: Reader, run: int | None, alive: bool = False) -> pyarrow.Table:
-    table = reader.table(_QUERY, {"run": run, "alive": alive})
-    command = next(reader.rows("select command from _store.runs where run_id = ?", [run]), [""])[0]
-    cut_at = {(role, name): tokens for role, name, tokens in reader.rows(_LARGEST_CUT)}
+    table = reader.sql_table(_QUERY, {"run": run, "alive": alive})
+    command = next(
+        reader.sql_rows("select command from _store.runs where run_id = ?", [run]), [""]
+    )[0]
+    cut_at = {(role, name): tokens for role, name, tokens in reader.sql_rows(_LARGEST_CUT)}
     failures = [
         [
             failure | {"remedy": _remedy(failure, command, cut_at.get((row["role"], row["name"])))}

@@ -9,7 +9,7 @@ from mtjudge.config.definitions import BenchDefinition, JudgeDefinition, ModelDe
 from mtjudge.config.versions import Versions
 from mtjudge.errors import InputError, some
 from mtjudge.judging.requests import answer_request, judge_request
-from mtjudge.planning.lineups import NOBODY, Lineup
+from mtjudge.store.keys import NOBODY, ResultKey
 from mtjudge.store.reader import Reader
 
 _QUERY = """
@@ -46,7 +46,7 @@ def transcript(
     opponent_id = versions.find("model", opponent).id if opponent else NOBODY
     bench_id, key, question = _find_question(reader, versions, question_id, bench)
     ids = {"bench": bench_id, "question": key, "model": model_id, "opponent": opponent_id}
-    table = reader.table(
+    table = reader.sql_table(
         _QUERY, ids | {"judge": versions.find("judge", judge).id if judge else None}
     )
     if not table.num_rows:
@@ -55,19 +55,20 @@ def transcript(
     defaults = cast("BenchDefinition", versions.by_id[bench_id].definition).defaults
 
     def messages(row: dict[str, Any]) -> list[dict[str, str]]:
-        lineup, turn = Lineup(row["judge_id"], row["model_id"], row["opponent_id"]), row["turn"]
-        caller = versions.by_id[lineup.caller].definition
+        turn = row["turn"]
+        result = ResultKey(key, turn, row["judge_id"], row["model_id"], row["opponent_id"])
+        caller = versions.by_id[result.caller_id].definition
         if isinstance(caller, JudgeDefinition) and row["call_id"]:
-            shown = [question.conversation(said[key, id_], turn) for id_ in lineup.models]
+            shown = [question.conversation(said[key, id_], turn) for id_ in result.model_ids]
             request = judge_request(defaults, caller, question, shown)
-        elif lineup.judge:
+        elif result.judge_id:
             return [{"role": "user", "content": row["prompt"]}] if row["prompt"] else []
         else:
             # An imported model's system prompt is not known.
             asked = caller if isinstance(caller, ModelDefinition) else ModelDefinition(model="")
-            earlier = question.before(said[key, lineup.model], turn)
+            earlier = question.before(said[key, result.model_id], turn)
             request = answer_request(defaults, asked, question, earlier)
-        return [{"role": role, "content": text} for role, text in request.messages]
+        return request.in_openai_form()
 
     rebuilt = pyarrow.array([messages(row) for row in table.to_pylist()])
     return table.drop_columns(["judge_id", "model_id", "opponent_id", "prompt"]).append_column(

@@ -105,10 +105,10 @@ class Dispatcher:
     def _launch(self, lane: Lane, call: Call, again: bool, first: bool) -> bool:
         """Says whether it makes a live call."""
         question, _, lineup = call.task
-        flights, courier = self._flights[lineup.caller], self._couriers.get(lineup.caller)
-        if again and not lineup.judge:
-            self._retried.add((question, lineup.caller))
-        extra = self._retry_with if again or (question, lineup.caller) in self._retried else {}
+        flights, courier = self._flights[lineup.caller_id], self._couriers.get(lineup.caller_id)
+        if again and not lineup.judge_id:
+            self._retried.add((question, lineup.caller_id))
+        extra = self._retry_with if again or (question, lineup.caller_id) in self._retried else {}
         if call.id in flights:
             flights[call.id].append(call)
         elif courier and call.id in courier.failures:
@@ -128,7 +128,7 @@ class Dispatcher:
 
     async def _fly(self, lane: Lane, call: Call, extra: Adaptations, first: bool) -> None:
         outcome = await lane.call(call, extra, first)
-        caller = call.task.lineup.caller
+        caller = call.task.lineup.caller_id
         for waiting in self._flights[caller].pop(call.id):
             if outcome is not None:
                 self._settle(lane, waiting, outcome)
@@ -146,8 +146,8 @@ class Dispatcher:
         self._ledger.note_result(call, reading, source)
         self._monitor.settled(call, reading)
         question, turn, lineup = call.task
-        if reading.status == "ok" and not lineup.judge:
-            self._graph.answered(question, turn, lineup.model)
+        if reading.status == "ok" and not lineup.judge_id:
+            self._graph.answered(question, turn, lineup.model_id)
             self._wake_judges()
 
     def _wake_judges(self) -> None:

@@ -97,7 +97,7 @@ class Monitor:
         self.log.info("retry", **self._about(call), cause=failure.cause, message=failure.message)
 
     def settled(self, call: Call, reading: Reading) -> None:
-        tally = self.tallies[call.task.lineup.caller]
+        tally = self.tallies[call.task.lineup.caller_id]
         if reading.status == "ok":
             tally.ok += 1
             return
@@ -113,7 +113,7 @@ class Monitor:
     def _about(self, call: Call) -> dict[str, object]:
         question, turn, lineup = call.task
         return {
-            "name": self._job.callers[lineup.caller].name,
+            "name": self._job.callers[lineup.caller_id].name,
             "question_id": self._job.questions[question].id,
             "turn": turn,
             "call_id": call.id,

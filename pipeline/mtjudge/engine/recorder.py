@@ -15,6 +15,7 @@ from mtjudge.judging.reading import Reading
 from mtjudge.planning.bound_sweep import Answers, Call, Job
 from mtjudge.planning.work_graph import Task
 from mtjudge.providers.values import Reply
+from mtjudge.store.keys import ResultKey
 from mtjudge.store.reader import Reader, StoredReply
 from mtjudge.store.records import BatchRecord, ReplyRecord, ResultRecord, Sent, Unanswered, now
 from mtjudge.store.writer import Writer
@@ -96,9 +97,7 @@ class Ledger:
         question, turn, lineup = call.task
         self._results.append(
             ResultRecord(
-                question,
-                turn,
-                *lineup,
+                ResultKey(question, turn, *lineup),
                 **reading._asdict(),
                 truncated=source is not None and source.reply.may_be_cut_off,
                 call_id=call.id,
@@ -109,7 +108,7 @@ class Ledger:
             earlier = (
                 dict(enumerate(call.shown[0], 1)) if self._job.needs_answer_to(call.task) else {}
             )
-            self._remember((question, lineup.model), earlier | {turn: reading.text})
+            self._remember((question, lineup.model_id), earlier | {turn: reading.text})
 
     def note_stop(self, caller_id: int, cause: str, message: str) -> None:
         self._stops.append((self.run_id, caller_id, cause, message))

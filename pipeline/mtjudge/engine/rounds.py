@@ -20,9 +20,9 @@ from mtjudge.engine.live.sender import Lane
 from mtjudge.engine.monitor import Monitor
 from mtjudge.engine.recorder import Ledger
 from mtjudge.planning.adaptive.tournament import Match, Tournament, next_round
-from mtjudge.planning.lineups import Lineup
 from mtjudge.planning.plan import History
 from mtjudge.planning.work_graph import Task
+from mtjudge.store.keys import Lineup, ResultKey
 
 Ending = Literal["budget", "detached"]
 """Why work is left, where nothing went wrong."""
@@ -144,7 +144,7 @@ class Stages:
         } - self._picked
         tried.update(matches)
         self._picked |= tasks
-        picks = [(question, turn, *lineup) for question, turn, lineup in tasks]
+        picks = [ResultKey(question, turn, *lineup) for question, turn, lineup in tasks]
         await self._ledger.write(lambda writer: writer.add_picks(self._ledger.run_id, picks))
         self._monitor.tallies[judge].wanted += len(tasks)
         self._graph.offer(tasks)

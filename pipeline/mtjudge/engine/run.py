@@ -24,6 +24,7 @@ from mtjudge.planning.estimate import Forecast, describe, forecast
 from mtjudge.planning.plan import History, batch_notices, recall
 from mtjudge.store.connections import Opener, make_folder_for
 from mtjudge.store.damage import naming_damage
+from mtjudge.store.keys import ResultKey
 from mtjudge.store.locks import held_by_this_run
 from mtjudge.store.reader import Reader
 from mtjudge.store.writer import Writer
@@ -121,5 +122,7 @@ def _begin(job: Job, history: History, writer: Writer, command: str | None) -> i
         writer.use(job.uses)
         writer.add_results(history.supplied)
         run_id = writer.begin_run(job.bench.id, list(job.questions), job.lineups, command)
-        writer.add_picks(run_id, ((key, turn, *lineup) for key, turn, lineup in history.picks))
+        writer.add_picks(
+            run_id, (ResultKey(key, turn, *lineup) for key, turn, lineup in history.picks)
+        )
     return run_id

@@ -27,7 +27,9 @@ def compute_agreement(judges: Sequence[str], paths: Sequence[Path]) -> tuple[lis
     with closing(open_empty()) as connection:
         reader = Reader(connection)
         Import(reader, Writer(connection), [Batch(bench, files)]).run()
-        raters = [rater for (rater,) in reader.rows("select distinct rater from _store.opinions")]
+        raters = [
+            rater for (rater,) in reader.sql_rows("select distinct rater from _store.opinions")
+        ]
         lines = list(_lines(reader, sorted(_find(judge, raters) for judge in judges)))
     if not lines:
         raise InputError(f"{' and '.join(judges)} never judged the same pair. Check --votefiles.")
@@ -42,7 +44,7 @@ def _find(judge: str, raters: list[str]) -> str:
 
 
 def _lines(reader: Reader, raters: list[str]) -> Iterator[str]:
-    for turn, ties, total, agree, ratio in reader.rows(
+    for turn, ties, total, agree, ratio in reader.sql_rows(
         "select turn, ties, total, agree, agreement from agreement"
         " where list_sort([rater_a, rater_b]) = ? order by turn, not ties",
         [raters],

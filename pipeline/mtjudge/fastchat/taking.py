@@ -74,7 +74,7 @@ def keep_answers(database: Path, bench: Bench, model: str, path: Path) -> None:
         file = _read(bench, {model: path})[model]
         with open_or_empty(database) as connection:
             of_any_version = _STORED + "regexp_replace(model, '@v[0-9]+$', '') = ?"
-            stored = set(Reader(connection).rows(of_any_version, [bench.name, model]))
+            stored = set(Reader(connection).sql_rows(of_any_version, [bench.name, model]))
         if any((*key, text) not in stored for key, text in _answers_in(file).items()):
             store(database, [Batch(bench, [file])], Progress(quiet=False))
 
@@ -102,7 +102,7 @@ def _answers_in(file: ResultFile) -> Answers:
 
 
 def _is_current(reader: Reader, bench: Bench, model: str, said: Answers) -> bool:
-    rows = reader.rows(_STORED + "model = ?", [bench.name, model])
+    rows = reader.sql_rows(_STORED + "model = ?", [bench.name, model])
     stored = {(id_, turn): text for id_, turn, text in rows}
     # gen_api_answer writes no conversation that broke off, so the file may lack its first turns.
     turns = Counter(id_ for id_, _ in stored)

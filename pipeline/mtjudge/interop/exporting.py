@@ -93,13 +93,15 @@ def write_parquet(reader: Reader, bench: str | None, folder: Path) -> dict[Path,
 
     label = reader.versions().find("bench", bench).label if bench else None
     written = {}
-    for view, has_bench in reader.rows(
+    for view, has_bench in reader.sql_rows(
         "select table_name, bool_or(column_name = 'bench') from information_schema.columns"
         " where table_schema = 'main' group by all order by all"
     ):
         only = [label] if label and has_bench else []
         quoted = view.replace('"', '""')
-        table = reader.table(f'from "{quoted}"{" where bench = ?" * len(only)} order by all', only)
+        table = reader.sql_table(
+            f'from "{quoted}"{" where bench = ?" * len(only)} order by all', only
+        )
         path = folder / f"{layout.file_name(view)}.parquet"
         parquet.write_table(table, path, compression="zstd")
         written[path] = table.num_rows
@@ -135,14 +137,14 @@ def _files(
             pairs = stored.pair_rows(version.id, players)
             yield f"{layout.JUDGMENTS}/{name}_single.jsonl", signed(grades, author)
             yield f"{layout.JUDGMENTS}/{name}_pair.jsonl", signed(pairs, author)
-    yield f"{layout.JUDGMENTS}/votes.jsonl", reader.dicts(_VOTES, [bench.id])
+    yield f"{layout.JUDGMENTS}/votes.jsonl", reader.sql_dicts(_VOTES, [bench.id])
 
 
 def _baseline_last(
     reader: Reader, bench: int, judge: int, versions: Versions, models: list[int]
 ) -> list[int]:
     """It has met the most models. FastChat's --model-list finds nothing unless it is model_2."""
-    met = dict(reader.rows(_OPPONENTS, [bench, judge]))
+    met = dict(reader.sql_rows(_OPPONENTS, [bench, judge]))
     return sorted(
         models, key=lambda m: (met.get(m, 0), versions.by_id[m].name == _FASTCHAT_BASELINE)
     )

@@ -13,8 +13,8 @@ from mtjudge.config.definitions import Kind
 from mtjudge.config.schema import Scale
 from mtjudge.interop.entries import Entry, Item, ResultFile
 from mtjudge.interop.provenance import Provenance
-from mtjudge.planning.lineups import NOBODY
-from mtjudge.store.records import ResultKey, ResultRecord
+from mtjudge.store.keys import NOBODY, ResultKey
+from mtjudge.store.records import ResultRecord
 
 Value = tuple[object, ...]
 
@@ -32,8 +32,8 @@ class Found(NamedTuple):
     def place(self, author: int) -> ResultKey:
         """Its key, as a result of this version of its judge, or of the model that answered."""
         if self.entry.judge:
-            return self.key, self.entry.turn, author, *self.judged
-        return self.key, self.entry.turn, NOBODY, author, NOBODY
+            return ResultKey(self.key, self.entry.turn, author, *self.judged)
+        return ResultKey(self.key, self.entry.turn, NOBODY, author)
 
 
 def value_of(result: Entry | ResultRecord) -> Value | None:

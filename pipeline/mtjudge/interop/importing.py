@@ -14,7 +14,7 @@ from mtjudge.interop.grouping import Found, Group, agreeing, value_of
 from mtjudge.interop.placing import Label, Placer, split_label
 from mtjudge.interop.provenance import definition_id
 from mtjudge.interop.votes import ANONYMOUS, composed, keyed
-from mtjudge.planning.lineups import NOBODY
+from mtjudge.store.keys import NOBODY
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import ResultRecord, SourceRecord, Use, VoteRecord
 from mtjudge.store.writer import Writer
@@ -117,10 +117,10 @@ class Import:
         for each in part:
             place, entry = each.place(author_id), each.entry
             origin = str(each.file.path), each.item.line
-            source = SourceRecord(*place, *origin, entry.prompt_name, entry.prompt, entry.reply)
+            source = SourceRecord(place, *origin, entry.prompt_name, entry.prompt, entry.reply)
             if not (old := self._stored.get(place)) or (value_of(entry) and not value_of(old)):
-                self._stored[place] = ResultRecord(*place, *(getattr(entry, v) for v in _VALUES))
-                self._gaining.update(place[2:])
+                self._stored[place] = ResultRecord(place, *(getattr(entry, v) for v in _VALUES))
+                self._gaining.update(place.lineup)
                 results.append(self._stored[place])
                 sources.append(source)
                 each.file.new += 1
@@ -153,7 +153,7 @@ class Import:
     def _unless_cast_here(self, records: Sequence[VoteRecord]) -> Iterator[VoteRecord]:
         """A vote that `serve` took has a key of its own, which an export does not carry."""
         keys = {record.vote_key for record in records}
-        stored = self._reader.rows("from _store.votes") if records else ()
+        stored = self._reader.sql_rows("from _store.votes") if records else ()
         others = Counter((*r[1:3], composed(r[3]), *r[4:7]) for r in stored if r[0] not in keys)
         for record in records:
             others[record[1:7]] -= 1

@@ -16,8 +16,8 @@ from mtjudge.config.versions import Version, Versions
 from mtjudge.interop.fitting import shows
 from mtjudge.interop.grouping import Found, Group, value_of
 from mtjudge.interop.provenance import definition_id, with_id
-from mtjudge.planning.lineups import NOBODY
-from mtjudge.store.records import ResultKey, ResultRecord
+from mtjudge.store.keys import NOBODY, ResultKey
+from mtjudge.store.records import ResultRecord
 
 Label = tuple[Kind, str]
 
@@ -122,7 +122,7 @@ class Placer:
         return self._choose("model", label, lambda _: Fit(), lambda: _definition([]))
 
     def answer(self, judgment: Found, model_id: int) -> str | None:
-        stored = self._stored.get((judgment.key, judgment.entry.turn, NOBODY, model_id, NOBODY))
+        stored = self._stored.get(ResultKey(judgment.key, judgment.entry.turn, NOBODY, model_id))
         return stored.text if stored else None
 
     def _choose(

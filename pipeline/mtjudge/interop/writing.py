@@ -20,7 +20,7 @@ from mtjudge.config.definitions import (
 from mtjudge.config.versions import Version, Versions
 from mtjudge.judging import templates
 from mtjudge.judging.requests import judge_request
-from mtjudge.planning.lineups import NOBODY
+from mtjudge.store.keys import NOBODY
 from mtjudge.store.reader import Reader
 
 Row = dict[str, Any]
@@ -136,11 +136,11 @@ class StoredBench:
         reference = templates.reference_for(self._defaults, judge, question)
         case = NOBODY not in models, bool(templates.at_turn(reference, turn)), turn
         name, _ = templates.choose(self._defaults, judge, question.category, *case)
-        return name, judge_request(self._defaults, judge, question, shown).messages[-1][1]
+        return name, judge_request(self._defaults, judge, question, shown).last_text
 
     @cached_property
     def _answers(self) -> dict[tuple[int, int], dict[int, str]]:
-        answered = self._reader.rows(
+        answered = self._reader.sql_rows(
             "select distinct question_key, model_id from _store.results"
             " join _store.bench_questions using (question_key) where bench_id = ? and judge_id = 0",
             [self._id],
@@ -149,7 +149,7 @@ class StoredBench:
 
     def _results(self, judge: int, models: Collection[int], pairwise: bool) -> Iterator[Row]:
         ids = {"bench": self._id, "judge": judge, "models": list(models), "pairwise": pairwise}
-        return self._reader.dicts(_RESULTS, ids)
+        return self._reader.sql_dicts(_RESULTS, ids)
 
 
 def _match(result: Row) -> tuple[int, int, frozenset[int]]:

@@ -24,6 +24,13 @@ class Request(NamedTuple):
     messages: Messages
     params: Params
 
+    @property
+    def last_text(self) -> str:
+        return self.messages[-1][1]
+
+    def in_openai_form(self) -> list[dict[str, str]]:
+        return [{"role": role, "content": text} for role, text in self.messages]
+
 
 def answer_request(
     bench: BenchDefaults, model: ModelDefinition, question: Question, earlier: templates.Answers

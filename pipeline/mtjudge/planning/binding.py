@@ -13,8 +13,9 @@ from mtjudge.planning.adaptive.tournament import Tournament
 from mtjudge.planning.bound_sweep import Caller, Job
 from mtjudge.planning.checks import CheckedSweep, Entry
 from mtjudge.planning.definitions import as_stored
-from mtjudge.planning.lineups import NOBODY, Lineup, lineups
+from mtjudge.planning.lineups import lineups
 from mtjudge.planning.work_graph import Task
+from mtjudge.store.keys import NOBODY, Lineup
 from mtjudge.store.records import Use
 
 USUAL_SHARE = 0.1

@@ -92,12 +92,12 @@ class Job:
 
     def needs_answer_to(self, task: Task) -> int:
         """The last of its models' own turns that a task shows; 0 for none."""
-        if task.lineup.judge:
+        if task.lineup.judge_id:
             return task.turn
         return 0 if self.questions[task.question].history else task.turn - 1
 
     def call_for(self, task: Task, answers: Answers) -> Call:
-        version = self.callers[task.lineup.caller].version
+        version = self.callers[task.lineup.caller_id].version
         bench, question = self.bench.definition.defaults, self.questions[task.question]
         own = [answers[key] for key in task.conversations]
         shown: Sequence[Sequence[str]]
@@ -110,7 +110,7 @@ class Job:
         return Call(call_id(version.name, version.definition, request), task, request, shown)
 
     def read(self, call: Call, reply: Reply) -> Reading:
-        caller = self.callers[call.task.lineup.caller].version.definition
+        caller = self.callers[call.task.lineup.caller_id].version.definition
         if isinstance(caller, JudgeDefinition):
             scale = caller.scale or self.bench.definition.defaults.scale
             return read_judgment(reply, call.request.messages, call.shown, scale, caller.parser)

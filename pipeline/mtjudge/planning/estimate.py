@@ -104,7 +104,7 @@ def _priced(
         cost = cost_of(usage, caller.endpoint, params, caller.spec.batch)
         costs.append(None if cost is None else cost * load.calls)
     low, likely, high = costs
-    players = sum(not lineup.judge for lineup in job.lineups)
+    players = sum(not lineup.judge_id for lineup in job.lineups)
     can_adapt = "pairwise-all" in job.sweep.modes and players >= _FEWEST_MODELS_TO_ADAPT
     can_batch = has_batches(caller.endpoint) and not caller.spec.batch
     spared = (1 - USUAL_SHARE) * load.verdicts / load.calls if can_adapt else 0

@@ -2,31 +2,9 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from itertools import permutations
-from typing import NamedTuple
 
 from mtjudge.config.schema import Mode
-
-NOBODY = 0
-
-
-class Lineup(NamedTuple):
-    """The version ids behind one result. With no judge it is an answer; with no opponent, a grade.
-
-    In a verdict `model` is shown first, so each pair has two lineups.
-    """
-
-    judge: int
-    model: int
-    opponent: int = NOBODY
-
-    @property
-    def caller(self) -> int:
-        return self.judge or self.model
-
-    @property
-    def models(self) -> tuple[int, ...]:
-        return (self.model, self.opponent) if self.opponent else (self.model,)
-
+from mtjudge.store.keys import NOBODY, Lineup
 
 Lineups = dict[Lineup, tuple[str, ...] | None]
 """What is wanted for each turn, with the categories where it is wanted: None for all, and

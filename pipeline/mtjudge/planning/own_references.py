@@ -57,7 +57,7 @@ def _referenced(
     reader: Reader, model: int, references: Mapping[str, Reference]
 ) -> dict[str, list[Referenced]]:
     by_file: defaultdict[str, list[Referenced]] = defaultdict(list)
-    for file, id_, turn, text in reader.rows(_IMPORTED_ANSWERS, [model]):
+    for file, id_, turn, text in reader.sql_rows(_IMPORTED_ANSWERS, [model]):
         if reference := at_turn(references.get(id_, ()), turn):
             by_file[file].append(Referenced(id_, turn, text, reference))
     return by_file

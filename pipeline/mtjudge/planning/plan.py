@@ -7,12 +7,12 @@ from itertools import chain
 from mtjudge.display import counted
 from mtjudge.errors import refuse
 from mtjudge.planning.bound_sweep import Job
-from mtjudge.planning.lineups import NOBODY, Lineup
 from mtjudge.planning.own_references import judged_against_themselves
 from mtjudge.planning.work_graph import Task, WorkGraph
 from mtjudge.providers.parameters import RAISED_CAP, Adaptations
+from mtjudge.store.keys import NOBODY, Lineup, ResultKey
 from mtjudge.store.reader import Reader
-from mtjudge.store.records import BatchRecord, ResultKey, ResultRecord
+from mtjudge.store.records import BatchRecord, ResultRecord
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def batch_notices(batches: dict[int, list[BatchRecord]]) -> Iterator[str]:
 
 
 def recall(job: Job, reader: Reader, retry: Collection[str]) -> History:
-    models = [lineup.model for lineup in job.lineups if not lineup.judge]
+    models = [lineup.model_id for lineup in job.lineups if not lineup.judge_id]
     judges = [id_ for id_, caller in job.callers.items() if caller.role == "judge"]
     refuse(list(judged_against_themselves(job, reader)))
     supplied = list(_supplied(job, reader))
@@ -50,7 +50,7 @@ def recall(job: Job, reader: Reader, retry: Collection[str]) -> History:
     results = reader.results(models, judges)
     if asked_again := _asked_again(reader, batches):
         results = (row for row in results if row[:5] not in asked_again)
-    stored = chain(results, (record[:6] for record in supplied))
+    stored = chain(results, ((*record.key, record.status) for record in supplied))
     picks = job.picks | set(_played(job, reader, models))
     graph = WorkGraph(job.questions, job.lineups, stored, {"failed", *retry}, picks)
     refuse(
@@ -109,7 +109,7 @@ def _asked_again(reader: Reader, batches: dict[int, list[BatchRecord]]) -> set[R
         " where status <> 'ok' and call_id in (select unnest(?::varchar[]))"
     )
     call_ids = [call_id for batch in ours for call_id in batch.calls]
-    return set(reader.rows(query, [call_ids])) if call_ids else set()
+    return {ResultKey(*r) for r in reader.sql_rows(query, [call_ids])} if call_ids else set()
 
 
 def _last_adaptations(reader: Reader, caller: int, batches: list[BatchRecord]) -> Adaptations:
@@ -128,6 +128,8 @@ def _supplied(job: Job, reader: Reader) -> Iterator[ResultRecord]:
         lacking = {key: q for key, q in job.sweep.bench_questions.items() if key not in answered}
         if published := job.published.get(model):
             for key, question in lacking.items():
-                yield ResultRecord(key, 1, NOBODY, model, NOBODY, "ok", text=published[question.id])
+                yield ResultRecord(
+                    ResultKey(key, 1, NOBODY, model), "ok", text=published[question.id]
+                )
         elif lacking:
             yield from reader.answers_to_the_same(lacking, model)

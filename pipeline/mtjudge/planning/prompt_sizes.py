@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 from mtjudge.planning.adaptive.tournament import Tournament, matches_left
 from mtjudge.planning.bound_sweep import Call, Job
-from mtjudge.planning.lineups import Lineup
 from mtjudge.planning.plan import recall
 from mtjudge.planning.work_graph import Task
 from mtjudge.providers.limits import rough_tokens
+from mtjudge.store.keys import Lineup
 from mtjudge.store.reader import Reader
 
 _AT_ONCE = 2000
@@ -46,7 +46,7 @@ class Rehearsal:
         self._unstored: defaultdict[tuple[int, int], dict[int, str]] = defaultdict(dict)
         for record in self.history.supplied:
             if record.text is not None:
-                self._unstored[record.question_key, record.model_id][record.turn] = record.text
+                self._unstored[record.key.conversations[0]][record.key.turn] = record.text
 
     def play(self, roughly: bool) -> None:
         """`roughly` builds only a sample of a large caller's requests."""
@@ -60,7 +60,7 @@ class Rehearsal:
                 chosen = {task for task in tasks if self._dice.random() < share}
                 self._build([task for task in tasks if task in chosen])
                 for task in tasks:
-                    if not task.lineup.judge and task not in chosen:
+                    if not task.lineup.judge_id and task not in chosen:
                         self._answer(task, _to_come(task))
                 taken, built = taken + len(tasks), built + len(chosen)
             _scale(load, taken / max(1, built))
@@ -79,7 +79,7 @@ class Rehearsal:
                 self._counted.add(call.id)
                 self._count(call, 1)
             text = reading.text if reading else _to_come(call.task, call.id)
-            if text and not call.task.lineup.judge:
+            if text and not call.task.lineup.judge_id:
                 self._answer(call.task, text)
 
     def _add_rounds(self, tournament: Tournament) -> None:
@@ -101,24 +101,24 @@ class Rehearsal:
         stored = self._reader.answers(old) if old else {}
         answers = {key: stored.get(key, {}) | self._unstored.get(key, {}) for key in keys}
         for task in tasks:
-            if not task.lineup.judge or all(task.turn in answers[k] for k in task.conversations):
+            if not task.lineup.judge_id or all(task.turn in answers[k] for k in task.conversations):
                 yield self._job.call_for(task, answers)
 
     def _count(self, call: Call, weight: float) -> None:
         lineup = call.task.lineup
-        load = self.loads[lineup.caller]
+        load = self.loads[lineup.caller_id]
         load.calls, load.example = load.calls + weight, call
-        load.verdicts += weight * bool(lineup.opponent)
+        load.verdicts += weight * bool(lineup.opponent_id)
         load.rough_tokens += weight * rough_tokens(call.request.messages)
-        for model, said in zip(lineup.models, call.shown, strict=True):
+        for model, said in zip(lineup[1 : 3 if lineup.opponent_id else 2], call.shown, strict=True):
             for text in (text for text in said if text.startswith(_TO_COME)):
                 times = weight * sum(message.count(text) for _, message in call.request.messages)
                 load.answers_shown[model] += times
                 load.rough_tokens -= times * rough_tokens((("user", text),))
 
     def _answer(self, task: Task, text: str) -> None:
-        self._unstored[task.question, task.lineup.model][task.turn] = text
-        self.history.graph.answered(task.question, task.turn, task.lineup.model)
+        self._unstored[task.question, task.lineup.model_id][task.turn] = text
+        self.history.graph.answered(task.question, task.turn, task.lineup.model_id)
 
 
 _TO_COME = "\0to come "

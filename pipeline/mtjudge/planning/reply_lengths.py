@@ -59,10 +59,10 @@ def habits_of(reader: Reader, caller: Caller, cap: int) -> Habits:
             "id": version.id,
             "model": version.definition.model,
         }
-        [(calls, mean, spread, ratio, *rest)] = reader.rows(_CALLS, ids)
+        [(calls, mean, spread, ratio, *rest)] = reader.sql_rows(_CALLS, ids)
         if calls >= _FEWEST_CALLS:
             output = np.minimum(_around(calls, mean, spread), most)
-            [(answers, size, spread)] = reader.rows(_ANSWERS, ids)
+            [(answers, size, spread)] = reader.sql_rows(_ANSWERS, ids)
             shown = _around(answers, size, spread) if answers > 1 else output
             return Habits(calls, output, shown, np.full(3, ratio), *rest)
     # Our defaults raise the cap only for a model that reasons.

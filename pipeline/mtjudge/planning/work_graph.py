@@ -11,7 +11,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from mtjudge.config.definitions import Question
-from mtjudge.planning.lineups import NOBODY, Lineup, Lineups
+from mtjudge.planning.lineups import Lineups
+from mtjudge.store.keys import NOBODY, Lineup
 
 
 class Task(NamedTuple):
@@ -24,7 +25,9 @@ class Task(NamedTuple):
     @property
     def conversations(self) -> list[tuple[int, int]]:
         """The (question, model) pairs whose answers its request shows."""
-        return [(self.question, model) for model in self.lineup.models]
+        return [
+            (self.question, model) for model in self.lineup[1 : 3 if self.lineup.opponent_id else 2]
+        ]
 
 
 class _Queued(NamedTuple):
@@ -52,13 +55,13 @@ class WorkGraph:
         self._questions = questions
         self._positions = {question: position for position, question in enumerate(questions)}
         self._lineups = _by_question(lineups, questions)
-        self._judges = {lineup.judge for lineup in lineups} - {NOBODY}
+        self._judges = {lineup.judge_id for lineup in lineups} - {NOBODY}
         self._settled: defaultdict[tuple[int, int], set[Lineup]] = defaultdict(set)
         self._answered: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
         self._queues: defaultdict[int, list[_Queued]] = defaultdict(list)
         self._current: dict[int, Iterator[Task]] = {}
         self.wanted = _count_wanted(lineups, questions.values())
-        self.wanted.update(pick.lineup.judge for pick in picks)
+        self.wanted.update(pick.lineup.judge_id for pick in picks)
         self.stored_ok: Counter[int] = Counter()
         self.stored_unusable: Counter[int] = Counter()
         self._resume(stored, redo, picks)
@@ -78,7 +81,7 @@ class WorkGraph:
     def offer(self, tasks: Iterable[Task]) -> None:
         """Tasks that are ready: picked ones, or ones that were handed out and must go again."""
         for task in sorted(tasks, key=lambda t: (self._positions[t.question], t), reverse=True):
-            self._offered[task.lineup.caller].appendleft(task)
+            self._offered[task.lineup.caller_id].appendleft(task)
 
     def left_by_question(self) -> list[int]:
         """About how many results each lacks, in their order."""
@@ -131,7 +134,7 @@ class WorkGraph:
                 lineup = pick.lineup
             if lineup and status not in redo:
                 self._settled[question, turn].add(lineup)
-                (self.stored_ok if status == "ok" else self.stored_unusable)[lineup.caller] += 1
+                (self.stored_ok if status == "ok" else self.stored_unusable)[lineup.caller_id] += 1
                 if status == "ok" and not judge:
                     self.answered(question, turn, model)
         for model in self.wanted.keys() - self._judges:
@@ -174,5 +177,7 @@ def _count_wanted(lineups: Lineups, questions: Iterable[Question]) -> Counter[in
     all_turns = turns.total()
     wanted: Counter[int] = Counter()
     for lineup, where in lineups.items():
-        wanted[lineup.caller] += all_turns if where is None else sum(turns[name] for name in where)
+        wanted[lineup.caller_id] += (
+            all_turns if where is None else sum(turns[name] for name in where)
+        )
     return wanted

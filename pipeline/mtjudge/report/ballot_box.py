@@ -17,7 +17,7 @@ from mtjudge.store.writer import Writer
 
 def identity(reader: Reader) -> str:
     """Tells a database from a later one at the same path, where the same ids are other models."""
-    [(created,)] = reader.rows("select min(created_at) from _store.definitions")
+    [(created,)] = reader.sql_rows("select min(created_at) from _store.definitions")
     return str(created)
 
 

@@ -97,7 +97,7 @@ def list_results(reader: Reader) -> pyarrow.Table:
     ]
     names = ("benches", "judges", "lows", "highs")
     columns = {name: [scale[n] for scale in scales] for n, name in enumerate(names)}
-    return reader.table(_QUERY, columns | {"apart": _GRADES_APART})
+    return reader.sql_table(_QUERY, columns | {"apart": _GRADES_APART})
 
 
 def packed(reader: Reader, results: pyarrow.Table, most: int | None = None) -> dict[str, Any]:
@@ -106,7 +106,7 @@ def packed(reader: Reader, results: pyarrow.Table, most: int | None = None) -> d
     for name in kept.column_names:
         coded = kept[name].combine_chunks().dictionary_encode(null_encoding="encode")
         columns[name] = {"values": coded.dictionary.to_pylist(), "at": coded.indices.to_pylist()}
-    questions = reader.dicts(
+    questions = reader.sql_dicts(
         "select bench, question_id, category, list_transform(turns, lambda t: t[:160]) as openings"
         " from questions where bench in (select label from benches where is_current)"
     )

@@ -67,7 +67,7 @@ def transcripts(reader: Reader, cases: Collection[Case]) -> Row:
     columns = [[case[n] for case in cases] for n in range(len(Case._fields))]
 
     def rows(query: str) -> Iterator[Row]:
-        return reader.dicts(_CASES + query, columns)
+        return reader.sql_dicts(_CASES + query, columns)
 
     answers: defaultdict[str, Row] = defaultdict(dict)
     for row in rows(_ANSWERS):
@@ -89,7 +89,7 @@ def asked(question: Row) -> Row:
 
 def most_telling(reader: Reader, results: pyarrow.Table, room: int) -> list[Case]:
     """The first of these results whose texts fit in `room` bytes. Shared answers count once."""
-    unpaid = {row[:3]: row[3] for row in reader.rows(_SIZES)}
+    unpaid = {row[:3]: row[3] for row in reader.sql_rows(_SIZES)}
     chosen: dict[Case, None] = {}
     columns = (results[name].to_pylist() for name in (*Case._fields, "case_size"))
     for *fields, size in zip(*columns, strict=True):

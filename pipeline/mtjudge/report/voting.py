@@ -81,7 +81,7 @@ class Booth:
         recent |= {v for v in self._box.waiting(database).values() if v.voter == self._voter}
         fields = {"keys": 1, "turns": 2, "models": 4, "opponents": 5}
         columns = {name: [vote[n] for vote in recent] for name, n in fields.items()}
-        pair = next(reader.dicts(_NEXT_PAIR, columns | {"voter": self._voter}), None)
+        pair = next(reader.sql_dicts(_NEXT_PAIR, columns | {"voter": self._voter}), None)
         if pair is None:
             return {"id": None}
         sides = [(pair["model_id"], pair["model"]), (pair["opponent_id"], pair["opponent"])]
@@ -92,8 +92,8 @@ class Booth:
         case = Case(*(pair[name] for name in Case._fields))
         self._ballots[id_] = _Ballot(vote, database, (first_name, second_name), case)
         said = reader.answers([(question, first), (question, second)])
-        [row] = reader.dicts("from _store.questions where question_key = ?", [question])
-        stored = reader.rows("select vote_key from _store.votes where voter = ?", [self._voter])
+        [row] = reader.sql_dicts("from _store.questions where question_key = ?", [question])
+        stored = reader.sql_rows("select vote_key from _store.votes where voter = ?", [self._voter])
         return {
             "id": id_,
             "voter": self._voter,

@@ -1,6 +1,7 @@
 """What a sweep needs to know of the database."""
 
 import json
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +17,9 @@ from mtjudge.providers.limits import Amounts
 from mtjudge.providers.parameters import RAISED_CAP, Adaptations
 from mtjudge.providers.values import Reply, Usage
 from mtjudge.store.connections import open_or_empty
-from mtjudge.store.records import BatchRecord, ResultKey, ResultRecord, Sent
+from mtjudge.store.keys import ResultKey
+from mtjudge.store.queries import queries
+from mtjudge.store.records import BatchRecord, ResultRecord, Sent
 
 _QUESTION = """
 question_id, category, turns, reference, system, context, history, first_turn, required_temperature
@@ -33,16 +36,30 @@ class Reader:
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self._db = connection
 
-    def table(self, sql: str, parameters: object = None) -> pyarrow.Table:
+    def table(self, query: str, /, **parameters: object) -> pyarrow.Table:
+        """Run a query of `sql/queries` by name. Parameters that it does not use are ignored."""
+        sql = queries()[query]
+        used = {name: parameters[name] for name in re.findall(r"\$([a-z_]+)", sql)}
+        return self._db.execute(sql, used).to_arrow_table()
+
+    def rows(self, query: str, /, **parameters: object) -> Iterator[tuple[Any, ...]]:
+        for batch in self.table(query, **parameters).to_batches(max_chunksize=10_000):
+            yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+
+    def dicts(self, query: str, /, **parameters: object) -> Iterator[dict[str, Any]]:
+        for batch in self.table(query, **parameters).to_batches(max_chunksize=1000):
+            yield from batch.to_pylist()
+
+    def sql_table(self, sql: str, parameters: object = None) -> pyarrow.Table:
         result = self._db.sql(sql, params=parameters)
         return pyarrow.table({}) if result is None else result.to_arrow_table()
 
-    def rows(self, sql: str, parameters: object = None) -> Iterator[tuple[Any, ...]]:
-        for batch in self.table(sql, parameters).to_batches(max_chunksize=10_000):
+    def sql_rows(self, sql: str, parameters: object = None) -> Iterator[tuple[Any, ...]]:
+        for batch in self.sql_table(sql, parameters).to_batches(max_chunksize=10_000):
             yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
 
-    def dicts(self, sql: str, parameters: object = None) -> Iterator[dict[str, Any]]:
-        for batch in self.table(sql, parameters).to_batches(max_chunksize=1000):
+    def sql_dicts(self, sql: str, parameters: object = None) -> Iterator[dict[str, Any]]:
+        for batch in self.sql_table(sql, parameters).to_batches(max_chunksize=1000):
             yield from batch.to_pylist()
 
     def versions(self) -> Versions:
@@ -57,7 +74,7 @@ class Reader:
                 url,
                 json.loads(meta or "null"),
             )
-            for id_, kind, name, number, text, current, url, meta in self.rows(
+            for id_, kind, name, number, text, current, url, meta in self.sql_rows(
                 "select id, kind, name, version, definition, is_current, url_digest, meta"
                 " from _store.definitions order by id"
             )
@@ -67,7 +84,7 @@ class Reader:
         """All of a bench's, by key, or only the one with this id."""
         return {
             key: _question(*fields)
-            for key, *fields in self.rows(
+            for key, *fields in self.sql_rows(
                 f"select question_key, {_QUESTION}, tags"
                 " from _store.questions join _store.bench_questions using (question_key)"
                 " where bench_id = $bench and ($id is null or question_id = $id) order by position",
@@ -84,7 +101,7 @@ class Reader:
 
     def results(self, model_ids: Sequence[int], judge_ids: Sequence[int]) -> Iterator[Any]:
         """The key and status of every result among these models and judges."""
-        return self.rows(
+        return self.sql_rows(
             "select question_key, turn, judge_id, model_id, opponent_id, status"
             " from _store.results"
             " where model_id in (select unnest($models::int[]))"
@@ -96,18 +113,18 @@ class Reader:
         self, model_ids: Sequence[int], judge_ids: Sequence[int]
     ) -> dict[ResultKey, ResultRecord]:
         """Every result, whole, among these models and judges."""
-        rows = self.rows(
+        rows = self.sql_rows(
             "from _store.results where model_id in (select unnest($models::int[]))"
             " and opponent_id in (select unnest($models::int[]) union select 0)"
             " and judge_id in (select unnest($judges::int[]) union select 0)",
             {"models": model_ids, "judges": judge_ids},
         )
-        return {row[:5]: ResultRecord(*row) for row in rows}
+        return {record.key: record for record in map(_record, rows)}
 
     def answers(self, keys: Collection[tuple[int, int]]) -> dict[tuple[int, int], dict[int, str]]:
         """A model's answers to a question by turn, for each (question key, model id)."""
         found: dict[tuple[int, int], dict[int, str]] = {key: {} for key in keys}
-        for question, model, turn, text in self.rows(
+        for question, model, turn, text in self.sql_rows(
             "select question_key, model_id, turn, text from _store.results"
             " semi join (select unnest($questions::bigint[]) as question_key,"
             "   unnest($models::int[]) as model_id) using (question_key, model_id)"
@@ -122,7 +139,7 @@ class Reader:
     ) -> Iterator[ResultRecord]:
         """A model's answers to stored questions with the same id and wording, under these keys."""
         keys = {(q.id, q.wording): key for key, q in questions.items()}
-        for *fields, results in self.rows(
+        for *fields, results in self.sql_rows(
             f"select {_QUESTION}, results from _store.questions join ("
             "  select question_key, list(r) as results from _store.results as r"
             "  where model_id = ? and judge_id = 0 and status = 'ok' group by question_key"
@@ -132,12 +149,14 @@ class Reader:
             old = _question(*fields)
             if key := keys.pop((old.id, old.wording), None):
                 asked = (r for r in results if r["turn"] in questions[key].asked_turns)
-                yield from (ResultRecord(**result | {"question_key": key}) for result in asked)
+                yield from (
+                    _record([*(result | {"question_key": key}).values()]) for result in asked
+                )
 
     def attempts(self, names: Sequence[str]) -> dict[str, int]:
         """How often each call under these names has been billed."""
         return dict(
-            self.rows(
+            self.sql_rows(
                 "select call_id, max(attempt) from _store.replies"
                 " join _store.definitions on id = caller_id"
                 " where name in (select unnest($names::varchar[])) group by call_id",
@@ -158,7 +177,7 @@ class Reader:
             reason,
             served,
             *usage,
-        ) in self.rows(
+        ) in self.sql_rows(
             "select call_id, attempt, run_id, content, ending, reasoning, finish_reason,"
             " served_model, input_tokens, output_tokens, cached_tokens, cache_write_tokens"
             " from _store.replies where call_id in (select unnest($ids::varchar[]))"
@@ -175,7 +194,7 @@ class Reader:
     def largest_bills(self, caller_ids: Sequence[int]) -> list[tuple[Any, ...]]:
         """By id, of the replies under its usual cap: their number, the most output tokens, and
         the highest cost that the provider reported."""
-        rows = self.rows(
+        rows = self.sql_rows(
             "select caller_id, count(*), max(output_tokens),"
             " max(cost_usd) filter (where price_source = 'provider') from _store.replies"
             " where caller_id in (select unnest($ids::int[])) and output_tokens > 0"
@@ -187,7 +206,7 @@ class Reader:
 
     def served_models(self, caller_ids: Sequence[int]) -> list[str]:
         """What the provider has served to these versions, earliest first."""
-        rows = self.rows(
+        rows = self.sql_rows(
             "select served_model from _store.replies"
             " where caller_id in (select unnest($ids::int[]))"
             " and served_model <> '' and ending <> 'failed'"
@@ -197,7 +216,7 @@ class Reader:
         return [served for (served,) in rows]
 
     def last_adaptations(self, caller_id: int) -> Adaptations:
-        [(text,)] = self.rows(
+        [(text,)] = self.sql_rows(
             "select arg_max(coalesce(adaptations, '{}'), received_at)"
             " from _store.replies where caller_id = ?",
             [caller_id],
@@ -207,20 +226,20 @@ class Reader:
     def open_batches(self) -> list[BatchRecord]:
         query = "from _store.batches where calls is not null order by submitted_at"
         batches = []
-        for row in self.rows(query):
+        for row in self.sql_rows(query):
             calls = {id_: Sent(*sent) for id_, sent in json.loads(row[-1]).items()}
             batches.append(BatchRecord(*row)._replace(calls=calls))
         return batches
 
     def batch_ids(self) -> set[str]:
-        return {id_ for (id_,) in self.rows("select provider_id from _store.batches") if id_}
+        return {id_ for (id_,) in self.sql_rows("select provider_id from _store.batches") if id_}
 
     def limits(self) -> dict[str, Amounts]:
-        return {model: json.loads(text) for model, text in self.rows("from _store.limits")}
+        return {model: json.loads(text) for model, text in self.sql_rows("from _store.limits")}
 
     def largest_share_missing(self, run_id: int) -> float:
         """Of the answers, the grades or the verdicts that a run wanted for any one model."""
-        [(share,)] = self.rows(
+        [(share,)] = self.sql_rows(
             "select max(share) from ("
             "  select avg((status <> 'ok')::int) as share"
             "  from (select *, unnest([model_id, opponent_id]) as id"
@@ -234,6 +253,11 @@ class Reader:
 def stored_bench(database: Path, label: str) -> Bench | None:
     with open_or_empty(database) as connection:
         return Reader(connection).bench(label)
+
+
+def _record(row: Sequence[Any]) -> ResultRecord:
+    size = len(ResultKey._fields)
+    return ResultRecord(ResultKey(*row[:size]), *row[size:])
 
 
 def _question(*fields: Any) -> Question:

@@ -7,6 +7,7 @@ from mtjudge.config.definitions import Definition
 from mtjudge.config.schema import Params
 from mtjudge.config.versions import Version
 from mtjudge.providers.parameters import Adaptations
+from mtjudge.store.keys import ResultKey
 
 
 def now() -> datetime:
@@ -77,16 +78,8 @@ class BatchRecord(NamedTuple):
     calls: dict[str, Sent]
 
 
-ResultKey = tuple[int, int, int, int, int]
-"""The first five fields of a result."""
-
-
 class ResultRecord(NamedTuple):
-    question_key: int
-    turn: int
-    judge_id: int
-    model_id: int
-    opponent_id: int
+    key: ResultKey
     status: str
     cause: str | None = None
     message: str | None = None
@@ -102,11 +95,7 @@ class ResultRecord(NamedTuple):
 class SourceRecord(NamedTuple):
     """What a file held for an imported result."""
 
-    question_key: int
-    turn: int
-    judge_id: int
-    model_id: int
-    opponent_id: int
+    key: ResultKey
     file: str
     line: int
     prompt_name: str | None

@@ -1,30 +1,16 @@
 """Bring a database up to this release's tables and views."""
 
 import re
-from functools import cache
 from graphlib import TopologicalSorter
-from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
 from mtjudge.config.definitions import digest
-
-_PACKAGE = Path(__file__).resolve().parents[1]
-# In a wheel the SQL lies inside the package; in a checkout, at the top of the repository.
-_SQL = _PACKAGE / "sql" if (_PACKAGE / "sql").is_dir() else _PACKAGE.parents[1] / "sql"
-
-
-@cache
-def _scripts(folder: str) -> dict[str, str]:
-    """By name: `_store.labels` for `_store/labels.sql`."""
-    return {
-        ".".join(file.relative_to(_SQL / folder).with_suffix("").parts): file.read_text("utf-8")
-        for file in sorted((_SQL / folder).rglob("*.sql"))
-    }
+from mtjudge.store.queries import scripts
 
 
 def _wanted() -> tuple[int, str]:
-    return len(_scripts("migrations")), digest([_scripts("macros"), _scripts("views")])
+    return len(scripts("migrations")), digest([scripts("macros"), scripts("views")])
 
 
 def _stored_format(connection: DuckDBPyConnection) -> tuple[int, str]:
@@ -56,8 +42,8 @@ def upgrade(connection: DuckDBPyConnection) -> None:
     done, _ = _stored_format(connection)
     connection.begin()
     connection.execute("create schema if not exists _store")
-    migrations = list(_scripts("migrations").values())[done:]
-    for script in (*migrations, *_scripts("macros").values(), *_views_in_order()):
+    migrations = list(scripts("migrations").values())[done:]
+    for script in (*migrations, *scripts("macros").values(), *_views_in_order()):
         connection.execute(script)
     connection.execute("create or replace table _store.format (migrations integer, views varchar)")
     connection.execute("insert into _store.format values (?, ?)", _wanted())
@@ -65,7 +51,7 @@ def upgrade(connection: DuckDBPyConnection) -> None:
 
 
 def _views_in_order() -> list[str]:
-    views = _scripts("views")
+    views = scripts("views")
     inputs = {
         name: views.keys() & re.findall(r"(?:from|join) ([\w.]+)", re.sub("--.*", "", script))
         for name, script in views.items()

@@ -11,12 +11,12 @@ import duckdb
 import pyarrow
 
 from mtjudge.config.definitions import Question
+from mtjudge.store.keys import ResultKey
 from mtjudge.store.records import (
     BatchRecord,
     Rater,
     Rating,
     ReplyRecord,
-    ResultKey,
     ResultRecord,
     SourceRecord,
     Unanswered,
@@ -25,7 +25,7 @@ from mtjudge.store.records import (
     now,
 )
 
-_RESULT_VALUES = ResultRecord._fields[ResultRecord._fields.index("status") :]
+_RESULT_VALUES = ResultRecord._fields[1:]
 # A failure may give way to a later try. A result that is ok is never written again.
 _KEEP_OK_RESULTS = (
     "on conflict do update set "
@@ -33,7 +33,7 @@ _KEEP_OK_RESULTS = (
     + " where status <> 'ok'"
 )
 _REPLACE_SOURCES = "on conflict do update set " + ", ".join(
-    f"{column} = excluded.{column}" for column in SourceRecord._fields[5:]
+    f"{column} = excluded.{column}" for column in SourceRecord._fields[1:]
 )
 _FILL_IN_SOURCES = (
     "on conflict do update set"
@@ -171,9 +171,11 @@ class Writer:
             [status, now(), run_id],
         )
 
-    def _insert(self, table: str, rows: Sequence[Sequence[object]], on_conflict: str = "") -> int:
+    def _insert(self, table: str, rows: Sequence[Sequence[Any]], on_conflict: str = "") -> int:
         if not rows:
             return 0
+        if isinstance(rows[0][0], ResultKey):
+            rows = [(*key, *values) for key, *values in rows]
         # Through Arrow, which is a hundred times faster than a statement for each row.
         columns = {f"c{n}": values for n, values in enumerate(zip(*rows, strict=True))}
         self._db.register("batch", pyarrow.table(columns))

@@ -79,7 +79,7 @@ def _ends(call: Call, question: Question) -> Iterator[tuple[int, int, int]]:
     messages, last = call.request.messages, len(call.request.messages) - 1
     if messages[0][0] == "system":
         yield 0, len(messages[0][1]), 1
-    if not call.task.lineup.judge:
+    if not call.task.lineup.judge_id:
         # The next turn repeats this one. With a fixed history it is asked anyway, and counted.
         goes_on = call.task.turn < len(question.turns) and not question.history
         yield from [(last - 2, len(messages[last - 2][1]), 1)] if last >= 2 else ()
@@ -88,5 +88,5 @@ def _ends(call: Call, question: Question) -> Iterator[tuple[int, int, int]]:
     # Every model has the question in common, and every opponent the answer that is shown first.
     text, said = messages[last][1], call.shown[0]
     yield last, (start := text.find(said[-1] if question.history else said[0])), 1
-    if call.task.lineup.opponent and (found := text.find(said[-1], max(0, start))) >= 0:
+    if call.task.lineup.opponent_id and (found := text.find(said[-1], max(0, start))) >= 0:
         yield last, found + len(said[-1]), 1

@@ -103,7 +103,7 @@ def matches_left(reader: Reader, tournament: Tournament) -> int:
 
 def shortfall(reader: Reader, tournament: Tournament) -> str | None:
     """What a tournament that has ended did not achieve, by the stored ratings."""
-    [(rated, widest)] = reader.rows(
+    [(rated, widest)] = reader.sql_rows(
         "select count(*), max(rating_high - rating_low) from _store.ratings"
         " where bench_id = ? and judge_id = ? and list_contains(?::int[], model_id)"
         " and not style_control",
@@ -126,7 +126,9 @@ class _Stored:
         self._reader, self._tournament = reader, tournament
         keys = set(tournament.question_keys)
         query = "select question_key, turn from _store.bench_turns where bench_id = ?"
-        slots = {(k, turn) for k, turn in reader.rows(query, [tournament.bench_id]) if k in keys}
+        slots = {
+            (k, turn) for k, turn in reader.sql_rows(query, [tournament.bench_id]) if k in keys
+        }
         slots |= {(key, turn) for key in keys for turn in tournament.turns.get(key, ())}
         self.slots, self.ids = sorted(slots), sorted(set(tournament.model_ids))
         self._places = {
@@ -134,14 +136,14 @@ class _Stored:
             "turns": [turn for _, turn in self.slots],
             "ids": self.ids,
         }
-        table = reader.table(_BEGUN, self._places | {"judge": tournament.judge_id})
+        table = reader.sql_table(_BEGUN, self._places | {"judge": tournament.judge_id})
         *places, self.unfinished, self._points = (each.to_numpy() for each in table.columns)
         self.matches: Ints = np.column_stack(places)
 
     def board(self, answered: Bools | None = None) -> Board:
         if answered is None:
             answered = np.zeros((len(self.slots), len(self.ids)), np.bool_)
-            table = self._reader.table(_ANSWERED, self._places)
+            table = self._reader.sql_table(_ANSWERED, self._places)
             answered[table["slot"].to_numpy(), table["place"].to_numpy()] = True
         question = np.unique(self._places["keys"], return_inverse=True)[1]
         return Board(question, answered, self.matches, self._points)

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
+sys.path.insert(0, str(Path(__file__).parents[2]))
 
 from benchmarks import tournaments
 from benchmarks.tournaments import adaptive, all_pairs, fit, simulated
@@ -19,6 +19,7 @@ from benchmarks.tournaments import adaptive, all_pairs, fit, simulated
 from mtjudge.analysis.fitting import fit_ratings
 from mtjudge.planning.adaptive.tournament import Tournament, matches_left, next_round
 from mtjudge.store.connections import open_empty
+from mtjudge.store.keys import ResultKey
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import Rater, ResultRecord
 from mtjudge.store.writer import Writer
@@ -48,7 +49,9 @@ class Store:
 
     def clear(self):
         self.db.execute("delete from _store.results; delete from _store.run_picks")
-        answers = [ResultRecord(q, 1, 0, m, 0, "ok", text="!") for q in QUESTIONS for m in MODELS]
+        answers = [
+            ResultRecord(ResultKey(q, 1, 0, m), "ok", text="!") for q in QUESTIONS for m in MODELS
+        ]
         self.writer.add_results(answers)
 
     def pick(self, matches):
@@ -57,7 +60,7 @@ class Store:
     def play(self, matches):
         def verdict(key):
             choice = {1: "first", 0.5: "tie", 0: "second"}[OUTCOMES[key[0], key[3], key[4]]]
-            return ResultRecord(*key, "ok", choice=choice, weight=1)
+            return ResultRecord(ResultKey(*key), "ok", choice=choice, weight=1)
 
         self.writer.add_results([verdict(key) for match in matches for key in orders(match)])
 
@@ -97,9 +100,9 @@ def test_only_failed_and_absent_orders_are_played_again(store):
     failed, half, unparsed = ((key, 1, 1, 2) for key in range(3))
     store.writer.add_results(
         [
-            ResultRecord(*orders(failed)[0], "failed"),
-            ResultRecord(*orders(half)[1], "ok", choice="tie"),
-            ResultRecord(*orders(unparsed)[0], "unparsed"),
+            ResultRecord(ResultKey(*orders(failed)[0]), "failed"),
+            ResultRecord(ResultKey(*orders(half)[1]), "ok", choice="tie"),
+            ResultRecord(ResultKey(*orders(unparsed)[0]), "unparsed"),
         ]
     )
     assert matches_left(store.reader, FIFTH) == 59

@@ -12,7 +12,7 @@ from scipy import stats
 import mtjudge
 from mtjudge.simulator import Completion
 from mtjudge.store.connections import open_empty, open_to_write
-from mtjudge.store.records import ResultRecord
+from mtjudge.store.reader import Reader
 from mtjudge.store.writer import Writer
 from support import THREE
 
@@ -187,7 +187,7 @@ def test_a_result_that_is_ok_is_never_written_again(lab):
     lab.run()
     before = lab.sql("from grades order by all")
     with open_to_write(lab.db.path) as connection:
-        stored = [ResultRecord(*row) for row in connection.sql("from _store.results").fetchall()]
+        stored = Reader(connection).records([*range(9)], [*range(9)]).values()
         Writer(connection).write([], [row._replace(score=1.5) for row in stored])
     assert lab.sql("from grades order by all") == before
 

@@ -253,7 +253,7 @@ def test_with_correlated_turns_intervals_cover_and_equal_models_seldom_fail(lab,
             select trial, unnest(['', category]) as part, question_key, turn, old, new, {UNWEIGHTED}
             from drawn join _store.questions on question_id = id::varchar"""
         query = differences(pairs, "trial, part") + " order by trial, part"
-        rows = list(Reader(connection).dicts(query, {"bench": 1, "span": 9, "headline": True}))
+        rows = list(Reader(connection).sql_dicts(query, {"bench": 1, "span": 9, "headline": True}))
     rows = [row | {"p_value": p_value(row, 9), "expected": row["turns"]} for row in rows]
     assert 0.93 <= np.mean([row["ci_low"] < 0 < row["ci_high"] for row in rows[::9]]) <= 0.97
     for per_category in (False, True):
