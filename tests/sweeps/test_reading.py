@@ -250,7 +250,7 @@ def test_a_log_that_a_kill_cut_short_is_not_damage(archive):
 
 
 def test_a_query_that_only_quotes_duckdbs_words_for_damage_is_a_wrong_query(archive):
-    with pytest.raises(mtjudge.InputError, match="Conversion Error"):
+    with pytest.raises(mtjudge.InputError, match=r"^the query failed: Could not convert"):
         archive.sql("select 'Corrupt database file'::int")
 
 

@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
-import duckdb
-
 from mtjudge.analysis.gate import USUAL_COVERAGE, Gate
 from mtjudge.analysis.ratings import Ratings
 from mtjudge.analysis.scope import Basis
@@ -19,9 +17,9 @@ from mtjudge.api.status import status
 from mtjudge.api.transcript import transcript
 from mtjudge.errors import InputError
 from mtjudge.store.connections import database_path, open_to_read, write_snapshot
-from mtjudge.store.damage import naming_damage
 from mtjudge.store.locks import running_process
 from mtjudge.store.reader import Reader
+from mtjudge.store.user_sql import run_user_sql
 
 
 def connect(path: str | os.PathLike[str] | None = None) -> "Database":
@@ -128,14 +126,7 @@ class Database:
         self, query: str, parameters: Sequence[object] | Mapping[str, object] | None = None
     ) -> Rows:
         """Run a query. It can neither write nor read any other file."""
-        with self._reader() as reader:
-            try:
-                if not duckdb.extract_statements(query):
-                    raise InputError("the query is empty. Try: select * from scores")
-                with naming_damage(self.path):
-                    return Rows(reader.sql_table(query, parameters))
-            except (duckdb.Error, UnicodeError) as error:
-                raise InputError(str(error)) from None
+        return Rows(run_user_sql(self.path, query, parameters))
 
     def report(self, file: str | os.PathLike[str] = "report.html") -> Path:
         """Write one HTML file that works offline, and give its path."""

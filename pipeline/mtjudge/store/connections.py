@@ -1,5 +1,6 @@
 """Opening the file: to write, or for a moment to read. Reading changes nothing in or beside it."""
 
+import asyncio
 import os
 import re
 import shutil
@@ -7,14 +8,14 @@ import subprocess
 import sys
 import time
 import weakref
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import ExitStack, asynccontextmanager, closing, contextmanager, suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
+from typing import TypeAlias
 
 import duckdb
-from duckdb import DuckDBPyConnection
 
 from mtjudge.config.definitions import digest
 from mtjudge.errors import Error, InputError
@@ -22,8 +23,10 @@ from mtjudge.store import schema
 from mtjudge.store.copying import copy_in_use, log_of, stamp_of
 from mtjudge.store.damage import DamageError, LogDamageError, has_whole_log, is_whole, naming_damage
 from mtjudge.store.locks import held_by_this_run, running_process
+from mtjudge.timing import TIMING
 
-WAIT_FOR_DATABASE_MINUTES = 30
+Connection: TypeAlias = duckdb.DuckDBPyConnection
+
 _SETTINGS: dict[str, str | bool] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -51,6 +54,42 @@ class InUseError(Error):
         self.holder = holder
 
 
+class WriteError(Error):
+    """The file cannot be written, most often because the disk is full."""
+
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(
+            f"{path}: cannot be written, so the work has stopped: {cause}\n"
+            "What was stored is safe. If the disk is full, make room; then run again."
+        )
+        self.cause = cause
+
+
+def cause_of(error: Exception) -> str:
+    """Return an error's message without DuckDB's prefix, such as "Binder Error:"."""
+    return re.sub(r"^(?:[A-Z]\w*(?: \w+){0,2} Error: )+", "", str(error))
+
+
+@contextmanager
+def _read_errors(path: Path) -> Iterator[None]:
+    try:
+        with naming_damage(path):
+            yield
+    except duckdb.Error as error:
+        raise Error(f"{path}: cannot be read: {cause_of(error)}") from error
+
+
+@contextmanager
+def _write_errors(path: Path) -> Iterator[None]:
+    try:
+        with naming_damage(path):
+            yield
+    except (duckdb.OperationalError, duckdb.FatalException, OSError) as error:
+        raise WriteError(path, cause_of(error)) from None
+    except duckdb.Error as error:
+        raise Error(f"{path}: cannot be updated: {cause_of(error)}") from error
+
+
 def make_folder_for(path: Path) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -58,7 +97,7 @@ def make_folder_for(path: Path) -> None:
         raise InputError(f"{path}: its folder cannot be made: {error.strerror}.") from None
 
 
-def open_to_write(path: Path) -> DuckDBPyConnection:
+def open_to_write(path: Path) -> Connection:
     if path.is_dir():
         raise InputError(f"{path}: is a folder. Name a file with --db.")
     if path.resolve() in _being_read:
@@ -75,13 +114,13 @@ def open_to_write(path: Path) -> DuckDBPyConnection:
 class Opener:
     """Opens a database to write, once whoever has it open lets go."""
 
-    PAUSE_SECONDS = 0.5
-
     def __init__(self, path: Path, notice: Callable[[str], None]) -> None:
         self._path, self._notice, self._holder = path, notice, ""
-        self._deadline = time.monotonic() + 60 * WAIT_FOR_DATABASE_MINUTES
+        timing = TIMING.get()
+        self.PAUSE_SECONDS, self._minutes = timing.database_retry, timing.database_in_use / 60
+        self._deadline = time.monotonic() + timing.database_in_use
 
-    def try_once(self) -> DuckDBPyConnection | None:
+    def try_once(self) -> Connection | None:
         try:
             return open_to_write(self._path)
         except InUseError as error:
@@ -91,46 +130,64 @@ class Opener:
                 self._holder = error.holder
                 self._notice(
                     f"{self._path} is in use by {error.holder}. "
-                    f"Waiting up to {WAIT_FOR_DATABASE_MINUTES} minutes for it to be closed there."
+                    f"Waiting up to {self._minutes:.3g} minutes for it to be closed there."
                 )
             return None
 
 
 @contextmanager
 def held_to_write(
-    path: Path, notice: Callable[[str], None] = lambda _: None
-) -> Iterator[DuckDBPyConnection]:
-    """Marked as a run's, so that new readers take a copy. Those at work are waited for."""
-    with held_by_this_run(path), naming_damage(path):
+    path: Path, notice: Callable[[str], None] = lambda _: None, *, wait: bool = True
+) -> Iterator[Connection]:
+    """Open the file to write, and lock it as a run does, so that new readers take a copy.
+
+    Wait for the readers that already have it open. With `wait=False`, raise `InUseError` instead.
+    """
+    with _write_errors(path), held_by_this_run(path):
         opener = Opener(path, notice)
-        while (connection := opener.try_once()) is None:
+        while (connection := opener.try_once() if wait else open_to_write(path)) is None:
             time.sleep(opener.PAUSE_SECONDS)
         with connection:
             yield connection
 
 
-def open_empty() -> DuckDBPyConnection:
+@asynccontextmanager
+async def held_to_write_async(
+    path: Path, notice: Callable[[str], None]
+) -> AsyncIterator[Connection]:
+    """Do as `held_to_write` does, but await between tries, so that the wait can be cancelled."""
+    with _write_errors(path), held_by_this_run(path):
+        opener = Opener(path, notice)
+        while (connection := opener.try_once()) is None:
+            await asyncio.sleep(opener.PAUSE_SECONDS)
+        with connection:
+            yield connection
+
+
+def open_empty() -> Connection:
     """A database with nothing in it, and no file."""
     connection = duckdb.connect(config={**_SETTINGS})
     schema.upgrade(connection)
     return connection
 
 
-def open_or_empty(path: Path) -> AbstractContextManager[DuckDBPyConnection]:
-    """To read a database that may not exist yet."""
+@contextmanager
+def open_or_empty(path: Path) -> Iterator[Connection]:
+    """Open a database to read, or an empty one if the file does not exist yet."""
     is_new = not path.exists() or path.stat().st_size == 0
-    return closing(open_empty()) if is_new else open_to_read(path)
+    with _read_errors(path), closing(open_empty()) if is_new else open_to_read(path) as connection:
+        yield connection
 
 
 @contextmanager
-def open_to_read(path: Path) -> Iterator[DuckDBPyConnection]:
+def open_to_read(path: Path) -> Iterator[Connection]:
     """The file itself or, if a run holds it or another release wrote it, a private copy."""
     with _unless_running(path) as own:
         if own is not None and schema.is_current(own):
             yield own
             return
         copy = _PrivateCopy(path) if own is None else _kept_copy(path, stamp_of(path))
-    with naming_damage(path), _connect(copy.path, read_only=True) as connection:
+    with _read_errors(path), _connect(copy.path, read_only=True) as connection:
         yield connection
 
 
@@ -175,7 +232,7 @@ def _spill_folder() -> _PrivateFolder:
 
 
 @contextmanager
-def _unless_running(path: Path) -> Iterator[DuckDBPyConnection | None]:
+def _unless_running(path: Path) -> Iterator[Connection | None]:
     """The file itself, read-only. None while a run holds it, which no query may then touch."""
     with ExitStack() as stack:
         # Listed before looking for a run, as a run leaves its mark before looking at the list.
@@ -194,7 +251,7 @@ def _unless_running(path: Path) -> Iterator[DuckDBPyConnection | None]:
 
 
 @contextmanager
-def _checked(path: Path) -> Iterator[DuckDBPyConnection]:
+def _checked(path: Path) -> Iterator[Connection]:
     """Read-only, and known to be ours and whole."""
     if not path.is_file():
         raise InputError(f"{path}: no such database. Run a sweep first, or name one with --db.")
@@ -205,7 +262,7 @@ def _checked(path: Path) -> Iterator[DuckDBPyConnection]:
         # DuckDB would take a CSV or JSON file as a database in memory, and store nothing.
         if start[8:] != b"DUCK":
             raise _not_ours(path)
-        with naming_damage(path), _connect(path, read_only=True) as connection:
+        with _read_errors(path), _connect(path, read_only=True) as connection:
             if not is_whole(file.fileno()):
                 raise DamageError(path)
             if not has_whole_log(path):
@@ -226,7 +283,7 @@ def _copy(path: Path, target: Path) -> None:
     except (OSError, duckdb.OperationalError, duckdb.FatalException) as error:
         raise Error(
             f"{path}: cannot be copied to {target.parent.parent}: "
-            f"{getattr(error, 'strerror', error)}. If the disk is full, make room there."
+            f"{getattr(error, 'strerror', cause_of(error))}. If the disk is full, make room there."
         ) from None
     if copied:
         raise DamageError(path)
@@ -245,7 +302,7 @@ def _is_whole(copy: Path) -> bool:
         return is_whole(file.fileno())
 
 
-def _upgraded(path: Path) -> DuckDBPyConnection:
+def _upgraded(path: Path) -> Connection:
     connection = _connect(path, read_only=False)
     try:
         schema.upgrade(connection)
@@ -255,7 +312,7 @@ def _upgraded(path: Path) -> DuckDBPyConnection:
     return connection
 
 
-def _connect(path: Path, read_only: bool) -> DuckDBPyConnection:
+def _connect(path: Path, read_only: bool) -> Connection:
     if path.stem.lower() == "_store":
         raise InputError(f"{path}: that name is taken by the tables inside. Name another file.")
     settings = _SETTINGS | (_spilling_privately(path) if read_only else {})
@@ -269,7 +326,7 @@ def _connect(path: Path, read_only: bool) -> DuckDBPyConnection:
             raise InUseError(path, holder[1]) from None
         if "different configuration" in str(error):
             raise Error(f"{path}: is open elsewhere in this program. Close that first.") from None
-        raise Error(f"{path}: cannot be opened: {error}") from None
+        raise Error(f"{path}: cannot be opened: {cause_of(error)}") from None
     connection.execute("set enable_progress_bar = false")
     if schema.is_from_a_later_release(connection):
         connection.close()
