@@ -6,6 +6,8 @@ from itertools import groupby
 
 ASK_ABOVE_USD = 10
 """On a terminal, a command asks before a run that may cost more."""
+SIMULATOR_PORT = 8642
+"""`mtjudge simulate` listens here, and the built-in provider `simulator` points here."""
 
 # Control characters but tab and line feed, and the marks that reverse the direction of text.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

@@ -1,4 +1,4 @@
-"""Thin commands over the Python API. Heavy imports wait inside them, to keep `--help` quick."""
+"""The `mtjudge` command. Each subcommand imports what it needs itself, to keep `--help` quick."""
 
 import io
 import os
@@ -7,8 +7,8 @@ import sys
 import typer
 
 from mtjudge.api.streams import for_data, for_messages
-from mtjudge.cli.commands import compare, exchange, fastchat, report, results, run
-from mtjudge.cli.options import Exit, refuse_repeated_flags, taking_lists
+from mtjudge.cli.commands import compare, exchange, fastchat, report, results, run, start
+from mtjudge.cli.options import Exit, check_flags, taking_lists
 from mtjudge.display import inert
 from mtjudge.errors import Error, InputError
 
@@ -20,8 +20,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # They would print local variables, keys among them.
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(run.demo)
-app.command()(run.init)
+app.command()(start.demo)
+app.command()(start.init)
+app.command()(start.simulate)
 app.command()(run.plan)
 app.command(cls=taking_lists("-m", "--model", "-j", "--judge"))(run.run)
 app.command()(run.rejudge)
@@ -38,7 +39,7 @@ app.command()(report.serve)
 app.command("import")(exchange.import_)
 app.command()(exchange.export)
 app.add_typer(fastchat.app, name="fastchat")
-refuse_repeated_flags(app)
+check_flags(app)
 
 
 def _print_version(asked: bool) -> None:
@@ -64,8 +65,14 @@ def main() -> None:
         finally:
             sys.stdout.flush()  # Here, where a full disk can still be reported.
     except (Error, OSError) as error:
-        print(inert(str(error)), file=sys.stderr)
+        print(inert(_explain(error)), file=sys.stderr)
         sys.exit(Exit.BAD_INPUT if isinstance(error, InputError) else Exit.ERROR)
+
+
+def _explain(error: Exception) -> str:
+    if not isinstance(error, OSError) or not error.strerror:
+        return str(error)
+    return f"{error.filename or 'mtjudge'}: {error.strerror}."
 
 
 def _prepare_streams() -> None:

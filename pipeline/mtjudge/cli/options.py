@@ -1,9 +1,11 @@
 """Flags and exit statuses that several commands share."""
 
+import re
 from enum import IntEnum, StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
+import typer
 from typer import Option, Typer
 from typer.core import TyperCommand, TyperOption
 
@@ -19,6 +21,12 @@ class Exit(IntEnum):
     INTERRUPTED = 130
 
 
+def exit_if_missing(outcome: str) -> None:
+    """Exit with the status that says why, if a run with this outcome lacks results."""
+    if status := {"incomplete": Exit.RESULTS_MISSING, "budget": Exit.BUDGET_REACHED}.get(outcome):
+        raise typer.Exit(status)
+
+
 class Format(StrEnum):
     TABLE = "table"
     JSON = "json"
@@ -30,12 +38,23 @@ Db = Annotated[
     Path | None,
     Option("--db", metavar="PATH", help="The database. Default: MTJUDGE_DB, else results.duckdb."),
 ]
-FormatFlag = Annotated[Format, Option("--format", case_sensitive=False, help="How to print rows.")]
-Bench = Annotated[str | None, Option("--bench", metavar="NAME", help="Only this bench.")]
-Judge = Annotated[str | None, Option("--judge", "-j", metavar="NAME", help="Only this judge.")]
+FormatFlag = Annotated[
+    Format,
+    Option("--format", case_sensitive=False, help="A table for people, or JSON, CSV or Markdown."),
+]
+Bench = Annotated[
+    str | None, Option("--bench", metavar="NAME", help="Only this bench: NAME or NAME@vN.")
+]
+Judge = Annotated[
+    str | None, Option("--judge", "-j", metavar="NAME", help="Only this judge: NAME or NAME@vN.")
+]
 Workers = Annotated[
     int | None,
-    Option(metavar="N", help="Ray actors; 0 does without Ray. Default: half the cores, up to 4."),
+    Option(
+        metavar="N",
+        help="The number of Ray actors that make the calls; 0 does without Ray. "
+        "Default: half the cores, up to 4.",
+    ),
 ]
 RayAddress = Annotated[
     str | None, Option(metavar="HOST:PORT", help="Join this Ray cluster, and start none.")
@@ -43,24 +62,57 @@ RayAddress = Annotated[
 Retry = Annotated[
     list[str] | None,
     Option(
-        metavar="STATUS", help="Ask again for: unparsed, blocked, empty, exhausted or shortened."
+        metavar="STATUS",
+        help="Ask again for the results with this status: unparsed, blocked, empty, exhausted "
+        "or shortened. With lost-batch, give up a batch that cannot be fetched. May be repeated.",
     ),
 ]
 MaxTokens = Annotated[
     int | None, Option(metavar="N", help="The output cap for what --retry asks again.")
 ]
-Budget = Annotated[float | None, Option(metavar="USD", help="The most that this run may spend.")]
-Detach = Annotated[bool, Option("--detach", help="Submit the batches, and leave them running.")]
-Yes = Annotated[
-    bool, Option("--yes", "-y", help=f"Do not ask, on a terminal, above ${ASK_ABOVE_USD}.")
+Budget = Annotated[
+    float | None, Option(metavar="USD", help="The most that this run may spend, in US dollars.")
 ]
-AnswersOnly = Annotated[bool, Option("--answers-only", help="Leave the judging for later.")]
+Detach = Annotated[
+    bool,
+    Option("--detach", help="Submit the batches and exit. The same command fetches them later."),
+]
+Yes = Annotated[
+    bool,
+    Option(
+        "--yes", "-y", help=f"Do not ask before a run that may cost more than ${ASK_ABOVE_USD}."
+    ),
+]
+AnswersOnly = Annotated[
+    bool, Option("--answers-only", help="Get the answers, and leave the judging for a later run.")
+]
+
+
+# Typer passes on pydantic's words for a bad value. These are ours, by a pattern of theirs.
+_PLAINER = {
+    r"^Value error, ": "",
+    r"^Input should be a valid integer.*": "it must be a whole number.",
+    r"^Input should be a (valid|finite) number.*": "it must be a number.",
+    r"^Input should be greater than or equal to (.*)": r"it must be \1 or more.",
+    r"^Input should be less than or equal to (.*)": r"it must be \1 or less.",
+    r"^Input should": "it must",
+}
 
 
 class _Command(TyperCommand):
-    """Typer would keep the last of two values for one flag, and say nothing."""
+    """A command that says plainly what is wrong with its flags."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        try:
+            self._refuse_repeats(ctx, args)
+            return super().parse_args(ctx, args)
+        except typer.BadParameter as error:
+            for theirs, ours in _PLAINER.items():
+                error.message = re.sub(theirs, ours, error.message)
+            raise
+
+    def _refuse_repeats(self, ctx: Any, args: list[str]) -> None:
+        """Refuse two values for one flag, of which Typer would silently keep the last."""
         options = [each for each in self.params if isinstance(each, TyperOption)]
         flags = {each.name: each for each in options if not (each.multiple or each.is_flag)}
         parser = self.make_parser(ctx)
@@ -71,21 +123,20 @@ class _Command(TyperCommand):
             values = given.get(name or "", ())
             if len(values) > 1 and len({flag.process_value(ctx, each) for each in values}) > 1:
                 ctx.fail(f"{flag.opts[0]} is given twice, with different values. Keep one of them.")
-        return super().parse_args(ctx, args)
 
 
-def refuse_repeated_flags(app: Typer) -> None:
-    """In each of its commands, and of the groups within it."""
+def check_flags(app: Typer) -> None:
+    """Make each command of the app, and of the groups within it, a `_Command`."""
     for command in app.registered_commands:
         if command.cls is TyperCommand:
             command.cls = _Command
     for group in app.registered_groups:
         if group.typer_instance:
-            refuse_repeated_flags(group.typer_instance)
+            check_flags(group.typer_instance)
 
 
 def taking_lists(*flags: str) -> type[TyperCommand]:
-    """A command that reads `-m a b` as `-m a -m b`, for these flags."""
+    """Return a command class that reads `-m a b` as `-m a -m b`, for these flags."""
 
     class ListsCommand(_Command):
         def parse_args(self, ctx: Any, args: list[str]) -> list[str]:

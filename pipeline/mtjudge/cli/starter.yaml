@@ -1,6 +1,8 @@
 # `mtjudge plan sweep.yaml` checks this file and estimates the bill. `mtjudge run sweep.yaml` makes
-# them. Edit it and run again: only what is new is paid for.
+# the calls. Edit it and run again: only what is new is paid for.
 # Keys come from the environment or a .env file: OPENAI_API_KEY, ANTHROPIC_API_KEY, and so on.
+# No key? Leave `mtjudge simulate` running in another terminal, and below name the models
+# simulator/large and simulator/small, and the judge simulator/judge.
 
 bench: mt-bench                 # mt-bench-101, arena-hard-v0.1, arena-hard-v2.0, or your own file
 questions: {limit: 8}           # a cheap first try; delete this line for all 80
@@ -22,7 +24,7 @@ judges:
   # Built-in rubrics: coherence, task-completion, groundedness.
 
 # Built in: openai, azure, anthropic, gemini, openrouter, together, groq, deepseek, mistral, xai,
-# vllm, ollama and llamacpp. For any other server:
+# vllm, ollama, llamacpp and simulator. For any other server:
 # providers:
 #   local: {api: openai, base_url: "http://127.0.0.1:8000/v1"}
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from mtjudge.config.schema import Api
+from mtjudge.display import SIMULATOR_PORT
 
 
 @dataclass(frozen=True)
@@ -13,7 +14,7 @@ class Provider:
     key_required: bool = True
     url_variable: str | None = None
     price_list: str | None = None
-    """Its id in genai-prices."""
+    """The provider has this id in the package genai-prices."""
 
 
 BUILT_IN_PROVIDERS = {
@@ -71,5 +72,8 @@ BUILT_IN_PROVIDERS = {
     ),
     "ollama": Provider("openai", "http://localhost:11434/v1"),
     "llamacpp": Provider("openai", "http://localhost:8080/v1"),
+    "simulator": Provider(
+        "openai", f"http://127.0.0.1:{SIMULATOR_PORT}/v1", url_variable="SIMULATOR_BASE_URL"
+    ),
 }
 BUILT_IN_PROVIDERS["llama.cpp"] = BUILT_IN_PROVIDERS["llamacpp"]

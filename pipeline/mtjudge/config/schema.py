@@ -1,4 +1,7 @@
-"""The keys of a sweep, and what each may hold."""
+"""The keys of a sweep, and what each may hold.
+
+A key's docstring is its description in the JSON Schema, which editors and the manual show.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -19,6 +22,7 @@ from pydantic_core import PydanticCustomError
 from mtjudge.errors import suggest
 
 Api = Literal["openai", "anthropic", "gemini"]
+"""The wire protocols. Each is a module of the same name in `providers`."""
 Mode = Literal["single", "pairwise-baseline", "pairwise-all", "pairwise-adaptive"]
 Parser = Literal["default", "fastchat"]
 Params = dict[str, JsonValue]
@@ -32,12 +36,12 @@ _COUNTS_OF_REPLIES = ("candidatecount", "bestof", "numreturnsequences")
 
 
 def plain_name(parameter: str) -> str:
-    """The same for `max_tokens` and `maxTokens`."""
+    """Return a spelling that is the same for `max_tokens` and `maxTokens`."""
     return parameter.lower().replace("_", "")
 
 
 def numbers_in(params: Params) -> Iterator[tuple[str, float]]:
-    """Every parameter that holds a number, at any depth. Gemini also takes one in quotes."""
+    """Yield every parameter that holds a number, at any depth. Gemini also takes one quoted."""
     for name, value in params.items():
         if isinstance(value, dict):
             yield from numbers_in(value)
@@ -46,7 +50,7 @@ def numbers_in(params: Params) -> Iterator[tuple[str, float]]:
 
 
 def model_key(text: str) -> str:
-    """`provider` or `provider/model` as it is matched: a provider's letter case does not count."""
+    """Return `provider` or `provider/model` with the provider in lower case, for matching."""
     provider, slash, model = text.strip().partition("/")
     return provider.lower() + slash + model
 
@@ -103,7 +107,7 @@ def _sendable(params: Params) -> Params:
 
 
 def _two_ends(value: object) -> object:
-    """`1-5` and `1 to 5` are `[1, 5]`."""
+    """Read `1-5` and `1 to 5` as `[1, 5]`."""
     ends = re.split(r" ?(?:-|\u2013|to|\.\.) ?", value) if isinstance(value, str) else value
     if not isinstance(ends, list | tuple) or len(ends) != 2:
         raise ValueError("must be the lowest and the highest score, such as [1, 5].")
@@ -116,26 +120,39 @@ def _rising(scale: Scale) -> Scale:
     return scale
 
 
+def _one_or_more(entry: Any) -> BeforeValidator:
+    """Return a validator that takes a lone entry for a list of one."""
+    as_written = entry | Annotated[list[entry], Field(min_length=1)]
+    return BeforeValidator(_listed, json_schema_input_type=as_written)
+
+
 Line = Annotated[str, AfterValidator(_one_line)]
-Lines = Annotated[tuple[Line, ...], BeforeValidator(_listed), Field(min_length=1)]
+Lines = Annotated[tuple[Line, ...], Field(min_length=1), _one_or_more(str)]
 ModelId = Annotated[Line, AfterValidator(_provider_and_model)]
 Modes = Annotated[
     tuple[Annotated[Mode, BeforeValidator(_lower_case)], ...],
-    BeforeValidator(_listed),
     Field(min_length=1),
+    _one_or_more(Mode),
 ]
 Positive = Annotated[float, Field(gt=0)]
-WrittenScale = Annotated[Scale, BeforeValidator(_two_ends), AfterValidator(_rising)]
+WrittenScale = Annotated[
+    Scale, BeforeValidator(_two_ends, json_schema_input_type=Scale | str), AfterValidator(_rising)
+]
+Baselines = Annotated[
+    dict[str, Line], BeforeValidator(_by_category, json_schema_input_type=str | dict[str, str])
+]
 Dollars = Annotated[float, Field(ge=0)]
 
 read_scale: Callable[[object], Scale] = TypeAdapter(
     WrittenScale, config=ConfigDict(allow_inf_nan=False)
 ).validate_python
-"""Raises ValueError."""
+"""Read a scale as the key `scale` does, or raise ValueError."""
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -156,16 +173,24 @@ class Section(BaseModel):
 
 
 class CallerSpec(Section):
-    """What candidates and judges have in common."""
+    """The keys that models and judges have in common."""
 
     name: Line | None = None
+    """The name that results are stored under; by default, what follows the slash in `model`."""
     model: ModelId | None = None
+    """The model to call, as `provider/model`; leave it out to use the stored answers of `name`."""
     params: Annotated[Params, AfterValidator(_sendable)] = {}
+    """Parameters for each request, such as `max_tokens`, where `null` leaves a default out."""
     revision: Line | None = None
+    """Any text; change it to start a new version when the weights behind `model` have changed."""
     base_url: Line | None = None
+    """The URL of this one's own server, in place of its provider's."""
     meta: Params = {}
+    """Any keys and values of your own, which SQL can read and which start no version."""
     allow_drift: bool = False
+    """Whether to go on when the provider starts to serve another model under the same id."""
     batch: bool = False
+    """Whether to use the provider's batch API, at half the price and up to a day a step."""
 
     @property
     def label(self) -> str:
@@ -182,8 +207,12 @@ class CallerSpec(Section):
 
 
 class ModelSpec(CallerSpec):
+    """A model whose answers are judged."""
+
     system: str | None = None
+    """The system prompt, of which there is none by default."""
     system_file: Line | None = None
+    """The path of a file that holds the system prompt, in place of `system`."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -198,12 +227,20 @@ class ModelSpec(CallerSpec):
 
 
 class JudgeSpec(CallerSpec):
+    """A model that grades answers, or gives verdicts on pairs of them."""
+
     model: ModelId
+    """The model to call, as `provider/model`."""
     prompts: Line | None = None
+    """The path of a file of whole judge prompts, which replace the bench's."""
     references: Line | None = None
+    """The path of a file of reference answers, which replace the bench's."""
     parser: Annotated[Parser, BeforeValidator(_lower_case)] = "default"
+    """How a grade or verdict is read from the reply: by our rules, or exactly as FastChat does."""
     rubric: str | None = None
+    """What to judge: `coherence`, `task-completion`, `groundedness`, or some lines of your own."""
     scale: WrittenScale | None = None
+    """The lowest and the highest score of `rubric` or `prompts`, as in `[1, 5]` or `1-5`."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -215,53 +252,94 @@ class JudgeSpec(CallerSpec):
 
 
 class ProviderSpec(Section):
+    """A server that models are called at."""
+
     api: Annotated[Api, BeforeValidator(_lower_case)] | None = None
+    """The protocol that the server speaks, which a provider that is not built in must state."""
     base_url: Line | None = None
+    """The server's URL, in which `${NAME}` stands for an environment variable."""
     api_key_env: Line | None = None
+    """The name of the environment variable that holds the key, and never the key itself."""
     timeout: Positive | None = None
+    """The seconds that one attempt may take; by default 600, or more for a large output cap."""
     headers: dict[str, str] = {}
+    """More HTTP headers for each request, in which `${NAME}` stands for an environment variable."""
 
 
 class Limit(Section):
+    """The rate limits of a provider or a model."""
+
     rpm: Positive | None = None
+    """The most requests in a minute."""
     tpm: Positive | None = None
+    """The most tokens in a minute."""
     concurrency: Annotated[int, Field(gt=0)] | None = None
+    """The most calls in flight at once."""
 
 
 class Price(Section):
-    """US dollars for a million tokens. A cache rate that is left out is the input rate."""
+    """The prices of a provider or a model."""
 
     input: Dollars
+    """US dollars for a million input tokens."""
     output: Dollars
+    """US dollars for a million output tokens, reasoning included."""
     cached_input: Dollars | None = None
+    """US dollars for a million tokens read from the prompt cache; by default, `input`."""
     cache_write: Dollars | None = None
+    """US dollars for a million tokens written to the prompt cache; by default, `input`."""
 
 
 class Selection(Section):
+    """A choice among the bench's questions. Its keys combine."""
+
     limit: Annotated[int, Field(gt=0)] | None = None
+    """Ask only this many questions, spread over the categories."""
     ids: Lines | None = None
+    """Ask only the questions with these ids."""
     categories: Lines | None = None
+    """Ask only the questions in these categories."""
     tags: Lines | None = None
+    """Ask only the questions with at least one of these tags."""
 
 
 class Adaptive(Section):
+    """When the mode `pairwise-adaptive` stops, and how it draws its matches."""
+
     share: Annotated[float, Field(gt=0, le=1)] | None = None
+    """The most matches to play, as a share of all pairs' matches; 0.1 unless `width` is set."""
     width: Positive | None = None
+    """Stop once no rating's 95% interval is wider than this many Elo points."""
     seed: Annotated[int, Field(ge=0)] = 0
+    """The seed for the random choice of matches."""
 
 
 class SweepSpec(Section):
+    """A sweep: which questions to ask, of which models, and who judges the answers."""
+
     bench: Line = "mt-bench"
+    """A public bench's name, the path of a file of questions, or a bench in the database."""
     questions: Selection = Selection()
+    """Which of the bench's questions to ask; by default, all of them."""
     modes: Modes | None = None
-    baseline: Annotated[dict[str, Line], BeforeValidator(_by_category)] = {}
-    """By category. One name for all of them stands under EVERY_CATEGORY."""
+    """How answers are judged; by default `single`, or for Arena-Hard `pairwise-baseline`."""
+    baseline: Baselines = {}
+    """The opponent in `pairwise-baseline`: a name, or one for each category and `*` for others."""
     adaptive: Adaptive = Adaptive()
-    models: Annotated[tuple[ModelSpec, ...], BeforeValidator(_listed), Field(min_length=1)]
-    judges: Annotated[tuple[JudgeSpec, ...], BeforeValidator(_listed), Field(min_length=1)]
+    """The settings of the mode `pairwise-adaptive`."""
+    models: Annotated[tuple[ModelSpec, ...], Field(min_length=1), _one_or_more(ModelSpec | str)]
+    """The models that answer, each as `provider/model` or as a mapping."""
+    judges: Annotated[tuple[JudgeSpec, ...], Field(min_length=1), _one_or_more(JudgeSpec | str)]
+    """The models that judge, each as `provider/model` or as a mapping."""
     providers: Annotated[dict[str, ProviderSpec], BeforeValidator(_by_model_key)] = {}
+    """Servers of your own, and changes to the built-in providers, by the provider's name."""
     limits: Annotated[dict[str, Limit], BeforeValidator(_by_model_key)] = {}
+    """Rate limits to keep to, by `provider` or `provider/model`."""
     prices: Annotated[dict[str, Price], BeforeValidator(_by_model_key)] = {}
+    """Prices in place of the known ones, by `provider` or `provider/model`."""
     budget_usd: Dollars | None = None
+    """The most that one run may spend, in US dollars, for which every model needs a price."""
     patience: Annotated[float, Field(ge=0)] | None = None
+    """The seconds to wait for a server that is down; by default, two hours."""
     allow_missing: Annotated[float, Field(ge=0, le=1)] = 0
+    """The share of any one model's results that may be missing before the run exits 3."""

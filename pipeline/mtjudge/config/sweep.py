@@ -1,16 +1,17 @@
 """A sweep, from a file or from code, checked for all that it can get wrong by itself."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from mtjudge.config.catalog import BUILT_IN_PROVIDERS
-from mtjudge.config.schema import CallerSpec, SweepSpec
+from mtjudge.config.schema import Api, CallerSpec, SweepSpec
 from mtjudge.config.yaml_file import KeyPath, read_yaml
 from mtjudge.errors import InputError, refuse, suggest
 
@@ -114,11 +115,31 @@ def _check(data: object, origin: Origin) -> SweepSpec:
 
 Problems = Iterator[tuple[KeyPath, str]]
 
+# Pydantic puts these among the keys that lead to an error.
+_NOT_KEYS = ("[key]", "list", "dict", "float")
+# What a key must hold, by the start of pydantic's name for the error.
+_MUST = {
+    "greater_than_equal": "be {ge:g} or more",
+    "greater_than": "be more than {gt:g}",
+    "less_than_equal": "be {le:g} or less",
+    "int_": "be a whole number",
+    "float_": "be a number",
+    "finite_number": "be a number",
+    "bool_": "be true or false",
+    "string_": "be text, and not a list or a mapping",
+    "literal_error": "be {expected}",
+    "model_type": "hold keys and values, as in '{{key: value}}'",
+    "dict_type": "hold keys and values, as in '{{key: value}}'",
+    "invalid-json-value": "hold only text, numbers, true, false, null, lists and mappings",
+    "": "hold another kind of value. See the reference of sweep keys",
+}
+
 
 def _explain(error: ErrorDetails) -> Problems:
-    """Pydantic's finding in our words. Values are not repeated, since one may be a key."""
+    """Put pydantic's error in our words. The value is not repeated, since it may be an API key."""
     keys, context = error["loc"], error.get("ctx", {})
-    name = next((key for key in reversed(keys) if isinstance(key, str)), "sweep")
+    names = (key for key in reversed(keys) if isinstance(key, str) and key not in _NOT_KEYS)
+    name = next(names, "sweep")
     match error["type"]:
         case "unknown_keys":
             yield from (((*keys, key), message) for key, message in context["keys"].items())
@@ -129,10 +150,12 @@ def _explain(error: ErrorDetails) -> Problems:
         case "too_short":
             if not error["input"]:  # Otherwise its entries were refused, each with a message.
                 yield keys, f"'{name}' is empty. List at least one."
-        case "model_type" | "dict_type":
-            yield keys, f"'{name}' must hold keys and values, as in '{{key: value}}'."
-        case _:
-            yield keys, f"'{name}' {error['msg'].removeprefix('Input ')}."
+        case "literal_error" if isinstance(word := error["input"], str):
+            choices = re.findall(r"'(.+?)'", context["expected"])
+            yield keys, f"'{name}' has no such choice. {suggest(word, choices)}"
+        case kind:
+            must = next(text for start, text in _MUST.items() if kind.startswith(start))
+            yield keys, f"'{name}' must {must.format(**context)}."
 
 
 def _repeated_names(spec: SweepSpec) -> Problems:
@@ -154,4 +177,4 @@ def _provider_problems(spec: SweepSpec) -> Problems:
             yield keys, f"unknown provider '{name}'. {advice}"
     for name, provider in spec.providers.items():
         if name not in BUILT_IN_PROVIDERS and not provider.api:
-            yield ("providers", name), f"'{name}' needs 'api': openai, anthropic or gemini."
+            yield ("providers", name), f"'{name}' needs 'api'. {suggest('', get_args(Api))}"

@@ -28,6 +28,29 @@ KeyPath = tuple[str | int, ...]
 _FREE_FORM_KEYS = {"params", "meta"}
 _TAG = "tag:yaml.org,2002:"
 _DECIMAL = re.compile(r"[-+]?(0|[1-9][\d_]*)?(\.\d*)?([eE][-+]?\d+)?")
+# Our words for a mistake, by a pattern in the parser's. The first that matches is used.
+_MISTAKES = {
+    "cannot start any token|tab character": (
+        "a line has a tab, or text starts with a sign such as @, % or `. "
+        "Indent with spaces, and put quotes around such text."
+    ),
+    "escape": "a backslash in double quotes is an escape. Write it twice, or use single quotes.",
+    "quoted scalar": "the quote that opens on line {began} is never closed. Close it.",
+    "flow (sequence|mapping|node)": (
+        "the [ or {{ on line {began} is not closed, or lacks a comma. "
+        "If it is part of a text, put quotes around that."
+    ),
+    "alias|anchor": (
+        "* and & start a name for a repeated value, which is not defined, or is defined twice. "
+        "If that is part of a text, put quotes around it."
+    ),
+    "single document": "a line of '---' starts a second document. Keep one.",
+    "simple key": "line {began} is not 'key: value'. Add the colon, and a space after it.",
+    "": (
+        "this line does not fit those above it. Check its indentation, "
+        "and put quotes around text that holds ': ', '#', '{{' or '['."
+    ),
+}
 
 
 def read_yaml(path: Path) -> tuple[object, dict[KeyPath, int]]:
@@ -47,16 +70,20 @@ def yaml_errors(path: Path, text: str) -> Iterator[None]:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         if "nesting depth" in str(error.problem):  # libyaml's look-ahead can get there first.
             raise InputError(f"{path}:{line}: {TOO_DEEP}") from None
-        raise InputError(
-            f"{path}:{line}: this is not valid YAML: {error.problem}. Indent with spaces, "
-            "and put quotes around text that holds ': ', '#', '{' or '['."
-        ) from None
+        raise InputError(f"{path}:{line}: this is not valid YAML: {_explain(error)}") from None
     except yaml.reader.ReaderError as error:
         # Its position counts bytes or characters, depending on the parser.
         line = text.count("\n", 0, text.find(chr(error.character))) + 1
         raise InputError(f"{path}:{line}: holds a control character. Remove it.") from None
     except RecursionError:
         raise InputError(f"{path}: {TOO_DEEP}") from None
+
+
+def _explain(error: yaml.MarkedYAMLError) -> str:
+    said = f"{error.context} {error.problem}"
+    began = error.context_mark.line + 1 if error.context_mark else 1
+    cause = next(cause for pattern, cause in _MISTAKES.items() if re.search(pattern, said))
+    return cause.format(began=began)
 
 
 class _Walk:

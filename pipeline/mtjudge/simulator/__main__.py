@@ -8,7 +8,6 @@ GET /ledger gives the books, and POST /reset clears them.
 import argparse
 import json
 import math
-import re
 import time
 from contextlib import ExitStack, suppress
 from functools import cache, partial
@@ -16,9 +15,8 @@ from pathlib import Path
 from typing import TextIO
 
 from mtjudge.simulator import Bill, Limits, SimulatedModel, Simulator
+from mtjudge.simulator.models import quality_of
 
-_RANKS = 40
-_WORST, _BEST = 3.0, 9.0
 _NUMBERS: dict[str, tuple[type, float, float, str]] = {
     # Flag: type, default, highest value, help.
     "--port": (int, 0, 65535, "0 takes a free one"),
@@ -49,10 +47,8 @@ def read_options() -> argparse.Namespace:
 
 
 def model_named(options: argparse.Namespace, name: str) -> SimulatedModel:
-    number = re.search(r"[0-9]{1,9}$", name)
-    rank = (int(number[0]) if number else sum(map(ord, name))) % _RANKS
     return SimulatedModel(
-        None if name.startswith("judge") else _WORST + (_BEST - _WORST) * rank / (_RANKS - 1),
+        quality_of(name),
         seconds=options.latency,
         spread=options.spread,
         faults=options.faults,

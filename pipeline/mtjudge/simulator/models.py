@@ -25,6 +25,9 @@ _FILLER = (
     "No model produced it, and it says nothing about the question.",
     "Only the figure at the end matters to the simulated judge.",
 )
+SIZES = {"large": 8.2, "medium": 7.0, "small": 5.6, "tiny": 3.8}
+_RANKS = 40
+_WORST, _BEST = 3.0, 9.0
 _ANSWER_SPREAD = 1.2
 _JUDGE_NOISE = 0.5
 _TIE_MARGIN, _STRONG_MARGIN = 0.4, 2
@@ -106,6 +109,21 @@ class SimulatedModel:
     def _taste(self, answer: str) -> float:
         is_kin = f"(in the manner of {self.family})" in answer
         return self.length_bias * log2(len(answer) / _USUAL_LENGTH) + self.family_bias * is_kin
+
+
+def quality_of(name: str) -> float | None:
+    """Return the quality of a model that no list names, or None if it is a judge.
+
+    A name that starts with "judge" is a judge. For any other, quality rises with the size in the
+    name, or else with the number at its end, from m00 to m39.
+    """
+    if name.startswith("judge"):
+        return None
+    if size := next((size for size in SIZES if size in name), None):
+        return SIZES[size]
+    number = re.search(r"[0-9]{1,9}$", name)
+    rank = (int(number[0]) if number else sum(map(ord, name))) % _RANKS
+    return _WORST + (_BEST - _WORST) * rank / (_RANKS - 1)
 
 
 def mixes_attempts(text: str) -> bool:

@@ -41,24 +41,36 @@ class Audit(StrEnum):
     AGREEMENT = "agreement"
 
 
-Name = Annotated[str, Argument(help="NAME or NAME@vN.")]
 On = Annotated[
-    Basis | None, Option(case_sensitive=False, help="Default: grades, if there are any.")
+    Basis | None,
+    Option(case_sensitive=False, help="What to compare. Default: grades, if there are any."),
 ]
 _EXITS = {"fail": Exit.GATE_FAILED, "too little coverage": Exit.RESULTS_MISSING}
 
 
 def compare(
-    old: Name,
-    new: Name,
+    old: Annotated[str, Argument(help="The model to compare with: NAME or NAME@vN.")],
+    new: Annotated[str, Argument(help="The new model: NAME or NAME@vN.")],
     max_drop: Annotated[
-        float | None, Option(metavar="X", help="Exit 100 for a sure drop of more than X.")
+        float | None,
+        Option(
+            metavar="X",
+            help="Exit 100 if the new model is worse by more than X, and beyond chance.",
+        ),
     ] = None,
-    per_category: Annotated[bool, Option("--per-category", help="Gate each category.")] = False,
+    per_category: Annotated[
+        bool, Option("--per-category", help="With --max-drop: apply the gate to each category too.")
+    ] = False,
     min_coverage: Annotated[
-        float, Option(metavar="SHARE", help="With less in common, the gate exits 3.")
+        float,
+        Option(
+            metavar="SHARE",
+            help="With --max-drop: exit 3 if the two have less than this share of turns in common.",
+        ),
     ] = 0.9,
-    by: Annotated[By, Option(case_sensitive=False, help="The rows after the first.")] = By.CATEGORY,
+    by: Annotated[
+        By, Option(case_sensitive=False, help="Break the difference down by category or by turn.")
+    ] = By.CATEGORY,
     on: On = None,
     bench: Bench = None,
     judge: Judge = None,
@@ -84,8 +96,8 @@ def compare(
 
 
 def diff_judges(
-    old: Name,
-    new: Name,
+    old: Annotated[str, Argument(help="The earlier judge: NAME or NAME@vN.")],
+    new: Annotated[str, Argument(help="The new judge: NAME or NAME@vN.")],
     on: On = None,
     bench: Bench = None,
     db: Db = None,
@@ -99,19 +111,27 @@ def diff_judges(
 
 
 def audit(
-    kind: Annotated[Audit, Argument(case_sensitive=False)],
+    kind: Annotated[Audit, Argument(case_sensitive=False, help="What to examine.")],
     sweep: Annotated[
-        Path | None, Argument(help="For --probe: gives the providers. Default: the judge's last.")
+        Path | None,
+        Argument(help="With --probe: a sweep file for the providers. Default: the judge's last."),
     ] = None,
     judges: Annotated[
         list[str] | None,
         Option("--judge", "-j", metavar="NAME...", help="Only these judges or groups of voters."),
     ] = None,
     by_gap: Annotated[
-        bool, Option("--by-gap", help="For agreement: by the gap in win rate, not by turn.")
+        bool,
+        Option(
+            "--by-gap", help="For agreement: break it down by the gap in win rate, not by turn."
+        ),
     ] = False,
     probe: Annotated[
-        bool, Option("--probe", help="For verbosity: pad some answers, and call the judge.")
+        bool,
+        Option(
+            "--probe",
+            help="For verbosity: pad some answers, and see if the judge prefers them. Makes calls.",
+        ),
     ] = False,
     budget: Budget = None,
     bench: Bench = None,

@@ -14,7 +14,7 @@ from mtjudge.errors import InputError
 
 def report(
     output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE", help="Where to write it.")
+        Path, Option("--output", "-o", metavar="FILE", help="Where to write the report.")
     ] = Path("report.html"),
     db: Db = None,
 ) -> None:
@@ -24,9 +24,12 @@ def report(
 
 def serve(
     port: Annotated[
-        int, Option(metavar="N", min=0, max=65535, help="On loopback. Default: any free one.")
+        int,
+        Option(metavar="N", min=0, max=65535, help="The port, on loopback. 0 takes any free one."),
     ] = 0,
-    voter: Annotated[str, Option(metavar="NAME", help="Whose votes these are.")] = "me",
+    voter: Annotated[
+        str, Option(metavar="NAME", help="The name that your votes are stored under.")
+    ] = "me",
     db: Db = None,
 ) -> None:
     """Show the whole database in a browser, live, with a SQL box and blind voting."""

@@ -19,7 +19,9 @@ class By(StrEnum):
 
 
 def status(
-    run: Annotated[int | None, Option(metavar="ID", help="This run, not the last.")] = None,
+    run: Annotated[
+        int | None, Option(metavar="ID", help="Show this run. Default: the last.")
+    ] = None,
     db: Db = None,
     form: FormatFlag = Format.TABLE,
 ) -> None:
@@ -44,15 +46,32 @@ def status(
 
 
 def results(
-    by: Annotated[By | None, Option(case_sensitive=False, help="Break the figures down.")] = None,
-    run: Annotated[int | None, Option(metavar="ID", help="Only this run's models.")] = None,
-    all_versions: Annotated[bool, Option("--all-versions", help="Earlier versions too.")] = False,
+    by: Annotated[
+        By | None,
+        Option(
+            case_sensitive=False, help="Give the figures for each category, turn, tag or ability."
+        ),
+    ] = None,
+    run: Annotated[
+        int | None, Option(metavar="ID", help="Only the models, judges and questions of this run.")
+    ] = None,
+    all_versions: Annotated[
+        bool,
+        Option("--all-versions", help="Also show earlier versions of models, judges and benches."),
+    ] = False,
     style_control: Annotated[
-        bool, Option("--style-control", help="Rate with length and Markdown taken out.")
+        bool,
+        Option(
+            "--style-control",
+            help="Fit the ratings with the effects of length and Markdown taken out.",
+        ),
     ] = False,
     without_wrong_references: Annotated[
         bool,
-        Option("--without-wrong-references", help="Leave out MT-Bench's 13 that are reported so."),
+        Option(
+            "--without-wrong-references",
+            help="Leave out the 13 MT-Bench questions whose reference is reported wrong.",
+        ),
     ] = False,
     bench: Bench = None,
     judge: Judge = None,
@@ -80,13 +99,21 @@ def results(
     if not rows and by in (By.TAG, By.ABILITY):
         warn("Nothing is judged yet on questions with tags or abilities.")
     elif not rows:
-        warn("Nothing is judged yet for these versions. Run the sweep, or try --all-versions.")
+        warn(
+            "Nothing is judged yet. Run a sweep, or import results."
+            if all_versions or run
+            else "Nothing is judged yet for these versions. Run the sweep, or try --all-versions."
+        )
 
 
 def show(
-    question_id: Annotated[str, Argument(help="As in the bench; MT-Bench's run from 81 to 160.")],
-    model: Annotated[str, Argument(help="NAME or NAME@vN.")],
-    opponent: Annotated[str | None, Argument(help="Show verdicts against this model.")] = None,
+    question_id: Annotated[
+        str, Argument(help="The question's id in its bench. MT-Bench's run from 81 to 160.")
+    ],
+    model: Annotated[str, Argument(help="The model that answered: NAME or NAME@vN.")],
+    opponent: Annotated[
+        str | None, Argument(help="Show the verdicts against this model, in place of the grades.")
+    ] = None,
     bench: Bench = None,
     judge: Judge = None,
     db: Db = None,
@@ -111,6 +138,8 @@ def sql(
     print_rows(rows.columns, rows, form)
 
 
-def snapshot(file: Annotated[Path, Argument(help="Where to write it.")], db: Db = None) -> None:
+def snapshot(
+    file: Annotated[Path, Argument(help="Where to write the copy.")], db: Db = None
+) -> None:
     """Copy the database for other tools, also during a run."""
     mtjudge.connect(db).snapshot(file)

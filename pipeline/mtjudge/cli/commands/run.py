@@ -1,10 +1,8 @@
-"""The commands that set up and run a sweep."""
+"""The commands that plan and run a sweep."""
 
-from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
 import mtjudge
@@ -14,7 +12,6 @@ from mtjudge.cli.options import (
     Budget,
     Db,
     Detach,
-    Exit,
     Format,
     FormatFlag,
     MaxTokens,
@@ -22,35 +19,11 @@ from mtjudge.cli.options import (
     Retry,
     Workers,
     Yes,
+    exit_if_missing,
 )
 from mtjudge.cli.signals import leaving_when_interrupted
 from mtjudge.display import ASK_ABOVE_USD
 from mtjudge.errors import InputError
-
-
-def demo(
-    db: Annotated[Path, Option(metavar="PATH", help="Its database.")] = Path("demo.duckdb"),
-    workers: Workers = 2,
-) -> None:
-    """Run MT-Bench against simulated models. Needs no key."""
-    from mtjudge.cli.commands.demo import print_next_steps, run_demo
-
-    with leaving_when_interrupted():
-        finished = run_demo(db, workers)
-    _report(finished, Format.TABLE)
-    print_next_steps(db)
-
-
-def init(
-    path: Annotated[Path, Argument(help="Where to write it.")] = Path("sweep.yaml"),
-) -> None:
-    """Write a commented sweep file to start from."""
-    try:
-        with path.open("x", encoding="utf-8") as file:
-            file.write(files("mtjudge.cli").joinpath("starter.yaml").read_text("utf-8"))
-    except FileExistsError:
-        raise InputError(f"{path}: exists already. Edit it, or name another file.") from None
-    typer.echo(f"Wrote {path}. Name your models in it, then: mtjudge run {path}", err=True)
 
 
 def plan(
@@ -61,31 +34,57 @@ def plan(
 ) -> None:
     """Check a sweep, and estimate its calls, cost and hours. Makes no call."""
     from mtjudge.cli.render.plan import print_plan
+    from mtjudge.config.sweep import unpack
 
-    print_plan(mtjudge.plan(sweep, db, answers_only=answers_only), form)
+    read = mtjudge.Sweep.from_file(sweep)
+    print_plan(mtjudge.plan(read, db, answers_only=answers_only), form, unpack(read)[0])
 
 
 def run(
-    sweep: Annotated[Path | None, Argument(help="The sweep file, or else use -m and -j.")] = None,
+    sweep: Annotated[
+        Path | None, Argument(help="The sweep file. Without one, use -m and -j.")
+    ] = None,
     models: Annotated[
-        list[str] | None, Option("--model", "-m", metavar="PROVIDER/MODEL...", help="Candidates.")
+        list[str] | None,
+        Option(
+            "--model",
+            "-m",
+            metavar="PROVIDER/MODEL...",
+            help="The models to evaluate, without a sweep file.",
+        ),
     ] = None,
     judges: Annotated[
-        list[str] | None, Option("--judge", "-j", metavar="PROVIDER/MODEL...", help="Judges.")
+        list[str] | None,
+        Option(
+            "--judge", "-j", metavar="PROVIDER/MODEL...", help="The judges, without a sweep file."
+        ),
     ] = None,
     bench: Annotated[
-        str | None, Option(metavar="NAME", help="With -m: a bench or a file. Default: mt-bench.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="With -m: a public bench, or a file of questions. Default: mt-bench.",
+        ),
     ] = None,
     modes: Annotated[
         list[str] | None,
         Option(
             "--mode",
             metavar="MODE",
-            help="With -m: single, or pairwise-baseline, -all or -adaptive.",
+            help="With -m: single, pairwise-baseline, pairwise-all or pairwise-adaptive. "
+            "May be repeated. Default: the bench's own.",
         ),
     ] = None,
-    baseline: Annotated[str | None, Option(metavar="NAME", help="With -m: the baseline.")] = None,
-    limit: Annotated[int | None, Option(metavar="N", help="With -m: only N questions.")] = None,
+    baseline: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", help="With -m: the model that the others play in pairwise-baseline."
+        ),
+    ] = None,
+    limit: Annotated[
+        int | None,
+        Option(metavar="N", help="With -m: ask only N questions, spread over the categories."),
+    ] = None,
     answers_only: AnswersOnly = False,
     retry: Retry = None,
     max_tokens: MaxTokens = None,
@@ -97,7 +96,7 @@ def run(
     db: Db = None,
     form: FormatFlag = Format.TABLE,
 ) -> None:
-    """Do what a sweep wants and the database lacks, then print its results."""
+    """Make the calls that a sweep needs and the database lacks, then print a summary."""
     questions = None if limit is None else {"limit": limit}
     keys = {"bench": bench, "modes": modes, "baseline": baseline, "questions": questions}
     if sweep and (models or judges or any(keys.values())):
@@ -123,20 +122,34 @@ def run(
             detach=detach,
             ask_above_usd=None if yes else ASK_ABOVE_USD,
         )
-    _report(finished, form)
+    _finish(finished, form, db)
 
 
 def rejudge(
     judge: Annotated[
-        str, Option("--judge", "-j", metavar="PROVIDER/MODEL", help="Or a name in the sweep.")
+        str,
+        Option(
+            "--judge",
+            "-j",
+            metavar="PROVIDER/MODEL",
+            help="The new judge: provider/model, or the name of one in the sweep file.",
+        ),
     ],
     sweep: Annotated[
-        Path | None, Argument(help="Gives the providers, and limits the work to its own.")
+        Path | None,
+        Argument(help="A sweep file. It gives the providers, and limits the work to its own."),
     ] = None,
     old: Annotated[
-        str | None, Option("--from", metavar="OLD", help="Needed where there are several judges.")
+        str | None,
+        Option(
+            "--from",
+            metavar="OLD",
+            help="The judge whose work is repeated. Needed where there are several.",
+        ),
     ] = None,
-    sample: Annotated[int | None, Option(metavar="N", help="Only N questions, to try it.")] = None,
+    sample: Annotated[
+        int | None, Option(metavar="N", help="Judge only N questions, to try the new judge.")
+    ] = None,
     bench: Bench = None,
     retry: Retry = None,
     max_tokens: MaxTokens = None,
@@ -165,33 +178,24 @@ def rejudge(
             detach=detach,
             ask_above_usd=None if yes else ASK_ABOVE_USD,
         )
-    _report(finished, form)
+    _finish(finished, form, db)
 
 
 def _split(values: list[str] | None) -> list[str]:
     return [item for value in values or () for item in value.split(",") if item]
 
 
-def _report(finished: "mtjudge.Run", form: Format) -> None:
-    from mtjudge.cli.render.leaderboard import print_results
+def _finish(finished: "mtjudge.Run", form: Format, db: Path | None) -> None:
+    from mtjudge.cli.render.summary import print_next_steps, print_summary
 
-    print_results(finished.results, form)
-    report_spend(finished, form)
+    print_summary(finished, form)
+    print_next_steps(finished, form, db)
+    exit_if_missing(finished.outcome)
 
 
-def report_spend(finished: "mtjudge.Run", form: Format = Format.TABLE) -> None:
-    """And what is missing, with the exit status to match."""
-    from mtjudge.cli.render.formats import warn
-    from mtjudge.cli.render.status import describe_failures, print_status
+def report_spend(finished: "mtjudge.Run") -> None:
+    """End a command with what is missing and the cost, but no leaderboard."""
+    from mtjudge.cli.render.summary import print_outcome
 
-    if form in (Format.TABLE, Format.MARKDOWN):
-        print_status(finished.status, form)
-    for line in describe_failures(finished.status):
-        warn(line)
-    if finished.outcome == "detached":
-        warn("\nThe batches are running. Run the same command later to fetch them and go on.")
-    elif not finished.complete:
-        warn("\nResults are missing. The figures rest only on those that are counted beside them.")
-        raise typer.Exit(
-            Exit.BUDGET_REACHED if finished.outcome == "budget" else Exit.RESULTS_MISSING
-        )
+    print_outcome(finished, Format.TABLE)
+    exit_if_missing(finished.outcome)

@@ -10,6 +10,7 @@ from mtjudge.cli.render.formats import (
     Column,
     Row,
     coverage,
+    interval,
     number,
     print_columns,
     print_paragraph,
@@ -23,7 +24,7 @@ class _Layout(NamedTuple):
     title: str
     columns: list[Column]
     key: str
-    """How to read it."""
+    """This line under the table says how to read it."""
     needs: str
 
 
@@ -36,7 +37,7 @@ def _figure(field: str, style: str, heading: str = "") -> Column:
 
 
 def _interval(style: str) -> Column:
-    return "95% interval", "", lambda row: span(row["ci_low"], row["ci_high"], style)
+    return "95% interval", "", lambda row: interval(row, style)
 
 
 _LAYOUTS = {

@@ -6,6 +6,7 @@ from mtjudge.cli.render.formats import (
     FOR_PROGRAMS,
     Column,
     coverage,
+    interval,
     number,
     print_columns,
     print_paragraph,
@@ -27,7 +28,7 @@ _VALUES: list[Column] = [
 ]
 _DELTA: list[Column] = [
     ("delta", "", lambda r: number(r["delta"], "+.3f")),
-    ("95% interval", "", lambda r: span(r["ci_low"], r["ci_high"], "+.3f")),
+    ("95% interval", "", lambda r: interval(r, "+.3f")),
     ("questions", "", lambda r: f"{r['questions']:,}"),
 ]
 _COMPARISON: list[Column] = [
@@ -117,8 +118,9 @@ def print_judge_diff(rows: Rows, form: Format) -> None:
     print_columns(title, _SHIFTS, rows, form)
     lines = [_order_line(rows), _agreement_line(first)]
     if first["basis"] == "grades":  # Win rates always average a half.
-        interval = span(first["mean_low"], first["mean_high"], "+.2f")
-        shift = f"{number(first['mean_delta'], '+.2f')} ({interval})"
+        shift = number(first["mean_delta"], "+.2f")
+        if any(row["questions"] > 1 for row in rows):
+            shift += f" ({span(first['mean_low'], first['mean_high'], '+.2f')})"
         leniency = first["leniency"] or "not shown to be harsher or kinder"
         lines.insert(0, f"{first['new']} is {leniency}: {shift}.")
     if warnings:

@@ -1,4 +1,4 @@
-"""Rows as a table, JSON, CSV or Markdown. In each of them, text stays text."""
+"""Rows as a table, JSON, CSV or Markdown, with text escaped as each of them needs."""
 
 import csv
 import json
@@ -17,7 +17,10 @@ from mtjudge.display import inert
 
 Row = dict[str, Any]
 Column = tuple[str, str, Callable[[Row], str]]
-"""A heading; any field that must hold something in some row for it to show; and the cell."""
+"""A heading, a field, and a function that makes a row's cell.
+
+Unless the field is "", the column is left out where no row has a value in that field.
+"""
 
 FOR_PROGRAMS = (Format.JSON, Format.CSV)
 _WIDEST_CELL = 100
@@ -39,19 +42,25 @@ def print_rows(columns: Sequence[str], rows: Iterable[Mapping[str, object]], for
         print_table(columns, [[_brief(row[column]) for column in columns] for row in rows], form)
 
 
-def print_columns(title: str, columns: Sequence[Column], rows: Sequence[Row], form: Format) -> None:
+def print_columns(
+    title: str, columns: Sequence[Column], rows: Sequence[Row], form: Format, skip: range = range(0)
+) -> None:
+    """Print a titled table, with one line in place of the rows whose positions are in `skip`."""
     print_paragraph(title, form)
     used = [
         (heading, cell)
         for heading, field, cell in columns
         if not field or any(row.get(field) for row in rows)
     ]
-    print_table([heading for heading, _ in used], [[c(r) for _, c in used] for r in rows], form)
+    body = [[cell(row) for _, cell in used] for row in rows]
+    if skip:
+        body[skip.start : skip.stop] = [[f"({len(skip):,} more)", *[""] * (len(used) - 1)]]
+    print_table([heading for heading, _ in used], body, form)
     print()
 
 
 def print_table(header: Sequence[str], body: Sequence[Sequence[str]], form: Format) -> None:
-    """Never wrapped or squeezed to fit: a figure that is cut short would be another figure."""
+    """Print at full width, however narrow the terminal: a figure cut short would mislead."""
     clean = _markdown_cell if form is Format.MARKDOWN else _table_cell
     lines = [[clean(cell) for cell in line] for line in (header, *body)]
     widths = [max(3, *map(cell_len, column)) for column in zip(*lines, strict=True)]
@@ -87,6 +96,11 @@ def number(value: float | None, style: str) -> str:
 
 def span(low: float | None, high: float | None, style: str) -> str:
     return "-" if low is None else f"{number(low, style)} to {number(high, style)}"
+
+
+def interval(row: Row, style: str, ends: str = "ci", questions: str = "questions") -> str:
+    """Return the interval from `ENDS_low` to `ENDS_high`, unless it rests on a single question."""
+    return "-" if row[questions] == 1 else span(row[f"{ends}_low"], row[f"{ends}_high"], style)
 
 
 def coverage(have: int | None, wanted: int | None) -> str:

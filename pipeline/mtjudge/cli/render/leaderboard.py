@@ -1,6 +1,7 @@
-"""The leaderboard, laid out for people. JSON and CSV get the rows as they are."""
+"""The leaderboard, laid out for people: in full for `results`, and in brief after a run."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import itemgetter
 
@@ -11,19 +12,24 @@ from mtjudge.cli.render.formats import (
     FOR_PROGRAMS,
     Column,
     coverage,
+    interval,
     number,
     print_columns,
     print_paragraph,
     print_rows,
+    print_text,
     span,
     warn,
 )
+from mtjudge.display import counted
+from mtjudge.errors import some
 from mtjudge.judging.rubrics import USUAL_SCALE, is_built_in
 
 _POOLED = (
     "A line with several opponents pools them, so it is no score against a baseline. "
     "A baseline's own score is 50%."
 )
+_MOST_BRIEF_REMARKS = 2
 _AGAINST_NEXT = {True: "ahead", False: "too close", None: "-"}
 _GROUPS = ("category", "tag", "ability")
 _NAMES: list[Column] = [
@@ -35,7 +41,7 @@ _NAMES: list[Column] = [
 ]
 _SCORE: list[Column] = [
     ("score", "expected", lambda r: number(r["score"], ".2f")),
-    ("95% interval", "expected", lambda r: span(r["ci_low"], r["ci_high"], ".2f")),
+    ("95% interval", "expected", lambda r: interval(r, ".2f")),
 ]
 _TURNS: list[Column] = [
     ("turn 1", "expected", lambda r: number(r["turn1"], ".2f")),
@@ -47,32 +53,38 @@ _GRADED: list[Column] = [
     ("against next", "against_next", lambda r: _AGAINST_NEXT[r["score_ahead_of_next"]]),
     ("cut off", "truncated", lambda r: number(r["truncated"], ",")),
     ("against turn 1", "paired", lambda r: number(r["change"], "+.2f")),
-    ("95% interval", "paired", lambda r: span(r["change_low"], r["change_high"], "+.2f")),
+    ("95% interval", "paired", lambda r: interval(r, "+.2f", "change", "paired")),
 ]
 _WIN_RATE: list[Column] = [
     ("win rate", "opponents", lambda r: number(r["win_rate"], ".1%")),
-    ("95% interval", "win_rate_high", lambda r: span(r["win_rate_low"], r["win_rate_high"], ".1%")),
+    ("95% interval", "win_rate_high", lambda r: _pairwise_span(r, "win_rate_low", "win_rate_high")),
 ]
 _WEIGHTED: list[Column] = [
     ("weighted win rate", "opponents", lambda r: number(r["weighted_win_rate"], ".1%")),
-    ("95% interval", "opponents", lambda r: span(r["weighted_low"], r["weighted_high"], ".1%")),
+    ("95% interval", "opponents", lambda r: _pairwise_span(r, "weighted_low", "weighted_high")),
 ]
+_MATCHES: list[Column] = [("matches", "opponents", lambda r: _matches(r))]
 _PLAYED: list[Column] = [
     ("wins", "opponents", lambda r: f"{r['wins']:,}"),
     ("losses", "opponents", lambda r: f"{r['losses']:,}"),
     ("ties", "opponents", lambda r: f"{r['ties']:,}"),
-    ("matches", "opponents", lambda r: _matches(r)),
+    *_MATCHES,
     ("opponents", "opponents", lambda r: str(r["opponents"])),
 ]
 _RATING: list[Column] = [
-    ("rank", "rank", lambda r: number(r["rank"], "d")),
-    ("model", "model", lambda r: r["model"]),
     ("group", "later_group", lambda r: number(r["rating_group"], "d")),
     ("rating", "rank", lambda r: number(r["rating"], ".0f")),
-    ("95% interval", "rank", lambda r: span(r["rating_low"], r["rating_high"], ".0f")),
-    ("rank could be", "rank", lambda r: span(r["rank_best"], r["rank_worst"], "d")),
-    ("against next", "rank", lambda r: _AGAINST_NEXT[r["rating_ahead_of_next"]]),
-    ("rests on", "rank", lambda r: number(r["rated_matches"], ",")),
+    ("95% interval", "rank", lambda r: _pairwise_span(r, "rating_low", "rating_high", ".0f")),
+]
+_RATING_LEAD: Column = ("against next", "rank", lambda r: _AGAINST_NEXT[r["rating_ahead_of_next"]])
+_RATED: Column = ("rests on", "rank", lambda r: number(r["rated_matches"], ","))
+_RATINGS: list[Column] = [
+    ("rank", "rank", lambda r: number(r["rank"], "d")),
+    *_NAMES,
+    *_RATING,
+    ("rank could be", "rank", lambda r: _pairwise_span(r, "rank_best", "rank_worst", "d")),
+    _RATING_LEAD,
+    _RATED,
 ]
 
 
@@ -83,7 +95,7 @@ def print_results(rows: Rows, form: Format) -> None:
             warn(line)
         return
     for bench, group in groupby(rows, lambda row: row["bench"]):
-        boards = [list(board) for _, board in groupby(group, itemgetter("judge", "source"))]
+        boards = _by_judge(group)
         # A note that holds for every board is said once, after the last.
         shared = [n for n in boards[0][0]["notes"] if all(n in b[0]["notes"] for b in boards)]
         for board in boards:
@@ -97,21 +109,87 @@ def print_results(rows: Rows, form: Format) -> None:
             print_paragraph(line, form)
 
 
-def _print_judges_board(board: list[Row], form: Format) -> None:
-    first = board[0]
-    verb = "voted on" if first["source"] == "votes" else "judged"
-    where = f"on {first['bench']}, {verb} by {first['judge']}"
-    if rubric := first["rubric"]:
+def print_brief_leaderboard(rows: Rows, form: Format, is_short_of_room: bool) -> None:
+    """Print one judge's main figures as one table: only its top and bottom, when it is long."""
+    boards = [board for board in _by_judge(rows) if any(map(_has_figure, board))]
+    if not boards:
+        return
+    board = min(boards, key=lambda each: bool(each[0]["rubric"]))
+    title, columns = _brief_layout(board)
+    top, bottom = (3, 2) if is_short_of_room else (5, 3)
+    skip = range(top, len(board) - bottom)
+    print_columns(title, columns, board, form, skip if len(skip) > 2 else range(0))
+    lines = _remarks(board)
+    rest = lines[_MOST_BRIEF_REMARKS:]
+    left_out = [counted(len(rest), "more note")] if rest else []
+    if others := [each[0]["judge"] for each in boards if each is not board]:
+        left_out.append(f"the figures of {some(others, 3)}")
+    lines[_MOST_BRIEF_REMARKS:] = [f"Not shown: {' and '.join(left_out)}."] if left_out else []
+    for line in lines:
+        print_text(line, form)
+    if lines:
+        print()
+
+
+def _brief_layout(board: list[Row]) -> tuple[str, list[Column]]:
+    """Return a title, and the columns for the score and for one figure from the matches."""
+    figures, columns = [], [*_NAMES]
+    if is_graded := any(row["score"] is not None for row in board):
+        figures.append("scores")
+        columns += [*_SCORE, *_GRADED[:2]]
+    if any(row["matches"] for row in board):
+        is_weighted = board[0]["headline"] == "weighted_win_rate"
+        # Models that met different opponents cannot be compared by their win rates.
+        if not is_weighted and any(row["ranked_by"] == "rating" for row in board):
+            figures.append("ratings")
+            columns += [*_RATING, *_MATCHES]
+        else:
+            figures.append("win rates")
+            columns += [*(_WEIGHTED if is_weighted else _WIN_RATE), *_MATCHES]
+        columns += [] if is_graded else [_RATING_LEAD]
+    scale = _scale(board[0]) if is_graded else ""
+    return f"{' and '.join(figures).capitalize()} {_where(board[0])}{scale}", columns
+
+
+def _by_judge(rows: Iterable[Row]) -> list[list[Row]]:
+    """Split the rows by judge, and add the fields that say whether two columns are needed."""
+    marked = (
+        row
+        | {
+            "against_next": row.get("score_ahead_of_next") is not None,
+            "later_group": (row.get("rating_group") or 0) > 1,
+        }
+        for row in rows
+    )
+    return [list(board) for _, board in groupby(marked, itemgetter("judge", "source"))]
+
+
+def _has_figure(row: Row) -> bool:
+    return row["score"] is not None or bool(row["matches"])
+
+
+def _where(row: Row) -> str:
+    verb = "voted on" if row["source"] == "votes" else "judged"
+    where = f"on {row['bench']}, {verb} by {row['judge']}"
+    if rubric := row["rubric"]:
         where += f" for {rubric if is_built_in(rubric) else 'its own rubric'}"
-    if left_out := first.get("questions_left_out"):
+    if left_out := row.get("questions_left_out"):
         where += f", without the {left_out} questions whose reference is reported wrong"
+    return where
+
+
+def _scale(row: Row) -> str:
+    low, high = row["scale_min"], row["scale_max"]
+    return f", from {low:g} to {high:g}" if row["rubric"] or (low, high) != USUAL_SCALE else ""
+
+
+def _print_judges_board(board: list[Row], form: Format) -> None:
+    first, where = board[0], _where(board[0])
     if graded := [row for row in board if row["expected"]]:
         turns = _TURNS if any(row.get("turn2") is not None for row in graded) else []
         detail = _DIALOGUES if first["headline"] == "worst-turn" else turns
-        low, high = graded[0]["scale_min"], graded[0]["scale_max"]
-        scale = f", from {low:g} to {high:g}" if rubric or (low, high) != USUAL_SCALE else ""
-        graded = [r | {"against_next": r.get("score_ahead_of_next") is not None} for r in graded]
-        print_columns(f"Scores {where}{scale}", [*_NAMES, *_SCORE, *detail, *_GRADED], graded, form)
+        columns = [*_NAMES, *_SCORE, *detail, *_GRADED]
+        print_columns(f"Scores {where}{_scale(graded[0])}", columns, graded, form)
     if played := [row for row in board if row["opponents"]]:
         weighted = first["headline"] == "weighted_win_rate"
         rate = "weighted_win_rate" if weighted else "win_rate"
@@ -125,9 +203,7 @@ def _print_judges_board(board: list[Row], form: Format) -> None:
             print_paragraph(_POOLED, form)
     if rated := sorted((row for row in board if row.get("rank")), key=place_of):
         title = f"Ratings {where}{', with style control' * rated[0]['style_control']}"
-        print_columns(
-            title, _RATING, [r | {"later_group": r["rating_group"] > 1} for r in rated], form
-        )
+        print_columns(title, _RATINGS, rated, form)
 
 
 def _remarks(rows: Sequence[Row]) -> list[str]:
@@ -137,9 +213,16 @@ def _remarks(rows: Sequence[Row]) -> list[str]:
 
 
 def _matches(row: Row) -> str:
-    """Nobody is expected to vote."""
-    expected = row["matches_expected"]
-    return coverage(row["matches"], expected) if expected else f"{row['matches']:,}"
+    expected = row["matches_expected"]  # Votes have no expected number.
+    return coverage(row["matches"], expected) if expected else number(row["matches"], ",")
+
+
+def _pairwise_span(row: Row, low: str, high: str, style: str = ".1%") -> str:
+    """Return an interval that rests on the row's matches, unless they are all on one question."""
+    # No column counts those questions. One question, and no other number of them, gives the win
+    # rate an interval that spans exactly 97.5% of the scale: see the macro `_interval_end`.
+    width = (row["win_rate_high"] or 0) - (row["win_rate_low"] or 0)
+    return "-" if math.isclose(width, 0.975) else span(row[low], row[high], style)
 
 
 def _print_side_by_side(title: str, boards: list[list[Row]], form: Format) -> None:

@@ -1,8 +1,9 @@
-"""A plan, laid out for people. JSON and CSV get the rows as they are."""
+"""A plan's estimate, laid out for people, with the advice that applies to its sweep."""
 
+import math
 from collections.abc import Iterator
 
-from mtjudge.api.rows import Rows
+from mtjudge.api.rows import Row, Rows
 from mtjudge.cli.options import Format
 from mtjudge.cli.render.formats import (
     FOR_PROGRAMS,
@@ -12,6 +13,9 @@ from mtjudge.cli.render.formats import (
     print_text,
     warn,
 )
+from mtjudge.config.catalog import BUILT_IN_PROVIDERS
+from mtjudge.config.schema import SweepSpec
+from mtjudge.config.sweep import callers
 from mtjudge.display import dollars, duration
 from mtjudge.errors import some
 from mtjudge.planning.estimate import Forecast, describe
@@ -29,34 +33,55 @@ _COLUMNS: list[Column] = [
     ("calls learned from", "learned_from", lambda r: f"{r['learned_from']:,}"),
     ("at least", "hours", lambda r: duration(r["hours"]) if r["hours"] else "-"),
 ]
-_SAVINGS = {
-    "batch_saving_usd": "'batch: true' would save about {} on {}, at up to a day a step.",
-    "adaptive_saving_usd": "The mode 'pairwise-adaptive' would save about {} on {}.",
-}
+_TRIAL_QUESTIONS = 8
+# With no more turns than this for a model, a trial would be much of the sweep.
+_MOST_TURNS_WITHOUT_TRIAL = 32
 
 
-def print_plan(rows: Rows, form: Format) -> None:
+def print_plan(rows: Rows, form: Format, sweep: SweepSpec | None = None) -> None:
     if form in FOR_PROGRAMS:
         print_rows(rows.columns, rows, form)
     else:
         print_columns("What is left to do", _COLUMNS, rows, form)
-    for line in _remarks(rows):
+    total = f"In all: {describe([Forecast(**row) for row in rows])}."
+    busy = [row for row in rows if row["calls"]]
+    for line in (total, *_uncertainties(busy, sweep), *_savings(busy, sweep)):
         if form in FOR_PROGRAMS:
             warn(line)
         else:
             print_text(line, form)
 
 
-def _remarks(rows: Rows) -> Iterator[str]:
-    yield f"In all: {describe([Forecast(**row) for row in rows])}."
-    busy = [row for row in rows if row["calls"]]
+def _uncertainties(busy: list[Row], sweep: SweepSpec | None) -> Iterator[str]:
     if guessed := [row["name"] for row in busy if not row["learned_from"]]:
-        yield (
-            f"Lengths are guessed for {some(guessed)}. For a close estimate, first run with "
-            "'questions: {limit: 8}'; those calls are not paid again."
+        is_trial = sweep and (sweep.questions.limit or math.inf) <= _TRIAL_QUESTIONS
+        is_small = is_trial or min(row["wanted"] for row in busy) <= _MOST_TURNS_WITHOUT_TRIAL
+        advice = (
+            f" For a close estimate, first run with 'questions: {{limit: {_TRIAL_QUESTIONS}}}'; "
+            "those calls are not paid again."
         )
+        yield f"Lengths are guessed for {some(guessed)}.{'' if is_small else advice}"
     if busy and not any(row["hours"] for row in busy):
-        yield "The time is unknown until a run has seen limit headers, or 'limits' are stated."
-    for field, advice in _SAVINGS.items():
-        if saving := {row["name"]: row[field] for row in rows if row[field]}:
+        batched = {caller.label for _, caller in callers(sweep) if caller.batch} if sweep else ()
+        if all(row["name"] in batched for row in busy):
+            yield "The time is up to the provider, which may take a day for each batch."
+        elif sweep and sweep.limits:
+            yield "The time is unknown: no limit on requests or tokens is known for these calls."
+        else:
+            yield "The time is unknown until a run has seen limit headers, or 'limits' are stated."
+
+
+def _savings(busy: list[Row], sweep: SweepSpec | None) -> Iterator[str]:
+    # A server of one's own speaks its vendor's protocol, but seldom has a batch API.
+    own_servers = {
+        caller.label
+        for _, caller in (callers(sweep) if sweep else ())
+        if caller.base_url or (caller.model or "").partition("/")[0] not in BUILT_IN_PROVIDERS
+    }
+    hosted = [row for row in busy if row["name"] not in own_servers]
+    for field, rows, advice in (
+        ("batch", hosted, "'batch: true' would save about {} on {}, at up to a day a step."),
+        ("adaptive", busy, "The mode 'pairwise-adaptive' would save about {} on {}."),
+    ):
+        if saving := {row["name"]: usd for row in rows if (usd := row[f"{field}_saving_usd"])}:
             yield advice.format(dollars(sum(saving.values())), some(list(saving), 4))

@@ -1,4 +1,6 @@
-"""Status and transcripts, laid out for people. JSON and CSV get the rows as they are."""
+"""A run's status and a question's transcript, laid out for people."""
+
+from collections.abc import Sequence
 
 from mtjudge.api.rows import Row, Rows
 from mtjudge.cli.options import Format
@@ -32,16 +34,27 @@ def _spend(rows: list[Row]) -> list[str]:
     return [
         coverage(total("ok"), total("wanted")),
         *(number(total(field), ",") for field in ("calls", "input_tokens", "output_tokens")),
-        bill(total("cost_usd"), total("calls") or 0, total("unpriced_calls") or 0),
+        total_bill(rows),
     ]
 
 
-def describe_failures(status: Rows) -> list[str]:
-    """Three lines for each cause: what is missing, the reason given, and what to do."""
-    lines = []
+def total_bill(rows: Sequence[Row]) -> str:
+    cost, calls, unpriced = (
+        sum(row[field] or 0 for row in rows) for field in ("cost_usd", "calls", "unpriced_calls")
+    )
+    return bill(cost, calls, unpriced)
+
+
+def describe_unanswered(status: Rows) -> list[str]:
     if unanswered := sum(row["unanswered_calls"] for row in status):
         attempts = counted(unanswered, "attempt")
-        lines += ["", f"The cost leaves out {attempts} that got no reply and may have been billed."]
+        return [f"The cost leaves out {attempts} that got no reply and may have been billed."]
+    return []
+
+
+def describe_failures(status: Rows) -> list[str]:
+    """Return what each model and judge lacks: how much, the reason given, and what to do."""
+    lines = describe_unanswered(status)
     for row in status:
         for failure in row["failures"]:
             share = f"{failure['results']:,} of {counted(row['wanted'], 'result')}"
