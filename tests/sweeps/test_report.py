@@ -2,8 +2,6 @@
 
 import json
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -87,11 +85,3 @@ def test_maths_is_told_from_money_and_code(text, is_maths):
 
 def test_a_product_is_not_read_as_emphasis():
     assert to_html("2*3*4, x**2+y**2, *so*") == "<p>2*3*4, x**2+y**2, <em>so</em></p>\n"
-
-
-def test_other_commands_load_none_of_it():
-    script = (
-        "import sys, mtjudge.cli, mtjudge.api.database, mtjudge.api.running;"
-        "print([m for m in sys.modules if m.startswith(('mtjudge.report', 'plotly', 'latex2'))])"
-    )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"

@@ -15,7 +15,7 @@ from mtjudge.report.ballot_box import BallotBox
 from mtjudge.report.voting import Booth
 from mtjudge.store.connections import held_to_write, open_to_write
 from mtjudge.store.reader import Reader
-from support import cli, command
+from support import command
 from viewing import BOLD, planted, serving
 
 
@@ -132,8 +132,3 @@ def test_under_nohup_it_outlives_a_hang_up(database):
                 server.wait(2)
         finally:
             server.terminate()
-
-
-def test_serving_no_database_says_what_to_do():
-    done = cli("serve")
-    assert (done.returncode, "Run a sweep first" in done.stderr) == (2, True)

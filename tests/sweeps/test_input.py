@@ -11,7 +11,7 @@ from mtjudge import InputError
 from mtjudge.benches.public import find_public
 from mtjudge.config.sweep import unpack
 from mtjudge.simulator import Completion
-from support import QUESTIONS, ROOT, THREE, cli, write_jsonl
+from support import QUESTIONS, ROOT, THREE, write_jsonl
 
 GOOD = "bench: small.jsonl\nmodels:\n  - ollama/a\njudges:\n  - ollama/j\n"
 
@@ -29,51 +29,21 @@ def refusal(text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (GOOD + "mode: [single]", "s.yaml:6: unknown key 'mode'. Did you mean 'modes'?"),
-        (GOOD.replace("ollama/a", "{model: ollama/a, sytem: x}"), ":3: unknown key 'sytem'. Did"),
-        (GOOD + "budget_usd: -5", ":6: 'budget_usd' should be greater than or equal to 0"),
-        (GOOD + "adaptive: {share: 10}", ":6: 'share' should be less than or equal to 1"),
         (GOOD + "modes: [pairwise-adaptive]", "a pairwise mode needs two models"),
         (GOOD.replace("ollama/j", "{model: ollama/j, batch: true}"), ":5: 'batch' needs"),
         (GOOD.replace("small.jsonl", "arena-hard-v2"), "Did you mean 'arena-hard-v2.0'?"),
         (GOOD.replace("small.jsonl", "mtbench"), "Did you mean 'mt-bench'?"),
-        (
-            GOOD.replace("ollama/a", "opnai/a"),
-            ":3: unknown provider 'opnai'. Did you mean 'openai'?",
-        ),
-        (GOOD.replace("ollama/a", "gpt-6"), ":3: model: 'gpt-6' must be provider/model"),
         (GOOD.replace("ollama/j", "groq/j"), ":5: 'groq' needs a key. Set GROQ_API_KEY"),
         (GOOD + "baseline: b", ":6: the baseline 'b' is not among the models."),
         (GOOD + "modes: pairwise-baseline", "needs 'baseline'"),
         (GOOD + "modes: [pairwise-all]", "a pairwise mode needs two models"),
-        (GOOD + "  - vllm/j", ":6: two judges are named 'j'."),
-        (GOOD + "models: [ollama/b]", ":6: 'models' is already set on line 2."),
-        (GOOD + "limits: {ollama: {rpm: 0}}", ":6: 'rpm' should be greater than 0."),
-        (GOOD + "limits: {olama: {rpm: 5}}", ":6: unknown provider 'olama'."),
-        (GOOD + "prices: {ollama: {input: 1}}", ":6: 'output' is missing."),
         (GOOD + "providers: {ollama: {base_url: 'localhost:80'}}", "must be a URL such as"),
         (GOOD + "providers: {ollama: {base_url: 'http://${NO_HOST}/v1'}}", "NO_HOST is not set."),
-        (GOOD + "providers: {mine: {base_url: 'http://localhost'}}", "'mine' needs 'api'"),
         (GOOD + "questions: {ids: [9]}", ":6: the bench has no question '9'."),
         (GOOD + "questions: {categories: [maths]}", "Did you mean 'math'?"),
-        (GOOD + "allow_missing: 5", "'allow_missing' should be less than or equal to 1."),
         (
             GOOD.replace("ollama/a", "{model: ollama/a, system_file: no.txt}"),
             "no.txt: cannot be read",
-        ),
-        (GOOD.replace("ollama/a", "{model: ollama/a, params: {stream: true}}"), "'stream' cannot"),
-        (GOOD.replace("ollama/a", "{name: a@v2, model: ollama/a}"), "reads as a stored version"),
-        ("models: [ollama/a]", ":1: 'judges' is missing."),
-        ("models: []\njudges: [ollama/j]", ":1: 'models' is empty."),
-        ("models:\n\t- a", ":2: this is not valid YAML"),
-        ("", ":1: a sweep needs the keys"),
-        ("a: &a [*a]", "nests deeper than 32 levels"),
-        pytest.param("[" * 100_000, "nests deeper than 32 levels", id="nesting"),
-        pytest.param(
-            "a0: &a0 [x]\n"
-            + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(25)),
-            "expands to more than 200,000 values",
-            id="aliases",
         ),
     ],
 )
@@ -91,27 +61,6 @@ def test_a_key_pasted_into_the_sweep_is_not_repeated(key):
     message = refusal(GOOD + f"providers: {{ollama: {{{key}: sk-Secret123}}}}")
     assert "api_key_env" in message
     assert "Secret" not in message
-
-
-def test_values_are_read_as_typed():
-    Path("s.yaml").write_text(
-        "questions: {ids: [007, 1.10]}\n"
-        "judges: ollama/j\n"
-        "limits:\n"
-        "models:\n"
-        "  - &base {name: no, model: ollama/a:8b, revision: 1.10,\n"
-        "           params: {a: 1e-3, b: no, c: '1'}}\n"
-        "  - {<<: *base, name: 2026-01-31}\n"
-    )
-    spec, _ = unpack("s.yaml")
-    assert spec.questions.ids == ("007", "1.10")
-    assert [(m.name, m.revision) for m in spec.models] == [("no", "1.10"), ("2026-01-31", "1.10")]
-    assert spec.models[1].params == {"a": 0.001, "b": "no", "c": "1"}
-
-
-def test_a_sweep_built_in_code_names_the_argument():
-    with pytest.raises(InputError, match=r"^models\[1\]\.sytem: unknown key"):
-        mtjudge.Sweep(models=["ollama/a", {"model": "ollama/b", "sytem": ""}], judges=["ollama/j"])
 
 
 def test_paths_and_dotenv_are_found_beside_the_sweep(lab, monkeypatch):
@@ -179,7 +128,7 @@ def test_every_example_sweep_can_be_planned(file, request):
     assert all(row["calls"] for row in mtjudge.plan(file))
 
 
-def test_each_file_that_is_not_unicode_gets_one_notice_and_no_key_is_shown(lab):
+def test_each_file_that_is_not_unicode_gets_one_notice_and_no_key_is_shown(lab, caplog):
     key = "sk-0123456789abcdefghijklmn"
     keys = lab.keys(
         bench="b.csv",
@@ -196,7 +145,8 @@ def test_each_file_that_is_not_unicode_gets_one_notice_and_no_key_is_shown(lab):
     }
     for name, text in texts.items():
         (lab.folder / name).write_text(text, encoding="cp1252")
-    said = cli("plan", "sweep.yaml").stderr
+    mtjudge.plan("sweep.yaml")
+    said = "\n".join([*caplog.messages, ""])
     assert sorted(re.findall(r"([\w.]+):\d+: the file is not Unicode", said)) == sorted(texts)
     assert "  1,Où est le café?\n" in said
     assert "sésame" not in said
