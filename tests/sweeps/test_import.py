@@ -18,8 +18,8 @@ from hypothesis import strategies as st
 import mtjudge
 from mtjudge import InputError
 from mtjudge.benches.questions import read_questions
-from mtjudge.interop.finding import gather
-from mtjudge.interop.reading import read_results
+from mtjudge.interop.file_reader import read_results
+from mtjudge.interop.inputs import gather
 from support import answer_rows, cli, grade_row, pair_row, write_jsonl
 
 

@@ -14,10 +14,10 @@ from mtjudge.api.launching import PathLike
 from mtjudge.api.progress import Progress
 from mtjudge.config.schema import Scale
 from mtjudge.errors import Error, InputError, suggest
-from mtjudge.interop import exporting
-from mtjudge.interop.entries import BOOKKEEPING
-from mtjudge.interop.finding import Batch, gather
-from mtjudge.interop.importing import Import
+from mtjudge.interop import exporter
+from mtjudge.interop.importer import Import
+from mtjudge.interop.inputs import Batch, gather
+from mtjudge.interop.result_file import BOOKKEEPING
 from mtjudge.interop.scales import stated_scale
 from mtjudge.store.connections import held_to_write, make_folder_for
 from mtjudge.store.locks import running_process
@@ -26,7 +26,7 @@ from mtjudge.store.writer import Writer
 
 Layout = Literal["fastchat", "parquet"]
 
-_WRITERS = {"fastchat": exporting.write_fastchat, "parquet": exporting.write_parquet}
+_WRITERS = {"fastchat": exporter.write_fastchat, "parquet": exporter.write_parquet}
 
 
 def import_files(
@@ -81,7 +81,7 @@ def export(
     if bench:
         reader.versions().find("bench", bench)  # Before a folder is made.
     try:
-        written = exporting.export(reader, _WRITERS[layout], bench, folder, overwrite)
+        written = exporter.export(reader, _WRITERS[layout], bench, folder, overwrite)
     except OSError as error:
         cause = error.strerror or error
         raise Error(f"{folder}: cannot be written: {cause}. Name another folder.") from None

@@ -9,10 +9,10 @@ from mtjudge.benches.question_file import DEFAULTS
 from mtjudge.config.definitions import FROM_RESULTS
 from mtjudge.errors import InputError, suggest
 from mtjudge.fastchat.showing import describe_notes
-from mtjudge.interop.finding import Batch
-from mtjudge.interop.fitting import grown
-from mtjudge.interop.importing import Import
-from mtjudge.interop.reading import read_results
+from mtjudge.interop.bench_check import grown
+from mtjudge.interop.file_reader import read_results
+from mtjudge.interop.importer import Import
+from mtjudge.interop.inputs import Batch
 from mtjudge.store.connections import open_empty
 from mtjudge.store.reader import Reader
 from mtjudge.store.writer import Writer

@@ -11,7 +11,7 @@ from mtjudge.fastchat.queueing import in_turn
 from mtjudge.fastchat.setting import Calling, bench_folder, load_questions
 from mtjudge.fastchat.taking import keep_answers
 from mtjudge.interop import layout
-from mtjudge.interop.writing import Row, StoredBench
+from mtjudge.interop.formats.fastchat import Row, StoredBench
 from mtjudge.store.connections import open_to_read
 from mtjudge.store.reader import Reader
 

@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mtjudge.errors import InputError
-from mtjudge.interop.exporting import as_line, write_lines
-from mtjudge.interop.writing import Row
+from mtjudge.interop.exporter import as_line, write_lines
+from mtjudge.interop.formats.fastchat import Row
 from mtjudge.tables.text import read_lines
 
 Line = tuple[Row, str]

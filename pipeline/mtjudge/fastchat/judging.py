@@ -12,8 +12,8 @@ from mtjudge.fastchat.setting import Calling, bench_folder, load_questions
 from mtjudge.fastchat.showing import judgment_file
 from mtjudge.fastchat.taking import Answers, find_answer_files, take_answers
 from mtjudge.interop import layout
-from mtjudge.interop.fitting import shows
-from mtjudge.interop.writing import Row, StoredBench
+from mtjudge.interop.bench_check import shows
+from mtjudge.interop.formats.fastchat import Row, StoredBench
 from mtjudge.store.connections import open_to_read
 from mtjudge.store.reader import Reader
 

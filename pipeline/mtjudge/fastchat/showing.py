@@ -10,7 +10,7 @@ from mtjudge.display import counted, name_lines
 from mtjudge.errors import InputError, refuse, some, suggest
 from mtjudge.fastchat.setting import bench_folder
 from mtjudge.interop import layout
-from mtjudge.interop.entries import ResultFile
+from mtjudge.interop.result_file import ResultFile
 
 _DOUBTS = ("other_score", "other_winner", "doubtful_scale", "parts_left_out")
 

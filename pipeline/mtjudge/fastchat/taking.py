@@ -11,11 +11,11 @@ from mtjudge.benches.bench import Bench
 from mtjudge.errors import InputError, refuse, some, suggest
 from mtjudge.fastchat.showing import describe_notes
 from mtjudge.interop import layout
-from mtjudge.interop.entries import ResultFile
-from mtjudge.interop.finding import Batch
-from mtjudge.interop.fitting import fit
+from mtjudge.interop.bench_check import fit
+from mtjudge.interop.file_reader import read_results
+from mtjudge.interop.inputs import Batch
 from mtjudge.interop.provenance import Provenance
-from mtjudge.interop.reading import read_results
+from mtjudge.interop.result_file import ResultFile
 from mtjudge.store.connections import open_or_empty
 from mtjudge.store.reader import Reader
 

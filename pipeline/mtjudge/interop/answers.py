@@ -2,8 +2,8 @@
 
 from mtjudge.benches.question_row import MAX_TURNS
 from mtjudge.interop import fields, messages
-from mtjudge.interop.entries import FAILED_CALL, Entry, Item, Note
 from mtjudge.interop.fields import Fields
+from mtjudge.interop.result_file import FAILED_CALL, Entry, Item, Note
 
 _FAILED = Note("error_text", "no value", f"the answer is {FAILED_CALL}")
 _NULL = Note("null_answer", "no value", "an answer is null, or not text")

@@ -6,7 +6,7 @@ from mtjudge.benches.cells import written_list
 from mtjudge.benches.numbers import number
 from mtjudge.benches.question_row import MAX_TURNS, turn_number
 from mtjudge.display import well_formed
-from mtjudge.interop.entries import Item, Note
+from mtjudge.interop.result_file import Item, Note
 from mtjudge.tables import JsonFloat, Row
 
 ID_FIELDS = ("question_id", "uid", "id")

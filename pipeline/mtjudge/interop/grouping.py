@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from mtjudge.config.definitions import Kind
 from mtjudge.config.schema import Scale
-from mtjudge.interop.entries import Entry, Item, ResultFile
 from mtjudge.interop.provenance import Provenance
+from mtjudge.interop.result_file import Entry, Item, ResultFile
 from mtjudge.store.keys import NOBODY, ResultKey
 from mtjudge.store.records import ResultRecord
 

@@ -6,8 +6,8 @@ from statistics import fmean
 from mtjudge.benches.numbers import number
 from mtjudge.config.schema import Scale, read_scale
 from mtjudge.interop import fields, messages
-from mtjudge.interop.entries import FAILED_CALL, Entry, Item, Note
 from mtjudge.interop.fields import Fields, UnreadableError
+from mtjudge.interop.result_file import FAILED_CALL, Entry, Item, Note
 from mtjudge.judging.markers import FIVE_LEVELS, STRONG, Choice, Context, read_score, read_verdict
 from mtjudge.judging.reading import UNUSABLE
 from mtjudge.judging.rubrics import USUAL_SCALE

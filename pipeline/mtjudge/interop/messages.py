@@ -4,8 +4,8 @@ import re
 from typing import NamedTuple
 
 from mtjudge.interop import fields
-from mtjudge.interop.entries import BOOKKEEPING, Item
 from mtjudge.interop.fields import Fields, UnreadableError
+from mtjudge.interop.result_file import BOOKKEEPING, Item
 
 _ROLES = {"system": "s", "developer": "s", "user": "u", "assistant": "a"}
 _TEXT_PARTS = ("text", "input_text", "output_text", "refusal")

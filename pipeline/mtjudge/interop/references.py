@@ -10,7 +10,7 @@ from mtjudge.benches.columns import is_column
 from mtjudge.benches.own_references import Referenced, is_bench_file, is_its_log, own_references
 from mtjudge.config.definitions import Question
 from mtjudge.display import counted
-from mtjudge.interop.entries import ResultFile
+from mtjudge.interop.result_file import ResultFile
 from mtjudge.judging.templates import at_turn
 
 

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from mtjudge.config.schema import Scale, read_scale
 from mtjudge.display import counted
 from mtjudge.errors import InputError
-from mtjudge.interop.entries import Item, Note, ResultFile
+from mtjudge.interop.result_file import Item, Note, ResultFile
 from mtjudge.judging.rubrics import USUAL_SCALE
 
 _ASKED = re.compile(r"scale (?:of|from) (\d{1,3}) ?(?:to|-) ?(\d{1,3})\b", re.IGNORECASE)

@@ -142,7 +142,7 @@ def show_result(
     """Print FastChat's tables from a file of judgments."""
     from mtjudge.cli.render.formats import print_text, warn
     from mtjudge.fastchat import showing
-    from mtjudge.interop.reading import read_results
+    from mtjudge.interop.file_reader import read_results
     from mtjudge.interop.scales import stated_scale
 
     path = input_file or showing.find_judgments(bench_name, judge_model, mode)

@@ -10,7 +10,7 @@ from mtjudge.benches.ids import find_id, plain_id
 from mtjudge.config.definitions import FROM_RESULTS, Question
 from mtjudge.display import counted
 from mtjudge.errors import some
-from mtjudge.interop.entries import Item, Note, ResultFile
+from mtjudge.interop.result_file import Item, Note, ResultFile
 
 _UNKNOWN_ID = Note("unknown_id", "left out", "the bench has no question with this id")
 _UNKNOWN_TURN = Note("unknown_turn", "left out", "the bench does not ask this turn")

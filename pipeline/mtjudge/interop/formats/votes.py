@@ -6,8 +6,8 @@ from unicodedata import normalize
 
 from mtjudge.config.definitions import digest
 from mtjudge.interop import fields, messages
-from mtjudge.interop.entries import Item, Vote
 from mtjudge.interop.fields import Fields, UnreadableError
+from mtjudge.interop.result_file import Item, Vote
 from mtjudge.judging.markers import Choice
 from mtjudge.tables import Row
 

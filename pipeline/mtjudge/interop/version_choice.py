@@ -13,7 +13,7 @@ from typing import NamedTuple
 from mtjudge.config.definitions import Definition, Imported, Kind, imported
 from mtjudge.config.schema import VERSIONED_NAME, Scale
 from mtjudge.config.versions import Version, Versions
-from mtjudge.interop.fitting import shows
+from mtjudge.interop.bench_check import shows
 from mtjudge.interop.grouping import Found, Group, value_of
 from mtjudge.interop.provenance import definition_id, with_id
 from mtjudge.store.keys import NOBODY, ResultKey

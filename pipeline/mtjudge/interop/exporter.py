@@ -11,8 +11,8 @@ from mtjudge.config.definitions import Definition
 from mtjudge.config.versions import Version, Versions
 from mtjudge.errors import InputError, some
 from mtjudge.interop import layout
+from mtjudge.interop.formats.fastchat import Row, StoredBench
 from mtjudge.interop.provenance import signed
-from mtjudge.interop.writing import Row, StoredBench
 from mtjudge.store.reader import Reader
 
 Export = Callable[[Reader, str | None, Path], dict[Path, int]]

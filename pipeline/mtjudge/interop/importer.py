@@ -7,13 +7,13 @@ from typing import get_args
 from mtjudge.benches.bench import Bench
 from mtjudge.config.definitions import FROM_RESULTS, Definition, Imported, Kind
 from mtjudge.config.versions import Version, differences
-from mtjudge.interop.entries import FileKind, Note, ResultFile
-from mtjudge.interop.finding import Batch
-from mtjudge.interop.fitting import shows
+from mtjudge.interop.bench_check import shows
+from mtjudge.interop.formats.votes import ANONYMOUS, composed, keyed
 from mtjudge.interop.grouping import Found, Group, agreeing, value_of
-from mtjudge.interop.placing import Label, Placer, split_label
+from mtjudge.interop.inputs import Batch
 from mtjudge.interop.provenance import definition_id
-from mtjudge.interop.votes import ANONYMOUS, composed, keyed
+from mtjudge.interop.result_file import FileKind, Note, ResultFile
+from mtjudge.interop.version_choice import Label, Placer, split_label
 from mtjudge.store.keys import NOBODY
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import ResultRecord, SourceRecord, Use, VoteRecord

@@ -11,12 +11,12 @@ from mtjudge.config.schema import Scale
 from mtjudge.errors import InputError, some
 from mtjudge.interop import layout, provenance
 from mtjudge.interop.answers import read_answers
-from mtjudge.interop.entries import FileKind, Item, Note, ResultFile
 from mtjudge.interop.fields import ID_FIELDS, JUDGE_FIELDS, Fields, UnreadableError, name
+from mtjudge.interop.formats.votes import read_vote
 from mtjudge.interop.judgments import read_games, read_grade, read_pair
 from mtjudge.interop.provenance import Provenance
+from mtjudge.interop.result_file import FileKind, Item, Note, ResultFile
 from mtjudge.interop.scales import check_scale
-from mtjudge.interop.votes import read_vote
 from mtjudge.judging.rubrics import USUAL_SCALE
 from mtjudge.tables import Row, read_rows
 

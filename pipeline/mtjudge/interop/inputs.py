@@ -11,10 +11,10 @@ from mtjudge.config.definitions import FROM_RESULTS
 from mtjudge.config.schema import VERSIONED_NAME, Scale
 from mtjudge.errors import InputError, refuse, some
 from mtjudge.interop import layout
-from mtjudge.interop.entries import ResultFile
-from mtjudge.interop.fitting import fit, grown
-from mtjudge.interop.reading import NotResultsError, read_results
+from mtjudge.interop.bench_check import fit, grown
+from mtjudge.interop.file_reader import NotResultsError, read_results
 from mtjudge.interop.references import without_own_references
+from mtjudge.interop.result_file import ResultFile
 from mtjudge.tables import SUFFIXES
 
 _ASSUMED = "mt-bench"
