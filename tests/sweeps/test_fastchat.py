@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 from mtjudge import InputError
 from mtjudge.cli import app
-from mtjudge.fastchat.showing import as_pandas_prints
+from mtjudge.fastchat.show_result import as_pandas_prints
 from mtjudge.simulator import Completion, SimulatedModel
 from support import (
     QUESTIONS,

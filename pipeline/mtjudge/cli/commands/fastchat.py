@@ -69,15 +69,15 @@ def gen_api_answer(
 ) -> None:
     """Get a model's answers, into data/BENCH/model_answer."""
     from mtjudge.cli.render.formats import warn
-    from mtjudge.fastchat import answering
-    from mtjudge.fastchat.setting import Calling
+    from mtjudge.fastchat import gen_api_answer
+    from mtjudge.fastchat.options import Calling
 
     if system is None:
         warn("No system prompt is sent, where FastChat picks one by name. For one, use --system.")
     params = {"temperature": force_temperature, "max_tokens": max_tokens}
     given = {name: value for name, value in params.items() if value is not None}
     with leaving_when_interrupted():
-        finished = answering.gen_api_answer(
+        finished = gen_api_answer.gen_api_answer(
             Calling(model, openai_api_base, parallel, rpm, tpm, workers, db, allow_missing, retry),
             bench_name,
             answer_file,
@@ -110,12 +110,12 @@ def gen_judgment(
     db: Db = None,
 ) -> None:
     """Judge the answer files, into data/BENCH/model_judgment."""
-    from mtjudge.fastchat import judging
-    from mtjudge.fastchat.setting import Calling
+    from mtjudge.fastchat import gen_judgment
+    from mtjudge.fastchat.options import Calling
 
     reach = judge_model, openai_api_base, parallel, rpm, tpm, workers, db
     with leaving_when_interrupted():
-        finished = judging.gen_judgment(
+        finished = gen_judgment.gen_judgment(
             Calling(*reach, allow_missing, retry, max_tokens),
             bench_name,
             judge_file,
@@ -141,21 +141,21 @@ def show_result(
 ) -> None:
     """Print FastChat's tables from a file of judgments."""
     from mtjudge.cli.render.formats import print_text, warn
-    from mtjudge.fastchat import showing
+    from mtjudge.fastchat import show_result
     from mtjudge.interop.file_reader import read_results
     from mtjudge.interop.scales import stated_scale
 
-    path = input_file or showing.find_judgments(bench_name, judge_model, mode)
+    path = input_file or show_result.find_judgments(bench_name, judge_model, mode)
     source = context.get_parameter_source("scale")
     stated = stated_scale(scale) if source and source.name != "DEFAULT" else None
     file, models = read_results(path, stated), model_list or []
     if mode is Mode.SINGLE:
-        shown = showing.show_scores(file, models, by_turn=bench_name == "mt_bench")
+        shown = show_result.show_scores(file, models, by_turn=bench_name == "mt_bench")
     else:
         baseline = baseline_model if mode is Mode.BASELINE else None
-        shown = showing.show_win_rates(file, models, baseline)
+        shown = show_result.show_win_rates(file, models, baseline)
     print_text(f"Mode: {mode}\nInput file: {path}\n{shown.tables}")
-    for line in (*showing.describe_notes(file), *showing.describe_counts(shown)):
+    for line in (*show_result.describe_notes(file), *show_result.describe_counts(shown)):
         warn(line)
 
 
@@ -171,10 +171,10 @@ def compute_agreement(
 ) -> None:
     """Print how often two judges agree, from files of votes."""
     from mtjudge.cli.render.formats import warn
-    from mtjudge.fastchat import agreeing
+    from mtjudge.fastchat import compute_agreement
 
     usual = [Path("gpt4_judgments.json"), Path("human_judgments.json")]
-    lines, notices = agreeing.compute_agreement(judges, votefiles or usual)
+    lines, notices = compute_agreement.compute_agreement(judges, votefiles or usual)
     print("\n".join(lines))
     for notice in notices:
         warn(notice)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mtjudge.display import counted, name_lines
 from mtjudge.errors import InputError, refuse, some, suggest
-from mtjudge.fastchat.setting import bench_folder
+from mtjudge.fastchat.options import bench_folder
 from mtjudge.interop import layout
 from mtjudge.interop.result_file import ResultFile
 

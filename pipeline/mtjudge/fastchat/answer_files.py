@@ -9,7 +9,7 @@ from mtjudge.api.exchange import store
 from mtjudge.api.progress import Progress
 from mtjudge.benches.bench import Bench
 from mtjudge.errors import InputError, refuse, some, suggest
-from mtjudge.fastchat.showing import describe_notes
+from mtjudge.fastchat.show_result import describe_notes
 from mtjudge.interop import layout
 from mtjudge.interop.bench_check import fit
 from mtjudge.interop.file_reader import read_results

@@ -8,7 +8,7 @@ from mtjudge.benches.bench import Bench
 from mtjudge.benches.question_file import DEFAULTS
 from mtjudge.config.definitions import FROM_RESULTS
 from mtjudge.errors import InputError, suggest
-from mtjudge.fastchat.showing import describe_notes
+from mtjudge.fastchat.show_result import describe_notes
 from mtjudge.interop.bench_check import grown
 from mtjudge.interop.file_reader import read_results
 from mtjudge.interop.importer import Import

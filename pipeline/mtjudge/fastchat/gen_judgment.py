@@ -6,11 +6,11 @@ from pathlib import Path
 
 from mtjudge.api.running import Run
 from mtjudge.benches.bench import Bench
-from mtjudge.fastchat import files
+from mtjudge.fastchat import output_files
+from mtjudge.fastchat.answer_files import Answers, find_answer_files, take_answers
+from mtjudge.fastchat.options import Calling, bench_folder, load_questions
 from mtjudge.fastchat.queueing import in_turn
-from mtjudge.fastchat.setting import Calling, bench_folder, load_questions
-from mtjudge.fastchat.showing import judgment_file
-from mtjudge.fastchat.taking import Answers, find_answer_files, take_answers
+from mtjudge.fastchat.show_result import judgment_file
 from mtjudge.interop import layout
 from mtjudge.interop.bench_check import shows
 from mtjudge.interop.formats.fastchat import Row, StoredBench
@@ -35,7 +35,7 @@ def gen_judgment(
     paths = find_answer_files(bench_folder(bench_name) / layout.ANSWERS, [*model_list], baseline)
     models = list(paths)
     output = judgment_file(bench_name, calling.name, mode)
-    files.check_writable(output)
+    output_files.check_writable(output)
     pairs = {"single": len(models), "pairwise-baseline": len(models) - 1}
     matches = pairs.get(mode, len(models) * (len(models) - 1) // 2)
     stats = {
@@ -65,7 +65,7 @@ def gen_judgment(
         )
         with open_to_read(calling.database) as connection:
             rows = _judged(Reader(connection), bench.name, calling.name, models, mode)
-    files.append_judgments(
+    output_files.append_judgments(
         output, filter(is_wanted, rows), lambda row: is_wanted(row) and _is_stale(row, answers)
     )
     return finished

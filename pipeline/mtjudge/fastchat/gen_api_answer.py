@@ -6,10 +6,10 @@ from pathlib import Path
 from mtjudge.api.progress import Progress
 from mtjudge.api.running import Run
 from mtjudge.errors import InputError
-from mtjudge.fastchat import files
+from mtjudge.fastchat import output_files
+from mtjudge.fastchat.answer_files import keep_answers
+from mtjudge.fastchat.options import Calling, bench_folder, load_questions
 from mtjudge.fastchat.queueing import in_turn
-from mtjudge.fastchat.setting import Calling, bench_folder, load_questions
-from mtjudge.fastchat.taking import keep_answers
 from mtjudge.interop import layout
 from mtjudge.interop.formats.fastchat import Row, StoredBench
 from mtjudge.store.connections import open_to_read
@@ -32,7 +32,7 @@ def gen_api_answer(
             f"{len(bench.questions)}, not ids."
         )
     path = answer_file or bench_folder(bench_name) / layout.ANSWERS / f"{calling.name}.jsonl"
-    files.check_writable(path)
+    output_files.check_writable(path)
     print(f"Output to {path}", flush=True)
     # The file names the model. A call is paid once for each name, so each choice needs its own.
     name = layout.model_of(path)
@@ -49,7 +49,7 @@ def gen_api_answer(
         )
         with open_to_read(calling.database) as connection:
             rows = _whole_conversations(Reader(connection), bench.name, names, set(ids))
-            files.merge_answers(path, rows, set(ids))
+            output_files.merge_answers(path, rows, set(ids))
     if any((row["ok"] or 0) > (row["calls"] or 0) for row in finished.status):
         Progress(quiet=False).notice(
             f"Stored answers of '{name}' were used. If its weights have changed, say so with "
