@@ -19,7 +19,7 @@ import mtjudge
 from mtjudge import InputError
 from mtjudge.benches.questions import read_questions
 from mtjudge.interop.file_reader import read_results
-from mtjudge.interop.inputs import gather
+from mtjudge.interop.inputs import read_inputs
 from support import answer_rows, cli, grade_row, pair_row, write_jsonl
 
 
@@ -592,7 +592,7 @@ GAME = {"score": "A>B", "prompt": chat("system: Judge.", "user: Which?"), "token
     ],
 )
 def test_whatever_is_left_out_of_a_row_is_named(row, named):
-    [batch] = gather([write_jsonl("log.jsonl", [row])], "new", None, lambda _: None, print)
+    [batch] = read_inputs([write_jsonl("log.jsonl", [row])], "new", None, lambda _: None, print)
     [note] = batch.files[0].report("new")["notes"]
     assert (note["cause"], note["lines"]) == (f"these parts are left out: {named}", [1])
 

@@ -364,7 +364,7 @@ BOMBS = {
     "blank.xlsx": (lambda: with_sheet(sheet_xml('<row r="1048576"/>')), "100,000 empty rows"),
     "entities.xlsx": (
         lambda: with_sheet(f'<!DOCTYPE w [<!ENTITY e0 "x">{ENTITIES}]>' + sheet_xml("&e9;")),
-        "EntitiesForbidden",
+        "is not a readable XLSX workbook",
     ),
     "rows.parquet": (lambda: parquet(pa.nulls(10_000_001)), "more than 10,000,000 rows"),
     "page.parquet": (lambda: parquet(["x" * 2**23]), "expands to more than"),
@@ -378,7 +378,7 @@ BOMBS = {
 
 @pytest.mark.parametrize("name", BOMBS)
 def test_a_bomb_is_refused(name, monkeypatch):
-    monkeypatch.setattr(limits, "_ANY_FILE_MAY_EXPAND_TO", 2**22)  # Keeps the bombs small.
+    monkeypatch.setattr(limits, "ANY_FILE_MAY_EXPAND_TO", 2**22)  # Keeps the bombs small.
     make, message = BOMBS[name]
     assert message in refusal(name, make())
 

@@ -1,4 +1,7 @@
-"""Questions, with the prompts and references that judge them. A module for each bench."""
+"""Benches: questions, with the prompts and references that judge them.
+
+Each public bench is a module that defines `BENCHES`. A user's file is loaded by `question_file`.
+"""
 
 from pathlib import Path
 
@@ -11,7 +14,7 @@ from mtjudge.errors import InputError, some, suggest
 
 
 def find_bench(written: str, path: Path, stored: FindStored) -> Bench | None:
-    """The public bench that `written` names, the questions at `path`, or a stored bench."""
+    """Return the public bench that `written` names, the questions at `path`, or a stored bench."""
     if public := find_public(written):
         return public.load()
     if file := path if path.is_file() else question_file.find_in(path):
@@ -20,7 +23,7 @@ def find_bench(written: str, path: Path, stored: FindStored) -> Bench | None:
 
 
 def load_bench(written: str, path: Path, where: str, find_stored: FindStored) -> Bench:
-    """A bench that can be run."""
+    """Return a bench that can be run, or say why there is none."""
     if not (bench := find_bench(written, path, find_stored)):
         raise InputError(
             f"{where}: '{written}' is not a known bench, and there is no file {path}. "

@@ -1,4 +1,4 @@
-"""What every bench gives, and how a sweep picks from its questions."""
+"""The `Bench` value, and the choice of a sweep's questions from it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ class Bench:
     defaults: BenchDefaults
     notices: Sequence[str] = ()
     published: Mapping[str, Callable[[], Mapping[str, str]]] = field(default_factory=dict)
-    """For each baseline that comes with the bench, what fetches its answers by question id."""
+    """For each baseline that comes with the bench, a function that fetches its answers by id."""
 
     def keyed_questions(self) -> dict[int, Question]:
         return {question.key(self.name, self.source): question for question in self.questions}
@@ -33,11 +33,11 @@ class Bench:
 class PublicBench:
     load: Callable[[], Bench]
     question_file: PinnedFile
-    """A user's copy of it is this bench, whatever its folder is called."""
+    """A user's copy of this file is this bench, whatever its folder is called."""
 
 
 def select(questions: dict[int, Question], wanted: Selection, where: str) -> dict[int, Question]:
-    """The chosen questions, a category at a time in turn, so that any first few are a fair mix."""
+    """Return the chosen questions, one category after another, so that any first few are a mix."""
     ids = {question.id for question in questions.values()}
     found = {typed: find_id(typed, ids.__contains__) for typed in wanted.ids or ()}
     categories = dict.fromkeys(question.category for question in questions.values())

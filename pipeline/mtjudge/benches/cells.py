@@ -1,4 +1,4 @@
-"""Texts, lists and conversations, out of the shapes that they take in a cell."""
+"""Reads texts, numbers, lists and conversations out of the shapes that they take in a cell."""
 
 import ast
 import json
@@ -15,6 +15,7 @@ from mtjudge.errors import InputError
 _WRITTEN_LIST = re.compile(
     r"""\s*\[\s*(\]|(["'\u201c{\[]|null\b|None\b).*["'\u201d}\]le],?\s*\])\s*""", re.DOTALL
 )
+_NUMBER = re.compile(r"[-+]?(\d{1,9}(\.\d*)?|\.\d+)(e[-+]?\d{1,2})?", re.IGNORECASE)
 _CONTENT_FIELDS = ("content", "value", "text", "page_content")
 _ROLES = {
     **dict.fromkeys(["system", "developer"], "system"),
@@ -31,7 +32,7 @@ class Conversation(NamedTuple):
 
 
 def text(name: str, value: Any) -> str | None:
-    """The text, or None if it is blank. Line ends are `\\n`, as a CSV cell cannot keep others."""
+    """Return the text, or None if blank. Line ends become `\\n`, as CSV cannot keep others."""
     match value:
         case None | str() if is_empty(value):
             return None
@@ -45,7 +46,7 @@ def text(name: str, value: Any) -> str | None:
 
 
 def written_list(value: Any) -> list[Any] | None:
-    """The list that a cell spells out, in JSON or as pandas writes one."""
+    """Return the list that a cell spells out, in JSON or as pandas writes one."""
     if not isinstance(value, str) or not _WRITTEN_LIST.fullmatch(value):
         return None
     with suppress(ValueError, RecursionError):
@@ -62,7 +63,7 @@ def written_list(value: Any) -> list[Any] | None:
 
 
 def items(name: str, value: Any) -> list[Any]:
-    """The entries of a cell that may hold several."""
+    """Return the entries of a cell that may hold several."""
     if isinstance(value, list):
         return value
     if (written := written_list(value)) is not None:
@@ -94,7 +95,7 @@ def documents(name: str, value: Any) -> list[str]:
 
 
 def conversation(name: str, value: Any) -> Conversation:
-    """From one question, a list of turns, or a list of messages with their roles."""
+    """Read one question, a list of turns, or a list of messages with their roles."""
     if isinstance(value, str) and name not in ("turns", "messages", "conversations"):
         # Here a list may be the question itself, so only messages are unpacked.
         written = written_list(value)
@@ -123,7 +124,7 @@ def _role(message: Any) -> str:
 
 
 def _content(name: str, message: Any) -> Any:
-    """What a message or a document says, whether it is an object or bare text."""
+    """Return what a message or a document says, whether it is an object or bare text."""
     if not isinstance(message, dict) or not message.keys() & _CONTENT_FIELDS:
         return message
     content = next(filter(None, map(message.get, _CONTENT_FIELDS)), None)
@@ -133,3 +134,9 @@ def _content(name: str, message: Any) -> Any:
     if not all(isinstance(part, str) for part in parts):
         raise InputError(f"'{name}' holds an image or a tool call. Only text can be asked.")
     return "\n".join(map(str, parts))
+
+
+def number(value: object) -> float | None:
+    """Read a number as spreadsheets write it. A comma is a decimal mark, as ours are all small."""
+    written = str(value).strip().replace(",", ".").replace("\u2212", "-")
+    return float(written) if _NUMBER.fullmatch(written) else None

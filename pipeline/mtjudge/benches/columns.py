@@ -1,4 +1,4 @@
-"""Which of a file's columns holds what, under the names that people give them."""
+"""Works out what each column of a file of questions holds, from the names that people use."""
 
 import re
 from collections.abc import Iterable
@@ -65,7 +65,7 @@ _ONLY_NUMBERED = {
 
 @lru_cache(maxsize=4096)
 def column_named(name: str) -> Column | None:
-    """What a name such as `expectedOutput`, `Turn 2`, `Turn 2 expected` or `Follow-up` means."""
+    """Tell what a name such as `expectedOutput`, `Turn 2 expected` or `Follow-up` means."""
     word = re.sub(r"[\W_]", "", name.replace("_#", "_no")) or name
     if word in _COLUMNS:
         return _COLUMNS[word]
@@ -86,7 +86,7 @@ def is_column(name: str) -> bool:
 
 
 class Layout:
-    """The columns in use. Settled for a whole file, so that a blank cell changes no meaning."""
+    """The columns in use. They are chosen for a whole file, so a blank cell changes no meaning."""
 
     def __init__(self, rows: Iterable[Row]) -> None:
         self.names = list(dict.fromkeys(name for row in rows for name in row))
@@ -109,7 +109,7 @@ class Layout:
         return any(column.number is not None for column in self._used[role].values())
 
     def filled(self, row: Row, role: str) -> dict[int, Row]:
-        """The row's cells for `role`, by number. A column with no number is the first."""
+        """Return the row's filled cells for `role`, by number. A column with no number is 1."""
         cells: dict[int, Row] = {}
         for name, column in self._used[role].items():
             if not is_empty(value := row.get(name)):
@@ -117,12 +117,12 @@ class Layout:
         return cells
 
     def cell(self, row: Row, role: str) -> tuple[str, Any]:
-        """The name and value of the one cell for `role`; the value is None where it is blank."""
+        """Return the name and value of the one cell for `role`. The value is None if blank."""
         cells = self.filled(row, role)
         return only(cells[1]) if cells else (self.name(role), None)
 
     def describe(self) -> list[str]:
-        """Sentences on the columns that were taken for something else, or left out."""
+        """Return sentences on the columns that were read under another name, or not used."""
         readings = {
             name: role if column.number is None else f"{_NUMBERED[role]} {column.number}"
             for role, columns in self._used.items()
@@ -145,7 +145,7 @@ def is_empty(value: object) -> bool:
 
 
 def only(cells: Row) -> tuple[str, Any]:
-    """The name and value of cells that stand for the same thing, and so must agree."""
+    """Return the name and value of cells that stand for the same thing, and so must agree."""
     (name, value), *others = cells.items()
     for other, other_value in others:
         if other_value != value:

@@ -1,4 +1,4 @@
-"""Ids that are whole numbers, which pandas writes as 4.0 in a column that has had a gap."""
+"""Handles ids that are whole numbers, which pandas writes as 4.0 in a column with a gap."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -7,11 +7,11 @@ from mtjudge.tables import JsonFloat
 
 T = TypeVar("T")
 InUse = Callable[[str], object]
-"""Whether the bench already has an id in this spelling."""
+"""A function that tells whether the bench already has an id in this spelling."""
 
 
 def plain_id(value: T, in_use: InUse) -> T | str:
-    """The JSON number 4.0 as `4`, unless results are kept under `4.0`. Text stays as typed."""
+    """Return the JSON number 4.0 as `4`, unless results are kept under `4.0`. Text is unchanged."""
     if not isinstance(value, JsonFloat):
         return value
     number = float(value)
@@ -20,6 +20,6 @@ def plain_id(value: T, in_use: InUse) -> T | str:
 
 
 def find_id(typed: str, in_use: InUse) -> str | None:
-    """The id that a user means, who cannot tell whether it is stored as `4` or as `4.0`."""
+    """Return the id that a user means, who cannot tell whether it is stored as `4` or `4.0`."""
     whole = typed.removesuffix(".0")
     return next(filter(in_use, [typed, whole, f"{whole}.0"] if whole.isdigit() else [typed]), None)

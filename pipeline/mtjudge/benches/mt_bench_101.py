@@ -23,7 +23,7 @@ class _Task(NamedTuple):
     first_turn: int
     asks: str
     bands: tuple[str, str, str, str]
-    """What earns 1 to 3, 4 to 6, 7 to 9, and 10."""
+    """What a reply does to earn 1 to 3, 4 to 6, 7 to 9, and 10."""
 
     def rubric(self) -> str:
         levels = zip(("1 to 3", "4 to 6", "7 to 9", "10"), self.bands, strict=True)

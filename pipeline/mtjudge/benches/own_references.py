@@ -1,7 +1,7 @@
-"""References that were made from the very answers that they would be used to judge.
+"""Detects references that were made from the very answers that they would be used to judge.
 
-A log that serves as its own bench has them. A right answer may equal its reference too, so one
-match shows nothing, and a model's answers are weighed a file at a time.
+That happens when a log serves as its own bench. A right answer may equal its reference too, so one
+equal pair proves nothing, and a model's answers are compared a whole file at a time.
 """
 
 import filecmp
@@ -15,7 +15,7 @@ from mtjudge.errors import InputError
 from mtjudge.tables import stem
 
 _LONGEST_BY_CHANCE = 24
-"""Characters. Every answer of a good model may equal a reference as short as `42` or `Paris`."""
+"""A good model may always equal references of up to this many characters, such as `Paris`."""
 _NEARLY_ALL = 0.9
 
 
@@ -33,7 +33,7 @@ class Referenced(NamedTuple):
 
 
 def own_references(answers: Iterable[Referenced], from_its_log: bool) -> list[Referenced]:
-    """Those of one model's answers, from one file, that are their own references."""
+    """Return those of one model's answers, from one file, that are their own references."""
     answers = list(answers)
     telling = [a for a in answers if from_its_log or len(a.reference) > _LONGEST_BY_CHANCE]
     is_copy = sum(a.is_same for a in telling) > _NEARLY_ALL * len(telling)
@@ -41,7 +41,7 @@ def own_references(answers: Iterable[Referenced], from_its_log: bool) -> list[Re
 
 
 def is_its_log(answers: Path, bench_name: str, bench_path: Path) -> bool:
-    """Whether the bench took its references from this file's last replies."""
+    """Tell whether the bench took its references from this file's last replies."""
     if not is_bench_file(answers, bench_name, bench_path):
         return False
     with suppress(InputError):  # It may be gone since it was imported.
@@ -51,7 +51,7 @@ def is_its_log(answers: Path, bench_name: str, bench_path: Path) -> bool:
 
 
 def is_bench_file(answers: Path, bench_name: str, bench_path: Path) -> bool:
-    """Whether it is the bench's file, or a copy. A stored bench keeps only its file's name."""
+    """Tell whether it is the bench's file, or a copy. A stored bench keeps only the file's name."""
     if answers.is_file() and bench_path.is_file():
         return filecmp.cmp(answers, bench_path, shallow=False)
     return stem(answers) == bench_name

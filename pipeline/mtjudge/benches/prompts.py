@@ -35,7 +35,7 @@ _COMPARE = (
 
 
 def prompt_name(pairwise: bool, referenced: bool, later_turn: bool) -> str:
-    """FastChat's name for the prompt that serves this case."""
+    """Return FastChat's name for the prompt that serves this case."""
     if pairwise:
         name = "pair-math-v1" if referenced else "pair-v2"
     else:
@@ -51,7 +51,7 @@ PROMPT_NAMES = ["single", "pair", *(prompt_name(*case) for case in _CASES)]
 def names_that_serve(
     category: str, pairwise: bool, referenced: bool, later_turn: bool
 ) -> tuple[str, ...]:
-    """The most particular first."""
+    """Return the names of the prompts that could serve this case, the most specific first."""
     names = prompt_name(pairwise, referenced, later_turn), "pair" if pairwise else "single"
     return (*(f"{name}:{category.lower()}" for name in names), *names)
 
@@ -66,7 +66,7 @@ def write_prompt(standard: str, scale: Scale, pairwise: bool, referenced: bool) 
 
 
 def write_prompts(standard: str, scale: Scale, with_reference: bool = True) -> dict[str, Prompt]:
-    """One for every case."""
+    """Write a prompt for every case, under its name."""
     return {
         prompt_name(pairwise, referenced, later_turn): write_prompt(
             standard, scale, pairwise, referenced and with_reference

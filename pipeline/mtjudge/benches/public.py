@@ -1,4 +1,4 @@
-"""The benches that go by name alone: whatever a module of this package lists in `BENCHES`."""
+"""Finds the public benches, which are those that any module here lists in its `BENCHES`."""
 
 from functools import cache
 from importlib import import_module

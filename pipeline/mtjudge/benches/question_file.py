@@ -1,4 +1,4 @@
-"""A bench from a file: any number of turns, MT-Bench's sampling, and our judge prompts.
+"""Loads a user's file as a bench, with MT-Bench's sampling and our own judge prompts.
 
 In FastChat's layout every bench is a `question.jsonl`, in a folder that names it.
 """
@@ -30,7 +30,7 @@ def find_in(folder: Path) -> Path | None:
 
 
 def load(path: Path, stored: FindStored = lambda _: None) -> Bench:
-    """A copy of a public bench's questions is that bench."""
+    """Load a file of questions. A copy of a public bench's file gives that bench."""
     for public in public_benches().values():
         if public.question_file.is_at(path):
             return public.load()
@@ -41,7 +41,7 @@ def load(path: Path, stored: FindStored = lambda _: None) -> Bench:
 
 
 def _stored_ids(name: str, stored: FindStored) -> InUse:
-    """Those of the bench's first and current versions. The database is read only if need be."""
+    """Look for an id in the bench's first and current versions, which are read only if needed."""
 
     @cache
     def ids() -> set[str]:
@@ -73,5 +73,5 @@ def _load_folder(path: Path, stored: FindStored) -> Bench:
 
 
 def _asked(questions: Iterable[Question]) -> dict[str, object]:
-    """Less white space, which a reader may tidy."""
+    """Return what each question asks, less white space, which an editor may have tidied."""
     return {q.id: (q.category, [turn.split() for turn in q.turns]) for q in questions}

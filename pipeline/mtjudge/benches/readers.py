@@ -1,4 +1,4 @@
-"""Files of references and judge prompts, in FastChat's formats."""
+"""Reads the files of references and of judge prompts that a judge may be given."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -7,8 +7,7 @@ from typing import Any, TypeVar
 from mtjudge.benches.cells import items, text
 from mtjudge.benches.ids import InUse, plain_id
 from mtjudge.benches.prompts import PROMPT_NAMES
-from mtjudge.benches.question_row import given_reference
-from mtjudge.benches.questions import read_table
+from mtjudge.benches.questions import given_reference, read_table
 from mtjudge.config.definitions import Prompt, Reference
 from mtjudge.errors import InputError, refuse, some, suggest
 from mtjudge.tables import read_rows
@@ -18,7 +17,7 @@ Record = dict[str, Any]
 
 
 def read_references(path: Path, in_use: InUse = lambda _: False) -> dict[str, Reference]:
-    """From a FastChat answer file, or from rows with a question file's id and reference columns."""
+    """Read a FastChat answer file, or rows with a question file's id and reference columns."""
     rows, layout = read_table(path)
 
     def read(id_: str, record: Record) -> Reference:

@@ -1,1 +1,1 @@
-"""FastChat's scripts, on our engine. Their files are the interface, and the database the memory."""
+"""FastChat's four scripts, run on our engine. They read and write FastChat's own files."""

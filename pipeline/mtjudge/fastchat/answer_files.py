@@ -1,4 +1,4 @@
-"""A script's answer files, into the database."""
+"""Finds the files in a bench's `model_answer` folder, and imports them into the database."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -11,22 +11,20 @@ from mtjudge.benches.bench import Bench
 from mtjudge.errors import InputError, refuse, some, suggest
 from mtjudge.fastchat.show_result import describe_notes
 from mtjudge.interop import layout
-from mtjudge.interop.bench_check import fit
+from mtjudge.interop.bench_check import check_against_bench
 from mtjudge.interop.file_reader import read_results
-from mtjudge.interop.inputs import Batch
+from mtjudge.interop.inputs import BenchFiles
 from mtjudge.interop.provenance import Provenance
 from mtjudge.interop.result_file import ResultFile
 from mtjudge.store.connections import open_or_empty
 from mtjudge.store.reader import Reader
 
 Answers = dict[tuple[str, int], str]
-"""A model's, by question id and turn."""
-
-_STORED = "select question_id, turn, text from answers where bench = ? and status = 'ok' and "
+"""One model's answers, by question id and turn."""
 
 
 def find_answer_files(folder: Path, models: list[str], baseline: str | None) -> dict[str, Path]:
-    """By model. A baseline comes last, since it is model_2."""
+    """Return each model's file. The baseline comes last, since it is model_2."""
     found = {layout.model_of(path): path for path in layout.files_under(folder)}
     if not found:
         raise InputError(f"{folder}: holds no answer file. Run gen_api_answer first.")
@@ -51,7 +49,7 @@ def find_answer_files(folder: Path, models: list[str], baseline: str | None) -> 
     return {name: found[name] for name in wanted}
 
 
-def take_answers(database: Path, bench: Bench, paths: Mapping[str, Path]) -> dict[str, Answers]:
+def import_answers(database: Path, bench: Bench, paths: Mapping[str, Path]) -> dict[str, Answers]:
     """Import each file, unless it holds just what its model's current version answered."""
     files = _read(bench, paths)
     progress = Progress(quiet=False)
@@ -64,19 +62,21 @@ def take_answers(database: Path, bench: Bench, paths: Mapping[str, Path]) -> dic
         reader = Reader(connection)
         others = [files[name] for name in files if not _is_current(reader, bench, name, said[name])]
     if others:
-        store(database, [Batch(bench, others)], progress)
+        store(database, [BenchFiles(bench, others)], progress)
     return said
 
 
-def keep_answers(database: Path, bench: Bench, model: str, path: Path) -> None:
+def import_before_overwriting(database: Path, bench: Bench, model: str, path: Path) -> None:
     """Import a file that is about to be written over, if it holds any answer that is not stored."""
     with suppress(InputError):  # There is no such file yet, or it has no answer to this bench.
         file = _read(bench, {model: path})[model]
         with open_or_empty(database) as connection:
-            of_any_version = _STORED + "regexp_replace(model, '@v[0-9]+$', '') = ?"
-            stored = set(Reader(connection).sql_rows(of_any_version, [bench.name, model]))
+            reader = Reader(connection)
+            stored = {
+                *reader.rows("fastchat.answers_of_any_version", bench=bench.name, model=model)
+            }
         if any((*key, text) not in stored for key, text in _answers_in(file).items()):
-            store(database, [Batch(bench, [file])], Progress(quiet=False))
+            store(database, [BenchFiles(bench, [file])], Progress(quiet=False))
 
 
 def _read(bench: Bench, paths: Mapping[str, Path]) -> dict[str, ResultFile]:
@@ -90,7 +90,8 @@ def _read(bench: Bench, paths: Mapping[str, Path]) -> dict[str, ResultFile]:
         ]
     )
     remedy = "Check --bench-name, and that the file is in that bench's folder."
-    refuse([p for file in files.values() if (p := fit(file, bench.name, questions, remedy))])
+    problems = (check_against_bench(file, bench.name, questions, remedy) for file in files.values())
+    refuse(list(filter(None, problems)))
     # To a script a file is its model, so an export's answers must not be kept apart.
     for item in (item for file in files.values() for item in file.items):
         item.author = Provenance()
@@ -102,7 +103,7 @@ def _answers_in(file: ResultFile) -> Answers:
 
 
 def _is_current(reader: Reader, bench: Bench, model: str, said: Answers) -> bool:
-    rows = reader.sql_rows(_STORED + "model = ?", [bench.name, model])
+    rows = reader.rows("fastchat.current_answers", bench=bench.name, model=model)
     stored = {(id_, turn): text for id_, turn, text in rows}
     # gen_api_answer writes no conversation that broke off, so the file may lack its first turns.
     turns = Counter(id_ for id_, _ in stored)

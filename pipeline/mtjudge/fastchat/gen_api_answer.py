@@ -1,4 +1,4 @@
-"""gen_api_answer."""
+"""The script gen_api_answer, which asks one model and writes its answers to a file."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,47 +7,47 @@ from mtjudge.api.progress import Progress
 from mtjudge.api.running import Run
 from mtjudge.errors import InputError
 from mtjudge.fastchat import output_files
-from mtjudge.fastchat.answer_files import keep_answers
-from mtjudge.fastchat.options import Calling, bench_folder, load_questions
-from mtjudge.fastchat.queueing import in_turn
+from mtjudge.fastchat.answer_files import import_before_overwriting
+from mtjudge.fastchat.sweeps import CallOptions, load_questions, one_script_at_a_time
 from mtjudge.interop import layout
-from mtjudge.interop.formats.fastchat import Row, StoredBench
+from mtjudge.interop.formats.fastchat import StoredBench
 from mtjudge.store.connections import open_to_read
 from mtjudge.store.reader import Reader
+from mtjudge.tables import Row
 
 
 def gen_api_answer(
-    calling: Calling,
+    options: CallOptions,
     bench_name: str,
     answer_file: Path | None,
     positions: slice,
     num_choices: int,
     own_keys: Row,
 ) -> Run:
-    """`own_keys` are more of the model's keys in a sweep."""
-    written, bench = load_questions(bench_name, calling.database)
+    """Run the script. `own_keys` are added to the model's entry in the sweep."""
+    written, bench = load_questions(bench_name, options.database)
     if not (ids := [question.id for question in bench.questions[positions]]):
         raise InputError(
             "--question-begin and --question-end leave no question. They are positions from 0 to "
             f"{len(bench.questions)}, not ids."
         )
-    path = answer_file or bench_folder(bench_name) / layout.ANSWERS / f"{calling.name}.jsonl"
+    path = answer_file or layout.bench_folder(bench_name) / layout.ANSWERS / f"{options.name}.jsonl"
     output_files.check_writable(path)
     print(f"Output to {path}", flush=True)
     # The file names the model. A call is paid once for each name, so each choice needs its own.
     name = layout.model_of(path)
     names = [name, *(f"{name}#{number}" for number in range(2, num_choices + 1))]
-    with in_turn(calling.database):
-        keep_answers(calling.database, bench, name, path)
-        finished = calling.run(
+    with one_script_at_a_time(options.database):
+        import_before_overwriting(options.database, bench, name, path)
+        finished = options.run(
             bench=written,
             questions={"ids": ids},
             modes=["single"],
-            models=[calling.spec | own_keys | {"name": each} for each in names],
-            judges=[calling.spec],
+            models=[options.spec | own_keys | {"name": each} for each in names],
+            judges=[options.spec],
             answers_only=True,
         )
-        with open_to_read(calling.database) as connection:
+        with open_to_read(options.database) as connection:
             rows = _whole_conversations(Reader(connection), bench.name, names, set(ids))
             output_files.merge_answers(path, rows, set(ids))
     if any((row["ok"] or 0) > (row["calls"] or 0) for row in finished.status):

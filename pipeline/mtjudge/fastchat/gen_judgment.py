@@ -1,4 +1,4 @@
-"""gen_judgment."""
+"""The script gen_judgment, which judges files of answers and appends to a file of judgments."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -7,21 +7,21 @@ from pathlib import Path
 from mtjudge.api.running import Run
 from mtjudge.benches.bench import Bench
 from mtjudge.fastchat import output_files
-from mtjudge.fastchat.answer_files import Answers, find_answer_files, take_answers
-from mtjudge.fastchat.options import Calling, bench_folder, load_questions
-from mtjudge.fastchat.queueing import in_turn
+from mtjudge.fastchat.answer_files import Answers, find_answer_files, import_answers
 from mtjudge.fastchat.show_result import judgment_file
+from mtjudge.fastchat.sweeps import CallOptions, load_questions, one_script_at_a_time
 from mtjudge.interop import layout
-from mtjudge.interop.bench_check import shows
-from mtjudge.interop.formats.fastchat import Row, StoredBench
+from mtjudge.interop.bench_check import contains
+from mtjudge.interop.formats.fastchat import StoredBench
 from mtjudge.store.connections import open_to_read
 from mtjudge.store.reader import Reader
+from mtjudge.tables import Row
 
 USUAL_JUDGE_FILE = Path("data/judge_prompts.jsonl")
 
 
 def gen_judgment(
-    calling: Calling,
+    options: CallOptions,
     bench_name: str,
     judge_file: Path,
     mode: str,
@@ -29,19 +29,21 @@ def gen_judgment(
     baseline: str | None,
     first_n: int | None,
 ) -> Run:
-    written, bench = load_questions(bench_name, calling.database)
+    written, bench = load_questions(bench_name, options.database)
     questions = bench.questions[: first_n or None]
     ids = dict.fromkeys(question.id for question in questions)
-    paths = find_answer_files(bench_folder(bench_name) / layout.ANSWERS, [*model_list], baseline)
+    paths = find_answer_files(
+        layout.bench_folder(bench_name) / layout.ANSWERS, [*model_list], baseline
+    )
     models = list(paths)
-    output = judgment_file(bench_name, calling.name, mode)
+    output = judgment_file(bench_name, options.name, mode)
     output_files.check_writable(output)
     pairs = {"single": len(models), "pairwise-baseline": len(models) - 1}
     matches = pairs.get(mode, len(models) * (len(models) - 1) // 2)
     stats = {
         "bench_name": bench_name,
         "mode": mode,
-        "judge": calling.name,
+        "judge": options.name,
         "baseline": baseline,
         "model_list": list(model_list) or models,
         "total_num_questions": len(questions),
@@ -52,19 +54,19 @@ def gen_judgment(
     def is_wanted(row: Row) -> bool:
         return str(row["question_id"]) in ids and baseline in (None, *_models(row))
 
-    with in_turn(calling.database):
-        answers = take_answers(calling.database, bench, paths)
+    with one_script_at_a_time(options.database):
+        answers = import_answers(options.database, bench, paths)
         print(f"Stats:\n{json.dumps(stats, indent=4)}", flush=True)
-        finished = calling.run(
+        finished = options.run(
             bench=written,
             questions={"ids": list(ids)},
             modes=[mode],
             baseline=baseline,
             models=[{"name": name} for name in models],
-            judges=[calling.spec | _method(bench_name, bench, calling.name, judge_file)],
+            judges=[options.spec | _method(bench_name, bench, options.name, judge_file)],
         )
-        with open_to_read(calling.database) as connection:
-            rows = _judged(Reader(connection), bench.name, calling.name, models, mode)
+        with open_to_read(options.database) as connection:
+            rows = _judged(Reader(connection), bench.name, options.name, models, mode)
     output_files.append_judgments(
         output, filter(is_wanted, rows), lambda row: is_wanted(row) and _is_stale(row, answers)
     )
@@ -76,21 +78,21 @@ def _models(row: Row) -> list[str]:
 
 
 def _is_stale(row: Row, answers: Mapping[str, Answers]) -> bool:
-    """Whether it is about an answer that is no longer in its model's file."""
+    """Tell whether a judgment is about an answer that is no longer in its model's file."""
     prompt, turn = row.get("user_prompt") or row.get("g1_user_prompt"), row.get("turn")
     if not (isinstance(prompt, str) and isinstance(turn, int) and {*_models(row)} <= {*answers}):
         return False
     said = (answers[model].get((str(row["question_id"]), turn)) for model in _models(row))
-    return not all(text and shows(prompt, text) for text in said)
+    return not all(text and contains(prompt, text) for text in said)
 
 
 def _method(bench_name: str, bench: Bench, judge: str, judge_file: Path) -> Row:
-    """The prompts and references that lie in the folder, and else the bench's own."""
+    """Return the judge's keys for the prompts and references that lie in FastChat's folders."""
     keys: Row = {} if bench.defaults.weighted else {"parser": "fastchat"}
     is_own_method = bench.defaults.caveat is not None
     if judge_file != USUAL_JUDGE_FILE or (judge_file.is_file() and not is_own_method):
         keys["prompts"] = str(judge_file)
-    folder = bench_folder(bench_name) / layout.REFERENCES
+    folder = layout.bench_folder(bench_name) / layout.REFERENCES
     for path in (folder / "gpt-4.jsonl", folder / f"{judge}.jsonl"):
         if path.is_file():
             keys["references"] = str(path)
@@ -98,7 +100,7 @@ def _method(bench_name: str, bench: Bench, judge: str, judge_file: Path) -> Row:
 
 
 def _judged(reader: Reader, bench: str, judge: str, models: list[str], mode: str) -> list[Row]:
-    """Failures stay in the database, and out of the file."""
+    """Return the judge's rows, less the failures, which stay in the database only."""
     versions = reader.versions()
     stored = StoredBench(reader, versions, versions.find("bench", bench))
     write = stored.grade_rows if mode == "single" else stored.pair_rows

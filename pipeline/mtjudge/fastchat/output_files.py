@@ -1,4 +1,4 @@
-"""Adding rows to FastChat's files. A line that cannot be read is kept as it is."""
+"""Adds rows to FastChat's files of answers and judgments. An unreadable line is kept as it is."""
 
 import fcntl
 import json
@@ -8,16 +8,16 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mtjudge.errors import InputError
-from mtjudge.interop.exporter import as_line, write_lines
-from mtjudge.interop.formats.fastchat import Row
+from mtjudge.interop.formats.fastchat import as_line, write_lines
+from mtjudge.tables import Row
 from mtjudge.tables.text import read_lines
 
 Line = tuple[Row, str]
-"""With an empty row if it is not a result."""
+"""A line as a row and as text. The row is empty if the line is not a result."""
 
 
 def check_writable(path: Path) -> None:
-    """Before anything is spent."""
+    """Refuse a path that cannot be written, before anything is spent."""
     folder = next(each for each in path.resolve().parents if each.exists())
     if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
         raise InputError(f"{path}: cannot be written. Check the path and its permissions.")
@@ -29,7 +29,7 @@ def check_writable(path: Path) -> None:
 
 
 def merge_answers(path: Path, rows: Iterable[Row], asked: Collection[str]) -> None:
-    """The newest row for each question, in the order of the ids."""
+    """Keep the newest row for each question in the file, in the order of the ids."""
     new = {str(row["question_id"]): row for row in rows}
     with _editing(path) as lines:
         kept = {str(row["question_id"]): (row, line) for row, line in lines if row}
@@ -43,7 +43,7 @@ def merge_answers(path: Path, rows: Iterable[Row], asked: Collection[str]) -> No
 
 
 def append_judgments(path: Path, rows: Iterable[Row], is_stale: Callable[[Row], bool]) -> None:
-    """Only those that the file does not end on already, so that running again adds nothing.
+    """Append the rows that differ from the file's latest, so that running again adds nothing.
 
     A stale row that nothing replaces is followed by one with no value, or it would go on counting.
     """
@@ -69,7 +69,7 @@ def _key(row: Row) -> object:
 
 
 def _outcome(row: Row) -> object:
-    """The same whichever model of a pair is model_1."""
+    """Return what a row says, in a form that does not depend on which model is model_1."""
     games = {
         str(row.get(model)): (row.get(f"{game}user_prompt"), row.get(f"{game}judgment"))
         for model, game in (("model", ""), ("model_1", "g1_"), ("model_2", "g2_"))
@@ -79,7 +79,7 @@ def _outcome(row: Row) -> object:
 
 @contextmanager
 def _editing(path: Path) -> Iterator[list[Line]]:
-    """The file's lines, to be changed in place. Scripts with other databases wait meanwhile."""
+    """Yield the file's lines, and save any change to them. Other scripts wait meanwhile."""
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     folder = os.open(target.parent, os.O_RDONLY)

@@ -1,4 +1,4 @@
-"""show_result: FastChat's tables, from a file of judgments, laid out as pandas prints them."""
+"""The script show_result, which lays out a file of judgments as pandas would print it."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,32 +8,32 @@ from typing import NamedTuple
 
 from mtjudge.display import counted, name_lines
 from mtjudge.errors import InputError, refuse, some, suggest
-from mtjudge.fastchat.options import bench_folder
 from mtjudge.interop import layout
 from mtjudge.interop.result_file import ResultFile
 
 _DOUBTS = ("other_score", "other_winner", "doubtful_scale", "parts_left_out")
+_OUTCOMES = {("first", "second"): "win", ("second", "first"): "loss"}
 
 
-class Shown(NamedTuple):
-    tables: str
+class Tables(NamedTuple):
+    text: str
     counts: dict[str, int]
-    """The results that each model's figures rest on."""
+    """The number of results that each model's figures rest on."""
 
 
 def judgment_file(bench_name: str, judge: str, mode: str) -> Path:
     kind = "single" if mode == "single" else "pair"
-    return bench_folder(bench_name) / layout.JUDGMENTS / f"{judge}_{kind}.jsonl"
+    return layout.bench_folder(bench_name) / layout.JUDGMENTS / f"{judge}_{kind}.jsonl"
 
 
 def find_judgments(bench_name: str, judge: str, mode: str) -> Path:
-    """gen_judgment names the file without the provider."""
+    """Return the judge's file, which gen_judgment names without the provider."""
     path = judgment_file(bench_name, judge, mode)
     bare = judgment_file(bench_name, judge.partition("/")[2] or judge, mode)
     return bare if bare.exists() and not path.exists() else path
 
 
-def describe_counts(shown: Shown) -> Iterator[str]:
+def describe_counts(shown: Tables) -> Iterator[str]:
     models: defaultdict[int, list[str]] = defaultdict(list)
     for model, count in sorted(shown.counts.items()):
         models[count].append(model)
@@ -42,14 +42,14 @@ def describe_counts(shown: Shown) -> Iterator[str]:
 
 
 def describe_notes(file: ResultFile) -> Iterator[str]:
-    """What does not count, and what casts doubt on a figure."""
+    """Yield a line for each kind of row that does not count, or that casts doubt on a figure."""
     for note, lines in file.notes.items():
         if note.effect != "kept" or note.code in _DOUBTS:
             rows = counted(len(lines), "row")
             yield f"{file.path}: {note.effect}, {rows}: {note.cause} ({name_lines(sorted(lines))})"
 
 
-def show_scores(file: ResultFile, model_list: Sequence[str], by_turn: bool) -> Shown:
+def show_scores(file: ResultFile, model_list: Sequence[str], by_turn: bool) -> Tables:
     _check(file, "grades", model_list)
     scores: defaultdict[int | None, defaultdict[str, list[float]]]
     scores = defaultdict(lambda: defaultdict(list))
@@ -63,31 +63,32 @@ def show_scores(file: ResultFile, model_list: Sequence[str], by_turn: bool) -> S
         means = {model: {"score": fmean(each)} for model, each in scores[turn].items()}
         tables.append(f"\n########## {title} ##########\n{as_pandas_prints(means, turn)}")
     counts = {model: len(each) for model, each in scores[None if by_turn else 1].items()}
-    return Shown("\n".join(tables), counts)
+    return Tables("\n".join(tables), counts)
 
 
-def show_win_rates(file: ResultFile, model_list: Sequence[str], baseline: str | None) -> Shown:
+def show_win_rates(file: ResultFile, model_list: Sequence[str], baseline: str | None) -> Tables:
     _check(file, "verdicts", [*model_list, *filter(None, [baseline])])
-    tallies: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    outcomes: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for item in file.items:
         games = [game for game in item.entries if game.choice]
         players = {game.model for game in games}
         chosen = not model_list or players <= {*model_list, baseline}
         if len(games) == 2 and chosen and baseline in (None, *players):
             for own, other in (games, games[::-1]):
-                outcomes = {("first", "second"): "win", ("second", "first"): "loss"}
-                tallies[own.model][outcomes.get((str(own.choice), str(other.choice)), "tie")] += 1
-    tallies.pop(baseline or "", None)
+                outcomes[own.model][_OUTCOMES.get((str(own.choice), str(other.choice)), "tie")] += 1
+    outcomes.pop(baseline or "", None)
     rows = {
-        model: {outcome: tally[outcome] for outcome in ("win", "loss", "tie")}
+        model: {outcome: counts[outcome] for outcome in ("win", "loss", "tie")}
         | {
-            "win_rate": tally["win"] / tally.total(),
-            "loss_rate": tally["loss"] / tally.total(),
-            "win_rate_adjusted": (tally["win"] + tally["tie"] / 2) / tally.total(),
+            "win_rate": counts["win"] / counts.total(),
+            "loss_rate": counts["loss"] / counts.total(),
+            "win_rate_adjusted": (counts["win"] + counts["tie"] / 2) / counts.total(),
         }
-        for model, tally in tallies.items()
+        for model, counts in outcomes.items()
     }
-    return Shown(as_pandas_prints(rows), {model: tally.total() for model, tally in tallies.items()})
+    return Tables(
+        as_pandas_prints(rows), {model: counts.total() for model, counts in outcomes.items()}
+    )
 
 
 def _check(file: ResultFile, kind: str, models: Sequence[str]) -> None:
@@ -105,7 +106,7 @@ def _check(file: ResultFile, kind: str, models: Sequence[str]) -> None:
 
 
 def as_pandas_prints(rows: Mapping[str, Mapping[str, float]], turn: int | None = None) -> str:
-    """Sorted by the last column, highest first. Unlike pandas, it cuts nothing out to fit."""
+    """Lay out rows by their last column, highest first. Unlike pandas, cut nothing out."""
     if not rows:
         return "No results."
     fields = list(next(iter(rows.values())))
@@ -118,7 +119,7 @@ def as_pandas_prints(rows: Mapping[str, Mapping[str, float]], turn: int | None =
 
 
 def _figures(values: Sequence[float]) -> list[str]:
-    """Six decimals, less the zeros that all of them end in."""
+    """Format with six decimals, less the zeros that all the values end in."""
     if all(isinstance(value, int) for value in values):
         return list(map(str, values))
     places = max(1, *(len(f"{value:.6f}".rstrip("0").partition(".")[2]) for value in values))

@@ -1,1 +1,4 @@
-"""FastChat's, Arena-Hard's and Chatbot Arena's files, in and out."""
+"""The import and export of other tools' files. `formats` has a module for each format.
+
+An import goes through `inputs`, `file_reader`, `bench_check`, `version_choice` and `importer`.
+"""

@@ -1,4 +1,4 @@
-"""Whether a file's rows are about a bench's questions."""
+"""Checks that a file's rows are about a bench's questions, and leaves out those that are not."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -21,8 +21,8 @@ _AFTER_FAILURE = Note("after_failure", "no value", "an answer follows a turn tha
 _REMEDY = "Name its bench with --bench: a public one, a file of questions, or any new name."
 
 
-def grown(bench: Bench, files: Iterable[ResultFile]) -> Bench:
-    """A bench that is known only from results gains the questions and turns that these have."""
+def with_questions_of(bench: Bench, files: Iterable[ResultFile]) -> Bench:
+    """Add the files' questions and turns to a bench that is known only from results."""
     if bench.source != FROM_RESULTS:
         return bench
     questions = {question.id: question for question in bench.questions}
@@ -39,10 +39,10 @@ def grown(bench: Bench, files: Iterable[ResultFile]) -> Bench:
     return replace(bench, questions=sorted(questions.values(), key=lambda q: (len(q.id), q.id)))
 
 
-def fit(
+def check_against_bench(
     file: ResultFile, bench: str, questions: Mapping[str, Question], remedy: str = _REMEDY
 ) -> str | None:
-    """Leave out the rows that are not the bench's. If they are the most, say why that is wrong."""
+    """Leave out the rows that are not the bench's. If most are not, return an error message."""
     if not file.items:
         note, lines = next(iter(file.notes.items()), (None, [1]))
         cause = note.cause if note else "it holds no result"
@@ -60,12 +60,12 @@ def fit(
     kept, compared, reworded = [], 0, []
     for item in file.items:
         question = questions.get(item.question_id)
-        notes = _trim(item, question) if question else [_UNKNOWN_ID]
+        notes = _drop_unasked_turns(item, question) if question else [_UNKNOWN_ID]
         for note in notes:
             file.notes[note].append(item.line)
         if question and not any(note.effect == "left out" for note in notes):
             kept.append(item)
-            _compare_setting(item, question)
+            _note_differences(item, question)
             if checks := _same_wording(item, question):
                 compared += 1
                 reworded += [] if all(checks) else [item.line]
@@ -79,7 +79,7 @@ def fit(
     return None
 
 
-def _trim(item: Item, question: Question) -> list[Note]:
+def _drop_unasked_turns(item: Item, question: Question) -> list[Note]:
     asked = question.asked_turns
     if item.votes or any(entry.judge for entry in item.entries):
         return [] if item.turns[0] in asked else [_UNKNOWN_TURN]
@@ -103,8 +103,8 @@ def _trim(item: Item, question: Question) -> list[Note]:
     return list(dict.fromkeys(notes))
 
 
-def _compare_setting(item: Item, question: Question) -> None:
-    """What a row says of its question is lost only where the bench says otherwise."""
+def _note_differences(item: Item, question: Question) -> None:
+    """Note a system message or a category as left out, if the bench has a different one."""
     if item.system and item.system.split() != (question.system or "").split():
         item.left_out.add("a system message")
     if item.category and item.category.strip() != question.category.strip():
@@ -112,15 +112,15 @@ def _compare_setting(item: Item, question: Question) -> None:
 
 
 def _same_wording(item: Item, question: Question) -> list[bool]:
-    """For each of the question's turns that the row quotes, whether it is the same."""
+    """Tell, for each turn that the row quotes, whether it is worded as in the bench."""
     quoted = {entry.turn: entry.prompt for entry in item.entries if entry.prompt} | item.asked
     return [
-        shows(text, question.turns[turn - 1])
+        contains(text, question.turns[turn - 1])
         for turn, text in quoted.items()
         if turn <= len(question.turns) and question.turns[turn - 1]
     ]
 
 
-def shows(whole: str, part: str) -> bool:
-    """White space apart, which tools trim and wrap."""
+def contains(whole: str, part: str) -> bool:
+    """Tell whether a text contains another, ignoring white space, which tools trim and wrap."""
     return part in whole or "".join(part.split()) in "".join(whole.split())

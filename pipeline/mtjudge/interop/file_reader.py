@@ -1,28 +1,24 @@
-"""A file of results, of whatever kind its fields say."""
+"""Reads one file of results, handing each row to the format that recognises it."""
 
 import shlex
 from collections import Counter
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from mtjudge.config.files import first_bytes
 from mtjudge.config.schema import Scale
 from mtjudge.errors import InputError, some
-from mtjudge.interop import layout, provenance
-from mtjudge.interop.answers import read_answers
+from mtjudge.interop import layout
 from mtjudge.interop.fields import ID_FIELDS, JUDGE_FIELDS, Fields, UnreadableError, name
-from mtjudge.interop.formats.votes import read_vote
-from mtjudge.interop.judgments import read_games, read_grade, read_pair
-from mtjudge.interop.provenance import Provenance
+from mtjudge.interop.formats import Format, all_formats
+from mtjudge.interop.provenance import Provenance, judge_in
 from mtjudge.interop.result_file import FileKind, Item, Note, ResultFile
 from mtjudge.interop.scales import check_scale
 from mtjudge.judging.rubrics import USUAL_SCALE
 from mtjudge.tables import Row, read_rows
 
-_COLUMNS = {*ID_FIELDS, "model", "model_id", "choices", "judge", "score", "turn", "games", "winner"}
-_COLUMNS |= {"model_1", "model_2", "g1_winner", "g2_winner", "model_a", "model_b"}
-_COLUMNS |= {"model_first", "model_second", "winner_model_a", "winner_model_b", "winner_tie"}
+_PRECEDENCE: tuple[FileKind, ...] = "verdicts", "votes", "grades", "answers"
+"""For a row that several formats recognise: a judgment often quotes the answer that it is about."""
 _ROWS_TO_RECOGNISE = 100
 _REPEATED = Note("duplicate", "left out", "a later row has the same key, and is taken instead")
 _STRANGE = "its fields are not those of an answer, a judgment or a vote"
@@ -33,31 +29,32 @@ class NotResultsError(InputError):
 
 
 def read_results(path: Path, scale: Scale | None = None) -> ResultFile:
-    """`scale` is for grades whose rows state none; None if the user has not said."""
+    """Read a file. `scale` is the user's, if any, for grades whose rows state none."""
     _refuse_a_database(path)
     file = ResultFile(path)
     authors: dict[str, Provenance] = {}
     kinds: Counter[FileKind] = Counter()
+    named_after_file: list[Item] = []
 
     def leave_out(line: int, cause: str) -> None:
         file.rows += 1
         file.notes[Note("unreadable", "left out", cause)].append(line)
 
+    formats, rows = _open(path, leave_out)
     row: Row = {}
-    for line, row in read_rows(path, known=_COLUMNS.__contains__, skip=leave_out):
-        if not (found := _reader_for(row, None if scale == USUAL_SCALE else scale)):
+    for line, row in rows:
+        if not (found := _recognise(row, formats)):
             leave_out(line, _STRANGE)
             if not kinds and file.rows >= _ROWS_TO_RECOGNISE:
                 break
             continue
-        kinds[found[0]] += 1
-        is_judged = found[0] in ("grades", "verdicts")
-        if is_judged and row.keys().isdisjoint(JUDGE_FIELDS) and (judge := layout.judge_of(path)):
-            row["judge"] = judge
-            cause = f"no 'judge', so it is named '{judge}' after the file"
-            file.notes[Note("no_judge", "kept", cause)].append(line)
+        form, kind = found
+        kinds[kind] += 1
+        file.assumed_bench = file.assumed_bench or form.bench
+        if (is_judged := kind in ("grades", "verdicts")) and form.named_after_file:
+            _name_judge(file, line, row)
         try:
-            item = found[1](fields := Fields(row))
+            item = form.read[kind](fields := Fields(row), None if scale == USUAL_SCALE else scale)
         except UnreadableError as problem:
             leave_out(line, str(problem))
             continue
@@ -65,15 +62,34 @@ def read_results(path: Path, scale: Scale | None = None) -> ResultFile:
         item.left_out |= fields.unread()
         file.rows, item.line = file.rows + 1, line
         file.items.append(item)
+        named_after_file += [item] if form.named_after_file else []
         for note in dict.fromkeys(item.notes):
             file.notes[note].append(line)
     if not kinds:
         raise NotResultsError(f"{path}: {_what_it_is(file, row)}")
     file.kind = kinds.most_common(1)[0][0]
-    _name_models(file)
+    _name_models(file, named_after_file)
     _keep_the_last_of_each_key(file)
     check_scale(file, scale)
     return file
+
+
+def _open(
+    path: Path, skip: Callable[[int, str], None]
+) -> tuple[list[Format], Iterable[tuple[int, Row]]]:
+    """Return the formats that a path's rows may be in, and the rows. A table may mix formats."""
+    formats = all_formats()
+    if owner := next((form for form in formats if form.owns(path)), None):
+        return [owner], owner.split(path)
+    columns = {*ID_FIELDS, *(column for form in formats for column in form.columns)}
+    return formats, read_rows(path, known=columns.__contains__, skip=skip)
+
+
+def _recognise(row: Row, formats: Sequence[Format]) -> tuple[Format, FileKind] | None:
+    if _is_our_view(row):
+        return None
+    found = [(form, kind) for form in formats if (kind := form.recognise(row))]
+    return min(found, key=lambda pair: _PRECEDENCE.index(pair[1]), default=None)
 
 
 def _refuse_a_database(path: Path) -> None:
@@ -95,31 +111,12 @@ def _author(row: Fields, is_judged: bool, seen: dict[str, Provenance]) -> Proven
     if not (id_ := str(row.get("definition_id") or "")):
         return Provenance()
     if (written := row.get("definition")) or id_ not in seen:
-        seen[id_] = Provenance(id_, provenance.judge_in(str(written), id_) if is_judged else None)
+        seen[id_] = Provenance(id_, judge_in(str(written), id_) if is_judged else None)
     return seen[id_]
 
 
-def _reader_for(row: Row, scale: Scale | None) -> tuple[FileKind, Callable[[Fields], Item]] | None:
-    has = row.keys()
-    if _is_our_view(row):
-        return None
-    if "g1_winner" in has:
-        return "verdicts", read_pair
-    if "games" in has:
-        return "verdicts", read_games
-    if has & {"model_a", "model_first"} and has & {"winner", "winner_model_a"}:
-        return "votes", read_vote
-    if has.isdisjoint(ID_FIELDS):
-        return None
-    if "score" in has and has & {"model", "judge"}:
-        return "grades", partial(read_grade, scale=scale)
-    if "choices" in has or {"messages", "model"} <= has:
-        return "answers", read_answers
-    return None
-
-
 def _is_our_view(row: Row) -> bool:
-    """Those that look like results, but mix benches and versions."""
+    """Recognise our own views, which look like results but mix benches and versions."""
     return "bench" in row and not row.keys().isdisjoint(("call_id", "vote_key", "consistent"))
 
 
@@ -136,9 +133,16 @@ def _what_it_is(file: ResultFile, last_row: Row) -> str:
     return "is empty. Check the file."
 
 
-def _name_models(file: ResultFile) -> None:
-    """After the file, as FastChat does, unless it pools the answers of several models."""
-    answers = [item for item in file.items if item.entries and not item.entries[0].judge]
+def _name_judge(file: ResultFile, line: int, row: Row) -> None:
+    if row.keys().isdisjoint(JUDGE_FIELDS) and (judge := layout.judge_of(file.path)):
+        row["judge"] = judge
+        cause = f"no 'judge', so it is named '{judge}' after the file"
+        file.notes[Note("no_judge", "kept", cause)].append(line)
+
+
+def _name_models(file: ResultFile, items: Sequence[Item]) -> None:
+    """Name the model of these answers after the file, unless it pools several models."""
+    answers = [item for item in items if item.entries and not item.entries[0].judge]
     stated = {item.entries[0].model for item in answers}
     pooled = len(stated - {""}) > 1 and layout.ANSWERS not in file.path.absolute().parts
     of_file = layout.model_of(file.path)
@@ -155,7 +159,7 @@ def _name_models(file: ResultFile) -> None:
 
 
 def _keep_the_last_of_each_key(file: ResultFile) -> None:
-    """Votes have no key: a voter may vote twice."""
+    """Drop each row that a later one repeats. Votes all stay, since a voter may vote twice."""
     kept: dict[object, Item] = {}
     for position, item in enumerate(file.items):
         key: object = position

@@ -1,19 +1,26 @@
-"""Writing checked files into a database."""
+"""Writes files that have been read and checked into a database, in one transaction."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import get_args
+from unicodedata import normalize
 
 from mtjudge.benches.bench import Bench
-from mtjudge.config.definitions import FROM_RESULTS, Definition, Imported, Kind
+from mtjudge.config.definitions import FROM_RESULTS, Definition, Imported, Kind, digest
 from mtjudge.config.versions import Version, differences
-from mtjudge.interop.bench_check import shows
-from mtjudge.interop.formats.votes import ANONYMOUS, composed, keyed
-from mtjudge.interop.grouping import Found, Group, agreeing, value_of
-from mtjudge.interop.inputs import Batch
+from mtjudge.interop.bench_check import contains
+from mtjudge.interop.inputs import BenchFiles
 from mtjudge.interop.provenance import definition_id
-from mtjudge.interop.result_file import FileKind, Note, ResultFile
-from mtjudge.interop.version_choice import Label, Placer, split_label
+from mtjudge.interop.result_file import ANONYMOUS, FileKind, Note, ResultFile
+from mtjudge.interop.version_choice import (
+    FileResult,
+    Group,
+    Label,
+    VersionChooser,
+    group_by_agreement,
+    split_label,
+    value_of,
+)
 from mtjudge.store.keys import NOBODY
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import ResultRecord, SourceRecord, Use, VoteRecord
@@ -24,13 +31,14 @@ _OTHER_ANSWER = Note("other_answer", "kept", "the judge's prompt does not hold t
 _JUDGED = Note("already_judged", "left out", "the same judge's stored result differs, and stays")
 
 
-class Import:
-    def __init__(self, reader: Reader, writer: Writer, batches: Sequence[Batch]) -> None:
-        self._reader, self._writer, self._batches = reader, writer, batches
+class Importer:
+    def __init__(self, reader: Reader, writer: Writer, inputs: Sequence[BenchFiles]) -> None:
+        self._reader, self._writer, self._inputs = reader, writer, inputs
         self._versions = reader.versions()
         self._stored_ids = set(self._versions.by_id)
-        labels = {label for batch in batches for file in batch.files for label in _labels(file)}
-        ids = {item.author.id for batch in batches for file in batch.files for item in file.items}
+        self._benches = {file: bench for bench, files in inputs for file in files}
+        labels = {label for file in self._benches for label in _labels(file)}
+        ids = {item.author.id for file in self._benches for item in file.items}
         known: dict[Kind, list[int]] = {"model": [], "judge": []}
         for kind, label in labels:
             known[kind] += [
@@ -40,37 +48,38 @@ class Import:
                 or definition_id(version.definition) in ids
             ]
         self._stored = reader.records(known["model"], known["judge"])
-        self._placer = Placer(self._versions, labels, self._stored)
+        self._chooser = VersionChooser(self._versions, labels, self._stored)
         self._answers: Counter[int] = Counter()
         self._judgments: Counter[int] = Counter()
-        """By version, as `_answers` is: how many the files hold under its bare name."""
+        """Both count, for each version, the results that the files hold under its bare name."""
         self._gaining: set[int] = set()
+        """The versions that got a new result."""
         self._exported: set[int] = set()
-        """The versions that rows with a definition went to."""
+        """The versions that got rows of an export, which carry their definition."""
 
     @property
     def notices(self) -> list[str]:
         return self._versions.changes
 
     def run(self) -> list[tuple[ResultFile, str]]:
-        """All of it or nothing. Gives each file, with the name of its bench."""
-        benches = {file: batch.bench for batch in self._batches for file in batch.files}
-        files = sorted(benches, key=_order)
+        """Store all the files or none, and return each one with the name of its bench."""
+        files = sorted(self._benches, key=_order)
         with self._writer.transaction():
             keys: dict[ResultFile, dict[str, int]] = {}
-            for batch in self._batches:
-                keys |= dict.fromkeys(batch.files, self._add_bench(batch.bench))
+            for bench, of_bench in self._inputs:
+                keys |= dict.fromkeys(of_bench, self._add_bench(bench))
             found = [
-                [Found(file, item, e, keys[file][item.question_id]) for item, e in file.entries()]
-                for file in files
+                [FileResult(f, item, e, keys[f][item.question_id]) for item, e in f.entries()]
+                for f in files
             ]
             self._add_answers(each for of_file in found for each in of_file if not each.entry.judge)
-            for group in agreeing(each for of_file in found for each in self._judged(of_file)):
+            judgments = (each for of_file in found for each in self._judged(of_file))
+            for group in group_by_agreement(judgments):
                 self._add(group, self._judgments)
             for file in files:
                 self._add_votes(file, keys[file])
             self._store_versions()
-        return [(file, benches[file].name) for file in files]
+        return [(file, self._benches[file].name) for file in files]
 
     def _add_bench(self, bench: Bench) -> dict[str, int]:
         questions = bench.keyed_questions()
@@ -81,47 +90,47 @@ class Import:
         self._writer.use([Use(version)])
         return {question.id: key for key, question in questions.items()}
 
-    def _add_answers(self, answers: Iterable[Found]) -> None:
-        placed = [(group, self._add(group, self._answers)) for group in agreeing(answers)]
-        for group, version in sorted(placed, key=lambda pair: (len(pair[0]), pair[1].id)):
-            self._placer.meant["model", group.label] = version
+    def _add_answers(self, answers: Iterable[FileResult]) -> None:
+        added = [(group, self._add(group, self._answers)) for group in group_by_agreement(answers)]
+        for group, version in sorted(added, key=lambda pair: (len(pair[0]), pair[1].id)):
+            self._chooser.chosen["model", group.label] = version
 
-    def _judged(self, of_file: Sequence[Found]) -> Iterator[Found]:
-        """A file's judgments, with the versions of their models."""
+    def _judged(self, of_file: Sequence[FileResult]) -> Iterator[FileResult]:
+        """Yield a file's judgments, with the versions of their models filled in."""
         judgments = [each for each in of_file if each.entry.judge]
-        about: defaultdict[str, list[Found]] = defaultdict(list)
+        about: defaultdict[str, list[FileResult]] = defaultdict(list)
         for each in judgments:
             for label in filter(None, (each.entry.model, each.entry.opponent)):
                 about[label].append(each)
         ids = {"": NOBODY}
         for label, own in about.items():
-            ids[label] = self._placer.judged_in(label, own).id
+            ids[label] = self._chooser.judged_in(label, own).id
             self._judgments[ids[label]] += 0 if split_label(label)[1] else len(own)
         for each in judgments:
             entry = each.entry
-            answer = self._placer.answer(each, ids[entry.model])
-            if entry.prompt and answer and not shows(entry.prompt, answer):
+            answer = self._chooser.answer(each, ids[entry.model])
+            if entry.prompt and answer and not contains(entry.prompt, answer):
                 each.file.notes[_OTHER_ANSWER].append(each.item.line)
             yield each._replace(judged=(ids[entry.model], ids[entry.opponent]))
 
-    def _add(self, group: Group, tally: Counter[int]) -> Version[Definition]:
-        author = self._placer.author_of(group)
-        tally[author.id] += 0 if split_label(group.label)[1] else len(group)
+    def _add(self, group: Group, counts: Counter[int]) -> Version[Definition]:
+        author = self._chooser.author_of(group)
+        counts[author.id] += 0 if split_label(group.label)[1] else len(group)
         self._exported |= {author.id} if group.author.id else set()
         for part in group.parts:
             self._add_results(part, author.id)
         return author
 
-    def _add_results(self, part: Sequence[Found], author_id: int) -> None:
+    def _add_results(self, part: Sequence[FileResult], author_id: int) -> None:
         results, sources, texts = [], [], []
         for each in part:
-            place, entry = each.place(author_id), each.entry
+            key, entry = each.key_under(author_id), each.entry
             origin = str(each.file.path), each.item.line
-            source = SourceRecord(place, *origin, entry.prompt_name, entry.prompt, entry.reply)
-            if not (old := self._stored.get(place)) or (value_of(entry) and not value_of(old)):
-                self._stored[place] = ResultRecord(place, *(getattr(entry, v) for v in _VALUES))
-                self._gaining.update(place.lineup)
-                results.append(self._stored[place])
+            source = SourceRecord(key, *origin, entry.prompt_name, entry.prompt, entry.reply)
+            if not (old := self._stored.get(key)) or (value_of(entry) and not value_of(old)):
+                self._stored[key] = ResultRecord(key, *(getattr(entry, v) for v in _VALUES))
+                self._gaining.update(key.lineup)
+                results.append(self._stored[key])
                 sources.append(source)
                 each.file.new += 1
             elif value_of(old) != value_of(entry):
@@ -134,11 +143,14 @@ class Import:
     def _add_votes(self, file: ResultFile, keys: Mapping[str, int]) -> None:
         votes = [(keys[item.question_id], vote) for item in file.items for vote in item.votes]
         labels = sorted({label for _, vote in votes for label in (vote.model, vote.opponent)})
-        ids = {label: self._placer.voted_on(label).id for label in labels}
-        records = [
-            VoteRecord(own, key, v.turn, v.voter, ids[v.model], ids[v.opponent], *v[-2:])
-            for own, key, v in keyed(votes)
-        ]
+        ids = {label: self._chooser.voted_on(label).id for label in labels}
+        records = []
+        seen: Counter[object] = Counter()
+        for key, (turn, model, opponent, voter, choice, written) in votes:
+            # A second import finds a vote by this digest. One that a file repeats counts again.
+            seen[same := (key, turn, voter, model, opponent, choice)] += 1
+            own, pair = digest([*same, seen[same]]), (ids[model], ids[opponent])
+            records.append(VoteRecord(own, key, turn, voter, *pair, choice, written))
         records = list(self._unless_cast_here(records))
         nameless = [record for record in records if record.voter == ANONYMOUS]
         new = self._writer.add_votes(nameless)
@@ -151,13 +163,13 @@ class Import:
         file.new += new + self._writer.add_votes([r for r in records if r.voter != ANONYMOUS])
 
     def _unless_cast_here(self, records: Sequence[VoteRecord]) -> Iterator[VoteRecord]:
-        """A vote that `serve` took has a key of its own, which an export does not carry."""
+        """Leave out the votes that `serve` stored, under keys that an export does not carry."""
         keys = {record.vote_key for record in records}
-        stored = self._reader.sql_rows("from _store.votes") if records else ()
-        others = Counter((*r[1:3], composed(r[3]), *r[4:7]) for r in stored if r[0] not in keys)
+        stored = (VoteRecord(*row) for row in self._reader.rows("importer.votes")) if keys else ()
+        others = Counter(_content(vote) for vote in stored if vote.vote_key not in keys)
         for record in records:
-            others[record[1:7]] -= 1
-            if others[record[1:7]] < 0:
+            others[content := _content(record)] -= 1
+            if others[content] < 0:
                 yield record
 
     def _store_versions(self) -> None:
@@ -182,7 +194,7 @@ class Import:
             )
 
     def _stays_apart(self, version: Version[Definition], named: list[Version[Definition]]) -> bool:
-        """An export takes no name from what is called here, nor from a judge that it lacks."""
+        """Keep an export from taking the name of what is called here, or of a judge it lacks."""
         own = next((v for v in named if v.is_current), None)
         if not own or own is version or version.id not in self._exported:
             return False
@@ -198,7 +210,7 @@ class Import:
         return True
 
     def _next_current(self, named: list[Version[Definition]]) -> Version[Definition] | None:
-        """Judgments that were all stored already change nothing, and nor do votes."""
+        """Return the version that a name now means. Votes and old judgments do not change it."""
         judged = [version for version in named if self._judgments[version.id]]
         if answered := [version for version in named if self._answers[version.id]]:
             return max(answered, key=lambda version: (self._answers[version.id], version.id))
@@ -206,11 +218,15 @@ class Import:
             return max(judged, key=lambda version: (self._judgments[version.id], version.id))
         if any(version.is_current for version in named):
             return None
-        return self._placer.meant.get((named[0].kind, named[0].name))
+        return self._chooser.chosen.get((named[0].kind, named[0].name))
+
+
+def _content(vote: VoteRecord) -> VoteRecord:
+    return vote._replace(vote_key="", voter=normalize("NFC", vote.voter), written="")
 
 
 def _order(file: ResultFile) -> tuple[int, int]:
-    """Large files of judgments first, so that it is a small rerun that is set apart."""
+    """Sort large files of judgments first, so that it is a small rerun that is set apart."""
     return get_args(FileKind).index(file.kind), 0 if file.kind == "answers" else -len(file.items)
 
 

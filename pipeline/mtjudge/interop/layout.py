@@ -1,8 +1,11 @@
-"""FastChat's folders: data/BENCH/{question.jsonl, model_answer/, model_judgment/}."""
+"""The folders that FastChat, Arena-Hard and others share, and the names that a path gives.
+
+A bench's folder holds `question.jsonl`, `model_answer/` and `model_judgment/`.
+"""
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -13,14 +16,22 @@ ANSWERS, JUDGMENTS, REFERENCES = "model_answer", "model_judgment", "reference_an
 _ENDINGS = (*SUFFIXES, *(f"{suffix}.gz" for suffix in SUFFIXES))
 
 
-def files_under(folder: Path) -> Iterator[Path]:
-    """Those that may hold results."""
+def files_under(folder: Path, is_owned: Callable[[Path], bool] = lambda _: False) -> Iterator[Path]:
+    """Yield the tables that may hold results, and any file or folder that a format owns."""
     for parent, folders, names in os.walk(folder):
+        if is_owned(Path(parent)):
+            folders.clear()
+            yield Path(parent)
+            continue
         folders[:] = sorted(name for name in folders if name != REFERENCES and name[0] != ".")
         for path in (Path(parent, name) for name in sorted(names) if name[0] != "."):
             is_table = path.name.lower().endswith(_ENDINGS) and path.is_file()
-            if is_table and stem(path) not in ("question", "judge_prompts"):
+            if (is_table and stem(path) not in ("question", "judge_prompts")) or is_owned(path):
                 yield path
+
+
+def bench_folder(bench_name: str) -> Path:
+    return Path("data", bench_name)
 
 
 def bench_folder_of(file: Path) -> Path | None:
@@ -32,28 +43,20 @@ def bench_folder_of(file: Path) -> Path | None:
 
 
 def model_of(file: Path) -> str:
-    """FastChat saves `org/name` in a folder `org`."""
+    """Return the model that a file is named after. FastChat saves `org/name` in a folder `org`."""
     folders = [parent.name for parent in _parents(file)]
     within = folders[: folders.index(ANSWERS)] if ANSWERS in folders else []
-    return name_in("/".join([*reversed(within), stem(file)]))
+    return unquote("/".join([*reversed(within), stem(file)]))
 
 
 def judge_of(file: Path) -> str | None:
     found = re.fullmatch("(.+)_(single|pair)", stem(file))
-    return name_in(found[1]) if found else None
+    return unquote(found[1]) if found else None
 
 
 def file_name(name: str) -> str:
-    """One visible step of a path, whatever the name holds."""
+    """Escape a name so that it is one part of a path, and not a hidden one."""
     return re.sub(r'^\.|[%/\\:*?"<>|]', lambda m: quote(m[0], safe="").replace(".", "%2E"), name)
-
-
-def name_in(written: str) -> str:
-    return unquote(written)
-
-
-def folder_name(bench: str) -> str:
-    return "mt_bench" if bench == "mt-bench" else file_name(bench)
 
 
 def _parents(file: Path) -> Sequence[Path]:

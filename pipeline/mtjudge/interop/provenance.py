@@ -1,6 +1,6 @@
-"""The definitions that an export's rows carry, by which an import tells who is who.
+"""The definitions in exported rows, by which an import tells apart two models with one name.
 
-Every row has the id of its author's definition, and the first of each file has the definition.
+Every row has the id of its model's or judge's definition. A file's first row has the definition.
 """
 
 import json
@@ -14,18 +14,20 @@ from mtjudge.tables import Row
 
 _SETTINGS = ("none", "minimal", "low", "medium", "high", "auto", "enabled", "disabled")
 _NOT_CHOSEN = ("rubric_prompts", "scale_is_set")
-"""These start no version, so they are no part of an id."""
+"""Fields that start no version, and so are no part of an id."""
 _WITHHELD = "withheld:"
 
 
 class Provenance(NamedTuple):
+    """What a row says about its author, which is the model that answered or the judge."""
+
     id: str = ""
-    """Empty for other tools' files, and the first release's."""
+    """It is empty in other tools' files, and in those of our first release."""
     judge: JudgeDefinition | None = None
 
 
 def definition_id(definition: Definition) -> str:
-    """The same for the same choices, in any database. Empty where they are not known."""
+    """Return an id that is the same in any database, or "" if the definition is not known."""
     if isinstance(definition, Imported):
         return definition.imported.rpartition("/")[0]
     choices = {k: v for k, v in _shareable(definition).items() if k not in _NOT_CHOSEN}
@@ -33,13 +35,13 @@ def definition_id(definition: Definition) -> str:
 
 
 def with_id(definition: Imported, id_: str) -> Imported:
-    """So that a later import can tell whether its results have the same author."""
+    """Store the id in the definition, so that a later import can recognise the same author."""
     return Imported(imported=f"{id_}/{definition.imported}".lstrip("/"), scale=definition.scale)
 
 
-def signed(rows: Iterable[Row], author: Definition) -> Iterator[Row]:
+def with_provenance(rows: Iterable[Row], author: Definition) -> Iterator[Row]:
     id_ = definition_id(author)
-    # As text, so that no tool that reads tables respells its keys or numbers.
+    # It is written as text, so that no tool that reads tables respells its keys or numbers.
     first = {} if isinstance(author, Imported) else {"definition": json.dumps(_shareable(author))}
     for row in rows:
         yield row | {"definition_id": id_} | first if id_ else row
@@ -47,7 +49,7 @@ def signed(rows: Iterable[Row], author: Definition) -> Iterator[Row]:
 
 
 def judge_in(written: str, id_: str) -> JudgeDefinition | None:
-    """None unless it is the definition that has this id, and whole."""
+    """Return the written definition, if it matches the id and nothing in it was withheld."""
     with suppress(ValueError):
         judge = JudgeDefinition.model_validate_json(written)
         if definition_id(judge) == id_ and f'"{_WITHHELD}' not in written:
@@ -56,7 +58,7 @@ def judge_in(written: str, id_: str) -> JudgeDefinition | None:
 
 
 def _shareable(definition: Definition) -> dict[str, Any]:
-    """A definition has no endpoint, but a user may have put a key or a URL into one."""
+    """Return the user's choices, less any text that could be a key or a URL."""
     choices = definition.model_dump(mode="json", exclude={"defaults"}, exclude_defaults=True)
     private = [
         "params",
@@ -66,7 +68,7 @@ def _shareable(definition: Definition) -> dict[str, Any]:
 
 
 def _withheld(value: object) -> object:
-    """With a digest for each text, which still tells two definitions apart."""
+    """Replace each text with its digest, which still tells two definitions apart."""
     match value:
         case dict():
             return {name: _withheld(inner) for name, inner in value.items()}

@@ -1,4 +1,4 @@
-"""What a file of results holds, by name, before anything ties it to a database."""
+"""The contents of a file of results, with models and judges still known only by name."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,14 +14,14 @@ from mtjudge.judging.markers import Choice
 FileKind = Literal["answers", "grades", "verdicts", "votes"]
 Effect = Literal["left out", "no value", "kept"]
 
-FAILED_CALL = "$ERROR$"
-"""What FastChat stores in place of a reply that never came."""
+ANONYMOUS = "anonymous"
+"""The voter of a vote that names none."""
 BOOKKEEPING = {"'answer_id'", "'ans_id'", "'tstamp'", "'token_len'"}
-"""Nearly every file has these, so an import names them once, and not for each file."""
+"""Fields that nearly every file has and that are not stored. An import names them only once."""
 
 
 class Note(NamedTuple):
-    """Something that the user should know of a row."""
+    """Something that the user should know about a row, and what became of that row."""
 
     code: str
     effect: Effect
@@ -29,7 +29,7 @@ class Note(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """An answer has no judge, and a grade no opponent. In a verdict, `model` was shown first."""
+    """An answer (no judge), a grade (no opponent), or a verdict that showed `model` first."""
 
     turn: int
     model: str
@@ -70,7 +70,7 @@ class Vote(NamedTuple):
 
 @dataclass(slots=True)
 class Item:
-    """One row."""
+    """What one row of a file holds: its question, and its results or votes."""
 
     question_id: str
     line: int = 0
@@ -81,9 +81,9 @@ class Item:
     entries: list[Entry] = field(default_factory=list)
     votes: list[Vote] = field(default_factory=list)
     scale: Scale | None = None
-    """None for the usual one."""
+    """The scale of its grade, or None for 1 to 10."""
     scores: list[float] = field(default_factory=list)
-    """As written, on the scale or off it, unless the row states its own scale."""
+    """The scores as written, on the scale or off it. Empty if the row states its own scale."""
     author: Provenance = field(default_factory=Provenance)
     notes: list[Note] = field(default_factory=list)
     left_out: set[str] = field(default_factory=set)
@@ -94,6 +94,7 @@ class Item:
         return [entry.turn for entry in self.entries] + [vote.turn for vote in self.votes]
 
     def fail(self, entry: Entry, status: str, note: Note) -> Entry:
+        """Record the note, and return the entry as a failure with no value."""
         self.notes.append(note)
         return entry.without_value(status, note)
 
@@ -102,19 +103,21 @@ class Item:
 class ResultFile:
     path: Path
     kind: FileKind = "answers"
+    assumed_bench: str = ""
+    """The bench of its format, for when nothing else names one."""
     rows: int = 0
     items: list[Item] = field(default_factory=list)
     """The rows that are taken."""
     notes: defaultdict[Note, list[int]] = field(default_factory=lambda: defaultdict(list))
-    """With the lines that each is about."""
+    """The lines that each note is about."""
     new: int = 0
-    """Its results that an import did not find stored."""
+    """How many of its results an import found not to be stored yet."""
 
     def entries(self) -> Iterator[tuple[Item, Entry]]:
         return ((item, entry) for item in self.items for entry in item.entries)
 
     def parts_left_out(self) -> dict[Note, list[int]]:
-        """Of the rows that are taken. Parts that the same rows hold share a note."""
+        """Return notes on the unstored parts of rows. Parts of the same rows share a note."""
         lines: defaultdict[str, list[int]] = defaultdict(list)
         for item in self.items:
             for part in item.left_out - BOOKKEEPING:
@@ -123,13 +126,12 @@ class ResultFile:
         for part in sorted(lines):
             parts[tuple(sorted(lines[part]))].append(part)
         return {
-            Note("parts_left_out", "kept", f"these parts are left out: {some(names, 40)}"): list(
-                where
-            )
+            Note("parts_left_out", "kept", f"these parts are left out: {some(names, 40)}"): [*where]
             for where, names in parts.items()
         }
 
     def report(self, bench: str) -> dict[str, Any]:
+        """Return this file's row in the result of an import."""
         entries = [entry for _, entry in self.entries()]
         votes = sum(len(item.votes) for item in self.items)
         noted = self.notes | self.parts_left_out()

@@ -1,4 +1,4 @@
-"""Whether a file's scores are on the scale that they were read on."""
+"""Checks that a file's scores are on the scale that they were read on."""
 
 import re
 from collections import Counter, defaultdict
@@ -23,7 +23,7 @@ def stated_scale(written: object) -> Scale | None:
 def check_scale(file: ResultFile, stated: Scale | None) -> None:
     """Refuse a judge's scores if they show another scale: a mean of those that fit would mislead.
 
-    A few scores off the scale are only slips. Where the user states the scale, it takes most.
+    A few scores off the scale are only slips. If the scale is known, most must be off it.
     """
     by_judge: defaultdict[str, list[Item]] = defaultdict(list)
     for item in (item for item in file.items if item.scores):
@@ -50,7 +50,7 @@ def check_scale(file: ResultFile, stated: Scale | None) -> None:
 
 
 def _are_not_slips(scores: list[float]) -> bool:
-    """A judge that is asked for 1 to 10 may give a 0 now and then, but it gives high scores too."""
+    """Tell another scale from a judge of 1 to 10, who may give a 0 but gives high scores too."""
     low, high = USUAL_SCALE
     above, below = sum(score > high for score in scores), sum(score < low for score in scores)
     # One published file of MT-Bench grades has a zero in every ninth row.
@@ -60,7 +60,7 @@ def _are_not_slips(scores: list[float]) -> bool:
 
 
 def _asked_for(items: list[Item]) -> Scale | None:
-    """The scale that most prompts name. FastChat's name theirs only in the first turn."""
+    """Return the scale that most prompts name. FastChat's name it only in the first turn."""
     prompts = [e.prompt for item in items for e in item.entries if e.prompt and e.turn == 1]
     found = filter(None, map(_ASKED.search, prompts))
     for scale, count in Counter((float(f[1]), float(f[2])) for f in found).most_common(1):
@@ -70,6 +70,6 @@ def _asked_for(items: list[Item]) -> Scale | None:
 
 
 def _holding(scores: list[float]) -> Scale:
-    """The smallest of the common scales that holds them, as an example."""
+    """Return the smallest common scale that holds the scores, to suggest to the user."""
     top = next((top for top in (1, 5, 10, 100) if max(scores) <= top), max(scores))
     return min(0, *scores), top

@@ -1,96 +1,171 @@
-"""Which version of a name some results belong to. Nothing here writes.
+"""Chooses the version of a model or judge that imported results belong to. It writes nothing.
 
-They join an imported version that they do not contradict, and else start one. An export's rows say
-which definition made them, so they stay apart from any other, and a judge's join that very judge.
-Nothing is added to a model that is called: new weights are often served under an old model id.
+The files of one import that agree are grouped first, so that if one file of a folder has changed,
+the others go with it to the new version. A group joins an imported version that it does not
+contradict, or else starts one. Exported rows say which definition made them, so they stay apart
+from any other, and a judge's rows join that very judge. Nothing is added to a model that is
+called, because new weights are often served under an old model id.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from mtjudge.config.definitions import Definition, Imported, Kind, imported
 from mtjudge.config.schema import VERSIONED_NAME, Scale
 from mtjudge.config.versions import Version, Versions
-from mtjudge.interop.bench_check import shows
-from mtjudge.interop.grouping import Found, Group, value_of
-from mtjudge.interop.provenance import definition_id, with_id
+from mtjudge.interop.bench_check import contains
+from mtjudge.interop.provenance import Provenance, definition_id, with_id
+from mtjudge.interop.result_file import Entry, Item, ResultFile
 from mtjudge.store.keys import NOBODY, ResultKey
 from mtjudge.store.records import ResultRecord
 
 Label = tuple[Kind, str]
+Value = tuple[object, ...]
 
 
-class Fit(NamedTuple):
-    """How well some results suit a version. The greatest is chosen."""
+class FileResult(NamedTuple):
+    """One result in a file, with the key of the stored question that it is about."""
+
+    file: ResultFile
+    item: Item
+    entry: Entry
+    question_key: int
+    judged: tuple[int, int] = NOBODY, NOBODY
+    """The version ids of a judgment's model and opponent."""
+
+    def key_under(self, author: int) -> ResultKey:
+        """Return its key, given the version id of its judge, or of the model that answered."""
+        if self.entry.judge:
+            return ResultKey(self.question_key, self.entry.turn, author, *self.judged)
+        return ResultKey(self.question_key, self.entry.turn, NOBODY, author)
+
+
+def value_of(result: Entry | ResultRecord) -> Value | None:
+    """Return None for a failure, which contradicts nothing because a later try may succeed."""
+    if result.status not in ("ok", "empty"):
+        return None
+    return result.text, result.score, result.choice, result.weight
+
+
+@dataclass
+class Group:
+    """One model's answers, or one judge's judgments, from files that agree with each other."""
+
+    kind: Kind
+    label: str
+    author: Provenance
+    parts: list[list[FileResult]] = field(default_factory=list)
+    """The results of each file."""
+    scales: set[Scale | None] = field(default_factory=set)
+    """The one scale of its grades. It is empty if there are no grades."""
+    _values: dict[ResultKey, Value] = field(default_factory=dict)
+
+    def __iter__(self) -> Iterator[FileResult]:
+        return (each for part in self.parts for each in part)
+
+    def __len__(self) -> int:
+        return sum(map(len, self.parts))
+
+    def add_if_it_agrees(self, part: list[FileResult]) -> bool:
+        values = {each.key_under(NOBODY): v for each in part if (v := value_of(each.entry))}
+        scales = {each.item.scale for each in part if each.entry.judge and not each.entry.opponent}
+        if len(self.scales | scales) > 1 or any(
+            self._values.get(key, value) != value for key, value in values.items()
+        ):
+            return False
+        self.parts.append(part)
+        self.scales |= scales
+        self._values |= values
+        return True
+
+
+def group_by_agreement(results: Iterable[FileResult]) -> Iterator[Group]:
+    """Put each file's results into the first group that they agree with."""
+    parts: defaultdict[object, list[FileResult]] = defaultdict(list)
+    for each in results:
+        parts[each.file, _name(each.entry), each.item.author.id, each.item.scale].append(each)
+    groups: defaultdict[object, list[Group]] = defaultdict(list)
+    for part in parts.values():
+        name = _name(part[0].entry)
+        author = max((each.item.author for each in part), key=lambda author: bool(author.judge))
+        if not any(group.add_if_it_agrees(part) for group in groups[name, author.id]):
+            groups[name, author.id].append(Group(*name, author))
+            groups[name, author.id][-1].add_if_it_agrees(part)
+    return (group for of_author in groups.values() for group in of_author)
+
+
+def _name(entry: Entry) -> tuple[Kind, str]:
+    return ("judge", entry.judge) if entry.judge else ("model", entry.model)
+
+
+class Evidence(NamedTuple):
+    """What suggests that some results belong to a version. The greatest evidence wins."""
 
     answers_shown: int = 0
-    already_there: bool = False
+    already_stored: bool = False
 
 
 def split_label(label: str) -> tuple[str, int]:
-    """An export calls an earlier version NAME@vN. The number of a bare name is 0."""
+    """Split NAME@vN into its name and number. The number of a bare name is 0."""
     found = VERSIONED_NAME.fullmatch(label)
     return (found[1], int(found[2])) if found else (label, 0)
 
 
-def imported_versions(versions: Versions, kind: Kind, label: str) -> list[Version[Definition]]:
-    named = versions.named(kind, split_label(label)[0])
-    return [version for version in named if isinstance(version.definition, Imported)]
-
-
-class Placer:
+class VersionChooser:
     def __init__(
         self, versions: Versions, labels: Iterable[Label], stored: Mapping[ResultKey, ResultRecord]
     ) -> None:
-        """`labels` are those of the whole import, whose numbers no bare name may take."""
+        """Reserve the numbers in all of the import's `labels`, so that no bare name takes one."""
         self._versions, self._stored = versions, stored
         self._reserved: defaultdict[Label, set[int]] = defaultdict(set)
         for kind, label in labels:
             name, number = split_label(label)
             self._reserved[kind, name].add(number)
-        self.meant: dict[Label, Version[Definition]] = {}
-        """What each label stands for in this import, where nothing speaks against that."""
+        self.chosen: dict[Label, Version[Definition]] = {}
+        """The version that each label means in this import, unless its results say otherwise."""
 
     def author_of(self, group: Group) -> Version[Definition]:
+        """Return the version of the model or judge that made a group's results."""
         if judge := self._defined_judge(group):
             return judge
         values = [(each, value) for each in group if (value := value_of(each.entry))]
 
-        def fit(version: Version[Definition]) -> Fit | None:
+        def evidence(version: Version[Definition]) -> Evidence | None:
             if group.scales - {getattr(version.definition, "scale", None)}:
                 return None
             held = 0
             for each, value in values:
-                if (old := self._stored.get(each.place(version.id))) and value_of(old):
+                if (old := self._stored.get(each.key_under(version.id))) and value_of(old):
                     if value_of(old) != value:
                         return None
                     held += 1
-            suits = Fit(already_there=0 < held == len(values))
+            found = Evidence(already_stored=0 < held == len(values))
             own_id = definition_id(version.definition)
             if not isinstance(version.definition, Imported):
-                return suits if suits.already_there and own_id == group.author.id else None
+                return found if found.already_stored and own_id == group.author.id else None
             # The first release's exports had no ids, so only their results can show who made them.
             is_same = own_id == group.author.id if own_id else held
-            return suits if is_same or not group.author.id else None
+            return found if is_same or not group.author.id else None
 
         def define() -> Definition:
-            if group.author.judge:  # As a sweep would store it, so that either may come first.
+            if group.author.judge:  # A sweep stores the same, so either may come first.
                 return group.author.judge
-            # By its first file alone, so that a bench's published answers are that very version.
+            # The first file alone defines it, so a bench's published answers are that very version.
             scale = next(iter(group.scales), None)
             first, whole = (
-                with_id(_definition(found, scale), group.author.id)
-                for found in (group.parts[0], group)
+                with_id(_definition(results, scale), group.author.id)
+                for results in (group.parts[0], group)
             )
-            others = imported_versions(self._versions, group.kind, group.label)
+            others = self._versions.named(group.kind, split_label(group.label)[0])
             return whole if first in (v.definition for v in others) else first
 
-        return self._choose(group.kind, group.label, fit, define, bool(group.author.id))
+        return self._choose(group.kind, group.label, evidence, define, bool(group.author.id))
 
     def _defined_judge(self, group: Group) -> Version[Definition] | None:
-        """It takes the results even where some contradict its own, as a judge asked twice may."""
+        """Find the judge with this definition. Results may differ, as when it is asked twice."""
         if group.kind != "judge" or not group.author.id:
             return None
         for version in self._versions.named("judge", split_label(group.label)[0]):
@@ -99,57 +174,59 @@ class Placer:
                 return version
         return None
 
-    def judged_in(self, label: str, judgments: Sequence[Found]) -> Version[Definition]:
-        """The model whose answers the judge was shown."""
+    def judged_in(self, label: str, judgments: Sequence[FileResult]) -> Version[Definition]:
+        """Return the version of a model whose answers the judge was shown."""
 
         def answers(version: Version[Definition]) -> list[str | None]:
             return [self.answer(each, version.id) for each in judgments]
 
-        def fit(version: Version[Definition]) -> Fit:
+        def evidence(version: Version[Definition]) -> Evidence:
             shown = sum(
-                1 if shows(each.entry.prompt, answer) else -1
+                1 if contains(each.entry.prompt, answer) else -1
                 for each, answer in zip(judgments, answers(version), strict=True)
                 if each.entry.prompt and answer
             )
             held = [self._holds(version.id, each) for each in judgments if value_of(each.entry)]
-            return Fit(shown, bool(held) and all(held))
+            return Evidence(shown, bool(held) and all(held))
 
-        best = self._choose("model", label, fit, lambda: _definition(judgments))
-        meant = self.meant["model", label]
-        return meant if answers(meant) == answers(best) else best
+        best = self._choose("model", label, evidence, lambda: _definition(judgments))
+        chosen = self.chosen["model", label]
+        return chosen if answers(chosen) == answers(best) else best
 
     def voted_on(self, label: str) -> Version[Definition]:
-        return self._choose("model", label, lambda _: Fit(), lambda: _definition([]))
+        return self._choose("model", label, lambda _: Evidence(), lambda: _definition([]))
 
-    def answer(self, judgment: Found, model_id: int) -> str | None:
-        stored = self._stored.get(ResultKey(judgment.key, judgment.entry.turn, NOBODY, model_id))
+    def answer(self, judgment: FileResult, model_id: int) -> str | None:
+        stored = self._stored.get(
+            ResultKey(judgment.question_key, judgment.entry.turn, NOBODY, model_id)
+        )
         return stored.text if stored else None
 
     def _choose(
         self,
         kind: Kind,
         label: str,
-        fit: Callable[[Version[Definition]], Fit | None],
+        evidence: Callable[[Version[Definition]], Evidence | None],
         define: Callable[[], Definition],
         or_called: bool = False,
     ) -> Version[Definition]:
-        (name, number), meant = split_label(label), self.meant.get((kind, label))
+        (name, number), chosen = split_label(label), self.chosen.get((kind, label))
         reserved = self._reserved[kind, name]
         # Two labels are two versions, even with the same results.
-        others = {v.id for (of, other), v in self.meant.items() if of == kind and other != label}
+        others = {v.id for (of, other), v in self.chosen.items() if of == kind and other != label}
 
-        def may_be(version: Version[Definition], suits: Fit) -> bool:
+        def may_be(version: Version[Definition], found: Evidence) -> bool:
             if version.id in others:
                 return False
             if number:
-                return version.number == number or version is meant or suits.already_there
+                return version.number == number or version is chosen or found.already_stored
             return version.number not in reserved
 
         ranked = [
-            (v.number == number, suits, v is meant, v.is_current != bool(number), v.id)
+            (v.number == number, found, v is chosen, v.is_current != bool(number), v.id)
             for v in self._versions.named(kind, name)
-            if isinstance(v.definition, Imported) or or_called or v is meant
-            if (suits := fit(v)) and may_be(v, suits)
+            if isinstance(v.definition, Imported) or or_called or v is chosen
+            if (found := evidence(v)) and may_be(v, found)
         ]
         if ranked:
             version = self._versions.by_id[max(ranked)[-1]]
@@ -157,27 +234,33 @@ class Placer:
             taken = {v.number for v in self._versions.named(kind, name)}
             free = number if number and number not in taken else max(taken | reserved | {0}) + 1
             version = self._versions.add(kind, name, define(), free)
-        self.meant.setdefault((kind, label), version)
+        self.chosen.setdefault((kind, label), version)
         return version
 
-    def _holds(self, model_id: int, judgment: Found) -> bool:
+    def _holds(self, model_id: int, judgment: FileResult) -> bool:
         entry = judgment.entry
         names = (split_label(label)[0] for label in (entry.judge, entry.model, entry.opponent))
-        return (model_id, judgment.key, entry.turn, *names, value_of(entry)) in self._judgments
+        return (
+            model_id,
+            judgment.question_key,
+            entry.turn,
+            *names,
+            value_of(entry),
+        ) in self._judgments
 
     @cached_property
     def _judgments(self) -> set[tuple[object, ...]]:
-        """Each stored one as each of its models holds it, whichever versions the others are."""
+        """Index stored judgments by each model's version, and by only the names of the others."""
         names = {id_: version.name for id_, version in self._versions.by_id.items()} | {NOBODY: ""}
         return {
-            (model_id, *key[:2], *(names[id_] for id_ in key[2:]), value_of(result))
+            (model_id, key.question_key, key.turn, *map(names.get, key.lineup), value_of(result))
             for key, result in self._stored.items()
-            for model_id in key[3:]
-            if key[2] != NOBODY and model_id != NOBODY
+            if key.judge_id != NOBODY
+            for model_id in key.model_ids
         }
 
 
-def _definition(found: Iterable[Found], scale: Scale | None = None) -> Imported:
+def _definition(found: Iterable[FileResult], scale: Scale | None = None) -> Imported:
     results: dict[tuple[object, ...], object] = {}
     for _, item, entry, *_ in found:
         names = (entry.judge, entry.model, entry.opponent) if entry.judge else ()

@@ -1,4 +1,4 @@
-"""Rows out of users' files, the same whatever the format. A module for each format."""
+"""Reads rows from JSON, YAML, CSV, XLSX and Parquet files, the same whatever the type of file."""
 
 from collections.abc import Callable, Iterator
 from itertools import chain
@@ -6,10 +6,10 @@ from pathlib import Path
 
 from mtjudge.config.files import first_bytes
 from mtjudge.errors import InputError
-from mtjudge.tables.delimited import delimited_rows
+from mtjudge.tables.csv_rows import csv_rows
 from mtjudge.tables.json_rows import json_rows
 from mtjudge.tables.limits import MAX_ROWS, too_many
-from mtjudge.tables.rows import Flaw, JsonFloat, Known, Row, Rows, Source
+from mtjudge.tables.rows import JsonFloat, Known, Problem, Row, Rows, Source
 from mtjudge.tables.text import read_lines, unfenced
 from mtjudge.tables.yaml_rows import yaml_rows
 
@@ -21,11 +21,11 @@ _TEXT_READERS: dict[str, Callable[[Source, Iterator[str]], Rows]] = {
     ".json": json_rows,
     ".yaml": yaml_rows,
     ".yml": yaml_rows,
-    ".csv": delimited_rows,
-    ".tsv": delimited_rows,
+    ".csv": csv_rows,
+    ".tsv": csv_rows,
 }
 SUFFIXES = (*_TEXT_READERS, ".xlsx", ".parquet")
-"""In lower case. Any of them may be followed by `.gz`."""
+"""The known suffixes, in lower case. Any of them may be followed by `.gz`."""
 
 
 def read_rows(
@@ -35,7 +35,7 @@ def read_rows(
     skip: Callable[[int, str], None] | None = None,
     titles: bool = False,
 ) -> Iterator[tuple[int, Row]]:
-    """Each row of the file, with its line or row number.
+    """Yield each row of the file, with its line or row number.
 
     Field names come in lower case with underscores, numbers as the text that was typed, and blank
     cells and NaN as None. A bare text in a list of rows comes as the field `text`.
@@ -49,7 +49,7 @@ def read_rows(
     for count, (line, row) in enumerate(_rows(source), 1):
         if count > MAX_ROWS:
             raise too_many(f"{path}:{line}", MAX_ROWS, "rows")
-        if not isinstance(row, Flaw):
+        if not isinstance(row, Problem):
             yield line, row
         elif skip:
             skip(line, row.cause)
@@ -58,7 +58,7 @@ def read_rows(
 
 
 def stem(path: Path) -> str:
-    """The file's name, less `.gz` and the suffix of its format."""
+    """Return the file's name, less `.gz` and the suffix of its type."""
     return _unzipped(path).stem if _suffix(path) in SUFFIXES else _unzipped(path).name
 
 
@@ -78,16 +78,16 @@ def _rows(source: Source) -> Rows:
             f"{source.path}: is an .xls workbook, or has a password. Save it as plain .xlsx."
         )
     if magic == b"PAR1" or source.suffix == ".parquet":
-        from mtjudge.tables.parquet import parquet_rows
+        from mtjudge.tables.parquet_rows import parquet_rows
 
         return parquet_rows(source)
     if magic == b"PK\x03\x04" or source.suffix == ".xlsx":
-        from mtjudge.tables.workbook import workbook_rows
+        from mtjudge.tables.xlsx_rows import xlsx_rows
 
-        return workbook_rows(source)
+        return xlsx_rows(source)
     lines = read_lines(source.path)
     first = next(lines, "")
     if first.startswith("```"):  # Pasted from a chat, with its fence.
         first, lines = "\n", unfenced(lines)
-    likeliest = json_rows if first.lstrip()[:1] in "{[" else delimited_rows
+    likeliest = json_rows if first.lstrip()[:1] in "{[" else csv_rows
     return _TEXT_READERS.get(source.suffix, likeliest)(source, chain([first], lines))

@@ -1,4 +1,4 @@
-"""Rows of cells under a header, which may itself be under titles. For CSV and sheets."""
+"""Finds the header of a CSV file or a sheet, which may lie under titles, and names its cells."""
 
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from mtjudge.errors import InputError
 from mtjudge.tables.limits import MAX_BLANK_ROWS, MAX_COLUMNS, too_many
-from mtjudge.tables.rows import Flaw, Known, RepeatedName, Row, Rows, Source, field_name
+from mtjudge.tables.rows import Known, Problem, RepeatedName, Row, Rows, Source, field_name
 
-Cell = str | bool | Flaw | None
+Cell = str | bool | Problem | None
 
 
 class Header(NamedTuple):
@@ -20,7 +20,7 @@ class Header(NamedTuple):
 
 
 def find_header(rows: Sequence[Sequence[Cell]], known: Known) -> Header:
-    """The row that most looks like a header, among the first few of a file."""
+    """Return the row that most looks like a header, among the first few of a file."""
     headers = [
         Header(sum(map(known, set(names))), len(names), position)
         for position, cells in enumerate(rows)
@@ -28,7 +28,7 @@ def find_header(rows: Sequence[Sequence[Cell]], known: Known) -> Header:
     ]
     if not headers:
         return Header(0, 0, 0)
-    # A title may be one known word. Beyond two, more must not let data outbid the header.
+    # A title may be one known word. The count stops at two, or a row of data could win.
     best = max(headers, key=lambda header: (min(header.known, 2), header.filled > 1))
     if best.known:
         return best
@@ -39,12 +39,12 @@ def find_header(rows: Sequence[Sequence[Cell]], known: Known) -> Header:
 def grid_rows(
     source: Source,
     header: tuple[int, Sequence[Cell]],
-    body: Iterable[tuple[int, Sequence[Cell] | Flaw]],
+    body: Iterable[tuple[int, Sequence[Cell] | Problem]],
 ) -> Rows:
     names = _column_names(source, *header)
     blanks = 0
     for line, cells in body:
-        if isinstance(cells, Flaw):
+        if isinstance(cells, Problem):
             yield line, cells
         elif all(map(is_blank, cells)):
             if (blanks := blanks + 1) > MAX_BLANK_ROWS:
@@ -72,20 +72,20 @@ def _column_names(source: Source, line: int, cells: Sequence[Cell]) -> list[str]
     names: list[str] = []
     for name in map(_name, cells[:MAX_COLUMNS]):
         if name in names and name and source.known(name):
-            raise RepeatedName(name).flaw.at(source.path, line)
+            raise RepeatedName(name).problem.at(source.path, line)
         names.append("" if name in names else name)
     return names
 
 
 def _repeats(cells: Sequence[Cell], names: list[str]) -> bool:
-    """Files that were joined end to end have the header again."""
+    """Recognise the header where it comes again, as in files that were joined end to end."""
     return len(names) > 1 and all(_name(a) == (b or "") for a, b in zip_longest(cells, names))
 
 
-def _row(cells: Sequence[Cell], names: list[str], known: Known) -> Row | Flaw:
+def _row(cells: Sequence[Cell], names: list[str], known: Known) -> Row | Problem:
     row: Row = {}
     for number, (name, cell) in enumerate(zip_longest(names, cells), 1):
-        if isinstance(cell, Flaw):
+        if isinstance(cell, Problem):
             if name and known(name):
                 return cell
             cell = None

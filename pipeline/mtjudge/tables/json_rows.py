@@ -1,4 +1,4 @@
-"""JSON objects: one a line, spread over lines, in an array, or under one key of an object."""
+"""Reads rows from JSON: an object on each line, an array, or an array under one key."""
 
 import json
 import re
@@ -9,8 +9,8 @@ from typing import Any
 from mtjudge.display import well_formed
 from mtjudge.tables.limits import MAX_TITLE_ROWS
 from mtjudge.tables.rows import (
-    Flaw,
     JsonFloat,
+    Problem,
     RepeatedName,
     Rows,
     Source,
@@ -35,8 +35,17 @@ _BETWEEN_VALUES = re.compile(r"[\s,:]*")
 _ARRAY_OF_ROWS = re.compile(r'\[\s*([{"\]]|$)')
 _PART_OF_JSON = re.compile(r'[{}]|":|^\s*\[\s*(["\[\]]|$)')
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+_FAULTS = {  # By a word of the `json` module's message.
+    "object": "no '{' opens it",
+    "Unterminated": "a text with no closing quote begins",
+    "property name": "a field's name in double quotes is missing",
+    "','": "a comma or a closing bracket is missing",
+    "':'": "a colon is missing",
+    "value": "a value is missing or not in quotes",
+    "escape": "a backslash is not doubled",
+}
 _REMEDY = "Write one object on each line, with text in double quotes."
-_HALF_A_CHARACTER = Flaw("a \\u escape is half of a character", "Complete it or remove it.")
+_HALF_A_CHARACTER = Problem("a \\u escape is half of a character", "Complete it or remove it.")
 
 
 def json_rows(source: Source, lines: Iterator[str]) -> Rows:
@@ -53,10 +62,10 @@ def json_rows(source: Source, lines: Iterator[str]) -> Rows:
         else:
             value, written = _take(cursor, source.lenient, bare_text=in_array and arrays == 1)
             alone = first and not in_array and not cursor.pass_gap()
-            first = first and isinstance(value, Flaw)
-            if isinstance(value, Flaw):
+            first = first and isinstance(value, Problem)
+            if isinstance(value, Problem):
                 yield line, value
-                in_array = in_array and cursor.pass_gap()  # One cut is one flaw.
+                in_array = in_array and cursor.pass_gap()  # A cut is reported only once.
             elif alone and source.suffix != ".jsonl" and (key := wrapped_list(value, source.known)):
                 yield from unwrap(value, key, _item_lines(written, key, line), source.known)
             else:
@@ -107,7 +116,7 @@ class _Cursor:
                     raise
 
     def take_broken(self) -> str:
-        """The rest of the line; after a lone brace, all that is indented under it too."""
+        """Take the rest of the line and, after a lone brace, all that is indented under it."""
         indent = self.at - self.text.rfind("\n", 0, self.at) - 1
         taken = [self._take_line()]
         inside = re.compile(rf" {{{indent + 1}}}|\t{{{indent + 1}}}|[ \t]*[}}\n]")
@@ -136,38 +145,42 @@ class _Cursor:
 
 
 def _take(cursor: _Cursor, lenient: bool, bare_text: bool) -> tuple[Any, str]:
-    """The value at the cursor, or its flaw, and how it was written."""
+    """Return the value at the cursor, or its problem, and the text as it was written."""
     try:
         value, end = cursor.decode()
         if not isinstance(value, dict) and not (bare_text and isinstance(value, str)):
-            raise json.JSONDecodeError("Expecting '{'", cursor.text, cursor.at)
+            raise json.JSONDecodeError("Expecting object", cursor.text, cursor.at)
         written = cursor.text[cursor.at : end]
-        if flaw := damage(written):
-            value = flaw
+        if problem := damage(written):
+            value = problem
         elif _SURROGATE_ESCAPE.search(written):
             spelled = json.dumps(value, ensure_ascii=False)
             if (repaired := well_formed(spelled)) != spelled:
                 value = json.loads(repaired) if lenient else _HALF_A_CHARACTER
     except (ValueError, RecursionError) as error:
-        flaw = _explain(error, cursor)
+        problem = _explain(error, cursor)
         written = cursor.take_broken()
-        return damage(written) or flaw, written
+        return damage(written) or problem, written
     cursor.move(end)
     return value, written
 
 
-def _explain(error: Exception, cursor: _Cursor) -> Flaw:
+def _explain(error: Exception, cursor: _Cursor) -> Problem:
     if isinstance(error, RepeatedName):
-        return error.flaw
+        return error.problem
     if not isinstance(error, json.JSONDecodeError):
-        return Flaw("the JSON is nested hundreds of levels deep", "Flatten it.")
+        return Problem("the JSON is nested hundreds of levels deep", "Flatten it.")
     line = cursor.line + cursor.text.count("\n", cursor.at, error.pos)
-    problem = f"{error.msg.removesuffix(' at')} at line {line} column {error.colno}"
-    return Flaw(f"this is not a JSON object ({problem})", _REMEDY)
+    fault = next(
+        (ours for word, ours in _FAULTS.items() if word in error.msg), "something is wrong"
+    )
+    return Problem(
+        f"this is not a JSON object ({fault} at line {line} column {error.colno})", _REMEDY
+    )
 
 
 def _item_lines(written: str, name: str, line: int) -> Iterator[int]:
-    """The line of each item in the list `name` of a valid object that starts on `line`."""
+    """Yield the line of each item in the list `name` of a valid object that starts on `line`."""
 
     def past(at: int) -> int:
         return _after(_BETWEEN_VALUES, written, _DECODER.raw_decode(written, at)[1])

@@ -1,4 +1,4 @@
-"""How much a file may hold: far more than real ones do, and far less than a bomb."""
+"""Limits on a file's contents, far above those of real files, which stop decompression bombs."""
 
 from pathlib import Path
 
@@ -11,12 +11,12 @@ MAX_COLUMNS = 1_000
 MAX_TITLE_ROWS = 100
 MAX_BLANK_ROWS = 100_000
 MAX_VALUES = 20_000_000
-"""In a sheet or a YAML file. A Parquet file may have this many, or ten for each byte."""
+"""The most values in a sheet or a YAML file. Parquet may have more: ten for each byte."""
 
 _MAX_GROWTH = 200
 # A small file may grow by more. Packed text gets less room, since every byte of it must be parsed.
 _ANY_FILE_MAY_UNPACK_TO = 4 * MEGABYTE
-_ANY_FILE_MAY_EXPAND_TO = 128 * MEGABYTE
+ANY_FILE_MAY_EXPAND_TO = 128 * MEGABYTE
 
 
 def check_unpacked(path: Path, packed: int, unpacked: int) -> None:
@@ -25,18 +25,18 @@ def check_unpacked(path: Path, packed: int, unpacked: int) -> None:
         raise _too_large(path, limit)
 
 
-class Allowance:
-    """The bytes that a file may expand to through references to repeated text."""
+class ExpansionLimit:
+    """Counts the bytes that a file expands to through references to repeated text."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        grown = max(_ANY_FILE_MAY_EXPAND_TO, _MAX_GROWTH * path.stat().st_size)
+        grown = max(ANY_FILE_MAY_EXPAND_TO, _MAX_GROWTH * path.stat().st_size)
         self._limit = min(16 * MAX_TEXT_BYTES, grown)
-        self.spent = 0
+        self.size = 0
 
-    def spend(self, size: int) -> None:
-        self.spent += size
-        if self.spent > self._limit:
+    def add(self, size: int) -> None:
+        self.size += size
+        if self.size > self._limit:
             raise _too_large(self._path, self._limit)
 
 

@@ -1,4 +1,4 @@
-"""What every format's reader is given and gives, and the rules that they share."""
+"""The types and rules that the readers of all types of file share."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -15,8 +15,8 @@ Known = Callable[[str], bool]
 
 
 @dataclass(frozen=True)
-class Flaw:
-    """Why a row cannot be read."""
+class Problem:
+    """The reason that a row cannot be read, and what to do about it."""
 
     cause: str
     remedy: str
@@ -25,16 +25,18 @@ class Flaw:
         return InputError(f"{path}:{line}: {self.cause}. {self.remedy}")
 
 
-Rows = Iterator[tuple[int, Row | Flaw]]
+Rows = Iterator[tuple[int, Row | Problem]]
 
 
 @dataclass(frozen=True)
 class Source:
+    """A file, and how the caller wants it to be read."""
+
     path: Path
     suffix: str
     known: Known
     lenient: bool
-    """Whether reading goes on after a flaw."""
+    """Whether reading goes on after a problem."""
     titles: bool
     """Whether plain text above JSON is passed over."""
 
@@ -45,11 +47,11 @@ class JsonFloat(str):
 
 class RepeatedName(ValueError):
     @property
-    def flaw(self) -> Flaw:
-        return Flaw(f"the field '{self}' appears twice", "Keep one.")
+    def problem(self) -> Problem:
+        return Problem(f"the field '{self}' appears twice", "Keep one.")
 
 
-_NOT_A_ROW = Flaw("this is not a row of named fields", "Give each value the name of its column.")
+_NOT_A_ROW = Problem("this is not a row of named fields", "Give each value the name of its column.")
 _LISTS_OF_ROWS = {"data", "rows", "records", "items", "examples", "samples", "tests", "cases"}
 _LISTS_OF_ROWS |= {"test_cases", "questions", "prompts"}
 
@@ -69,7 +71,7 @@ def fields(pairs: Iterable[tuple[str, Any]]) -> Row:
 
 
 def as_typed(value: object) -> str | bool | None:
-    """A number or date of a binary format, as a person would have typed it."""
+    """Return a number or a date of a binary file as a person would have typed it."""
     match value:
         case None | bool() | str():
             return value
@@ -82,14 +84,14 @@ def as_typed(value: object) -> str | bool | None:
     return str(value)
 
 
-def listed_row(item: object) -> Row | Flaw:
+def listed_row(item: object) -> Row | Problem:
     if isinstance(item, str):
         return {"text": item}
     return item if isinstance(item, dict) else _NOT_A_ROW
 
 
 def wrapped_list(whole: Row, known: Known) -> str | None:
-    """The field that holds the rows, unless the file's only object is itself a row."""
+    """Return the field that holds the rows, unless the file's only object is itself a row."""
     lists = {name: value for name, value in whole.items() if isinstance(value, list)}
     names = [name for name in lists if name in _LISTS_OF_ROWS]
     if not names and not any(map(known, whole)):
@@ -102,8 +104,8 @@ def wrapped_list(whole: Row, known: Known) -> str | None:
 
 
 def unwrap(whole: Row, name: str, lines: Iterable[int], known: Known) -> Rows:
-    """The rows under `name`. A known field beside them, such as a system prompt, is for all."""
+    """Yield the rows under `name`, each with the known fields beside it, such as `system`."""
     shared = {key: value for key, value in whole.items() if key != name and known(key)}
     for line, item in zip(lines, whole[name], strict=False):
         row = listed_row(item)
-        yield line, row if isinstance(row, Flaw) else shared | row
+        yield line, row if isinstance(row, Problem) else shared | row

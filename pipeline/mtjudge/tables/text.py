@@ -1,4 +1,4 @@
-"""The lines of a text file, gzipped or not.
+"""Reads the lines of a text file, gzipped or not.
 
 Damage is marked in the text, with characters that no decoder gives. So it costs only the row that
 it is in, and each format's reader says which row that is.
@@ -14,13 +14,13 @@ from pathlib import Path
 from mtjudge.config.files import MEGABYTE, encoding_of, read_bytes
 from mtjudge.errors import InputError
 from mtjudge.tables.limits import MAX_TEXT_BYTES, check_unpacked
-from mtjudge.tables.rows import Flaw
+from mtjudge.tables.rows import Problem
 
-CUT_SHORT = Flaw("the file is cut short", "Copy it again, or delete its last row.")
+CUT_SHORT = Problem("the file is cut short", "Copy it again, or delete its last row.")
 
 _CUT, _UNDECODED = "\udcfe", "\udcff"
-_FLAWS = {
-    _UNDECODED: Flaw("the text is not UTF-8, UTF-16 or Windows-1252", "Save it as UTF-8."),
+_PROBLEMS = {
+    _UNDECODED: Problem("the text is not UTF-8, UTF-16 or Windows-1252", "Save it as UTF-8."),
     _CUT: CUT_SHORT,
 }
 
@@ -34,14 +34,14 @@ def _mark(error: UnicodeError) -> tuple[str, int]:
 codecs.register_error("mtjudge-mark", _mark)
 
 
-def damage(text: str) -> Flaw | None:
+def damage(text: str) -> Problem | None:
     if text.isascii():
         return None
-    return next((flaw for mark, flaw in _FLAWS.items() if mark in text), None)
+    return next((problem for mark, problem in _PROBLEMS.items() if mark in text), None)
 
 
 def read_lines(path: Path) -> Iterator[str]:
-    """Each line, with `\\n` for every kind of line end."""
+    """Return the lines, with `\\n` for every kind of line end."""
     data, whole = read_bytes(path, MAX_TEXT_BYTES), True
     if data.startswith(b"\x1f\x8b"):
         data, whole = _gunzip(data, path)
@@ -51,7 +51,7 @@ def read_lines(path: Path) -> Iterator[str]:
 
 
 def unfenced(lines: Iterator[str]) -> Iterator[str]:
-    """The lines, less the Markdown fence at their end."""
+    """Yield the lines, less the Markdown fence at their end."""
     body = list(lines)
     while body and body[-1].isspace():
         body.pop()
@@ -68,7 +68,7 @@ def _cut(lines: Iterator[str]) -> Iterator[str]:
 
 
 def _gunzip(data: bytes, path: Path) -> tuple[bytes, bool]:
-    """What the data holds, and whether it reached its end."""
+    """Return the unpacked data, and whether it reached its end."""
     packed, unpacked = io.BytesIO(data), io.BytesIO()
     try:
         with gzip.GzipFile(fileobj=packed) as file:
@@ -77,6 +77,6 @@ def _gunzip(data: bytes, path: Path) -> tuple[bytes, bool]:
                 check_unpacked(path, packed.tell(), unpacked.tell())
     except EOFError:
         return unpacked.getvalue(), False
-    except (OSError, zlib.error) as error:
-        raise InputError(f"{path}: the gzip data is damaged ({error}). Copy it again.") from None
+    except (OSError, zlib.error):
+        raise InputError(f"{path}: the gzip data is damaged. Copy it again.") from None
     return unpacked.getvalue(), True

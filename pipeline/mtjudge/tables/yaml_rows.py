@@ -1,7 +1,7 @@
-"""YAML rows: a list, a list under one key, or a document for each.
+"""Reads rows from YAML: a list, a list under one key, or a document for each row.
 
-Built from the parser's events. libyaml's own composer recurses in C, where deep nesting ends the
-process, and PyYAML's takes minutes over a large file.
+Values are built from the parser's events, because libyaml's own composer recurses in C, where deep
+nesting ends the process, and PyYAML's takes minutes over a large file.
 """
 
 import re
@@ -14,7 +14,7 @@ import yaml
 from mtjudge.config.yaml_file import MAX_DEPTH, TOO_DEEP, yaml_errors
 from mtjudge.display import well_formed
 from mtjudge.errors import InputError
-from mtjudge.tables.limits import MAX_VALUES, Allowance
+from mtjudge.tables.limits import MAX_VALUES, ExpansionLimit
 from mtjudge.tables.rows import (
     RepeatedName,
     Row,
@@ -38,9 +38,9 @@ _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 
 def yaml_rows(source: Source, lines: Iterator[str]) -> Rows:
     text = "".join(lines).replace("\n\ufeff", "\n").removesuffix("\x1a")
-    if flaw := damage(text):
+    if problem := damage(text):
         line = next(n for n, line in enumerate(text.split("\n"), 1) if damage(line))
-        raise flaw.at(source.path, line)
+        raise problem.at(source.path, line)
     # JSON escapes a character beyond U+FFFF as two halves, which only the slow parser takes.
     fast = yaml.__with_libyaml__ and not _SURROGATE_ESCAPE.search(text)
     with yaml_errors(source.path, text):
@@ -68,10 +68,10 @@ class _Anchored(NamedTuple):
 class _Builder:
     def __init__(self, path: Path, events: Iterator[Any]) -> None:
         self.item_lines: dict[int, list[int]] = {}
-        """By the id of each list."""
+        """The line of each item, by the `id` of its list."""
         self._path, self._events = path, events
         self._anchors: dict[str, _Anchored] = {}
-        self._allowance = Allowance(path)
+        self._expansion = ExpansionLimit(path)
         self._values = self._deepest = 0
 
     def documents(self) -> Iterator[tuple[int, Any]]:
@@ -88,11 +88,11 @@ class _Builder:
             return anchored.value
         if not event.anchor:
             return self._build(event, depth)
-        values, size, deepest = self._values, self._allowance.spent, self._deepest
+        values, size, deepest = self._values, self._expansion.size, self._deepest
         self._deepest = depth
         value = self._build(event, depth)
         self._anchors[event.anchor] = _Anchored(
-            value, self._values - values, self._allowance.spent - size, self._deepest - depth
+            value, self._values - values, self._expansion.size - size, self._deepest - depth
         )
         self._deepest = max(deepest, self._deepest)
         return value
@@ -126,7 +126,7 @@ class _Builder:
                         raise self._error(key, "'<<' takes a mapping, such as '<<: *shared'.")
                     inherited = merged | inherited
             elif (name := field_name(well_formed(key.value))) in own:
-                raise RepeatedName(name).flaw.at(self._path, _line(key))
+                raise RepeatedName(name).problem.at(self._path, _line(key))
             else:
                 own[name] = value
         return inherited | own if inherited else own
@@ -138,7 +138,7 @@ class _Builder:
         if depth > MAX_DEPTH:
             raise self._error(event, TOO_DEEP)
         self._deepest = max(self._deepest, depth)
-        self._allowance.spend(size)
+        self._expansion.add(size)
 
     def _error(self, event: Any, message: str) -> InputError:
         return InputError(f"{self._path}:{_line(event)}: {message}")

@@ -1,19 +1,16 @@
-"""The commands that bring files in and write them out."""
+"""The commands `import` and `export`."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 from typer import Argument, Option
 
 import mtjudge
 from mtjudge.cli.options import Db, Format, FormatFlag
 from mtjudge.display import counted, name_lines
+from mtjudge.interop.formats import writable
 
-
-class Layout(StrEnum):
-    FASTCHAT = "fastchat"
-    PARQUET = "parquet"
+_FORMATS = "; ".join(f"{name}: {writes}" for name, writes in writable().items())
 
 
 def import_(
@@ -49,16 +46,16 @@ def import_(
 
 def export(
     folder: Annotated[Path, Argument(help="Where to write.")],
-    layout: Annotated[
-        Layout,
-        Option("--format", case_sensitive=False, help="FastChat's layout, or every view."),
-    ] = Layout.FASTCHAT,
+    form: Annotated[
+        str, Option("--format", metavar=f"[{'|'.join(writable())}]", help=f"{_FORMATS}.")
+    ] = "fastchat",
     bench: Annotated[str | None, Option(metavar="NAME", help="Only this bench.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace files that differ.")] = False,
     db: Db = None,
 ) -> None:
-    """Write the results in FastChat's layout, or as Parquet."""
+    """Write the results as files for other tools."""
     from mtjudge.cli.render.formats import print_text
 
-    for file in mtjudge.connect(db).export(folder, layout.value, bench=bench, overwrite=overwrite):
+    name = cast("Any", form.lower())
+    for file in mtjudge.connect(db).export(folder, name, bench=bench, overwrite=overwrite):
         print_text(f"{file['file']}: {counted(file['rows'], 'row')}")

@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 from mtjudge.cli.commands.run import report_spend
-from mtjudge.cli.options import Db, Workers, taking_lists
+from mtjudge.cli.options import Db, MaxTokens, Retry, Workers, taking_lists
 from mtjudge.cli.signals import leaving_when_interrupted
 
 
@@ -29,12 +29,6 @@ Parallel = Annotated[
 ]
 Rpm = Annotated[float | None, Option(min=1, metavar="N", help="The most requests a minute.")]
 Tpm = Annotated[float | None, Option(min=1, metavar="N", help="The most tokens a minute.")]
-Retry = Annotated[
-    list[str] | None,
-    Option(
-        metavar="STATUS", help="Ask again for: unparsed, blocked, empty, exhausted or shortened."
-    ),
-]
 AllowMissing = Annotated[
     float, Option(min=0, max=1, metavar="SHARE", help="How much may be missing, with exit 0.")
 ]
@@ -69,16 +63,18 @@ def gen_api_answer(
 ) -> None:
     """Get a model's answers, into data/BENCH/model_answer."""
     from mtjudge.cli.render.formats import warn
-    from mtjudge.fastchat import gen_api_answer
-    from mtjudge.fastchat.options import Calling
+    from mtjudge.fastchat import gen_api_answer as script
+    from mtjudge.fastchat.sweeps import CallOptions
 
     if system is None:
         warn("No system prompt is sent, where FastChat picks one by name. For one, use --system.")
     params = {"temperature": force_temperature, "max_tokens": max_tokens}
     given = {name: value for name, value in params.items() if value is not None}
     with leaving_when_interrupted():
-        finished = gen_api_answer.gen_api_answer(
-            Calling(model, openai_api_base, parallel, rpm, tpm, workers, db, allow_missing, retry),
+        finished = script.gen_api_answer(
+            CallOptions(
+                model, openai_api_base, parallel, rpm, tpm, workers, db, allow_missing, retry
+            ),
             bench_name,
             answer_file,
             slice(question_begin, question_end),
@@ -102,21 +98,19 @@ def gen_judgment(
     rpm: Rpm = None,
     tpm: Tpm = None,
     retry: Retry = None,
-    max_tokens: Annotated[
-        int | None, Option(metavar="N", help="The output cap for what --retry asks again.")
-    ] = None,
+    max_tokens: MaxTokens = None,
     allow_missing: AllowMissing = 0,
     workers: Workers = None,
     db: Db = None,
 ) -> None:
     """Judge the answer files, into data/BENCH/model_judgment."""
-    from mtjudge.fastchat import gen_judgment
-    from mtjudge.fastchat.options import Calling
+    from mtjudge.fastchat import gen_judgment as script
+    from mtjudge.fastchat.sweeps import CallOptions
 
     reach = judge_model, openai_api_base, parallel, rpm, tpm, workers, db
     with leaving_when_interrupted():
-        finished = gen_judgment.gen_judgment(
-            Calling(*reach, allow_missing, retry, max_tokens),
+        finished = script.gen_judgment(
+            CallOptions(*reach, allow_missing, retry, max_tokens),
             bench_name,
             judge_file,
             mode.value,
@@ -141,21 +135,21 @@ def show_result(
 ) -> None:
     """Print FastChat's tables from a file of judgments."""
     from mtjudge.cli.render.formats import print_text, warn
-    from mtjudge.fastchat import show_result
+    from mtjudge.fastchat import show_result as script
     from mtjudge.interop.file_reader import read_results
     from mtjudge.interop.scales import stated_scale
 
-    path = input_file or show_result.find_judgments(bench_name, judge_model, mode)
+    path = input_file or script.find_judgments(bench_name, judge_model, mode)
     source = context.get_parameter_source("scale")
     stated = stated_scale(scale) if source and source.name != "DEFAULT" else None
     file, models = read_results(path, stated), model_list or []
     if mode is Mode.SINGLE:
-        shown = show_result.show_scores(file, models, by_turn=bench_name == "mt_bench")
+        shown = script.show_scores(file, models, by_turn=bench_name == "mt_bench")
     else:
         baseline = baseline_model if mode is Mode.BASELINE else None
-        shown = show_result.show_win_rates(file, models, baseline)
-    print_text(f"Mode: {mode}\nInput file: {path}\n{shown.tables}")
-    for line in (*show_result.describe_notes(file), *show_result.describe_counts(shown)):
+        shown = script.show_win_rates(file, models, baseline)
+    print_text(f"Mode: {mode}\nInput file: {path}\n{shown.text}")
+    for line in (*script.describe_notes(file), *script.describe_counts(shown)):
         warn(line)
 
 
@@ -171,10 +165,10 @@ def compute_agreement(
 ) -> None:
     """Print how often two judges agree, from files of votes."""
     from mtjudge.cli.render.formats import warn
-    from mtjudge.fastchat import compute_agreement
+    from mtjudge.fastchat import compute_agreement as script
 
     usual = [Path("gpt4_judgments.json"), Path("human_judgments.json")]
-    lines, notices = compute_agreement.compute_agreement(judges, votefiles or usual)
+    lines, notices = script.compute_agreement(judges, votefiles or usual)
     print("\n".join(lines))
     for notice in notices:
         warn(notice)

@@ -1,15 +1,20 @@
-"""A bench's stored results as the rows of FastChat's files.
+"""FastChat's files of answers, grades and pairwise verdicts: how they are read, then written.
 
-Fields that FastChat lacks, and ignores, say what an import needs to give the same figures.
+A score or a winner is read as written, whatever the judge's reply says. Rows are written with some
+fields that FastChat lacks and ignores, which an import needs in order to give the same figures.
 """
 
+import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import asdict
 from functools import cached_property
 from itertools import groupby
-from typing import Any, cast
+from pathlib import Path
+from statistics import fmean
+from typing import cast
 
+from mtjudge.benches.cells import number
 from mtjudge.config.definitions import (
     BenchDefinition,
     Definition,
@@ -17,39 +22,161 @@ from mtjudge.config.definitions import (
     Question,
     digest,
 )
+from mtjudge.config.schema import Scale, read_scale
 from mtjudge.config.versions import Version, Versions
+from mtjudge.interop import entries, fields, layout
+from mtjudge.interop.fields import UnreadableError
+from mtjudge.interop.formats import Format
+from mtjudge.interop.provenance import with_provenance
+from mtjudge.interop.result_file import Entry, FileKind, Item, Note
 from mtjudge.judging import templates
+from mtjudge.judging.markers import STRONG, Choice, Context, read_score
+from mtjudge.judging.reading import UNUSABLE
 from mtjudge.judging.requests import judge_request
+from mtjudge.judging.rubrics import USUAL_SCALE
 from mtjudge.store.keys import NOBODY
 from mtjudge.store.reader import Reader
+from mtjudge.tables import Row
 
-Row = dict[str, Any]
+_USUAL_BASELINE = "gpt-3.5-turbo"
+_COLUMNS = {"model", "model_id", "choices", "judge", "score", "turn"}
+_COLUMNS |= {"model_1", "model_2", "g1_winner", "g2_winner"}
+_DOUBLE = re.compile(r"\[\[(\d{1,9}(?:\.\d*)?)\]\]")
 
-_RESULTS = """
-select
-    question_key, turn, model_id, opponent_id, status, text, score, choice, weight, truncated,
-    coalesce(content, reply) as reply, prompt_name, prompt,
-    call_id is null and file is not null as is_imported,
-    epoch(coalesce(received_at, caller.created_at)) as tstamp
-from _store.results
-join _store.bench_questions using (question_key)
-join _store.definitions as caller on id = case judge_id when 0 then model_id else judge_id end
-left join _store.replies using (call_id, attempt)
-left join _store.sources using (question_key, turn, judge_id, model_id, opponent_id)
-where bench_id = $bench and judge_id = $judge and (opponent_id <> 0) = $pairwise
-    and model_id in (select unnest($models::int[]))
-    and opponent_id in (select unnest($models::int[]) union select 0)
-order by greatest(model_id, opponent_id), least(model_id, opponent_id), turn, position
-"""
+_MINUS_ONE = Note("score_minus_1", "no value", "the score is -1")
+_NO_SCORE = Note("no_score", "no value", "the score is not a number")
+_FRACTION = Note("fractional_score", "kept", "the score is not whole")
+_LIST = Note("list_score", "kept", "a list of scores; the mean of those on the scale is taken")
+_SINGLE_BRACKET = Note("single_bracket_rating", "kept", "the reply has only [n], and no [[n]]")
+_CONFLICT = Note("conflicting_ratings", "kept", "the reply has two different [[n]]")
+_OTHER_SCORE = Note("other_score", "kept", "the judge's reply ends on another score than the row's")
+
+
+def _recognise(row: Row) -> FileKind | None:
+    if "g1_winner" in row:
+        return "verdicts"
+    if not fields.has_id(row):
+        return None
+    if "score" in row and ("model" in row or "judge" in row):
+        return "grades"
+    return "answers" if "choices" in row else None
+
+
+def _read_grade(row: Row, scale: Scale | None) -> Item:
+    item = fields.item_of(row)
+    model = fields.name(row.get("model"), "model")
+    grade = entries.with_judge_texts(_judgment(row, item, model), row, item)
+    own_scale = row.get("scale")
+    try:
+        item.scale = read_scale(fields.listed(own_scale) or own_scale) if own_scale else scale
+    except ValueError:
+        raise UnreadableError("'scale' is not the lowest and the highest score") from None
+    several = fields.listed(row.get("score"))
+    item.notes += [] if several else _signs_of_a_wrong_score(grade.reply or "")
+    scores = [number(each) for each in several or [row.get("score")]]
+    item.scores = [] if own_scale else [s for s in scores if s is not None and s != -1]
+    low, high = item.scale or USUAL_SCALE
+    if valid := [score for score in scores if score is not None and low <= score <= high]:
+        grade = grade._replace(score=fmean(valid))
+        item.notes += [_LIST] if several else [_FRACTION] if valid[0] % 1 else []
+        if not several and _score_in(grade, (low, high)) not in (None, grade.score):
+            item.notes.append(_OTHER_SCORE)
+    elif scores[0] in (-1, None):
+        grade = item.fail(grade, _status(row, "status"), _MINUS_ONE if scores[0] else _NO_SCORE)
+    else:
+        cause = f"the score is not from {low:g} to {high:g}; for another range, use --scale"
+        grade = item.fail(grade, "unparsed", Note("score_out_of_range", "no value", cause))
+    # Of several samples, one may fail and the others stand.
+    item.entries = [grade if several and valid else entries.unless_call_failed(item, grade)]
+    return item
+
+
+def _read_pair(row: Row, _: object) -> Item:
+    """Read the two games, whose winners are already mapped back to model_1 and model_2."""
+    item = fields.item_of(row)
+    one, two = fields.pair(row, "model_1", "model_2")
+    match = _judgment(row, item, one)
+    games = {"g1_": (one, two, "model_1", "model_2"), "g2_": (two, one, "model_2", "model_1")}
+    for game, (model, opponent, first, second) in games.items():
+        if row.get(f"{game}status") == "missing":
+            continue
+        verdict = match._replace(model=model, opponent=opponent)
+        verdict = entries.with_judge_texts(verdict, row, item, game)
+        choices: dict[str, Choice] = {first: "first", second: "second", "tie": "tie"}
+        if choice := choices.get(str(row.get(f"{game}winner")).strip().lower()):
+            weight = STRONG if number(row.get(f"{game}weight")) == STRONG else 1
+            verdict = entries.with_choice(item, verdict, choice, weight)
+        else:
+            verdict = item.fail(verdict, _status(row, f"{game}status"), entries.NO_WINNER)
+        item.entries.append(entries.unless_call_failed(item, verdict))
+    return item
+
+
+def _judgment(row: Row, item: Item, model: str) -> Entry:
+    named = fields.first(row, *fields.JUDGE_FIELDS)
+    judge, prompt, *_ = [*(fields.listed(named) or [named]), row.get("judge_prompt")]
+    if "turn" not in row and str(prompt).endswith("-multi-turn"):
+        row["turn"] = 2
+    turn = fields.turn_of(row, item)
+    if question := fields.text(row.get("question")):
+        item.asked[turn] = question
+    return Entry(turn, model, fields.name(judge, "judge"), prompt_name=fields.text(prompt))
+
+
+def _status(row: Row, field: str) -> str:
+    """Return why a value is missing, which only our own exports say."""
+    return str(row[field]) if row.get(field) in ("failed", *UNUSABLE) else "unparsed"
+
+
+def _score_in(grade: Entry, scale: Scale) -> float | None:
+    """Return the score that the reply ends on, even if it is off the scale."""
+    reply = grade.reply or ""
+    if (last := _DOUBLE.findall(reply)[-1:]) and not scale[0] <= float(last[0]) <= scale[1]:
+        return float(last[0])
+    return read_score(reply, Context(prompt=grade.prompt or ""), scale)
+
+
+def _signs_of_a_wrong_score(reply: str) -> list[Note]:
+    if doubles := _DOUBLE.findall(reply):
+        return [_CONFLICT] if len(set(map(float, doubles))) > 1 else []
+    return [_SINGLE_BRACKET] if re.search(r"\[\d{1,9}(\.\d*)?\]", reply) else []
 
 
 class StoredBench:
+    """The stored results of one bench, as the rows of FastChat's files."""
+
     def __init__(self, reader: Reader, versions: Versions, bench: Version[Definition]) -> None:
         self._reader, self._versions, self._id = reader, versions.by_id, bench.id
         self._defaults = cast("BenchDefinition", bench.definition).defaults
         self.questions = reader.questions(bench.id)
 
-    def question_rows(self) -> Iterator[Row]:
+    def files(self) -> Iterator[tuple[str, Iterable[Row]]]:
+        """Yield the path of each file within the bench's folder, and its rows."""
+        if all(all(question.turns) for question in self.questions.values()):
+            yield "question.jsonl", self._question_rows()
+        by_name = sorted(self._versions.values(), key=lambda v: (v.name, v.number))
+        models = [version.id for version in by_name if version.kind == "model"]
+        for version in by_name:
+            name, author = layout.file_name(version.label), version.definition
+            if version.kind == "model":
+                answers = self.answer_rows(version.id)
+                yield f"{layout.ANSWERS}/{name}.jsonl", with_provenance(answers, author)
+            elif version.kind == "judge":
+                grades = self.grade_rows(version.id, models)
+                pairs = self.pair_rows(version.id, self._baseline_last(version.id, models))
+                yield f"{layout.JUDGMENTS}/{name}_single.jsonl", with_provenance(grades, author)
+                yield f"{layout.JUDGMENTS}/{name}_pair.jsonl", with_provenance(pairs, author)
+        votes = self._reader.dicts("fastchat.votes", bench=self._id)
+        yield f"{layout.JUDGMENTS}/votes.jsonl", votes
+
+    def _baseline_last(self, judge_id: int, models: list[int]) -> list[int]:
+        """Put last the model with the most opponents: FastChat needs a baseline as model_2."""
+        met = dict(self._reader.rows("fastchat.opponents", bench=self._id, judge=judge_id))
+        return sorted(
+            models, key=lambda m: (met.get(m, 0), self._versions[m].name == _USUAL_BASELINE)
+        )
+
+    def _question_rows(self) -> Iterator[Row]:
         for question in self.questions.values():
             given = {name: value for name, value in asdict(question).items() if value or value == 0}
             del given["id"]
@@ -58,7 +185,7 @@ class StoredBench:
             yield {"question_id": _id(question)} | given
 
     def answer_rows(self, model_id: int) -> Iterator[Row]:
-        """A turn that failed is left out, or null where a later one stands."""
+        """Yield a row for each question. A failed turn is left out, or null before a later one."""
         said: dict[int, dict[int, Row]] = {key: {} for key in self.questions}
         for result in self._results(NOBODY, [model_id], pairwise=False):
             if result["status"] in ("ok", "empty"):
@@ -72,7 +199,7 @@ class StoredBench:
                 "model_id": self._versions[model_id].label,
                 "choices": [{"index": 0, "turns": turns}],
                 "tstamp": results[numbers[-1]]["tstamp"],
-            } | _given(
+            } | _non_empty(
                 truncated_turns=[n for n, result in results.items() if result["truncated"]],
                 missing_turns=[n for n in numbers if n not in results],
             )
@@ -91,10 +218,10 @@ class StoredBench:
                 "score": score if score % 1 else int(score),
                 "turn": grade["turn"],
                 "tstamp": grade["tstamp"],
-            } | _given(status=score == -1 and grade["status"], scale=scale)
+            } | _non_empty(status=score == -1 and grade["status"], scale=scale)
 
     def pair_rows(self, judge_id: int, model_ids: list[int]) -> Iterator[Row]:
-        """Of each pair, the earlier in `model_ids` is model_1."""
+        """Yield a row for each match, with the earlier of the two in `model_ids` as model_1."""
         verdicts = self._results(judge_id, model_ids, pairwise=True)
         for (key, turn, pair), games in groupby(verdicts, _match):
             shown_first = {game["model_id"]: game for game in games}
@@ -119,14 +246,14 @@ class StoredBench:
                 "winner": winners.get(verdict["choice"], "error"),
                 "user_prompt": self._prompt(judge_id, verdict)[1],
                 "judgment": verdict["reply"],
-            } | _given(
+            } | _non_empty(
                 status=verdict["status"] != "ok" and verdict["status"],
                 weight=verdict["weight"] != 1 and verdict["weight"],
             )
         return {f"g{number}_{field}": value for field, value in game.items()}
 
     def _prompt(self, judge_id: int, result: Row) -> tuple[str | None, str | None]:
-        """Its name, and the user message."""
+        """Return the name of the judge's prompt, and the user message that it was sent."""
         judge = self._versions[judge_id].definition
         if not isinstance(judge, JudgeDefinition) or result["is_imported"]:
             return result["prompt_name"], result["prompt"]
@@ -140,16 +267,13 @@ class StoredBench:
 
     @cached_property
     def _answers(self) -> dict[tuple[int, int], dict[int, str]]:
-        answered = self._reader.sql_rows(
-            "select distinct question_key, model_id from _store.results"
-            " join _store.bench_questions using (question_key) where bench_id = ? and judge_id = 0",
-            [self._id],
-        )
+        answered = self._reader.rows("fastchat.conversations", bench=self._id)
         return self._reader.answers([(key, model) for key, model in answered])
 
     def _results(self, judge: int, models: Collection[int], pairwise: bool) -> Iterator[Row]:
-        ids = {"bench": self._id, "judge": judge, "models": list(models), "pairwise": pairwise}
-        return self._reader.sql_dicts(_RESULTS, ids)
+        return self._reader.dicts(
+            "fastchat.results", bench=self._id, judge=judge, models=[*models], pairwise=pairwise
+        )
 
 
 def _match(result: Row) -> tuple[int, int, frozenset[int]]:
@@ -158,9 +282,53 @@ def _match(result: Row) -> tuple[int, int, frozenset[int]]:
 
 
 def _id(question: Question) -> int | str:
-    """FastChat's ids are numbers."""
+    """Return the id as a number where it is one, as FastChat's are."""
     return int(question.id) if re.fullmatch("0|[1-9][0-9]{0,14}", question.id) else question.id
 
 
-def _given(**fields: object) -> Row:
-    return {name: value for name, value in fields.items() if value}
+def _non_empty(**values: object) -> Row:
+    return {name: value for name, value in values.items() if value}
+
+
+def as_line(row: Row) -> str:
+    """Return a line of JSON in ASCII, because FastChat reads its files in the locale's encoding."""
+    return json.dumps(row) + "\n"
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> int:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", encoding="utf-8") as file:
+        return sum(1 for line in lines if file.write(line))
+
+
+def _write(reader: Reader, bench: str | None, folder: Path) -> dict[Path, int]:
+    versions = reader.versions()
+    written = {}
+    for version in versions.benches(bench):
+        own = "mt_bench" if version.name == "mt-bench" else layout.file_name(version.name)
+        for name, rows in StoredBench(reader, versions, version).files():
+            if count := write_lines(folder / own / name, map(as_line, rows)):
+                written[folder / own / name] = count
+    return written
+
+
+def _superseded(written: Collection[Path]) -> list[Path]:
+    """Find an earlier export's NAME@v1 that is now NAME, or the other way round."""
+
+    def unnumbered(path: Path) -> Path:
+        return path.with_name(re.sub(r"@v\d+(?=(_single|_pair)?\.jsonl$)", "", path.name))
+
+    names = set(map(unnumbered, written))
+    there = {path for folder in {new.parent for new in written} for path in folder.glob("*.jsonl")}
+    return sorted(path for path in there - set(written) if unnumbered(path) in names)
+
+
+FORMAT = Format(
+    recognise=_recognise,
+    read={"answers": entries.read_answers, "grades": _read_grade, "verdicts": _read_pair},
+    columns=_COLUMNS,
+    named_after_file=True,
+    write=_write,
+    subfolder="data",  # FastChat's scripts look for data/BENCH in the folder that they are run in.
+    superseded=_superseded,
+)

@@ -1,17 +1,17 @@
-"""A vote, as MT-Bench's human judgments and the releases of Chatbot Arena write it."""
+"""People's votes, as MT-Bench's human judgments and the releases of Chatbot Arena write them."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
 from unicodedata import normalize
 
 from mtjudge.config.definitions import digest
-from mtjudge.interop import fields, messages
+from mtjudge.interop import fields
 from mtjudge.interop.fields import Fields, UnreadableError
-from mtjudge.interop.result_file import Item, Vote
+from mtjudge.interop.formats import Format
+from mtjudge.interop.result_file import ANONYMOUS, FileKind, Item, Vote
 from mtjudge.judging.markers import Choice
 from mtjudge.tables import Row
 
-ANONYMOUS = "anonymous"
+_COLUMNS = {"model_a", "model_b", "model_first", "model_second", "judge", "turn", "winner"}
+_COLUMNS |= {"winner_model_a", "winner_model_b", "winner_tie"}
 _VOTER_FIELDS = ("judge", "judge_hash", "voter", "annotator", "rater", "reviewer", "user_id")
 _SPELLINGS: dict[Choice, tuple[str, ...]] = {
     "first": ("model_a", "a", "first", "leftvote"),
@@ -21,7 +21,14 @@ _SPELLINGS: dict[Choice, tuple[str, ...]] = {
 _CHOICES = {word: choice for choice, words in _SPELLINGS.items() for word in words}
 
 
-def read_vote(row: Fields) -> Item:
+def _recognise(row: Row) -> FileKind | None:
+    has = row.keys()
+    return (
+        "votes" if has & {"model_a", "model_first"} and has & {"winner", "winner_model_a"} else None
+    )
+
+
+def _read(row: Fields, _: object) -> Item:
     if row.get("anony") is not None and not fields.is_true(row.get("anony")):
         raise UnreadableError("the voter saw the models' names ('anony' is false)")
     names = ("model_a", "model_b") if "model_a" in row else ("model_first", "model_second")
@@ -29,7 +36,7 @@ def read_vote(row: Fields) -> Item:
     written = _winner(row)
     if not (choice := _CHOICES.get(written.lower())):
         raise UnreadableError("'winner' is not model_a, model_b or a tie")
-    has_id = not row.keys().isdisjoint(fields.ID_FIELDS)
+    has_id = fields.has_id(row)
     item = fields.item_of(row) if has_id else Item("", category=fields.text(row.get("category")))
     asked = _asked(row, item)
     if not has_id:
@@ -38,23 +45,10 @@ def read_vote(row: Fields) -> Item:
     # Chatbot Arena's voters judge the whole conversation, so their vote is on its last turn.
     turn = fields.turn_of(row, item) if "turn" in row else max(item.asked, default=1)
     voter = fields.first(row, *_VOTER_FIELDS) or ANONYMOUS
-    voter = composed(fields.name((fields.listed(voter) or [voter])[0], "judge"))
+    # An accent has two spellings in Unicode, and a vote must not count once for each.
+    voter = normalize("NFC", fields.name((fields.listed(voter) or [voter])[0], "judge"))
     item.votes = [Vote(turn, model, opponent, voter, choice, written)]
     return item
-
-
-def composed(voter: str) -> str:
-    """An accent has two spellings, and a vote must not count once for each."""
-    return normalize("NFC", voter)
-
-
-def keyed(votes: Iterable[tuple[int, Vote]]) -> Iterator[tuple[str, int, Vote]]:
-    """A key for each (question's key, vote), by which a second import finds it stored."""
-    seen: Counter[object] = Counter()
-    for key, vote in votes:
-        same = key, vote.turn, vote.voter, vote.model, vote.opponent, vote.choice
-        seen[same] += 1  # A vote that one file repeats counts again.
-        yield digest([*same, seen[same]]), key, vote
 
 
 def _winner(row: Row) -> str:
@@ -65,8 +59,8 @@ def _winner(row: Row) -> str:
 
 
 def _asked(row: Row, item: Item) -> list[str | None]:
-    """The user's messages that were replied to. Only the vote and the question are stored."""
-    one, other = (messages.conversation(row.get(f"conversation_{side}"), item) for side in "ab")
+    """Return the user's messages that got a reply. The replies themselves are not stored."""
+    one, other = (fields.conversation(row.get(f"conversation_{side}"), item) for side in "ab")
     if one.asked and other.asked and one.asked != other.asked:
         raise UnreadableError("the user's messages differ between its two conversations")
     item.system = one.system or other.system
@@ -76,3 +70,6 @@ def _asked(row: Row, item: Item) -> list[str | None]:
         return asked[: len(one.replies or other.replies) or None]
     prompt = row.get("prompt")
     return [fields.text(turn) for turn in fields.listed(prompt) or [prompt] if prompt]
+
+
+FORMAT = Format(recognise=_recognise, read={"votes": _read}, columns=_COLUMNS)

@@ -1,4 +1,4 @@
-"""The one sheet of an XLSX workbook that holds rows, with each cell as it is shown."""
+"""Reads rows from the one sheet of an XLSX workbook that has them, with cells as shown."""
 
 import io
 import re
@@ -21,18 +21,18 @@ from mtjudge.tables.limits import (
     MAX_TEXT_BYTES,
     MAX_TITLE_ROWS,
     MAX_VALUES,
-    Allowance,
+    ExpansionLimit,
     check_unpacked,
     too_many,
 )
-from mtjudge.tables.rows import Flaw, Rows, Source, as_typed
+from mtjudge.tables.rows import Problem, Rows, Source, as_typed
 
 _ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f])_")
 _MERGED_DOWN = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d+):[A-Z]+(\d+)"')
 _FORMULA = re.compile(rb"</(\w+:)?f>")
 
 
-def workbook_rows(source: Source) -> Rows:
+def xlsx_rows(source: Source) -> Rows:
     data = read_bytes(source.path, MAX_TEXT_BYTES)
     with _library_errors(source.path):
         # zipfile reads no more than the stated size, so a lie gains nothing.
@@ -52,10 +52,9 @@ def _library_errors(path: Path) -> Iterator[None]:
             yield
     except InputError:
         raise
-    except Exception as error:  # openpyxl lets through whatever a damaged part happens to raise.
-        cause = error.__cause__ or error
+    except Exception:  # openpyxl lets through whatever a damaged part happens to raise.
         raise InputError(
-            f"{path}: is not a readable XLSX workbook ({str(cause)[:100]}). "
+            f"{path}: is not a readable XLSX workbook. "
             "Unpack it if it is an archive; else save it again as .xlsx or CSV."
         ) from None
 
@@ -70,7 +69,7 @@ def _open(data: bytes, formulas: bool) -> Any:
 
 
 def _choose_sheet(source: Source, book: Any) -> tuple[Any, int]:
-    """The sheet, and the position of its header."""
+    """Return the sheet that holds the rows, and the position of its header."""
     headers = {
         sheet: find_header(
             [
@@ -101,7 +100,7 @@ def _cells(path: Path, sheet: Any, data: bytes) -> Iterator[list[Cell]]:
         merges.setdefault(int(first), {})[column] = int(last)
     formulas = _open(data, formulas=True)[sheet.title].rows if _FORMULA.search(xml) else repeat(())
     merged: dict[int, tuple[int, Cell]] = {}
-    allowance, count = Allowance(path), 0
+    expansion, count = ExpansionLimit(path), 0
     for number, (stored, written) in enumerate(zip(sheet.rows, formulas, strict=False), 1):
         if (count := count + len(stored) + len(merged) + 1) > MAX_VALUES:
             raise too_many(f"{path}:{number}", MAX_VALUES, "cells")
@@ -110,7 +109,7 @@ def _cells(path: Path, sheet: Any, data: bytes) -> Iterator[list[Cell]]:
         cells = [None if cell.value is None else _shown(cell) for cell in stored]
         for column, cell in enumerate(written):
             if cell.data_type == "f" and cells[column] is None and stored[column].data_type == "n":
-                cells[column] = Flaw(
+                cells[column] = Problem(
                     f"the formula in cell {cell.coordinate} has no stored value",
                     "Save the file from a spreadsheet program, or make the cell text.",
                 )
@@ -121,14 +120,16 @@ def _cells(path: Path, sheet: Any, data: bytes) -> Iterator[list[Cell]]:
                 cells[column] = value
         for column, last in merges.get(number, {}).items():
             merged[column] = (last, cells[column] if column < len(cells) else None)
-        allowance.spend(sum(len(cell) for cell in cells if isinstance(cell, str)))
+        expansion.add(sum(len(cell) for cell in cells if isinstance(cell, str)))
         yield cells
 
 
 def _shown(cell: Any) -> Cell:
     value = cell.value
     if cell.data_type == "e":
-        return Flaw(f"cell {cell.coordinate} holds the error {value}", "Mend it, or make it text.")
+        return Problem(
+            f"cell {cell.coordinate} holds the error {value}", "Mend it, or make it text."
+        )
     if isinstance(value, str):
         return with_line_feeds(_ESCAPED_CONTROL.sub(lambda code: chr(int(code[1], 16)), value))
     if isinstance(value, bool) or not isinstance(value, int | float):

@@ -1,4 +1,4 @@
-"""CSV and its kin, whichever separator they use."""
+"""Reads rows from CSV and TSV files, whichever separator they use."""
 
 import csv
 import re
@@ -8,7 +8,7 @@ from itertools import chain, islice
 
 from mtjudge.tables.grid import Header, find_header, grid_rows, is_blank
 from mtjudge.tables.limits import MAX_TEXT_BYTES, MAX_TITLE_ROWS
-from mtjudge.tables.rows import Flaw, Known, Rows, Source
+from mtjudge.tables.rows import Known, Problem, Rows, Source
 from mtjudge.tables.text import CUT_SHORT, damage
 
 _EXCEL_HINT = re.compile(r'"?sep=([^"\n])"?\W*', re.IGNORECASE)
@@ -18,7 +18,7 @@ _SAMPLED_CHARACTERS = 2**16
 _QUOTING = "Put double quotes around the cell, and write each quote inside it twice."
 
 
-def delimited_rows(source: Source, lines: Iterator[str]) -> Rows:
+def csv_rows(source: Source, lines: Iterator[str]) -> Rows:
     csv.field_size_limit(MAX_TEXT_BYTES)
     top = list(islice(lines, MAX_TITLE_ROWS + 1))
     separators = "\t,;|" if source.suffix == ".tsv" else ",;\t|"
@@ -27,21 +27,21 @@ def delimited_rows(source: Source, lines: Iterator[str]) -> Rows:
     trials = {separator: _try(top, separator, source.known) for separator in separators}
     separator = max(trials, key=lambda each: trials[each][0][:2])
     header, cells, line = trials[separator]
-    if flaw := damage("".join(cells)):
-        raise flaw.at(source.path, line)
+    if problem := damage("".join(cells)):
+        raise problem.at(source.path, line)
     if header.filled:
         # Where the header has a space after each separator, so have the rows.
         spaced = len(cells) > 1 and top[line - 1].count(f"{separator} ") == len(cells) - 1
         separator = separator if len(cells) > 1 else _NO_SEPARATOR
-        feed = _Feed(chain(top[line:], lines), line)
+        feed = _Lines(chain(top[line:], lines), line)
         body = _body(feed, separator, spaced, len(cells), source.lenient)
         yield from grid_rows(source, (line, cells), body)
     elif any(line.strip() for line in lines):
-        raise Flaw("there is no header", "Name the columns on line 1.").at(source.path, 1)
+        raise Problem("there is no header", "Name the columns on line 1.").at(source.path, 1)
 
 
 def _try(top: list[str], separator: str, known: Known) -> tuple[Header, list[str], int]:
-    """The header that this separator gives, its cells, and the line that it ends on."""
+    """Return the header that this separator gives, its cells, and the line that it ends on."""
     sample = (line[:_SAMPLED_CHARACTERS] for line in top)
     reader = csv.reader(sample, delimiter=separator, skipinitialspace=separator != " ")
     rows = [(cells, reader.line_num) for cells in reader]
@@ -49,8 +49,8 @@ def _try(top: list[str], separator: str, known: Known) -> tuple[Header, list[str
     return header, *rows[header.position]
 
 
-class _Feed:
-    """Lines for the parser, which can be given back when an open quote has swallowed them."""
+class _Lines:
+    """The parser's lines, which can be read again when an unclosed quote has taken too many."""
 
     def __init__(self, lines: Iterator[str], line: int) -> None:
         self._lines = lines
@@ -59,7 +59,7 @@ class _Feed:
         self.line = line
         self.doubtful_until = 0
 
-    def __iter__(self) -> "_Feed":
+    def __iter__(self) -> "_Lines":
         return self
 
     def __next__(self) -> str:
@@ -68,7 +68,7 @@ class _Feed:
         return self.taken[-1].removeprefix("\ufeff").removesuffix("\x1a")
 
     def give_back(self) -> None:
-        """All of the row's lines but its first; no line twice, which keeps the time linear."""
+        """Put back all of the row's lines but its first. No line goes back twice, to save time."""
         if self.line - len(self.taken) + 1 >= self.doubtful_until:
             self._again.extend(self.taken[1:])
             self.doubtful_until = self.line
@@ -76,8 +76,8 @@ class _Feed:
 
 
 def _body(
-    feed: _Feed, separator: str, spaced: bool, width: int, lenient: bool
-) -> Iterator[tuple[int, list[str] | Flaw]]:
+    feed: _Lines, separator: str, spaced: bool, width: int, lenient: bool
+) -> Iterator[tuple[int, list[str] | Problem]]:
     reader = csv.reader(feed, delimiter=separator, skipinitialspace=spaced, strict=True)
     while True:
         line, feed.taken = feed.line + 1, []
@@ -90,8 +90,8 @@ def _body(
             # Tabs need no quoting, so many writers leave the quotes in `"Hi" in French?` alone.
             unquoted = separator in ("\t", _NO_SEPARATOR) and "expected after" in str(error)
             if not (unquoted and len(feed.taken) == 1 and len(cells) == width):
-                flaw = Flaw("a quote is not closed where its cell ends", _QUOTING)
-                yield line, damage(feed.taken[-1]) or flaw
+                problem = Problem("a quote is not closed where its cell ends", _QUOTING)
+                yield line, damage(feed.taken[-1]) or problem
                 feed.give_back()
                 continue
         # People leave out blank cells at the end of a row, but so does damage.
@@ -99,12 +99,12 @@ def _body(
         yield line, _check(cells, width, cut, line <= feed.doubtful_until) or cells
 
 
-def _check(cells: list[str], width: int, cut: bool, doubtful: bool) -> Flaw | None:
-    if flaw := damage("".join(cells)):
-        return flaw
+def _check(cells: list[str], width: int, cut: bool, doubtful: bool) -> Problem | None:
+    if problem := damage("".join(cells)):
+        return problem
     short = len(cells) < width and not all(map(is_blank, cells))
     if short and cut:
         return CUT_SHORT
     if (short and doubtful) or not all(map(is_blank, cells[width:])):
-        return Flaw(f"the header has {width} cells, and this row has {len(cells)}", _QUOTING)
+        return Problem(f"the header has {width} cells, and this row has {len(cells)}", _QUOTING)
     return None

@@ -1,10 +1,15 @@
-"""What FastChat's flags and environment mean in a sweep."""
+"""Turns a script's flags and environment into a sweep, and runs one script at a time."""
 
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from mtjudge.api.progress import Progress
 from mtjudge.api.running import Run, run
 from mtjudge.benches import find_bench
 from mtjudge.benches.bench import Bench
@@ -14,18 +19,15 @@ from mtjudge.config.endpoints import read_environment
 from mtjudge.config.sweep import Sweep
 from mtjudge.display import ASK_ABOVE_USD
 from mtjudge.errors import InputError
-from mtjudge.store.connections import database_path
+from mtjudge.interop.layout import bench_folder
+from mtjudge.store.connections import database_path, make_folder_for
 from mtjudge.store.reader import stored_bench
 
 _PROVIDERS_BY_PREFIX = {"claude": "anthropic", "gemini": "gemini"}
 
 
-def bench_folder(bench_name: str) -> Path:
-    return Path("data", bench_name)
-
-
 def load_questions(bench_name: str, database: Path) -> tuple[str, Bench]:
-    """The bench, and what a sweep calls it. A public one needs no folder."""
+    """Return what a sweep calls the bench, and the bench. A public one needs no folder."""
     find_stored = partial(stored_bench, database)
     for written in (str(bench_folder(bench_name)), bench_name):
         is_at_hand = find_public(written) or Path(written).exists()
@@ -38,8 +40,8 @@ def load_questions(bench_name: str, database: Path) -> tuple[str, Bench]:
 
 
 @dataclass(frozen=True)
-class Calling:
-    """How the one model or judge of a script is reached."""
+class CallOptions:
+    """The flags that say how a script calls its one model or judge."""
 
     written: str
     api_base: str | None
@@ -84,7 +86,7 @@ class Calling:
 
     @property
     def _model(self) -> str:
-        """As in FastChat, a server that is named gets the name as it was typed."""
+        """Return PROVIDER/MODEL. As in FastChat, a named server gets the name as it was typed."""
         if self.api_base:
             return f"openai/{self.written}"
         provider, slash, _ = self.written.partition("/")
@@ -92,3 +94,35 @@ class Calling:
             return self.written
         family = self.written.partition("-")[0]
         return f"{_PROVIDERS_BY_PREFIX.get(family, 'openai')}/{self.written}"
+
+
+@contextmanager
+def one_script_at_a_time(database: Path) -> Iterator[None]:
+    """Wait for other scripts: people start several at once, and a database takes one run."""
+    make_folder_for(database)
+    mark = Path(f"{database.resolve()}.queue")
+    has_waited = False
+    while True:
+        with mark.open("a") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                Progress(quiet=has_waited).notice(
+                    f"{database}: waiting for another script to end. To run them side by side, "
+                    "give each its own --db."
+                )
+                has_waited = True
+                fcntl.flock(file, fcntl.LOCK_EX)
+            if _is_still_at(mark, file.fileno()):
+                try:
+                    yield
+                finally:
+                    mark.unlink(missing_ok=True)
+                return
+
+
+def _is_still_at(mark: Path, descriptor: int) -> bool:
+    """Tell whether the locked file is still the one at this path. Each holder removes it."""
+    with suppress(FileNotFoundError):
+        return os.path.samestat(os.fstat(descriptor), mark.stat())
+    return False

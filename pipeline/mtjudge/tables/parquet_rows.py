@@ -1,4 +1,4 @@
-"""Parquet, a batch at a time."""
+"""Reads rows from a Parquet file, a batch at a time."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from mtjudge.config.files import MEGABYTE, first_bytes
 from mtjudge.errors import InputError
 from mtjudge.tables.grid import is_blank
-from mtjudge.tables.limits import MAX_COLUMNS, MAX_ROWS, MAX_VALUES, Allowance, too_many
+from mtjudge.tables.limits import MAX_COLUMNS, MAX_ROWS, MAX_VALUES, ExpansionLimit, too_many
 from mtjudge.tables.rows import RepeatedName, Rows, Source, as_typed, fields
 
 _BATCH_ROWS = 1024
@@ -22,23 +22,22 @@ def parquet_rows(source: Source) -> Rows:
         metadata = pq.read_metadata(path)
         # Left as references, repeated texts can be measured before they take up memory.
         repeated = _check_size(source, metadata)
-        allowance = Allowance(path)
+        expansion = ExpansionLimit(path)
         with pq.ParquetFile(
             path, read_dictionary=repeated, buffer_size=MEGABYTE, pre_buffer=False
         ) as file:
             for group in range(metadata.num_row_groups):
                 for batch in file.iter_batches(_BATCH_ROWS, [group], use_threads=False):
-                    allowance.spend(sum(map(_expanded_size, batch.columns)))
+                    expansion.add(sum(map(_expanded_size, batch.columns)))
                     for cells in zip(*map(_cells, batch.columns), strict=True):
                         number += 1
                         if any(cell is not None for cell in cells):
                             yield number, fields(zip(batch.schema.names, cells, strict=True))
     except RepeatedName as error:
-        raise error.flaw.at(path, max(number, 1)) from None
-    except (pa.ArrowException, OSError, ValueError, OverflowError, RecursionError) as error:
+        raise error.problem.at(path, max(number, 1)) from None
+    except (pa.ArrowException, OSError, ValueError, OverflowError, RecursionError):
         raise InputError(
-            f"{path}: is not a readable Parquet file ({str(error).strip()[:100].rstrip('.')}). "
-            "Copy it again."
+            f"{path}: is not a readable Parquet file. It may be cut short; copy it again."
         ) from None
 
 
@@ -56,7 +55,7 @@ def _check_size(source: Source, metadata: Any) -> list[str]:
     most = max(MAX_VALUES, 10 * source.path.stat().st_size)
     if sum(chunk.num_values for chunk in chunks) > most:
         raise too_many(source.path, most, "values")
-    Allowance(source.path).spend(sum(chunk.total_uncompressed_size for chunk in chunks))
+    ExpansionLimit(source.path).add(sum(chunk.total_uncompressed_size for chunk in chunks))
     # pyarrow copies all the texts so far into each batch's dictionary, which a large column feels.
     large = {chunk.path_in_schema for chunk in chunks if chunk.total_compressed_size > 4 * MEGABYTE}
     return sorted({chunk.path_in_schema for chunk in chunks if chunk.has_dictionary_page} - large)
