@@ -1,0 +1,144 @@
+"""Generate the manual's reference of commands, sweep keys and views from the code."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from enum import Enum, EnumType
+from pathlib import Path
+from textwrap import fill
+from typing import Any
+
+from docs_pages import DOCS, ROOT
+from typer.main import get_command
+
+import mtjudge
+from mtjudge.cli import app
+from mtjudge.config.json_schema import sweep_schema
+
+REFERENCE = DOCS / "reference"
+MARKER = "<!-- The rest of this page is generated from the code by `make docs`. -->"
+
+Schema = dict[str, Any]
+
+
+def commands_page() -> dict[Path, str]:
+    commands = dict(_commands(get_command(app), "mtjudge"))
+    index = [
+        (f"[`{name.removeprefix('mtjudge ')}`](#{name.replace(' ', '-')})", command.help)
+        for name, command in commands.items()
+    ]
+    parts = ["## All commands", _table(["Command", "What it does"], index)]
+    for name, command in commands.items():
+        parameters = [each for each in command.params if not each.hidden]
+        arguments = [_spelling(each) for each in parameters if each.param_type_name == "argument"]
+        rows = [(f"`{_spelling(each)}`", _meaning(each)) for each in parameters]
+        parts += [f"## {name}", _paragraph(f"`{' '.join([name, *arguments])}`: {command.help}")]
+        parts += [_table(["Argument or flag", "Meaning"], rows)] if rows else []
+    return _page("commands.md", parts)
+
+
+def sweep_file_pages() -> dict[Path, str]:
+    schema = sweep_schema()
+    parts = ["## Keys", _keys_table(schema)]
+    for key, value in schema["properties"].items():
+        for section in dict.fromkeys(re.findall(r"#/\$defs/(\w+)", json.dumps(value))):
+            parts += [f"### Keys under `{key}`", _keys_table(schema["$defs"][section])]
+    as_json = {REFERENCE / "sweep.schema.json": json.dumps(schema, indent=2) + "\n"}
+    return _page("sweep-file.md", parts) | as_json
+
+
+def views_page(database: mtjudge.Database) -> dict[Path, str]:
+    """Describe each view by its columns in this database and by the comment that opens its file."""
+    views = database.sql(
+        "select table_name as name, list(column_name order by column_index) as columns"
+        " from duckdb_columns() where schema_name = 'main' and not internal"
+        " group by name order by name"
+    )
+    parts = ["## All views", _paragraph(", ".join(f"[`{v['name']}`](#{v['name']})" for v in views))]
+    for view in views:
+        source = (ROOT / "sql/views" / f"{view['name']}.sql").read_text("utf-8")
+        about, notes = _read_header(source, view["columns"])
+        parts += [f"## {view['name']}", _paragraph(about)]
+        parts += [_paragraph(f"Columns: {_as_code(view['columns'])}.")]
+        parts += [_table(["Column", "Meaning"], notes)] if notes else []
+    return _page("views.md", parts)
+
+
+def _commands(command: Any, name: str) -> Iterator[tuple[str, Any]]:
+    if not hasattr(command, "commands"):
+        yield name, command
+        return
+    for word, subcommand in command.commands.items():
+        yield from _commands(subcommand, f"{name} {word}")
+
+
+def _spelling(parameter: Any) -> str:
+    if parameter.param_type_name == "argument":
+        name = str(parameter.name).upper() + "..." * (parameter.nargs == -1)
+        return name if parameter.required else f"[{name}]"
+    value = "" if parameter.is_flag else f" {parameter.metavar or 'VALUE'}"
+    return ", ".join(sorted(parameter.opts, key=len)) + value
+
+
+def _meaning(parameter: Any) -> str:
+    sentences = [parameter.help]
+    if isinstance(kind := parameter.type_descriptor.annotation, EnumType):
+        sentences.append(f"One of {_as_code(kind)}.")
+    default = parameter.default
+    if parameter.required and parameter.param_type_name == "option":
+        sentences.append("Required.")
+    elif default is not None and default is not False:
+        sentences.append(f"Default: {_as_code(default if type(default) is tuple else [default])}.")
+    return " ".join(sentences)
+
+
+def _keys_table(section: Schema) -> str:
+    rows = []
+    for key, value in section["properties"].items():
+        sentences = [value["description"]]
+        choices = [each["enum"] for each in value.get("anyOf", [value]) if "enum" in each]
+        sentences += [f"The choices are {_as_code(each)}." for each in choices]
+        if key in section.get("required", ()):
+            sentences.append("Required.")
+        elif "default" in value:
+            sentences.append("Default: `" + json.dumps(value["default"]).strip('"') + "`.")
+        rows.append((f"`{key}`", " ".join(sentences)))
+    return _table(["Key", "Meaning"], rows)
+
+
+def _read_header(source: str, columns: Sequence[str]) -> tuple[str, list[list[str]]]:
+    """Split a view's opening comment into its prose and its notes on columns.
+
+    A note is the names of some columns, a gap, and their meaning. Indented lines continue it.
+    """
+    prose: list[str] = []
+    notes: list[list[str]] = []
+    for line in re.findall(r"(?m)^-- (.*)", re.split(r"(?m)^(?!--)", source)[0]):
+        note = re.fullmatch(r"(\w+(?:, \w+)*(?=  )|\w+_\w+) +(.*)", line)
+        if note and set(note[1].split(", ")) <= set(columns):
+            notes.append([_as_code(note[1].split(", ")), note[2]])
+        elif notes and line.startswith(" "):
+            notes[-1][1] += f" {line.strip()}"
+        else:
+            prose.append(line)
+    return " ".join(prose).replace("Grain: one row", "One row"), notes
+
+
+def _page(name: str, parts: Sequence[str]) -> dict[Path, str]:
+    """Return the page with these parts after its opening, which is written by hand."""
+    opening, _ = (REFERENCE / name).read_text("utf-8").split(MARKER)
+    return {REFERENCE / name: opening + "\n\n".join([MARKER, *parts]) + "\n"}
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    cells = ([" ".join(cell.split()).replace("|", r"\|") for cell in line] for line in lines)
+    return "\n".join(f"| {' | '.join(line)} |" for line in cells)
+
+
+def _paragraph(text: str) -> str:
+    return fill(" ".join(text.split()), 100, break_long_words=False, break_on_hyphens=False)
+
+
+def _as_code(values: Iterable[object]) -> str:
+    return ", ".join(f"`{each.value if isinstance(each, Enum) else each}`" for each in values)
