@@ -14,7 +14,7 @@ from statsmodels.stats.power import tt_solve_power
 
 from mtjudge import InputError
 from mtjudge.analysis.gate import Gate
-from mtjudge.analysis.paired import UNWEIGHTED, differences, holm, p_value
+from mtjudge.analysis.significance import UNWEIGHTED, differences, holm, p_value
 from mtjudge.cli.options import Format
 from mtjudge.cli.render.comparison import print_comparison
 from mtjudge.store.connections import open_to_read

@@ -16,7 +16,7 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 from benchmarks import tournaments
 from benchmarks.tournaments import adaptive, all_pairs, fit, simulated
 
-from mtjudge.analysis.fitting import fit_ratings
+from mtjudge.analysis.rating_fit import fit_ratings
 from mtjudge.planning.adaptive.tournament import Tournament, matches_left, next_round
 from mtjudge.store.connections import open_empty
 from mtjudge.store.keys import ResultKey

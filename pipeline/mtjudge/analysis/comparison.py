@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from mtjudge.analysis.gaps import gaps_not_at_random
-from mtjudge.analysis.paired import Row, detectable, differences, p_value
+from mtjudge.analysis.missing_results import gaps_not_at_random
 from mtjudge.analysis.scope import scale_of
 from mtjudge.analysis.selection import select
+from mtjudge.analysis.significance import Row, detectable, differences, p_value
 from mtjudge.config.definitions import BenchDefinition, Definition, Imported
 from mtjudge.config.versions import Version
 from mtjudge.config.versions import differences as edits

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from math import comb
 
-from mtjudge.analysis.paired import Row
 from mtjudge.analysis.selection import OF_KIND, SELECTED, Selection
+from mtjudge.analysis.significance import Row
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import Rater
 

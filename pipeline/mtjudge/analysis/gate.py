@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from mtjudge.analysis.paired import Row, holm
+from mtjudge.analysis.significance import Row, holm
 from mtjudge.errors import InputError
 
 Outcome = Literal["pass", "fail", "too little coverage"]

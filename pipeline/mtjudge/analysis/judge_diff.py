@@ -7,9 +7,9 @@ from math import comb
 import pyarrow
 
 from mtjudge.analysis.losses import losses, warnings
-from mtjudge.analysis.paired import Row, by_question, p_value, summed
 from mtjudge.analysis.scope import Basis, check_basis, scale_of, the_one
 from mtjudge.analysis.selection import OF_KIND
+from mtjudge.analysis.significance import Row, by_question, p_value, summed
 from mtjudge.errors import InputError
 from mtjudge.store.reader import Reader
 

@@ -32,7 +32,7 @@ class Ratings:
         ids = selection.parameters | {"judge": rater.judge_id, "voters": rater.voter_group}
         if (stored := self.stored(rater)) and not self._reader.sql_table(_LEFT_OUT, ids).num_rows:
             return stored
-        from mtjudge.analysis.fitting import fit_ratings  # SciPy is slow to import.
+        from mtjudge.analysis.rating_fit import fit_ratings  # SciPy is slow to import.
 
         return fit_ratings(self._reader, rater, selection)
 

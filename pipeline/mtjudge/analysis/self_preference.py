@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterator
 
-from mtjudge.analysis.paired import UNWEIGHTED, Row, by_question, differences, summed
 from mtjudge.analysis.scope import scale_of
+from mtjudge.analysis.significance import UNWEIGHTED, Row, by_question, differences, summed
 from mtjudge.config.definitions import Definition
 from mtjudge.config.versions import Version, Versions
 from mtjudge.judging.families import family_of

@@ -6,10 +6,10 @@ from itertools import groupby, pairwise
 import pyarrow
 
 from mtjudge.analysis.evenness import is_even, shortfalls
-from mtjudge.analysis.paired import UNWEIGHTED, Row, differences
 from mtjudge.analysis.ranks import is_ahead, rank_intervals
 from mtjudge.analysis.ratings import Ratings
 from mtjudge.analysis.selection import SELECTED, Selection
+from mtjudge.analysis.significance import UNWEIGHTED, Row, differences
 from mtjudge.analysis.warnings import warnings
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import Rater, Rating

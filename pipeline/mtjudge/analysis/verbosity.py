@@ -11,7 +11,7 @@ from scipy import sparse, special
 from scipy.sparse.linalg import lsqr
 
 from mtjudge.analysis.bradley_terry import Floats, Ints
-from mtjudge.analysis.paired import Row
+from mtjudge.analysis.significance import Row
 from mtjudge.config.definitions import Definition
 from mtjudge.config.versions import Version
 from mtjudge.store.reader import Reader

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from mtjudge.analysis.paired import Row
+from mtjudge.analysis.significance import Row
 from mtjudge.errors import some
 
 Finding = tuple[str, Sequence[Row]]

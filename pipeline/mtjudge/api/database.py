@@ -9,7 +9,7 @@ from typing import Literal
 from mtjudge.analysis.gate import USUAL_COVERAGE, Gate
 from mtjudge.analysis.ratings import Ratings
 from mtjudge.analysis.scope import Basis
-from mtjudge.api.auditing import Audit, audit
+from mtjudge.api.audits import Audit, audit
 from mtjudge.api.comparing import comparison_table, find_comparison
 from mtjudge.api.leaderboard import By, View, leaderboard
 from mtjudge.api.rows import Rows

@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple, get_args
 
 import pyarrow
 
-from mtjudge.analysis.gaps import gaps_not_at_random
+from mtjudge.analysis.missing_results import gaps_not_at_random
 from mtjudge.analysis.omissions import hidden_versions, questions_asked
-from mtjudge.analysis.paired import Row
 from mtjudge.analysis.ratings import Ratings
 from mtjudge.analysis.selection import select
+from mtjudge.analysis.significance import Row
 from mtjudge.analysis.standings import COLUMNS, complete
 from mtjudge.config.definitions import BenchDefinition, Definition, JudgeDefinition
 from mtjudge.config.versions import Version, Versions

@@ -11,7 +11,7 @@ from typing import Any, get_args
 
 from mtjudge.analysis.judge_diff import diff_judges
 from mtjudge.analysis.ratings import Ratings
-from mtjudge.api.auditing import Audit, audit
+from mtjudge.api.audits import Audit, audit
 from mtjudge.api.leaderboard import By, View, leaderboard
 from mtjudge.api.rows import Row
 from mtjudge.api.status import status

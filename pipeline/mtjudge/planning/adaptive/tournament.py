@@ -150,7 +150,7 @@ class _Stored:
 
     def widths(self) -> Floats:
         """From the very fit that `results` shows, so that the two agree on when it is enough."""
-        from mtjudge.analysis.fitting import fit_ratings  # SciPy is slow to import.
+        from mtjudge.analysis.rating_fit import fit_ratings  # SciPy is slow to import.
 
         rater = Rater(self._tournament.bench_id, self._tournament.judge_id, "", False, 0)
         ours = [each for each in fit_ratings(self._reader, rater) if each.model_id in self.ids]

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mtjudge.analysis.paired import Row, holm
 from mtjudge.analysis.selection import OF_KIND, SELECTED, Selection
+from mtjudge.analysis.significance import Row, holm
 from mtjudge.errors import some
 from mtjudge.store.reader import Reader
 
