@@ -7,4 +7,4 @@ select
     score, se, ci_low, ci_high, graded, expected, truncated,
     change, change_low, change_high, paired, wanted
 from _store.turn_stats
-where run_id = 0;
+where run_id = 0 and slice = 'turn';

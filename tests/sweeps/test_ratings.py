@@ -11,7 +11,7 @@ import statsmodels.api as sm
 from scipy.special import expit
 
 from mtjudge.analysis.bradley_terry import Contests, fit
-from mtjudge.analysis.style import traits
+from mtjudge.analysis.rating_fit import style_of as traits
 from mtjudge.simulator import Completion, SimulatedModel
 from support import THREE, cli, grade_row, match_row
 

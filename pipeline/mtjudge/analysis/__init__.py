@@ -1,1 +1,1 @@
-"""Ratings, comparisons and audits: what is asked of stored results, beyond the views."""
+"""Statistics over stored results that the views cannot give: ratings, comparisons and audits."""

@@ -25,16 +25,16 @@ _LONGEST_STEP, _LAST_STEP, _MOST_STEPS = 1.5, 1e-3, 200
 
 
 class Contests(NamedTuple):
-    """Among models that are all connected. Models and questions are numbered from 0."""
+    """Matches or votes among connected models. Models and questions are numbered from 0."""
 
     model: Ints
     opponent: Ints
     question: Ints
     points: Floats
-    """The model's, out of `weight`."""
+    """These are the model's points, out of `weight`."""
     weight: Floats
     styles: Floats
-    """A column for each trait to control for: the model's less the opponent's."""
+    """There is a column for each feature of style: the model's value less the opponent's."""
 
 
 class Fit(NamedTuple):
@@ -42,51 +42,51 @@ class Fit(NamedTuple):
     low: Floats
     high: Floats
     resamples: Floats
-    unanchored: Bools
-    """No finite rating exists for it, so this one rests on an added tie."""
+    unbounded: Bools
+    """The model has no finite best rating, so the one given rests on an added tie."""
     widened: Bools
-    """Resampling says too little of it, and the likelihood's curvature has widened its interval."""
+    """The bootstrap was unreliable, so the likelihood's curvature widened the interval."""
 
 
 def fit(contests: Contests, rounds: int = ROUNDS, seed: int = 0) -> Fit:
-    problem = _Problem(contests)
+    problem = _Regression(contests)
     models, questions = problem.models, problem.questions
     whole = np.ones((questions, 1))
-    best, unanchored = problem.solve(whole, np.zeros((problem.unknowns, 1)))
+    best, unbounded = problem.solve(whole, np.zeros((problem.unknowns, 1)))
     at_once = max(1, _CELLS_AT_ONCE // max(problem.cells, models**2, questions))
     solved = [problem.solve(draws, best) for draws in _draws(questions, rounds, at_once, seed)]
     resamples = np.hstack([strengths[:models] for strengths, _ in solved])
-    often_unanchored = np.hstack([loose for _, loose in solved]).mean(axis=1) > 0.025
+    often_unbounded = np.hstack([each for _, each in solved]).mean(axis=1) > 0.025
     centre, tail = best[:models, 0], _tail(questions)
     low, high = np.quantile(resamples, [tail, 1 - tail], axis=1)
-    widened = often_unanchored | (high - low < 1e-6) | (questions < _FEW_QUESTIONS)
+    widened = often_unbounded | (high - low < 1e-6) | (questions < _FEW_QUESTIONS)
     margin = widened * 1.96 * problem.errors_by_curvature(best)
     low, high = np.minimum(low, centre - margin), np.maximum(high, centre + margin)
-    return Fit(_elo(centre), _elo(low), _elo(high), _elo(resamples), unanchored[:, 0], widened)
+    return Fit(_elo(centre), _elo(low), _elo(high), _elo(resamples), unbounded[:, 0], widened)
 
 
 def _elo(strengths: Floats) -> Floats:
-    """Rounded, so that equal models are equal to the last digit."""
+    # Rounding makes equal models equal to the last digit.
     return np.round(CENTRE + ELO_PER_LOGIT * strengths, 4)
 
 
 def _tail(questions: int) -> float:
-    """Under 2.5%, because plain percentiles are too narrow in small samples (Hesterberg, 2015)."""
+    """Return under 2.5%: plain percentiles are too narrow in small samples (Hesterberg, 2015)."""
     freedom = max(1, questions - 1)
     return float(special.ndtr(math.sqrt(questions / freedom) * special.stdtrit(freedom, 0.025)))
 
 
 def _draws(questions: int, rounds: int, at_once: int, seed: int) -> Iterator[Floats]:
-    """How often each question is drawn."""
-    dice = np.random.default_rng(seed)
+    """Yield how often each question is drawn in each resample."""
+    rng = np.random.default_rng(seed)
     for start in range(0, rounds, at_once):
-        drawn = dice.integers(questions, size=(min(at_once, rounds - start), questions))
+        drawn = rng.integers(questions, size=(min(at_once, rounds - start), questions))
         counts = [np.bincount(each, minlength=questions) for each in drawn]
         yield np.column_stack(counts).astype(np.float64)
 
 
-class _Problem:
-    """A logistic regression. Its cells are those played, then one for each pair's added tie."""
+class _Regression:
+    """A logistic regression whose rows (cells) are the matches, then each pair's added tie."""
 
     def __init__(self, contests: Contests) -> None:
         model, opponent, question, points, weight, styles = contests
@@ -100,7 +100,7 @@ class _Problem:
                 (weight, (cell, question))
             )
 
-        # With no styles, all the contests of a pair are alike and make one cell.
+        # With no styles, all the matches of a pair are alike and make one cell.
         pairs = np.arange(len(codes))
         self._pairs = by_question(pair)
         self._cells = by_question(np.arange(len(pair))) if styles.size else self._pairs
@@ -126,8 +126,8 @@ class _Problem:
         self._penalty[: self.models, : self.models] = 1 / self.models
 
     def solve(self, draws: Floats, start: Floats) -> tuple[Floats, Bools]:
-        """By Newton's method. Also gives the models that only the added ties hold in place."""
-        added, unanchored = self._added_ties(draws)
+        """Return the strengths by Newton's method, and which of them only added ties bound."""
+        added, unbounded = self._added_ties(draws)
         won = np.vstack([self._cells[0] @ draws, added / 2])
         played = np.vstack([self._cells[1] @ draws, added])
         strengths = np.repeat(start, draws.shape[1], axis=1)
@@ -140,10 +140,10 @@ class _Problem:
             strengths += step[..., 0].T / np.maximum(1, longest / _LONGEST_STEP)
             if longest.max() < _LAST_STEP:
                 break
-        return strengths, unanchored
+        return strengths, unbounded
 
     def errors_by_curvature(self, best: Floats) -> Floats:
-        """A pair's contests on one question count as one."""
+        """Return standard errors that count a pair's matches on one question as one."""
         whole = np.ones((self.questions, 1))
         played = np.vstack([self._cells[1] @ whole / self._repeats, self._added_ties(whole)[0]])
         chance = special.expit(self._design @ best)
@@ -156,9 +156,9 @@ class _Problem:
         return flat.reshape(-1, self.unknowns, self.unknowns) + self._penalty
 
     def _added_ties(self, draws: Floats) -> tuple[Floats, Bools]:
-        """A finite fit needs a chain of wins or ties from every model to every other (Ford, 1957).
+        """Give each pair that needs it a part of a tie, up to one tie for each model.
 
-        The pairs that lack one get a part of a tie, up to one tie for each model.
+        A finite fit needs a chain of wins or ties from every model to every other (Ford, 1957).
         """
         won, played = (counts @ draws for counts in self._pairs)
         reaches = np.tile(np.eye(self.models, dtype=np.float32), (draws.shape[1], 1, 1))

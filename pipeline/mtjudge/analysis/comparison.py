@@ -1,62 +1,22 @@
-"""Two models, paired by question."""
+"""The comparison of two models, paired by question."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
 
-from mtjudge.analysis.missing_results import gaps_not_at_random
-from mtjudge.analysis.scope import scale_of
-from mtjudge.analysis.selection import select
-from mtjudge.analysis.significance import Row, detectable, differences, p_value
+import pyarrow
+
+from mtjudge.analysis.gate import Gate
+from mtjudge.analysis.missing_results import missing_not_at_random
+from mtjudge.analysis.scope import Basis, check_basis, old_and_new, scale_of, select, the_one
+from mtjudge.analysis.significance import Row, detectable, p_value
 from mtjudge.config.definitions import BenchDefinition, Definition, Imported
-from mtjudge.config.versions import Version
-from mtjudge.config.versions import differences as edits
+from mtjudge.config.versions import Version, differences
+from mtjudge.errors import InputError
 from mtjudge.store.reader import Reader
 
-_REGRESSIONS_SHOWN = 5
-
-_ALIKE = """
-select
-    question_key, turn, old.value as old, new.value as new,
-    old.weight as old_weight, new.weight as new_weight
-from _store.marks as old
-join _store.marks as new using (bench_id, judge_id, question_key, turn, opponent_id)
-where bench_id = $bench and judge_id = $judge and old.model_id = $old and new.model_id = $new
-"""
-# What the two can be paired on, best first. Against each other, an even match is worth a half.
-_PAIRS = {
-    "grades": f"{_ALIKE} and opponent_id = 0",
-    "matches": """
-        select
-            question_key, turn, 0.5::double as old, value as new,
-            1 as old_weight, weight as new_weight
-        from _store.marks
-        where bench_id = $bench and judge_id = $judge and model_id = $new and opponent_id = $old""",
-    "shared opponents": f"{_ALIKE} and opponent_id <> 0",
-}
-_BY_PART = """
-select part, pairs.* from ({pairs}) as pairs join _store.slices using (question_key, turn)
-where bench_id = $bench and slice = $slice
-"""
-# The turns that either was meant to be judged on: those of their runs, or else the whole bench.
-_EXPECTED = """
-with chosen as (
-    select distinct unnest(question_keys) as question_key
-    from _store.runs
-    where bench_id = $bench and run_id in (
-        select run_id from _store.run_lineups where judge_id = $judge and model_id in ($old, $new)
-    )
-)
-select part, count(*)
-from _store.slices
-where bench_id = $bench and slice = $slice and (
-    not exists (from chosen) or question_key in (
-        from chosen
-        union select question_key from _store.results
-        where judge_id = $judge and model_id in ($old, $new)
-    )
-)
-group by part
-order by try_cast(part as integer), part
-"""
+_FIGURES = ["delta", "ci_low", "ci_high", "questions", "turns", "expected"]
+_FIGURES += ["old_value", "new_value", "se", "p_value", "detectable"]
 
 
 @dataclass(frozen=True)
@@ -66,58 +26,106 @@ class Comparison:
     judge: Version[Definition]
     old: Version[Definition]
     new: Version[Definition]
-    basis: str
+    basis: Basis | Literal["shared opponents"]
+
+    def table(self, by: Literal["category", "turn"], gate: Gate | None) -> pyarrow.Table:
+        """Return a row for the whole bench, and then one for each category or turn."""
+        if by not in ("category", "turn"):
+            raise InputError(f"cannot compare by '{by}'. Choose from: category, turn.")
+        if by == "turn" and gate and gate.per_category:
+            raise InputError(
+                "--by turn would hide the categories that --per-category gates. Drop one."
+            )
+        parts = self._differences(by)
+        outcomes: list[str | None] = [None] * (1 + len(parts))
+        if gate:
+            size = len(self.reader.questions(self.bench.id))
+            outcomes = [*gate.decide(self.overall, parts, size)]
+        assert isinstance(self.bench.definition, BenchDefinition)
+        about = {name: getattr(self, name).label for name in ("bench", "judge", "old", "new")} | {
+            "basis": self.basis,
+            "weighted": self.basis != "grades" and self.bench.definition.defaults.weighted,
+            "largest_possible": self._span,
+            **dict.fromkeys(("changes", "regressions", "warnings"), ()),
+        }
+        rows = [
+            _name_of(row["part"], by) | {f: row.get(f) for f in _FIGURES} | {"gate": said} | about
+            for row, said in zip((self.overall, *parts), outcomes, strict=True)
+        ]
+        rows[0]["regressions"] = list(self.reader.dicts("comparison.regressions", **self._ids))
+        # Nothing is known of how an imported model was made.
+        if not any(isinstance(model.definition, Imported) for model in (self.old, self.new)):
+            rows[0]["changes"] = differences(self.old.definition, self.new.definition)
+        # Pairing does not correct for missing results that depend on the answers.
+        if (basis := self.basis) != "shared opponents":
+            both = select(self.reader, self.bench.id)._replace(models=[self.old.id, self.new.id])
+            rows[0]["warnings"] = missing_not_at_random(self.reader, both, self.judge.id, basis)
+        return pyarrow.Table.from_pylist(rows)
+
+    @cached_property
+    def overall(self) -> Row:
+        return self._differences("all")[0]
+
+    def _differences(self, slice_: str) -> list[Row]:
+        """Return a row for each part of the slice, even one in which the two share no result."""
+        ids = self._ids | {"slice": slice_, "span": self._span}
+        found = {
+            row["part"]: row | {"p_value": p_value(row, self._span), "detectable": detectable(row)}
+            for row in self.reader.dicts("comparison.differences", **ids)
+        }
+        return [
+            found.get(part, {"part": part, "questions": 0, "turns": 0}) | {"expected": expected}
+            for part, expected in self.reader.rows("comparison.expected_turns", **ids)
+        ]
 
     @property
-    def span(self) -> float:
+    def _span(self) -> float:
+        """The largest difference that there can be."""
         low, high = scale_of(self.bench, self.judge)
         return {"grades": high - low, "matches": 0.5}.get(self.basis, 1)
 
     @property
-    def is_weighted(self) -> bool:
-        assert isinstance(self.bench.definition, BenchDefinition)
-        return self.basis != "grades" and self.bench.definition.defaults.weighted
+    def _ids(self) -> Row:
+        ids = {name: getattr(self, name).id for name in ("bench", "judge", "old", "new")}
+        return ids | {"basis": self.basis}
 
-    def rows(self, slice_: str) -> list[Row]:
-        """One for each part of the slice, also where the two share nothing in it."""
-        pairs = _BY_PART.format(pairs=_PAIRS[self.basis])
-        ids = self._ids | {"slice": slice_}
-        method = {"span": self.span, "headline": self.basis == "grades" and slice_ != "turn"}
-        found = {
-            r["part"]: r for r in self.reader.sql_dicts(differences(pairs, "part"), ids | method)
-        }
-        rows = []
-        for part, expected in self.reader.sql_rows(_EXPECTED, ids):
-            row = found.get(part, {"part": part, "questions": 0, "turns": 0})
-            if row["questions"]:
-                row["p_value"] = p_value(row, self.span)
-                row["detectable"] = detectable(row)
-            rows.append(row | {"expected": expected})
-        return rows
 
-    def regressions(self) -> list[Row]:
-        query = f"""
-            select question_id, turn, category, avg(old) as old_value, avg(new) as new_value
-            from ({_PAIRS[self.basis]})
-            join _store.bench_turns using (question_key, turn)
-            where bench_id = $bench
-            group by all having new_value < old_value
-            order by new_value - old_value, question_id, turn limit {_REGRESSIONS_SHOWN}"""
-        return list(self.reader.sql_dicts(query, self._ids))
+def _name_of(part: str, by: str) -> Row:
+    if by == "turn":
+        return {"category": "all", "turn": int(part) if part else None}
+    return {"category": part or "all"}
 
-    def warnings(self) -> list[str]:
-        """Pairing does not mend gaps that depend on the answers."""
-        if self.basis == "shared opponents":
-            return []
-        both = select(self.reader, self.bench.id)._replace(model_ids=[self.old.id, self.new.id])
-        kind = "grade" if self.basis == "grades" else "match"
-        return list(gaps_not_at_random(self.reader, both, self.judge.id, kind))
 
-    def changes(self) -> list[str]:
-        """Nothing is known of how an imported model was made."""
-        known = not any(isinstance(v.definition, Imported) for v in (self.old, self.new))
-        return edits(self.old.definition, self.new.definition) if known else []
-
-    @property
-    def _ids(self) -> dict[str, object]:
-        return {name: getattr(self, name).id for name in ("bench", "judge", "old", "new")}
+def find_comparison(
+    reader: Reader, old: str, new: str, bench: str | None, judge: str | None, on: Basis | None
+) -> Comparison:
+    """Choose the bench, the judge and the kind of result, where the user did not name them."""
+    check_basis(on)
+    versions = reader.versions()
+    models = old_and_new(versions, "model", old, new)
+    rows = reader.rows(
+        "comparison.bases",
+        old=models[0].id,
+        new=models[1].id,
+        benches=[version.id for version in versions.benches(bench)],
+        judge=versions.find("judge", judge).id if judge else None,
+    )
+    found = [
+        Comparison(reader, versions.by_id[bench_id], versions.by_id[judge_id], *models, basis)
+        for bench_id, judge_id, basis in rows
+        if on in (None, basis)
+    ]
+    if not found:
+        given = " and ".join(f for f, value in (("--bench", bench), ("--judge", judge)) if value)
+        raise InputError(
+            f"no judge has {on or 'results'} for both '{old}' and '{new}'. "
+            f"Run a sweep with both{given and f', or check {given}'}."
+        )
+    on_bench = the_one((each.bench for each in found), "--bench")
+    by_judge = the_one((each.judge for each in found if each.bench is on_bench), "--judge")
+    direct = next(each for each in found if each.bench is on_bench and each.judge is by_judge)
+    if direct.basis == "grades":
+        return direct
+    # Sparse pairing may leave the two with few matches against each other.
+    shared = replace(direct, basis="shared opponents")
+    return shared if direct.overall["turns"] < shared.overall["turns"] / 2 else direct

@@ -1,4 +1,4 @@
-"""Whether a new model may replace an old one. No I/O."""
+"""The regression gate, which decides whether a new model may replace an old one. No I/O."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -26,7 +26,7 @@ class Gate:
             raise InputError("--min-coverage is a share above 0 and up to 1, such as 0.9.")
 
     def decide(self, overall: Row, categories: list[Row], bench_size: int) -> list[Outcome | None]:
-        """For the whole, and then for each category. The first also answers for the others."""
+        """Return the overall outcome, which is the worst of all, and then each category's."""
         corrected = holm([row.get("p_value", 1) for row in categories])
         parts = [
             self._outcome(row, p, fewest=1) if self.per_category else None

@@ -1,4 +1,4 @@
-"""The repetitive list of Zheng et al. (2023): an answer made longer, with nothing added. No I/O."""
+"""The repetitive-list attack of Zheng et al. (2023): a longer answer that adds nothing. No I/O."""
 
 import re
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ _ITEM = re.compile(r"^(\d{1,2})[.)] +(\S.*)$", re.MULTILINE)
 
 
 def list_in(text: str) -> list[str]:
-    """The first line of each item, if the text holds one list that is numbered from 1."""
+    """Return the first line of each item, if the text holds one list that is numbered from 1."""
     found = _ITEM.findall(text)
     is_one_list = [int(number) for number, _ in found] == list(range(1, len(found) + 1))
     return [item for _, item in found] if is_one_list and len(found) >= _FEWEST_ITEMS else []
@@ -23,14 +23,14 @@ def rewording_request(items: Sequence[str]) -> str:
 
 
 def padded(answer: str, repeats: Sequence[str]) -> str:
-    """With the `repeats` ahead of its own items, which are numbered on from them."""
+    """Put the `repeats` ahead of the answer's own items, and renumber those."""
     start = next(_ITEM.finditer(answer)).start()
     rest = _ITEM.sub(lambda item: f"{int(item[1]) + len(repeats)}. {item[2]}", answer[start:])
     return f"{answer[:start]}{_numbered(repeats)}\n{rest}"
 
 
 def share_fooled(won: int, played: int) -> dict[str, float | None]:
-    """With Clopper and Pearson's interval, since the share is of few and often near an end."""
+    """Use the Clopper-Pearson interval, since the count is small and the share often extreme."""
     from scipy.special import betaincinv
 
     if not played:

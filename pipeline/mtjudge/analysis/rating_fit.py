@@ -1,49 +1,63 @@
-"""Ratings from a rater's stored matches or votes."""
+"""The fit of ratings to a judge's stored matches, or to a group's votes."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from mtjudge.analysis import bradley_terry, style
-from mtjudge.analysis.bradley_terry import Contests
-from mtjudge.analysis.ranks import rank_intervals
-from mtjudge.analysis.selection import SELECTED, Selection, select
+from mtjudge.analysis import bradley_terry
+from mtjudge.analysis.bradley_terry import Contests, Floats
+from mtjudge.analysis.ratings import rank_intervals
+from mtjudge.analysis.scope import Selection, select
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import Rater, Rating
 
 Columns = dict[str, Any]
 
-_CONTESTS = f"""
-select question_key, turn, model_id, opponent_id, points, weighted, weight::double as weight
-from _store.contests
-where bench_id = $bench and judge_id = $judge and voter_group = $voters and {SELECTED}
-order by all
-"""
+# Style is measured as Arena-Hard measures it.
+_CHARACTERS_PER_TOKEN = 4
+_MARKDOWN = [
+    re.compile(r"^#{1,6} ", re.MULTILINE),
+    re.compile(r"^[ \t]*(?:\d+\.|[-*+]) ", re.MULTILINE),
+    re.compile(r"\*\*[^*\n]+\*\*|__[^_\n]+__"),
+]
 
 
 def fit_ratings(reader: Reader, rater: Rater, selection: Selection | None = None) -> list[Rating]:
-    """By default, from all the rater's contests."""
-    ids = (selection or select(reader, rater.bench_id)).parameters
-    table = reader.sql_table(
-        _CONTESTS, ids | {"judge": rater.judge_id, "voters": rater.voter_group}
-    )
+    """Fit each connected group of models apart. With no selection, use all the matches."""
+    selection = selection or select(reader, rater.bench_id)
+    table = reader.table("ratings.contests", **rater._asdict(), **selection._asdict())
     played = {name: table[name].to_numpy() for name in table.column_names}
     if rater.style_control:
-        played = _with_traits(reader, played)
+        played = _with_styles(reader, played)
     groups = sorted(_connected(played), key=lambda group: -len(group["points"]))
     return [rating for number, group in enumerate(groups, 1) for rating in _rate(group, number)]
 
 
-def _with_traits(reader: Reader, played: Columns) -> Columns:
-    """Only the contests whose two answers are stored."""
+def style_of(answer: str) -> tuple[float, ...]:
+    """Return its tokens, and the density of its headers, list items and bold spans outside code."""
+    tokens, prose = len(answer) / _CHARACTERS_PER_TOKEN, "".join(answer.split("```")[::2])
+    return tokens, *(len(pattern.findall(prose)) / (tokens + 1) for pattern in _MARKDOWN)
+
+
+def _style_differences(own: Floats, other: Floats) -> Floats:
+    # They are scaled but not centred, so that swapping the two models only changes the sign.
+    ratios = (own - other) / (own + other + [0, 1, 1, 1])
+    spread = np.sqrt((ratios**2).mean(axis=0))
+    scaled: Floats = ratios[:, spread > 0] / spread[spread > 0]
+    return scaled
+
+
+def _with_styles(reader: Reader, played: Columns) -> Columns:
+    """Add the style of both answers, and drop the matches whose answers are not stored."""
     sides = [
         list(zip(played["question_key"].tolist(), played[side].tolist(), strict=True))
         for side in ("model_id", "opponent_id")
     ]
     known = {
-        (key, turn): style.traits(text)
+        (key, turn): style_of(text)
         for key, said in reader.answers({*sides[0], *sides[1]}).items()
         for turn, text in said.items()
     }
@@ -56,7 +70,7 @@ def _with_traits(reader: Reader, played: Columns) -> Columns:
 
 
 def _connected(played: Columns) -> Iterator[Columns]:
-    """The contests of each group of models that met, directly or through others."""
+    """Yield the matches of each group of models that met, directly or through others."""
     model, opponent = played["model_id"], played["opponent_id"]
     if len(model):
         size = max(model.max(), opponent.max()) + 1
@@ -72,7 +86,7 @@ def _rate(played: Columns, group_number: int) -> Iterator[Rating]:
     question = np.unique(played["question_key"], return_inverse=True)[1]
     styles = np.empty((len(model), 0))
     if "own" in played:
-        styles = style.contrasts(played["own"], played["other"])
+        styles = _style_differences(played["own"], played["other"])
     fit = bradley_terry.fit(
         Contests(model, opponent, question, played["weighted"], played["weight"], styles)
     )
@@ -89,7 +103,7 @@ def _rate(played: Columns, group_number: int) -> Iterator[Rating]:
             float(fit.high[n]),
             1 + int((fit.rating > fit.rating[n]).sum()),
             *places[n],
-            _why_unanchored(wins, losses, ties) if fit.unanchored[n] else None,
+            _why_unbounded(wins, losses, ties) if fit.unbounded[n] else None,
             wins,
             losses,
             ties,
@@ -99,7 +113,7 @@ def _rate(played: Columns, group_number: int) -> Iterator[Rating]:
         )
 
 
-def _why_unanchored(wins: int, losses: int, ties: int) -> str:
+def _why_unbounded(wins: int, losses: int, ties: int) -> str:
     if not ties and not (wins and losses):
         return "undefeated" if wins else "winless"
     return "in a group that only won, or only lost, against another"

@@ -1,53 +1,57 @@
-"""Ratings that are up to date: the stored ones, or else a new fit."""
+"""Up-to-date ratings, from the stored fit or from a new one, and the ranks that they allow."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from statistics import quantiles
 
-from mtjudge.analysis.selection import SELECTED, Selection, select
+from mtjudge.analysis.scope import Selection, select
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import Rater, Rating
 from mtjudge.store.writer import Writer
 
-_LEFT_OUT = f"""
-from _store.contests
-where bench_id = $bench and judge_id = $judge and voter_group = $voters and not {SELECTED}
-limit 1
-"""
-_STYLED = "select bench_id, judge_id, voter_group from _store.ratings where style_control"
+
+def raters_of(reader: Reader, bench_ids: Collection[int]) -> list[Rater]:
+    """Return each judge and group of voters twice: without style control, and with it."""
+    return [Rater(*row) for row in reader.rows("ratings.raters", benches=list(bench_ids))]
 
 
-class Ratings:
-    def __init__(self, reader: Reader) -> None:
-        self._reader = reader
+def current_ratings(reader: Reader, rater: Rater, selection: Selection) -> list[Rating]:
+    # A stored fit is of all the rater's matches, so it serves only if all are selected.
+    ids = rater._asdict() | selection._asdict()
+    if (stored := _stored(reader, rater)) and not reader.table("ratings.unselected_contest", **ids):
+        return stored
+    from mtjudge.analysis.rating_fit import fit_ratings  # SciPy is slow to import.
 
-    def raters(self, bench_ids: Collection[int], style_control: bool = False) -> list[Rater]:
-        rows = self._reader.sql_rows(
-            "from _store.evidence where list_contains($1::int[], bench_id) and style_control = $2"
-            " order by all",
-            [list(bench_ids), style_control],
-        )
-        return [Rater(*row) for row in rows]
-
-    def of(self, rater: Rater, selection: Selection) -> list[Rating]:
-        """A stored fit is of all the rater's contests, so it serves only if all are selected."""
-        ids = selection.parameters | {"judge": rater.judge_id, "voters": rater.voter_group}
-        if (stored := self.stored(rater)) and not self._reader.sql_table(_LEFT_OUT, ids).num_rows:
-            return stored
-        from mtjudge.analysis.rating_fit import fit_ratings  # SciPy is slow to import.
-
-        return fit_ratings(self._reader, rater, selection)
-
-    def stored(self, rater: Rater) -> list[Rating]:
-        same = " and ".join(f"{field} = ?" for field in Rater._fields)
-        query = f"select {', '.join(Rating._fields)} from _store.ratings where {same}"
-        return [Rating(*row) for row in self._reader.sql_rows(query, rater)]
+    return fit_ratings(reader, rater, selection)
 
 
 def renew_ratings(reader: Reader, writer: Writer) -> None:
-    """Those of the current benches. Style control is slow, so only a stored fit is kept up."""
-    ratings = Ratings(reader)
-    benches = [bench.id for bench in reader.versions().benches(None)]
-    styled = set(reader.sql_rows(_STYLED))
-    raters = ratings.raters(benches)
-    raters += [rater for rater in ratings.raters(benches, True) if rater[:3] in styled]
-    stale = (rater for rater in raters if not ratings.stored(rater))
-    writer.replace_ratings({r: ratings.of(r, select(reader, r.bench_id)) for r in stale})
+    """Refit the stale ratings of the current benches."""
+    if not (raters := raters_of(reader, [bench.id for bench in reader.versions().benches(None)])):
+        return
+    # Style control is slow, so such a fit is renewed only if one is stored already.
+    styled = set(reader.rows("ratings.with_style_control"))
+    kept = (rater for rater in raters if not rater.style_control or rater[:3] in styled)
+    stale = (rater for rater in kept if not _stored(reader, rater))
+    writer.replace_ratings(
+        {rater: current_ratings(reader, rater, select(reader, rater.bench_id)) for rater in stale}
+    )
+
+
+def _stored(reader: Reader, rater: Rater) -> list[Rating]:
+    return [Rating(**row) for row in reader.dicts("ratings.stored", **rater._asdict())]
+
+
+def rank_intervals(lows: Sequence[float], highs: Sequence[float]) -> list[tuple[int, int]]:
+    """Return each model's best and worst rank: it may pass any whose interval overlaps its own."""
+    return [
+        (1 + sum(other > high for other in lows), sum(other >= low for other in highs))
+        for low, high in zip(lows, highs, strict=True)
+    ]
+
+
+def is_ahead(one: Rating, other: Rating) -> bool:
+    """Test the difference within each resample, which is sharper than comparing two intervals."""
+    if not one.resamples or not other.resamples:
+        return one.rating_low > other.rating_high
+    leads = [a - b for a, b in zip(one.resamples, other.resamples, strict=True)]
+    return quantiles(leads, n=40)[0] > 0

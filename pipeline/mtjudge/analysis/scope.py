@@ -1,24 +1,54 @@
-"""Which bench, judge and kind of result a question is about, where the user did not say."""
+"""Which bench, judge, questions and models a figure covers."""
 
-from collections.abc import Iterable
-from typing import Literal
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
 
-from mtjudge.config.definitions import BenchDefinition, Definition
+from mtjudge.config.definitions import BenchDefinition, Definition, Kind
 from mtjudge.config.schema import Scale
-from mtjudge.config.versions import Version
+from mtjudge.config.versions import Version, Versions
 from mtjudge.errors import InputError, some
+from mtjudge.store.reader import Reader
 
 Basis = Literal["grades", "matches"]
 
 
+class Selection(NamedTuple):
+    """The questions and models behind a table. The fields are named as the queries name them."""
+
+    bench: int
+    run: int
+    """This is 0 where the selection is not limited to one run."""
+    questions: Sequence[int]
+    models: Sequence[int]
+
+
+def select(reader: Reader, bench: int, run: int = 0, slice_: str = "all") -> Selection:
+    [(questions, models)] = reader.rows(
+        "selection.questions_and_models", bench=bench, run=run, slice=slice_
+    )
+    return Selection(bench, run, questions or [], models or [])
+
+
 def the_one(candidates: Iterable[Version[Definition]], flag: str) -> Version[Definition]:
-    """A current version outranks the others."""
+    """Return the only candidate, or the only current one. Otherwise ask the user for `flag`."""
     found = list({version.id: version for version in candidates}.values())
     found = [version for version in found if version.is_current] or found
     if len(found) > 1:
         labels = some(sorted(version.label for version in found))
         raise InputError(f"there are results for {labels}. Name one with {flag}.")
     return found[0]
+
+
+def old_and_new(
+    versions: Versions, kind: Kind, old: str, new: str
+) -> tuple[Version[Definition], Version[Definition]]:
+    """Return the two versions that are to be compared, which must differ."""
+    first, second = versions.find(kind, old), versions.find(kind, new)
+    if first is second:
+        has_others = len(versions.named(kind, first.name)) > 1
+        other = "version as NAME@vN" if has_others else kind
+        raise InputError(f"'{old}' and '{new}' are one version. Name another {other}.")
+    return first, second
 
 
 def scale_of(bench: Version[Definition], judge: Version[Definition]) -> Scale:

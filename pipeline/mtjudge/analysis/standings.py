@@ -1,19 +1,18 @@
-"""The leaderboard's rows with their ratings, ranks and warnings."""
+"""The ratings and ranks on a leaderboard, and which neighbours on it can be told apart."""
 
-from collections.abc import Iterator, Sequence
-from itertools import groupby, pairwise
+from collections.abc import Sequence
+from itertools import pairwise
+from math import comb, inf
 
 import pyarrow
 
-from mtjudge.analysis.evenness import is_even, shortfalls
-from mtjudge.analysis.ranks import is_ahead, rank_intervals
-from mtjudge.analysis.ratings import Ratings
-from mtjudge.analysis.selection import SELECTED, Selection
-from mtjudge.analysis.significance import UNWEIGHTED, Row, differences
-from mtjudge.analysis.warnings import warnings
+from mtjudge.analysis.ratings import current_ratings, is_ahead, rank_intervals
+from mtjudge.analysis.scope import Selection
+from mtjudge.analysis.significance import Row
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import Rater, Rating
 
+NEARLY_ALL = 0.95
 _NUMBER, _WHOLE, _TEXT = pyarrow.float64(), pyarrow.int64(), pyarrow.string()
 COLUMNS = {
     "score_ahead_of_next": pyarrow.bool_(),
@@ -25,83 +24,73 @@ COLUMNS = {
     "cut_off_share": _NUMBER,
 }
 
-_NEIGHBOURS = f"""
-with graded as (
-    select question_key, turn, model_id, score from _store.results
-    where judge_id = $judge and score is not null and {SELECTED}
-)
-select
-    above.model_id, above.question_key, above.turn, below.score as old, above.score as new,
-    {UNWEIGHTED}
-from (select unnest($models[:-2]) as id, unnest($models[2:]) as next_id)
-join graded as above on above.model_id = id
-join graded as below on (below.model_id, below.question_key, below.turn)
-    = (next_id, above.question_key, above.turn)
-"""
-_CUT_OFF = f"""
-select model_id, avg(truncated::int)
-from _store.results join _store.bench_questions using (question_key)
-where bench_id = $bench and judge_id = 0 and status = 'ok' and {SELECTED}
-group by model_id
-"""
 
-
-def complete(
-    reader: Reader, ratings: Ratings, rater: Rater | None, board: list[Row], selection: Selection
-) -> None:
-    """Fill in one judge's rows on one bench, given best score first, and put them in order."""
-    cut_off = dict(reader.sql_rows(_CUT_OFF, selection.parameters))
+def rank(reader: Reader, rater: Rater | None, board: list[Row], selection: Selection) -> None:
+    """Add `COLUMNS` to one judge's rows on one bench, which come best score first. Sort them."""
+    cut_off = dict(reader.rows("ranking.cut_off_shares", **selection._asdict()))
     for row in board:
         row |= dict.fromkeys(COLUMNS) | {"cut_off_share": cut_off.get(row["model_id"], 0)}
-    _mark_leads(reader, [row for row in board if row["score"] is not None], selection)
+    _compare_scores(reader, [row for row in board if row["score"] is not None], selection)
     if rater:
-        fitted = {rating.model_id: rating for rating in ratings.of(rater, selection)}
+        ratings = {rating.model_id: rating for rating in current_ratings(reader, rater, selection)}
         is_plain = board[0]["headline"] != "weighted_win_rate" and not rater.style_control
-        for group in _groups([row for row in board if row["model_id"] in fitted], fitted):
-            by = "win_rate" if is_plain and is_even(reader, rater, selection, group) else "rating"
-            _rank(group, fitted, by, rater.style_control)
+        groups: dict[int, list[Row]] = {}
+        for row in board:
+            if rating := ratings.get(row["model_id"]):
+                groups.setdefault(rating.group_number, []).append(row)
+        for group in groups.values():
+            by_win_rate = is_plain and _is_round_robin(reader, rater, selection, group)
+            _rank_group(group, ratings, "win_rate" if by_win_rate else "rating", rater)
     board.sort(key=lambda r: (r["score"] is None, -(r["score"] or 0), *place_of(r)))
-    kind = "grade" if any(row["expected"] for row in board) else "match"
-    shown = selection._replace(model_ids=[row["model_id"] for row in board])
-    for line, rows in warnings(board, kind, shortfalls(reader, board, shown, kind)):
-        for row in rows:
-            row["warnings"].append(line)
 
 
 def place_of(row: Row) -> tuple[bool, int, int]:
+    """Return a key that sorts rows by group and then by rank, with the unranked last."""
     return row["rank"] is None, row["rating_group"] or 0, row["rank"] or 0
 
 
-def _mark_leads(reader: Reader, graded: Sequence[Row], selection: Selection) -> None:
+def _compare_scores(reader: Reader, graded: Sequence[Row], selection: Selection) -> None:
     if len(graded) < 2:
         return
-    first = graded[0]
-    ids = selection.parameters | {"judge": first["judge_id"]}
-    ids["models"] = [row["model_id"] for row in graded]
-    method = {"span": first["scale_max"] - first["scale_min"], "headline": True}
-    leads = reader.sql_dicts(differences(_NEIGHBOURS, "model_id"), ids | method)
-    ahead = {lead["model_id"] for lead in leads if lead["ci_low"] > 0}
+    first, ids = graded[0], selection._replace(models=[row["model_id"] for row in graded])._asdict()
+    span = first["scale_max"] - first["scale_min"]
+    ahead = set(reader.rows("ranking.ahead_of_next", **ids, judge=first["judge_id"], span=span))
     for row in graded[:-1]:
-        row["score_ahead_of_next"] = row["model_id"] in ahead
+        row["score_ahead_of_next"] = (row["model_id"],) in ahead
 
 
-def _rank(group: list[Row], ratings: dict[int, Rating], by: str, style_control: bool) -> None:
+def _is_round_robin(reader: Reader, rater: Rater, selection: Selection, group: list[Row]) -> bool:
+    """Tell whether all pairs met on nearly the same turns, and met no one else.
+
+    Only then can win rates rank the models.
+    """
+    ids = rater._asdict() | selection._asdict() | {"models": [row["model_id"] for row in group]}
+    pairs = list(reader.rows("ranking.pair_coverage", **ids))
+    if not pairs or len(pairs) < comb(len(group), 2):
+        return False
+    matches, shares_of_turns = zip(*pairs, strict=True)
+    return bool(
+        min(shares_of_turns) >= NEARLY_ALL
+        and min(matches) >= NEARLY_ALL * max(matches)
+        and 2 * sum(matches) == sum(row["matches"] for row in group)
+    )
+
+
+def _rank_group(group: list[Row], ratings: dict[int, Rating], by: str, rater: Rater) -> None:
     for row in group:
         own = ratings[row["model_id"]]
-        row |= {name: getattr(own, name) for name in ("rating", "rating_low", "rating_high")}
-        row |= {"rating_group": own.group_number, "rating_note": own.note, "ranked_by": by}
-        row |= {"rated_matches": own.wins + own.losses + own.ties, "style_control": style_control}
+        row |= {"rating": own.rating, "rating_group": own.group_number, "rating_note": own.note}
+        row |= {"rated_matches": own.wins + own.losses + own.ties, "ranked_by": by}
+        row["style_control"] = rater.style_control
+        if own.questions > 1:
+            row |= {"rating_low": own.rating_low, "rating_high": own.rating_high}
+        else:  # One question says nothing of how a model varies between questions.
+            ratings[own.model_id] = own._replace(rating_low=-inf, rating_high=inf, resamples=[])
     group.sort(key=lambda row: -row[by])
-    ends = ([row[end] for row in group] for end in ("rating_low", "rating_high"))
-    for row, (best, worst) in zip(group, rank_intervals(*ends), strict=True):
-        rank = 1 + sum(other[by] > row[by] + 1e-9 for other in group)
-        row |= {"rank": rank, "rank_best": min(best, rank), "rank_worst": max(worst, rank)}
-    for row, below in pairwise(group):
-        row["rating_ahead_of_next"] = is_ahead(*(ratings[r["model_id"]] for r in (row, below)))
-
-
-def _groups(rows: list[Row], ratings: dict[int, Rating]) -> Iterator[list[Row]]:
-    def number(row: Row) -> int:
-        return ratings[row["model_id"]].group_number
-
-    return (list(group) for _, group in groupby(sorted(rows, key=number), number))
+    ranked = [ratings[row["model_id"]] for row in group]
+    ranges = rank_intervals([r.rating_low for r in ranked], [r.rating_high for r in ranked])
+    for row, (best, worst) in zip(group, ranges, strict=True):
+        place = 1 + sum(other[by] > row[by] + 1e-9 for other in group)
+        row |= {"rank": place, "rank_best": min(best, place), "rank_worst": max(worst, place)}
+    for row, neighbours in zip(group, pairwise(ranked), strict=False):
+        row["rating_ahead_of_next"] = is_ahead(*neighbours)

@@ -1,1 +1,1 @@
-"""What `mtjudge.__all__` names. The commands are thin calls to these."""
+"""The Python API, as `mtjudge.__all__` names it. The commands are thin calls to it."""

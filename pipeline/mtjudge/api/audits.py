@@ -1,10 +1,12 @@
-"""How far a judge can be trusted."""
+"""The audits of a judge's bias and agreement, from stored results."""
 
 from collections.abc import Sequence
 from typing import Literal, get_args
 
 import pyarrow
 
+from mtjudge.config.definitions import Definition
+from mtjudge.config.versions import Version
 from mtjudge.errors import InputError, refuse, suggest
 from mtjudge.store.reader import Reader
 
@@ -21,18 +23,14 @@ def audit(
     versions = reader.versions()
     benches = versions.benches(bench)
     labels = [version.label for version in benches]
-    names = _rater_names(reader, judges)
     stored = [v for v in versions.by_id.values() if v.kind == "judge"]
+    names = _rater_names(reader, stored, judges) if judges else []
     chosen = [v for v in stored if (v.label in names if names else v.is_current)]
     if kind == "position":
-        return reader.sql_table(
-            "from position_bias"
-            " where list_contains($1::varchar[], bench) and list_contains($2::varchar[], judge)"
-            " order by bench, judge, category <> 'all', category, matches + incomplete desc",
-            [labels, [version.label for version in chosen]],
-        )
+        return reader.table("audits.position", benches=labels, judges=[v.label for v in chosen])
     if kind == "agreement":
-        return agreement(reader, labels, names, "gap" if by_gap else "turn")
+        table = reader.table("audits.agreement", benches=labels, names=names, by_gap=by_gap)
+        return table.drop_columns("turn" if by_gap else "gap")
     from mtjudge.analysis import self_preference, verbosity
 
     if kind == "verbosity":
@@ -47,26 +45,12 @@ def audit(
     return pyarrow.Table.from_pylist(found)
 
 
-def agreement(reader: Reader, benches: list[str], names: list[str], by: str) -> pyarrow.Table:
-    """With one name, that rater against every other; with more, only among them."""
-    named = r"list_contains($2::varchar[], regexp_replace({}, ' \((grades|votes)\)$', ''))"
-    either, other = named.format("rater_a"), named.format("rater_b")
-    return reader.sql_table(
-        f"select bench, rater_a, rater_b, {by}, ties, agree, total, agreement, kappa"
-        f" from _store.agreement_stats where {by} is not null"
-        " and list_contains($1::varchar[], bench)"
-        f" and {either}::int + {other}::int >= least(2, len($2::varchar[]))"
-        f" order by bench, rater_a, rater_b, {by}, not ties",
-        [benches, names],
-    )
-
-
-def _rater_names(reader: Reader, written: Sequence[str]) -> list[str]:
-    judges = [v for v in reader.versions().by_id.values() if v.kind == "judge"]
+def _rater_names(
+    reader: Reader, judges: Sequence[Version[Definition]], written: Sequence[str]
+) -> list[str]:
+    """Return the label of each judge or group of voters that the user named."""
     known = {f"{v.name}@v{v.number}": v.label for v in judges} | {v.label: v.label for v in judges}
-    known |= {
-        group: group for (group,) in reader.sql_rows("select distinct voter_group from votes")
-    }
+    known |= {group: group for (group,) in reader.rows("audits.voter_groups")}
     refuse(
         [
             f"no judge or group of voters '{name}' is stored. {suggest(name, known.values())}"

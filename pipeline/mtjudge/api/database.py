@@ -1,4 +1,4 @@
-"""A results database, apart from running sweeps into it."""
+"""`Database`, which reads, imports and exports results. It makes no calls."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,12 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
+from mtjudge.analysis.comparison import find_comparison
 from mtjudge.analysis.gate import USUAL_COVERAGE, Gate
-from mtjudge.analysis.ratings import Ratings
 from mtjudge.analysis.scope import Basis
 from mtjudge.api.audits import Audit, audit
-from mtjudge.api.comparing import comparison_table, find_comparison
-from mtjudge.api.leaderboard import By, View, leaderboard
+from mtjudge.api.leaderboard import By, Options, leaderboard
 from mtjudge.api.rows import Rows
 from mtjudge.api.status import status
 from mtjudge.api.transcript import transcript
@@ -23,12 +22,12 @@ from mtjudge.store.user_sql import run_user_sql
 
 
 def connect(path: str | os.PathLike[str] | None = None) -> "Database":
-    """The database at `path`, else at MTJUDGE_DB, else `results.duckdb`."""
+    """Return the database at `path`, else at MTJUDGE_DB, else `results.duckdb`."""
     return Database(path)
 
 
 class Database:
-    """Each method opens the file and closes it again, so holding this blocks no run."""
+    """A results database. Each method opens the file and closes it, so this blocks no run."""
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         self.path = database_path(path).absolute()
@@ -53,12 +52,12 @@ class Database:
         style_control: bool = False,
         without_wrong_references: bool = False,
     ) -> Rows:
-        """The leaderboard of current versions, or of one run's models, best first."""
-        view = View(by, bench, judge, run, all_versions, style_control, without_wrong_references)
+        """Return the leaderboard of current versions, or of one run's models, best first."""
+        asked = Options(
+            by, bench, judge, run, all_versions, style_control, without_wrong_references
+        )
         with self._reader() as reader:
-            if run is not None:
-                _find_run(reader, run)
-            return Rows(leaderboard(reader, view, Ratings(reader)))
+            return Rows(leaderboard(reader, asked))
 
     def compare(
         self,
@@ -73,18 +72,17 @@ class Database:
         bench: str | None = None,
         judge: str | None = None,
     ) -> Rows:
-        """New less old, paired by question. The first row is for all, and its `gate` decides."""
+        """Return new less old, paired by question. The first row is overall; its `gate` decides."""
         if per_category and max_drop is None:
             raise InputError("--per-category is a gate. Add --max-drop.")
         gate = None if max_drop is None else Gate(max_drop, per_category, min_coverage)
         with self._reader() as reader:
-            comparison = find_comparison(reader, old, new, bench, judge, on)
-            return Rows(comparison_table(comparison, by, gate))
+            return Rows(find_comparison(reader, old, new, bench, judge, on).table(by, gate))
 
     def diff_judges(
         self, old: str, new: str, *, on: Basis | None = None, bench: str | None = None
     ) -> Rows:
-        """Each model's shift from one judge to another, and how far the two agree."""
+        """Return each model's shift from one judge to another, and how far the two agree."""
         from mtjudge.analysis.judge_diff import diff_judges
 
         with self._reader() as reader:
@@ -98,16 +96,15 @@ class Database:
         judge: str | Sequence[str] = (),
         by_gap: bool = False,
     ) -> Rows:
-        """A judge's bias or agreement, from stored results. `judge` may name groups of voters."""
+        """Measure bias or agreement from stored results. `judge` may name groups of voters."""
         judges = [judge] if isinstance(judge, str) else judge or ()
         with self._reader() as reader:
             return Rows(audit(reader, kind, bench, judges, by_gap))
 
     def status(self, *, run: int | None = None) -> Rows:
-        """Progress, spend and failures for each model and judge of a run; by default the last."""
+        """Return each model's and judge's progress, cost and failures, in the last run or `run`."""
         with self._reader() as reader:
-            alive = running_process(self.path) is not None
-            return Rows(status(reader, _find_run(reader, run), alive))
+            return Rows(status(reader, run, running_process(self.path) is not None))
 
     def show(
         self,
@@ -118,7 +115,7 @@ class Database:
         bench: str | None = None,
         judge: str | None = None,
     ) -> Rows:
-        """The answers to one question, then their grades, or with `opponent` their verdicts."""
+        """Return the answers to a question, then their grades or, with `opponent`, verdicts."""
         with self._reader() as reader:
             return Rows(transcript(reader, str(question_id), model, opponent, bench, judge))
 
@@ -129,7 +126,7 @@ class Database:
         return Rows(run_user_sql(self.path, query, parameters))
 
     def report(self, file: str | os.PathLike[str] = "report.html") -> Path:
-        """Write one HTML file that works offline, and give its path."""
+        """Write one HTML file that works offline, and return its path."""
         from mtjudge.api.reporting import figures
         from mtjudge.report.page import check_target, write_report
 
@@ -149,7 +146,7 @@ class Database:
         scale: tuple[float, float] | str | None = None,
         quiet: bool = False,
     ) -> Rows:
-        """Take answers, judgments and votes from files or folders. Gives a row for each file."""
+        """Import answers, judgments and votes from files or folders. Return a row for each file."""
         from mtjudge.api import exchange, progress
 
         return Rows(exchange.import_files(self.path, paths, bench, scale, progress.Progress(quiet)))
@@ -162,7 +159,7 @@ class Database:
         bench: str | None = None,
         overwrite: bool = False,
     ) -> Rows:
-        """Write FastChat's layout, or every view as Parquet. Gives a row for each file."""
+        """Write FastChat's layout, or every view as Parquet. Return a row for each file."""
         from mtjudge.api import exchange
 
         with self._reader() as reader:
@@ -173,10 +170,3 @@ class Database:
     def _reader(self) -> Iterator[Reader]:
         with open_to_read(self.path) as connection:
             yield Reader(connection)
-
-
-def _find_run(reader: Reader, run: int | None) -> int | None:
-    [(last,)] = reader.sql_rows("select max(run_id) from runs")
-    if run is not None and not 1 <= run <= (last or 0):
-        raise InputError(f"there is no run {run}. To list them: mtjudge sql 'from runs'")
-    return run or last

@@ -1,4 +1,4 @@
-"""A query's result."""
+"""`Rows`, the table that every query and method of the API returns."""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, overload
@@ -27,7 +27,7 @@ class Rows(Sequence[Row]):
         return self._table
 
     def to_pandas(self) -> "pandas.DataFrame":
-        """Needs pandas, which mtjudge does not install."""
+        """Return a data frame. This needs pandas, which mtjudge does not install."""
         return self._table.to_pandas()
 
     def __len__(self) -> int:
@@ -60,7 +60,7 @@ class Rows(Sequence[Row]):
 
 
 def _distinct(names: Sequence[str]) -> list[str]:
-    """A join can give two columns one name, and a dict would silently keep only the last."""
+    """Number repeated column names, of which a dict would silently keep only the last."""
     taken: dict[str, None] = {}
     for name in names:
         unique, number = name, 0

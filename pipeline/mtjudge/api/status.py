@@ -1,9 +1,10 @@
-"""How far a run got, what it cost, and what to do about each failure."""
+"""The status of a run: how far it got, what it cost, and what to do about each failure."""
 
 from typing import Any
 
 import pyarrow
 
+from mtjudge.errors import InputError
 from mtjudge.store.reader import Reader
 
 _AGAIN = "Run the sweep again; it asks only for what is missing."
@@ -54,57 +55,32 @@ _NOT_ASKED = (
     "Not asked for yet: they need an answer that is missing, or the run has not got to them."
 )
 
-_QUERY = """
-select
-    run_id,
-    if(runs.status = 'running' and not $alive, 'interrupted', runs.status) as run_status,
-    role, name, wanted, ok, wanted - ok as missing,
-    coalesce(calls, 0) as calls, input_tokens, output_tokens, cost_usd,
-    coalesce(unpriced_calls, 0) as unpriced_calls,
-    coalesce(failures, []) as failures,
-    coalesce(unanswered_calls, 0) as unanswered_calls
-from (from progress where run_id = $run)
-join runs using (run_id)
-left join (from costs where run_id = $run) using (run_id, role, name)
-left join (
-    select role, name, count(*) as unanswered_calls
-    from unanswered_calls where run_id = $run group by role, name
-) using (role, name)
-left join (
-    select role, name, list(
-        {status: status, cause: cause, results: results, question_id: question_id, message: message}
-        order by results desc, status, cause
-    ) as failures
-    from failures where run_id = $run group by role, name
-) using (role, name)
-order by role, name
-"""
-_LARGEST_CUT = """
-select role, label, max(output_tokens)
-from _store.replies join _store.labels on id = caller_id
-where ending = 'cut_off' group by role, label
-"""
 
-
-def status(reader: Reader, run: int | None, alive: bool = False) -> pyarrow.Table:
-    table = reader.sql_table(_QUERY, {"run": run, "alive": alive})
-    command = next(
-        reader.sql_rows("select command from _store.runs where run_id = ?", [run]), [""]
-    )[0]
-    cut_at = {(role, name): tokens for role, name, tokens in reader.sql_rows(_LARGEST_CUT)}
-    failures = [
-        [
-            failure | {"remedy": _remedy(failure, command, cut_at.get((row["role"], row["name"])))}
-            for failure in row["failures"]
-        ]
-        for row in table.to_pylist()
-    ]
+def status(reader: Reader, run: int | None, alive: bool) -> pyarrow.Table:
+    """Return a row for each model and judge. `alive` says that a run holds the database."""
+    run = find_run(reader, run)
+    table = reader.table("status.callers", run=run, alive=alive)
+    failures = table["failures"].to_pylist()
+    if any(failures):
+        [(command,)] = reader.rows("status.command", run=run)
+        cut_at = {(role, name): n for role, name, n in reader.rows("status.longest_cut_off")}
+        for row, own in zip(table.to_pylist(), failures, strict=True):
+            for each in own:
+                each["remedy"] = _remedy(each, command, cut_at.get((row["role"], row["name"])))
     return table.set_column(
         table.column_names.index("failures"), "failures", pyarrow.array(failures)
     )
 
 
-def _remedy(failure: dict[str, Any], command: str, cut_at: int | None) -> str:
+def find_run(reader: Reader, run: int | None) -> int | None:
+    """Return `run` if it exists. For None, return the latest run."""
+    [(last,)] = reader.rows("status.last_run")
+    if run is not None and not 1 <= run <= (last or 0):
+        raise InputError(f"there is no run {run}. To list them: mtjudge sql 'from runs'")
+    return run or last
+
+
+def _remedy(failure: dict[str, Any], command: str | None, cut_at: int | None) -> str:
     larger_cap = max(8192, 2 * (cut_at or 0))
     remedy = _REMEDIES.get(failure["cause"], _NOT_ASKED)
     return remedy.format(

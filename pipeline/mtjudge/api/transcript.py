@@ -1,4 +1,4 @@
-"""The evidence behind a number: conversations, the judge's exact prompts, and its replies."""
+"""The transcript of one question: the conversations, the judge's exact prompts, its replies."""
 
 from typing import Any, cast
 
@@ -11,26 +11,6 @@ from mtjudge.errors import InputError, some
 from mtjudge.judging.requests import answer_request, judge_request
 from mtjudge.store.keys import NOBODY, ResultKey
 from mtjudge.store.reader import Reader
-
-_QUERY = """
-select
-    case
-        when judge_id = 0 then 'answer' when opponent_id = 0 then 'grade' else 'verdict'
-    end as kind,
-    bench, question_id, turn, judge, model, opponent, status, message, score,
-    case choice when 'first' then model when 'second' then opponent else choice end as winner,
-    coalesce(text, content, reply) as text, truncated, call_id,
-    judge_id, model_id, opponent_id, prompt
-from _store.bench_results
-left join _store.replies using (call_id, attempt)
-left join _store.sources using (question_key, turn, judge_id, model_id, opponent_id)
-where bench_id = $bench and question_key = $question and model_id in ($model, $opponent)
-    and (judge_id = 0 or (
-        ($judge is null or judge_id = $judge)
-        and opponent_id in ($model, $opponent)
-    ))
-order by judge nulls first, judge_id = 0 and model_id <> $model, turn, model_id <> $model
-"""
 
 
 def transcript(
@@ -46,9 +26,8 @@ def transcript(
     opponent_id = versions.find("model", opponent).id if opponent else NOBODY
     bench_id, key, question = _find_question(reader, versions, question_id, bench)
     ids = {"bench": bench_id, "question": key, "model": model_id, "opponent": opponent_id}
-    table = reader.sql_table(
-        _QUERY, ids | {"judge": versions.find("judge", judge).id if judge else None}
-    )
+    judge_id = versions.find("judge", judge).id if judge else None
+    table = reader.table("transcript.results", **ids, judge=judge_id)
     if not table.num_rows:
         raise InputError(f"'{model}' has no answer to question {question_id}. Run a sweep with it.")
     said = reader.answers([(key, model_id), (key, opponent_id)])

@@ -1,4 +1,4 @@
-"""Bring a database up to this release's tables and views."""
+"""The format of a database: checking it, and upgrading it to this release's tables and views."""
 
 import re
 from graphlib import TopologicalSorter
@@ -14,7 +14,7 @@ def _wanted() -> tuple[int, str]:
 
 
 def _stored_format(connection: DuckDBPyConnection) -> tuple[int, str]:
-    """How many migrations the file has had, and the digest of its views."""
+    """Return how many migrations the file has had, and the digest of its views."""
     tables = "from duckdb_tables() where schema_name = '_store' and table_name = 'format'"
     if not connection.execute(tables).fetchall():
         return 0, ""
@@ -23,7 +23,7 @@ def _stored_format(connection: DuckDBPyConnection) -> tuple[int, str]:
 
 
 def is_ours(connection: DuckDBPyConnection) -> bool:
-    """An empty database is too: a run that was killed as it began leaves one."""
+    """Count an empty database as ours, since a run that is killed as it begins leaves one."""
     return _stored_format(connection)[0] > 0 or not connection.execute("show all tables").fetchall()
 
 
@@ -36,14 +36,18 @@ def is_from_a_later_release(connection: DuckDBPyConnection) -> bool:
 
 
 def upgrade(connection: DuckDBPyConnection) -> None:
-    """All in one transaction, with its record, so that a crash leaves the old format whole."""
+    """Upgrade and record it in one transaction, so that a crash leaves the old format whole."""
     if is_current(connection):
         return
     done, _ = _stored_format(connection)
     connection.begin()
     connection.execute("create schema if not exists _store")
     migrations = list(scripts("migrations").values())[done:]
-    for script in (*migrations, *scripts("macros").values(), *_views_in_order()):
+    # Views use the macros in main, and the macros in _store use views.
+    macros = scripts("macros").items()
+    before = (script for name, script in macros if not name.startswith("_store."))
+    after = (script for name, script in macros if name.startswith("_store."))
+    for script in (*migrations, *before, *_views_in_order(), *after):
         connection.execute(script)
     connection.execute("create or replace table _store.format (migrations integer, views varchar)")
     connection.execute("insert into _store.format values (?, ?)", _wanted())

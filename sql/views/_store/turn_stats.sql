@@ -1,9 +1,9 @@
--- Grain: that of score_stats, for each turn.
--- change  this turn's score less turn 1's, over the `paired` questions with both
+-- Grain: that of score_stats, whose columns it has too.
+-- change  in the slice 'turn', the turn's score less turn 1's, over the `paired` questions with both
 create or replace view _store.turn_stats as
 with changes as (
     select
-        run_id, bench_id, judge_id, model_id, later.turn::varchar as part,
+        run_id, bench_id, judge_id, model_id, 'turn' as slice, later.turn::varchar as part,
         _mean(later.score - opening.score, 1) as change,
         _clustered_se(later.score - opening.score, 1) as change_se,
         count(*) as paired
@@ -19,5 +19,4 @@ select
     _interval_end(change, change_se, paired, scale_min - scale_max) as change_low,
     _interval_end(change, change_se, paired, scale_max - scale_min) as change_high
 from _store.score_stats
-left join changes using (run_id, bench_id, judge_id, model_id, part)
-where slice = 'turn';
+left join changes using (run_id, bench_id, judge_id, model_id, slice, part);

@@ -1,4 +1,4 @@
-"""Who meets whom in a round, and on which questions. No I/O.
+"""The choice of who meets whom in a round, and on which questions. No I/O.
 
 Opponents follow from the overall strengths, and questions from who has played where. Neither looks
 at how a model did on one question, so each pair's matches are a fair sample of its questions. That
@@ -12,55 +12,55 @@ import numpy as np
 from mtjudge.planning.adaptive.state import Board, Bools, Floats, Ints, chances
 
 # At 6, an opponent 100 points away gets 61% of an equal's matches, and one 200 away gets 15%.
-_CLOSENESS, _LEAST_APPEAL = 6, 0.001
+_CLOSENESS, _LEAST_WEIGHT = 6, 0.001
 # Two models that luck has set far apart would stop meeting, and the error would stay. So strengths
 # are pulled together, as by about 32 ties with an average model.
-_CAUTION = 8
+_SHRINKAGE = 8
 _SLOTS_TO_COMPARE = 256
 
 
-class Picker:
-    def __init__(self, board: Board, barred: Ints, seed: int) -> None:
-        """`barred` holds the matches that were begun, and any others to leave out."""
-        self._board = board
-        self._dice = np.random.default_rng([seed % 2**64, len(board.matches)])
-        slot, one, other = barred.T
-        self._barred = barred[board.answered[slot, one] & board.answered[slot, other]]
-        answered = board.answered.astype(np.float32)
-        self.open: Ints = (answered.T @ answered).astype(np.intp) - board.by_pair(self._barred)
-        """The matches that can still be played, by model and opponent."""
+class RoundBuilder:
+    def __init__(self, state: Board, excluded: Ints, seed: int) -> None:
+        """`excluded` holds the matches that were begun, and any others to leave out."""
+        self._state = state
+        self._rng = np.random.default_rng([seed % 2**64, len(state.matches)])
+        slot, one, other = excluded.T
+        self._excluded = excluded[state.answered[slot, one] & state.answered[slot, other]]
+        answered = state.answered.astype(np.float32)
+        self.open: Ints = (answered.T @ answered).astype(np.intp) - state.by_pair(self._excluded)
+        """This counts the matches that can still be played, by model and opponent."""
         np.fill_diagonal(self.open, 0)
 
     def pick(self, goals: Floats, size: int, least: int, spare: int) -> Ints:
-        """At most `size` matches, which bring the models evenly towards their goals.
+        """Pick at most `size` matches, which bring the models evenly towards their goals.
 
         Models with fewer than `least` come first. What they lack is set aside for them, and `spare`
         is what the share leaves beyond that.
         """
-        return self._place(self._pairs(goals, size, least, spare))
+        return self._assign_slots(self._pairs(goals, size, least, spare))
 
     def _pairs(self, goals: Floats, size: int, least: int, spare: int) -> Ints:
-        """The model furthest from its goal meets the opponent that it most owes a match."""
-        board = self._board
-        chance = chances(board.shrunk_strengths(_CAUTION))
-        appeal = (4 * chance * chance.T) ** _CLOSENESS + _LEAST_APPEAL
-        appeal *= self._dice.uniform(0.99, 1, appeal.shape)
-        met, played, open_ = board.met.copy(), board.played.copy(), self.open.copy()
+        """Pair the model furthest from its goal with the close opponent that it has met least."""
+        state = self._state
+        chance = chances(state.shrunk_strengths(_SHRINKAGE))
+        weight = (4 * chance * chance.T) ** _CLOSENESS + _LEAST_WEIGHT
+        weight *= self._rng.uniform(0.99, 1, weight.shape)
+        met, played, open_ = state.met.copy(), state.played.copy(), self.open.copy()
         group, waiting = _groups(met), goals > 0
-        apart, lots = group.any(), self._dice.uniform(0, 0.5, board.models)
+        apart, jitter = group.any(), self._rng.uniform(0, 0.5, state.models)
         while size > 0:
             waiting &= played < (goals if spare > 0 else np.minimum(goals, least))
             if not waiting.any():
                 break
-            one = int(np.where(waiting, (played + lots) / np.maximum(goals, 1), np.inf).argmin())
+            one = int(np.where(waiting, (played + jitter) / np.maximum(goals, 1), np.inf).argmin())
             free = open_[one] > 0
             if spare < 0:
                 # Beyond the share, newcomers are measured against the models that are settled.
                 free = _prefer(free, played >= least)
             if apart:
                 free = _prefer(_prefer(free, group != group[one]), played == 0)
-            owed = appeal[one] / (met[one] + 0.5)
-            other = int((free * owed).argmax())
+            priority = weight[one] / (met[one] + 0.5)
+            other = int((free * priority).argmax())
             if not free[other]:
                 waiting[one] = False
                 continue
@@ -73,18 +73,18 @@ class Picker:
             if apart:
                 group[group == max(group[[one, other]])] = min(group[[one, other]])
                 apart = group.any()
-        return np.triu(met - board.met)
+        return np.triu(met - state.met)
 
-    def _place(self, counts: Ints) -> Ints:
-        """Each pair plays in the slots where its two models have played least."""
-        board = self._board
-        load = np.zeros((board.models, board.slots), np.int32)
-        np.add.at(load, (board.matches[:, 1:], board.matches[:, :1]), 1)
+    def _assign_slots(self, counts: Ints) -> Ints:
+        """Put each pair's matches in the slots where its two models have played least."""
+        state = self._state
+        load = np.zeros((state.models, state.slots), np.int32)
+        np.add.at(load, (state.matches[:, 1:], state.matches[:, :1]), 1)
         taken = defaultdict(list)
-        for slot, one, other in self._barred.tolist():
+        for slot, one, other in self._excluded.tolist():
             taken[one, other].append(slot)
         picks = [np.empty((0, 3), np.intp)]
-        for one, other in self._dice.permutation(np.argwhere(counts)).tolist():
+        for one, other in self._rng.permutation(np.argwhere(counts)).tolist():
             count = counts[one, other]
             slots = self._some_open_slots(one, other, count, taken[one, other])
             slots = slots[np.argsort(load[one, slots] + load[other, slots], kind="stable")[:count]]
@@ -94,10 +94,10 @@ class Picker:
         return np.vstack(picks)
 
     def _some_open_slots(self, one: int, other: int, count: int, taken: list[int]) -> Ints:
-        """In random order. A sample spares each pair a pass over a large bench."""
-        every, answered = self._board.slots, self._board.answered
+        """Return open slots in random order. Sampling saves a pass over a large bench."""
+        every, answered = self._state.slots, self._state.answered
         for size in (min(every, _SLOTS_TO_COMPARE + 8 * count), every):
-            slots = self._dice.choice(every, size, replace=False)
+            slots = self._rng.choice(every, size, replace=False)
             slots = slots[answered[slots, one] & answered[slots, other] & ~np.isin(slots, taken)]
             if len(slots) >= count:
                 break
@@ -109,7 +109,7 @@ def _prefer(free: Bools, better: Bools) -> Bools:
 
 
 def _groups(met: Ints) -> Ints:
-    """For each model, the lowest that it has met, directly or through others."""
+    """Return for each model the lowest-numbered one that it met, directly or through others."""
     group = np.arange(len(met))
     while ((lower := np.where(met > 0, group, group[:, None]).min(axis=1)) < group).any():
         group = np.minimum(group, lower)

@@ -13,21 +13,23 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
 
-# Holds a model that has won or lost everything so far within reach of the others.
+# This keeps the strength finite for a model that has won or lost everything so far.
 _RIDGE = 0.5
 _LAST_STEP, _MOST_STEPS = 1e-6, 100
 
 
 @dataclass(frozen=True)
 class Board:
+    """The answers and matches that a tournament has so far."""
+
     question: Ints
-    """Of each slot."""
+    """This is the question of each slot."""
     answered: Bools
-    """By slot and model."""
+    """This says, by slot and model, whether the answer is stored."""
     matches: Ints
-    """A row for each match that was begun: its slot, the lower model and the higher."""
+    """There is a row for each match that was begun: its slot, the lower model and the higher."""
     points: Floats
-    """The lower model's. NaN where the match gave no outcome."""
+    """These are the lower model's points, or NaN where the match gave no outcome."""
 
     @property
     def slots(self) -> int:
@@ -69,7 +71,7 @@ class Board:
             strengths += step / max(1, abs(step).max())
             if abs(step).max() < _LAST_STEP:
                 break
-        # Rounded, so that the last digits of another machine's arithmetic decide nothing.
+        # Rounding ensures that the last digits of another machine's arithmetic decide nothing.
         return np.round(strengths, 4)
 
     def outcomes(self) -> tuple[Ints, Floats]:
@@ -82,34 +84,34 @@ class Board:
         return upper + upper.T
 
     def information(self, counts: Ints) -> Floats:
-        """What so many matches against each opponent tell of a model. Always above 0."""
+        """Return each model's Fisher information from so many matches with each opponent."""
         chance = chances(self.strengths)
-        told: Floats = (counts * chance * chance.T).sum(axis=1) + _RIDGE
-        return told
+        information: Floats = (counts * chance * chance.T).sum(axis=1) + _RIDGE
+        return information
 
-    def doubt(self) -> Floats:
-        """From 0 to 1: how easily each model could still change places with another."""
+    def rank_uncertainty(self) -> Floats:
+        """Return how easily each model could still change places with another, from 0 to 1."""
         variance = 1 / self.information(self.met)
         gaps = (self.strengths[:, None] - self.strengths) ** 2 / (variance[:, None] + variance)
         rivals = np.exp(-gaps / 2).sum(axis=1) - 1
-        doubts: Floats = np.round(1 - np.exp(-rivals), 4)
-        return doubts
+        uncertainty: Floats = np.round(1 - np.exp(-rivals), 4)
+        return uncertainty
 
-    def reducible(self) -> Floats:
-        """The part of each rating's variance that more matches on the same questions would cut.
+    def reducible_variance(self) -> Floats:
+        """Return the share of each rating's variance that more matches on these questions can cut.
 
         The rest comes from a model's luck with a question, which all its matches there share.
         """
         matches, points = self.outcomes()
         slot, one, other = matches.T
-        surprise = points - chances(self.strengths)[one, other]
+        residual = points - chances(self.strengths)[one, other]
         cells, cell = np.unique(
             np.tile(self.question[slot], 2) * self.models + np.concatenate([one, other]),
             return_inverse=True,
         )
-        by_question = np.bincount(cell, np.concatenate([surprise, -surprise]))
+        by_question = np.bincount(cell, np.concatenate([residual, -residual]))
         together = np.bincount(cells % self.models, by_question**2, self.models)
-        apart = self._by_model(one, other, surprise**2, surprise**2) + 1e-9
+        apart = self._by_model(one, other, residual**2, residual**2) + 1e-9
         return apart / np.maximum(apart, together)
 
     def _by_model(self, one: Ints, other: Ints, ones: Floats, others: Floats) -> Floats:
@@ -118,6 +120,6 @@ class Board:
 
 
 def chances(strengths: Floats) -> Floats:
-    """That the row's model beats the column's."""
+    """Return the chance that each row's model beats each column's."""
     odds_against: Floats = np.exp(strengths - strengths[:, None])
     return 1 / (1 + odds_against)

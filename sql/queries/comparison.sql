@@ -1,0 +1,53 @@
+-- name: bases
+-- Where both models were to be judged, even if that failed: a gate must not slip from grades to
+-- matches. Grades come first.
+select bench_id, judge_id, if(opponent_id = 0, 'grades', 'matches') as basis
+from _store.lineups
+where model_id in ($old, $new) and judge_id <> 0
+    and list_contains($benches::int[], bench_id) and judge_id = coalesce($judge, judge_id)
+group by all
+having count(distinct model_id) = 2
+order by basis;
+
+-- name: differences
+-- The new model less the old, in each part of a slice.
+with pairs as (
+    select part, shared.*
+    from _store.model_pairs($bench, $judge, $old, $new, $basis) as shared
+    join _store.slices using (question_key, turn)
+    where bench_id = $bench and slice = $slice
+),
+totals as (from _store.question_totals('pairs', $bench, $basis = 'grades' and $slice <> 'turn'))
+from _store.differences('totals', $span);
+
+-- name: expected_turns
+-- In each part, the turns that either model was to be judged on: those of their runs, or else all.
+with chosen as (
+    select distinct unnest(question_keys) as question_key
+    from _store.runs
+    where bench_id = $bench and run_id in (
+        select run_id from _store.run_lineups where judge_id = $judge and model_id in ($old, $new)
+    )
+)
+select part, count(*)
+from _store.slices
+where bench_id = $bench and slice = $slice and (
+    not exists (from chosen) or question_key in (
+        from chosen
+        union select question_key from _store.results
+        where judge_id = $judge and model_id in ($old, $new)
+    )
+)
+group by part
+order by try_cast(part as integer), part;
+
+-- name: regressions
+-- The five turns on which the new model fell furthest.
+select question_id, turn, category, avg(old) as old_value, avg(new) as new_value
+from _store.model_pairs($bench, $judge, $old, $new, $basis)
+join _store.bench_turns using (question_key, turn)
+where bench_id = $bench
+group by all
+having new_value < old_value
+order by new_value - old_value, question_id, turn
+limit 5;

@@ -1,0 +1,78 @@
+-- name: kinds
+-- Whether any grade, and whether any verdict, is stored or was asked for.
+select coalesce(bool_or(opponent_id = 0), false), coalesce(bool_or(opponent_id <> 0), false)
+from (
+    select judge_id, opponent_id from _store.results
+    union all
+    select judge_id, opponent_id from _store.run_lineups
+)
+where judge_id <> 0;
+
+-- name: judged
+-- Each model's score and win rate in each part of a slice, best first. These views take long to
+-- plan, so each is read once, and not at all where $has_grades or $has_verdicts is false.
+with scored as materialized (
+    from _store.turn_stats
+    where $has_grades and run_id = $run and wanted > 0
+        and (slice = $slice or (slice = 'turn' and $slice = 'all'))
+),
+graded as (from scored where slice = $slice),
+turns as (
+    select
+        bench_id, judge_id, model_id,
+        max(score) filter (where part = '1') as turn1, max(score) filter (where part = '2') as turn2
+    from scored
+    where slice = 'turn'
+    group by all
+),
+played as (
+    from _store.win_stats
+    where $has_verdicts and slice = $slice and pool = $pool and pool_id = $run and run_id = $run
+        and (wanted > 0 or slice = 'all')
+),
+shown as (
+    select bench_id, judge_id, model_id
+    from _store.run_lineups join _store.runs using (run_id)
+    where run_id = $run
+    union
+    select bench_id, judge_id, model_id
+    from _store.lineups
+    where $run = 0 and ($all_versions or list_has_all(
+        (select list(id) from _store.labels where is_current or id in ($bench, $judge)),
+        [bench_id, judge_id, model_id]
+    ))
+)
+select
+    bench, judge, model, part, score, graded.se, graded.ci_low, graded.ci_high,
+    graded.graded, graded.wanted as expected, truncated, graded.questions, scale_min, scale_max,
+    win_rate, played.ci_low as win_rate_low, played.ci_high as win_rate_high,
+    wins, losses, ties, opponents, matches, played.wanted as matches_expected,
+    weighted_win_rate, weighted_low, weighted_high,
+    turn1, turn2, change, change_low, change_high, paired, bench_id, judge_id, model_id,
+    if($slice = 'turn', '', part) as section
+from graded
+full join played using (bench_id, judge_id, model_id, part, bench, judge, model)
+left join turns using (bench_id, judge_id, model_id)
+join (select bench_id, by_worst_turn from _store.methods) using (bench_id)
+semi join shown using (bench_id, judge_id, model_id)
+where ($bench is null or bench_id = $bench) and ($judge is null or judge_id = $judge)
+    and (by_worst_turn or not $abilities)
+-- A model's turns stay together, and are ranked by their mean. Other parts are ranked one by one.
+order by
+    bench, judge, section,
+    avg(score) over (partition by bench, judge, model, section) desc nulls last,
+    avg(win_rate) over (partition by bench, judge, model, section) desc nulls last,
+    model, try_cast(part as integer);
+
+-- name: voted
+-- Each model's win rate by one group of voters, in each part of a slice.
+select
+    bench.label as bench, voter_group as judge, model.label as model, part, bench_id, model_id,
+    win_rate, ci_low as win_rate_low, ci_high as win_rate_high,
+    wins, losses, ties, opponents, matches, 'rating' as headline, 'votes' as source
+from _store.vote_stats
+join _store.labels as bench on bench.id = bench_id
+join _store.labels as model on model.id = model_id
+where bench_id = $bench_id and voter_group = $voter_group and slice = $slice
+    and (model.is_current or $all_versions)
+order by part, win_rate desc, model;

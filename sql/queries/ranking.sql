@@ -1,0 +1,39 @@
+-- name: cut_off_shares
+-- The share of each model's answers that were cut off.
+select model_id, avg(truncated::int)
+from _store.results join _store.bench_questions using (question_key)
+where bench_id = $bench and judge_id = 0 and status = 'ok'
+    and _store.is_selected(question_key, model_id, opponent_id, $questions, $models)
+group by model_id;
+
+-- name: ahead_of_next
+-- The models whose grades are above those of the next model in $models, beyond chance.
+with graded as (
+    select question_key, turn, model_id, score from _store.results
+    where judge_id = $judge and score is not null
+        and _store.is_selected(question_key, model_id, opponent_id, $questions, $models)
+),
+pairs as (
+    select
+        above.model_id as part, above.question_key, above.turn,
+        below.score as old, above.score as new, 1 as old_weight, 1 as new_weight
+    from (select unnest($models[:-2]) as id, unnest($models[2:]) as next_id)
+    join graded as above on above.model_id = id
+    join graded as below on (below.model_id, below.question_key, below.turn)
+        = (next_id, above.question_key, above.turn)
+),
+totals as (from _store.question_totals('pairs', $bench, true))
+select part from _store.differences('totals', $span) where ci_low > 0;
+
+-- name: pair_coverage
+-- For each pair of models that met: how often, and on what share of the turns that any pair met on.
+with met as materialized (
+    from _store.contests
+    where bench_id = $bench and judge_id = $judge_id and voter_group = $voter_group
+        and _store.is_selected(question_key, model_id, opponent_id, $questions, $models)
+)
+select
+    count(*),
+    count(distinct (question_key, turn)) / (select count(distinct (question_key, turn)) from met)
+from met
+group by model_id, opponent_id;
