@@ -1,9 +1,8 @@
 """Adaptive pairing, through the engine."""
 
+import numpy as np
 import pytest
-from scipy import stats
 
-import mtjudge
 from mtjudge.simulator import Completion, SimulatedModel
 from support import PRICES, THREE, error
 
@@ -28,8 +27,9 @@ def test_a_share_ranks_the_models_and_all_pairs_reuses_its_calls(lab, keys):
     run = lab.run(**keys)
     assert (run.complete, lab.billed["judge"]) == (True, planned)
     assert planned == 0.2 * all_pairs == 2 * len(played(lab))
-    assert stats.spearmanr([int(row["model"][1:]) for row in run.results], range(COUNT))[0] < -0.9
-    assert {row["ranked_by"] for row in run.results} == {"rating"}
+    rows = run.results
+    assert np.corrcoef([int(row["model"][1:]) for row in rows], range(COUNT))[0, 1] < -0.9
+    assert {row["ranked_by"] for row in rows} == {"rating"}
     assert lab.run(**keys).complete
     assert not lab.billed
 
@@ -46,7 +46,8 @@ def test_a_share_ranks_the_models_and_all_pairs_reuses_its_calls(lab, keys):
 
 def test_stopped_by_a_budget_and_resumed_in_batches_it_plays_the_same_matches(lab, keys):
     lab.run(**keys)
-    unbroken, lab.db = played(lab), mtjudge.connect("other.duckdb")
+    unbroken = played(lab)
+    lab.db.path.unlink()
     assert lab.run(**keys, prices=PRICES, budget_usd=1.3).outcome == "budget"
     assert 0 < len(played(lab)) < len(unbroken)
     assert lab.run(**keys, judges=[{"model": "sim-openai/judge", "batch": True}]).complete
@@ -71,9 +72,14 @@ def test_a_target_width_stops_by_itself(lab, keys):
     assert lab.billed["judge"] < COUNT * (COUNT - 1) * QUESTIONS
 
 
-@pytest.mark.parametrize(
-    ("adaptive", "said"), [({"share": 0.01}, "3 models played no match"), ({"width": 1}, "widest")]
-)
-def test_a_target_that_is_out_of_reach_is_said_to_be(lab, capsys, adaptive, said):
-    lab.run(models=THREE, modes=["pairwise-adaptive"], adaptive=adaptive)
-    assert said in capsys.readouterr().err
+def test_a_target_that_is_out_of_reach_is_said_to_be_with_the_advice_that_applies(lab, capsys):
+    def said(**adaptive):
+        lab.run(models=THREE, modes=["pairwise-adaptive"], adaptive=adaptive)
+        return capsys.readouterr().err
+
+    assert "3 models played no match. Raise 'share'" in said(share=0.01)
+    lab.script("good", lambda _: error(400))
+    lab.db.path.unlink()
+    assert "1 model played no match.\n" in said(share=0.5)
+    lab.unscript()
+    assert "above the 'width' of 1. That takes more questions.\n" in said(width=1)

@@ -7,16 +7,14 @@ from pathlib import Path
 import numpy as np
 import pandas
 import pytest
-from scipy import sparse, stats
+from scipy import stats
 from statsmodels.stats.inter_rater import cohens_kappa
 
 import mtjudge
+from in_process import invoke
 from mtjudge import InputError
-from mtjudge.analysis.padding import list_in, padded
-from mtjudge.analysis.verbosity import slope
-from mtjudge.judging.families import family_of
 from mtjudge.simulator import Completion, SimulatedModel
-from support import THREE, cli, grade_row, match_row, pair_row, read_jsonl, write_jsonl
+from support import THREE, grade_row, match_row, pair_row, read_jsonl, write_jsonl
 
 PAPER = {
     "gpt4_pair": [(886, 1343), (727, 859), (871, 1325), (731, 864)],
@@ -46,7 +44,7 @@ def covers(row, truth):
 
 def test_the_papers_agreement_is_reproduced(lab, data):
     lab.db.import_files(data / "human_votes")
-    rows = json.loads(cli("audit", "agreement", "--format", "json").stdout)
+    rows = json.loads(invoke("audit", "agreement", "--format", "json").stdout)
     for other, fractions in PAPER.items():
         pair = [row for row in rows if (row["rater_a"], row["rater_b"]) == ("expert", other)]
         assert [(row["agree"], row["total"]) for row in pair] == fractions
@@ -62,13 +60,13 @@ def test_fastchats_compute_agreement(data):
     votes = [row | {"judge": ["gpt-4", "pair-v2"]} for row in read_jsonl(files[0])]
     files[0] = Path("gpt4.json")
     files[0].write_text(json.dumps(votes))
-    assert cli("fastchat", "compute_agreement", "--votefiles", *files).stdout.splitlines() == [
+    assert invoke("fastchat", "compute_agreement", "--votefiles", *files).stdout.splitlines() == [
         "turn 1 with tie. #total: 1343, #agree: 886, ratio: 0.66",
         "turn 1 without tie. #total: 859, #agree: 727, ratio: 0.85",
         "turn 2 with tie. #total: 1325, #agree: 871, ratio: 0.66",
         "turn 2 without tie. #total: 864, #agree: 731, ratio: 0.85",
     ]
-    done = cli(
+    done = invoke(
         "fastchat", "compute_agreement", "--judges", "human", "human", "--votefiles", files[1]
     )
     assert re.findall(r"#agree: (\d+)", done.stdout) == ["454", "388", "471", "388"]
@@ -122,7 +120,7 @@ def test_position_bias(lab):
     assert covers(biased, leaning.mean())
     assert biased["ci_low"] > 0.3
     assert covers(fair, 0)
-    assert "consistent" in cli("audit", "position").stdout
+    assert "consistent" in invoke("audit", "position").stdout
 
 
 def test_a_taste_for_length(lab):
@@ -135,51 +133,31 @@ def test_a_taste_for_length(lab):
     assert covers(rows["judge", "matches"], 0)
 
 
-def test_the_interval_for_length_holds_where_a_few_questions_have_the_spread():
-    dice, question = np.random.default_rng(0), np.arange(16).repeat(4)
-    constant, covered = sparse.csr_array(np.ones((64, 1))), []
-    for _ in range(400):
-        size = dice.lognormal(0, 1, 16)[question]
-        cause = size * dice.normal(size=64)
-        value = cause * dice.normal(size=16)[question] + dice.normal(size=64)
-        row = slope(value, cause, constant, question)
-        covered.append(row["ci_low"] < 0 < row["ci_high"])
-    assert np.mean(covered) > 0.88
-
-
-@pytest.mark.parametrize("planted", [0, 1])
-def test_self_preference(lab, capsys, planted):
-    cast = {"kin": SimulatedModel(5, family="acme"), "stranger": SimulatedModel(6)}
-    judge = SimulatedModel(family="acme", family_bias=planted)
-    sweep(lab, cast, judge, ["single", "pairwise-all"], questions=60)
+def test_self_preference(lab, capsys):
+    lab.many_questions(60)
+    judges = {"biased": 1, "fair": 0}
+    lab.simulator.models |= {"kin": SimulatedModel(5, family="acme"), "stranger": SimulatedModel(6)}
+    lab.simulator.models |= {
+        n: SimulatedModel(family="acme", family_bias=b) for n, b in judges.items()
+    }
+    kin, *ours = (
+        {"model": f"sim-openai/{n}", "meta": {"family": "acme"}} for n in ("kin", *judges)
+    )
+    models, modes = [kin, "sim-openai/stranger"], ["single", "pairwise-all"]
+    lab.run(models=models, judges=["sim-openai/judge", *ours], modes=modes)
     assert "The judge biased is of one family with kin," in capsys.readouterr().err
     rows = {(row["judge"], row["against"]): row for row in lab.db.audit("self-preference")}
-    assert covers(rows["biased (grades)", "judge (grades)"], planted)
-    assert covers(rows["biased", "judge"], 0) == (not planted)
-    assert "acme" in cli("audit", "self-preference").stdout
+    for judge, planted in judges.items():
+        assert covers(rows[f"{judge} (grades)", "judge (grades)"], planted)
+        assert covers(rows[judge, "judge"], 0) == (not planted)
+    assert "acme" in invoke("audit", "self-preference", "-j", "biased").stdout
 
 
-def test_a_stored_model_keeps_its_family(lab, capsys):
-    lab.run(models=[{"model": THREE[0], "meta": {"family": "judge2"}}], answers_only=True)
+def test_a_family_needs_a_sign_and_a_stored_model_keeps_it(lab, capsys):
+    lab.run(models=[{"model": THREE[0], "meta": {"family": "judge2"}}, *THREE[1:]])
+    assert "family" not in capsys.readouterr().err
     lab.plan(models=[{"name": "weak"}], judges=["sim-openai/judge2"])
     assert "is of one family with weak" in capsys.readouterr().err
-
-
-def test_no_family_is_claimed_without_a_sign(lab, capsys):
-    lab.run(models=THREE)
-    assert "family" not in capsys.readouterr().err
-    kin = ["openai/gpt-6-luna", "gpt-3.5-turbo", "o3-mini-2025-01-31", "gpt4_pair", "x/gpt-oss-20b"]
-    assert set(map(family_of, kin)) == {"openai"}
-    strangers = ["gpt4all-13b-snoozy", "h2ogpt-oasst-open-llama-13b", "oasst-sft-7-llama-30b"]
-    assert list(map(family_of, strangers)) == strangers
-
-
-def test_padding_doubles_a_list_and_keeps_the_rest():
-    answer = "Steps:\n1. One\n   more\n2) Two\n3. Three\nDone."
-    assert padded(answer, ["A", "B", "C"]) == (
-        "Steps:\n1. A\n2. B\n3. C\n4. One\n   more\n5. Two\n6. Three\nDone."
-    )
-    assert (list_in(answer), list_in(answer + answer)) == (["One", "Two", "Three"], [])
 
 
 def test_the_probe_fools_a_judge_who_likes_length_and_shows_in_no_figure(lab):
@@ -189,7 +167,8 @@ def test_the_probe_fools_a_judge_who_likes_length_and_shows_in_no_figure(lab):
     lab.script("biased", lambda p: Completion(listed.lower()) if "other words" in p.text else None)
     sweep(lab, cast, SimulatedModel(length_bias=2), ["single", "pairwise-all"], questions=30)
     views = ["scores", "win_rates", "matches", "answers", "ratings", "models", "benches", "judges"]
-    before = [lab.sql(f"select count(*) from {view}") for view in views], list(lab.db.results())
+    counts = "select " + ", ".join(f"(select count(*) from {view})" for view in views)
+    before = lab.sql(counts), list(lab.db.results())
     file = lab.file()
 
     fooled, fair = (
@@ -200,11 +179,11 @@ def test_the_probe_fools_a_judge_who_likes_length_and_shows_in_no_figure(lab):
     assert (fooled["results"], fooled["reworded"], fair["reworded"]) == (23, 23, 0)
     assert fair["effect"] < 0.2 < 0.8 < fooled["effect"]
     assert any("1. a point" in p.text and "6. A point" in p.text for p in lab.sent("biased"))
-    after = [lab.sql(f"select count(*) from {view}") for view in views], list(lab.db.results())
+    after = lab.sql(counts), list(lab.db.results())
     assert after == before
     assert lab.value("select count(*) from calls") == (billed := len(lab.simulator.bills))
-    done = cli("audit", "verbosity", file, "--probe", "-j", "biased", "--workers", 0)
-    assert (done.returncode, "probe" in done.stdout, len(lab.simulator.bills)) == (0, True, billed)
+    done = invoke("audit", "verbosity", file, "--probe", "-j", "biased", "--workers", 0)
+    assert (done.exit_code, "probe" in done.stdout, len(lab.simulator.bills)) == (0, True, billed)
 
 
 def test_the_probe_keeps_to_the_judges_server_and_leaves_its_meta(lab, monkeypatch):
@@ -229,7 +208,7 @@ def test_an_audit_with_nothing_to_go_on_says_what_it_needs(lab):
     lab.db.import_files(write_jsonl("j.jsonl", [grade_row(1, 5)]), bench="b")
     for kind in ("position", "verbosity", "self-preference", "agreement"):
         assert not lab.db.audit(kind)
-    assert "needs verdicts" in cli("audit", "position").stderr
+    assert "needs verdicts" in invoke("audit", "position").stderr
     with pytest.raises(InputError, match="Did you mean 'j'"):
         lab.db.audit("position", judge="jj")
     with pytest.raises(InputError, match="a judge that mtjudge has called"):

@@ -38,7 +38,7 @@ def test_a_runs_figures_are_those_that_it_would_have_alone(lab, change):
     if len(rows) == 2:
         odds = rows[0]["win_rate"] / rows[1]["win_rate"]
         assert rows[0]["rating"] == pytest.approx(1000 + 200 * math.log10(odds), abs=0.01)
-    lab.db.path = lab.folder / "alone.duckdb"
+    lab.db.path.unlink()
     for row, alone in zip(rows, lab.run(**keys).results, strict=True):
         assert [row.pop(n) for n in REMARKS] == [alone.pop(n) for n in REMARKS]
         assert row == pytest.approx(alone)

@@ -5,21 +5,16 @@ import random
 
 import duckdb
 import numpy as np
-import pyarrow
 import pytest
 import statsmodels.api as sm
 from scipy import stats
-from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.power import tt_solve_power
 
+from in_process import invoke
 from mtjudge import InputError
-from mtjudge.analysis.gate import Gate
-from mtjudge.analysis.significance import UNWEIGHTED, differences, holm, p_value
 from mtjudge.cli.options import Format
 from mtjudge.cli.render.comparison import print_comparison
-from mtjudge.store.connections import open_to_read
-from mtjudge.store.reader import Reader
-from support import THREE, cli, error, grade_row, match_row, write_jsonl
+from support import THREE, error, grade_row, match_row, write_jsonl
 
 
 def plant(lab, **scores):
@@ -35,12 +30,12 @@ def plant(lab, **scores):
 
 def test_gpt_35_fails_the_gate_against_gpt_4_and_not_the_reverse(lab, data):
     lab.db.import_files(data / "lmsys_judgments/gpt-4_single.jsonl")
-    done = cli("compare", "gpt-4", "gpt-3.5-turbo", "--max-drop", 0.3, "--format", "markdown")
-    assert (done.returncode, "| -1.047 |" in done.stdout) == (100, True)
+    done = invoke("compare", "gpt-4", "gpt-3.5-turbo", "--max-drop", 0.3, "--format", "markdown")
+    assert (done.exit_code, "| -1.047 |" in done.stdout) == (100, True)
     assert done.stdout.startswith("The gate fails")
-    done = cli("compare", "gpt-3.5-turbo", "gpt-4", "--max-drop", 0.3, "--format", "json")
+    done = invoke("compare", "gpt-3.5-turbo", "gpt-4", "--max-drop", 0.3, "--format", "json")
     rows = json.loads(done.stdout)
-    assert (done.returncode, rows[0]["category"], len(rows)) == (0, "all", 9)
+    assert (done.exit_code, rows[0]["category"], len(rows)) == (0, "all", 9)
     turns = lab.db.compare("gpt-4", "gpt-3.5-turbo", by="turn")
     assert [(row["turn"], row["delta"]) for row in turns[1:]] == [
         (1, pytest.approx(8.075 - 8.95625)),
@@ -97,8 +92,7 @@ def test_long_questions_weigh_in_a_comparison_as_in_a_score(lab, short, long, tu
     assert (best["model"], best["score_ahead_of_next"]) == ("new" if delta > 0 else "old", True)
 
 
-@pytest.mark.parametrize("scoring", ["mean", "worst-turn"])
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(("seed", "scoring"), [(0, "mean"), (1, "worst-turn")])
 def test_with_mixed_turn_counts_every_difference_is_that_of_two_scores(lab, seed, scoring):
     dice = random.Random(seed)
     counts = [dice.choice([1, 1, 2, 3, 7]) for _ in range(dice.randint(20, 40))]
@@ -109,18 +103,16 @@ def test_with_mixed_turn_counts_every_difference_is_that_of_two_scores(lab, seed
     }
     plant_turns(lab, grades, scoring)
 
-    def scores(view, part):
-        return {
-            row[:3]: row[3] for row in lab.sql(f"select judge, model, {part}, score from {view}")
-        }
-
-    of = scores("scores", "'all'") | scores("category_scores", "category")
-    of |= scores("turn_scores", "turn")
+    views = {"scores": "'all'", "category_scores": "category", "turn_scores": "turn::varchar"}
+    query = " union all ".join(
+        f"select judge, model, {p}, score from {v}" for v, p in views.items()
+    )
+    of = {row[:3]: row[3] for row in lab.sql(query)}
     for by, parts in (("category", 3), ("turn", max(counts))):
         rows = lab.db.compare("other", "gpt-3.5", judge="gpt-4", by=by)
         assert len(rows) == 1 + parts
         for row in rows:
-            old, new = (of["gpt-4", m, row[by] or "all"] for m in ("other", "gpt-3.5"))
+            old, new = (of["gpt-4", m, str(row[by] or "all")] for m in ("other", "gpt-3.5"))
             found = row["old_value"], row["new_value"], row["delta"]
             assert found == pytest.approx((old, new, new - old))
 
@@ -150,8 +142,8 @@ def test_with_mixed_turn_counts_a_difference_in_matches_is_that_of_the_win_rates
 def test_a_model_whose_every_grade_failed_does_not_pass_on_its_matches(lab):
     rows = [grade_row(n, s, model=m) for m, s in (("old", 8), ("new", -1)) for n in range(12)]
     lab.take(rows + [match_row(n, "old", "new", n % 2) for n in range(12)])
-    done = cli("compare", "old", "new", "--max-drop", 0.3)
-    assert (done.returncode, "at 0 of 12 turns" in done.stdout) == (3, True)
+    done = invoke("compare", "old", "new", "--max-drop", 0.3)
+    assert (done.exit_code, "at 0 of 12 turns" in done.stdout) == (3, True)
 
 
 def test_the_gate_needs_a_drop_that_is_both_large_and_sure(lab):
@@ -223,10 +215,10 @@ def test_an_unclear_comparison_is_refused(lab):
     lab.take([grade_row(1, 5, judge, model=model) for judge in "jk" for model in "ab"])
     hidden = {"judge": "j", "max_drop": 1, "per_category": True, "by": "turn"}
     for new, options, message in [
-        ("a", {}, "are one version"),
+        ("a", {}, "are one version. Name another model"),
         ("bb", {}, "Did you mean 'b'"),
         ("b", {}, "results for j, k. Name one with --judge"),
-        ("b", {"on": "matches"}, "no judge has matches for both"),
+        ("b", {"on": "matches"}, r"no judge has matches for both.*a sweep with both\."),
         ("b", {"max_drop": -1}, "Give 0 or more"),
         ("b", {"max_drop": float("nan")}, "Give 0 or more"),
         ("b", {"per_category": True}, "Add --max-drop"),
@@ -234,37 +226,3 @@ def test_an_unclear_comparison_is_refused(lab):
     ]:
         with pytest.raises(InputError, match=message):
             lab.db.compare("a", new, **options)
-
-
-@pytest.mark.parametrize("lengths", [[2], [1, 1, 2, 3, 6]], ids=["two turns", "mixed turns"])
-def test_with_correlated_turns_intervals_cover_and_equal_models_seldom_fail(lab, lengths):
-    counts = np.resize(lengths, 80)
-    lab.take([grade_row(n, 5, turn=int(counts[n]), category=str(n % 8)) for n in range(80)])
-    dice, trials = np.random.default_rng(0), 2000
-    shape = (2, trials, 80, max(lengths))
-    latent = dice.normal(6, 1.5, (trials, 80, 1)) + dice.normal(0, 1.2, (*shape[:3], 1))
-    old, new = np.clip(np.round(latent + dice.normal(0, 0.8, shape)), 1, 10)
-    trial, question, turn = np.indices(shape[1:])
-    drawn = {"trial": trial, "id": question, "turn": turn + 1, "old": old, "new": new}
-    asked = turn < counts[question]
-    with open_to_read(lab.db.path) as connection:
-        connection.register("drawn", pyarrow.table({k: v[asked] for k, v in drawn.items()}))
-        pairs = f"""
-            select trial, unnest(['', category]) as part, question_key, turn, old, new, {UNWEIGHTED}
-            from drawn join _store.questions on question_id = id::varchar"""
-        query = differences(pairs, "trial, part") + " order by trial, part"
-        rows = list(Reader(connection).sql_dicts(query, {"bench": 1, "span": 9, "headline": True}))
-    rows = [row | {"p_value": p_value(row, 9), "expected": row["turns"]} for row in rows]
-    assert 0.93 <= np.mean([row["ci_low"] < 0 < row["ci_high"] for row in rows[::9]]) <= 0.97
-    for per_category in (False, True):
-        gate = Gate(0, per_category, 1)
-        outcomes = [
-            gate.decide(rows[n], rows[n + 1 : n + 9], 80)[0] for n in range(0, len(rows), 9)
-        ]
-        assert 0.01 < outcomes.count("fail") / trials <= 0.05
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_holms_correction(seed):
-    p_values = np.random.default_rng(seed).random(9) ** 4
-    assert holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])

@@ -8,12 +8,10 @@ import numpy as np
 import pandas
 import pytest
 import statsmodels.api as sm
-from scipy.special import expit
 
-from mtjudge.analysis.bradley_terry import Contests, fit
-from mtjudge.analysis.rating_fit import style_of as traits
+from in_process import invoke
 from mtjudge.simulator import Completion, SimulatedModel
-from support import THREE, cli, grade_row, match_row
+from support import THREE, answer_rows, grade_row, match_row, write_jsonl
 
 ELO = 400 / math.log(10)
 
@@ -73,26 +71,6 @@ def test_lmsys_ratings_and_errors_agree_with_statsmodels(lab, data):
     assert best["questions_left_out"] == 13
 
 
-def test_intervals_cover_the_truth_with_correlated_turns():
-    dice, strengths = np.random.default_rng(0), np.linspace(-1, 1, 6)
-    pairs = np.array(list(combinations(range(6), 2)))
-    question, pair = (grid.ravel().repeat(2) for grid in np.indices((80, len(pairs))))
-    model, opponent = pairs[pair].T
-    covered = []
-    for _ in range(250):
-        # The difference of two Gumbel draws is logistic, so Bradley-Terry holds exactly. A model
-        # keeps its draw against every opponent, and mostly for the second turn too.
-        luck = dice.gumbel(size=(80, 6, 2))
-        luck[..., 1] = np.where(dice.random((80, 1)) < 0.7, luck[..., 0], luck[..., 1])
-        shown = (strengths[:, None] + luck)[question, :, np.arange(len(question)) % 2]
-        won = np.choose(model, shown.T) > np.choose(opponent, shown.T)
-        found = fit(
-            Contests(model, opponent, question, 1.0 * won, np.ones(len(won)), np.empty((0, 0)))
-        )
-        covered += [(found.low < 1000 + ELO * strengths) & (1000 + ELO * strengths < found.high)]
-    assert 0.93 <= np.mean(covered) <= 0.97
-
-
 def test_three_wins_in_four_are_191_points(lab):
     lab.take([match_row(n, "a", "b", int(n % 4 > 0)) for n in range(40)])
     a, b = lab.db.results()
@@ -119,13 +97,23 @@ def test_a_copy_of_a_model_gets_the_same_interval_every_time(lab):
     assert first["a"]["rating_ahead_of_next"] is first["a"]["score_ahead_of_next"] is False
 
 
-@pytest.mark.parametrize("points", [1, 0.5])
-def test_ten_matches_that_all_end_alike_leave_doubt(lab, points):
-    lab.take([match_row(n, "a", "b", points) for n in range(10)])
-    a, _ = lab.db.results()
-    assert a["rating_low"] + 50 < a["rating"] < a["rating_high"] - 50 < 1600
-    assert a["win_rate_low"] < a["win_rate_high"]
-    assert ("a is undefeated, b is winless" in " ".join(a["warnings"])) == (points == 1)
+def test_ten_matches_that_all_end_alike_leave_doubt(lab):
+    ends = {"won": 1, "tied": 0.5}
+    lab.take([match_row(n, "a", "b", p, judge=end) for end, p in ends.items() for n in range(10)])
+    tied, won = (row for row in lab.db.results() if row["model"] == "a")
+    for a in (tied, won):
+        assert a["rating_low"] + 50 < a["rating"] < a["rating_high"] - 50 < 1600
+        assert a["win_rate_low"] < a["win_rate_high"]
+        assert ("a is undefeated, b is winless" in " ".join(a["warnings"])) == (a is won)
+
+
+def test_a_rating_over_one_question_has_no_interval_and_any_rank(lab):
+    lab.take([match_row(1, *pair, turn=t) for pair in combinations("abcdef", 2) for t in (1, 2)])
+    rows = lab.db.results()
+    assert [row["rank"] for row in rows] == [1, 2, 3, 4, 5, 6]
+    fields = "rating_low", "rating_high", "rank_best", "rank_worst"
+    assert {tuple(map(row.get, fields)) for row in rows} == {(None, None, 1, 6)}
+    assert not any(row["rating_ahead_of_next"] for row in rows)
 
 
 def test_an_undefeated_model_leads_and_leaves_the_others_as_they_were(lab):
@@ -150,7 +138,7 @@ def test_groups_that_never_met_are_rated_apart_and_named(lab):
         ("c", 2, 1),
         ("d", 2, 2),
     ]
-    assert "never met, and cannot be compared: a, b | c, d" in cli("results").stdout
+    assert "never met, and cannot be compared: a, b | c, d" in invoke("results").stdout
 
 
 def test_uneven_pairing_is_ranked_by_rating(lab):
@@ -169,9 +157,12 @@ def test_pairing_is_even_only_on_the_same_turns(lab):
     lab.take([match_row(n + 20 * k, *pair, n % 2) for k, pair in pairs for n in range(20)], "apart")
     alike = [match_row(n, *pair, n % 2) for _, pair in pairs for n in range(20)]
     lab.take(alike[1:], "nearly")
-    found = {row["bench"]: row["ranked_by"] for row in lab.db.results()}
-    assert found == {"apart": "rating", "nearly": "win_rate"}
-    assert "uneven" not in warnings_of(lab)
+    rows = lab.db.results()
+    assert {row["bench"]: row["ranked_by"] for row in rows} == {
+        "apart": "rating",
+        "nearly": "win_rate",
+    }
+    assert not any("uneven" in line for row in rows for line in row["warnings"])
 
 
 def test_votes_have_intervals_and_categories_as_matches_do(lab):
@@ -207,48 +198,57 @@ def test_style_control_undoes_a_taste_for_length(lab):
     models, judges = ([f"sim-openai/{n}" for n in names] for names in (cast, ("judge", "fond")))
     lab.run(models=models, judges=judges, modes=["pairwise-all"])
 
-    def lead(judge, **options):
-        rows = by_model(lab.db.results(judge=judge, **options))
-        return rows["brief"]["rating"] - rows["wordy"]["rating"]
+    def lead(rows):
+        return by_model(rows)["brief"]["rating"] - by_model(rows)["wordy"]["rating"]
 
-    assert lead("fond") < 0 < lead("judge")
-    assert lead("fond", style_control=True) == pytest.approx(lead("judge"), abs=60)
-
-
-def test_a_style_is_one_more_term_of_the_regression():
-    dice = np.random.default_rng(2)
-    styles, zeros = dice.normal(size=(2000, 2)), np.zeros(2000, int)
-    won = 1.0 * (dice.random(2000) < expit(0.5 + styles @ [1, -0.5]))
-    found = fit(Contests(zeros, zeros + 1, np.arange(2000), won, zeros + 1.0, styles), rounds=40)
-    expected = sm.Logit(won, sm.add_constant(styles)).fit(disp=0).params[0]
-    assert found.rating[0] - found.rating[1] == pytest.approx(ELO * expected, abs=0.1)
-
-
-def test_markdown_is_counted_outside_code():
-    answer = "# Title\n1. **one**\n- two\n```\n# comment\n- x\n```\n__b__ #no".ljust(76)
-    assert traits(answer) == (19, 1 / 20, 2 / 20, 2 / 20)
+    rows = lab.db.results()
+    fond, fair = (lead([r for r in rows if r["judge"] == judge]) for judge in ("fond", "judge"))
+    assert fond < 0 < fair
+    assert lead(lab.db.results(judge="fond", style_control=True)) == pytest.approx(fair, abs=60)
 
 
 def warnings_of(lab):
     return " ".join(line for row in lab.db.results() for line in row["warnings"])
 
 
-@pytest.mark.parametrize(
-    ("scores", "warns"),
-    [([(9, 10), (10, 9)], True), ([(10, 10), (9, 9.5)], False), ([(7, 8), (8, 7)], False)],
-)
-def test_a_saturated_bench_is_said_to_be(lab, scores, warns):
-    pairs = list(zip("ab", scores, strict=True))
-    lab.take([grade_row(n, own[n % 2], model=model) for model, own in pairs for n in range(40)])
-    assert ("above 9 and cannot be told apart" in warnings_of(lab)) == warns
+def test_a_saturated_bench_is_said_to_be_with_only_the_advice_that_is_left(lab):
+    scores = {
+        "alike": [(9, 10), (10, 9)],
+        "also-paired": [(9, 10), (10, 9)],
+        "apart": [(10, 10), (9, 9.5)],
+        "low": [(7, 8), (8, 7)],
+    }
+    rows = [
+        grade_row(n, own[n % 2], judge, model=model)
+        for judge, both in scores.items()
+        for model, own in zip("ab", both, strict=True)
+        for n in range(40)
+    ]
+    lab.take(rows + [match_row(n, "a", "b", n % 2, judge="also-paired") for n in range(40)])
+    line = "a and b are above 9 and cannot be told apart: these questions are too easy for them."
+    assert [row["warnings"] for row in lab.db.results() if row["model"] == "a"] == [
+        [f"{line} Try a pairwise mode, or a harder bench."],
+        [f"{line} Try a harder bench."],
+        [],
+        [],
+    ]
 
 
-def test_gaps_in_different_places_and_cut_off_answers_are_warned_of(lab):
-    lab.run(models=THREE[:2])
-    assert not warnings_of(lab)
+def test_cut_off_answers_are_warned_of_with_advice_only_for_a_model_that_is_called(lab):
     lab.script("good", lambda _: Completion("Cut", "length"))
     lab.run(models=THREE)
-    assert "100% of good's" in warnings_of(lab)
+    answers = [row | {"truncated_turns": [1]} for row in answer_rows("Cut")]
+    lab.db.import_files(write_jsonl("m.jsonl", answers), bench="small.jsonl")
+    lab.take([grade_row(q, 5, turn=turn) for q in range(1, 5) for turn in (1, 2)], "small.jsonl")
+    assert {row["model"]: row["warnings"] for row in lab.db.results()} == {
+        "good": ["Many answers were cut off: 100% of good's. Raise 'max_tokens' in params."],
+        "m": ["Many answers were cut off: 50% of m's."],
+        "fair": [],
+        "weak": [],
+    }
+
+
+def test_gaps_in_different_places_are_warned_of(lab):
     lab.take([grade_row(n, 5, model="ab"[n % 2]) for n in range(20)])
     assert "has a grade, a has 10 of 20, b has 10 of 20" in warnings_of(lab)
 

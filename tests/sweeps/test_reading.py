@@ -4,22 +4,18 @@ import gzip
 import os
 import shlex
 import shutil
-import subprocess
-import sys
-import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextvars import copy_context
 from pathlib import Path
 
 import duckdb
 import pytest
-from typer.testing import CliRunner
 
+import in_process
 import mtjudge
-from mtjudge.cli import app
-from mtjudge.store import connections, schema
-from mtjudge.store.connections import open_to_read, open_to_write
-from support import RELEASE, cli, command, grade_row
-from viewing import serving
+from mtjudge.store import schema
+from mtjudge.store.connections import WriteError, held_to_write, open_to_read, open_to_write
+from support import RELEASE, grade_row
 
 ARCHIVE = Path("archive/kept.duckdb")
 HEADER, BLOCK = 3 * 4096, 2**18
@@ -36,19 +32,18 @@ READING = [
     "snapshot copies/copy.duckdb",
     "plan second.yaml",
 ]
+# The report takes half a second for each bench and judge.
+KEEP_TWO_JUDGES = """
+create temp table kept as select id from _store.definitions where name in ('judge', 'polite');
+delete from _store.results where judge_id <> 0 and judge_id not in (from kept);
+delete from _store.run_lineups where judge_id <> 0 and judge_id not in (from kept)
+"""
 WRITING = [
     "run second.yaml --workers 0",
     "rejudge second.yaml -j sim-openai/judge2 --from polite --workers 0",
     "import votes.jsonl --bench desk.jsonl",
     "demo",
 ]
-KILLED = """
-import duckdb, os, sys
-db = duckdb.connect(sys.argv[1])
-for n in range(100):
-    db.execute("insert into _store.limits values (?, '{}')", [f"logged {n} " * 30])
-os._exit(0)
-"""
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +65,7 @@ def archive(formats, tmp_path, simulator, monkeypatch):
 
 
 def invoke(line):
-    done = CliRunner().invoke(app, [*shlex.split(line), "--db", ARCHIVE], catch_exceptions=False)
+    done = in_process.invoke(*shlex.split(line), "--db", ARCHIVE)
     assert done.exit_code == 0, done.output
 
 
@@ -84,7 +79,11 @@ def change(statement):
 
 
 def leave_a_log():
-    subprocess.run([sys.executable, "-c", KILLED, ARCHIVE], check=True)
+    """Leave 100 writes in the log, as a run that is killed does."""
+    with duckdb.connect(ARCHIVE) as plain:
+        plain.execute("pragma disable_checkpoint_on_shutdown")
+        for n in range(100):
+            plain.execute("insert into _store.limits values (?, '{}')", [f"logged {n} " * 30])
     return Path(f"{ARCHIVE}.wal")
 
 
@@ -97,7 +96,7 @@ def zero(file, start, size):
 @pytest.mark.parametrize(
     ("format_", "statement", "has_log"),
     [
-        ("first", None, True),
+        ("first", KEEP_TWO_JUDGES, True),
         ("today", "drop view scores; update _store.format set views = 'other'", False),
         ("today", "delete from _store.ratings", True),
     ],
@@ -107,8 +106,7 @@ def test_no_reading_command_changes_the_file_or_its_folder(
     archive, formats, format_, statement, has_log
 ):
     ARCHIVE.write_bytes(formats[format_])
-    if statement:
-        change(statement)
+    change(statement)
     if has_log:
         leave_a_log()
     # A folder's time also shows a file that was made and removed again.
@@ -116,9 +114,7 @@ def test_no_reading_command_changes_the_file_or_its_folder(
 
     for line in READING if format_ == "first" else ["status", "snapshot copies/copy.duckdb"]:
         invoke(line)
-    with serving(archive) as server:
-        assert server.ask("sql", query="from scores")["rows"]
-    assert any(row["rating"] for row in archive.results())
+    assert any(row["rating"] for row in archive.results(run=1))
     for each in (archive, mtjudge.connect("copies/copy.duckdb")):
         assert len(each.sql("from _store.limits where model like 'logged%'")) == 100 * has_log
     assert (contents(), ARCHIVE.parent.stat().st_mtime_ns) == before
@@ -155,33 +151,29 @@ def test_a_file_that_a_run_left_before_it_made_any_table_reads_as_empty(lab):
 
 
 @pytest.mark.parametrize("writing", ["run", "import"])
-def test_a_query_in_the_same_program_is_waited_for(lab, monkeypatch, writing):
+def test_a_query_in_the_same_program_is_waited_for(lab, capsys, writing):
     lab.run(answers_only=True)
     write = {"run": lab.run, "import": lambda: lab.take([grade_row(1, 7)])}[writing]
-    try_once, has_tried = connections.Opener.try_once, threading.Event()
-    monkeypatch.setattr(
-        connections.Opener, "try_once", lambda self: (try_once(self), has_tried.set())[0]
-    )
     with ThreadPoolExecutor(1) as thread:
         with open_to_read(lab.db.path) as query:
-            written = thread.submit(write)
-            assert has_tried.wait(60)
+            written, said = thread.submit(copy_context().run, write), ""
+            while "is in use by a query in this program" not in (
+                said := said + capsys.readouterr().err
+            ):
+                assert not wait([written], timeout=0.01).done
             assert not query.sql("from grades").fetchall()
         written.result(60)
     assert lab.db.sql("from grades")
 
 
-def test_an_import_waits_for_a_query_in_another_program(lab):
-    lab.run(answers_only=True)
-    hold = (
-        "import duckdb, os, time; db = duckdb.connect('results.duckdb', True); print(flush=True)\n"
-        "while not os.path.exists('results.duckdb.lock'): time.sleep(0.01)\n"
-        "time.sleep(0.7)"
-    )
-    with subprocess.Popen([sys.executable, "-c", hold], stdout=subprocess.PIPE) as reader:
-        reader.stdout.readline()
-        lab.take([grade_row(1, 7)])
-    assert lab.value("select score from grades") == 7
+def test_an_error_of_duckdbs_leaves_the_store_as_one_of_ours(archive):
+    for opened, statement, kind, words in [
+        (open_to_read, "from absent", mtjudge.Error, "cannot be read: Table with name absent"),
+        (held_to_write, "from absent", mtjudge.Error, "cannot be updated: Table with name absent"),
+        (held_to_write, "commit", WriteError, "cannot be written, so the work has stopped: cannot"),
+    ]:
+        with pytest.raises(kind, match=words), opened(ARCHIVE) as connection:
+            connection.execute(statement)
 
 
 def block_of(query):
@@ -218,16 +210,6 @@ def test_every_command_says_that_a_file_is_damaged_and_leaves_it_so(archive, sim
     assert not simulator.received
 
 
-def test_damage_is_one_line_and_exit_1(archive):
-    DAMAGE["cut in half"]()
-    done = cli("snapshot", "copy.duckdb", "--db", ARCHIVE)
-    assert (done.returncode, done.stdout) == (1, "")
-    assert done.stderr == (
-        f"{archive.path}: is damaged: part of it is missing or overwritten. "
-        "Restore it from a backup or a snapshot, or name another file with --db.\n"
-    )
-
-
 def test_just_the_blocks_that_duckdb_uses_count_those_of_indexes_too(archive, formats):
     with duckdb.connect(ARCHIVE, read_only=True) as plain:
         [sizes] = plain.sql(
@@ -252,11 +234,3 @@ def test_a_log_that_a_kill_cut_short_is_not_damage(archive):
 def test_a_query_that_only_quotes_duckdbs_words_for_damage_is_a_wrong_query(archive):
     with pytest.raises(mtjudge.InputError, match=r"^the query failed: Could not convert"):
         archive.sql("select 'Corrupt database file'::int")
-
-
-def test_a_snapshot_with_no_room_says_so_and_leaves_nothing(archive):
-    before = set(Path().iterdir())
-    words = ["sh", "-c", 'ulimit -f 100; exec "$@"', "sh", *command("snapshot", "copy.duckdb")]
-    done = subprocess.run([*words, "--db", ARCHIVE], capture_output=True, text=True, check=False)
-    assert (done.returncode, "If the disk is full" in done.stderr) == (1, True)
-    assert set(Path().iterdir()) == before

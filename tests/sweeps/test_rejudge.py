@@ -7,10 +7,11 @@ from scipy import stats
 from statsmodels.stats.inter_rater import cohens_kappa
 
 import mtjudge
+from in_process import invoke
 from mtjudge import InputError
 from mtjudge.cli.options import Format
 from mtjudge.cli.render.comparison import print_judge_diff
-from support import THREE, answer_rows, cli, error, grade_row, match_row, pair_row, write_jsonl
+from support import THREE, answer_rows, error, grade_row, match_row, pair_row, write_jsonl
 
 
 def rejudge(lab, judge="sim-openai/judge2", sweep=None, **options):
@@ -56,8 +57,8 @@ def test_imported_work_is_repeated_where_its_answers_are_stored(lab):
     lab.db.import_files(write_jsonl("m.jsonl", answer_rows("One")), bench="small.jsonl")
     lab.take([grade_row(1, 5), grade_row(2, -1), match_row(1, "m", "x")], "small.jsonl")
     file = lab.file(models=[{"name": "m"}, {"name": "x"}])
-    done = cli("rejudge", file, "-j", "sim-openai/judge2", "--workers", 0)
-    assert (done.returncode, len(lab.simulator.bills)) == (0, 2)
+    done = invoke("rejudge", file, "-j", "sim-openai/judge2", "--workers", 0)
+    assert (done.exit_code, len(lab.simulator.bills)) == (0, 2)
     assert "want of a stored answer: 2 results (x)" in done.stderr
     assert "mtjudge diff-judges j judge2" in done.stderr
     assert lab.value("select command from _store.runs").endswith("-j sim-openai/judge2 --from j")
@@ -125,7 +126,7 @@ def test_a_harsher_judge_is_not_one_that_reorders(lab):
 
 def test_a_judge_that_reorders_is_not_a_harsher_one(lab):
     judged(lab, [0, -2, 2])
-    said = cli("diff-judges", "old", "new").stdout
+    said = invoke("diff-judges", "old", "new").stdout
     assert "new is not shown to be harsher or kinder" in said
     assert "It orders the models differently: c overtakes b." in said
     rows = lab.db.diff_judges("old", "new")
@@ -147,7 +148,7 @@ def test_a_diff_leads_with_the_grades_that_the_new_judge_lost(lab):
         "new lacks 30 of 90 grades that old has. old gave those a mean of 1.00, and the rest 7.92. "
         "By model: weak 24 of 30 (1.00 against 6.67), fair 6 of 30 (1.00 against 7.50)."
     )
-    assert cli("diff-judges", "old", "new").stdout.startswith(lost)
+    assert invoke("diff-judges", "old", "new").stdout.startswith(lost)
     rows = lab.db.diff_judges("old", "new")
     assert [(row["lost"], row["lost_value"]) for row in rows] == [(0, None), (6, 1), (24, 1)]
     assert lab.db.diff_judges("new", "old")[0]["warnings"] == [lost]

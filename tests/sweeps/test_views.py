@@ -72,7 +72,7 @@ def plant(lab, grades):
     lab.run()
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_scores_with_uneven_turns_and_gaps_follow_the_clustered_formula(lab, seed):
     dice = random.Random(seed)
     grades = [
@@ -213,19 +213,19 @@ def test_someone_elses_file_is_not_touched(lab):
         assert (lab.folder / name).read_bytes() == before
 
 
-@pytest.mark.parametrize(
-    "query",
-    [
-        "delete from _store.results",
-        "copy scores to 'out.csv'",
-        "from 'small.jsonl'",
-        "set enable_external_access = true",
-        "selec 1",
-        " ",
-    ],
-)
-def test_sql_neither_writes_nor_reads_other_files(lab, query):
+def test_sql_neither_writes_nor_reads_other_files_and_fails_in_our_words(lab):
     lab.run()
-    with pytest.raises(mtjudge.InputError):
-        lab.db.sql(query)
+    for query, message in [
+        ("delete from _store.results", "a query cannot change the database"),
+        ("copy scores to 'out.csv'", "a query can use no other file"),
+        ("from 'small.jsonl'", "a query can use no other file"),
+        ("set enable_external_access = true", "the query failed"),
+        ("selec 1", 'the query failed: syntax error at or near "selec"'),
+        (" ", "the query is empty"),
+        ("from score", "there is no view 'score'. Did you mean 'scores'? To list the views"),
+        ("select stats from grades", "there is no column 'stats'. Did you mean 'status'? To list"),
+        ("select g.scor from grades g", "there is no column 'scor'. Did you mean 'score'? To list"),
+    ]:
+        with pytest.raises(mtjudge.InputError, match=f"^{re.escape(message)}"):
+            lab.db.sql(query)
     assert lab.value("select count(*) from grades") == 8

@@ -9,7 +9,7 @@ import duckdb
 import pyarrow
 
 from mtjudge.errors import InputError
-from mtjudge.store.connections import cause_of, open_to_read
+from mtjudge.store.connections import Connection, cause_of, open_to_read
 from mtjudge.store.damage import naming_damage
 from mtjudge.store.queries import scripts
 
@@ -26,10 +26,16 @@ def run_user_sql(
                 result = connection.sql(query, params=parameters)
                 return pyarrow.table({}) if result is None else result.to_arrow_table()
         except (duckdb.Error, UnicodeError) as error:
-            raise InputError(explain(error)) from None
+            raise InputError(explain(error, _columns_in(connection, query))) from None
 
 
-def explain(error: Exception) -> str:
+def _columns_in(connection: Connection, query: str) -> list[str]:
+    """Return the columns of the views that a query names."""
+    named = sorted(scripts("views").keys() & re.findall(r"\w+", query.lower()))
+    return [column for view in named for column in connection.view(view).columns]
+
+
+def explain(error: Exception, columns: Sequence[str] = ()) -> str:
     """Say why a query failed, and name the view or column that was probably meant."""
     cause = cause_of(error)
     if view := re.match(r'Table with name "?([^"\n]+?)"? does not exist', cause):
@@ -41,7 +47,7 @@ def explain(error: Exception) -> str:
     if column := re.match(
         r'(?:Referenced column|.* does not have a column named) "(.+?)"(?! was not found)', cause
     ):
-        candidates = re.findall(r'"([^"]+)"', cause.partition("Candidate bindings:")[2])
+        candidates = columns or re.findall(r'"(.+?)"', cause.partition("Candidate bindings:")[2])
         return (
             f"there is no column '{column[1]}'.{_nearest(column[1], candidates)} "
             "To list a view's columns, run a query such as: describe scores"
