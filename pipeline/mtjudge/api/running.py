@@ -18,7 +18,7 @@ from mtjudge.engine.run import execute
 from mtjudge.planning.binding import bind
 from mtjudge.planning.checks import CheckedSweep, check
 from mtjudge.planning.estimate import Forecast, forecast
-from mtjudge.planning.plan import batch_notices, open_batches
+from mtjudge.planning.history import batch_notices, open_batches
 from mtjudge.store.connections import database_path, open_or_empty, open_to_read
 from mtjudge.store.reader import Reader, stored_bench
 

@@ -25,7 +25,7 @@ from mtjudge.engine.workers.pool import Pool
 from mtjudge.engine.worst_case import WorstCase
 from mtjudge.errors import first_of
 from mtjudge.planning.bound_sweep import Job
-from mtjudge.planning.plan import History
+from mtjudge.planning.history import History
 from mtjudge.providers.caching import shortest_cached
 from mtjudge.providers.parameters import RAISED_CAP, Adaptations
 from mtjudge.store.reader import Reader

@@ -20,7 +20,7 @@ from mtjudge.engine.live.sender import Lane
 from mtjudge.engine.monitor import Monitor
 from mtjudge.engine.recorder import Ledger
 from mtjudge.planning.adaptive.tournament import Match, Tournament, next_round
-from mtjudge.planning.plan import History
+from mtjudge.planning.history import History
 from mtjudge.planning.work_graph import Task
 from mtjudge.store.keys import Lineup, ResultKey
 

@@ -21,7 +21,7 @@ from mtjudge.planning.binding import bind
 from mtjudge.planning.bound_sweep import Job
 from mtjudge.planning.checks import CheckedSweep
 from mtjudge.planning.estimate import Forecast, describe, forecast
-from mtjudge.planning.plan import History, batch_notices, recall
+from mtjudge.planning.history import History, batch_notices, recall
 from mtjudge.store.connections import Opener, make_folder_for
 from mtjudge.store.damage import naming_damage
 from mtjudge.store.keys import ResultKey

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from mtjudge.planning.adaptive.tournament import Tournament, matches_left
 from mtjudge.planning.bound_sweep import Call, Job
-from mtjudge.planning.plan import recall
+from mtjudge.planning.history import recall
 from mtjudge.planning.work_graph import Task
 from mtjudge.providers.limits import rough_tokens
 from mtjudge.store.keys import Lineup

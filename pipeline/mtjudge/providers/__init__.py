@@ -9,9 +9,9 @@ from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Api, Params
 from mtjudge.providers import anthropic, gemini, openai
 from mtjudge.providers.bodies import without_texts
-from mtjudge.providers.endings import ACCOUNT_DISABLED
 from mtjudge.providers.failures import classify, error_of
-from mtjudge.providers.lenient import Json, parse
+from mtjudge.providers.finish_reasons import ACCOUNT_DISABLED
+from mtjudge.providers.loose_json import Json, parse
 from mtjudge.providers.parameters import largest_cap
 from mtjudge.providers.tokens import without_false_zeros
 from mtjudge.providers.values import Cause, Cuts, Failure, HttpRequest, Messages, Reply

@@ -10,7 +10,7 @@ from email.utils import parsedate_to_datetime
 from typing import NamedTuple
 
 from mtjudge.config.endpoints import Endpoint
-from mtjudge.providers.lenient import Json
+from mtjudge.providers.loose_json import Json
 from mtjudge.providers.values import Cause, Failure
 
 MAX_MESSAGE_CHARACTERS = 500

@@ -6,8 +6,8 @@ from pydantic.alias_generators import to_camel
 
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Params
-from mtjudge.providers.endings import ending_of
-from mtjudge.providers.lenient import Json, total
+from mtjudge.providers.finish_reasons import ending_of
+from mtjudge.providers.loose_json import Json, total
 from mtjudge.providers.parameters import largest_cap
 from mtjudge.providers.values import Cuts, HttpRequest, Messages, Reply, Usage, renamed, url_under
 

@@ -3,9 +3,9 @@
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Params
 from mtjudge.providers.caching import marked, takes_marks
-from mtjudge.providers.endings import ending_of
+from mtjudge.providers.finish_reasons import ending_of
 from mtjudge.providers.known_models import is_openai_reasoner
-from mtjudge.providers.lenient import Json, total
+from mtjudge.providers.loose_json import Json, total
 from mtjudge.providers.values import Cuts, HttpRequest, Messages, Reply, Usage, renamed, url_under
 
 # A server would pass over another protocol's name for the cap, and so have none.

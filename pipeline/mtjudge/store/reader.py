@@ -12,7 +12,7 @@ import pyarrow
 from mtjudge.benches.bench import Bench
 from mtjudge.config.definitions import BenchDefinition, Question, parse_definition
 from mtjudge.config.versions import Version, Versions
-from mtjudge.providers.endings import ending_of
+from mtjudge.providers.finish_reasons import ending_of
 from mtjudge.providers.limits import Amounts
 from mtjudge.providers.parameters import RAISED_CAP, Adaptations
 from mtjudge.providers.values import Reply, Usage

@@ -9,7 +9,7 @@ from yarl import URL
 
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.providers.batches.values import CANCELLED, EXPIRED, Batch, Send, as_if_live, ask, pages
-from mtjudge.providers.lenient import Json, total
+from mtjudge.providers.loose_json import Json, total
 from mtjudge.providers.values import Failure, Reply, url_under
 
 _UNFINISHED = {"expired": EXPIRED, "canceled": CANCELLED}

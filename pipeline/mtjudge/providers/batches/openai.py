@@ -7,7 +7,7 @@ from yarl import URL
 
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.providers.batches.values import CANCELLED, EXPIRED, Batch, Send, as_if_live, ask, pages
-from mtjudge.providers.lenient import Json
+from mtjudge.providers.loose_json import Json
 from mtjudge.providers.values import Cause, Failure, Reply, url_under
 
 _PATH = "/v1/chat/completions"

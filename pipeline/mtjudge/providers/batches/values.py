@@ -8,7 +8,7 @@ from yarl import URL
 
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.providers import read_response
-from mtjudge.providers.lenient import Json, parse
+from mtjudge.providers.loose_json import Json, parse
 from mtjudge.providers.values import Failure, Reply
 
 Send = Callable[[URL, bytes | None, str], Awaitable[bytes]]
