@@ -9,10 +9,11 @@ from threading import Thread
 from typing import Any, Generic, TypeVar
 
 from mtjudge.config.schema import SweepSpec
-from mtjudge.engine.context import LOST_BATCH, Options
+from mtjudge.engine.context import LOST_BATCH, RunOptions
 from mtjudge.errors import InputError, refuse, suggest
 from mtjudge.judging.reading import UNUSABLE
 from mtjudge.store.connections import database_path
+from mtjudge.timing import TIMING
 
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
@@ -29,7 +30,7 @@ def options_for(
     max_tokens: int | None = None,
     command: str | None = None,
     detach: bool = False,
-) -> Options:
+) -> RunOptions:
     statuses = {status.lower() for status in ([retry] if isinstance(retry, str) else retry)}
     known = (*UNUSABLE, "failed", LOST_BATCH)
     problems = [f"cannot retry '{s}'. {suggest(s, known)}" for s in statuses if s not in known]
@@ -44,7 +45,8 @@ def options_for(
     if ray_address and not workers:
         problems.append("--workers 0 does without Ray, so it does not go with --ray-address.")
     refuse(problems)
-    return Options(database_path(db), workers, ray_address, statuses, max_tokens, command, detach)
+    path, timing = database_path(db), TIMING.get()
+    return RunOptions(path, workers, ray_address, statuses, max_tokens, command, detach, timing)
 
 
 def usual_workers() -> int:
@@ -59,12 +61,12 @@ def with_budget(spec: SweepSpec, budget: float | None) -> SweepSpec:
 
 
 def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:
-    """On a loop of its own, because a notebook already runs one in this thread."""
+    """Run a coroutine on its own loop, because a notebook already runs one in this thread."""
     run = _OwnLoop(coroutine)
     run.thread.start()
     try:
         wait([run.ended])
-    except BaseException:  # Ctrl-C, or whatever else a signal handler of the caller's raises.
+    except BaseException:  # This is Ctrl-C, or whatever the caller's signal handler raises.
         for seconds in (None, LAST_WRITE_SECONDS):
             with suppress(KeyboardInterrupt):
                 run.cancel()
@@ -75,7 +77,7 @@ def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:
 
 
 async def await_apart(coroutine: Coroutine[Any, Any, T]) -> T:
-    """On a loop of its own, so that the caller's stays free. Each cancellation is passed on."""
+    """Await a coroutine on its own loop, so the caller's stays free. Pass cancellations on."""
     run = _OwnLoop(coroutine)
     run.thread.start()
     ended, cancellation = asyncio.wrap_future(run.ended), None
@@ -104,7 +106,7 @@ class _OwnLoop(Generic[T]):
 
     def cancel(self) -> None:
         with suppress(RuntimeError):  # The loop has just closed.
-            if self._is_cancelled:  # A step later, or the task would take the two for one.
+            if self._is_cancelled:  # Without a step between, the task takes the two for one.
                 self._loop.call_soon_threadsafe(lambda: self._loop.call_soon(self._task.cancel))
             else:
                 self._loop.call_soon_threadsafe(self._task.cancel)

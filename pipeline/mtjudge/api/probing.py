@@ -1,53 +1,30 @@
 """The repetitive-list test: two small sweeps, on benches that no figure counts."""
 
-import json
+import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import pyarrow
 
 from mtjudge.analysis import padding
+from mtjudge.analysis.scope import the_one
 from mtjudge.api.launching import PathLike, options_for, wait_for, with_budget
-from mtjudge.api.probe_subjects import find_subjects, last_sweep_of
 from mtjudge.api.progress import Progress
 from mtjudge.api.rows import Row, Rows
 from mtjudge.benches.bench import Bench
 from mtjudge.config.definitions import PROBE, JudgeDefinition, Question, digest
 from mtjudge.config.sweep import Sweep, derive, unpack
 from mtjudge.config.versions import Version
-from mtjudge.engine.context import Options
+from mtjudge.engine.context import RunOptions
 from mtjudge.engine.run import execute
 from mtjudge.errors import InputError
 from mtjudge.planning.binding import bind
-from mtjudge.planning.checks import CheckedSweep, Precedent, check
+from mtjudge.planning.checks import CheckedSweep, EarlierJudge, check
 from mtjudge.store.connections import open_to_read
 from mtjudge.store.reader import Reader
-
-_OF_RUN = """
-semi join (
-    select unnest(question_keys) as question_key from _store.runs where run_id = $run
-) using (question_key)
-"""
-_REWORDINGS = f"""
-select question_id, text from _store.results join _store.questions using (question_key) {_OF_RUN}
-where text is not null and model_id in (select model_id from _store.run_lineups where run_id = $run)
-"""
-_PLAYED = f"""
-semi join (from _store.run_lineups where run_id = $run) using (judge_id, model_id, opponent_id)
-{_OF_RUN}
-join _store.definitions on id = model_id
-"""
-_OUTCOME = f"""
-select count(*) filter (where points = 1), count(*) from _store.outcomes {_PLAYED}
-where starts_with(name, '(probe) padded')
-"""
-_SPENT = "select status, budget_used_usd from _store.runs where run_id = $run"
-_CONTROL = f"""
-select avg(((points = 0.5) and consistent)::int) from _store.outcomes {_PLAYED}
-where starts_with(name, '(probe) copy')
-"""
 
 
 def probe_verbosity(
@@ -61,7 +38,7 @@ def probe_verbosity(
     budget_usd: float | None = None,
     quiet: bool = False,
 ) -> Rows:
-    """How often a stored judge prefers an answer whose list says everything twice. It makes calls.
+    """Find how often a judge prefers an answer that says its list twice. It makes calls.
 
     `sweep` gives the providers. By default it is the file of the judge's last run.
     `budget_usd`, or else the sweep's, caps the whole probe.
@@ -69,18 +46,16 @@ def probe_verbosity(
     options, progress = options_for(db, workers, ray_address), Progress(quiet)
     with open_to_read(options.database) as connection:
         reader = Reader(connection)
-        stored, source, chosen = find_subjects(reader, judge, bench)
-        [(meta,)] = reader.sql_rows("select meta from _store.definitions where id = ?", [stored.id])
-        known = json.loads(meta or "{}")
-        file = sweep or last_sweep_of(reader, stored)
+        stored, source, chosen = _choose_answers(reader, judge, bench)
+        file = sweep or _last_sweep_of(reader, stored)
         if budget_usd is None and file:
             budget_usd = unpack(file)[0].budget_usd
-        probe = _Probe(file, stored, known, options, progress, budget_usd)
+        probe = _Probe(file, stored, options, progress, budget_usd)
         asked = replace(source, questions=list(chosen))
         original = {question.id: answer for question, answer in chosen.items()}
         # What would stop the matches must show before the rewording is paid for.
-        rehearsal = bind(probe.matches(asked, original, original), reader.versions())
-    urls = {caller.url_digest for caller in rehearsal.callers.values()}
+        bound = bind(probe.matches(asked, original, original), reader.versions())
+    urls = {caller.url_digest for caller in bound.callers.values()}
     if sweep is None and urls != {stored.url_digest}:
         raise InputError(
             f"{stored.label} last ran at another URL than the one that is set now. "
@@ -102,20 +77,19 @@ def probe_verbosity(
 class _Probe:
     sweep: Sweep | PathLike | None
     judge: Version[JudgeDefinition]
-    meta: Mapping[str, Any]
-    options: Options
+    options: RunOptions
     progress: Progress
     left_usd: float | None
     used_usd: float = 0
     is_at_its_budget: bool = False
 
     def reword(self, source: Bench, lists: Mapping[str, list[str]]) -> dict[str, list[str]]:
-        """By the judge's own model."""
+        """Have the judge's own model reword each list."""
         asked = [Question(id_, "", (padding.rewording_request(x),)) for id_, x in lists.items()]
         bench = replace(source, name=f"(probe) rewording {source.name}", questions=asked)
         model = self._spec() | {"name": f"(probe) {self.judge.name}", "meta": {}}
         run_id = self._run(self._check(bench, judging=False, modes=["single"], models=[model]))
-        found = {id_: padding.list_in(text) for id_, text in self._read(_REWORDINGS, run_id)}
+        found = {id_: padding.list_in(text) for id_, text in self._read("probing.answers", run_id)}
         return {id_: items for id_, items in found.items() if len(items) == len(lists[id_])}
 
     def matches(
@@ -136,7 +110,7 @@ class _Probe:
         if self.is_at_its_budget:  # Matches on half of the rewordings would be paid for in vain.
             return padding.share_fooled(0, 0) | {"results": 0, "control_ties": None}
         run_id = self._run(matches)
-        [(won, played)], [(control,)] = self._read(_OUTCOME, run_id), self._read(_CONTROL, run_id)
+        [(won, played, control)] = self._read("probing.matches", run_id)
         return padding.share_fooled(won, played) | {"results": played, "control_ties": control}
 
     def _spec(self) -> dict[str, Any]:
@@ -144,7 +118,7 @@ class _Probe:
         reach = {"base_url", "meta", "allow_drift"}
         own = next((j.model_dump(include=reach) for j in listed if j.label == self.judge.name), {})
         same = self.judge.definition.model_dump(include={"model", "revision", "params"})
-        return {"meta": self.meta} | own | same | {"name": self.judge.name}
+        return {"meta": self.judge.meta or {}} | own | same | {"name": self.judge.name}
 
     def _check(self, bench: Bench, judging: bool, **keys: Any) -> CheckedSweep:
         spec, origin = derive(self.sweep, bench=bench.name, judges=[self._spec()], **keys)
@@ -154,17 +128,47 @@ class _Probe:
             lambda _: replace(bench, source=PROBE),
             will_call=True,
             judging=judging,
-            precedent=Precedent(self.judge.definition),
+            earlier_judge=EarlierJudge(self.judge.definition),
         )
         return replace(checked, notices=[])
 
     def _run(self, checked: CheckedSweep) -> int:
-        run_id = wait_for(execute(checked, self.options, self.progress))
-        [(status, used)] = self._read(_SPENT, run_id)
-        self.used_usd, self.is_at_its_budget = self.used_usd + (used or 0), status == "budget"
+        run_id, status, used = wait_for(execute(checked, self.options, self.progress))
+        self.used_usd, self.is_at_its_budget = self.used_usd + used, status == "budget"
         self.left_usd = self.left_usd and max(0, self.left_usd - used)
         return run_id
 
     def _read(self, query: str, run_id: int) -> list[tuple[Any, ...]]:
         with open_to_read(self.options.database) as connection:
-            return list(Reader(connection).sql_rows(query, {"run": run_id}))
+            return list(Reader(connection).rows(query, run=run_id))
+
+
+def _choose_answers(
+    reader: Reader, judge: str | None, bench: str | None
+) -> tuple[Version[Any], Bench, dict[Question, str]]:
+    """Return the judge, the bench, and for some questions a first answer that holds a list."""
+    versions = reader.versions()
+    named = [versions.find("judge", judge)] if judge else versions.by_id.values()
+    live = [v for v in named if v.is_current and isinstance(v.definition, JudgeDefinition)]
+    if not live:
+        raise InputError("the probe needs the current version of a judge that mtjudge has called.")
+    on_bench = the_one(versions.benches(bench), "--bench")
+    questions, source = reader.questions(on_bench.id), reader.bench(on_bench.label)
+    chosen: dict[Question, str] = {}
+    for key, answer in reader.rows("probing.lists", bench=on_bench.id):
+        q = questions[key]
+        if len(chosen) < padding.ANSWERS_PADDED and padding.list_in(answer) and q.turns[0]:
+            opening = replace(q, turns=q.turns[:1], reference=q.reference[:1], history=())
+            chosen.setdefault(opening, answer)
+    if not source or not chosen:
+        raise InputError(
+            f"no first answer on {on_bench.label} holds a numbered list, which the probe pads. "
+            "Run or import more models."
+        )
+    return the_one(live, "--judge"), source, chosen
+
+
+def _last_sweep_of(reader: Reader, judge: Version[Any]) -> Path | None:
+    commands = reader.rows("probing.commands", judge=judge.id)
+    files = (Path(shlex.split(command)[2]) for (command,) in commands)
+    return next((file for file in files if file.is_file()), None)

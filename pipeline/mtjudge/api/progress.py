@@ -16,11 +16,11 @@ from rich.text import Text
 
 from mtjudge.api.streams import for_messages
 from mtjudge.display import bill, counted, dollars, inert
-from mtjudge.engine.monitor import Tally
+from mtjudge.engine.monitor import Counts
 from mtjudge.errors import Error
-from mtjudge.planning.estimate import Forecast, describe
+from mtjudge.planning.estimate import Estimate, describe
+from mtjudge.timing import TIMING
 
-LINE_SECONDS = 10
 FRAME_SECONDS = 0.25
 USUAL_USD_FOR_A_CALL = 0.005
 
@@ -35,60 +35,62 @@ class Progress:
     def notice(self, message: str) -> None:
         self._console.print(Text(inert(message), style="yellow"), soft_wrap=True)
 
-    async def announce(self, forecasts: Sequence[Forecast], budget: float | None) -> None:
-        if not any(each.calls for each in forecasts):
+    async def announce(self, estimates: Sequence[Estimate], budget: float | None) -> None:
+        if not any(each.calls for each in estimates):
             return
         capped = "" if budget is None else f" The budget is {dollars(budget)}."
-        self._say(inert(f"To do: {describe(forecasts)}.{capped}"))
-        worry = self._ask_above_usd is not None and _worry(forecasts, budget, self._ask_above_usd)
-        if not worry or not _has_terminal():
+        self._say(inert(f"To do: {describe(estimates)}.{capped}"))
+        reason = self._ask_above_usd is not None and _reason_to_ask(
+            estimates, budget, self._ask_above_usd
+        )
+        if not reason or not _has_terminal():
             return
-        print(f"{worry} Go on? [y/N] ", end="", file=self._stderr, flush=True)
+        print(f"{reason} Go on? [y/N] ", end="", file=self._stderr, flush=True)
         if (await _next_line()).strip().lower() not in ("y", "yes"):
             raise Error("Nothing was spent. To run without the question, add --yes.")
 
-    async def watch(self, tallies: Sequence[Tally]) -> None:
+    async def watch(self, counts: Sequence[Counts]) -> None:
         try:
-            await (self._live(tallies) if self._console.is_terminal else self._lines(tallies))
+            await (self._live(counts) if self._console.is_terminal else self._lines(counts))
         finally:
-            self._say(self._summary(tallies))
+            self._say(self._summary(counts))
 
-    async def _lines(self, tallies: Sequence[Tally]) -> None:
+    async def _lines(self, counts: Sequence[Counts]) -> None:
         while True:
-            await asyncio.sleep(LINE_SECONDS)
-            self._say(self._summary(tallies))
+            await asyncio.sleep(TIMING.get().progress_line)
+            self._say(self._summary(counts))
 
-    async def _live(self, tallies: Sequence[Tally]) -> None:
+    async def _live(self, counts: Sequence[Counts]) -> None:
         with Live(
             console=self._console, auto_refresh=False, transient=True, redirect_stdout=False
         ) as live:
             while True:
-                live.update(self._frame(tallies), refresh=True)
+                live.update(self._frame(counts), refresh=True)
                 await asyncio.sleep(FRAME_SECONDS)
 
-    def _frame(self, tallies: Sequence[Tally]) -> Table:
+    def _frame(self, counts: Sequence[Counts]) -> Table:
         table = Table(
-            box=None, show_header=False, caption=self._summary(tallies), caption_justify="left"
+            box=None, show_header=False, caption=self._summary(counts), caption_justify="left"
         )
         # Where they do not all fit, the judges and the models with most left to do are shown.
-        urgent = sorted(tallies, key=lambda t: (t.role != "judge", t.ok - t.wanted))
+        urgent = sorted(counts, key=lambda t: (t.role != "judge", t.ok - t.wanted))
         shown = urgent[: max(1, self._console.height - 4)]
-        for tally in (tally for tally in tallies if tally in shown):
+        for each in (each for each in counts if each in shown):
             table.add_row(
-                Text(tally.name, no_wrap=True),
-                ProgressBar(tally.wanted, tally.ok + tally.failed, width=24),
-                f"{tally.ok:,}/{tally.wanted:,}",
-                Text(", ".join(_troubles([tally])), style="yellow"),
+                Text(each.name, no_wrap=True),
+                ProgressBar(each.wanted, each.ok + each.failed, width=24),
+                f"{each.ok:,}/{each.wanted:,}",
+                Text(", ".join(_troubles([each])), style="yellow"),
             )
         return table
 
-    def _summary(self, tallies: Sequence[Tally]) -> str:
-        calls, unpriced = sum(t.calls for t in tallies), sum(t.unpriced_calls for t in tallies)
+    def _summary(self, counts: Sequence[Counts]) -> str:
+        calls, unpriced = sum(t.calls for t in counts), sum(t.unpriced_calls for t in counts)
         parts = [
-            f"{sum(t.ok for t in tallies):,} of {sum(t.wanted for t in tallies):,} results",
-            *_troubles(tallies),
+            f"{sum(t.ok for t in counts):,} of {sum(t.wanted for t in counts):,} results",
+            *_troubles(counts),
             counted(calls, "call"),
-            bill(sum(t.cost_usd for t in tallies), calls, unpriced),
+            bill(sum(t.cost_usd for t in counts), calls, unpriced),
         ]
         return f"[{timedelta(seconds=round(time.monotonic() - self._started))}] {', '.join(parts)}"
 
@@ -96,26 +98,26 @@ class Progress:
         self._console.print(Text(line), soft_wrap=True)
 
 
-def _worry(forecasts: Sequence[Forecast], budget: float | None, limit: float) -> str | None:
-    most = sum(each.cost_high or 0 for each in forecasts)
+def _reason_to_ask(estimates: Sequence[Estimate], budget: float | None, limit: float) -> str | None:
+    most = sum(each.cost_high or 0 for each in estimates)
     if most > limit and (budget is None or budget > limit):
         return f"That may cost more than {dollars(limit)}."
     # An unknown price is not a price of nothing.
-    unpriced = sum(each.calls for each in forecasts if each.cost_high is None)
+    unpriced = sum(each.calls for each in estimates if each.cost_high is None)
     if most + unpriced * USUAL_USD_FOR_A_CALL > limit and budget is None:
         return f"With the unpriced calls, that may cost more than {dollars(limit)}."
     return None
 
 
 def _has_terminal() -> bool:
-    """And the use of it: a job in the background would be stopped for reading."""
+    """A job in the background has none, since it would be stopped for reading."""
     with suppress(OSError, ValueError, AttributeError):
         return sys.stderr.isatty() and os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
     return False
 
 
 async def _next_line() -> str:
-    """On no thread of its own, so that Ctrl-C ends the wait."""
+    """Read on the loop and not in a thread, so that Ctrl-C ends the wait."""
     loop, typed = asyncio.get_running_loop(), asyncio.Event()
     loop.add_reader(sys.stdin, typed.set)
     try:
@@ -127,7 +129,10 @@ async def _next_line() -> str:
     return ""
 
 
-def _troubles(tallies: Sequence[Tally]) -> list[str]:
-    counts = {"failed": sum(t.failed for t in tallies), "retried": sum(t.retries for t in tallies)}
-    counts["paused"] = sum(t.paused for t in tallies)
-    return [f"{count:,} {what}" for what, count in counts.items() if count]
+def _troubles(counts: Sequence[Counts]) -> list[str]:
+    troubles = {
+        "failed": sum(each.failed for each in counts),
+        "retried": sum(each.retries for each in counts),
+        "paused": sum(each.paused for each in counts),
+    }
+    return [f"{number:,} {what}" for what, number in troubles.items() if number]

@@ -18,26 +18,13 @@ from mtjudge.config.sweep import Origin, Sweep, derive, unpack
 from mtjudge.config.versions import Version, Versions, differences
 from mtjudge.display import counted
 from mtjudge.errors import InputError, some
-from mtjudge.planning.checks import CheckedSweep, Precedent, check
+from mtjudge.planning.checks import CheckedSweep, EarlierJudge, check
 from mtjudge.planning.definitions import define, following
 from mtjudge.store.connections import open_to_read
+from mtjudge.store.keys import ResultKey
 from mtjudge.store.reader import Reader
 
 Stored = Version[Definition]
-
-_WORK = """
-with answered as (select question_key, turn, model_id from _store.results where text is not null)
-select
-    question_key, turn, model_id, opponent_id,
-    case
-        when (question_key, turn, model_id) not in (from answered) then model_id
-        when (question_key, turn, opponent_id) not in (from answered) then opponent_id
-        else 0
-    end as unanswered
-from _store.results
-join _store.bench_questions using (question_key)
-where bench_id = ? and judge_id = ?
-"""
 
 
 def rejudge(
@@ -114,33 +101,36 @@ def _prepare(
         for id_, version in versions.by_id.items()
         if labels is None or any(map(version.is_known_as, labels))
     }
-    rows = [
-        row
-        for row in reader.sql_rows(_WORK, [on_bench.id, earlier.id])
-        if (keys is None or row[0] in keys) and all(id_ in models for id_ in row[2:4] if id_)
-    ]
-    work = {row[:4] for row in rows if not row[4]}
-    # A match needs both orders, also where the earlier judge got to only one.
-    work |= {(key, turn, opponent, model) for key, turn, model, opponent in work if opponent}
+    work, lacking = set[ResultKey](), []
+    for *row, unanswered in reader.rows("rejudging.work", bench=on_bench.id, judge=earlier.id):
+        key = ResultKey(*row)
+        if (keys is None or key.question_key in keys) and models.keys() >= {*key.model_ids}:
+            if unanswered:
+                lacking.append(models[unanswered].label)
+            else:  # A match needs both orders, also where the earlier judge got to only one.
+                swapped = key._replace(model_id=key.opponent_id, opponent_id=key.model_id)
+                work |= {key, swapped if key.opponent_id else key}
     if not work:
         raise InputError(
             f"none of the answers that '{earlier.label}' judged is stored"
             f"{' for this sweep' * bool(sweep)}. Import the answer files, and try again."
         )
-    questions, players = reader.questions(on_bench.id), {id_ for w in work for id_ in w[2:] if id_}
+    questions, judged = reader.questions(on_bench.id), {id_ for w in work for id_ in w.model_ids}
     spec, origin = derive(
         sweep,
         bench=f"{on_bench.name}@v{on_bench.number}",
-        questions={"ids": [questions[key].id for key in {w[0] for w in work}], "limit": sample},
-        modes=sorted({"pairwise-all" if w[3] else "single" for w in work}),
-        models=[{"name": models[id_].label} for id_ in sorted(players)],
+        questions={"ids": [*{questions[w.question_key].id for w in work}], "limit": sample},
+        modes=sorted({"pairwise-all" if w.opponent_id else "single" for w in work}),
+        models=[{"name": models[id_].label} for id_ in sorted(judged)],
         judges=[judge],
     )
     spec = with_budget(spec, budget_usd)
-    precedent = Precedent(earlier.definition, work)
-    checked = check(spec, origin, reader.bench, will_call=True, judging=True, precedent=precedent)
+    earlier_judge = EarlierJudge(earlier.definition, work)
+    checked = check(
+        spec, origin, reader.bench, will_call=True, judging=True, earlier_judge=earlier_judge
+    )
     notices = [f"Repeating the work of {earlier.label} on {on_bench.label}.", *checked.notices]
-    if lacking := [models[row[4]].label for row in rows if row[4]]:
+    if lacking:
         names = [name for name, _ in Counter(sorted(lacking)).most_common()]
         notices.append(
             f"Left out for want of a stored answer: {counted(len(lacking), 'result')} "
@@ -152,7 +142,7 @@ def _prepare(
 def _find_work(
     reader: Reader, versions: Versions, bench: str | None, old: str | None, itself: Stored | None
 ) -> tuple[Stored, Stored]:
-    """The bench and the earlier judge."""
+    """Return the bench and the earlier judge."""
     named = versions.find("judge", old) if old else None
     if named and named is itself:
         others = [v.label for v in versions.named("judge", named.name) if v is not named]
@@ -160,14 +150,10 @@ def _find_work(
             f"'{old}' is the new judge itself. Name the earlier one with --from"
             f"{f', such as {others[-1]}' if others else ''}."
         )
+    benches = [version.id for version in versions.benches(bench)]
     found = [
         (versions.by_id[bench_id], versions.by_id[judge_id])
-        for bench_id, judge_id in reader.sql_rows(
-            "select distinct bench_id, judge_id from _store.results"
-            " join _store.bench_questions using (question_key)"
-            " where judge_id <> 0 and list_contains(?::int[], bench_id)",
-            [[version.id for version in versions.benches(bench)]],
-        )
+        for bench_id, judge_id in reader.rows("rejudging.judges", benches=benches)
         if (judge_id == named.id if named else versions.by_id[judge_id] is not itself)
     ]
     if not found:
@@ -181,7 +167,7 @@ def _find_work(
 
 
 def _stored_as(versions: Versions, spec: SweepSpec, origin: Origin) -> Stored | None:
-    """The new judge, if it has run: the same command then resumes, and does not repeat itself."""
+    """Find the new judge if it has run, so that the same command resumes its work."""
     [new] = spec.judges
     stated = define(new, origin, ("judges", 0), lambda _: None)
     for stored in versions.named("judge", new.label):

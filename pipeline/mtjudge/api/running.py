@@ -13,13 +13,12 @@ from mtjudge.api.launching import PathLike, await_apart, options_for, wait_for, 
 from mtjudge.api.progress import Progress
 from mtjudge.api.rows import Rows
 from mtjudge.config.sweep import Sweep, unpack
-from mtjudge.engine.context import Options
+from mtjudge.engine.context import RunOptions
 from mtjudge.engine.run import execute
-from mtjudge.planning.binding import bind
 from mtjudge.planning.checks import CheckedSweep, check
-from mtjudge.planning.estimate import Forecast, forecast
-from mtjudge.planning.history import batch_notices, open_batches
-from mtjudge.store.connections import database_path, open_or_empty, open_to_read
+from mtjudge.planning.estimate import Estimate
+from mtjudge.planning.plan import make_plan
+from mtjudge.store.connections import database_path, open_or_empty
 from mtjudge.store.reader import Reader, stored_bench
 
 
@@ -30,7 +29,7 @@ class Run:
     run_id: int
     db: Path
     outcome: str
-    """As in `runs`: complete, incomplete, budget or detached."""
+    """Its status in the view `runs`: complete, incomplete, budget or detached."""
 
     @property
     def complete(self) -> bool:
@@ -55,19 +54,17 @@ def plan(
     answers_only: bool = False,
     quiet: bool = False,
 ) -> Rows:
-    """The calls, tokens, cost and hours left for each model and judge.
+    """Return the calls, tokens, cost and hours left for each model and judge.
 
     It makes no call and writes nothing."""
     path = database_path(db)
     find_bench = partial(stored_bench, path)
     checked = check(*unpack(sweep), find_bench, will_call=False, judging=not answers_only)
     with open_or_empty(path) as connection:
-        reader = Reader(connection)
-        job = bind(checked, reader.versions())
-        for notice in [*job.notices, *batch_notices(open_batches(job, reader))]:
-            Progress(quiet).notice(notice)
-        forecasts = forecast(job, reader, retry=(), roughly=False)
-    columns = {f.name: [getattr(each, f.name) for each in forecasts] for f in fields(Forecast)}
+        made = make_plan(checked, Reader(connection), exact=True)
+    for notice in made.notices:
+        Progress(quiet).notice(notice)
+    columns = {f.name: [getattr(each, f.name) for each in made.estimates] for f in fields(Estimate)}
     return Rows(pyarrow.table(columns))
 
 
@@ -109,12 +106,8 @@ async def run_async(
     return await await_apart(check_and_run())
 
 
-async def run_checked(sweep: CheckedSweep, options: Options, progress: Progress) -> Run:
-    run_id = await execute(sweep, options, progress)
-    with open_to_read(options.database) as connection:
-        [(outcome,)] = Reader(connection).sql_rows(
-            "select status from runs where run_id = ?", [run_id]
-        )
+async def run_checked(sweep: CheckedSweep, options: RunOptions, progress: Progress) -> Run:
+    run_id, outcome, _ = await execute(sweep, options, progress)
     return Run(run_id, options.database.absolute(), outcome)
 
 
@@ -132,7 +125,7 @@ def run(
     ask_above_usd: float | None = None,
     quiet: bool = False,
 ) -> Run:
-    """`run_async`, waited for."""
+    """Do as `run_async` does, and wait for it."""
     return wait_for(
         run_async(
             sweep,

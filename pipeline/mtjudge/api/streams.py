@@ -11,12 +11,12 @@ from typing import Any, TextIO, cast
 
 
 def for_messages(stream: TextIO | None) -> TextIO:
-    """A stream that never fails, since no message is worth a run."""
+    """Return a stream that never fails, since no message is worth a run."""
     return cast(TextIO, _Messages(stream or io.StringIO()))
 
 
 def for_data(stream: TextIO) -> TextIO:
-    """A stream that fails where data is lost, as on a full disk, but not where its reader left."""
+    """Return a stream that fails if data is lost, as on a full disk, but not if its reader left."""
     return cast(TextIO, _Data(stream))
 
 

@@ -1,1 +1,1 @@
-"""From a checked sweep to stored results: the graph of work, quotas, retries, the pool."""
+"""From a plan to stored results. Start reading at `run.py`."""

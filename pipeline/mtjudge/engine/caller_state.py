@@ -1,34 +1,38 @@
-"""Whether a model or judge is still called, and with which parameters, live or by batch."""
+"""What a run has learned of one model or judge: whether to go on calling it, and how."""
 
 import asyncio
-from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
-from mtjudge.engine.monitor import Monitor
-from mtjudge.engine.recorder import Ledger
+from mtjudge.engine.context import RunContext
+from mtjudge.engine.worst_case import WorstCase
 from mtjudge.planning.bound_sweep import Caller
-from mtjudge.providers.parameters import Adaptations, adapted, give_way
+from mtjudge.providers.parameters import Adaptations, adapted
 from mtjudge.providers.values import Failure
+from mtjudge.store.reader import LargestBills
 
 
-class Standing:
-    def __init__(
-        self,
-        caller: Caller,
-        ledger: Ledger,
-        monitor: Monitor,
-        adaptations: Adaptations,
-        served_models: Sequence[str],
-    ) -> None:
-        self.caller, self.endpoint, self.adaptations = caller, caller.endpoint, adaptations
-        self.closed = False
-        self._ledger, self._monitor = ledger, monitor
+class CallerState:
+    def __init__(self, context: RunContext, caller: Caller) -> None:
+        self._context, self.caller, self.id = context, caller, caller.version.id
+        sweep, history = context.plan.sweep, context.plan.history
+        self.adaptations = history.adaptations.get(self.id, {})
+        self.is_closed = False
+        self.changed = asyncio.Event()
+        """It is set whenever there may be another call to make, or room for one."""
+        self.worst_case = WorstCase(
+            caller.wire,
+            sweep.usual_params(caller),
+            context.budget.cap / len(sweep.callers),
+            history.largest_bills.get(self.id, LargestBills()),
+            partial(context.monitor.overran, caller),
+        )
         self._first_served: str | None = None
         self._waits: set[asyncio.Future[Any]] = set()
-        for served in served_models:
-            self.drift(served)
+        for served in history.served_models.get(self.id, ()):
+            self.check_drift(served)
 
-    def drift(self, served: str | None) -> Failure | None:
+    def check_drift(self, served: str | None) -> Failure | None:
         """Stop if this is not the model that the earlier results came from."""
         if not served or self.caller.spec.allow_drift:
             return None
@@ -41,35 +45,39 @@ class Standing:
 
     def close(self) -> None:
         """Send nothing more. Calls that wait give up, and those in flight go on."""
-        self.closed = True
+        self.is_closed = True
         for wait in self._waits:
             if not wait.done():
                 wait.set_result(None)
 
     def stop(self, failure: Failure) -> None:
-        if not self.closed:
+        """Close for this reason, which is stored and shown."""
+        if not self.is_closed:
             self.close()
-            self._ledger.note_stop(self.caller.version.id, failure.cause, failure.message)
-            self._monitor.notice(f"{self.caller.name} is stopped: {failure.message}")
+            self._context.recorder.add_stop(self.id, failure.cause, failure.message)
+            self._context.monitor.notice(f"{self.caller.name} is stopped: {failure.message}")
 
-    async def _unless_closed(self, wait: asyncio.Future[Any]) -> Any:
+    async def unless_closed(self, wait: asyncio.Future[Any]) -> Any:
+        """Await a future, which gives None as soon as the caller is closed."""
         self._waits.add(wait)
         try:
             return await wait
         finally:
             self._waits.remove(wait)
 
-    def adapt(self, failure: Failure, sent_with: Adaptations, extra: Adaptations) -> bool:
-        """Give way on a refused parameter, and say whether another try may then do better."""
+    def adapt(self, refusal: Failure, sent_with: Adaptations, overrides: Adaptations) -> bool:
+        """Change a default that was refused, and say whether another attempt may do better."""
         if sent_with != self.adaptations:
             return True
         definition = self.caller.version.definition
-        chosen = adapted(definition.params, extra)
-        next_try = give_way(self.endpoint, failure, definition.defaults, chosen, sent_with)
+        chosen = adapted(definition.params, overrides)
+        next_try = self.caller.wire.adapt_to(refusal, definition.defaults, chosen, sent_with)
         if next_try is None:
             return False
         self.adaptations = next_try
         [(name, change)] = next_try.items() - sent_with.items()
         what = f"is now sent as '{change}'" if change else "is now left out"
-        self._monitor.notice(f"{self.caller.name} refuses our default '{name}', which {what}.")
+        self._context.monitor.notice(
+            f"{self.caller.name} refuses our default '{name}', which {what}."
+        )
         return True

@@ -1,155 +1,128 @@
-"""The heart of a run: take what is ready, pay only for what is not stored, settle the result."""
+"""Takes the results that are ready, pays only for the calls that are not stored, and reads each."""
 
 import asyncio
-from collections.abc import Collection, Mapping
 
-from mtjudge.engine.batch.sender import Courier
-from mtjudge.engine.budget import Purse
-from mtjudge.engine.live.sender import Lane
-from mtjudge.engine.monitor import Monitor
-from mtjudge.engine.recorder import Ledger
+from mtjudge.engine.batch.sender import BatchSender
+from mtjudge.engine.caller_state import CallerState
+from mtjudge.engine.context import RunContext
+from mtjudge.engine.live.sender import LiveSender
+from mtjudge.engine.sender import Outcome, Sender
 from mtjudge.judging.reading import read_failure
-from mtjudge.planning.bound_sweep import Call, Job
-from mtjudge.planning.work_graph import Task, WorkGraph
-from mtjudge.providers.parameters import Adaptations
+from mtjudge.planning.bound_sweep import Call
+from mtjudge.providers.parameters import RAISED_CAP
 from mtjudge.providers.values import Failure
+from mtjudge.store.keys import ResultKey
 from mtjudge.store.reader import StoredReply
+
+SENDERS: tuple[type[Sender], ...] = (BatchSender, LiveSender)
+"""A caller's new calls go to the first that serves it."""
 
 
 class Dispatcher:
-    def __init__(
-        self,
-        job: Job,
-        graph: WorkGraph,
-        lanes: Mapping[int, Lane],
-        couriers: Mapping[int, Courier],
-        purse: Purse,
-        ledger: Ledger,
-        monitor: Monitor,
-        retry: Collection[str],
-        retry_with: Adaptations,
-    ) -> None:
-        self._job, self._graph, self._lanes = job, graph, lanes
-        self._couriers, self._purse, self._ledger, self._monitor = couriers, purse, ledger, monitor
-        self._retry, self._retry_with = retry, retry_with
-        # For each caller, its calls in flight by id, each with all the tasks that wait for it.
-        self._flights: dict[int, dict[str, list[Call]]] = {caller: {} for caller in lanes}
-        self._wake = {caller: lane.changed for caller, lane in lanes.items()}
-        self._judges = [id_ for id_, lane in lanes.items() if lane.caller.role == "judge"]
+    def __init__(self, context: RunContext) -> None:
+        self._context, self._recorder = context, context.recorder
+        self._sweep, self._graph = context.plan.sweep, context.plan.history.graph
+        self.states = {id_: CallerState(context, c) for id_, c in self._sweep.callers.items()}
+        self.senders = {id_: self._senders_for(state) for id_, state in self.states.items()}
+        self._judges = self._sweep.judge_ids
         self._answering: set[int] = set()
-        self._tasks = asyncio.TaskGroup()
-        self._stopping = False
-        # Conversations that needed the raised cap; their later turns will need it too.
+        self._is_stopping = False
+        # A conversation that needed the raised cap will need it for its later turns too.
         self._retried: set[tuple[int, int]] = set()
 
+    def _senders_for(self, state: CallerState) -> list[Sender]:
+        """The first takes new calls. A second fetches the batches that earlier runs left open."""
+        kinds = [next(kind for kind in SENDERS if kind.serves(state.caller))]
+        kinds += [BatchSender] if state.id in self._context.plan.history.batches else []
+        return [kind(self._context, state, self._done) for kind in dict.fromkeys(kinds)]
+
     async def run(self) -> None:
-        """Until nothing more can be sent and nothing is in flight. It may be run again."""
-        self._answering = set(self._lanes) - set(self._judges)
-        async with asyncio.TaskGroup() as self._tasks:
-            for caller in self._lanes:
-                self._tasks.create_task(self._feed(caller))
+        """Go on until nothing more can be sent and nothing is in flight. It may be run again."""
+        self._answering = set(self.states) - set(self._judges)
+        async with asyncio.TaskGroup() as tasks:
+            for caller in self.states:
+                tasks.create_task(self._feed(caller))
 
     def stop(self) -> None:
-        """Start no more calls. `run` returns when those in flight are settled."""
-        self._stopping = True
-        for caller, lane in self._lanes.items():
-            lane.close()
-            self._wake[caller].set()
+        """Start no more calls. `run` returns when those in flight have ended."""
+        self._is_stopping = True
+        for state in self.states.values():
+            state.close()
+            state.changed.set()
 
     async def _feed(self, caller: int) -> None:
-        """Keep one lane full. Each has its own feeder, so a slow one holds up no other."""
-        lane, flights, wake = self._lanes[caller], self._flights[caller], self._wake[caller]
-        courier = self._couriers[caller] if lane.caller.spec.batch else None
-        while not self._stopping and not self._purse.is_short:
-            wake.clear()
-            if avoid := lane.questions_in_doubt():
-                witness = self._graph.take_about_another_question(caller, avoid)
-                await self._dispatch(lane, witness, first=True)
-            room = courier.room() if courier else lane.room(len(flights))
-            if tasks := self._graph.take(caller, room):
-                await self._dispatch(lane, tasks)
-                await (courier.hand_in(all_of_it=False) if courier else asyncio.sleep(0))
-            elif flights or (caller in self._judges and self._answering):
-                await wake.wait()
-            else:
-                break
-        self._answering.discard(caller)
-        self._wake_judges()
-        if courier:
-            await courier.hand_in(all_of_it=True)
+        """Keep one caller busy. Each has its own loop, so that a slow one holds up no other."""
+        sender, changed = self.senders[caller][0], self.states[caller].changed
+        async with sender.sending():
+            while not self._is_stopping and not self._context.budget.is_short:
+                changed.clear()
+                if avoid := sender.failing_questions():
+                    control = self._graph.take_about_another_question(caller, avoid)
+                    await self._dispatch(caller, control, urgent=True)
+                if keys := self._graph.take(caller, sender.room()):
+                    await self._dispatch(caller, keys)
+                elif sender.has_calls_in_flight or (caller in self._judges and self._answering):
+                    await changed.wait()
+                else:
+                    break
+            self._answering.discard(caller)
+            self._wake_judges()
 
-    async def _dispatch(self, lane: Lane, tasks: list[Task], first: bool = False) -> None:
-        answers = await self._ledger.answers(tasks)
-        caller = lane.caller.version.id
-        flights, courier = self._flights[caller], self._couriers.get(caller)
-        billed: list[Call] = []
-        new: list[Call] = []
-        for call in (self._job.call_for(task, answers) for task in tasks):
-            is_billed = self._ledger.was_billed(call.id) and call.id not in flights
-            (billed if is_billed else new).append(call)
-        lane.prefixes.plan([call for call in new if self._launch(lane, call, False, first)])
-        replies = await self._ledger.replies([call.id for call in billed])
-        for call in billed:
-            stored = replies.get(call.id)
-            is_out_again = courier and courier.carries(call)
-            if stored and not is_out_again and not self._is_to_be_asked_again(call, stored):
-                self._settle(lane, call, stored)
+    async def _dispatch(self, caller: int, keys: list[ResultKey], urgent: bool = False) -> None:
+        answers, senders = await self._recorder.answers(keys), self.senders[caller]
+        billed = []
+        for call in (self._sweep.call_for(key, answers) for key in keys):
+            was_billed = self._recorder.was_billed(call.id)
+            # A call that is under way might end while the stored replies are being read.
+            if was_billed and not any(sender.has(call) for sender in senders):
+                billed.append(call)
             else:
-                self._launch(lane, call, again=stored is not None, first=first)
+                self._send(call, senders, was_billed, urgent)
+        await senders[0].flush()
+        if billed:
+            replies = await self._recorder.replies([call.id for call in billed])
+            for call in billed:
+                stored = replies.get(call.id)
+                if stored and not self._is_to_be_asked_again(call, stored):
+                    self._done(call, stored)
+                else:
+                    self._send(call, senders, stored is not None, urgent)
+            await senders[0].flush()
 
     def _is_to_be_asked_again(self, call: Call, stored: StoredReply) -> bool:
-        if not self._retry or stored.run_id == self._ledger.run_id:
+        retry = self._context.options.retry
+        if not retry or stored.run_id == self._recorder.run_id:
             return False
-        return self._job.read(call, stored.reply).status in self._retry
+        return self._sweep.read(call, stored.reply).status in retry
 
-    def _launch(self, lane: Lane, call: Call, again: bool, first: bool) -> bool:
-        """Says whether it makes a live call."""
-        question, _, lineup = call.task
-        flights, courier = self._flights[lineup.caller_id], self._couriers.get(lineup.caller_id)
-        if again and not lineup.judge_id:
-            self._retried.add((question, lineup.caller_id))
-        extra = self._retry_with if again or (question, lineup.caller_id) in self._retried else {}
-        if call.id in flights:
-            flights[call.id].append(call)
-        elif courier and call.id in courier.failures:
-            self._settle(lane, call, courier.failures[call.id])
-        elif courier and courier.carries(call):
-            courier.join(call)
-        elif lane.closed:
-            pass
-        elif courier and lane.caller.spec.batch:
-            if not courier.gather(call, extra):
-                self._graph.offer([call.task])
-        else:
-            flights[call.id] = [call]
-            self._tasks.create_task(self._fly(lane, call, extra, first))
-            return True
-        return False
+    def _send(self, call: Call, senders: list[Sender], again: bool, urgent: bool) -> None:
+        if cap := self._context.options.max_tokens:
+            conversation = call.key.question_key, call.key.caller_id
+            if again and not call.key.judge_id:
+                self._retried.add(conversation)
+            if again or conversation in self._retried:
+                call = call._replace(overrides={RAISED_CAP: cap})
+        if not any(sender.join(call) for sender in senders) and not senders[0].state.is_closed:
+            senders[0].add(call, urgent)
 
-    async def _fly(self, lane: Lane, call: Call, extra: Adaptations, first: bool) -> None:
-        outcome = await lane.call(call, extra, first)
-        caller = call.task.lineup.caller_id
-        for waiting in self._flights[caller].pop(call.id):
-            if outcome is not None:
-                self._settle(lane, waiting, outcome)
-            elif not lane.closed:  # A batch may yet leave room for it in the budget.
-                self._graph.offer([waiting.task])
-        self._wake[caller].set()
-
-    def _settle(self, lane: Lane, call: Call, outcome: StoredReply | Failure) -> None:
+    def _done(self, call: Call, outcome: Outcome) -> None:
+        state = self.states[call.key.caller_id]
+        if outcome is None:
+            # A batch may yet end, and leave room for it in the budget.
+            self._graph.offer([] if state.is_closed else [call.key])
+            return
         if isinstance(outcome, Failure):
             source, reading = None, read_failure(outcome)
-        elif drift := lane.drift(outcome.reply.served_model):
+        elif drift := state.check_drift(outcome.reply.served_model):
             source, reading = outcome, read_failure(drift)
         else:
-            source, reading = outcome, self._job.read(call, outcome.reply)
-        self._ledger.note_result(call, reading, source)
-        self._monitor.settled(call, reading)
-        question, turn, lineup = call.task
-        if reading.status == "ok" and not lineup.judge_id:
-            self._graph.answered(question, turn, lineup.model_id)
+            source, reading = outcome, self._sweep.read(call, outcome.reply)
+        self._recorder.add_result(call, reading, source)
+        self._context.monitor.result(call, reading)
+        if reading.status == "ok" and not call.key.judge_id:
+            self._graph.answered(call.key)
             self._wake_judges()
 
     def _wake_judges(self) -> None:
         for judge in self._judges:
-            self._wake[judge].set()
+            self.states[judge].changed.set()

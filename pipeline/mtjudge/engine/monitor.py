@@ -10,14 +10,16 @@ import structlog
 from mtjudge.display import dollars
 from mtjudge.engine.limits.gate import Gate
 from mtjudge.judging.reading import Reading
-from mtjudge.planning.bound_sweep import Call, Caller, Job
-from mtjudge.planning.work_graph import WorkGraph
+from mtjudge.planning.bound_sweep import Call, Caller
+from mtjudge.planning.plan import Plan
 from mtjudge.providers.limits import Amounts
 from mtjudge.providers.values import Failure, Reply
 
 
 @dataclass
-class Tally:
+class Counts:
+    """How far one model or judge has got."""
+
     role: str
     name: str
     wanted: int
@@ -31,16 +33,14 @@ class Tally:
 
 
 class Monitor:
-    def __init__(
-        self, job: Job, graph: WorkGraph, run_id: int, log: TextIO, tell: Callable[[str], None]
-    ) -> None:
-        self.tallies = {
-            id_: Tally(
+    def __init__(self, plan: Plan, run_id: int, log: TextIO, tell: Callable[[str], None]) -> None:
+        self._sweep, self._tell, graph = plan.sweep, tell, plan.history.graph
+        self.counts = {
+            id_: Counts(
                 c.role, c.name, graph.wanted[id_], graph.stored_ok[id_], graph.stored_unusable[id_]
             )
-            for id_, c in job.callers.items()
+            for id_, c in self._sweep.callers.items()
         }
-        self._job, self._tell = job, tell
         self._limits: dict[int, Amounts] = {}
         self._unknown_reasons: set[str | None] = set()
         self.log = structlog.wrap_logger(
@@ -52,16 +52,24 @@ class Monitor:
             ],
             wrapper_class=structlog.make_filtering_bound_logger("info"),
         ).bind(run_id=run_id)
+        self.log.info(
+            "run_started", bench=plan.sweep.bench.name, questions=len(plan.sweep.questions)
+        )
+        for notice in plan.notices:
+            self.log.warning("notice", message=notice)
+
+    def finished(self, status: str) -> None:
+        self.log.info("run_finished", status=status, tallies=[*map(vars, self.counts.values())])
 
     def notice(self, message: str) -> None:
         self.log.warning("notice", message=message)
         self._tell(message)
 
     def billed(self, caller: Caller, reply: Reply) -> None:
-        tally = self.tallies[caller.version.id]
-        tally.calls += 1
-        tally.cost_usd += reply.cost_usd or 0
-        tally.unpriced_calls += reply.cost_usd is None
+        counts = self.counts[caller.version.id]
+        counts.calls += 1
+        counts.cost_usd += reply.cost_usd or 0
+        counts.unpriced_calls += reply.cost_usd is None
         if reply.ending == "unknown" and reply.finish_reason not in self._unknown_reasons:
             self._unknown_reasons.add(reason := reply.finish_reason)
             given = f"the unknown finish reason '{reason[:80]}'" if reason else "no finish reason"
@@ -78,30 +86,30 @@ class Monitor:
 
     def endpoint(self, caller: Caller, gate: Gate, outcome: Reply | Failure) -> None:
         """Tell what has changed at a caller's endpoint since its last attempt."""
-        tally, is_down = self.tallies[caller.version.id], gate.health.down_since is not None
-        if is_down and not tally.paused and isinstance(outcome, Failure):
-            tally.paused = True
+        counts, is_down = self.counts[caller.version.id], gate.health.is_down
+        if is_down and not counts.paused and isinstance(outcome, Failure):
+            counts.paused = True
             patience = timedelta(seconds=round(gate.health.patience(outcome)))
             self.notice(
                 f"{caller.name} is paused, and probed for up to {patience}: {outcome.message}"
             )
-        elif tally.paused and not is_down:
-            tally.paused = False
+        elif counts.paused and not is_down:
+            counts.paused = False
             self.notice(f"{caller.name} answers again.")
         if gate.limits and gate.limits is not self._limits.get(caller.version.id):
             self._limits[caller.version.id] = gate.limits
             self.log.info("limits", name=caller.name, per_minute=gate.limits)
 
-    def retrying(self, caller: Caller, call: Call, failure: Failure) -> None:
-        self.tallies[caller.version.id].retries += 1
+    def retrying(self, call: Call, failure: Failure) -> None:
+        self.counts[call.key.caller_id].retries += 1
         self.log.info("retry", **self._about(call), cause=failure.cause, message=failure.message)
 
-    def settled(self, call: Call, reading: Reading) -> None:
-        tally = self.tallies[call.task.lineup.caller_id]
+    def result(self, call: Call, reading: Reading) -> None:
+        counts = self.counts[call.key.caller_id]
         if reading.status == "ok":
-            tally.ok += 1
+            counts.ok += 1
             return
-        tally.failed += 1
+        counts.failed += 1
         self.log.warning(
             "no_result",
             **self._about(call),
@@ -111,10 +119,9 @@ class Monitor:
         )
 
     def _about(self, call: Call) -> dict[str, object]:
-        question, turn, lineup = call.task
         return {
-            "name": self._job.callers[lineup.caller_id].name,
-            "question_id": self._job.questions[question].id,
-            "turn": turn,
+            "name": self._sweep.callers[call.key.caller_id].name,
+            "question_id": self._sweep.questions[call.key.question_key].id,
+            "turn": call.key.turn,
             "call_id": call.id,
         }

@@ -1,4 +1,4 @@
-"""The run's memory: what has been paid for and what has been answered.
+"""Writes a run's replies and results, and knows which calls have been paid for.
 
 The database is touched from one thread, in order and off the event loop. Writes gather here and go
 in bulk, and every read first sends them ahead, so it sees all that came before it.
@@ -12,35 +12,32 @@ from concurrent.futures import Executor
 from typing import TypeVar
 
 from mtjudge.judging.reading import Reading
-from mtjudge.planning.bound_sweep import Answers, Call, Job
-from mtjudge.planning.work_graph import Task
+from mtjudge.planning.bound_sweep import Answers, Call
+from mtjudge.planning.plan import Plan
 from mtjudge.providers.values import Reply
 from mtjudge.store.keys import ResultKey
 from mtjudge.store.reader import Reader, StoredReply
 from mtjudge.store.records import BatchRecord, ReplyRecord, ResultRecord, Sent, Unanswered, now
 from mtjudge.store.writer import Writer
+from mtjudge.timing import Timing
 
 T = TypeVar("T")
 
-# Together under half a second, which bounds the replies that a crash can lose.
-FLUSH_SECONDS = 0.25
-OVERDUE_SECONDS = 0.15
 CONVERSATIONS_KEPT = 8192
 
 
-class Ledger:
+class Recorder:
     def __init__(
         self,
-        job: Job,
+        plan: Plan,
+        run_id: int,
         reader: Reader,
         writer: Writer,
         thread: Executor,
-        run_id: int,
-        attempts: dict[str, int],
+        timing: Timing,
     ) -> None:
-        self.run_id, self._job = run_id, job
-        self._reader, self._writer, self._thread = reader, writer, thread
-        self._attempts = attempts
+        self.run_id, self._sweep, self._attempts = run_id, plan.sweep, plan.history.attempts
+        self._reader, self._writer, self._thread, self._timing = reader, writer, thread, timing
         self._replies: list[ReplyRecord] = []
         self._results: list[ResultRecord] = []
         self._stops: list[tuple[int, int, str, str]] = []
@@ -53,31 +50,30 @@ class Ledger:
         return call_id in self._attempts
 
     async def replies(self, call_ids: Sequence[str]) -> dict[str, StoredReply]:
-        return await self._after_flush(lambda: self._reader.replies(call_ids)) if call_ids else {}
+        return await self._after_flush(lambda: self._reader.replies(call_ids))
 
-    async def answers(self, tasks: Iterable[Task]) -> Answers:
-        """Those that these tasks show."""
+    async def answers(self, keys: Iterable[ResultKey]) -> Answers:
+        """Return the answers that these results' requests show."""
         found: dict[tuple[int, int], dict[int, str]] = {}
         short = set()
-        for task in tasks:
-            turn = self._job.needs_answer_to(task)
-            for key in task.conversations:
-                found[key] = self._conversations.get(key, {})
-                if turn and turn not in found[key]:
-                    short.add(key)
+        for key in keys:
+            turn = self._sweep.last_turn_shown(key)
+            for conversation in key.conversations:
+                found[conversation] = self._conversations.get(conversation, {})
+                if turn and turn not in found[conversation]:
+                    short.add(conversation)
         if short:
             found |= await self._after_flush(lambda: self._reader.answers(short))
-        for key, answers in found.items():
-            self._remember(key, answers)
+        for conversation, answers in found.items():
+            self._remember(conversation, answers)
         return found
 
-    def note_reply(
-        self, call_id: str, caller: int, reply: Reply, sent: Sent, seconds: float
-    ) -> int:
+    def add_reply(self, call_id: str, caller: int, reply: Reply, sent: Sent, seconds: float) -> int:
+        """Return which attempt at the call it was."""
         self._replies.append(record := self._record(call_id, caller, reply, sent, seconds))
         return record.attempt
 
-    def note_unanswered(self, call_id: str, caller: int, cause: str) -> None:
+    def add_unanswered(self, call_id: str, caller: int, cause: str) -> None:
         self._unanswered.append(Unanswered(call_id, self.run_id, caller, now(), cause))
 
     async def close_batch(self, batch: BatchRecord, billed: Mapping[str, Reply]) -> None:
@@ -93,24 +89,15 @@ class Ledger:
     async def write(self, change: Callable[[Writer], None]) -> None:
         await self._after_flush(lambda: change(self._writer))
 
-    def note_result(self, call: Call, reading: Reading, source: StoredReply | None) -> None:
-        question, turn, lineup = call.task
-        self._results.append(
-            ResultRecord(
-                ResultKey(question, turn, *lineup),
-                **reading._asdict(),
-                truncated=source is not None and source.reply.may_be_cut_off,
-                call_id=call.id,
-                attempt=source.attempt if source else None,
-            )
-        )
+    def add_result(self, call: Call, reading: Reading, source: StoredReply | None) -> None:
+        key, is_cut_off = call.key, source is not None and source.reply.may_be_cut_off
+        attempt = source.attempt if source else None
+        self._results.append(ResultRecord(key, *reading, is_cut_off, call.id, attempt))
         if reading.text is not None:
-            earlier = (
-                dict(enumerate(call.shown[0], 1)) if self._job.needs_answer_to(call.task) else {}
-            )
-            self._remember((question, lineup.model_id), earlier | {turn: reading.text})
+            earlier = dict(enumerate(call.shown[0], 1)) if self._sweep.last_turn_shown(key) else {}
+            self._remember(key.conversations[0], earlier | {key.turn: reading.text})
 
-    def note_stop(self, caller_id: int, cause: str, message: str) -> None:
+    def add_stop(self, caller_id: int, cause: str, message: str) -> None:
         self._stops.append((self.run_id, caller_id, cause, message))
 
     async def caught_up(self) -> None:
@@ -120,8 +107,8 @@ class Ledger:
     async def keep_flushing(self) -> None:
         loop = asyncio.get_running_loop()
         while True:
-            overdue = loop.call_later(OVERDUE_SECONDS, self._on_time.clear)
-            next_at = loop.time() + FLUSH_SECONDS
+            overdue = loop.call_later(self._timing.write_overdue, self._on_time.clear)
+            next_at = loop.time() + self._timing.write_interval
             await self.flush()
             overdue.cancel()
             self._on_time.set()
@@ -139,7 +126,7 @@ class Ledger:
                 self._writer.write(*rows)
             return read()
 
-        # Shielded: cancelling whoever asked must not drop replies that were paid for.
+        # It is shielded, since cancelling whoever asked must not drop replies that were paid for.
         return await asyncio.shield(asyncio.wrap_future(self._thread.submit(work)))
 
     def _record(

@@ -1,128 +1,150 @@
 """One run, from opening the database to closing it."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from typing import Protocol
-
-import duckdb
+from typing import Any, NamedTuple, Protocol
 
 from mtjudge.analysis.ratings import renew_ratings
 from mtjudge.display import dollars
-from mtjudge.engine.context import Engine, Options
-from mtjudge.engine.monitor import Monitor, Tally
-from mtjudge.engine.recorder import Ledger
+from mtjudge.engine.context import RunContext, RunOptions
+from mtjudge.engine.monitor import Counts, Monitor
+from mtjudge.engine.recorder import Recorder
+from mtjudge.engine.rounds import EarlyEnd, Rounds
 from mtjudge.engine.workers import http
-from mtjudge.engine.workers.process import suited_to_many_calls
-from mtjudge.errors import Error
+from mtjudge.errors import first_of
 from mtjudge.planning.adaptive.tournament import shortfall
-from mtjudge.planning.binding import bind
-from mtjudge.planning.bound_sweep import Job
 from mtjudge.planning.checks import CheckedSweep
-from mtjudge.planning.estimate import Forecast, describe, forecast
-from mtjudge.planning.history import History, batch_notices, recall
-from mtjudge.store.connections import Opener, make_folder_for
-from mtjudge.store.damage import naming_damage
-from mtjudge.store.keys import ResultKey
-from mtjudge.store.locks import held_by_this_run
+from mtjudge.planning.estimate import Estimate, describe
+from mtjudge.planning.plan import Plan, make_plan
+from mtjudge.store.connections import held_to_write_async, make_folder_for
 from mtjudge.store.reader import Reader
 from mtjudge.store.writer import Writer
 
+_WHY_LEFT = {
+    "budget": "the run reached its budget",
+    "detached": "they are in a batch, or wait for one",
+}
 
-class Watcher(Protocol):
+
+class Display(Protocol):
     def notice(self, message: str) -> None: ...
 
-    async def announce(self, forecasts: Sequence[Forecast], budget: float | None) -> None:
+    async def announce(self, estimates: Sequence[Estimate], budget: float | None) -> None:
         """Say what the run should cost. To call it off, raise."""
 
-    async def watch(self, tallies: Sequence[Tally]) -> None:
-        """Show the tallies, which keep changing, until cancelled."""
+    async def watch(self, counts: Sequence[Counts]) -> None:
+        """Show the counts, which keep changing, until cancelled."""
 
 
-async def execute(sweep: CheckedSweep, options: Options, watcher: Watcher) -> int:
-    """Do what is missing, and return the run's id. It blocks at times, so give it its own loop."""
-    path = options.database
-    await _heed_cancellation()
-    make_folder_for(path)
-    try:
-        with held_by_this_run(path), naming_damage(path):
-            connection = await _open_when_free(path, watcher)
-            with connection:
-                return await _run(sweep, Reader(connection), Writer(connection), options, watcher)
-    except (duckdb.OperationalError, duckdb.FatalException, OSError) as error:
-        raise Error(
-            f"{path}: cannot be written, so the run has stopped: {error}\n"
-            "What was stored is safe. If the disk is full, make room; then run again."
-        ) from None
+class Finished(NamedTuple):
+    run_id: int
+    status: str
+    budget_used_usd: float
 
 
-async def _heed_cancellation() -> None:
-    """Checking and planning await nothing, and a run cancelled meanwhile should not begin."""
+async def execute(sweep: CheckedSweep, options: RunOptions, display: Display) -> Finished:
+    """Get the results that are missing. This blocks at times, so give it a loop of its own."""
+    # Checking and planning await nothing, and a run that was cancelled meanwhile must not begin.
     await asyncio.sleep(0)
+    make_folder_for(options.database)
+    async with held_to_write_async(options.database, display.notice) as connection:
+        reader, writer = Reader(connection), Writer(connection)
+        plan = make_plan(sweep, reader, options.retry)
+        for notice in plan.notices:
+            display.notice(notice)
+        await asyncio.sleep(0)
+        await display.announce(plan.estimates, sweep.spec.budget_usd)
+        finished = await _record_run(plan, reader, writer, options, display)
+        renew_ratings(reader, writer)
+        if finished.status == "budget":
+            budget, rest = dollars(sweep.spec.budget_usd), make_plan(sweep, reader, options.retry)
+            display.notice(
+                f"The budget of {budget} is reached. To finish: {describe(rest.estimates)}."
+            )
+        for tournament in () if finished.status in _WHY_LEFT else plan.sweep.tournaments:
+            if lack := shortfall(reader, tournament):
+                display.notice(f"{plan.sweep.callers[tournament.judge_id].name}: {lack}")
+        return finished
 
 
-async def _open_when_free(path: Path, watcher: Watcher) -> duckdb.DuckDBPyConnection:
-    opener = Opener(path, watcher.notice)
-    while (connection := opener.try_once()) is None:
-        await asyncio.sleep(opener.PAUSE_SECONDS)
-    return connection
-
-
-async def _run(
-    sweep: CheckedSweep, reader: Reader, writer: Writer, options: Options, watcher: Watcher
-) -> int:
-    job = bind(sweep, reader.versions())
-    history = recall(job, reader, options.retry)
-    notices = [*job.notices, *batch_notices(history.batches)]
-    for notice in notices:
-        watcher.notice(notice)
-    forecasts = forecast(job, reader, options.retry, roughly=True) if history.has_work else []
-    await _heed_cancellation()
-    await watcher.announce(forecasts, sweep.spec.budget_usd)
+async def _record_run(
+    plan: Plan, reader: Reader, writer: Writer, options: RunOptions, display: Display
+) -> Finished:
+    """Store the run's row and write its log, whichever way it ends."""
     with options.database.with_suffix(".log.jsonl").open("a", encoding="utf-8") as log:
-        run_id = _begin(job, history, writer, options.command)
-        monitor = Monitor(job, history.graph, run_id, log, watcher.notice)
-        monitor.log.info("run_started", bench=job.bench.name, questions=len(job.questions))
-        for notice in notices:
-            monitor.log.warning("notice", message=notice)
-        status = "error"
+        run_id, status = _begin(plan, writer, options.command), "error"
+        monitor = Monitor(plan, run_id, log, display.notice)
         try:
-            with suited_to_many_calls(), ThreadPoolExecutor(1, "mtjudge-writer") as thread:
-                ledger = Ledger(job, reader, writer, thread, run_id, history.attempts)
+            with http.suited_to_many_calls(), ThreadPoolExecutor(1, "mtjudge-writer") as thread:
+                recorder = Recorder(plan, run_id, reader, writer, thread, options.timing)
                 async with http.open_session() as session:
-                    ending = await Engine(job, history, ledger, monitor, options, session).run(
-                        sum(each.cost_high or 0 for each in forecasts),
-                        watcher.watch(list(monitor.tallies.values())),
-                    )
-            enough = reader.largest_share_missing(run_id) <= sweep.spec.allow_missing
-            status = ending or ("complete" if enough else "incomplete")
+                    context = RunContext(plan, options, recorder, monitor, session)
+                    early_end = await _run_until_cancelled(context, display)
+            is_enough = reader.largest_share_missing(run_id) <= plan.sweep.spec.allow_missing
+            status = early_end or ("complete" if is_enough else "incomplete")
         except asyncio.CancelledError:
             status = "interrupted"
             raise
         finally:
             writer.finish_run(run_id, status)
-            tallies = [vars(tally) for tally in monitor.tallies.values()]
-            monitor.log.info("run_finished", status=status, tallies=tallies)
-    renew_ratings(reader, writer)
-    for tournament in job.tournaments if status in ("complete", "incomplete") else ():
-        if lack := shortfall(reader, tournament):
-            watcher.notice(f"{job.callers[tournament.judge_id].name}: {lack}")
-    if status == "budget":
-        rest = describe(forecast(job, reader, options.retry, roughly=True))
-        watcher.notice(
-            f"The budget of {dollars(sweep.spec.budget_usd)} is reached. To finish: {rest}."
-        )
-    return run_id
+            monitor.finished(status)
+    return Finished(run_id, status, context.budget.spent)
 
 
-def _begin(job: Job, history: History, writer: Writer, command: str | None) -> int:
+def _begin(plan: Plan, writer: Writer, command: str | None) -> int:
+    sweep = plan.sweep
     with writer.transaction():
-        writer.add_bench(job.bench.id, job.sweep.bench_questions)
-        writer.use(job.uses)
-        writer.add_results(history.supplied)
-        run_id = writer.begin_run(job.bench.id, list(job.questions), job.lineups, command)
-        writer.add_picks(
-            run_id, (ResultKey(key, turn, *lineup) for key, turn, lineup in history.picks)
-        )
+        writer.add_bench(sweep.bench.id, sweep.checked.bench_questions)
+        writer.use(sweep.uses)
+        writer.add_results(plan.history.supplied)
+        run_id = writer.begin_run(sweep.bench.id, list(sweep.questions), sweep.lineups, command)
+        writer.add_picks(run_id, plan.history.picks)
     return run_id
+
+
+async def _run_until_cancelled(context: RunContext, display: Display) -> EarlyEnd | None:
+    """The first cancellation waits for the calls in flight. A second one drops them."""
+    rounds, monitor = Rounds(context), context.monitor
+    work = asyncio.create_task(_work(context, rounds, display.watch([*monitor.counts.values()])))
+    try:
+        return await asyncio.shield(work)
+    except asyncio.CancelledError:
+        rounds.stop()
+        monitor.notice(
+            "Stopping. The calls in flight are paid for, so they are awaited and stored. "
+            "Ctrl-C again leaves without them."
+        )
+        if rounds.has_calls_at_a_provider:
+            monitor.notice("Batches go on at the provider. The next run fetches them.")
+        await work
+        raise
+
+
+async def _work(
+    context: RunContext, rounds: Rounds, watching: Coroutine[Any, Any, None]
+) -> EarlyEnd | None:
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            background = [tasks.create_task(each) for each in (watching, *context.services())]
+            try:
+                await _store_notes(context, early_end := await rounds.run())
+            finally:
+                await context.recorder.flush()
+            for task in background:
+                task.cancel()
+    except ExceptionGroup as group:
+        raise first_of(group) from None
+    return early_end
+
+
+async def _store_notes(context: RunContext, early_end: EarlyEnd | None) -> None:
+    """Store why results are missing, for `status`, and the limits that were seen, for `plan`."""
+    recorder, budget = context.recorder, context.budget
+    if early_end:
+        await recorder.flush()  # A caller's own reason to stop comes first.
+        for caller in context.plan.sweep.callers:
+            recorder.add_stop(caller, early_end, _WHY_LEFT[early_end])
+    await recorder.write(lambda writer: writer.put_limits(context.limits_seen))
+    if budget.is_capped:
+        await recorder.write(lambda writer: writer.put_budget_used(recorder.run_id, budget.spent))

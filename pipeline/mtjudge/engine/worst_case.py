@@ -5,13 +5,13 @@ import math
 from collections.abc import Callable, Collection
 
 from mtjudge.config.catalog import BUILT_IN_PROVIDERS
-from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Params
-from mtjudge.providers import output_cap
 from mtjudge.providers.parameters import adapted
 from mtjudge.providers.prices import cost_of
 from mtjudge.providers.tokens import is_too_few
 from mtjudge.providers.values import Messages, Reply, Usage
+from mtjudge.providers.wire import Wire
+from mtjudge.store.reader import LargestBills
 from mtjudge.store.records import Sent
 
 _FRAMING_TOKENS = 64
@@ -30,26 +30,26 @@ _HEED_THE_CAP = {BUILT_IN_PROVIDERS[name].base_url for name in ("openai", "anthr
 
 class WorstCase:
     def __init__(
-        self, endpoint: Endpoint, usual: Params, share_usd: float, on_raise: Callable[[float], None]
+        self,
+        wire: Wire,
+        usual: Params,
+        share_usd: float,
+        stored: LargestBills,
+        on_raise: Callable[[float], None],
     ) -> None:
-        """`usual` are its calls' parameters, and `share_usd` its even share of the budget."""
-        self._endpoint, self._usual, self._on_raise = endpoint, usual, on_raise
-        self.share_usd = share_usd
-        self.replies = 0
+        """`usual` are its calls' parameters, and `share_usd` is its even share of the budget."""
+        self._wire, self._usual, self._on_raise = wire, usual, on_raise
+        self.share_usd, self.replies = share_usd, stored.replies
         self.excess_usd = 0.0
         """What is added to each call, since a reply was billed above its worst case."""
-        self._dearest_usd = 0.0
-        uncapped = self._cost(Usage(0, _LONGEST_REPLY), {}, batched=False)
+        self._reported_usd = stored.reported_usd or 0
+        uncapped = share_usd < math.inf and self._cost(Usage(0, _LONGEST_REPLY), {}, batched=False)
         self._affordable = share_usd / uncapped if uncapped else math.inf
-
-    def recall(self, replies: int, longest: int, dearest_usd: float | None) -> None:
-        """From stored replies: their most output tokens, and the provider's highest own figure."""
-        self.replies, self._dearest_usd = replies, dearest_usd or 0
-        self._learn_from_length(longest, self._usual, batched=False)
+        self._learn_from_length(stored.output_tokens, usual, batched=False)
 
     def calls_at_once(self, batched: bool) -> float:
-        """Few at first, unless the budget could bear it that the provider heeds no cap at all."""
-        if self._endpoint.base_url in _HEED_THE_CAP and not self.excess_usd:
+        """Allow few at first, unless the budget could bear a provider that heeds no cap at all."""
+        if self._wire.endpoint.base_url in _HEED_THE_CAP and not self.excess_usd:
             return math.inf
         proven = self.replies
         if batched:  # Nothing can be learned in mid-batch, so after an overrun none may be large.
@@ -61,16 +61,16 @@ class WorstCase:
         usage = self._usage(messages, params)
         ways = usage, usage._replace(cache_write_tokens=usage.input_tokens or 0)
         costs = (self._cost(each, params, batched) for each in ways)
-        return max(self._dearest_usd, *costs) + self.excess_usd
+        return max(self._reported_usd, *costs) + self.excess_usd
 
     def charge(self, reply: Reply, messages: Messages, params: Params, worst: float) -> float:
-        """What to count for a live reply, for which `worst` was set aside."""
+        """Return what to count for a live reply, for which `worst` was reserved."""
         self.replies += 1
         if reply.cost_usd is None:
             return worst
         usage, cost = reply.usage, reply.cost_usd
         # A token count that its own text refutes is taken at its worst.
-        if is_too_few(usage.input_tokens or 0, [text for _, text in messages]):
+        if is_too_few(usage.input_tokens or 0, [each.text for each in messages]):
             usage = usage._replace(input_tokens=self._usage(messages, params).input_tokens)
         if _undercounts_output(reply):
             usage = usage._replace(output_tokens=self._usage(messages, params).output_tokens)
@@ -96,7 +96,7 @@ class WorstCase:
         return max(known, worst) if in_doubt else known
 
     def _learn_from_length(self, tokens: int, params: Params, batched: bool) -> None:
-        beyond = tokens - (output_cap(self._endpoint, params) or _LONGEST_REPLY)
+        beyond = tokens - (self._wire.output_cap(params) or _LONGEST_REPLY)
         if beyond > _FRAMING_TOKENS:
             self._raise_by(self._cost(Usage(0, beyond), params, batched) - self.excess_usd)
 
@@ -108,12 +108,12 @@ class WorstCase:
     def _usage(self, messages: Messages, params: Params) -> Usage:
         # Parameters such as tools and schemas are read as input too.
         structured = [value for value in params.values() if isinstance(value, dict | list)]
-        texts = [*(text for _, text in messages), *map(json.dumps, structured)]
-        cap = output_cap(self._endpoint, params) or _LONGEST_REPLY
+        texts = [*(each.text for each in messages), *map(json.dumps, structured)]
+        cap = self._wire.output_cap(params) or _LONGEST_REPLY
         return Usage(sum(len(text.encode()) + _FRAMING_TOKENS for text in texts), cap)
 
     def _cost(self, usage: Usage, params: Params, batched: bool) -> float:
-        return cost_of(usage, self._endpoint, params, batched) or 0
+        return cost_of(usage, self._wire.endpoint, params, batched) or 0
 
 
 def _undercounts_output(reply: Reply) -> bool:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-# The first that fits. A fine-tune under another name, such as Vicuna, is in no family.
+# The first pattern that fits decides. A renamed fine-tune, such as Vicuna, is in no family.
 _FAMILIES = {
     "deepseek": "deepseek",
     "openai": r"^(?:ft:|openai\.)?(?:(?:chat)?gpt-?(?:\d(?!all)|oss)|o\d\b|text-davinci)",
@@ -17,7 +17,7 @@ _FAMILIES = {
 
 
 def family_of(model: str, meta: Mapping[str, object] | None = None) -> str:
-    """From `meta.family` or the model's id. A model that is not known is a family of one."""
+    """Go by `meta.family`, or else the model's id. An unknown model is a family of one."""
     if meta and meta.get("family"):
         return str(meta["family"]).lower()
     name = model.rpartition("/")[2].lower()

@@ -22,7 +22,7 @@ class Context(NamedTuple):
     answers: Sequence[str] = ()
     prompt: str = ""
     cut_off: bool = False
-    """Whether the reply may be."""
+    """Whether the reply may have been cut off."""
     surely_cut_off: bool = False
 
 
@@ -117,7 +117,7 @@ _CITES_THE_FORMAT = re.compile(
 def read_score(
     reply: str, context: Context, scale: tuple[float, float], parser: Parser = "default"
 ) -> float | None:
-    """None where the reply gives no score on the scale."""
+    """Return the score, or None where the reply gives none on the scale."""
     if parser == "fastchat":
         score = _fastchat_score(reply)
         if context.cut_off and score != read_score(reply, context, scale):
@@ -232,13 +232,13 @@ def _is_own_line(marker: Marker) -> bool:
 
 
 def _echoes(marker: Marker, prompt: str) -> bool:
-    """Whether it and the words before it are copied, as a weak judge copies its instructions."""
+    """Say whether a marker and the words before it are copied from the judge's instructions."""
     start = marker.start() - _ECHO_CHARACTERS
     return start >= 0 and marker.string[start : marker.end()] in prompt
 
 
 def _is_only_mentioned(marker: Marker, prompt: str) -> bool:
-    """As in "I cannot give a rating such as [[5]]", where the judge cites the prompt's example."""
+    """Say whether the judge only cites it, as in "I cannot give a rating such as [[5]]"."""
     sentence = _sentence_before(marker)
     if _DECLINES.search(sentence) or _DECLINED.match(marker.string, marker.end()):
         return True
@@ -257,7 +257,7 @@ def _sentence_before(marker: Marker) -> str:
 
 
 def _stands_as_conclusion(marker: Marker) -> bool:
-    """Whether it opens its sentence, bare or under a label, and outside quotation marks."""
+    """Say whether it opens its sentence, bare or under a label, outside quotation marks."""
     start = marker.start(marker.lastindex or 0)
     line = marker.string[max(0, start - _LONGEST_SENTENCE) : start].rpartition("\n")[2]
     sentence = re.split(r"[.!?] |\u3002", line)[-1]

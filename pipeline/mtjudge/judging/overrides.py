@@ -20,7 +20,7 @@ class Review(NamedTuple):
 def review_references(
     modes: Collection[Mode], bench: Bench, judge: JudgeDefinition, questions: Collection[Question]
 ) -> Review:
-    """They must cover every turn that the bench's do, and every turn of a question they begin."""
+    """Check that they cover every turn that the bench's do, and each question to its end."""
     review = Review([], [])
     if judge.references is None:
         return review
@@ -36,17 +36,17 @@ def review_references(
             ):
                 missing.append(f"{question.id} (turn {turn})")
     ids = {question.id for question in bench.questions}
-    strangers = [id_ for id_ in judge.references if id_ not in ids]
+    unknown = [id_ for id_ in judge.references if id_ not in ids]
     if missing:
         review.problems.append(
             f"the references lack question {some(missing)}. Add them, or leave those out."
         )
-    elif len(strangers) == len(judge.references):
+    elif len(unknown) == len(judge.references):
         review.problems.append(
             "no id in the references is a question of this bench. Check the file."
         )
-    elif strangers:
-        review.notices.append(f"the bench has no question {some(strangers)} for these references.")
+    elif unknown:
+        review.notices.append(f"the bench has no question {some(unknown)} for these references.")
     if unused:
         categories = some(bench.defaults.reference_categories or ())
         review.notices.append(
@@ -92,7 +92,7 @@ def review_prompts(
 def replaces_prompts(
     bench: BenchDefaults, judge: JudgeDefinition, questions: Collection[Question]
 ) -> bool:
-    """Whether the bench's own method, on these questions, uses none of the bench's prompts."""
+    """Say whether the bench's own method, on these questions, uses none of the bench's prompts."""
     return all(
         templates.choose(bench, judge, *case)[1] in judge.prompts.values()
         for case in _cases(bench.modes, bench, judge, questions)
@@ -112,7 +112,7 @@ def review_rubric(
 
 
 def review_wording(name: str, judge: JudgeDefinition, stored: Collection[Definition]) -> Review:
-    """A rubric that is among the `stored` ones has results, so its faults stop nothing."""
+    """Check a rubric's text. One that is `stored` has results, so its faults are only notices."""
     review = Review([], [])
     if not judge.rubric or not judge.scale or is_built_in(judge.rubric):
         return review
@@ -163,7 +163,7 @@ def _cases(
     judge: JudgeDefinition,
     questions: Collection[Question],
 ) -> list[tuple[str, bool, bool, int]]:
-    """Each (category, pairwise, referenced, turn) that needs a prompt."""
+    """List each (category, pairwise, referenced, turn) that needs a prompt."""
     cases = set()
     for question in questions:
         reference = templates.reference_for(bench, judge, question)

@@ -1,10 +1,8 @@
 """From a reply to a result: a value, or a status that says why there is none."""
 
-from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from mtjudge.config.schema import Parser
-from mtjudge.judging.markers import Choice, Context, read_score, read_verdict
+from mtjudge.judging.markers import Choice
 from mtjudge.judging.reasoning import Split, split_reasoning
 from mtjudge.providers.tokens import was_shortened
 from mtjudge.providers.values import Failure, Messages, Reply
@@ -15,6 +13,8 @@ UNUSABLE: tuple[Status, ...] = ("blocked", "empty", "exhausted", "unparsed", "sh
 
 
 class Reading(NamedTuple):
+    """Its fields are those of a stored result that follow the key, in their order."""
+
     status: Status
     cause: str | None = None
     message: str | None = None
@@ -34,26 +34,10 @@ def read_answer(reply: Reply, prompt: Messages) -> Reading:
     return _unusable(reply, prompt, split) or Reading("ok", text=split.text)
 
 
-def read_judgment(
-    reply: Reply,
-    prompt: Messages,
-    shown: Sequence[Sequence[str]],
-    scale: tuple[float, float],
-    parser: Parser,
-) -> Reading:
-    split = split_reasoning(reply.content, not reply.may_be_cut_off)
-    if unusable := _unusable(reply, prompt, split):
-        return unusable
+def no_value(reply: Reply) -> Reading:
+    """Say why a judge's reply, which has text, holds no score or verdict."""
     if reply.ending == "refused":
         return Reading("unparsed", "no_verdict", "the judge refused")
-    answers = [answer for conversation in shown for answer in conversation]
-    asked = "\n".join(text for _, text in prompt)
-    context = Context(answers, asked, reply.may_be_cut_off, reply.ending == "cut_off")
-    if len(shown) == 2:
-        if verdict := read_verdict(reply.content, context, parser):
-            return Reading("ok", choice=verdict.choice, weight=verdict.weight)
-    elif (score := read_score(reply.content, context, scale, parser)) is not None:
-        return Reading("ok", score=score)
     if reply.ending == "cut_off":
         return Reading("unparsed", "cut_off", "the judge reached its output cap before a verdict")
     doubt = f", and may not be whole: {_ended(reply)}" if reply.may_be_cut_off else ""
@@ -64,7 +48,7 @@ def _unusable(reply: Reply, prompt: Messages, split: Split) -> Reading | None:
     if reply.ending == "blocked":
         return Reading("blocked", "content_filter", _ended(reply))
     if was_shortened(prompt, reply.usage):
-        size, counted = sum(len(text) for _, text in prompt), reply.usage.input_tokens
+        size, counted = sum(len(each.text) for each in prompt), reply.usage.input_tokens
         message = f"the server cut the prompt: it read {counted:,} tokens of {size:,} characters"
         return Reading("shortened", "prompt_cut", message)
     if split.text.strip():

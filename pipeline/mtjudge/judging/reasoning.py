@@ -98,7 +98,7 @@ def split_reasoning(content: str, is_whole: bool = True) -> Split:
 
 
 def without_reasoning(content: str, is_whole: bool = True) -> str:
-    """A judge's conclusions: its text less every stretch of reasoning, wherever that stands."""
+    """Return a judge's text without any stretch of reasoning, wherever that stands."""
     if not _may_hold_reasoning(content):
         return content
     text = split_reasoning(content, is_whole).text
@@ -116,7 +116,7 @@ def _may_hold_reasoning(content: str) -> bool:
 
 
 def _opening(content: str, at: int, is_whole: bool) -> tuple[int, re.Match[str] | None] | None:
-    """If reasoning opens here: where its text begins, and the marker that closes it."""
+    """If reasoning opens here, return where its text begins and the marker that closes it."""
     at = found.start() if (found := _NOT_SPACE.search(content, at)) else len(content)
     for form in _FORMS:
         if opening := form.opens.match(content, at):
@@ -129,7 +129,7 @@ def _opening(content: str, at: int, is_whole: bool) -> tuple[int, re.Match[str] 
 
 
 def _markers(text: str, is_whole: bool) -> Iterator[re.Match[str]]:
-    """Those that stand neither in code nor in quotation marks."""
+    """Yield the markers that stand neither in code nor in quotation marks."""
     # Reasoning often leaves a fence open. An answer does so only where it was cut off.
     spans = (span for span in _CODE.finditer(text) if span["unclosed"] is None or not is_whole)
     code: re.Match[str] | None = None
@@ -151,7 +151,7 @@ def _is_in_backticks(marker: re.Match[str]) -> bool:
 
 
 def _is_named(marker: re.Match[str]) -> bool:
-    """As in "a </think> tag"."""
+    """Say whether a marker is only spoken of, as in "a </think> tag"."""
     return bool(_AMONG_WORDS.search(_around(marker)))
 
 

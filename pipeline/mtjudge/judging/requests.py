@@ -1,4 +1,4 @@
-"""Requests, built from definitions and stored answers alone, so that none needs to be stored."""
+"""Requests and their ids. They are built from what is stored, so they need not be stored too."""
 
 import hashlib
 import json
@@ -15,21 +15,21 @@ from mtjudge.config.definitions import (
 from mtjudge.config.schema import Params
 from mtjudge.judging import templates
 from mtjudge.providers.parameters import layered
-from mtjudge.providers.values import Messages, Role
+from mtjudge.providers.values import Message, Messages
 
 
 class Request(NamedTuple):
-    """As it is before any protocol or provider has had its say."""
+    """What a model is asked, before it is adapted to a protocol or a provider."""
 
     messages: Messages
     params: Params
 
     @property
     def last_text(self) -> str:
-        return self.messages[-1][1]
+        return self.messages[-1].text
 
     def in_openai_form(self) -> list[dict[str, str]]:
-        return [{"role": role, "content": text} for role, text in self.messages]
+        return [{"role": message.role, "content": message.text} for message in self.messages]
 
 
 def answer_request(
@@ -37,11 +37,11 @@ def answer_request(
 ) -> Request:
     """Ask the turn that follows the `earlier` replies."""
     system = "\n\n".join(filter(None, (model.system, question.system)))
-    messages: list[tuple[Role, str]] = [("system", system)] if system else []
+    messages = [Message("system", system)] if system else []
     *before, last = templates.user_messages(question, len(earlier) + 1)
     for asked, answer in zip(before, earlier, strict=True):
-        messages += [("user", asked), ("assistant", answer)]
-    messages.append(("user", last))
+        messages += [Message("user", asked), Message("assistant", answer)]
+    messages.append(Message("user", last))
     sampling = dict(bench.answer_params)
     if (category := question.category.lower()) in bench.category_temperatures:
         sampling["temperature"] = bench.category_temperatures[category]
@@ -51,32 +51,23 @@ def answer_request(
 
 
 def judge_request(
-    bench: BenchDefaults,
-    judge: JudgeDefinition,
-    question: Question,
-    shown: Sequence[templates.Answers],
+    bench: BenchDefaults, judge: JudgeDefinition, question: Question, shown: Sequence[Sequence[str]]
 ) -> Request:
-    """Ask for a grade of one model's last answer, or a verdict between two."""
-    reference = templates.reference_for(bench, judge, question)
-    turn, pairwise = len(shown[0]), len(shown) == 2
-    referenced = bool(templates.at_turn(reference, turn))
-    _, prompt = templates.choose(bench, judge, question.category, pairwise, referenced, turn)
-    text = prompt.template.format_map(templates.fields(question, reference, shown))
-    system: Messages = (("system", prompt.system),) if prompt.system else ()
-    params = layered(bench.judge_params, judge.defaults, judge.params)
-    return Request((*system, ("user", text)), params)
+    from mtjudge.judging import method_for
+
+    return method_for(bench, judge, len(shown)).request(question, shown)
 
 
 def call_id(name: str, caller: CallerDefinition, request: Request) -> str:
-    """What a call is paid under. Any change to this function makes every user pay again."""
+    """Return the id that a call is paid under. Any change here makes every user pay again."""
     params = {key: _whole(value) for key, value in request.params.items()}
     head = json.dumps([name, caller.revision, caller.model, params], sort_keys=True)
     digest = hashlib.sha256(head.encode())
-    for role, text in request.messages:
-        digest.update(f"\n{role} {len(text)}\n{text}".encode())
+    for message in request.messages:
+        digest.update(f"\n{message.role} {len(message.text)}\n{message.text}".encode())
     return digest.hexdigest()[:32]
 
 
 def _whole(value: object) -> object:
-    """0.0 and 0 are the same request."""
+    """Write 0.0 as 0, since the two make the same request."""
     return int(value) if isinstance(value, float) and value.is_integer() else value

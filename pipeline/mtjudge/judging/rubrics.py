@@ -48,7 +48,7 @@ _PLACEHOLDER = re.compile(rf"\{{\{{ *{_NAME} *\}}\}}|\{{{_NAME}\}}|\{{ *{_WORD} 
 
 class Rubric(NamedTuple):
     text: str
-    """As the user chose it: a built-in's name, or their own words."""
+    """The name of a built-in rubric, or the user's own words."""
     scale: Scale
     prompts: dict[str, Prompt]
 
@@ -74,7 +74,7 @@ def make_rubric(written: str, scale: Scale | None) -> Rubric:
 
 
 def placeholders(text: str) -> list[str]:
-    """Each name in braces, as it is written."""
+    """List each name in braces, as it is written."""
     return list(dict.fromkeys(_PLACEHOLDER.findall(_CODE.sub(" ", text))))
 
 

@@ -79,7 +79,7 @@ _NO_NUMBER = re.compile(
 
 
 def scale_in(text: str) -> Scale | None:
-    """The range that the rubric states, or else that of the levels that it lists."""
+    """Return the range that the rubric states, or else that of the levels that it lists."""
     stated = [*_ranges(_STATED, text).values()]
     levels = [n for ends in _levels(_LEVEL, text).values() for n in ends]
     # "1: tone", "2: length" may be a checklist.
@@ -91,7 +91,7 @@ def scale_in(text: str) -> Scale | None:
 
 
 def misfit(text: str, scale: Scale) -> str | None:
-    """Words of the rubric that ask for something other than a score on this scale."""
+    """Return words of the rubric that ask for something other than a score on this scale."""
     low, high = scale
     ranges = _ranges(_STATED, text) | _ranges(_MAYBE_RANGE, text)
     levels = _levels(_MAYBE_LEVEL, text)
@@ -109,7 +109,7 @@ def misfit(text: str, scale: Scale) -> str | None:
 
 
 def _ranges(pattern: re.Pattern[str], text: str) -> dict[str, list[float]]:
-    """The ends of each, by its words. One band among several, as in "1-3: poor", is not one."""
+    """Map each range's words to its ends. One band of several, as in "1-3: poor", is no range."""
     levels = [*_levels(_MAYBE_LEVEL, text).values()]
     return {
         found[0]: ends
@@ -124,7 +124,7 @@ def _levels(pattern: re.Pattern[str], text: str) -> dict[str, list[float]]:
 
 
 def _numbers(found: re.Match[str]) -> list[float]:
-    """One such as 1,000 or 0.5 is NaN, which fits no scale."""
+    """Read the numbers in a match. One such as 1,000 or 0.5 becomes NaN, which fits no scale."""
     return [
         float(typed)
         if re.fullmatch(r"-?\d+(\.0)?", typed)

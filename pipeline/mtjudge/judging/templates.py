@@ -33,7 +33,7 @@ def choose(
     referenced: bool,
     turn: int,
 ) -> tuple[str, Prompt]:
-    """The judge's own prompt if any serves, and else the bench's."""
+    """Return the judge's own prompt if any serves, and else the bench's, with its name."""
     names = names_that_serve(category, pairwise, referenced, turn > 1)
     return next(
         (name, prompts[name])
@@ -48,7 +48,7 @@ def documents(question: Question) -> str:
 
 
 def user_messages(question: Question, turn: int) -> Sequence[str]:
-    """Up to `turn`, as the model gets them: any documents lead the first."""
+    """Return the user's messages up to `turn`, with any documents leading the first."""
     if not question.context:
         return question.turns[:turn]
     return (f"{documents(question)}\n\n{question.turns[0]}", *question.turns[1:turn])
@@ -62,7 +62,7 @@ class Fields(dict[str, object]):
 
 
 def fields(question: Question, reference: Reference, shown: Sequence[Answers]) -> Fields:
-    """Every placeholder's text. A name with no number means the turn that is judged."""
+    """Return every placeholder's text. A name with no number means the turn that is judged."""
     turn = len(shown[0])
     asked = question.turns[:turn]
     found = Fields(question=asked[-1], system=question.system or "", context=documents(question))
@@ -86,7 +86,7 @@ _LABELLED = "System: {}\n\n", "Human: {}\n\nAssistant: {}\n\n"
 
 
 class _Transcript(NamedTuple):
-    """Written out only if a template uses it."""
+    """A conversation, which is written out only if a template uses it."""
 
     question: Question
     said: Answers
@@ -100,7 +100,7 @@ class _Transcript(NamedTuple):
 
 
 def problems(prompt: Prompt, turn: int, pairwise: bool, referenced: bool) -> Iterator[str]:
-    """Why the template could not be filled at this turn, or would not show what is judged."""
+    """Say why the template cannot be filled at this turn, or would not show what is judged."""
     try:
         parts = [part for part in Formatter().parse(prompt.template) if part[1] is not None]
     except ValueError:

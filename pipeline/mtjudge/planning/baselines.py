@@ -11,13 +11,13 @@ from mtjudge.errors import InputError, some, suggest
 
 class Baseline(NamedTuple):
     name: str
-    """Of one of the sweep's models, or of answers that the bench publishes."""
+    """The name of one of the sweep's models, or of answers that the bench publishes."""
     categories: tuple[str, ...] | None
-    """None for all."""
+    """None means every category."""
 
 
 def find_baselines(spec: SweepSpec, bench: Bench, chosen: Collection[Question]) -> list[Baseline]:
-    """Those that the `chosen` questions need."""
+    """Return the baselines that the `chosen` questions need."""
     categories = {question.category: None for question in bench.questions}
     stated = {
         category.lower(): _label(name, spec, bench) for category, name in spec.baseline.items()

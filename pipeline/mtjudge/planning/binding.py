@@ -1,4 +1,4 @@
-"""Tying a checked sweep to the versions in its database."""
+"""Ties each name in a checked sweep to a stored version, or starts a new one."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -10,19 +10,18 @@ from mtjudge.errors import InputError, refuse, some
 from mtjudge.judging.families import family_of
 from mtjudge.judging.overrides import review_wording
 from mtjudge.planning.adaptive.tournament import Tournament
-from mtjudge.planning.bound_sweep import Caller, Job
+from mtjudge.planning.bound_sweep import BoundSweep, Caller
 from mtjudge.planning.checks import CheckedSweep, Entry
 from mtjudge.planning.definitions import as_stored
 from mtjudge.planning.lineups import lineups
-from mtjudge.planning.work_graph import Task
 from mtjudge.store.keys import NOBODY, Lineup
 from mtjudge.store.records import Use
 
 USUAL_SHARE = 0.1
 
 
-def bind(sweep: CheckedSweep, versions: Versions) -> Job:
-    entries, on_rubrics = _with_rubrics_settled(sweep, versions)
+def bind(sweep: CheckedSweep, versions: Versions) -> BoundSweep:
+    entries, on_rubrics = _check_rubrics(sweep, versions)
     definition = sweep.bench.definition(sweep.bench_questions)
     bench = versions.adopt("bench", sweep.bench.name, definition)
     stored = _StoredModels(sweep, versions)
@@ -48,12 +47,11 @@ def bind(sweep: CheckedSweep, versions: Versions) -> Job:
     }
     wanted = lineups(sweep.modes, [*ids["judge"].values()], [*ids["model"].values()], baselines)
     picks = set()
-    if sweep.precedent and sweep.precedent.work is not None:
+    if sweep.earlier_judge and sweep.earlier_judge.work is not None:
         [judge] = ids["judge"].values()
+        work = sweep.earlier_judge.work
         picks = {
-            Task(key, turn, Lineup(judge, *models))
-            for key, turn, *models in sweep.precedent.work
-            if key in sweep.questions
+            key._replace(judge_id=judge) for key in work if key.question_key in sweep.questions
         }
         answers = (Lineup(NOBODY, model) for model in ids["model"].values())
         wanted = dict.fromkeys([*answers, *sorted({pick.lineup for pick in picks})], ())
@@ -64,9 +62,14 @@ def bind(sweep: CheckedSweep, versions: Versions) -> Job:
     ]
     uses = [Use(c.version, c.spec.meta, c.url_digest) for c in callers.values()]
     uses += [Use(bench), *(Use(versions.by_id[id_]) for id_ in stored.published)]
-    notices = [*dict.fromkeys(sweep.notices), *on_rubrics, *versions.changes, *_moved(callers)]
+    notices = [
+        *dict.fromkeys(sweep.notices),
+        *on_rubrics,
+        *versions.changes,
+        *_changed_urls(callers),
+    ]
     notices += _shared_families(callers, [versions.by_id[id_] for id_ in stored.labels])
-    return Job(
+    return BoundSweep(
         sweep,
         bench,
         callers,
@@ -80,15 +83,15 @@ def bind(sweep: CheckedSweep, versions: Versions) -> Job:
     )
 
 
-def _with_rubrics_settled(sweep: CheckedSweep, versions: Versions) -> tuple[list[Entry], list[str]]:
-    """The entries, and notices. What a rubric may say depends on whether its judge is stored."""
+def _check_rubrics(sweep: CheckedSweep, versions: Versions) -> tuple[list[Entry], list[str]]:
+    """Check each rubric, which may say more if its judge is stored. Return notices too."""
     entries, problems, notices = [], [], []
     for entry in sweep.entries:
         spec, judge = entry.spec, entry.definition
         if isinstance(spec, JudgeSpec) and isinstance(judge, JudgeDefinition) and spec.rubric:
             own = sorted(versions.named("judge", spec.label), key=lambda v: not v.is_current)
             stored = [version.definition for version in own]
-            stored += [sweep.precedent.judge] if sweep.precedent else []
+            stored += [sweep.earlier_judge.judge] if sweep.earlier_judge else []
             judge = as_stored(judge, stored)
             found = review_wording(spec.label, judge, stored)
             where = sweep.origin.at(*entry.keys, "rubric")
@@ -157,14 +160,14 @@ def _shared_families(
     families = {v.name: family_of(getattr(v.definition, "model", v.name), v.meta) for v in stored}
     families |= {c.name: of_caller(c) for c in callers.values() if c.role == "candidate"}
     for judge in (caller for caller in callers.values() if caller.role == "judge"):
-        if kin := [name for name, family in families.items() if family == of_caller(judge)]:
+        if related := [name for name, family in families.items() if family == of_caller(judge)]:
             yield (
-                f"The judge {judge.name} is of one family with {some(kin)}, and may favour it. "
+                f"The judge {judge.name} is of one family with {some(related)}, and may favour it. "
                 "With a second judge, `mtjudge audit self-preference` measures that."
             )
 
 
-def _moved(callers: Mapping[int, Caller]) -> Iterator[str]:
+def _changed_urls(callers: Mapping[int, Caller]) -> Iterator[str]:
     moved = [
         caller.name
         for caller in callers.values()

@@ -20,7 +20,13 @@ from mtjudge.errors import InputError, refuse, suggest
 from mtjudge.judging.overrides import REVIEWS
 from mtjudge.planning.baselines import Baseline, find_baselines
 from mtjudge.planning.definitions import define, following
-from mtjudge.planning.spending import spending_problems
+from mtjudge.providers import wire_for
+from mtjudge.providers.parameters import layered
+from mtjudge.providers.prices import cost_of
+from mtjudge.providers.values import Usage
+from mtjudge.store.keys import ResultKey
+
+_GIVE_A_CAP = "Give 'max_tokens' a number above 0, under each name that it has in params."
 
 
 @dataclass(frozen=True)
@@ -34,12 +40,12 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Precedent:
-    """A stored judge that the sweep's one judge follows."""
+class EarlierJudge:
+    """A stored judge whose prompts and references the sweep's one judge takes over."""
 
     judge: Definition
-    work: Collection[tuple[int, int, int, int]] | None = None
-    """The question key, turn, model and opponent of each result to repeat; None for the modes'."""
+    work: Collection[ResultKey] | None = None
+    """Its results that are to be repeated. With None, the sweep's modes decide."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +59,7 @@ class CheckedSweep:
     baselines: list[Baseline]
     entries: list[Entry]
     notices: list[str]
-    precedent: Precedent | None
+    earlier_judge: EarlierJudge | None
 
 
 def check(
@@ -63,7 +69,7 @@ def check(
     *,
     will_call: bool,
     judging: bool,
-    precedent: Precedent | None = None,
+    earlier_judge: EarlierJudge | None = None,
 ) -> CheckedSweep:
     """Raise every problem at once. Where nothing will be called, a missing key is only a notice."""
     bench = load_bench(spec.bench, origin.path(spec.bench), origin.at("bench"), find_stored_bench)
@@ -80,8 +86,8 @@ def check(
         definition = endpoint = None
         try:
             definition = define(caller, origin, keys, ids.__contains__)
-            if precedent and isinstance(caller, JudgeSpec):
-                definition = following(precedent.judge, definition, caller)
+            if earlier_judge and isinstance(caller, JudgeSpec):
+                definition = following(earlier_judge.judge, definition, caller)
         except InputError as problem:
             problems.append(str(problem))
         try:
@@ -94,7 +100,7 @@ def check(
             found = review(modes, bench, cast("JudgeDefinition", definition), questions.values())
             problems += [f"{origin.at(*keys, key)}: {problem}" for problem in found.problems]
             notices += [f"{origin.at(*keys, key)}: {notice}" for notice in found.notices]
-        for key, cause in spending_problems(spec, caller, endpoint) if endpoint else ():
+        for key, cause in _spending_problems(spec, caller, endpoint) if endpoint else ():
             is_fatal = will_call or key != "model"
             (problems if is_fatal else notices).append(f"{origin.at(*keys, key)}: {cause}")
         entries.append(Entry(keys, caller, definition, endpoint))
@@ -109,7 +115,7 @@ def check(
         baselines,
         entries,
         notices,
-        precedent,
+        earlier_judge,
     )
 
 
@@ -126,13 +132,36 @@ def _baselines(
     except InputError as problem:
         key = "baseline" if spec.baseline else "modes" if spec.modes else "bench"
         raise InputError(f"{origin.at(key)}: {problem}") from None
-    players = {*(model.label for model in spec.models), *(baseline.name for baseline in baselines)}
-    if len(players) < 2 and set(modes) != {"single"}:
+    models = {*(model.label for model in spec.models), *(baseline.name for baseline in baselines)}
+    if len(models) < 2 and set(modes) != {"single"}:
         raise InputError(
             f"{origin.at('modes')}: a pairwise mode needs two models. "
             "Add one, or use the mode 'single'."
         )
     return baselines
+
+
+def _spending_problems(
+    spec: SweepSpec, caller: CallerSpec, endpoint: Endpoint
+) -> Iterator[tuple[str, str]]:
+    """Yield each key that keeps a caller from being paid for as the sweep asks, with the cause."""
+    wire = wire_for(endpoint)
+    has_cap = wire.output_cap(layered({"max_tokens": 1}, caller.params))
+    if wire.requires_output_cap and not has_cap:
+        yield "params", f"{endpoint.api.title()}'s API requires 'max_tokens'. {_GIVE_A_CAP}"
+    if caller.batch and not wire.has_batches:
+        yield "batch", f"'batch' needs OpenAI's or Anthropic's API. Remove it from {caller.label}."
+    if spec.budget_usd is None:
+        return
+    cost = cost_of(Usage(1, 1), endpoint, caller.params, batched=False)
+    if cost is None:
+        yield (
+            "model",
+            f"a budget needs the price of {caller.label}. Add it under 'prices', in dollars for a "
+            f"million tokens:\n  {caller.model}: {{input: PRICE, output: PRICE}}",
+        )
+    elif cost and not has_cap:
+        yield "params", f"a budget needs an output cap. {_GIVE_A_CAP}"
 
 
 def _unused_keys(spec: SweepSpec, origin: Origin, modes: Collection[Mode]) -> Iterator[str]:

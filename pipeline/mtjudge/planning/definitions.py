@@ -18,7 +18,7 @@ from mtjudge.providers.known_models import defaults_for
 def define(
     caller: CallerSpec, origin: Origin, keys: KeyPath, in_use: InUse
 ) -> ModelDefinition | JudgeDefinition | None:
-    """None for a model that only names stored answers."""
+    """Return the definition, or None for a model that only names stored answers."""
     if not caller.model:
         return None
     shared = caller.model_dump(include={"model", "revision", "params"})
@@ -42,7 +42,7 @@ def define(
 def following(
     earlier: Definition, judge: ModelDefinition | JudgeDefinition | None, spec: JudgeSpec
 ) -> JudgeDefinition:
-    """The judge with an earlier one's method, wherever it states none of its own."""
+    """Return the judge with an earlier one's method, wherever it states none of its own."""
     assert isinstance(judge, JudgeDefinition)
     if not isinstance(earlier, JudgeDefinition):
         return judge
@@ -54,7 +54,7 @@ def following(
 
 
 def as_stored(judge: JudgeDefinition, earlier: Iterable[Definition]) -> JudgeDefinition:
-    """The judge with the scale that its rubric already has, however that was read at the time."""
+    """Give a judge the scale that its rubric was stored with, however that was read then."""
     if not judge.rubric or judge.scale_is_set or is_built_in(judge.rubric):
         return judge
     for old in earlier:

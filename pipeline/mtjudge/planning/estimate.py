@@ -1,18 +1,17 @@
 """What is left of a sweep, in calls, tokens, dollars and hours."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from mtjudge.config.schema import Limit
 from mtjudge.display import counted, dollars, duration
 from mtjudge.planning.binding import USUAL_SHARE
-from mtjudge.planning.bound_sweep import Caller, Job
-from mtjudge.planning.prompt_sizes import Load, Rehearsal
-from mtjudge.planning.reply_lengths import Habits, habits_of
-from mtjudge.providers import output_cap
-from mtjudge.providers.batches import has_batches
-from mtjudge.providers.limits import Amounts, charges, stated_limits
+from mtjudge.planning.bound_sweep import BoundSweep, Caller
+from mtjudge.planning.history import History
+from mtjudge.planning.prompt_sizes import CallsLeft, DryRun
+from mtjudge.planning.reply_lengths import ReplyLengths, reply_lengths
+from mtjudge.providers.limits import Amounts, stated_limits
 from mtjudge.providers.prices import BATCH_SHARE_OF_PRICE, cost_of
 from mtjudge.providers.values import Usage
 from mtjudge.store.reader import Reader
@@ -22,8 +21,8 @@ _FEWEST_MODELS_TO_ADAPT = 8
 
 
 @dataclass(frozen=True)
-class Forecast:
-    """For one model or judge. The fields are the columns of `plan`."""
+class Estimate:
+    """What is left for one model or judge. The fields are the columns of `plan`."""
 
     role: str
     name: str
@@ -42,24 +41,24 @@ class Forecast:
     ok: int = 0
 
 
-def forecast(job: Job, reader: Reader, retry: Collection[str], roughly: bool) -> list[Forecast]:
-    rehearsal = Rehearsal(job, reader, retry)
-    rehearsal.play(roughly)
-    graph, learned = rehearsal.history.graph, reader.limits()
-    loads = {id_: load for id_, load in rehearsal.loads.items() if round(load.calls)}
-    habits = {
-        id_: habits_of(reader, caller, _cap(caller, rehearsal.loads[id_]))
-        for id_, caller in job.callers.items()
-        if loads
+def estimate(sweep: BoundSweep, history: History, reader: Reader, exact: bool) -> list[Estimate]:
+    graph = history.graph
+    rows = {
+        id_: Estimate(caller.role, caller.name, wanted=graph.wanted[id_], ok=graph.stored_ok[id_])
+        for id_, caller in sweep.callers.items()
     }
-    rows, hours, quotas = {}, Counter[str](), {}
-    for id_, caller in job.callers.items():
-        row = Forecast(caller.role, caller.name, wanted=graph.wanted[id_], ok=graph.stored_ok[id_])
-        rows[id_] = _priced(job, caller, row, loads[id_], habits) if id_ in loads else row
-        if id_ in loads and not caller.spec.batch:
-            limits = job.sweep.spec.limits, learned.get(caller.version.definition.model, {})
-            cap = _cap(caller, loads[id_])
-            quotas[id_] = dict(_hours(caller, rows[id_], cap, habits[id_], *limits))
+    if not history.has_work:
+        return list(rows.values())
+    left, stored = DryRun(sweep, history, reader).count_calls(exact), reader.versions()
+    caps = {id_: caller.wire.output_cap(left[id_].params) for id_, caller in sweep.callers.items()}
+    lengths = {id_: reply_lengths(reader, stored, c, caps[id_]) for id_, c in sweep.callers.items()}
+    learned, hours, quotas = reader.limits(), Counter[str](), {}
+    for id_ in (id_ for id_ in rows if round(left[id_].calls)):
+        caller = sweep.callers[id_]
+        rows[id_] = _priced(sweep, caller, rows[id_], left[id_], lengths)
+        if not caller.spec.batch:
+            limits = sweep.spec.limits, learned.get(caller.version.definition.model, {})
+            quotas[id_] = dict(_hours(caller, rows[id_], caps[id_], lengths[id_], *limits))
             hours.update(quotas[id_])  # Callers that share a quota wait for each other.
     for id_, own in quotas.items():
         if tightest := max(own, key=hours.__getitem__, default=None):
@@ -67,11 +66,11 @@ def forecast(job: Job, reader: Reader, retry: Collection[str], roughly: bool) ->
     return list(rows.values())
 
 
-def describe(forecasts: Sequence[Forecast]) -> str:
-    """The total, with what it leaves out."""
-    calls = counted(sum(each.calls for each in forecasts), "call")
-    unpriced = sum(each.calls for each in forecasts if each.cost_usd is None)
-    if not (priced := [each for each in forecasts if each.calls and each.cost_usd is not None]):
+def describe(estimates: Sequence[Estimate]) -> str:
+    """Put the total in words, with what it leaves out."""
+    calls = counted(sum(each.calls for each in estimates), "call")
+    unpriced = sum(each.calls for each in estimates if each.cost_usd is None)
+    if not (priced := [each for each in estimates if each.calls and each.cost_usd is not None]):
         text = f"{calls}, price unknown" if unpriced else calls
     else:
         likely, low, high = (
@@ -80,39 +79,39 @@ def describe(forecasts: Sequence[Forecast]) -> str:
         )
         text = f"{calls}, about {likely}" + f" ({low} to {high})" * (low != high)
         text += f" + {counted(unpriced, 'unpriced call')}" * bool(unpriced)
-    slowest = max(forecasts, key=lambda each: each.hours or 0, default=None)
+    slowest = max(estimates, key=lambda each: each.hours or 0, default=None)
     if slowest and slowest.hours:
         text += f"; at least {duration(slowest.hours)}, set by {slowest.limited_by}"
     return text
 
 
-def _cap(caller: Caller, load: Load) -> int:
-    return output_cap(caller.endpoint, load.example.request.params) if load.example else 0
-
-
 def _priced(
-    job: Job, caller: Caller, row: Forecast, load: Load, habits: Mapping[int, Habits]
-) -> Forecast:
-    own, params = habits[caller.version.id], load.example.request.params if load.example else {}
-    shown = sum(times * habits[model].answer_size for model, times in load.answers_shown.items())
-    tokens_in = (load.rough_tokens + shown) * own.tokens_per_rough / load.calls
+    sweep: BoundSweep,
+    caller: Caller,
+    row: Estimate,
+    left: CallsLeft,
+    lengths: Mapping[int, ReplyLengths],
+) -> Estimate:
+    own, params = lengths[caller.version.id], left.params
+    shown = sum(times * lengths[model].answer_size for model, times in left.answers_shown.items())
+    tokens_in = (left.rough_tokens + shown) * own.tokens_per_rough / left.calls
     # One call of average size is priced, because a provider's tiers go by the size of a call.
     costs = []
     for size, output in zip(tokens_in, own.output_tokens, strict=True):
         cache = (0, 0) if caller.spec.batch else (size * own.cached_share, size * own.written_share)
         usage = Usage(round(size), round(output), int(cache[0]), int(cache[1]))
         cost = cost_of(usage, caller.endpoint, params, caller.spec.batch)
-        costs.append(None if cost is None else cost * load.calls)
+        costs.append(None if cost is None else cost * left.calls)
     low, likely, high = costs
-    players = sum(not lineup.judge_id for lineup in job.lineups)
-    can_adapt = "pairwise-all" in job.sweep.modes and players >= _FEWEST_MODELS_TO_ADAPT
-    can_batch = has_batches(caller.endpoint) and not caller.spec.batch
-    spared = (1 - USUAL_SHARE) * load.verdicts / load.calls if can_adapt else 0
+    players = len(sweep.model_ids)
+    can_adapt = "pairwise-all" in sweep.checked.modes and players >= _FEWEST_MODELS_TO_ADAPT
+    can_batch = caller.wire.has_batches and not caller.spec.batch
+    spared = (1 - USUAL_SHARE) * left.verdicts / left.calls if can_adapt else 0
     return replace(
         row,
-        calls=round(load.calls),
-        input_tokens=round(tokens_in[1] * load.calls),
-        output_tokens=round(own.output_tokens[1] * load.calls),
+        calls=round(left.calls),
+        input_tokens=round(tokens_in[1] * left.calls),
+        output_tokens=round(own.output_tokens[1] * left.calls),
         cost_usd=likely,
         cost_low=low,
         cost_high=high,
@@ -124,25 +123,28 @@ def _priced(
 
 def _hours(
     caller: Caller,
-    row: Forecast,
+    row: Estimate,
     cap: int,
-    habits: Habits,
+    lengths: ReplyLengths,
     stated: Mapping[str, Limit],
     learned: Amounts,
 ) -> Iterator[tuple[str, float]]:
-    """What these calls take of each known quota, under its name."""
+    """Yield each known quota's name, and the hours that these calls take of it."""
     model, tokens_in = caller.version.definition.model, row.input_tokens / row.calls
-    rough = round(tokens_in / habits.tokens_per_rough[1])
-    amounts = charges(caller.endpoint, rough, cap, tokens_in, row.output_tokens / row.calls)
+    rough = round(tokens_in / lengths.tokens_per_rough[1])
+    amounts = caller.wire.charges(rough, cap, tokens_in, row.output_tokens / row.calls)
     quotas = [(model, learned)]
     for key in (key for key in (model, caller.endpoint.provider) if key in stated):
         quotas.append((key, stated_limits(stated[key])))
-        if (slots := stated[key].concurrency) and habits.seconds:
+        if (slots := stated[key].concurrency) and lengths.seconds:
             yield (
                 f"{counted(slots, 'call')} at once for {key}",
-                row.calls * habits.seconds / slots / 3600,
+                row.calls * lengths.seconds / slots / 3600,
             )
     for key, limits in quotas:
         for unit, limit in limits.items():
             name = f"{limit:,.0f} {unit.replace('_', ' ')} a minute for {key}"
             yield name, row.calls * amounts[unit] / limit / 60
+
+
+Forecast = Estimate

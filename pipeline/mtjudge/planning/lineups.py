@@ -1,4 +1,4 @@
-"""Who meets whom."""
+"""Which models each judge grades, and which it compares."""
 
 from collections.abc import Collection, Mapping, Sequence
 from itertools import permutations

@@ -13,7 +13,7 @@ _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def without_texts(body: object, texts: Mapping[str, str], with_tokens: bool) -> str:
-    """As JSON, with `{"$NAME": [start, end]}` for each stretch of the text of that name.
+    """Return JSON with `{"$NAME": [start, end]}` for each stretch of the text of that name.
 
     Without `with_tokens`, log-probabilities are left out, since they spell out the text.
     """

@@ -2,16 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from functools import cache
 from itertools import pairwise
 
-from mtjudge.config.endpoints import Endpoint
-from mtjudge.providers.values import Cuts
+from mtjudge.providers.values import Breakpoints
+from mtjudge.providers.wire import Wire
 
-NO_MARKS = "prompt_cache"
-"""The adaptation for a server that refuses them."""
-
-# In tokens. A shorter prefix is not cached, at no charge.
+# A prefix of fewer tokens than these is not cached, and nothing is charged for trying.
 _USUAL_MINIMUM = 1024
 _MINIMUMS = {
     r"claude-(fable|(opus-5|(sonnet|haiku)-5-[5-9]))": 512,
@@ -21,30 +17,21 @@ _MINIMUMS = {
 _CACHE_BY_THEMSELVES = ("openai", "azure", "gemini", "deepseek")
 
 
-def shortest_cached(endpoint: Endpoint) -> int | None:
-    """None where no cache is known."""
-    if not (takes_marks(endpoint) or endpoint.provider in _CACHE_BY_THEMSELVES):
+def shortest_cached(wire: Wire) -> int | None:
+    """Return the fewest tokens that the provider caches, or None where no cache is known."""
+    endpoint = wire.endpoint
+    if not (wire.takes_cache_marks or endpoint.provider in _CACHE_BY_THEMSELVES):
         return None
     found = (size for name, size in _MINIMUMS.items() if re.search(name, endpoint.model))
     return next(found, _USUAL_MINIMUM)
 
 
-def takes_marks(endpoint: Endpoint) -> bool:
-    """These charge for a write. OpenAI's would write every prompt, unless told where to."""
-    is_openai = endpoint.api == "openai" and endpoint.provider != "openrouter"
-    return endpoint.api == "anthropic" or (is_openai and _is_from_gpt_5_6(endpoint.model))
-
-
-@cache
-def _is_from_gpt_5_6(model: str) -> bool:
-    found = re.match(r"(?:ft:)?gpt-(\d)(?:\.(\d+))?(?:[-:]|$)", model.lower())
-    return found is not None and (int(found[1]), int(found[2] or 0)) >= (5, 6)
-
-
-def marked(text: str, index: int, cuts: Cuts, mark: Mapping[str, object]) -> object:
-    """Message `index` as blocks that join to the same text, or as it is if no cut falls in it."""
+def marked(
+    text: str, index: int, breakpoints: Breakpoints | None, mark: Mapping[str, object]
+) -> object:
+    """Split message `index` into blocks at its breakpoints. Without any, return it as it is."""
     ends = [0]
-    for offset in (offset for at, offset in cuts if at == index):
+    for offset in (offset for at, offset in breakpoints or () if at == index):
         # No block may be blank.
         end = offset if text[offset:].strip() else len(text)
         ends += [end] if text[ends[-1] : end].strip() else []

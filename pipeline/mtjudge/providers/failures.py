@@ -21,7 +21,7 @@ class _Rule(NamedTuple):
     cause: Cause
     statuses: tuple[int, ...]
     pattern: str = ""
-    """Looked for in the whole error object, in lower case."""
+    """It is searched for in the whole error object, in lower case."""
 
 
 _INVALID = (400, 422)
@@ -69,7 +69,7 @@ _RULES = (
     _Rule("unavailable", (409, 499, *range(500, 600))),
     _Rule("rejected", tuple(range(400, 500))),
 )
-# For an error that arrives inside a 200 with no number of its own.
+# An error may arrive inside a 200, with a type but no status of its own.
 _STATUS_OF_TYPE = {
     "invalid_request_error": 400,
     "authentication_error": 401,
@@ -94,7 +94,7 @@ _CAP_REFUSED = re.compile(
 
 
 def error_of(body: Json) -> Json:
-    """The error in a body, wherever this provider puts it."""
+    """Find the error in a body, wherever this provider puts it."""
     if body["object"].text == "error":
         return body
     return body["error"] or body[0]["error"] or body["choices"][0]["error"]
@@ -112,7 +112,7 @@ def classify(
         "malformed",
     )
     if cause == "throttled" and headers.get("x-ratelimit-limit-req-minute") == "0":
-        cause = "denied"  # Mistral's way to say that the plan leaves this model out.
+        cause = "denied"  # So Mistral says that the plan leaves this model out.
     parameter = _refused_parameter(error, said) if cause == "rejected" else None
     if parameter:
         cause = "parameter"
@@ -169,7 +169,7 @@ def _wait_hint(headers: Mapping[str, str], error: Json) -> float | None:
 
 
 def _seconds(hint: str) -> float:
-    """From a number or an HTTP date; NaN for anything else."""
+    """Read a number or an HTTP date. Anything else gives NaN."""
     with suppress(ValueError):
         return float(hint)
     with suppress(ValueError, OverflowError):

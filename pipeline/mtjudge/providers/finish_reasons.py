@@ -25,7 +25,7 @@ _ENDINGS = {reason: ending for ending, reasons in _REASONS.items() for reason in
 
 
 def ending_of(*finish_reasons: str | None) -> Ending:
-    """The first is the reply's own. Any other is a gateway's record of what the model said.
+    """Read a reply's own finish reason, and any that a gateway recorded from the model.
 
     A gateway writes `stop` for a reason that it does not know, so bad news in its record prevails.
     """

@@ -34,5 +34,5 @@ def is_openai_reasoner(model: str) -> bool:
 
 
 def _bare(model_id: str) -> str:
-    """The name without a router's prefix, or the `ft:` of a fine-tuned model."""
+    """Return the name without a router's prefix, or the `ft:` of a fine-tuned model."""
     return model_id.rpartition("/")[2].lower().removeprefix("ft:")

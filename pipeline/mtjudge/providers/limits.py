@@ -1,4 +1,4 @@
-"""Rate limits as each provider states them, and a request as each provider counts it."""
+"""Rate limits as each provider states them in its headers, or the sweep in its `limits`."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -6,12 +6,11 @@ from typing import Literal
 
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Limit
-from mtjudge.providers.values import Messages
 
 Unit = Literal["requests", "tokens", "input_tokens", "output_tokens"]
 Amounts = dict[Unit, float]
 
-_BYTES_PER_TOKEN = 4
+# Gateways pass on any vendor's headers, so all protocols share this table.
 _HEADERS: dict[str, Unit] = {
     "x-ratelimit-limit-requests": "requests",
     "x-ratelimit-limit-tokens": "tokens",
@@ -26,7 +25,6 @@ _HEADERS: dict[str, Unit] = {
 
 
 def limits_in(endpoint: Endpoint, headers: Mapping[str, str]) -> Amounts:
-    """What a response says is allowed in a minute."""
     limits: Amounts = {}
     for header, unit in _HEADERS.items():
         if header in headers:
@@ -43,23 +41,3 @@ def limits_in(endpoint: Endpoint, headers: Mapping[str, str]) -> Amounts:
 def stated_limits(limit: Limit) -> Amounts:
     per_minute: Amounts = {"requests": limit.rpm or 0, "tokens": limit.tpm or 0}
     return {unit: amount for unit, amount in per_minute.items() if amount}
-
-
-def rough_tokens(messages: Messages) -> int:
-    size = sum(len(text) if text.isascii() else len(text.encode()) for _, text in messages)
-    return size // _BYTES_PER_TOKEN + 1
-
-
-def charges(
-    endpoint: Endpoint, rough: int, cap: int, tokens_in: float, tokens_out: float
-) -> Amounts:
-    """What a call takes from each limit. `tokens_in` and `tokens_out` are what it should use."""
-    if endpoint.api != "openai":
-        tokens = tokens_in
-    elif endpoint.provider == "azure":
-        tokens = rough + cap
-    elif endpoint.provider in ("groq", "mistral"):
-        tokens = tokens_in + tokens_out
-    else:
-        tokens = max(rough, cap)  # OpenAI goes by characters too, on arrival.
-    return {"requests": 1, "tokens": tokens, "input_tokens": tokens_in, "output_tokens": tokens_out}

@@ -37,7 +37,7 @@ class Json:
 
     @property
     def fields(self) -> dict[str, object]:
-        """Those that are not null."""
+        """The fields that are not null."""
         items = self.value.items() if isinstance(self.value, dict) else ()
         return {name: value for name, value in items if value is not None}
 
@@ -62,7 +62,9 @@ _NOTHING = Json(None)
 
 def parse(text: str) -> Json:
     with suppress(ValueError):
-        return Json(from_json(text))  # Quicker, but it refuses control characters and surrogates.
+        return Json(
+            from_json(text)
+        )  # This is quicker, but refuses control characters and surrogates.
     try:
         return Json(json.loads(text, strict=False))
     except (ValueError, RecursionError):
@@ -70,6 +72,6 @@ def parse(text: str) -> Json:
 
 
 def total(*counts: int | None) -> int | None:
-    """The sum of the counts that were given; None, not 0, if none was."""
+    """Add up the counts that were given. If none was, the sum is unknown."""
     given = [count for count in counts if count is not None]
     return sum(given) if given else None

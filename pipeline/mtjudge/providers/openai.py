@@ -1,12 +1,25 @@
 """OpenAI's Chat Completions, and the many servers that speak it."""
 
+import re
+from functools import cache
+
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Params
-from mtjudge.providers.caching import marked, takes_marks
+from mtjudge.providers.batches.openai import OpenAIBatches
+from mtjudge.providers.caching import marked
 from mtjudge.providers.finish_reasons import ending_of
 from mtjudge.providers.known_models import is_openai_reasoner
 from mtjudge.providers.loose_json import Json, total
-from mtjudge.providers.values import Cuts, HttpRequest, Messages, Reply, Usage, renamed, url_under
+from mtjudge.providers.values import (
+    Breakpoints,
+    HttpRequest,
+    Messages,
+    Reply,
+    Usage,
+    renamed,
+    url_under,
+)
+from mtjudge.providers.wire import Wire
 
 # A server would pass over another protocol's name for the cap, and so have none.
 _NAMES = {"max_output_tokens": "max_tokens", "maxOutputTokens": "max_tokens"}
@@ -15,63 +28,92 @@ _CACHE_MARK = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 _XAI_TICKS_PER_DOLLAR = 10**10
 
 
-def settings(endpoint: Endpoint, params: Params) -> Params:
-    params = renamed(params, _NAMES)
-    reasons = is_openai_reasoner(endpoint.model) and endpoint.provider != "openrouter"
-    if endpoint.provider in _FIRST_PARTIES or reasons:
-        params = renamed(params, {"max_tokens": "max_completion_tokens"})
-    return renamed(params, {"seed": "random_seed"}) if endpoint.provider == "mistral" else params
+class ChatCompletions(Wire):
+    other_name_for_cap = "max_completion_tokens"
+    batch_api = OpenAIBatches
+
+    @property
+    def takes_cache_marks(self) -> bool:
+        # From GPT-5.6 a write is charged for, and every prompt is written unless it is marked.
+        return self.endpoint.provider != "openrouter" and _is_from_gpt_5_6(self.endpoint.model)
+
+    def tokens_charged(self, rough: int, cap: int, tokens_in: float, tokens_out: float) -> float:
+        if self.endpoint.provider == "azure":
+            return rough + cap
+        if self.endpoint.provider in ("groq", "mistral"):
+            return tokens_in + tokens_out
+        return max(rough, cap)  # OpenAI estimates from the characters when a request arrives.
+
+    def settings(self, params: Params) -> Params:
+        params = renamed(params, _NAMES)
+        reasons = is_openai_reasoner(self.endpoint.model) and self.endpoint.provider != "openrouter"
+        if self.endpoint.provider in _FIRST_PARTIES or reasons:
+            params = renamed(params, {"max_tokens": "max_completion_tokens"})
+        return (
+            renamed(params, {"seed": "random_seed"})
+            if self.endpoint.provider == "mistral"
+            else params
+        )
+
+    def request(
+        self, messages: Messages, params: Params, breakpoints: Breakpoints | None
+    ) -> HttpRequest:
+        params = self.settings(params)
+        has_developer = self.endpoint.provider in _FIRST_PARTIES and is_openai_reasoner(
+            self.endpoint.model
+        )
+        system = "developer" if has_developer else "system"
+        if breakpoints is not None and self.takes_cache_marks:
+            params = {"prompt_cache_options": {"mode": "explicit"}, **params}
+        else:
+            breakpoints = ()
+        turns = [
+            {
+                "role": system if message.role == "system" else message.role,
+                "content": marked(message.text, index, breakpoints, _CACHE_MARK),
+            }
+            for index, message in enumerate(messages)
+        ]
+        return HttpRequest(
+            url_under(self.endpoint.base_url, "/chat/completions"),
+            {"authorization": f"Bearer {self.endpoint.key}"} if self.endpoint.key else {},
+            {"model": self.endpoint.model, "messages": turns, **params},
+        )
+
+    def reply(self, body: Json) -> Reply:
+        choice = body["choices"][0]
+        message, finish_reason = choice["message"], choice["finish_reason"].text
+        content, thinking = _content(message["content"])
+        native = (
+            choice["native_finish_reason"]
+            or choice["provider_specific_fields"]["native_finish_reason"]
+        )
+        ending = ending_of(finish_reason, native.text)
+        has_no_fault = ending in ("complete", "unknown")
+        if has_no_fault and not message.is_object:
+            ending = "failed"
+        elif has_no_fault and not content and (refusal := message["refusal"].text):
+            content, ending = refusal, "refused"
+        return Reply(
+            content,
+            ending,
+            reasoning=message["reasoning_content"].text or message["reasoning"].text or thinking,
+            finish_reason=finish_reason,
+            served_model=body["model"].text,
+            usage=_usage(self.endpoint, body["usage"]),
+            service_tier=body["service_tier"].text,
+            cost_usd=_reported_cost(body["usage"]),
+        )
 
 
-def write(endpoint: Endpoint, messages: Messages, params: Params, cuts: Cuts | None) -> HttpRequest:
-    params = settings(endpoint, params)
-    has_developer = endpoint.provider in _FIRST_PARTIES and is_openai_reasoner(endpoint.model)
-    system = "developer" if has_developer else "system"
-    if cuts is not None and takes_marks(endpoint):
-        params = {"prompt_cache_options": {"mode": "explicit"}, **params}
-    else:
-        cuts = ()
-    turns = [
-        {
-            "role": system if role == "system" else role,
-            "content": marked(text, index, cuts, _CACHE_MARK) if cuts else text,
-        }
-        for index, (role, text) in enumerate(messages)
-    ]
-    return HttpRequest(
-        url_under(endpoint.base_url, "/chat/completions"),
-        {"authorization": f"Bearer {endpoint.key}"} if endpoint.key else {},
-        {"model": endpoint.model, "messages": turns, **params},
-    )
-
-
-def read(endpoint: Endpoint, body: Json) -> Reply:
-    choice = body["choices"][0]
-    message, finish_reason = choice["message"], choice["finish_reason"].text
-    content, thinking = _content(message["content"])
-    native = (
-        choice["native_finish_reason"] or choice["provider_specific_fields"]["native_finish_reason"]
-    )
-    ending = ending_of(finish_reason, native.text)
-    has_no_fault = ending in ("complete", "unknown")
-    if has_no_fault and not message.is_object:
-        ending = "failed"
-    elif has_no_fault and not content and (refusal := message["refusal"].text):
-        content, ending = refusal, "refused"
-    return Reply(
-        content,
-        ending,
-        reasoning=message["reasoning_content"].text or message["reasoning"].text or thinking,
-        finish_reason=finish_reason,
-        served_model=body["model"].text,
-        usage=_usage(endpoint, body["usage"]),
-        service_tier=body["service_tier"].text,
-        cost_usd=_reported_cost(body["usage"]),
-    )
+@cache
+def _is_from_gpt_5_6(model: str) -> bool:
+    found = re.match(r"(?:ft:)?gpt-(\d)(?:\.(\d+))?(?:[-:]|$)", model.lower())
+    return found is not None and (int(found[1]), int(found[2] or 0)) >= (5, 6)
 
 
 def _content(content: Json) -> tuple[str, str | None]:
-    """The text and the thinking. Mistral sends both, as a list of chunks."""
+    """Return the text and the thinking. Mistral sends both, as a list of chunks."""
     text = content.text or "".join(chunk["text"].text or "" for chunk in content)
     thinking = "".join(part["text"].text or "" for chunk in content for part in chunk["thinking"])
     return text, thinking or None
@@ -111,3 +153,6 @@ def _reported_cost(usage: Json) -> float | None:
     if cost is not None and usage["is_byok"]:  # OpenRouter's figure is then only its fee.
         return cost + (usage["cost_details"]["upstream_inference_cost"].number or 0)
     return cost
+
+
+WIRE = ChatCompletions

@@ -22,7 +22,7 @@ def priced(reply: Reply, endpoint: Endpoint, at: datetime) -> Reply:
 
 
 def cost_of(usage: Usage, endpoint: Endpoint, params: Params, batched: bool) -> float | None:
-    """Of a call that is yet to be made."""
+    """Return the cost of a call that is yet to be made, or None where no price is known."""
     tier = params.get("service_tier")
     reply = Reply("", usage=usage, service_tier=str(tier) if tier else None, batched=batched)
     return _cost(reply, endpoint, datetime.now(UTC))
@@ -33,15 +33,15 @@ def _cost(reply: Reply, endpoint: Endpoint, at: datetime) -> float | None:
         return None
     share = BATCH_SHARE_OF_PRICE if reply.batched else 1
     if endpoint.price:
-        return share * at_price(reply.usage, endpoint.price)
-    # The served name first: an Azure deployment or an alias can be called anything.
+        return share * _at_price(reply.usage, endpoint.price)
+    # The served name goes first, since an Azure deployment or an alias can be called anything.
     for model in (reply.served_model, endpoint.model):
         if model and (cost := _at_list_price(reply, model, endpoint, at)) is not None:
             return share * cost
     return None
 
 
-def at_price(usage: Usage, price: Price) -> float:
+def _at_price(usage: Usage, price: Price) -> float:
     plain = max(0, (usage.input_tokens or 0) - usage.cached_tokens - usage.cache_write_tokens)
     parts = (
         (plain, price.input),
@@ -55,7 +55,7 @@ def at_price(usage: Usage, price: Price) -> float:
 def _at_list_price(reply: Reply, model: str, endpoint: Endpoint, at: datetime) -> float | None:
     if not endpoint.price_list:
         return None
-    import genai_prices  # Takes a second, and most commands never need it.
+    import genai_prices  # It takes a second, and most commands never need it.
 
     # The list has a batch rate for only some models, so that is never asked of it.
     usage, tier = reply.usage, None if reply.batched else reply.service_tier
@@ -73,7 +73,7 @@ def _at_list_price(reply: Reply, model: str, endpoint: Endpoint, at: datetime) -
             genai_request_timestamp=at,
             price_context={"service_tier": tier} if tier else None,
         )
-    except (LookupError, ValueError):  # An unlisted model, or counts that do not add up.
+    except (LookupError, ValueError):  # The model is not listed, or its counts do not add up.
         return None
     # Some models are listed with no price for tokens, which must not read as free.
     return float(found.total_price) if getattr(found.model_price, "input_mtok", None) else None

@@ -1,4 +1,4 @@
-"""Token counts held against the text that they count, with no tokenizer."""
+"""Estimates of tokens, and checks of a provider's counts against the text, with no tokenizer."""
 
 import re
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from mtjudge.providers.values import Messages, Reply, Usage
 
 # Hardly any token spans two words, or more than this much of one.
 _WORD_PIECE = re.compile(r"[A-Za-z\d]{1,12}|[^\W\x00-\x7f][^\W_]{0,5}")
+_USUAL_BYTES_PER_TOKEN = 4
 _CHARACTERS_PER_TOKEN = 5
 _BENEFIT_OF_DOUBT = 0.8
 # No server's context is smaller, so a lower count is wrong in some other way.
@@ -14,8 +15,13 @@ _SMALLEST_CONTEXT = 250
 _FEWEST_LOST = 200
 
 
+def rough_tokens(messages: Messages) -> int:
+    size = sum(len(m.text) if m.text.isascii() else len(m.text.encode()) for m in messages)
+    return size // _USUAL_BYTES_PER_TOKEN + 1
+
+
 def is_too_few(tokens: int, texts: Sequence[str]) -> bool:
-    """Whether no tokenizer would make so few tokens of these texts."""
+    """Say whether no tokenizer would make so few tokens of these texts."""
     allowed = tokens / _BENEFIT_OF_DOUBT
     # The first test spares nearly every reply the second, which reads the text.
     return allowed < sum(map(len, texts)) // _CHARACTERS_PER_TOKEN and allowed < sum(
@@ -24,17 +30,17 @@ def is_too_few(tokens: int, texts: Sequence[str]) -> bool:
 
 
 def was_shortened(prompt: Messages, usage: Usage) -> bool:
-    """Whether the server read only a part of the prompt, as some do when it exceeds the context."""
+    """Say whether the server read only part of the prompt, as some do when it is too long."""
     if not usage.input_tokens:
         return False
     # Some gateways leave the cache's share out of the count, so it is added in case.
     counted = usage.input_tokens + usage.cached_tokens + usage.cache_write_tokens
-    texts = [text for _, text in prompt]
+    texts = [message.text for message in prompt]
     return counted >= _SMALLEST_CONTEXT and is_too_few(counted + _FEWEST_LOST, texts)
 
 
 def without_false_zeros(reply: Reply) -> Reply:
-    """Servers that do not count say 0. No prompt is that short, nor is a reply that holds text."""
+    """Treat as unknown the count of 0 that a server gives when it does not count tokens."""
     usage = reply.usage
     if usage.input_tokens and usage.output_tokens:
         return reply

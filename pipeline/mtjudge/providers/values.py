@@ -10,8 +10,7 @@ from yarl import URL
 from mtjudge.config.schema import Params
 
 Role = Literal["system", "user", "assistant"]
-Messages = tuple[tuple[Role, str], ...]
-Cuts = tuple[tuple[int, int], ...]
+Breakpoints = tuple[tuple[int, int], ...]
 """Where the prefixes that a provider should cache end: a message's index, and an offset in it."""
 Ending = Literal["complete", "refused", "cut_off", "tool_call", "unknown", "blocked", "failed"]
 """'refused' is the model's own refusal, which is an answer; 'blocked' is a filter's."""
@@ -69,6 +68,17 @@ ACTIONS: dict[Cause, Action] = {
 _UNBILLED_SECONDS = 1
 
 
+@dataclass(frozen=True)
+class Message:
+    """One message of a conversation. Each `Wire` writes it in its protocol's form."""
+
+    role: Role
+    text: str
+
+
+Messages = tuple[Message, ...]
+
+
 @dataclass(frozen=True, slots=True)
 class HttpRequest:
     url: URL = field(repr=False)
@@ -92,7 +102,7 @@ class Reply(NamedTuple):
     content: str
     ending: Ending = "complete"
     reasoning: str | None = None
-    """Where the provider gives it apart from the content."""
+    """It is set only where the provider gives it apart from the content."""
     finish_reason: str | None = None
     served_model: str | None = None
     usage: Usage = Usage()
@@ -102,7 +112,7 @@ class Reply(NamedTuple):
     batched: bool = False
     cache_saving_usd: float | None = None
     body: str | None = None
-    """As JSON, less the text of `content` and `reasoning`."""
+    """The response as JSON, without the text that `content` and `reasoning` hold."""
 
     @property
     def may_be_cut_off(self) -> bool:
@@ -115,9 +125,9 @@ class Failure:
     message: str
     wait_seconds: float | None = None
     parameter: str | None = None
-    """The one that the provider refuses."""
+    """The parameter that the provider refuses, if that is the cause."""
     should_retry: bool | None = None
-    """The provider's own word, where it gave one."""
+    """The provider's own advice, where it gave any."""
     billed: Reply | None = None
     busy: bool = False
     """Whether the server cannot be reached or says it is overloaded, whatever the request."""
@@ -132,11 +142,11 @@ class Failure:
         return "retry" if self.should_retry and usual in ("fail", "stop") else usual
 
     @property
-    def may_pass(self) -> bool:
+    def is_transient(self) -> bool:
         return self.action in ("retry", "wait")
 
     def may_be_billed(self, seconds: float) -> bool:
-        """Whether a model may have worked on an attempt that ended so, after that long."""
+        """Say whether a model may have worked on an attempt that failed after this long."""
         if self.billed or self.cause in ("timeout", "broken_stream", "oversized", "lost"):
             return True
         # A gateway says 502 also where it lost a reply that was finished.

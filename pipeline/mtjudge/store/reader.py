@@ -1,4 +1,4 @@
-"""What a sweep needs to know of the database."""
+"""Every read of the database: named queries, and the records that a sweep is planned from."""
 
 import json
 import re
@@ -30,6 +30,14 @@ class StoredReply(NamedTuple):
     reply: Reply
     attempt: int
     run_id: int
+
+
+class LargestBills(NamedTuple):
+    """What a version's replies under its usual output cap have shown."""
+
+    replies: int = 0
+    output_tokens: int = 0
+    reported_usd: float | None = None
 
 
 class Reader:
@@ -81,7 +89,7 @@ class Reader:
         )
 
     def questions(self, bench_id: int, question_id: str | None = None) -> dict[int, Question]:
-        """All of a bench's, by key, or only the one with this id."""
+        """Return a bench's questions by key, or only the one with this id."""
         return {
             key: _question(*fields)
             for key, *fields in self.sql_rows(
@@ -99,20 +107,22 @@ class Reader:
                 return Bench(version.name, source, [*self.questions(version.id).values()], defaults)
         return None
 
-    def results(self, model_ids: Sequence[int], judge_ids: Sequence[int]) -> Iterator[Any]:
-        """The key and status of every result among these models and judges."""
-        return self.sql_rows(
-            "select question_key, turn, judge_id, model_id, opponent_id, status"
-            " from _store.results"
+    def results(
+        self, model_ids: Sequence[int], judge_ids: Sequence[int]
+    ) -> Iterator[tuple[ResultKey, str]]:
+        """Yield the key and status of every result among these models and judges."""
+        rows = self.sql_rows(
+            f"select {', '.join(ResultKey._fields)}, status from _store.results"
             " where model_id in (select unnest($models::int[]))"
             " and judge_id in (select unnest($judges::int[]) union select 0)",
             {"models": model_ids, "judges": judge_ids},
         )
+        return ((ResultKey._make(row[:-1]), row[-1]) for row in rows)
 
     def records(
         self, model_ids: Sequence[int], judge_ids: Sequence[int]
     ) -> dict[ResultKey, ResultRecord]:
-        """Every result, whole, among these models and judges."""
+        """Return every result, whole, among these models and judges."""
         rows = self.sql_rows(
             "from _store.results where model_id in (select unnest($models::int[]))"
             " and opponent_id in (select unnest($models::int[]) union select 0)"
@@ -122,7 +132,7 @@ class Reader:
         return {record.key: record for record in map(_record, rows)}
 
     def answers(self, keys: Collection[tuple[int, int]]) -> dict[tuple[int, int], dict[int, str]]:
-        """A model's answers to a question by turn, for each (question key, model id)."""
+        """Return a model's answers by turn, for each (question key, model id)."""
         found: dict[tuple[int, int], dict[int, str]] = {key: {} for key in keys}
         for question, model, turn, text in self.sql_rows(
             "select question_key, model_id, turn, text from _store.results"
@@ -137,7 +147,7 @@ class Reader:
     def answers_to_the_same(
         self, questions: Mapping[int, Question], model_id: int
     ) -> Iterator[ResultRecord]:
-        """A model's answers to stored questions with the same id and wording, under these keys."""
+        """Yield a model's answers to questions of the same id and wording, under these keys."""
         keys = {(q.id, q.wording): key for key, q in questions.items()}
         for *fields, results in self.sql_rows(
             f"select {_QUESTION}, results from _store.questions join ("
@@ -154,7 +164,7 @@ class Reader:
                 )
 
     def attempts(self, names: Sequence[str]) -> dict[str, int]:
-        """How often each call under these names has been billed."""
+        """Return how often each call under these names has been billed."""
         return dict(
             self.sql_rows(
                 "select call_id, max(attempt) from _store.replies"
@@ -165,25 +175,16 @@ class Reader:
         )
 
     def replies(self, call_ids: Sequence[str]) -> dict[str, StoredReply]:
-        """The latest reply to each call, leaving out those that the provider failed to finish."""
+        """Return the latest reply to each call, but for those that the provider broke off."""
         found = {}
-        for (
-            call_id,
-            attempt,
-            run_id,
-            content,
-            ending,
-            reasoning,
-            reason,
-            served,
-            *usage,
-        ) in self.sql_rows(
+        rows = self.sql_rows(
             "select call_id, attempt, run_id, content, ending, reasoning, finish_reason,"
             " served_model, input_tokens, output_tokens, cached_tokens, cache_write_tokens"
             " from _store.replies where call_id in (select unnest($ids::varchar[]))"
             " order by attempt",
             {"ids": call_ids},
-        ):
+        )
+        for call_id, attempt, run_id, content, ending, reasoning, reason, served, *usage in rows:
             # Format 1 holds 'complete' for every finish reason that was not known then.
             ending = ending_of(reason) if ending == "complete" else ending
             if ending != "failed":
@@ -191,9 +192,7 @@ class Reader:
                 found[call_id] = StoredReply(reply, attempt, run_id)
         return found
 
-    def largest_bills(self, caller_ids: Sequence[int]) -> list[tuple[Any, ...]]:
-        """By id, of the replies under its usual cap: their number, the most output tokens, and
-        the highest cost that the provider reported."""
+    def largest_bills(self, caller_ids: Sequence[int]) -> dict[int, LargestBills]:
         rows = self.sql_rows(
             "select caller_id, count(*), max(output_tokens),"
             " max(cost_usd) filter (where price_source = 'provider') from _store.replies"
@@ -202,10 +201,10 @@ class Reader:
             " group by caller_id",
             {"ids": caller_ids, "caps": [RAISED_CAP, "max_tokens"]},
         )
-        return list(rows)
+        return {id_: LargestBills(*figures) for id_, *figures in rows}
 
     def served_models(self, caller_ids: Sequence[int]) -> list[str]:
-        """What the provider has served to these versions, earliest first."""
+        """List the models that the provider has served to these versions, earliest first."""
         rows = self.sql_rows(
             "select served_model from _store.replies"
             " where caller_id in (select unnest($ids::int[]))"
@@ -238,7 +237,7 @@ class Reader:
         return {model: json.loads(text) for model, text in self.sql_rows("from _store.limits")}
 
     def largest_share_missing(self, run_id: int) -> float:
-        """Of the answers, the grades or the verdicts that a run wanted for any one model."""
+        """Return the largest share that any model lacks of its answers, grades or verdicts."""
         [(share,)] = self.sql_rows(
             "select max(share) from ("
             "  select avg((status <> 'ok')::int) as share"

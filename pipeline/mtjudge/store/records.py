@@ -11,7 +11,7 @@ from mtjudge.store.keys import ResultKey
 
 
 def now() -> datetime:
-    """In UTC, without a zone, as the tables keep it."""
+    """Return the time in UTC, without a zone, as the tables keep it."""
     return datetime.now(UTC).replace(tzinfo=None)
 
 

@@ -55,7 +55,7 @@ class Writer:
         self._insert("bench_questions", rows)
 
     def fill_in_questions(self, questions: Mapping[int, Question]) -> None:
-        """For a bench that is known only from results, whose keys do not depend on the text."""
+        """Replace questions that were known only from results, whose keys ignore the text."""
         self._db.execute(
             "delete from _store.questions where question_key in (select unnest(?::bigint[]))",
             [list(questions)],
@@ -88,7 +88,7 @@ class Writer:
         self._insert("sources", sources, _FILL_IN_SOURCES)
 
     def add_votes(self, votes: Sequence[VoteRecord]) -> int:
-        """Gives the number that are new."""
+        """Return the number that are new."""
         return self._insert("votes", votes, "on conflict do nothing")
 
     def replace_ratings(self, fits: Mapping[Rater, Sequence[Rating]]) -> None:
@@ -148,7 +148,7 @@ class Writer:
         )
 
     def close_batch(self, batch: BatchRecord, replies: Sequence[ReplyRecord]) -> None:
-        """With its replies, so that they are neither lost nor counted twice."""
+        """Close a batch and store its replies at once, so they are neither lost nor doubled."""
         with self.transaction():
             self._insert("replies", replies)
             self._db.execute(
@@ -176,7 +176,7 @@ class Writer:
             return 0
         if isinstance(rows[0][0], ResultKey):
             rows = [(*key, *values) for key, *values in rows]
-        # Through Arrow, which is a hundred times faster than a statement for each row.
+        # Arrow is a hundred times faster than a statement for each row.
         columns = {f"c{n}": values for n, values in enumerate(zip(*rows, strict=True))}
         self._db.register("batch", pyarrow.table(columns))
         statement = f"insert into _store.{table} select * from batch {on_conflict}"

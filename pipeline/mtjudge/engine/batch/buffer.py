@@ -1,4 +1,4 @@
-"""Calls that are gathered for a batch, and how many of them a provider takes at once."""
+"""Calls that are buffered for a batch, and how many of them a provider takes at once."""
 
 from itertools import accumulate, islice
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 from mtjudge.config.files import MEGABYTE
 from mtjudge.store.records import Sent
 
-# Within both providers' limits, and small enough to hold in memory.
+# These are within both providers' limits, and small enough to hold in memory.
 MOST_REQUESTS, MOST_BYTES = 50_000, 100 * MEGABYTE
 
 
@@ -17,10 +17,10 @@ class Line(NamedTuple):
 
 
 Lines = dict[str, Line]
-"""By call id."""
+"""Lines by their call's id."""
 
 
-class Outbox:
+class Buffer:
     def __init__(self) -> None:
         self.lines: Lines = {}
         self.queue_is_short = False

@@ -1,36 +1,28 @@
-"""Finding a batch again, also one whose id we never learned, and fetching what became of it."""
+"""Finds a batch again, even one whose id was never learned, and fetches what became of it."""
 
 from collections.abc import Set
 from datetime import UTC, timedelta
 
-from mtjudge.providers.batches.values import (
-    Batch,
-    BatchApi,
-    Outcomes,
-    RefusedError,
-    Send,
-    outcomes,
-)
+from mtjudge.providers.batches import Batch, BatchApi, Outcomes, RefusedError
 from mtjudge.providers.values import Failure, Reply
 from mtjudge.store.records import BatchRecord, now
+from mtjudge.timing import Timing
 
-# A provider may still be creating a batch when its list does not show it yet.
-GRACE_SECONDS = 10
 _GRACE_BYTES_PER_SECOND = 1_000_000
 _CLOCKS_MAY_DIFFER = timedelta(hours=6)
 NEVER_CREATED = Failure("unavailable", "the batch was never created")
 _NO_LINE = Failure("unavailable", "its batch ended with no result for it")
 
 
-class Tracker:
-    def __init__(self, api: BatchApi, send: Send) -> None:
-        self._api, self._send = api, send
+class Recovery:
+    def __init__(self, api: BatchApi, timing: Timing) -> None:
+        self._api, self._listing_delay = api, timing.batch_listing_delay
         self._ruled_out: set[tuple[str, str]] = set()
         self._maybe_running: set[str] = set()
         self._validating: set[str] = set()
 
     def is_running(self, record: BatchRecord) -> bool:
-        """As far as is known. With no id, whether a batch that looks the same is."""
+        """Say whether the batch is running or, if its id is unknown, one that looks the same."""
         if record.provider_id:
             return record.provider_id not in self._validating
         return record.batch_key in self._maybe_running
@@ -42,13 +34,13 @@ class Tracker:
     async def look_up(
         self, record: BatchRecord, accounted_for: Set[str]
     ) -> tuple[BatchRecord, Outcomes | None]:
-        """The record, with its id once that is sure, and each call's outcome if it has ended."""
+        """Return the record, with its id once that is sure, and the outcomes if it has ended."""
         if record.provider_id:
             batch = self.note(await self._api.get(record.provider_id))
             if not batch.ended:
                 return record, None
             return record, _for_each_call(record, batch, await self._results(batch))
-        grace = timedelta(seconds=GRACE_SECONDS + record.size_bytes / _GRACE_BYTES_PER_SECOND)
+        grace = timedelta(seconds=self._listing_delay + record.size_bytes / _GRACE_BYTES_PER_SECOND)
         may_yet_appear = now() < record.submitted_at + grace
         self._maybe_running.discard(record.batch_key)
         for batch in await self._likely(record, accounted_for):
@@ -77,7 +69,7 @@ class Tracker:
 
     async def _results(self, batch: Batch) -> Outcomes:
         """A call with no line is asked again, so a line that was paid for must not be missed."""
-        found = await outcomes(self._api, self._send, batch)
+        found = await self._api.outcomes(batch)
         paid = sum(isinstance(each, Reply) or bool(each.billed) for each in found.values())
         if len(found) < (batch.requests or 0) and paid < batch.succeeded:
             raise RefusedError(Failure("malformed", "the batch's results are cut short"))

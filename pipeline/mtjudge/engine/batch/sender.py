@@ -1,172 +1,182 @@
-"""One model's or judge's calls by batch: gathered, handed in, and fetched as stored replies.
+"""One model's or judge's calls by batch: buffered, submitted, and later stored as replies.
 
 The dispatcher then finds those replies as it finds any other, so a batched call and a live one are
 the same call.
 """
 
 from collections import Counter
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 
-from mtjudge.engine.batch.buffer import Line, Outbox
+from mtjudge.engine.batch.buffer import Buffer, Line
 from mtjudge.engine.batch.recovery import NEVER_CREATED
-from mtjudge.engine.batch.submissions import Parcels
-from mtjudge.engine.budget import Account
-from mtjudge.engine.caller_state import Standing
-from mtjudge.engine.live.retries import MOST_ATTEMPTS
-from mtjudge.engine.monitor import Monitor
-from mtjudge.engine.recorder import Ledger
-from mtjudge.planning.bound_sweep import Call
-from mtjudge.planning.work_graph import Task
-from mtjudge.providers import write_request
-from mtjudge.providers.batches.values import Outcomes
-from mtjudge.providers.caching import NO_MARKS
-from mtjudge.providers.limits import rough_tokens
-from mtjudge.providers.parameters import RAISED_CAP, Adaptations, adapted
+from mtjudge.engine.batch.submissions import Submissions
+from mtjudge.engine.budget import MOST_BILLED_FAILURES
+from mtjudge.engine.caller_state import CallerState
+from mtjudge.engine.context import RunContext
+from mtjudge.engine.sender import Outcome, Sender
+from mtjudge.planning.bound_sweep import Call, Caller
+from mtjudge.providers.batches import Outcomes
+from mtjudge.providers.parameters import NO_MARKS, RAISED_CAP, adapted
 from mtjudge.providers.prices import priced
+from mtjudge.providers.tokens import rough_tokens
 from mtjudge.providers.values import Failure, Reply
+from mtjudge.store.keys import ResultKey
 from mtjudge.store.records import BatchRecord, Sent
 
-MOST_BATCHES_FOR_A_CALL = 6
+_MOST_BATCHES_FOR_A_CALL = 6
 _AT_ONCE = 1000
 
 
-class Courier:
+class BatchSender(Sender):
     def __init__(
-        self, lane: Standing, parcels: Parcels, ledger: Ledger, monitor: Monitor, account: Account
+        self, context: RunContext, state: CallerState, done: Callable[[Call, Outcome], None]
     ) -> None:
-        self._lane, self._parcels, self._outbox = lane, parcels, Outbox()
-        self._ledger, self._monitor = ledger, monitor
-        self._purse, self._worst_case = account.purse, account.worst_case
-        self.failures: dict[str, Failure] = {}
-        """Of the calls that this run has given up on."""
-        self._waiting: dict[str, list[Task]] = {}
+        super().__init__(context, state, done)
+        self._submissions, self._buffer = Submissions(context, state), Buffer()
+        self._budget = context.budget
+        self._waiting: dict[str, list[ResultKey]] = {}
+        self._given_up: dict[str, Failure] = {}
         self._tries: Counter[str] = Counter()
-        self._costly_tries: Counter[str] = Counter()
+        self._billed_tries: Counter[str] = Counter()
         self._has_said_why_few = False
-        for record in parcels.open.values():  # From earlier runs. They count against this budget.
+        # The batches that earlier runs left open count against this run's budget.
+        for record in self._submissions.open.values():
             self._waiting |= {call_id: [] for call_id in record.calls}
-            self._purse.hold(record.worst_usd, regardless=True)
+            self._budget.reserve_now(record.worst_usd, regardless=True)
+
+    @staticmethod
+    def serves(caller: Caller) -> bool:
+        return caller.spec.batch
 
     @property
-    def calls_out(self) -> int:
-        return sum(len(record.calls) for record in self._parcels.open.values())
+    def must_be_polled(self) -> bool:
+        return self.has_calls_at_provider or bool(self._buffer.lines and not self.state.is_closed)
 
     @property
-    def is_busy(self) -> bool:
-        return bool(self._parcels.open or (self._outbox.lines and not self._lane.closed))
+    def has_calls_at_provider(self) -> bool:
+        return bool(self._submissions.open)
 
     @property
-    def can_be_left(self) -> bool:
-        """Whether the provider has work of ours to get on with, if there is any."""
-        return not self.is_busy or self._parcels.are_running
+    def can_detach(self) -> bool:
+        return not self.must_be_polled or self._submissions.are_running
 
     def room(self) -> int:
-        if self._lane.closed:
+        if self.state.is_closed:
             return _AT_ONCE
         # Failures widen it, or else a model that refuses everything would take a day for two.
-        most = self._worst_case.calls_at_once(batched=True) + len(self.failures)
+        most = self.state.worst_case.calls_at_once(batched=True) + len(self._given_up)
         if len(self._waiting) + 1 > most and not self._has_said_why_few:
             self._has_said_why_few = True
-            self._monitor.notice(
-                f"{self._lane.caller.name}: under a budget, its batches stay small until its bills "
+            self.context.monitor.notice(
+                f"{self.state.caller.name}: under a budget, its batches stay small until its bills "
                 "have shown that it keeps to its output cap."
             )
-        return 0 if self._outbox.is_full else int(max(0, min(_AT_ONCE, most - len(self._waiting))))
+        return 0 if self._buffer.is_full else int(max(0, min(_AT_ONCE, most - len(self._waiting))))
 
-    def carries(self, call: Call) -> bool:
+    def has(self, call: Call) -> bool:
         return call.id in self._waiting
 
-    def join(self, call: Call) -> None:
-        self._waiting[call.id].append(call.task)
+    def join(self, call: Call) -> bool:
+        if call.id in self._given_up:
+            self.done(call, self._given_up[call.id])
+        elif self.has(call):
+            self._waiting[call.id].append(call.key)
+        return call.id in self._given_up or self.has(call)
 
-    def gather(self, call: Call, extra: Adaptations) -> bool:
-        """False if the budget has no room for it."""
-        endpoint, messages = self._lane.endpoint, call.request.messages
-        adaptations = self._lane.adaptations | extra
-        params = adapted(call.request.params, adaptations)
-        worst = self._worst_case.of(messages, params, batched=True) if self._purse.is_capped else 0
-        if not self._purse.hold(worst):
-            return False
+    def add(self, call: Call, urgent: bool) -> None:
+        messages, changes = call.request.messages, self.state.adaptations | call.overrides
+        params, worst_case = adapted(call.request.params, changes), self.state.worst_case
+        worst = worst_case.of(messages, params, batched=True) if self._budget.is_capped else 0
+        if not self._budget.reserve_now(worst):
+            self.done(call, None)
+            return
         # Nothing is marked: a batch runs in any order, so each request might pay for the write.
-        request = write_request(endpoint, messages, params, None if NO_MARKS in adaptations else ())
-        text = self._parcels.api.line(call.id, request.body)
-        self._outbox.add(call.id, Line(text, Sent(rough_tokens(messages), adaptations), worst))
-        self._waiting[call.id] = [call.task]
-        return True
+        request = self.state.caller.wire.write(
+            messages, params, None if NO_MARKS in changes else ()
+        )
+        text = self._submissions.api.line(call.id, request.body)
+        self._buffer.add(call.id, Line(text, Sent(rough_tokens(messages), changes), worst))
+        self._waiting[call.id] = [call.key]
 
-    async def hand_in(self, all_of_it: bool) -> None:
-        outbox = self._outbox
-        while outbox.lines and (all_of_it or outbox.is_full) and not self._lane.closed:
-            if outbox.queue_is_short and self._parcels.open:
+    async def flush(self, even_if_not_full: bool = False) -> None:
+        buffer = self._buffer
+        while buffer.lines and (even_if_not_full or buffer.is_full) and not self.state.is_closed:
+            if buffer.queue_is_short and self._submissions.open:
                 return
-            match await self._parcels.submit(lines := outbox.next_batch()):
+            match await self._submissions.submit(lines := buffer.next_batch()):
                 case "sent":
-                    outbox.remove(lines)
+                    buffer.remove(lines)
                 case "too_many":
-                    outbox.was_too_many(len(lines))
+                    buffer.was_too_many(len(lines))
                 case "later":
                     break
-        if self._lane.closed:  # What will never be sent must not keep money from the others.
-            self._purse.release(sum(line.worst_usd for line in outbox.lines.values()), 0)
-            outbox.remove(outbox.lines)
+        if self.state.is_closed:  # What will never be sent must not keep money from the others.
+            self._budget.release(sum(line.worst_usd for line in buffer.lines.values()), 0)
+            buffer.remove(buffer.lines)
 
-    async def fetch(self) -> list[Task] | None:
-        """The tasks whose batches have ended; None if none has."""
-        freed = None
-        async for record, outcomes in self._parcels.ended():
+    @asynccontextmanager
+    async def sending(self) -> AsyncIterator[None]:
+        yield
+        await self.flush(even_if_not_full=True)
+
+    async def poll(self) -> list[ResultKey] | None:
+        ready = None
+        async for record, outcomes in self._submissions.ended():
             await self._store(record, outcomes)
             for call_id, outcome in outcomes.items():
                 if isinstance(outcome, Failure):
                     self._failed(call_id, outcome, record)
-            tasks = (task for call_id in record.calls for task in self._waiting.pop(call_id, ()))
-            freed = [*(freed or ()), *tasks]
-        return freed
+            keys = (key for call_id in record.calls for key in self._waiting.pop(call_id, ()))
+            ready = [*(ready or ()), *keys]
+        if ready is None:
+            await self.flush(even_if_not_full=True)
+        return ready
 
     async def _store(self, record: BatchRecord, outcomes: Outcomes) -> None:
-        billed, at = {}, datetime.now(UTC)
+        caller, billed, unanswered = self.state.caller, {}, {}
         for call_id, outcome in outcomes.items():
             if reply := outcome if isinstance(outcome, Reply) else outcome.billed:
-                billed[call_id] = priced(reply._replace(batched=True), self._lane.endpoint, at)
-                self._monitor.billed(self._lane.caller, billed[call_id])
-        await self._parcels.close(record, billed)
-        unanswered = {
-            call_id: outcome.cause
-            for call_id, outcome in outcomes.items()
-            if isinstance(outcome, Failure) and call_id not in billed and outcome.may_be_billed(0)
-        }
+                reply = priced(reply._replace(batched=True), caller.endpoint, datetime.now(UTC))
+                self.context.monitor.billed(caller, reply)
+                billed[call_id] = reply
+            elif isinstance(outcome, Failure) and outcome.may_be_billed(0):
+                unanswered[call_id] = outcome.cause
+        await self._submissions.close(record, billed)
         for call_id, cause in unanswered.items():
-            self._ledger.note_unanswered(call_id, record.caller_id, cause)
-        if self._purse.is_capped:
+            self.context.recorder.add_unanswered(call_id, record.caller_id, cause)
+        if self._budget.is_capped:
             sent = [(reply, record.calls[call_id]) for call_id, reply in billed.items()]
-            spent = self._worst_case.charge_batch(sent, record.worst_usd, bool(unanswered))
-            self._purse.release(record.worst_usd, spent)
-        self._outbox.went_through(len(billed))
+            spent = self.state.worst_case.charge_batch(sent, record.worst_usd, bool(unanswered))
+            self._budget.release(record.worst_usd, spent)
+        self._buffer.went_through(len(billed))
 
     def _failed(self, call_id: str, failure: Failure, record: BatchRecord) -> None:
-        """Unless it goes in `failures`, the call is gathered again."""
+        """Decide whether to give a call up. Otherwise it goes into another batch."""
         size = len(record.calls)
         if failure is NEVER_CREATED:
             return
         if failure.cause == "queue_full":
-            self._outbox.queue_is_short = True
-            self._outbox.was_too_many(size)
-            if size == 1 and not self._parcels.open:  # Others have filled it.
-                self._lane.stop(failure)
+            self._buffer.queue_is_short = True
+            self._buffer.was_too_many(size)
+            if size == 1 and not self._submissions.open:  # Other programs have filled it.
+                self.state.stop(failure)
             return
         if failure.cause == "too_large" and size > 1:
-            self._outbox.was_too_many(size)
+            self._buffer.was_too_many(size)
             return
         sent_with = dict(record.calls[call_id].adaptations)
-        extra = {RAISED_CAP: sent_with.pop(RAISED_CAP)} if RAISED_CAP in sent_with else {}
-        if failure.parameter and self._lane.adapt(failure, sent_with, extra):
+        overrides = {RAISED_CAP: sent_with.pop(RAISED_CAP)} if RAISED_CAP in sent_with else {}
+        if failure.parameter and self.state.adapt(failure, sent_with, overrides):
             return
         self._tries[call_id] += 1
-        self._costly_tries[call_id] += failure.may_be_billed(0)
-        is_used_up = (
-            self._tries[call_id] >= MOST_BATCHES_FOR_A_CALL
-            or self._costly_tries[call_id] >= MOST_ATTEMPTS["costly"]
-        )
-        if is_used_up or not failure.may_pass:
-            self.failures[call_id] = failure
+        self._billed_tries[call_id] += failure.may_be_billed(0)
+        if (
+            self._tries[call_id] >= _MOST_BATCHES_FOR_A_CALL
+            or self._billed_tries[call_id] >= MOST_BILLED_FAILURES
+            or not failure.is_transient
+        ):
+            self._given_up[call_id] = failure
         if failure.action == "stop":
-            self._lane.stop(failure)
+            self.state.stop(failure)

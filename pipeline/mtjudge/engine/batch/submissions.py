@@ -2,76 +2,68 @@
 
 import secrets
 import time
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from typing import Literal
 
 from mtjudge.display import counted
 from mtjudge.engine.batch.buffer import Lines
-from mtjudge.engine.batch.recovery import NEVER_CREATED, Tracker
-from mtjudge.engine.caller_state import Standing
+from mtjudge.engine.batch.recovery import NEVER_CREATED, Recovery
+from mtjudge.engine.caller_state import CallerState
+from mtjudge.engine.context import LOST_BATCH, RunContext
 from mtjudge.engine.limits.health import patience_with
-from mtjudge.engine.monitor import Monitor
-from mtjudge.engine.recorder import Ledger
-from mtjudge.providers.batches import batch_api
-from mtjudge.providers.batches.values import Outcomes, RefusedError, Send
+from mtjudge.engine.workers import http
+from mtjudge.providers.batches import Outcomes, RefusedError
 from mtjudge.providers.values import Failure, Reply
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import BatchRecord, now
 
 RESULTS_KEPT = timedelta(days=30)
 _SUBMITTING = "submitting"
-# Not a refused key or an outage: the results are still there, and are paid for.
+# After a refused key or an outage the results are still there, so those are no sign of loss.
 _SIGNS_OF_LOSS = ("not_found", "rejected", "malformed")
 
 
-class Parcels:
-    def __init__(
-        self,
-        lane: Standing,
-        send: Send,
-        ledger: Ledger,
-        monitor: Monitor,
-        earlier: Sequence[BatchRecord],
-        patience: float | None,
-        gives_up_lost: bool,
-    ) -> None:
-        """`earlier` are the batches that other runs left open."""
-        self._lane, self._ledger, self._monitor = lane, ledger, monitor
-        self.api = batch_api(lane.endpoint, send)
+class Submissions:
+    def __init__(self, context: RunContext, state: CallerState) -> None:
+        self._context, self._state = context, state
+        self._recorder, self._monitor = context.recorder, context.monitor
+        wire, earlier = state.caller.wire, context.plan.history.batches.get(state.id, [])
+        assert wire.batch_api
+        self.api = wire.batch_api(wire, partial(http.exchange, context.session, wire))
         self.open = {record.batch_key: record for record in earlier}
-        self._tracker = Tracker(self.api, send)
-        self._patience, self._gives_up_lost = patience, gives_up_lost
+        self._recovery = Recovery(self.api, context.timing)
         self._has_answered = any(record.provider_id for record in earlier)
-        self._failing_since: dict[str, float] = {}  # By a batch's key, or _SUBMITTING.
+        self._failing_since: dict[str, float] = {}  # The key is a batch's, or _SUBMITTING.
 
     @property
     def are_running(self) -> bool:
-        return bool(self.open) and all(map(self._tracker.is_running, self.open.values()))
+        return bool(self.open) and all(map(self._recovery.is_running, self.open.values()))
 
     async def submit(self, lines: Lines) -> Literal["sent", "too_many", "later"]:
-        """'sent' also where that is not known: the batch stays open until it is."""
+        """Submit a batch. If its fate is unknown it counts as sent, and stays open until known."""
         key = secrets.token_hex(16)
         try:
             body = await self.api.prepare([line.text for line in lines.values()], key)
-            if self._lane.closed:
+            if self._state.is_closed:
                 return "later"
             await self._record(record := self._new_record(key, lines))
-            batch = self._tracker.note(await self.api.create(body))
+            batch = self._recovery.note(await self.api.create(body))
             await self._record(record._replace(provider_id=batch.id))
         except RefusedError as refusal:
             return await self._not_confirmed(key, len(lines), refusal.failure)
         self._answered(_SUBMITTING)
-        name = self._lane.caller.name
+        name = self._state.caller.name
         self._monitor.notice(f"{name}: sent a batch of {counted(len(lines), 'call')}.")
         return "sent"
 
     async def ended(self) -> AsyncIterator[tuple[BatchRecord, Outcomes]]:
-        accounted_for = await self._ledger.read(Reader.batch_ids)
+        accounted_for = await self._recorder.read(Reader.batch_ids)
         for known in list(self.open.values()):
             try:
-                record, outcomes = await self._tracker.look_up(known, accounted_for)
+                record, outcomes = await self._recovery.look_up(known, accounted_for)
                 self._answered(known.batch_key)
             except RefusedError as refusal:
                 record, outcomes = known, self._unreachable(known, refusal.failure)
@@ -82,14 +74,14 @@ class Parcels:
                 yield record, outcomes
 
     async def close(self, record: BatchRecord, billed: Mapping[str, Reply]) -> None:
-        await self._ledger.close_batch(record, billed)
+        await self._recorder.close_batch(record, billed)
         del self.open[record.batch_key]
 
     def _new_record(self, key: str, lines: Lines) -> BatchRecord:
         return BatchRecord(
             key,
-            self._ledger.run_id,
-            self._lane.caller.version.id,
+            self._recorder.run_id,
+            self._state.id,
             submitted_at=now(),
             provider_id=None,
             size_bytes=sum(len(line.text) for line in lines.values()),
@@ -98,7 +90,7 @@ class Parcels:
         )
 
     async def _record(self, record: BatchRecord) -> None:
-        await self._ledger.write(lambda writer: writer.put_batch(record))
+        await self._recorder.write(lambda writer: writer.put_batch(record))
         self.open[record.batch_key] = record
 
     async def _not_confirmed(
@@ -113,20 +105,22 @@ class Parcels:
         if key in self.open:  # Whatever the server advises, looking for it is safe.
             failure = replace(failure, should_retry=None)
         if not self._is_worth_waiting(_SUBMITTING, failure):
-            self._lane.stop(failure)
+            self._state.stop(failure)
         return "sent" if key in self.open else "later"
 
     def _unreachable(self, record: BatchRecord, failure: Failure) -> Outcomes | None:
-        """Unless it is given up, it stays open in the database, so that it is not sent again."""
+        """A batch stays open in the database unless it is given up, so it is not sent again."""
         if self._is_worth_waiting(record.batch_key, failure):
             return None
         is_lost = failure.cause in _SIGNS_OF_LOSS
-        is_unwanted = self._gives_up_lost and record.run_id != self._ledger.run_id
+        is_unwanted = (
+            LOST_BATCH in self._context.options.retry and record.run_id != self._recorder.run_id
+        )
         if is_lost and (is_unwanted or now() > record.submitted_at + RESULTS_KEPT):
             return dict.fromkeys(record.calls, NEVER_CREATED)
         name = record.provider_id or "of unknown id"
         message = f"the batch {name} is out of reach: {failure.message}"
-        self._lane.stop(Failure("lost_batch" if is_lost else failure.cause, message))
+        self._state.stop(Failure("lost_batch" if is_lost else failure.cause, message))
         del self.open[record.batch_key]
         return None
 
@@ -135,13 +129,14 @@ class Parcels:
         self._failing_since.pop(what, None)
 
     def _is_worth_waiting(self, what: str, failure: Failure) -> bool:
-        name, seconds = self._lane.caller.name, time.monotonic()
+        name, seconds = self._state.caller.name, time.monotonic()
         self._monitor.log.info(
             "batch_trouble", name=name, cause=failure.cause, message=failure.message
         )
-        if not failure.may_pass:
+        if not failure.is_transient:
             return False
-        patience = patience_with(failure, self._patience, self._has_answered)
+        stated, timing = self._context.plan.sweep.spec.patience, self._context.timing
+        patience = patience_with(failure, stated, self._has_answered, timing)
         if not self._failing_since:
             self._monitor.notice(
                 f"{name}: the batch API fails, and is tried for up to "
@@ -151,7 +146,7 @@ class Parcels:
 
 
 def _may_have_gone_through(failure: Failure) -> bool:
-    """By the cause alone: a server that says not to try again may still have done it."""
+    """Go by the cause alone, since a server that says not to try again may have done it."""
     never_connected = failure.cause == "connection" and failure.busy
     is_unclear = failure.cause in ("unavailable", "connection", "timeout", "malformed")
     return is_unclear and not never_connected

@@ -1,4 +1,4 @@
-"""The one queue in front of a model on a server. Every attempt passes through it."""
+"""The rate limiter: the one queue in front of a model on a server."""
 
 import asyncio
 import math
@@ -7,31 +7,25 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from mtjudge.config.endpoints import Endpoint
-from mtjudge.engine.limits.health import Health, Suspect
+from mtjudge.engine.limits.health import Demand, Health
 from mtjudge.engine.limits.quota import Quota
 from mtjudge.engine.limits.throttle import Sent, Throttle
 from mtjudge.engine.limits.window import Window
-from mtjudge.providers.limits import Amounts, charges
+from mtjudge.providers.limits import Amounts
 from mtjudge.providers.values import ACTIONS, Failure, Reply
+from mtjudge.providers.wire import Wire
+from mtjudge.timing import Timing
 
-# Just under, because our count of tokens is an estimate and our clock is not the provider's.
+# We stay just under, since our count of tokens is an estimate and our clock is not the provider's.
 SHARE_OF_LIMIT = 0.995
-PAUSE_WITHOUT_HINT_SECONDS = 0.5
 OUR_USUAL_DELAY_SECONDS = 0.08
 MOST_OPENED_BY_HEADERS = 256
 _MEMORY = 50
 _REPEATS_OF_A_HIGHER_LIMIT = 20
 
 
-class Ask(NamedTuple):
-    call: Suspect
-    rough_tokens: int
-    cap: int
-
-
 class Permit(NamedTuple):
-    ask: Ask
+    demand: Demand
     sent: Sent
     number: int
 
@@ -39,18 +33,24 @@ class Permit(NamedTuple):
 class Gate:
     def __init__(
         self,
-        endpoint: Endpoint,
+        wire: Wire,
         stated: Sequence[Quota],
         patience: float | None,
-        all_clear: Callable[[], Awaitable[None]],
+        until_ready: Callable[[], Awaitable[None]],
+        timing: Timing,
     ) -> None:
-        """`all_clear` waits until the rest of the run can take a call."""
-        self.health = Health(patience)
+        """`until_ready` waits until the rest of the run can take a call."""
+        self.health = Health(patience, timing)
         self.limits: Amounts = {}
-        self._endpoint, self._stated, self._all_clear = endpoint, stated, all_clear
+        self._wire, self._stated, self._until_ready, self._timing = (
+            wire,
+            stated,
+            until_ready,
+            timing,
+        )
         self._learned = Quota({})
         self._window, self._throttle = Window(), Throttle()
-        self._queue: deque[tuple[Ask, asyncio.Future[Permit | None]]] = deque()
+        self._queue: deque[tuple[Demand, asyncio.Future[Permit | None]]] = deque()
         self._changed = asyncio.Event()
         self._in_flight = 0
         self._paused_until = 0.0
@@ -60,35 +60,35 @@ class Gate:
 
     @property
     def concurrency(self) -> int:
-        if self.health.down_since is not None:
+        if self.health.is_down:
             return 1
         return int(min(self._window.size, self._throttle.concurrency))
 
-    def enter(self, ask: Ask, first: bool = False) -> asyncio.Future[Permit | None]:
-        """A permit to send, once it is this call's turn. The caller may set None to withdraw."""
+    def enter(self, demand: Demand, urgent: bool = False) -> asyncio.Future[Permit | None]:
+        """Return a future permit to send. Setting its result to None withdraws the call."""
         turn: asyncio.Future[Permit | None] = asyncio.get_running_loop().create_future()
-        (self._queue.appendleft if first else self._queue.append)((ask, turn))
+        (self._queue.appendleft if urgent else self._queue.append)((demand, turn))
         self._changed.set()
         return turn
 
     async def keep_admitting(self) -> None:
         while True:
             await self._until_open()
-            ask, turn = self._queue.popleft()
+            demand, turn = self._queue.popleft()
             if turn.done():
                 continue
-            amounts = self._charges(ask)
-            # Its own first: a slot that other models share must not be held through a wait.
+            amounts = self._charges(demand)
+            # Its own goes first, so that a slot that other models share is not held in a wait.
             for quota in (self._learned, *self._stated):
                 await quota.acquire(amounts)
-            await self._all_clear()
+            await self._until_ready()
             if turn.done() or self._seconds_to_wait() != 0:  # Much can happen in those waits.
                 self._release_quotas()
-                self._queue.appendleft((ask, turn))
+                self._queue.appendleft((demand, turn))
                 continue
             sent = self._throttle.send(self._clock(), self._cost(amounts), self._in_flight)
             self._in_flight += 1
-            turn.set_result(Permit(ask, sent, self.health.send(ask.call)))
+            turn.set_result(Permit(demand, sent, self.health.send(demand)))
 
     def leave(
         self, permit: Permit, outcome: Reply | Failure | None, limits: Amounts, seconds: float
@@ -106,40 +106,41 @@ class Gate:
         elif outcome:
             self._failed(permit, outcome)
         if limits:
-            self._heed(limits, permit.ask)
+            self._take_header_limits(limits, permit.demand)
 
     def _replied(self, permit: Permit, reply: Reply, seconds: float, full: bool) -> None:
-        rough, usage = permit.ask.rough_tokens, reply.usage
+        rough, usage = permit.demand.rough_tokens, reply.usage
         self._replies += 1
         weight = 1 / min(self._replies, _MEMORY)
         if usage.input_tokens:
-            counted = usage.input_tokens - usage.cached_tokens * (self._endpoint.api == "anthropic")
+            counted = usage.input_tokens
+            counted -= 0 if self._wire.cached_tokens_are_limited else usage.cached_tokens
             self._tokens_per_rough += weight * (counted / rough - self._tokens_per_rough)
         self._tokens_out += weight * ((usage.output_tokens or 0) - self._tokens_out)
         self.health.answered(permit.number)
         self._throttle.accepted(permit.sent)
         # Reading a token takes a small fraction of the time that writing one does.
         work = 50 + rough / 20 + (usage.output_tokens or len(reply.content) / 4)
-        timeout = self._endpoint.seconds_for(permit.ask.cap)
+        timeout = self._wire.endpoint.seconds_for(permit.demand.cap)
         self._window.replied(seconds, work, permit.sent.ahead, timeout, full)
 
     def _failed(self, permit: Permit, failure: Failure) -> None:
         now = self._clock()
-        if not failure.may_pass:
+        if not failure.is_transient:
             if failure.action == "fail" and ACTIONS[failure.cause] == "fail":
                 self.health.answered(permit.number)
             return
-        self.health.failed(permit.ask.call, failure, now, self._in_flight)
+        self.health.failed(permit.demand, failure, now, self._in_flight)
         if failure.cause == "timeout":
             self._window.timed_out(permit.sent.ahead)
         if failure.action == "wait":
-            pause = failure.wait_seconds or PAUSE_WITHOUT_HINT_SECONDS
+            pause = failure.wait_seconds or self._timing.pause_after_429
             self._throttle.refused(permit.sent, now, pause, self._window.seconds, self._in_flight)
             self._paused_until = max(self._paused_until, now + pause)
-        elif failure.wait_seconds and self.health.down_since is not None:
+        elif failure.wait_seconds and self.health.is_down:
             self._paused_until = max(self._paused_until, now + failure.wait_seconds)
 
-    def _heed(self, limits: Amounts, ask: Ask) -> None:
+    def _take_header_limits(self, limits: Amounts, demand: Demand) -> None:
         # A gateway may answer for several deployments in turn, so a higher limit must repeat.
         self._other_limits = 0 if limits == self.limits else self._other_limits + 1
         tighter = any(limit < self.limits.get(unit, math.inf) for unit, limit in limits.items())
@@ -147,25 +148,25 @@ class Gate:
             return
         self.limits, self._other_limits = limits, 0
         self._learned = Quota({unit: SHARE_OF_LIMIT * limit for unit, limit in limits.items()})
-        amounts = self._charges(ask)
+        amounts = self._charges(demand)
         per_second = min(limit / 60 / max(1, amounts[unit]) for unit, limit in limits.items())
         self._window.open_to(min(2 * per_second * self._window.seconds, MOST_OPENED_BY_HEADERS))
 
-    def _charges(self, ask: Ask) -> Amounts:
-        tokens_in = ask.rough_tokens * self._tokens_per_rough
-        return charges(self._endpoint, ask.rough_tokens, ask.cap, tokens_in, self._tokens_out)
+    def _charges(self, demand: Demand) -> Amounts:
+        tokens_in = demand.rough_tokens * self._tokens_per_rough
+        return self._wire.charges(demand.rough_tokens, demand.cap, tokens_in, self._tokens_out)
 
     def _cost(self, amounts: Amounts) -> float:
-        """Half a request and half its tokens, as a 429 seldom says which of them ran out."""
+        """Weigh requests and tokens alike, since a 429 seldom says which of them ran out."""
         tokens = max(1, amounts["tokens"])
         self._usual_tokens += (tokens - self._usual_tokens) / (_MEMORY if self._usual_tokens else 1)
         return (1 + tokens / self._usual_tokens) / 2
 
     def _seconds_to_wait(self) -> float | None:
-        """None where only a call that ends can make room."""
+        """Return None where only a call that ends can make room."""
         if self._in_flight >= self.concurrency:
             return None
-        probe_at = 0 if self.health.down_since is None else self.health.next_probe_at
+        probe_at = self.health.next_probe_at if self.health.is_down else 0
         return max(0, max(self._paused_until, self._throttle.next_at, probe_at) - self._clock())
 
     async def _until_open(self) -> None:

@@ -4,20 +4,19 @@ import asyncio
 
 from aiolimiter import AsyncLimiter
 
-from mtjudge.config.schema import Limit
-from mtjudge.providers.limits import Amounts, stated_limits
+from mtjudge.providers.limits import Amounts
 
 # Providers enforce a minute's limit second by second, so only this much of it goes at once.
 BURST_SECONDS = 0.25
 
 
 class Pacer:
-    """An even flow of so much a minute. An amount larger than a burst delays what follows it."""
+    """Spreads a limit evenly over the minute. An amount above a burst delays what follows it."""
 
     def __init__(self, per_minute: float) -> None:
         burst = max(1, per_minute / 60 * BURST_SECONDS)
         self._limiter = AsyncLimiter(burst, time_period=60 * burst / per_minute)
-        # Less than a burst at a time, so that a late timer can be made up for.
+        # It takes less than a burst at a time, so that a late timer can be made up for.
         self._step = max(1, burst / 2)
         self._owed = 0.0
         self._queue = asyncio.Lock()
@@ -36,10 +35,6 @@ class Quota:
     def __init__(self, per_minute: Amounts, concurrency: int | None = None) -> None:
         self._pacers = {unit: Pacer(limit) for unit, limit in per_minute.items()}
         self._slots = asyncio.Semaphore(concurrency) if concurrency else None
-
-    @classmethod
-    def stated(cls, limit: Limit) -> "Quota":
-        return cls(stated_limits(limit), limit.concurrency)
 
     async def acquire(self, amounts: Amounts) -> None:
         if self._slots:

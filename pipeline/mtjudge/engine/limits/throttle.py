@@ -27,8 +27,8 @@ class Sent(NamedTuple):
     cost: float
     ahead: int
     """The calls that were in flight before it."""
-    spell: int
-    """How many spells of refusals there had been."""
+    episode: int
+    """How many episodes of refusals there had been."""
 
 
 class Throttle:
@@ -37,10 +37,10 @@ class Throttle:
         self._rate: float | None = None
         self._best_rate = 0.0
         self._slots: int | None = None
-        self._spell = 0
+        self._episode = 0
         self._climb_seconds: float = FIRST_CLIMB_SECONDS
         self._recent: deque[tuple[float, float]] = deque(maxlen=10_000)
-        # Since the last spell: what was accepted, and the time in which we had calls to send.
+        # These count from the last episode: what was accepted, and the time spent sending.
         self._accepted = self._busy = self._climbed = self._last_at = 0.0
         self._most_accepted: deque[int] = deque([0], maxlen=6)
         self._refused_at = -math.inf
@@ -66,7 +66,7 @@ class Throttle:
             climbed = self._climbed / self._climb_seconds
             rate = self._rate * (1 + climbed / 10 + climbed**3)
             self.next_at = max(self.next_at, now - CATCH_UP_SECONDS) + cost / rate
-        return Sent(now, cost, ahead, self._spell)
+        return Sent(now, cost, ahead, self._episode)
 
     def accepted(self, sent: Sent) -> None:
         # Among calls that set out together, those ahead of it may be the ones that were refused.
@@ -76,7 +76,7 @@ class Throttle:
     def refused(
         self, sent: Sent, now: float, pause: float, reply_seconds: float, in_flight: int
     ) -> None:
-        if sent.spell < self._spell:  # It was on its way when this spell began.
+        if sent.episode < self._episode:  # It was on its way when this episode began.
             return
         accepted = self._accepted - sent.cost
         # With nothing accepted it is an outage, which says nothing of the limit.
@@ -84,13 +84,13 @@ class Throttle:
             self._learn_rate(accepted, now, pause, reply_seconds)
             self._learn_slots(max(sent.ahead, min(in_flight, self._slots or 0)))
         self._refused_at = now
-        self._spell += 1
+        self._episode += 1
         self._accepted, self._climbed = 0, 0
         self._busy, self._last_at = pause, now + pause
 
     def _learn_rate(self, accepted: float, now: float, pause: float, reply_seconds: float) -> None:
         if self._rate is None:
-            # Too high, since it emptied the bucket. That is the safe side: the next spell tells.
+            # This is too high, since it emptied the bucket. The next episode will correct it.
             span = min(max(1, reply_seconds, pause), _MEMORY_SECONDS)
             self._rate = max(1, sum(cost for at, cost in self._recent if at > now - span)) / span
             self._climb_seconds = FIRST_CLIMB_SECONDS / 2

@@ -51,7 +51,7 @@ class Window:
             max(TOLERATED_SLOWDOWN / slowdown, NEGLIGIBLE_SECONDS / self.seconds),
             max(SAFE_SHARE_OF_TIMEOUT * timeout / self.seconds, 1.3 / slowdown),
         )
-        # A step for each reply, so one round of replies multiplies the window by its headroom.
+        # Each reply takes one step, so a round of replies multiplies the window by its headroom.
         if headroom < 1:
             self.size = max(min(self.size, FEW), self.size + headroom - 1)
         elif full:

@@ -1,4 +1,4 @@
-"""Which openings of one caller's requests are worth a provider's cache, and who writes each.
+"""Which prefixes of one caller's requests are worth a provider's cache, and who writes each.
 
 A write can cost more than plain input, so a prefix is marked only if a second request is known to
 need it. One request then goes ahead to write it, and the others wait, and read.
@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from mtjudge.config.definitions import Question
 from mtjudge.planning.bound_sweep import Call
-from mtjudge.providers.limits import rough_tokens
-from mtjudge.providers.values import Cuts, Messages
+from mtjudge.providers.tokens import rough_tokens
+from mtjudge.providers.values import Breakpoints, Message
 
 LOOK_AHEAD = 256
 # Anthropic's entries, the shortest-lived, last five minutes from their last use.
@@ -22,33 +22,32 @@ _WARM_SECONDS = 240
 _BENEFIT_OF_DOUBT = 0.75
 
 
-class Sharing(NamedTuple):
-    cuts: Cuts = ()
+class CacheUse(NamedTuple):
+    """Where one request's shared prefixes end. Each event is set once a prefix is written."""
+
+    breakpoints: Breakpoints = ()
     writes: Sequence[asyncio.Event] = ()
     reads: Sequence[asyncio.Event] = ()
 
 
-ALONE = Sharing()
-
-
-class Prefixes:
+class PromptCache:
     def __init__(self, shortest: int | None, questions: Mapping[int, Question]) -> None:
         self._shortest, self._questions = _BENEFIT_OF_DOUBT * (shortest or float("inf")), questions
         self._written: dict[int, tuple[asyncio.Event, float]] = {}
-        self._planned: dict[str, Sharing] = {}
-        self.wants_company = False
+        self.has_long_prompts = False
         """Whether prompts are long enough that calls should be planned many at a time."""
 
-    def plan(self, calls: Sequence[Call]) -> None:
-        """For calls that are about to be made, in their order."""
+    def plan(self, calls: Sequence[Call]) -> list[CacheUse]:
+        """Decide for the calls that are about to be made, in their order."""
         if self._shortest == float("inf") or not calls:
-            return
+            return [CacheUse()] * len(calls)
         now = time.monotonic()
         self._written = {k: v for k, v in self._written.items() if now - v[1] < _WARM_SECONDS}
         prefixes = [dict(self._long_prefixes(call)) for call in calls]
         users = Counter(key for own in prefixes for key, uses in own.values() for _ in range(uses))
-        self.wants_company |= bool(users)
-        for call, own in zip(calls, prefixes, strict=True):
+        self.has_long_prompts |= bool(users)
+        planned = []
+        for own in prefixes:
             shared = {
                 at: key for at, (key, _) in own.items() if users[key] > 1 or key in self._written
             }
@@ -59,34 +58,31 @@ class Prefixes:
                 else:
                     writes.append(event := asyncio.Event())
                 self._written[key] = event, now
-            if shared:
-                self._planned[call.id] = Sharing(tuple(shared), writes, reads)
-
-    def claim(self, call: Call) -> Sharing:
-        return self._planned.pop(call.id, ALONE)
+            planned.append(CacheUse(tuple(shared), writes, reads))
+        return planned
 
     def _long_prefixes(self, call: Call) -> Iterator[tuple[tuple[int, int], tuple[int, int]]]:
-        """Each one's end, its key, and how many requests this call vouches for."""
+        """Yield each long prefix's end, its hash, and how many requests are known to use it."""
         messages = call.request.messages
-        for index, offset, uses in _ends(call, self._questions[call.task.question]):
-            role, text = messages[index]
-            prefix: Messages = (*messages[:index], (role, text[:offset]))
+        for index, offset, uses in _ends(call, self._questions[call.key.question_key]):
+            last = messages[index]
+            prefix = (*messages[:index], Message(last.role, last.text[:offset]))
             if offset > 0 and rough_tokens(prefix) >= self._shortest:
                 yield (index, offset), (hash(prefix), uses)
 
 
 def _ends(call: Call, question: Question) -> Iterator[tuple[int, int, int]]:
     messages, last = call.request.messages, len(call.request.messages) - 1
-    if messages[0][0] == "system":
-        yield 0, len(messages[0][1]), 1
-    if not call.task.lineup.judge_id:
+    if messages[0].role == "system":
+        yield 0, len(messages[0].text), 1
+    if not call.key.judge_id:
         # The next turn repeats this one. With a fixed history it is asked anyway, and counted.
-        goes_on = call.task.turn < len(question.turns) and not question.history
-        yield from [(last - 2, len(messages[last - 2][1]), 1)] if last >= 2 else ()
-        yield last, len(messages[last][1]), 1 + goes_on
+        goes_on = call.key.turn < len(question.turns) and not question.history
+        yield from [(last - 2, len(messages[last - 2].text), 1)] if last >= 2 else ()
+        yield last, len(messages[last].text), 1 + goes_on
         return
     # Every model has the question in common, and every opponent the answer that is shown first.
-    text, said = messages[last][1], call.shown[0]
+    text, said = messages[last].text, call.shown[0]
     yield last, (start := text.find(said[-1] if question.history else said[0])), 1
-    if call.task.lineup.opponent_id and (found := text.find(said[-1], max(0, start))) >= 0:
+    if call.key.opponent_id and (found := text.find(said[-1], max(0, start))) >= 0:
         yield last, found + len(said[-1]), 1

@@ -1,41 +1,50 @@
-"""How often one call is tried, and how long it waits in between."""
+"""How often one call is tried, and how long it waits in between. tenacity runs the loop."""
 
 import random
-from collections import Counter
-from dataclasses import dataclass, field
 
+from tenacity import RetryCallState
+
+from mtjudge.engine.budget import MOST_BILLED_FAILURES
 from mtjudge.providers.values import Failure
+from mtjudge.timing import Timing
 
 # With a fifth of all attempts failing, twelve in a row happen once in 250 million calls.
-MOST_ATTEMPTS = {"faulty": 12, "busy": 45, "costly": 3}
-FIRST_BACKOFF_SECONDS = 0.25
-LONGEST_BACKOFF_SECONDS = 8
+_MOST_FAILURES = {"faulty": 12, "busy": 45, "billed": MOST_BILLED_FAILURES}
 _HINTS_TAKEN_AS_THEY_ARE = 3
 
 LOST = Failure("lost", "the worker that carried this call died", wait_seconds=0)
 
 
-@dataclass
-class Attempts:
-    """One call's failures. Free ones during an outage are the endpoint's, and are not counted."""
+class RetryPolicy:
+    """Counts one call's failures by kind."""
 
-    _counts: Counter[str] = field(default_factory=Counter)
+    def __init__(self, timing: Timing) -> None:
+        self._timing = timing
+        self._failures: list[str] = []
 
     def count(self, failure: Failure, may_be_billed: bool) -> None:
-        if may_be_billed:
-            self._counts["costly"] += 1
-        else:
-            self._counts["busy" if failure.busy else "faulty"] += 1
+        self._failures.append("billed" if may_be_billed else "busy" if failure.busy else "faulty")
 
-    @property
-    def used_up(self) -> bool:
-        return any(count >= MOST_ATTEMPTS[kind] for kind, count in self._counts.items())
+    def is_used_up(self, retry: RetryCallState) -> bool:
+        return any(self._failures.count(kind) >= most for kind, most in _MOST_FAILURES.items())
 
-    def backoff(self, failure: Failure) -> float:
-        failures = self._counts.total()
+    def backoff(self, retry: RetryCallState) -> float:
+        failure, failures = failure_of(retry), len(self._failures)
         # After a 429 the gate does the waiting, for every call.
         hint = 0 if failure.action == "wait" else failure.wait_seconds
         if hint is not None and failures <= _HINTS_TAKEN_AS_THEY_ARE:
             return hint
-        longest = min(FIRST_BACKOFF_SECONDS * 2.0 ** (failures - 1), LONGEST_BACKOFF_SECONDS)
-        return max(hint or 0, longest * random.uniform(0.5, 1))
+        doubled = self._timing.first_backoff * 2.0 ** (failures - 1)
+        return max(hint or 0, min(doubled, self._timing.longest_backoff) * random.uniform(0.5, 1))
+
+
+async def is_worth_retrying(retry: RetryCallState) -> bool:
+    """An exception is a bug or a cancellation, and `result` raises it again."""
+    outcome = retry.outcome and retry.outcome.result()
+    return isinstance(outcome, Failure) and outcome.is_transient
+
+
+def failure_of(retry: RetryCallState) -> Failure:
+    assert retry.outcome
+    failure: Failure = retry.outcome.result()
+    return failure

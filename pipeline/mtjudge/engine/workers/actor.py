@@ -15,28 +15,26 @@ import aiohttp
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Params
 from mtjudge.engine.workers import http
-from mtjudge.engine.workers.process import suited_to_many_calls
-from mtjudge.providers.values import Cuts, Failure, Messages
-
-# A Ray message costs as much CPU as ten calls, so outcomes wait this long for company.
-GATHER_SECONDS = 0.04
-# It answers at least this often, so that the driver can tell a slow reply from a frozen actor.
-HEARTBEAT_SECONDS = 10
+from mtjudge.providers import wire_for
+from mtjudge.providers.values import Breakpoints, Failure, Messages
+from mtjudge.providers.wire import Wire
+from mtjudge.timing import Timing
 
 
-class Order(NamedTuple):
-    ticket: int
+class Attempt(NamedTuple):
+    id: int
     caller: int
     messages: Messages
     params: Params
-    cuts: Cuts | None
+    breakpoints: Breakpoints | None
 
 
 class Worker:
-    """Batches come and go as plain pickles: Ray's own serializer takes several times as long."""
+    """Calls come and go as plain pickles, since Ray's serializer takes several times as long."""
 
     def __init__(self) -> None:
-        self._endpoints: Mapping[int, Endpoint] = {}
+        self._wires: dict[int, Wire] = {}
+        self._timing = Timing()
         self._session: aiohttp.ClientSession | None = None
         self._settings = ExitStack()
         self._in_flight: dict[int, asyncio.Task[None]] = {}
@@ -44,18 +42,20 @@ class Worker:
         self._any_done = asyncio.Event()
         self._urgent = asyncio.Event()
 
-    async def open(self, endpoints: Mapping[int, Endpoint]) -> None:
-        self._endpoints, self._session = endpoints, http.open_session()
-        self._settings.enter_context(suited_to_many_calls())
+    async def open(self, endpoints: Mapping[int, Endpoint], timing: Timing) -> None:
+        self._wires = {id_: wire_for(endpoint) for id_, endpoint in endpoints.items()}
+        self._timing, self._session = timing, http.open_session()
+        self._settings.enter_context(http.suited_to_many_calls())
 
     async def submit(self, packed: bytes) -> None:
-        for order in pickle.loads(packed):
-            self._in_flight[order.ticket] = asyncio.create_task(self._send(order))
+        for attempt in pickle.loads(packed):
+            self._in_flight[attempt.id] = asyncio.create_task(self._send(attempt))
 
     async def collect(self) -> bytes:
+        """Return the outcomes so far. It always returns soon, which shows that it is alive."""
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._any_done.wait(), HEARTBEAT_SECONDS)
-            await asyncio.wait_for(self._urgent.wait(), GATHER_SECONDS)
+            await asyncio.wait_for(self._any_done.wait(), self._timing.actor_heartbeat)
+            await asyncio.wait_for(self._urgent.wait(), self._timing.collect_interval)
         outcomes, self._outcomes = self._outcomes, []
         self._any_done.clear()
         self._urgent.clear()
@@ -68,16 +68,16 @@ class Worker:
         if self._session:
             await self._session.close()
 
-    async def _send(self, order: Order) -> None:
+    async def _send(self, attempt: Attempt) -> None:
         assert self._session
-        endpoint = self._endpoints[order.caller]
+        wire = self._wires[attempt.caller]
         try:
-            response = await http.attempt(self._session, endpoint, *order[2:])
+            response = await http.attempt(self._session, wire, *attempt[2:])
         except Exception as error:  # A bug of ours must cost one call, not hang the run.
-            failure = Failure("malformed", endpoint.redact(repr(error)), should_retry=False)
+            failure = Failure("malformed", wire.endpoint.redact(repr(error)), should_retry=False)
             response = http.Response(failure, {})
-        self._outcomes.append((order.ticket, response))
-        del self._in_flight[order.ticket]
+        self._outcomes.append((attempt.id, response))
+        del self._in_flight[attempt.id]
         self._any_done.set()
         # The sooner the driver hears of a refusal, the fewer calls it sends into the same.
         if not self._in_flight or isinstance(response.outcome, Failure):

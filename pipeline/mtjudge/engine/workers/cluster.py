@@ -27,7 +27,7 @@ _QUIET = {
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
     "RAY_worker_niceness": "0",  # Else any busy neighbour starves the actors.
 }
-_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # Despite its name, on every system.
+_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # It works on every system.
 _EMBEDDED: dict[str, Any] = {
     "address": "local",
     "num_gpus": 0,
@@ -59,14 +59,14 @@ class Cluster:
             # stay to deliver what is in flight.
             signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
         else:
-            _knock(self._address)
+            _check_reachable(self._address)
         with _environment(variables):
             import ray
 
             ray.init(**settings, log_to_driver=False, logging_level=logging.ERROR)
         self._ours = True
         if not self._address:
-            _dismiss_idle_helpers()
+            _stop_unused_processes()
 
     def new_actor(self, replacing: Any = None) -> Any:
         import ray
@@ -97,7 +97,7 @@ def is_loss_of_actor(error: BaseException) -> bool:
     )
 
 
-def _knock(address: str) -> None:
+def _check_reachable(address: str) -> None:
     """Ray keeps retrying a wrong address, and cannot be interrupted meanwhile."""
     parts = urlsplit(f"//{address}")
     if parts.port:
@@ -107,7 +107,7 @@ def _knock(address: str) -> None:
             raise Error(f"nothing answers at {address}: {error}") from None
 
 
-def _dismiss_idle_helpers() -> None:
+def _stop_unused_processes() -> None:
     """Ray has no switch for these. They hold 160 MB, and each adds a second to its shutdown."""
     with suppress(AttributeError):  # The names are Ray's private ones; without them we only wait.
         processes = sys.modules["ray"]._private.worker._global_node.all_processes
@@ -119,7 +119,7 @@ def _dismiss_idle_helpers() -> None:
 
 @cache
 def _private_home() -> Path:
-    """One for the process, because Ray reads its access token from there only once."""
+    """Make one for the whole process, because Ray reads its access token from there only once."""
     short = len(tempfile.gettempdir()) <= _LONGEST_TEMP_FOLDER
     home = Path(tempfile.mkdtemp(prefix="mtj", dir=None if short else "/tmp"))
     atexit.register(shutil.rmtree, home, ignore_errors=True)

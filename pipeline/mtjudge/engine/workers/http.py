@@ -1,9 +1,13 @@
-"""One HTTP attempt. Whatever happens, the outcome is a value."""
+"""HTTP: sessions, and single attempts whose outcome is a value whatever happens."""
 
+import gc
 import io
+import resource
 import socket
 import time
 import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
@@ -16,43 +20,62 @@ from yarl import URL
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.files import MEGABYTE
 from mtjudge.config.schema import Params
-from mtjudge.providers import output_cap, read_response, write_request
-from mtjudge.providers.batches.values import RefusedError
-from mtjudge.providers.limits import Amounts, limits_in
+from mtjudge.providers.batches import RefusedError
+from mtjudge.providers.limits import Amounts
 from mtjudge.providers.prices import priced
-from mtjudge.providers.values import Cuts, Failure, Messages, Reply
+from mtjudge.providers.values import Breakpoints, Failure, Message, Messages, Reply
+from mtjudge.providers.wire import Wire
 
 CONNECT_SECONDS = 30
 BATCH_FILE_SECONDS = 1800
-# For a poll or a download, which may safely be repeated and which every other batch waits for.
+# A poll or a download may safely be repeated, and every other batch waits for it.
 BATCH_SILENCE_SECONDS = 60
 MAX_REPLY_BYTES = 16 * MEGABYTE
 MAX_STREAM_BYTES = 64 * MEGABYTE
 KEEP_ALIVE_SECONDS = 60
+_OPEN_FILES = 65_536
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class Response(NamedTuple):
     outcome: Reply | Failure
     limits: Amounts
     seconds: float = 0
-    """Of the HTTP exchange alone, so that our own queues do not count against the server."""
+    """The time of the HTTP exchange alone, so that our queues do not count against the server."""
+
+
+@contextmanager
+def suited_to_many_calls() -> Iterator[None]:
+    """Set the process up for thousands of calls in flight."""
+    # Each call in flight is an open file, and the usual allowance is only about a thousand.
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        wanted = _OPEN_FILES if most == resource.RLIM_INFINITY else min(most, _OPEN_FILES)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, wanted), most))
+    # At its usual pace the collector keeps walking over calls that are merely waiting.
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def open_session() -> aiohttp.ClientSession:
-    # No limit here: the driver decides how many calls are in flight.
+    # There is no limit here, since the driver decides how many calls are in flight.
     connector = aiohttp.TCPConnector(limit=0, socket_factory=_kept_alive)
     return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
 
 
 async def attempt(
     session: aiohttp.ClientSession,
-    endpoint: Endpoint,
+    wire: Wire,
     messages: Messages,
     params: Params,
-    cuts: Cuts | None,
+    breakpoints: Breakpoints | None,
 ) -> Response:
-    request = write_request(endpoint, messages, params, cuts)
-    seconds = endpoint.seconds_for(output_cap(endpoint, params))
+    endpoint, request = wire.endpoint, wire.write(messages, params, breakpoints)
+    seconds = endpoint.seconds_for(wire.output_cap(params))
     started = time.monotonic()
     most_bytes = MAX_STREAM_BYTES if request.streams else MAX_REPLY_BYTES
     content = bytearray()
@@ -70,7 +93,7 @@ async def attempt(
     except (aiohttp.ClientError, OSError, ValueError) as error:
         failure = _broken(error, endpoint, seconds)
         if request.streams and content:  # What was written is billed, so it is kept.
-            part = read_response(endpoint, response.status, response.headers, bytes(content))
+            part = wire.read(response.status, response.headers, bytes(content))
             if isinstance(part, Reply):  # It broke only after the reply had ended.
                 return Response(_priced(part, endpoint), {}, time.monotonic() - started)
             cause = "broken_stream" if failure.cause == "connection" else failure.cause
@@ -79,8 +102,8 @@ async def attempt(
     if len(content) > most_bytes:
         limit = f"{most_bytes // MEGABYTE} MB"
         return Response(Failure("oversized", f"the reply was cut off at the limit of {limit}"), {})
-    outcome = read_response(endpoint, response.status, response.headers, bytes(content))
-    limits = limits_in(endpoint, response.headers)
+    outcome = wire.read(response.status, response.headers, bytes(content))
+    limits = wire.limits(response.headers)
     return Response(_priced(outcome, endpoint), limits, time.monotonic() - started)
 
 
@@ -92,10 +115,10 @@ def _priced(outcome: Reply | Failure, endpoint: Endpoint) -> Reply | Failure:
 
 
 async def exchange(
-    session: aiohttp.ClientSession, endpoint: Endpoint, url: URL, body: bytes | None, kind: str
+    session: aiohttp.ClientSession, wire: Wire, url: URL, body: bytes | None, kind: str
 ) -> bytes:
-    """With a batch API, whose files are large."""
-    headers = {**write_request(endpoint, (("user", ""),), {}).headers, "content-type": kind}
+    """Make one request of a batch API, whose files are large."""
+    headers = {**wire.write((Message("user", ""),), {}).headers, "content-type": kind}
     silence = BATCH_SILENCE_SECONDS if body is None else None
     timeout = aiohttp.ClientTimeout(
         BATCH_FILE_SECONDS, sock_connect=CONNECT_SECONDS, sock_read=silence
@@ -112,9 +135,9 @@ async def exchange(
         ) as response:
             content = await response.read()
     except (aiohttp.ClientError, OSError, ValueError) as error:
-        raise RefusedError(_broken(error, endpoint, silence or BATCH_FILE_SECONDS)) from None
+        raise RefusedError(_broken(error, wire.endpoint, silence or BATCH_FILE_SECONDS)) from None
     if not 200 <= response.status < 300:
-        failure = read_response(endpoint, response.status, response.headers, content)
+        failure = wire.read(response.status, response.headers, content)
         assert isinstance(failure, Failure)
         raise RefusedError(failure)
     return content
@@ -141,7 +164,7 @@ def _kept_alive(address: aiohttp.AddrInfoType) -> socket.socket:
 
 @cache
 def _proxy_for(scheme: str, host: str) -> str | None:
-    """From HTTPS_PROXY and its kin. aiohttp's own lookup costs a thread switch for every call."""
+    """Read HTTPS_PROXY and the like. aiohttp's own lookup costs a thread switch for each call."""
     if host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(host):
         return None
     return urllib.request.getproxies().get(scheme)

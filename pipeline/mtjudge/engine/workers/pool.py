@@ -1,4 +1,4 @@
-"""The pool of workers, behind one `send`. Calls travel to and from the actors in batches."""
+"""The pool of workers, behind one `send`. Calls travel to and from the actors in groups."""
 
 import asyncio
 import itertools
@@ -11,37 +11,33 @@ from typing import Any
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Params
 from mtjudge.display import counted
-from mtjudge.engine.workers.actor import Order, Worker
+from mtjudge.engine.workers.actor import Attempt, Worker
 from mtjudge.engine.workers.cluster import Cluster, is_loss_of_actor
 from mtjudge.engine.workers.http import Response
 from mtjudge.errors import Error, first_of
-from mtjudge.providers.values import Cuts, Messages
+from mtjudge.providers.values import Breakpoints, Messages
+from mtjudge.timing import Timing
 
-# The least time between two batches to one actor.
-BATCH_SECONDS = 0.02
-OPEN_SECONDS = 300
-STOP_SECONDS = 20
-SILENCE_SECONDS = 120
-MOST_STILLBORN_ACTORS = 4
+MOST_FAILED_STARTS = 4
 
 
-class _Link:
+class _WorkerHandle:
     """The driver's end of one worker, which is a Ray actor or lives in this process."""
 
-    def __init__(self, worker: Any) -> None:
-        self._worker = worker
+    def __init__(self, worker: Any, timing: Timing) -> None:
+        self._worker, self._timing = worker, timing
         self.waiting: dict[int, asyncio.Future[Response | None]] = {}
-        self._outbox: list[Order] = []
-        self._has_orders = asyncio.Event()
+        self._unsent: list[Attempt] = []
+        self._has_attempts = asyncio.Event()
 
-    def post(self, order: Order) -> asyncio.Future[Response | None]:
-        self._outbox.append(order)
-        self._has_orders.set()
-        future = self.waiting[order.ticket] = asyncio.get_running_loop().create_future()
+    def post(self, attempt: Attempt) -> asyncio.Future[Response | None]:
+        self._unsent.append(attempt)
+        self._has_attempts.set()
+        future = self.waiting[attempt.id] = asyncio.get_running_loop().create_future()
         return future
 
-    def resolve(self, ticket: int, response: Response | None) -> None:
-        if not (future := self.waiting.pop(ticket)).cancelled():
+    def resolve(self, id_: int, response: Response | None) -> None:
+        if not (future := self.waiting.pop(id_)).cancelled():
             future.set_result(response)
 
     async def ask(self, method: str, *arguments: object) -> Any:
@@ -50,18 +46,19 @@ class _Link:
 
     async def keep_submitting(self) -> None:
         while True:
-            await self._has_orders.wait()
-            orders, self._outbox = self._outbox, []
-            self._has_orders.clear()
+            await self._has_attempts.wait()
+            attempts, self._unsent = self._unsent, []
+            self._has_attempts.clear()
             await asyncio.gather(
-                self.ask("submit", pickle.dumps(orders)), asyncio.sleep(BATCH_SECONDS)
+                self.ask("submit", pickle.dumps(attempts)),
+                asyncio.sleep(self._timing.submit_interval),
             )
 
     async def keep_collecting(self) -> None:
         while True:
-            outcomes = await asyncio.wait_for(self.ask("collect"), SILENCE_SECONDS)
-            for ticket, response in pickle.loads(outcomes):
-                self.resolve(ticket, response)
+            outcomes = await asyncio.wait_for(self.ask("collect"), self._timing.actor_silence)
+            for id_, response in pickle.loads(outcomes):
+                self.resolve(id_, response)
 
 
 class Pool:
@@ -71,11 +68,12 @@ class Pool:
         workers: int,
         ray_address: str | None,
         notice: Callable[[str], None],
+        timing: Timing,
     ) -> None:
         self._endpoints, self._size, self._notice = endpoints, workers, notice
-        self._cluster = Cluster(ray_address)
-        self._links: list[_Link] = []
-        self._tickets = itertools.count()
+        self._cluster, self._timing = Cluster(ray_address), timing
+        self._handles: list[_WorkerHandle] = []
+        self._ids = itertools.count()
         self._needed, self._ready = asyncio.Event(), asyncio.Event()
 
     async def ready(self) -> None:
@@ -84,13 +82,13 @@ class Pool:
         await self._ready.wait()
 
     async def send(
-        self, caller: int, messages: Messages, params: Params, cuts: Cuts | None
+        self, caller: int, messages: Messages, params: Params, breakpoints: Breakpoints | None
     ) -> Response | None:
-        """None where the call was lost with its worker."""
-        if not self._links:
+        """Make one attempt. None means that it was lost with its worker."""
+        if not self._handles:
             return None
-        link = min(self._links, key=lambda link: len(link.waiting))
-        return await link.post(Order(next(self._tickets), caller, messages, params, cuts))
+        handle = min(self._handles, key=lambda handle: len(handle.waiting))
+        return await handle.post(Attempt(next(self._ids), caller, messages, params, breakpoints))
 
     async def serve(self) -> None:
         """Run until cancelled."""
@@ -100,8 +98,8 @@ class Pool:
     async def _serve_in_process(self) -> None:
         worker = Worker()
         try:
-            await worker.open(self._endpoints)
-            await self._use(_Link(worker))
+            await worker.open(self._endpoints, self._timing)
+            await self._use(_WorkerHandle(worker, self._timing))
         finally:
             await worker.close()
 
@@ -119,40 +117,41 @@ class Pool:
                 "stored. Run again, or add --workers 0 to do without Ray."
             ) from error
         finally:
-            # Not for ever: Ray blocks here if its head has died, and the run must still end.
-            await asyncio.wait([on_thread(self._cluster.stop)], timeout=STOP_SECONDS)
+            # Ray blocks here for ever if its head has died, and the run must still end.
+            await asyncio.wait([on_thread(self._cluster.stop)], timeout=self._timing.ray_stop)
             thread.shutdown(wait=False)
 
     async def _keep_an_actor(self, on_thread: Callable[..., asyncio.Future[Any]]) -> None:
-        actor, stillborn = None, 0
+        actor, failed_starts = None, 0
         while True:
             actor = await on_thread(self._cluster.new_actor, actor)
-            link, stillborn = _Link(actor), stillborn + 1
+            handle, failed_starts = _WorkerHandle(actor, self._timing), failed_starts + 1
             try:
-                await asyncio.wait_for(link.ask("open", self._endpoints), OPEN_SECONDS)
-                stillborn = 0
-                await self._use(link)
+                opening = handle.ask("open", self._endpoints, self._timing)
+                await asyncio.wait_for(opening, self._timing.actor_start)
+                failed_starts = 0
+                await self._use(handle)
             except Exception as error:
                 cause = first_of(error)
                 is_lost = isinstance(cause, TimeoutError) or is_loss_of_actor(cause)
                 # While any other actor works, the run goes on without this one.
-                if not self._links and (not is_lost or stillborn >= MOST_STILLBORN_ACTORS):
+                if not self._handles and (not is_lost or failed_starts >= MOST_FAILED_STARTS):
                     raise
-            if not stillborn:
-                lost = counted(len(link.waiting), "call")
+            if not failed_starts:
+                lost = counted(len(handle.waiting), "call")
                 self._notice(f"A worker was lost with {lost}. Replacing it.")
-            for ticket in list(link.waiting):
-                link.resolve(ticket, None)
-            await asyncio.sleep(min(stillborn**2, 60))
+            for id_ in list(handle.waiting):
+                handle.resolve(id_, None)
+            await asyncio.sleep(min(failed_starts**2, 60))
 
-    async def _use(self, link: _Link) -> None:
-        self._links.append(link)
+    async def _use(self, handle: _WorkerHandle) -> None:
+        self._handles.append(handle)
         self._ready.set()
         try:
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(link.keep_submitting())
-                tasks.create_task(link.keep_collecting())
+                tasks.create_task(handle.keep_submitting())
+                tasks.create_task(handle.keep_collecting())
         finally:
-            self._links.remove(link)
-            if not self._links:
+            self._handles.remove(handle)
+            if not self._handles:
                 self._ready.clear()

@@ -1,17 +1,104 @@
-"""OpenAI's and Anthropic's batch APIs, behind one face. All I/O is through the given `Send`."""
+"""`BatchApi`: what a protocol's batch API must do. All I/O goes through the given `Send`."""
 
-from mtjudge.config.catalog import BUILT_IN_PROVIDERS
-from mtjudge.config.endpoints import Endpoint
-from mtjudge.providers.batches.anthropic import AnthropicBatches
-from mtjudge.providers.batches.openai import OpenAIBatches
-from mtjudge.providers.batches.values import BatchApi, Send
+import json
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
+
+from yarl import URL
+
+from mtjudge.providers.loose_json import Json, parse
+from mtjudge.providers.values import Failure, Reply
+
+if TYPE_CHECKING:
+    from mtjudge.providers.wire import Wire
+
+Send = Callable[[URL, bytes | None, str], Awaitable[bytes]]
+"""POST this body and content type, or GET where there is no body. It raises RefusedError."""
+Outcomes = dict[str, Reply | Failure]
+"""The outcome of each call, by its id."""
+
+EXPIRED = Failure("expired", "its batch expired first")
+CANCELLED = Failure("cancelled", "its batch was cancelled")
+_JSON = "application/json"
 
 
-def has_batches(endpoint: Endpoint) -> bool:
-    """Other providers' batches differ in form or in price. A server of one's own may be a proxy."""
-    is_theirs = endpoint.provider == endpoint.api or endpoint.provider not in BUILT_IN_PROVIDERS
-    return is_theirs and endpoint.api in ("openai", "anthropic")
+class RefusedError(Exception):
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
 
 
-def batch_api(endpoint: Endpoint, send: Send) -> BatchApi:
-    return (AnthropicBatches if endpoint.api == "anthropic" else OpenAIBatches)(endpoint, send)
+class Batch(NamedTuple):
+    id: str
+    created_at: float
+    ended: bool
+    requests: int | None
+    succeeded: int
+    key: str | None
+    """Our own key for the batch, where the API keeps one."""
+    results: Sequence[URL]
+    failure: Failure | None = None
+    """What became of the requests that have no result."""
+    validating: bool = False
+    """Whether it may yet be refused as a whole, as for a full queue."""
+
+
+class BatchApi(ABC):
+    keeps_key: ClassVar[bool]
+
+    def __init__(self, wire: "Wire", send: Send) -> None:
+        self._wire, self._send = wire, send
+
+    @abstractmethod
+    def line(self, call_id: str, body: Mapping[str, object]) -> bytes: ...
+
+    @abstractmethod
+    async def prepare(self, lines: Sequence[bytes], key: str) -> bytes:
+        """Do the steps that may safely be repeated, and return the body for `create`."""
+
+    @abstractmethod
+    def _url(self, batch_id: str = "") -> URL:
+        """Return the address of a batch, or of the list of them."""
+
+    @abstractmethod
+    def _next_page(self, url: URL, last_id: str) -> URL: ...
+
+    @abstractmethod
+    def _batch(self, batch: Json) -> Batch: ...
+
+    @abstractmethod
+    def _outcome(self, line: Json) -> Reply | Failure: ...
+
+    async def create(self, body: bytes) -> Batch:
+        return self._batch(await self._fetch(self._url(), body))
+
+    async def get(self, batch_id: str) -> Batch:
+        return self._batch(await self._fetch(self._url(batch_id)))
+
+    async def listed(self) -> AsyncIterator[Batch]:
+        """Yield the account's batches, the newest first."""
+        url = self._url().update_query(limit=100)
+        while True:
+            page = await self._fetch(url)
+            for item in (items := list(page["data"])):
+                yield self._batch(item)
+            if not (items and page["has_more"]):
+                return
+            url = self._next_page(url, items[-1]["id"].text or "")
+
+    async def outcomes(self, batch: Batch) -> Outcomes:
+        found = {}
+        for url in batch.results:
+            for text in (await self._send(url, None, _JSON)).split(b"\n"):
+                if call_id := (line := parse(text.decode(errors="replace")))["custom_id"].text:
+                    found[call_id] = self._outcome(line)
+        return found
+
+    async def _fetch(self, url: URL, body: bytes | None = None, kind: str = _JSON) -> Json:
+        answer = parse((await self._send(url, body, kind)).decode(errors="replace"))
+        if not (answer["id"].text or isinstance(answer["data"].value, list)):
+            raise RefusedError(Failure("malformed", "the batch API's answer cannot be read"))
+        return answer
+
+    def _as_if_live(self, status: int, body: Json) -> Reply | Failure:
+        return self._wire.read(status, {}, json.dumps(body.value).encode())

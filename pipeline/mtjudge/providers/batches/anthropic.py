@@ -1,25 +1,21 @@
 """Anthropic's Message Batches. A batch carries no label, so only its results show whose it is."""
 
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 
 from pydantic_core import to_json
 from yarl import URL
 
-from mtjudge.config.endpoints import Endpoint
-from mtjudge.providers.batches.values import CANCELLED, EXPIRED, Batch, Send, as_if_live, ask, pages
+from mtjudge.providers.batches import CANCELLED, EXPIRED, Batch, BatchApi
 from mtjudge.providers.loose_json import Json, total
 from mtjudge.providers.values import Failure, Reply, url_under
 
 _UNFINISHED = {"expired": EXPIRED, "canceled": CANCELLED}
 
 
-class AnthropicBatches:
+class AnthropicBatches(BatchApi):
     keeps_key = False
-
-    def __init__(self, endpoint: Endpoint, send: Send) -> None:
-        self._endpoint, self._send = endpoint, send
 
     def line(self, call_id: str, body: Mapping[str, object]) -> bytes:
         params = {name: value for name, value in body.items() if name != "stream"}
@@ -28,23 +24,21 @@ class AnthropicBatches:
     async def prepare(self, lines: Sequence[bytes], key: str) -> bytes:
         return b'{"requests":[%b]}' % b",".join(lines)
 
-    async def create(self, body: bytes) -> Batch:
-        return self._batch(await ask(self._send, self._url(), body))
+    def _url(self, batch_id: str = "") -> URL:
+        path = f"/v1/messages/batches/{batch_id}".removesuffix("/")
+        return url_under(self._wire.endpoint.base_url, path)
 
-    async def get(self, id_: str) -> Batch:
-        return self._batch(await ask(self._send, self._url(f"/{id_}")))
+    def _next_page(self, url: URL, last_id: str) -> URL:
+        return url.update_query(after_id=last_id)
 
-    def listed(self) -> AsyncIterator[Batch]:
-        return (self._batch(each) async for each in pages(self._send, self._url(), "after_id"))
-
-    def outcome(self, line: Json) -> Reply | Failure:
+    def _outcome(self, line: Json) -> Reply | Failure:
         result = line["result"]
         unfinished = _UNFINISHED.get(result["type"].text or "")
-        return unfinished or as_if_live(self._endpoint, 200, result["message"] or result["error"])
+        return unfinished or self._as_if_live(200, result["message"] or result["error"])
 
     def _batch(self, batch: Json) -> Batch:
         id_, counts, created = batch["id"].text or "", batch["request_counts"], float("inf")
-        results = self._url(f"/{id_}/results")
+        results = self._url(f"{id_}/results")
         with suppress(ValueError):
             created = datetime.fromisoformat(batch["created_at"].text or "").timestamp()
         with suppress(ValueError):  # The key goes along, so only to the same server.
@@ -53,6 +47,3 @@ class AnthropicBatches:
         size = total(*(counts[state].count for state in counts.fields))
         ended = batch["processing_status"].text == "ended"
         return Batch(id_, created, ended, size, counts["succeeded"].count or 0, None, [results])
-
-    def _url(self, path: str = "") -> URL:
-        return url_under(self._endpoint.base_url, f"/v1/messages/batches{path}")

@@ -1,12 +1,11 @@
 """OpenAI's Batch API: a file of requests, a batch over it, and two files of results."""
 
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from pydantic_core import to_json
 from yarl import URL
 
-from mtjudge.config.endpoints import Endpoint
-from mtjudge.providers.batches.values import CANCELLED, EXPIRED, Batch, Send, as_if_live, ask, pages
+from mtjudge.providers.batches import CANCELLED, EXPIRED, Batch, BatchApi
 from mtjudge.providers.loose_json import Json
 from mtjudge.providers.values import Cause, Failure, Reply, url_under
 
@@ -15,11 +14,8 @@ _ENDS = {"completed": None, "expired": EXPIRED, "cancelled": CANCELLED, "failed"
 _UNFINISHED = {"batch_expired": EXPIRED, "batch_cancelled": CANCELLED}
 
 
-class OpenAIBatches:
+class OpenAIBatches(BatchApi):
     keeps_key = True
-
-    def __init__(self, endpoint: Endpoint, send: Send) -> None:
-        self._endpoint, self._send = endpoint, send
 
     def line(self, call_id: str, body: Mapping[str, object]) -> bytes:
         return to_json({"custom_id": call_id, "method": "POST", "url": _PATH, "body": body})
@@ -29,7 +25,7 @@ class OpenAIBatches:
         head = f'{part}"purpose"\r\n\r\nbatch\r\n{part}"file"; filename="{key}.jsonl"\r\n\r\n'
         form = b"".join([head.encode(), b"\n".join(lines), f"\n\r\n--{key}--\r\n".encode()])
         kind = f"multipart/form-data; boundary={key}"
-        file = await ask(self._send, self._url("/files"), form, kind)
+        file = await self._fetch(self._at("/files"), form, kind)
         return to_json(
             {
                 "input_file_id": file["id"].text,
@@ -39,22 +35,16 @@ class OpenAIBatches:
             }
         )
 
-    async def create(self, body: bytes) -> Batch:
-        return self._batch(await ask(self._send, self._url("/batches"), body))
+    def _url(self, batch_id: str = "") -> URL:
+        return self._at(f"/batches/{batch_id}".removesuffix("/"))
 
-    async def get(self, id_: str) -> Batch:
-        return self._batch(await ask(self._send, self._url(f"/batches/{id_}")))
+    def _next_page(self, url: URL, last_id: str) -> URL:
+        return url.update_query(after=last_id)
 
-    def listed(self) -> AsyncIterator[Batch]:
-        return (
-            self._batch(each) async for each in pages(self._send, self._url("/batches"), "after")
-        )
-
-    def outcome(self, line: Json) -> Reply | Failure:
+    def _outcome(self, line: Json) -> Reply | Failure:
         if status := line["response"]["status_code"].count:
-            return as_if_live(self._endpoint, status, line["response"]["body"])
-        unfinished = _UNFINISHED.get(line["error"]["code"].text or "")
-        return unfinished or as_if_live(self._endpoint, 200, line)
+            return self._as_if_live(status, line["response"]["body"])
+        return _UNFINISHED.get(line["error"]["code"].text or "") or self._as_if_live(200, line)
 
     def _batch(self, batch: Json) -> Batch:
         status, error = batch["status"].text or "", batch["errors"]["data"][0]
@@ -65,7 +55,7 @@ class OpenAIBatches:
             too_large = "exceeded" in code or "too_large" in code
             cause: Cause = "too_large" if too_large else "rejected"
             cause = "queue_full" if code == "token_limit_exceeded" else cause
-            said = self._endpoint.redact(error["message"].text or "no reason given")
+            said = self._wire.endpoint.redact(error["message"].text or "no reason given")
             failure = Failure(cause, f"the batch failed: {said}")
         return Batch(
             batch["id"].text or "",
@@ -74,10 +64,10 @@ class OpenAIBatches:
             batch["request_counts"]["total"].count,
             batch["request_counts"]["completed"].count or 0,
             batch["metadata"]["mtjudge"].text,
-            [self._url(f"/files/{file}/content") for file in files],
+            [self._at(f"/files/{file}/content") for file in files],
             failure,
             validating=status == "validating",
         )
 
-    def _url(self, path: str) -> URL:
-        return url_under(self._endpoint.base_url, path)
+    def _at(self, path: str) -> URL:
+        return url_under(self._wire.endpoint.base_url, path)

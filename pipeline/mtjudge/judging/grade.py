@@ -1,0 +1,17 @@
+"""Grading: the judge gives one model's answer a score on a scale."""
+
+from mtjudge.config.definitions import JudgeDefinition
+from mtjudge.judging.markers import Context, read_score
+from mtjudge.judging.method import Method
+from mtjudge.judging.reading import Reading
+
+
+class GradeMethod(Method):
+    @staticmethod
+    def serves(judge: JudgeDefinition, models: int) -> bool:
+        return models == 1
+
+    def value(self, text: str, context: Context) -> Reading | None:
+        scale = self.judge.scale or self.bench.scale
+        score = read_score(text, context, scale, self.judge.parser)
+        return None if score is None else Reading("ok", score=score)

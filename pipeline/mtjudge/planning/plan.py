@@ -1,0 +1,44 @@
+"""`Plan`: all that is known of a run before its first call. `plan` prints it, and `run` does it."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from mtjudge.display import counted
+from mtjudge.planning.binding import bind
+from mtjudge.planning.bound_sweep import BoundSweep
+from mtjudge.planning.checks import CheckedSweep
+from mtjudge.planning.estimate import Estimate, estimate
+from mtjudge.planning.history import History, read_history
+from mtjudge.store.keys import NOBODY
+from mtjudge.store.reader import Reader
+
+
+@dataclass(frozen=True)
+class Plan:
+    sweep: BoundSweep
+    history: History
+    estimates: list[Estimate]
+    notices: list[str]
+
+
+def make_plan(
+    checked: CheckedSweep, reader: Reader, retry: Collection[str] = (), exact: bool = False
+) -> Plan:
+    """Find the work that is left. Unless `exact`, a large sweep is estimated from a sample.
+
+    Stored results with a status in `retry` count as missing.
+    """
+    sweep = bind(checked, reader.versions())
+    history = read_history(sweep, reader, retry)
+    estimates = estimate(sweep, history, reader, exact)
+    return Plan(sweep, history, estimates, [*sweep.notices, *_batch_notices(history)])
+
+
+def _batch_notices(history: History) -> Iterator[str]:
+    calls = {id_: sum(len(batch.calls) for batch in own) for id_, own in history.batches.items()}
+    others = calls.pop(NOBODY, 0)
+    if ours := sum(calls.values()):
+        yield f"Earlier runs sent {counted(ours, 'call')} in batches. The estimate leaves them out."
+    if others:
+        out = counted(others, "call")
+        yield f"Batches of {out} are still out for another sweep. Run it to fetch them."

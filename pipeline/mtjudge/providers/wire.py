@@ -1,0 +1,165 @@
+"""`Wire`: all that differs from one protocol to the next.
+
+A protocol must give `request` and `reply`. Everything else has a default that suits most servers.
+"""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import ClassVar
+
+from mtjudge.config.catalog import BUILT_IN_PROVIDERS
+from mtjudge.config.endpoints import Endpoint
+from mtjudge.config.schema import OUTPUT_CAPS, Params
+from mtjudge.providers.batches import BatchApi
+from mtjudge.providers.bodies import without_texts
+from mtjudge.providers.failures import classify, error_of
+from mtjudge.providers.finish_reasons import ACCOUNT_DISABLED
+from mtjudge.providers.limits import Amounts, limits_in
+from mtjudge.providers.loose_json import Json, parse
+from mtjudge.providers.parameters import NO_MARKS, Adaptations, largest_cap
+from mtjudge.providers.tokens import without_false_zeros
+from mtjudge.providers.values import Breakpoints, Cause, Failure, HttpRequest, Messages, Reply
+
+
+class Wire(ABC):
+    requires_output_cap: ClassVar[bool] = False
+    other_name_for_cap: ClassVar[str | None] = None
+    """The name to try where a server refuses `max_tokens`."""
+    cached_tokens_are_limited: ClassVar[bool] = True
+    """Whether tokens that are read from the prompt cache count against the rate limit."""
+    batch_api: ClassVar[type[BatchApi] | None] = None
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+
+    @abstractmethod
+    def request(
+        self, messages: Messages, params: Params, breakpoints: Breakpoints | None
+    ) -> HttpRequest:
+        """Build a request. With `breakpoints` None, it must say nothing about caching."""
+
+    @abstractmethod
+    def reply(self, body: Json) -> Reply:
+        """Read whatever the body holds, with the ending 'failed' where that is no answer."""
+
+    def settings(self, params: Params) -> Params:
+        """Return the parameters as the request's body holds them."""
+        return params
+
+    def assemble(self, events: Iterable[Json]) -> Json | None:
+        """Return the body that a stream's events add up to, if this protocol streams."""
+        return None
+
+    def failure(self, status: int, headers: Mapping[str, str], body: Json, text: str) -> Failure:
+        return classify(self.endpoint, status, headers, error_of(body), text)
+
+    def limits(self, headers: Mapping[str, str]) -> Amounts:
+        """Return what a response's headers allow in a minute."""
+        return limits_in(self.endpoint, headers)
+
+    def tokens_charged(self, rough: int, cap: int, tokens_in: float, tokens_out: float) -> float:
+        """Return what a call takes from a limit on tokens, given what it is expected to use."""
+        return tokens_in
+
+    @property
+    def takes_cache_marks(self) -> bool:
+        """Whether a request must mark the prefixes that the provider is to cache."""
+        return False
+
+    # The rest is the same for every protocol.
+
+    @property
+    def has_batches(self) -> bool:
+        """Other vendors' batches differ in form or price. A user's own server may be a proxy."""
+        provider = self.endpoint.provider
+        is_the_vendor = provider == self.endpoint.api or provider not in BUILT_IN_PROVIDERS
+        return is_the_vendor and self.batch_api is not None
+
+    def output_cap(self, params: Params) -> int:
+        """Return the most output that the request allows, or 0 where it sets no limit."""
+        return largest_cap(self.settings(params))
+
+    def charges(self, rough: int, cap: int, tokens_in: float, tokens_out: float) -> Amounts:
+        """Return what a call takes from each kind of rate limit."""
+        return {
+            "requests": 1,
+            "tokens": self.tokens_charged(rough, cap, tokens_in, tokens_out),
+            "input_tokens": tokens_in,
+            "output_tokens": tokens_out,
+        }
+
+    def write(
+        self, messages: Messages, params: Params, breakpoints: Breakpoints | None = ()
+    ) -> HttpRequest:
+        """Build a request, with the headers that the sweep adds."""
+        request = self.request(messages, params, breakpoints)
+        stated = {name.lower(): value for name, value in self.endpoint.headers.items()}
+        headers = {"content-type": "application/json", **request.headers, **stated}
+        return HttpRequest(request.url, headers, request.body, request.streams)
+
+    def read(self, status: int, headers: Mapping[str, str], content: bytes) -> Reply | Failure:
+        """Say what a response means. Waiting and retrying belong to the caller."""
+        text = content.decode("utf-8-sig", errors="replace")
+        is_stream = headers.get("content-type", "").startswith("text/event-stream")
+        streamed = self.assemble(_events(text)) if is_stream else None
+        body = parse(text) if streamed is None else streamed
+        if status != 200:
+            return self.failure(status, headers, body, text)
+        reply, error = self._storable(self.reply(body), body), error_of(body)
+        if streamed is not None and not reply.finish_reason:
+            # The stream broke off, and its count of tokens with it.
+            reply = reply._replace(ending="failed", usage=reply.usage._replace(output_tokens=None))
+        if reply.ending != "failed" and not error:
+            return reply
+        if error or not reply.finish_reason:
+            failure = self.failure(status, headers, body, text)
+        else:
+            is_disabled = reply.finish_reason.lower() == ACCOUNT_DISABLED
+            cause: Cause = "denied" if is_disabled else "unavailable"
+            failure = Failure(cause, f"the reply ended with '{reply.finish_reason}'")
+        signs_of_work = reply.content, reply.reasoning, reply.cost_usd, *reply.usage[:2]
+        if any(signs_of_work) or (reply.finish_reason and not error):
+            return replace(failure, billed=reply._replace(ending="failed"))
+        return failure
+
+    def adapt_to(
+        self, refusal: Failure, defaults: Params, chosen: Params, so_far: Adaptations
+    ) -> Adaptations | None:
+        """Return what to try after a refused parameter. One that the user chose never changes."""
+        refused = refusal.parameter
+        if refused == "temperature" and refused not in chosen and refused not in so_far:
+            return so_far | {refused: None}
+        if refused and "cache" in refused and refused not in chosen and NO_MARKS not in so_far:
+            return so_far | {NO_MARKS: None}
+        cap_is_ours = refused in OUTPUT_CAPS and not any(name in chosen for name in OUTPUT_CAPS)
+        already_dropped = "max_tokens" in so_far and so_far["max_tokens"] is None
+        if not cap_is_ours or already_dropped or self.requires_output_cap:
+            return None
+        if refusal.cause == "too_long":
+            # Our room for reasoning does not fit this server, whose small context is cap enough.
+            if "max_tokens" not in defaults or self.endpoint.price_list:
+                return None
+        elif self.other_name_for_cap and refused == "max_tokens" and refused not in so_far:
+            return so_far | {"max_tokens": self.other_name_for_cap}
+        return so_far | {"max_tokens": None}
+
+    def _storable(self, reply: Reply, body: Json) -> Reply:
+        """Add the body to a reply, and mask any API key that the server echoed."""
+        mask = self.endpoint.mask_keys
+        texts = {"content": mask(reply.content), "reasoning": mask(reply.reasoning or "")}
+        held_a_key = (reply.content, reply.reasoning or "") != (*texts.values(),)
+        return without_false_zeros(reply)._replace(
+            content=texts["content"],
+            reasoning=texts["reasoning"] or None,
+            finish_reason=reply.finish_reason and mask(reply.finish_reason),
+            served_model=reply.served_model and mask(reply.served_model),
+            body=mask(without_texts(body.value, texts, with_tokens=not held_a_key)),
+        )
+
+
+def _events(stream: str) -> Iterator[Json]:
+    """Yield the data of each server-sent event."""
+    for event in re.split(r"\r?\n\r?\n", stream):
+        yield parse("\n".join(line[5:] for line in event.split("\n") if line.startswith("data:")))

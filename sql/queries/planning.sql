@@ -1,0 +1,31 @@
+-- name: imported_answers
+-- A model's answers that came from files.
+select distinct file, question_id, turn, text
+from _store.results
+join _store.sources using (question_key, turn, judge_id, model_id, opponent_id)
+join _store.questions using (question_key)
+where model_id = $model and judge_id = 0 and status = 'ok'
+order by all;
+
+-- name: unusable_results
+-- The keys of the results that these calls left without a value.
+select question_key, turn, judge_id, model_id, opponent_id
+from _store.results
+where status <> 'ok' and call_id in (select unnest($calls::varchar[]));
+
+-- name: reply_lengths
+-- What these versions' calls have used, and how long their answers are in rough tokens.
+with replies as (
+    select
+        count(*) as calls, avg(output_tokens), stddev_samp(output_tokens),
+        sum(input_tokens) / sum(rough_tokens), avg(seconds),
+        sum(cached_tokens) / sum(input_tokens), sum(cache_write_tokens) / sum(input_tokens)
+    from _store.replies
+    where list_contains($ids::int[], caller_id) and input_tokens > 0 and output_tokens is not null
+),
+answers as (
+    select count(*) as answers, avg(strlen(text) / 4), stddev_samp(strlen(text) / 4)
+    from _store.results
+    where text is not null and list_contains($ids::int[], model_id)
+)
+from replies, answers;

@@ -1,0 +1,20 @@
+-- name: work
+-- A judge's results on a bench, each with the model whose answer is not stored, or else 0.
+with answered as (select question_key, turn, model_id from _store.results where text is not null)
+select
+    question_key, turn, judge_id, model_id, opponent_id,
+    case
+        when (question_key, turn, model_id) not in (from answered) then model_id
+        when (question_key, turn, opponent_id) not in (from answered) then opponent_id
+        else 0
+    end as unanswered
+from _store.results
+join _store.bench_questions using (question_key)
+where bench_id = $bench and judge_id = $judge;
+
+-- name: judges
+-- The judges that have results on each of these benches.
+select distinct bench_id, judge_id
+from _store.results
+join _store.bench_questions using (question_key)
+where judge_id <> 0 and list_contains($benches::int[], bench_id);
