@@ -8,13 +8,10 @@ import pytest
 from hypothesis import settings
 
 import mtjudge
-from mtjudge.engine import rounds
-from mtjudge.engine.batch import recovery
-from mtjudge.engine.limits import health
-from mtjudge.engine.live import retries
 from mtjudge.simulator import SimulatedModel, Simulator
 from mtjudge.store import connections
-from support import RELEASE, Lab
+from mtjudge.timing import TIMING
+from support import QUICK, RELEASE, Lab
 
 settings.register_profile(
     "seeded", derandomize=True, max_examples=150, deadline=None, database=None
@@ -37,30 +34,15 @@ def empty_database(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def quick_start(empty_database, monkeypatch):
-    """Making the views takes longer than most tests do, so a new database starts as a copy."""
-    connect = connections._connect
-
-    def from_a_copy(path, read_only):
-        if path.name == empty_database.name and path.parent.is_dir() and not path.exists():
-            shutil.copyfile(empty_database, path)
-        return connect(path, read_only)
-
-    monkeypatch.setattr(connections, "_connect", from_a_copy)
-
-
-@pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
-    """No test sees the developer's keys, servers, .env or database."""
+    """No test sees the developer's keys, servers, .env or database, or waits for long."""
     for name in list(os.environ):
         if re.search(r"_API_KEY$|_BASE_URL$|^AZURE_OPENAI|^MTJUDGE_DB$|^FORCE_COLOR$", name):
             monkeypatch.delenv(name)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(retries, "LONGEST_BACKOFF_SECONDS", 0.02)
-    monkeypatch.setattr(rounds, "FIRST_POLL_SECONDS", 0.01)
-    monkeypatch.setattr(recovery, "GRACE_SECONDS", 0.1)
-    monkeypatch.setattr(health, "GRACE_SECONDS", {False: 1, True: 1})
-    monkeypatch.setattr(health, "LONGEST_PROBE_SECONDS", 0.1)
+    token = TIMING.set(QUICK)
+    yield
+    TIMING.reset(token)
 
 
 @pytest.fixture
@@ -79,7 +61,9 @@ def simulator():
 
 
 @pytest.fixture
-def lab(simulator, tmp_path):
+def lab(simulator, tmp_path, empty_database):
+    """Making the views takes longer than most tests do, so its database starts as an empty copy."""
+    shutil.copyfile(empty_database, tmp_path / "results.duckdb")
     return Lab(simulator, tmp_path)
 
 

@@ -5,15 +5,30 @@ import json
 import subprocess
 import sys
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import yaml
 from aiohttp import web
 
 import mtjudge
+from mtjudge.timing import TIMING, Timing
 
 ROOT = Path(__file__).parents[1]
 RELEASE = ROOT / "tests/releases/format_1"
+QUICK = Timing(
+    longest_backoff=0.02,
+    pause_after_429=0.05,
+    first_probe=0.02,
+    longest_probe=0.02,
+    blame_one_question=0.3,
+    blame_one_question_when_busy=0.3,
+    first_batch_poll=0.01,
+    batch_listing_delay=0.1,
+    submit_interval=0.002,
+    collect_interval=0.004,
+    database_retry=0.05,
+)
 APIS = ("openai", "anthropic", "gemini")
 THREE = ["sim-openai/weak", "sim-anthropic/fair", "sim-gemini/good"]
 PRICE = {"input": 3, "output": 15, "cached_input": 0.3, "cache_write": 3.75}
@@ -29,6 +44,11 @@ QUESTIONS = [
     },
     {"question_id": 4, "category": "stem", "turns": ["Why is ice slippery?", "And snow?"]},
 ]
+
+
+def timing(**changes):
+    """Change some waits for the rest of this test."""
+    TIMING.set(replace(TIMING.get(), **changes))
 
 
 def write_jsonl(path, rows):
@@ -76,6 +96,15 @@ def cli(*words, **options):
     return subprocess.run(
         command(*words), capture_output=True, encoding="utf-8", timeout=180, check=False, **options
     )
+
+
+def invoke(*words, **options):
+    """Run a command in this process, which spares the second that Python takes to start."""
+    from typer.testing import CliRunner
+
+    from mtjudge.cli import app
+
+    return CliRunner().invoke(app, [*map(str, words)], catch_exceptions=False, **options)
 
 
 def error(status, message="no", headers=None, **fields):

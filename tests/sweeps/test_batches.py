@@ -1,34 +1,13 @@
 """Batches: half the price, and never submitted twice."""
 
-import subprocess
-import sys
-from collections import Counter
-
 import pytest
 from aiohttp import web
 
-from mtjudge.engine.batch import buffer
+from batching import CALLS, assert_paid_once, keys, submitted
 from mtjudge.simulator import Completion, SimulatedModel
-from support import PRICES, cli, error
+from support import error, invoke
 
 APIS = pytest.mark.parametrize("api", ["openai", "anthropic"])
-CALLS = 8 + 8
-
-
-def keys(api, batch=True):
-    models, judges = ([{"model": f"sim-{api}/{n}", "batch": batch}] for n in ("weak", "judge"))
-    return {"models": models, "judges": judges, "prices": PRICES}
-
-
-def submitted(lab):
-    batches = (batch for batch in lab.simulator.batches.all if not batch.planted)
-    return Counter(id_ for batch in batches for id_ in batch.custom_ids)
-
-
-def assert_paid_once(lab):
-    assert (len(lab.simulator.bills), lab.simulator.books.ledger()["billed_twice"]) == (CALLS, 0)
-    assert lab.value("select sum(cost_usd) from calls") == pytest.approx(lab.spent())
-    assert lab.value("select graded from scores") == 8
 
 
 def in_turn(lab, *answers):
@@ -37,11 +16,6 @@ def in_turn(lab, *answers):
     lab.simulator.batches.intercept = lambda at: (
         left.pop(0)[1] if left and at == left[0][0] else None
     )
-
-
-def once_at(lab, step, act):
-    pending = [act]
-    lab.simulator.batches.intercept = lambda at: pending.pop()() if pending and at == step else None
 
 
 @APIS
@@ -54,32 +28,6 @@ def test_a_batched_sweep_costs_half_and_going_live_pays_nothing(lab, api):
         **keys(api, batch=False) | {"judges": [{"model": f"sim-{api}/judge", "parser": "fastchat"}]}
     )
     assert not lab.billed
-
-
-KILLED = """
-import sys, mtjudge
-from mtjudge.engine import rounds
-from mtjudge.engine.batch import recovery
-rounds.FIRST_POLL_SECONDS, recovery.GRACE_SECONDS = 0.01, 0.1
-mtjudge.run(sys.argv[1], workers=0)
-"""
-
-
-@APIS
-def test_killed_at_each_step_in_turn_it_submits_nothing_twice(lab, api):
-    batches = lab.simulator.batches
-    batches.page_size = 1
-    for step in ("upload",) * (api == "openai") + ("create", "created", "poll", "results"):
-        with subprocess.Popen([sys.executable, "-c", KILLED, lab.file(**keys(api))]) as process:
-            once_at(lab, step, lambda: process.kill() or error(500))
-            assert process.wait(60) == -9
-        # A newer batch of the same size, which must be paged past and told from ours.
-        batches.end(batches.plant(api, 4))
-
-    assert lab.run(**keys(api)).complete
-
-    assert_paid_once(lab)
-    assert set(submitted(lab).values()) == {1}
 
 
 @APIS
@@ -116,8 +64,8 @@ def test_an_outage_is_timed_from_the_last_answer_and_gives_no_batch_up(lab):
 
 def test_detached_runs_fetch_and_go_on_and_a_live_run_waits_for_what_is_out(lab):
     lab.simulator.batches.hold, api = True, "anthropic"
-    done = cli("run", lab.file(**keys(api)), "--detach")
-    assert (done.returncode, "Run the same command later" in done.stderr) == (0, True)
+    done = invoke("run", lab.file(**keys(api)), "--detach")
+    assert (done.exit_code, "Run the same command later" in done.stderr) == (0, True)
     assert (submitted(lab).total(), lab.plan(**keys(api)).total()) == (4, CALLS - 4)
     assert lab.run(**keys(api, batch=False), detach=True).outcome == "detached"
     assert not lab.simulator.bills
@@ -185,20 +133,6 @@ def test_a_queue_that_others_have_filled_is_not_tried_call_by_call(lab):
     lab.simulator.batches.most_queued_requests = 0
     assert lab.run(**keys("openai")).status[0]["failures"][0]["cause"] == "queue_full"
     assert [len(batch.requests) for batch in lab.simulator.batches.all] == [32, 16, 8, 4, 2, 1]
-
-
-def test_a_batch_keeps_to_our_own_limits_and_grows_again_once_the_queue_has_room(monkeypatch):
-    monkeypatch.setattr(buffer, "MOST_REQUESTS", 4)
-    box = buffer.Outbox()
-    for n in range(9):
-        box.add(str(n), buffer.Line(b"12345", None, 0))
-    assert len(box.next_batch()) == 4
-    box.queue_is_short = True
-    box.was_too_many(2)
-    box.went_through(1)
-    assert len(box.next_batch()) == 2
-    monkeypatch.setattr(buffer, "MOST_BYTES", 9)
-    assert len(box.next_batch()) == 1
 
 
 @APIS

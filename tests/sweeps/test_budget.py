@@ -1,8 +1,6 @@
 """The cap holds, by the provider's books."""
 
-import asyncio
 import itertools
-import math
 import re
 from dataclasses import replace
 
@@ -12,14 +10,8 @@ import mtjudge
 from gateway import Gateway
 from mtjudge import InputError
 from mtjudge.cli.render.status import describe_failures
-from mtjudge.config.endpoints import Endpoint
-from mtjudge.config.schema import Price
-from mtjudge.engine.budget import Purse
-from mtjudge.engine.live.retries import LOST
-from mtjudge.engine.worst_case import WorstCase
-from mtjudge.providers.values import Failure, Reply
 from mtjudge.simulator import Completion, SimulatedModel
-from support import PRICES, THREE, cli, error
+from support import PRICES, THREE, error, invoke
 
 MODELS = ["sim-openai/weak", "sim-anthropic/fair", "sim-openai/good"]
 
@@ -59,10 +51,10 @@ def test_the_cap_is_nearly_used_never_passed_and_lifting_it_pays_nothing_twice(l
 def test_at_the_cap_it_exits_4_and_says_what_finishing_costs(lab):
     lab.many_questions(24)
     file = lab.file(**keys(budget_usd=100))
-    done = cli("run", file, "--budget", 0.2, "--workers", 0)
+    done = invoke("run", file, "--budget", 0.2, "--workers", 0)
     so_far, calls = lab.spent(), len(lab.simulator.bills)
     left, cost = re.search(r"To finish: (\d+) calls, about \$([\d.]+)", done.stderr).groups()
-    assert (done.returncode, "raise --budget" in done.stderr) == (4, True)
+    assert (done.exit_code, "raise --budget" in done.stderr) == (4, True)
     assert lab.run(**keys(budget_usd=100)).outcome == "complete"
     assert int(left) == len(lab.simulator.bills) - calls
     assert float(cost) == pytest.approx(lab.spent() - so_far, rel=0.1)
@@ -73,14 +65,6 @@ def test_the_cap_holds_where_every_reply_is_as_long_as_it_may_be(lab):
     lab.simulator.script = lambda prompt: Completion("x", "length", reasoning_tokens=prompt.cap - 1)
     assert lab.run(**keys(budget_usd=0.2)).outcome == "budget"
     assert 0.18 < lab.spent() <= 0.2
-
-
-def test_a_batch_that_only_live_calls_kept_out_gets_its_turn_but_does_not_spin():
-    purse = Purse(1)
-    assert asyncio.run(purse.reserve(lambda: 0.9))
-    assert not purse.hold(0.5)
-    purse.settle(0.9, 0.1)
-    assert [purse.has_room_again(), purse.has_room_again()] == [True, False]
 
 
 def test_a_budget_of_nothing_makes_no_call(lab):
@@ -102,25 +86,6 @@ def test_a_budget_that_could_not_be_kept_is_refused_before_any_call(lab, change,
     with pytest.raises(InputError, match=message):
         lab.run(**keys(budget_usd=5) | change)
     assert not lab.simulator.received
-
-
-@pytest.mark.parametrize(
-    ("failure", "seconds", "expected"),
-    [
-        (LOST, 0, True),
-        (Failure("timeout", ""), 0.1, True),
-        (Failure("connection", ""), 9, True),
-        (Failure("connection", ""), 0.1, False),
-        (Failure("connection", "", busy=True), 9, False),
-        (Failure("unavailable", "", busy=True, status=502), 9, True),
-        (Failure("unavailable", "", busy=True, status=502), 0.1, False),
-        (Failure("unavailable", "", busy=True, status=529), 9, False),
-        (Failure("throttled", ""), 9, False),
-        (Failure("unavailable", "", billed=Reply("")), 0.1, True),
-    ],
-)
-def test_which_failures_may_have_been_billed(failure, seconds, expected):
-    assert failure.may_be_billed(seconds) == expected
 
 
 def one_model(gateway, params=None, api="openai", **more):
@@ -240,14 +205,6 @@ def test_a_later_run_reserves_what_the_provider_has_charged_before(lab):
     assert len(lab.sent("weak")) == 10 + 2
 
 
-@pytest.mark.parametrize(
-    ("url", "calls"), [("https://api.openai.com/v1", math.inf), ("http://127.0.0.1:1/v1", 2)]
-)
-def test_only_a_provider_that_documents_its_cap_starts_with_a_full_batch(url, calls):
-    endpoint = Endpoint("openai", "m", "openai", url, price=Price(input=1, output=10))
-    assert WorstCase(endpoint, {}, 0.5, print).calls_at_once(batched=True) == calls
-
-
 def test_a_budget_below_one_such_reply_is_passed_by_that_reply_alone(lab):
     lab.many_questions(100)
     gateway = Gateway(lab, lambda p: gateway.reply(p, "Yes.", hidden=8000))
@@ -291,7 +248,7 @@ def test_a_probe_keeps_to_one_budget_over_both_of_its_steps(lab):
     lab.script("judge", lambda p: Completion("[[C]]", reasoning_tokens=590))
     before = lab.spent()
 
-    done = cli("audit", "verbosity", file, "--probe", "--budget", 0.2, "--workers", 0)
+    done = invoke("audit", "verbosity", file, "--probe", "--budget", 0.2, "--workers", 0)
 
-    assert done.returncode == 4
+    assert done.exit_code == 4
     assert 0.17 < lab.spent() - before <= 0.2

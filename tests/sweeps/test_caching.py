@@ -1,10 +1,7 @@
 """Providers' caches: hit where that saves money, and never written for one use."""
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from mtjudge.providers.caching import marked
 from mtjudge.simulator import Completion, SimulatedModel
 from support import PRICES, error
 
@@ -87,11 +84,3 @@ def test_cached_tokens_cost_the_cached_price_however_they_are_counted(lab, api):
     assert lab.sql("select input_tokens, cost_usd * 1e6 from calls") == [
         (2006, pytest.approx(86 * 3 + 1920 * 0.3 + 15))
     ]
-
-
-@given(st.text("ab \n", min_size=1, max_size=12), st.lists(st.integers(0, 12), max_size=3))
-def test_blocks_join_to_the_same_text_and_none_is_blank(text, offsets):
-    found = marked(text, 0, tuple((0, offset) for offset in sorted(offsets)), {})
-    if found is not text:
-        assert "".join(block["text"] for block in found) == text
-        assert all(block["text"].strip() for block in found)

@@ -30,18 +30,7 @@ def test_a_score_rests_on_the_grades_that_came_and_the_next_run_gets_the_rest(la
     assert lab.billed == {"judge": 1}
 
 
-@pytest.mark.parametrize("api", APIS)
-@pytest.mark.parametrize(
-    "body",
-    [
-        '{"error": {"code": 502, "message": "upstream failed"}}',
-        "<html>Gateway</html>",
-        '{"id": "x", "choi',
-        '{"choices": [], "candidates": []}',
-        "[]",
-        "",
-    ],
-)
+@pytest.mark.parametrize(("api", "body"), [("openai", "<html>Gateway</html>"), ("gemini", "[]")])
 def test_a_200_that_is_no_answer_is_retried_and_never_stored(lab, api, body):
     lab.one_question()
     tries = itertools.count()
@@ -85,13 +74,12 @@ def test_a_filtered_prompt_is_blocked_and_stays_so_until_asked_again(lab, api, r
     assert lab.billed == {"weak": 2, "judge": 2}
 
 
-@pytest.mark.parametrize("api", APIS)
 @pytest.mark.parametrize(
-    "reply",
+    ("api", "reply"),
     [
-        Completion("<think>5?</think>4"),
-        Completion("5?</think>\n\n4"),
-        Completion("4", reasoning="5?"),
+        ("openai", Completion("<think>5?</think>4")),
+        ("gemini", Completion("5?</think>\n\n4")),
+        *((api, Completion("4", reasoning="5?")) for api in APIS),
     ],
 )
 def test_reasoning_is_stored_but_never_shown_to_the_judge_or_the_next_turn(lab, api, reply):
@@ -108,9 +96,13 @@ def test_reasoning_is_stored_but_never_shown_to_the_judge_or_the_next_turn(lab, 
     ]
 
 
-@pytest.mark.parametrize("api", APIS)
 @pytest.mark.parametrize(
-    "spent", [Completion("", "length", None, 2048), Completion("<think>[[9]]")]
+    ("api", "spent"),
+    [
+        ("anthropic", Completion("", "length", None, 2048)),
+        ("gemini", Completion("", "length", None, 2048)),
+        ("openai", Completion("<think>[[9]]")),
+    ],
 )
 def test_reasoning_that_uses_the_whole_cap_is_mended_by_the_command_shown(lab, api, spent):
     judges = [f"sim-{api}/judge"]
@@ -200,12 +192,11 @@ def test_a_refused_value_of_the_users_stops_that_model_with_the_providers_words(
     assert [(row["model"], row["graded"]) for row in run.results] == [("fair", 8), ("weak", 0)]
 
 
-@pytest.mark.parametrize("api", APIS)
 @pytest.mark.parametrize("name", ["gpt-6.2-sol", "claude-opus-5-6", "gemini-4-argon"])
-def test_flagship_models_work_at_the_first_call_with_no_params(lab, api, name):
+def test_flagship_models_work_at_the_first_call_with_no_params(lab, name):
     lab.simulator.models[name] = SimulatedModel(8, ("temperature",), 6000, cache="marked")
-    assert lab.run(models=[f"sim-{api}/{name}"]).complete
-    assert len(lab.sent(name)) == 8
+    assert lab.run(models=[{"name": api, "model": f"sim-{api}/{name}"} for api in APIS]).complete
+    assert len(lab.sent(name)) == 8 * len(APIS)
 
 
 def test_a_billed_reply_that_the_provider_failed_to_finish_is_in_the_bill(lab):

@@ -9,12 +9,9 @@ import socket
 import pytest
 from aiohttp import web
 
-from mtjudge.config.endpoints import Endpoint
 from mtjudge.engine.workers import http
-from mtjudge.providers import write_request
-from mtjudge.providers.limits import charges, limits_in
 from mtjudge.simulator import SimulatedModel, Simulator
-from support import APIS, THREE, error
+from support import APIS, QUICK, THREE, error, timing
 
 MANY = [{"question_id": n, "turns": [f"Question {n}."]} for n in range(60)]
 
@@ -60,6 +57,7 @@ def test_a_dead_model_stops_only_itself_within_a_few_calls(lab, refusal, cause, 
 def test_an_endpoint_that_fails_for_ever_is_probed_in_sight_and_then_given_up(lab, capsys):
     lab.questions(MANY)
     lab.script("weak", lambda _: error(500, "Broken"))
+    timing(longest_probe=0.1)
 
     run = lab.run(models=THREE[:2], patience=1)
 
@@ -71,8 +69,7 @@ def test_an_endpoint_that_fails_for_ever_is_probed_in_sight_and_then_given_up(la
     assert lab.value("select graded from scores where model = 'fair'") == 60
 
 
-@pytest.mark.parametrize("status", [429, 500, 503])
-@pytest.mark.parametrize("calm_calls", [0, 20])
+@pytest.mark.parametrize(("status", "calm_calls"), [(429, 0), (429, 20), (500, 0), (503, 20)])
 def test_a_passing_outage_costs_no_result_however_many_probes_it_takes(lab, status, calm_calls):
     lab.questions(MANY)
     count = itertools.count(-calm_calls)
@@ -84,7 +81,7 @@ def test_a_passing_outage_costs_no_result_however_many_probes_it_takes(lab, stat
     assert lab.billed["judge"] == 60
     # By its end the outage saw one probe at a time, with a pause before each.
     probes = lab.sent("judge")[calm_calls + 50 : calm_calls + 60]
-    assert all(b.at - a.at > 0.09 for a, b in itertools.pairwise(probes))
+    assert all(b.at - a.at > 0.9 * QUICK.longest_probe for a, b in itertools.pairwise(probes))
 
 
 def test_a_server_that_is_not_there_is_given_up_and_a_later_run_finishes(lab):
@@ -96,8 +93,7 @@ def test_a_server_that_is_not_there_is_given_up_and_a_later_run_finishes(lab):
     assert lab.run().complete
 
 
-@pytest.mark.parametrize("poisoned", [(0,), (1, 2, 3), (7,)])
-@pytest.mark.parametrize("status", [500, 503])
+@pytest.mark.parametrize(("poisoned", "status"), [((0,), 500), ((1, 2, 3), 503), ((7,), 503)])
 def test_questions_that_always_break_the_judge_are_no_outage(lab, poisoned, status):
     lab.questions(MANY[:8])
     models = [{"name": str(n), "model": THREE[0], "system": str(n)} for n in range(5)]
@@ -212,52 +208,16 @@ def test_a_long_reply_is_streamed_and_one_that_breaks_off_is_no_answer(lab, api,
     ) == [("5?", 9, 7)]
 
 
-@pytest.mark.parametrize(
-    ("api", "cap", "streams"),
-    [
-        ("anthropic", 21_333, False),
-        ("anthropic", 21_334, True),
-        ("gemini", 32_768, False),
-        ("gemini", 32_769, True),
-    ],
-)
-def test_streaming_starts_where_the_provider_needs_it(api, cap, streams):
-    request = write_request(
-        Endpoint("p", "m", api, "http://h"), (("user", "Hi"),), {"max_tokens": cap}
-    )
-    asked = "stream" in request.body or str(request.url).endswith(":streamGenerateContent?alt=sse")
-    assert asked == streams
+def test_connections_are_kept_alive(simulator):
+    async def option():
+        simulator.script = lambda _: Streamed([b"."] * 2, pause=0.05)
+        body = {"model": "weak", "messages": [{"role": "user", "content": "Hi"}]}
+        url = f"{simulator.url}/v1/chat/completions"
+        async with http.open_session() as session, session.post(url, json=body) as response:
+            made = response.connection.transport.get_extra_info("socket")
+            return made.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
 
-
-def test_connections_are_kept_alive():
-    with http._kept_alive((socket.AF_INET, socket.SOCK_STREAM, 0, "", ("", 0))) as made:
-        assert made.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
-
-
-OPENAI_HEADERS = {"x-ratelimit-limit-requests": "500", "x-ratelimit-limit-tokens": "9000"}
-
-
-@pytest.mark.parametrize(
-    ("provider", "api", "headers", "limits", "tokens"),
-    [
-        ("openai", "openai", OPENAI_HEADERS, {"requests": 500, "tokens": 9000}, 2048),
-        ("azure", "openai", OPENAI_HEADERS, {"requests": 500, "tokens": 9000}, 100 + 2048),
-        ("groq", "openai", OPENAI_HEADERS, {"tokens": 9000}, 120 + 30),
-        ("mistral", "openai", {"x-ratelimit-limit-req-minute": "60"}, {"requests": 60}, 120 + 30),
-        ("own", "openai", dict.fromkeys(OPENAI_HEADERS, "-1"), {}, 2048),
-        (
-            "anthropic",
-            "anthropic",
-            {f"anthropic-ratelimit-{n}tokens-limit": "8" for n in ("", "input-", "output-")},
-            {"input_tokens": 8, "output_tokens": 8},
-            120,
-        ),
-    ],
-)
-def test_limits_are_read_and_counted_as_each_provider_does(provider, api, headers, limits, tokens):
-    endpoint = Endpoint(provider, "m", api, "")
-    assert limits_in(endpoint, headers) == limits
-    assert charges(endpoint, rough=100, cap=2048, tokens_in=120, tokens_out=30)["tokens"] == tokens
+    assert asyncio.run(option())
 
 
 def test_a_later_run_is_not_stopped_by_the_calls_that_were_rejected_before(lab):

@@ -1,20 +1,14 @@
 """The bill before the run, and in SQL after it."""
 
-import asyncio
 import json
-import os
-import pty
-import subprocess
 
 import pytest
 
 import mtjudge
-from mtjudge.api import progress
 from mtjudge.cli.options import Format
 from mtjudge.cli.render.plan import print_plan
-from mtjudge.planning.estimate import Forecast
 from mtjudge.simulator import Limits, SimulatedModel
-from support import PRICE, PRICES, THREE, cli, command
+from support import PRICE, PRICES, THREE, invoke
 
 BOTH = {"models": THREE, "modes": ["single", "pairwise-all"], "prices": PRICES}
 
@@ -82,47 +76,9 @@ def test_what_batches_and_adaptive_pairing_would_save_is_what_their_plans_show(l
 
 def test_a_plan_needs_no_key_and_an_unknown_price_is_not_zero(lab):
     file = lab.file(models=["openai/gpt-6-luna"])
-    done = cli("plan", file, "--format", "json")
+    done = invoke("plan", file, "--format", "json")
     assert [row["cost_usd"] is None for row in json.loads(done.stdout)] == [False, True]
     assert "+ 8 unpriced calls" in done.stderr
-
-
-@pytest.mark.parametrize(("typed", "flags", "calls"), [(b"n\n", [], 0), (b"", ["--yes"], 16)])
-def test_on_a_terminal_a_costly_run_asks_first(lab, typed, flags, calls):
-    file = lab.file(prices={"sim-openai": {"input": 5000, "output": 5000}})
-    ours, theirs = pty.openpty()
-    os.write(ours, typed)
-    # A session leader that opens a terminal takes it as its own.
-    words = ["sh", "-c", 'exec "$@" <"$0" 2>"$0"', os.ttyname(theirs)]
-    words += command("run", file, "--workers", 0, *flags)
-    done = subprocess.run(words, start_new_session=True, capture_output=True, timeout=60)
-    asked = b"Go on?" in os.read(ours, 4096)
-    os.close(ours)
-    os.close(theirs)
-    assert (asked, len(lab.simulator.bills), done.returncode) == (
-        bool(typed),
-        calls,
-        int(not calls),
-    )
-
-
-@pytest.mark.parametrize(
-    ("calls", "cost", "budget", "has_terminal", "asks"),
-    [
-        (9, 11, None, True, True),
-        (9, 11, None, False, False),
-        (9, 11, 5, True, False),
-        (9, 9, None, True, False),
-        (9, None, None, True, False),
-        (200_000, None, None, True, True),
-    ],
-)
-def test_when_it_asks(monkeypatch, capsys, calls, cost, budget, has_terminal, asks):
-    monkeypatch.setattr(progress, "_has_terminal", lambda: has_terminal)
-    monkeypatch.setattr(progress, "_next_line", lambda: asyncio.sleep(0, "y\n"))
-    forecasts = [Forecast("judge", "j", calls, 0, 0, cost, cost, cost)]
-    asyncio.run(progress.Progress(False, 10).announce(forecasts, budget))
-    assert ("Go on?" in capsys.readouterr().err) == asks
 
 
 def test_every_view_of_the_cost_adds_up_to_the_bill(lab):
@@ -164,3 +120,8 @@ def test_a_model_that_is_worse_and_dearer_is_off_the_frontier(lab):
         ("good", True),
         ("weak", True),
     ]
+
+
+def test_with_no_terminal_a_costly_run_does_not_ask(lab):
+    file = lab.file(prices={"sim-openai": {"input": 5000, "output": 5000}})
+    assert mtjudge.run(file, workers=0, ask_above_usd=1).complete

@@ -9,7 +9,7 @@ from support import error
 def test_a_providers_concurrency_is_shared_by_its_models(lab):
     lab.simulator.models |= {name: SimulatedModel(5, seconds=0.05) for name in ("weak", "fair")}
     models = ["sim-gemini/weak", "sim-gemini/fair"]
-    lab.run(models=models, limits={"sim-gemini": {"concurrency": 3}}, workers=2, answers_only=True)
+    lab.run(models=models, limits={"sim-gemini": {"concurrency": 3}}, answers_only=True)
     assert lab.simulator.most_in_flight == 3
 
 

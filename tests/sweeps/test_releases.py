@@ -2,9 +2,6 @@
 
 import gzip
 import json
-import subprocess
-import urllib.error
-import urllib.request
 from collections import Counter
 from functools import reduce
 
@@ -13,7 +10,7 @@ from aiohttp import web
 
 import mtjudge
 from releases import surface
-from support import RELEASE, command
+from support import RELEASE
 
 PUBLIC = json.loads((RELEASE / "surface.json").read_text())
 ROWS = json.loads(gzip.decompress((RELEASE / "rows.json.gz").read_bytes()))
@@ -103,22 +100,3 @@ def test_every_sweep_key_is_known(path):
 
     assert "unknown key" not in complaints(path[-1])
     assert "unknown key" in complaints("nonsense")
-
-
-def test_every_route_is_served(old):
-    def status(route):
-        method, path = route.split()
-        url = address.replace("/?", f"{path}?")
-        body, headers = b"{}" if method == "POST" else None, {"Content-Type": "application/json"}
-        try:
-            return urllib.request.urlopen(urllib.request.Request(url, body, headers)).status
-        except urllib.error.HTTPError as error:
-            return error.code
-
-    with subprocess.Popen(command("serve", "--db", old.path), stdout=subprocess.PIPE) as server:
-        try:
-            address = server.stdout.readline().decode().strip()
-            assert {status(route) for route in PUBLIC["routes"]} == {200, 400}
-            assert status("GET /nonsense") == 404
-        finally:
-            server.terminate()

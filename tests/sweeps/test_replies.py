@@ -2,15 +2,13 @@
 
 import json
 import random
-from collections import Counter
+from itertools import cycle
 
 import duckdb
 import pytest
 from aiohttp import web
 
 from gateway import TRUE, Gateway, body_of, reply
-from mtjudge.providers.tokens import was_shortened
-from mtjudge.providers.values import Usage
 from mtjudge.simulator import Completion
 from support import APIS, error
 
@@ -104,24 +102,6 @@ def test_a_prompt_that_the_server_shortened_gives_no_result_until_it_is_asked_ag
     lab.run()
     assert not lab.billed
     assert lab.run(retry="shortened").complete
-
-
-@pytest.mark.parametrize(
-    ("text", "usage", "expected"),
-    [
-        (PROSE * 330, Usage(2050), True),  # Just over 4,096 tokens, of which Ollama keeps half.
-        ("港は静かで、船が一隻ずつ戻ってきた。" * 2000, Usage(2050), True),
-        (PROSE * 330, Usage(4620), False),
-        ("Гавань затихла, возвращались рыбацкие суда. " * 500, Usage(4500), False),
-        ("| a |" + " " * 40_000 + "|\n" + "-" * 20_000, Usage(700), False),
-        (PROSE * 330, Usage(300, cached_tokens=4320), False),
-        (PROSE * 330, Usage(20), False),
-        (PROSE * 330, Usage(None), False),
-    ],
-    ids=range(8),
-)
-def test_only_a_count_that_no_tokenizer_would_give_shows_a_cut(text, usage, expected):
-    assert was_shortened((("user", text),), usage) == expected
 
 
 def restored(value, texts):
@@ -252,11 +232,12 @@ class Chaos:
 
     def __init__(self, lab, seed, overruns):
         self.gateway, self.dice = Gateway(lab, self.respond), random.Random(seed)
-        self.overruns, self.overrun_bills, self.seen = overruns, [], Counter()
+        self.overruns, self.overrun_bills = overruns, []
+        self.shapes = cycle(self.dice.sample(["whole"] * 4 + ["part"] * 4 + ["free", "late"], 10))
 
     def respond(self, prompt):
         dice, gateway = self.dice, self.gateway
-        self.seen[shape := dice.choice(["whole"] * 4 + ["part"] * 4 + ["free", "late"])] += 1
+        shape = next(self.shapes)
         if shape == "free":
             return error(dice.choice([500, 502, 503]))
         if shape == "late":
@@ -295,7 +276,7 @@ def test_under_any_mix_of_replies_the_cap_holds_and_no_part_gives_another_score(
     dice = random.Random(seed)
     overruns = dice.sample(["weak", "good", "judge"], seed % 2)
     chaos, cap = Chaos(lab, seed, overruns), dice.uniform(0.3, 0.6)
-    lab.questions([{"id": n, "question": f"Q{2 + n % 8}-{n}?"} for n in range(200)])
+    lab.questions([{"id": n, "question": f"Q{2 + n % 8}-{n}?"} for n in range(60)])
     batch = seed >= 8
     usual, apis = {"params": {"max_tokens": 400}, "batch": batch}, APIS[:2] if batch else APIS
     *models, judge = (
@@ -310,4 +291,16 @@ def test_under_any_mix_of_replies_the_cap_holds_and_no_part_gives_another_score(
     assert grades
     assert all(meant == score for meant, score in grades)
     assert lab.sql("from answers where not truncated and text not like 'The answer, %.'") == []
-    assert chaos.seen.keys() == {"whole", "part", "free", "late"}
+    assert len(lab.simulator.received) >= 10  # Every shape came up.
+
+
+def test_a_sweep_judges_the_answer_alone_and_takes_no_draft_for_a_grade(lab):
+    lab.one_question()
+    lab.script("weak", lambda _: Completion("[THINK]5?[/THINK]```\n</think>\n```"))
+    lab.script("judge", lambda _: Completion("analysisLow?\nRating: [[1]]\nOr", "length"))
+
+    lab.run()
+
+    assert lab.sql("select text from answers") == [("```\n</think>\n```",)]
+    assert "5?" not in lab.sent("judge")[0].text
+    assert lab.sql("select status, score from grades") == [("exhausted", None)]

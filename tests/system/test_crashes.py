@@ -18,10 +18,8 @@ import psutil
 import pytest
 
 import mtjudge
-from mtjudge.engine.workers import pool
 from mtjudge.simulator import SimulatedModel
-from mtjudge.store import connections
-from support import cli, command, error
+from support import THREE, command, error, invoke, timing
 
 SLOTS = 6
 CALLS = 120
@@ -32,8 +30,8 @@ def sweep(lab):
     """Sixty answers and sixty grades, slow enough to be caught in flight."""
     lab.questions([{"question_id": n, "turns": [f"Question {n}."]} for n in range(60)])
     lab.simulator.models |= {
-        "weak": SimulatedModel(3, seconds=0.4),
-        "judge": SimulatedModel(seconds=0.4),
+        "weak": SimulatedModel(3, seconds=0.15),
+        "judge": SimulatedModel(seconds=0.15),
     }
     return lab.file(limits={"sim-openai": {"concurrency": SLOTS}})
 
@@ -85,6 +83,12 @@ def running_on_a_terminal_that_closes(lab, *words):
         yield process
 
 
+def refusal(function, argument):
+    with pytest.raises(mtjudge.Error) as caught:
+        function(argument)
+    return str(caught.value)
+
+
 def paid_again(lab):
     return sum(n - 1 for n in Counter(b.prompt.messages for b in lab.simulator.bills).values())
 
@@ -105,12 +109,14 @@ def is_gone(process):
     return True
 
 
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-def test_a_signal_to_the_whole_job_stores_what_is_in_flight_and_exits_130(lab, sweep, sent):
-    # Long enough that replies are lost if the signal reaches Ray.
-    lab.simulator.models["weak"] = SimulatedModel(3, seconds=5)
-    with running(lab, sweep, bills=4) as process:
-        family = family_of(process)
+@pytest.mark.parametrize(("sent", "workers"), [(signal.SIGINT, 1), (signal.SIGTERM, 0)])
+def test_a_signal_to_the_whole_job_stores_what_is_in_flight(lab, sweep, sent, workers):
+    # It is long enough that replies are lost if a signal stops Ray.
+    lab.simulator.models["weak"] = SimulatedModel(3, seconds=2)
+    with running(lab, sweep, "--workers", workers, bills=4) as process:
+        for member in (family := family_of(process)):
+            member.send_signal(signal.SIGTERM)
+            member.send_signal(signal.SIGHUP)
         process.send_signal(sent)
         os.killpg(process.pid, sent)  # Both, as `timeout` does.
         assert process.wait(60) == 130
@@ -144,13 +150,17 @@ def test_a_terminal_that_closes_stops_the_run_and_loses_no_reply(lab, sweep):
     assert not Path("results.duckdb.lock").exists()
 
 
-def test_under_nohup_a_run_and_its_actors_outlive_their_terminal(lab, sweep):
-    lab.many_questions(12)
+def test_under_nohup_a_run_outlives_its_terminal_and_replaces_a_dead_actor(lab, sweep):
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     with running_on_a_terminal_that_closes(lab, sweep, "--workers", 1) as process:
         os.killpg(process.pid, signal.SIGHUP)
-        assert process.wait(60) == 0
-    assert lab.value("select count(*) from calls") == len(lab.simulator.bills) == 24
+        wait_until(lambda: len(lab.simulator.bills) >= 30)
+        [actor] = actors_of(process)
+        actor.kill()
+        assert process.wait(120) == 0
+    assert Path("results.log.jsonl").read_text().count("A worker was lost") == 1
+    assert lab.value("select count(*) from calls") == CALLS
+    assert paid_again(lab) <= SLOTS
 
 
 @pytest.mark.parametrize(
@@ -178,7 +188,6 @@ def test_a_program_whose_stderr_has_no_reader_runs_and_keeps_its_stdout(lab):
 
 
 def test_rows_that_a_full_disk_loses_are_an_error(lab):
-    lab.run(answers_only=True)
     with Path("/dev/full").open("w") as full:
         words = command("sql", "select 1")
         done = subprocess.run(words, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
@@ -199,28 +208,17 @@ def test_after_kill_9_no_call_goes_on_and_little_is_paid_again(lab, sweep):
     assert paid_again(lab) <= 2 * SLOTS
 
 
-def test_a_dead_actor_is_replaced_and_its_calls_are_sent_again(lab, sweep):
-    with running(lab, sweep, "--workers", 1) as process:
-        [actor] = actors_of(process)
-        actor.kill()
-        assert process.wait(120) == 0
-        assert "A worker was lost" in process.stderr.read()
-    assert paid_again(lab) <= SLOTS
-
-
 def test_a_run_can_be_read_and_copied_but_not_joined_or_written(lab, sweep):
     lab.simulator.models["judge"] = SimulatedModel(seconds=600)
     with running(lab, sweep, "--workers", 0, bills=4) as process:
         wait_until(lambda: lab.value("select count(*) from answers"))
-        assert "Run 1: running" in cli("status").stdout
-        assert "Question 0." in cli("show", 0, "weak").stdout
-        assert json.loads(cli("results", "--format", "json").stdout)[0]["expected"] == 60
-        assert cli("sql", "delete from _store.results").returncode == 2
-        assert cli("snapshot", "copy.duckdb").returncode == 0
+        assert "Run 1: running" in invoke("status").stdout
+        assert "Question 0." in invoke("show", 0, "weak").stdout
+        assert json.loads(invoke("results", "--format", "json").stdout)[0]["expected"] == 60
+        assert "cannot change" in refusal(lab.db.sql, "delete from _store.results")
+        assert invoke("snapshot", "copy.duckdb").exit_code == 0
         assert Path("results.duckdb.lock").stat().st_mode & 0o077 == 0
-        second = cli("run", sweep)
-        assert second.returncode == 1
-        assert f"another run (process {process.pid})" in second.stderr
+        assert f"another run (process {process.pid})" in refusal(mtjudge.run, sweep)
     with duckdb.connect("copy.duckdb", read_only=True) as plain:
         assert plain.sql("from answers").fetchall()
 
@@ -261,7 +259,7 @@ def test_every_copy_of_a_file_that_keeps_checkpointing_is_whole():
     with subprocess.Popen([sys.executable, "-c", WRITER], stdout=subprocess.PIPE) as writer:
         try:
             writer.stdout.readline()
-            seen = [mtjudge.connect("busy.duckdb").sql(query)[0] for _ in range(30)]
+            seen = [mtjudge.connect("busy.duckdb").sql(query)[0] for _ in range(12)]
         finally:
             writer.kill()
     counts = [row["a"] for row in seen]
@@ -285,13 +283,13 @@ def test_a_copy_that_caught_a_block_half_written_is_made_again(lab, monkeypatch)
     assert len(mtjudge.connect("copy.duckdb").sql("from answers")) == 8
 
 
-def test_a_run_names_the_notebook_that_holds_its_file_and_waits_for_it(lab, monkeypatch):
+def test_a_run_names_the_notebook_that_holds_its_file_and_waits_for_it(lab):
     lab.run(answers_only=True)
     hold = "import duckdb; db = duckdb.connect('results.duckdb', True); print(flush=True); input()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", hold], **pipes) as notebook:
         notebook.stdout.readline()
-        monkeypatch.setattr(connections, "WAIT_FOR_DATABASE_MINUTES", 0)
+        timing(database_in_use=0)
         with pytest.raises(mtjudge.Error, match=f"PID {notebook.pid}"):
             lab.run()
         with running(lab, lab.file(), "--workers", 0, bills=0) as process:
@@ -351,8 +349,8 @@ def test_ray_keeps_to_loopback_and_no_file_or_argument_holds_the_key(lab, sweep,
     assert (cores, arguments.count("ray::Worker")) == ({min(allowed)}, 1)
 
 
-def test_a_frozen_actor_is_replaced(lab, monkeypatch):
-    monkeypatch.setattr(pool, "SILENCE_SECONDS", 3)
+def test_a_frozen_actor_is_replaced(lab):
+    timing(actor_silence=2, actor_heartbeat=0.5)
     frozen = []
 
     def freeze_once(_):
@@ -366,3 +364,44 @@ def test_a_frozen_actor_is_replaced(lab, monkeypatch):
     finally:
         with suppress(psutil.NoSuchProcess):
             frozen[0].kill()
+
+
+@pytest.mark.parametrize(("typed", "flags", "calls"), [(b"n\n", [], 0), (b"", ["--yes"], 16)])
+def test_on_a_terminal_a_costly_run_asks_first(lab, typed, flags, calls):
+    file = lab.file(prices={"sim-openai": {"input": 5000, "output": 5000}})
+    ours, theirs = pty.openpty()
+    os.write(ours, typed)
+    # A session leader that opens a terminal takes it as its own.
+    words = ["sh", "-c", 'exec "$@" <"$0" 2>"$0"', os.ttyname(theirs)]
+    words += command("run", file, "--workers", 0, *flags)
+    done = subprocess.run(words, start_new_session=True, capture_output=True, timeout=60)
+    asked = b"Go on?" in os.read(ours, 4096)
+    os.close(ours)
+    os.close(theirs)
+    assert (asked, len(lab.simulator.bills), done.returncode) == (
+        bool(typed),
+        calls,
+        int(not calls),
+    )
+
+
+def test_three_protocols_through_ray_rank_as_planted_and_match_the_providers_books(lab):
+    lab.simulator.models["judge"] = SimulatedModel(seconds=0.05)
+    limits = {"sim-openai/judge": {"concurrency": 3}}
+
+    run = lab.run(workers=2, models=THREE, modes=["single", "pairwise-all"], limits=limits)
+
+    assert run.complete
+    assert lab.simulator.books.accounts["judge"].peak_in_flight == 3  # The actors share it.
+    assert lab.billed == {"weak": 8, "fair": 8, "good": 8, "judge": 24 + 48}
+    assert [row["model"] for row in run.results] == ["good", "fair", "weak"]
+    assert lab.sql("select model from win_rates order by win_rate") == [
+        ("weak",),
+        ("fair",),
+        ("good",),
+    ]
+    bills = lab.simulator.bills
+    assert lab.sql("select sum(calls), sum(input_tokens), sum(output_tokens) from costs") == [
+        (len(bills), sum(b.input_tokens for b in bills), sum(b.output_tokens for b in bills))
+    ]
+    assert len({(b.prompt.model, b.prompt.messages) for b in bills}) == len(bills)

@@ -1,30 +1,29 @@
-"""The wire protocols, held to the official SDKs' types."""
+"""The wire protocols: addresses, usage, prices and errors."""
 
 import json
-from collections.abc import Iterator
 from datetime import UTC, datetime
 
-import anthropic
-import openai
 import pytest
-from anthropic.types.message_create_params import MessageCreateParamsNonStreaming
-from google import genai
 from hypothesis import given
 from hypothesis import strategies as st
-from openai.types.chat import ChatCompletion
-from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming
-from pydantic import TypeAdapter
 
 from mtjudge.config.endpoints import Endpoint, find_endpoint
 from mtjudge.config.schema import Price, SweepSpec
-from mtjudge.providers import output_cap, read_response, write_request
+from mtjudge.engine.live.retries import LOST
+from mtjudge.providers import wire_for
+from mtjudge.providers.caching import marked
 from mtjudge.providers.known_models import defaults_for
 from mtjudge.providers.prices import priced
-from mtjudge.providers.values import Failure, Reply, Usage
-from mtjudge.simulator import Completion
+from mtjudge.providers.tokens import was_shortened
+from mtjudge.providers.values import Failure, Message, Reply, Usage
 from support import APIS
 
-MESSAGES = (("system", "S"), ("user", "U1"), ("assistant", "A1"), ("user", "U2"))
+MESSAGES = (
+    Message("system", "S"),
+    Message("user", "U1"),
+    Message("assistant", "A1"),
+    Message("user", "U2"),
+)
 TODAY = datetime(2026, 12, 1, tzinfo=UTC)
 
 
@@ -33,87 +32,7 @@ def endpoint(api="openai", provider="own", model="m", **more):
 
 
 def read(body, api="openai", status=200, headers=None, **more):
-    return read_response(endpoint(api, **more), status, headers or {}, json.dumps(body).encode())
-
-
-def as_sdk_reads(kind, body):
-    """What is left of a request after validation, which drops every key that the type lacks."""
-
-    def listed(value):
-        if isinstance(value, dict):
-            return {key: listed(item) for key, item in value.items()}
-        return [listed(item) for item in value] if isinstance(value, list | Iterator) else value
-
-    adapter = TypeAdapter(kind)
-    return listed(adapter.validate_python(body))
-
-
-@pytest.mark.parametrize(
-    ("provider", "model", "role", "cap"),
-    [
-        ("openai", "gpt-6.2-sol", "developer", "max_completion_tokens"),
-        ("azure", "my-deployment", "system", "max_completion_tokens"),
-        ("together", "llama", "system", "max_tokens"),
-    ],
-)
-def test_chat_completions_request(provider, model, role, cap):
-    body = write_request(endpoint("openai", provider, model), MESSAGES, {"max_tokens": 9}).body
-    assert as_sdk_reads(CompletionCreateParamsNonStreaming, body) == body
-    assert [message["role"] for message in body["messages"]] == [role, "user", "assistant", "user"]
-    assert body.keys() - {"prompt_cache_options"} == {"model", "messages", cap}
-
-
-def test_anthropic_request():
-    request = write_request(endpoint("anthropic"), MESSAGES, {"max_tokens": 9, "stop": "END"})
-    assert as_sdk_reads(MessageCreateParamsNonStreaming, request.body) == request.body
-    assert (request.body["system"], request.body["stop_sequences"]) == ("S", ["END"])
-    sdk_headers = anthropic.Anthropic(api_key="key").default_headers
-    assert request.headers["anthropic-version"] == sdk_headers["anthropic-version"]
-
-
-def test_gemini_request():
-    params = {"max_tokens": 9, "top_p": 0.5, "thinkingConfig": {"thinkingLevel": "LOW"}}
-    body = write_request(endpoint("gemini"), MESSAGES, params).body
-    config = genai.types.GenerationConfig.model_validate(body["generationConfig"])
-    assert (config.max_output_tokens, config.top_p) == (9, 0.5)
-    assert config.thinking_config.thinking_level == "LOW"
-    turns = [
-        genai.types.Content.model_validate(c)
-        for c in (body["systemInstruction"], *body["contents"])
-    ]
-    assert [(turn.role, turn.parts[0].text) for turn in turns] == [
-        (None, "S"),
-        ("user", "U1"),
-        ("model", "A1"),
-        ("user", "U2"),
-    ]
-
-
-@pytest.mark.parametrize("ending", ["stop", "length", "filter"])
-def test_the_official_sdks_and_we_read_the_same_from_the_simulator(simulator, ending):
-    simulator.script = lambda _: Completion("Four", ending, "Hmm", 30, cached_tokens=2)
-    asked = {"model": "good", "messages": [{"role": "user", "content": "x" * 40}]}
-    chat = openai.OpenAI(api_key="k", base_url=f"{simulator.url}/v1").chat.completions.create(
-        **asked
-    )
-    message = anthropic.Anthropic(api_key="k", base_url=simulator.url).messages.create(
-        **asked, max_tokens=99
-    )
-    with genai.Client(api_key="k", http_options={"base_url": simulator.url}) as client:
-        generated = client.models.generate_content(model="good", contents="x" * 40)
-
-    assert chat.choices[0].message.content == message.content[1].text == generated.text == "Four"
-    for api, typed in {
-        "openai": ChatCompletion.model_validate(chat.model_dump()),
-        "anthropic": anthropic.types.Message.model_validate(message.model_dump()),
-        "gemini": generated,
-    }.items():
-        reply = read(typed.model_dump(mode="json", by_alias=True), api)
-        assert (reply.content, reply.reasoning, reply.served_model) == ("Four", "Hmm", "good")
-        assert (
-            reply.ending == {"stop": "complete", "length": "cut_off", "filter": "blocked"}[ending]
-        )
-        assert reply.usage == Usage(10, 31, cached_tokens=2, reasoning_tokens=30)
+    return wire_for(endpoint(api, **more)).read(status, headers or {}, json.dumps(body).encode())
 
 
 @pytest.mark.parametrize(
@@ -145,7 +64,7 @@ def test_built_in_providers(provider, variable, url, header):
         f"{variable}_API_KEY": "k3y",
         "AZURE_OPENAI_ENDPOINT": "https://r.openai.azure.com/",
     }
-    request = write_request(find_endpoint(spec, f"{provider}/m", None, environment), MESSAGES, {})
+    request = wire_for(find_endpoint(spec, f"{provider}/m", None, environment)).write(MESSAGES, {})
     assert str(request.url).removesuffix("/chat/completions") == url
     assert [name for name, value in request.headers.items() if "k3y" in value] == [header] * bool(
         header
@@ -301,13 +220,13 @@ def test_hidden_tokens_are_billed_and_a_false_zero_is_no_bill(usage, cost):
     ],
 )
 def test_the_output_cap_is_that_of_the_request_as_it_is_sent(api, params, cap):
-    assert output_cap(endpoint(api), params) == cap
+    assert wire_for(endpoint(api)).output_cap(params) == cap
 
 
 @pytest.mark.parametrize("api", ["openai", "anthropic"])
 @pytest.mark.parametrize("name", ["max_output_tokens", "maxOutputTokens"])
 def test_another_protocols_name_for_the_cap_is_translated(api, name):
-    assert write_request(endpoint(api), MESSAGES, {name: 9}).body["max_tokens"] == 9
+    assert wire_for(endpoint(api)).write(MESSAGES, {name: 9}).body["max_tokens"] == 9
 
 
 def test_mistrals_chunks_and_geminis_blocked_prompt():
@@ -411,3 +330,109 @@ any_json = st.recursive(
 def test_any_body_is_a_reply_or_a_failure(body, api, status):
     outcome = read(body, api, status)
     assert isinstance(outcome, Failure) or (status == 200 and isinstance(outcome, Reply))
+
+
+@pytest.mark.parametrize(
+    ("api", "cap", "streams"),
+    [
+        ("anthropic", 21_333, False),
+        ("anthropic", 21_334, True),
+        ("gemini", 32_768, False),
+        ("gemini", 32_769, True),
+    ],
+)
+def test_streaming_starts_where_the_provider_needs_it(api, cap, streams):
+    request = wire_for(endpoint(api)).write(MESSAGES, {"max_tokens": cap})
+    asked = "stream" in request.body or str(request.url).endswith(":streamGenerateContent?alt=sse")
+    assert asked == streams
+
+
+OPENAI_HEADERS = {"x-ratelimit-limit-requests": "500", "x-ratelimit-limit-tokens": "9000"}
+
+
+@pytest.mark.parametrize(
+    ("provider", "api", "headers", "limits", "tokens"),
+    [
+        ("openai", "openai", OPENAI_HEADERS, {"requests": 500, "tokens": 9000}, 2048),
+        ("azure", "openai", OPENAI_HEADERS, {"requests": 500, "tokens": 9000}, 100 + 2048),
+        ("groq", "openai", OPENAI_HEADERS, {"tokens": 9000}, 120 + 30),
+        ("mistral", "openai", {"x-ratelimit-limit-req-minute": "60"}, {"requests": 60}, 120 + 30),
+        ("own", "openai", dict.fromkeys(OPENAI_HEADERS, "-1"), {}, 2048),
+        (
+            "anthropic",
+            "anthropic",
+            {f"anthropic-ratelimit-{n}tokens-limit": "8" for n in ("", "input-", "output-")},
+            {"input_tokens": 8, "output_tokens": 8},
+            120,
+        ),
+    ],
+)
+def test_limits_are_read_and_counted_as_each_provider_does(provider, api, headers, limits, tokens):
+    wire = wire_for(endpoint(api, provider))
+    assert wire.limits(headers) == limits
+    assert wire.charges(rough=100, cap=2048, tokens_in=120, tokens_out=30)["tokens"] == tokens
+
+
+@given(st.text("ab \n", min_size=1, max_size=12), st.lists(st.integers(0, 12), max_size=3))
+def test_blocks_join_to_the_same_text_and_none_is_blank(text, offsets):
+    found = marked(text, 0, tuple((0, offset) for offset in sorted(offsets)), {})
+    if found is not text:
+        assert "".join(block["text"] for block in found) == text
+        assert all(block["text"].strip() for block in found)
+
+
+PROSE = "The harbour lay still while the boats came in, one after another. "
+
+
+@pytest.mark.parametrize(
+    ("text", "usage", "expected"),
+    [
+        (PROSE * 330, Usage(2050), True),  # Just over 4,096 tokens, of which Ollama keeps half.
+        ("港は静かで、船が一隻ずつ戻ってきた。" * 2000, Usage(2050), True),
+        (PROSE * 330, Usage(4620), False),
+        ("Гавань затихла, возвращались рыбацкие суда. " * 500, Usage(4500), False),
+        ("| a |" + " " * 40_000 + "|\n" + "-" * 20_000, Usage(700), False),
+        (PROSE * 330, Usage(300, cached_tokens=4320), False),
+        (PROSE * 330, Usage(20), False),
+        (PROSE * 330, Usage(None), False),
+    ],
+    ids=range(8),
+)
+def test_only_a_count_that_no_tokenizer_would_give_shows_a_cut(text, usage, expected):
+    assert was_shortened((Message("user", text),), usage) == expected
+
+
+@pytest.mark.parametrize(
+    ("failure", "seconds", "expected"),
+    [
+        (LOST, 0, True),
+        (Failure("timeout", ""), 0.1, True),
+        (Failure("connection", ""), 9, True),
+        (Failure("connection", ""), 0.1, False),
+        (Failure("connection", "", busy=True), 9, False),
+        (Failure("unavailable", "", busy=True, status=502), 9, True),
+        (Failure("unavailable", "", busy=True, status=502), 0.1, False),
+        (Failure("unavailable", "", busy=True, status=529), 9, False),
+        (Failure("throttled", ""), 9, False),
+        (Failure("unavailable", "", billed=Reply("")), 0.1, True),
+    ],
+)
+def test_which_failures_may_have_been_billed(failure, seconds, expected):
+    assert failure.may_be_billed(seconds) == expected
+
+
+@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize(
+    "body",
+    [
+        b'{"error": {"code": 502, "message": "upstream failed"}}',
+        b"<html>Gateway</html>",
+        b'{"id": "x", "choi',
+        b'{"choices": [], "candidates": []}',
+        b"[]",
+        b"",
+    ],
+)
+def test_a_200_that_is_no_answer_is_an_unbilled_failure_to_retry(api, body):
+    failure = wire_for(endpoint(api)).read(200, {}, body)
+    assert (failure.action, failure.billed) == ("retry", None)

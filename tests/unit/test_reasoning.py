@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 
 from mtjudge.judging.markers import Context, read_score
 from mtjudge.judging.reasoning import split_reasoning
-from mtjudge.simulator import Completion
 
 FORMS = [
     *((f"<{tag}>", f"</{tag}>") for tag in ("think", "thought", "seed:think", "mm:think")),
@@ -103,15 +102,3 @@ def test_a_fenced_block_stays_whole_with_or_without_reasoning_before_it(form, pi
     answer = f"See:\n```\n{''.join(pieces)}\n```\nThat is all."
     assert split_reasoning(answer).text == answer
     assert split_reasoning(f"{form[0]}Hmm.{form[1]}{answer}").text == answer
-
-
-def test_a_sweep_judges_the_answer_alone_and_takes_no_draft_for_a_grade(lab):
-    lab.one_question()
-    lab.script("weak", lambda _: Completion("[THINK]5?[/THINK]```\n</think>\n```"))
-    lab.script("judge", lambda _: Completion(f"analysis{DRAFT}", "length"))
-
-    lab.run()
-
-    assert lab.sql("select text from answers") == [("```\n</think>\n```",)]
-    assert "5?" not in lab.sent("judge")[0].text
-    assert lab.sql("select status, score from grades") == [("exhausted", None)]

@@ -40,7 +40,7 @@ class Progress:
             return
         capped = "" if budget is None else f" The budget is {dollars(budget)}."
         self._say(inert(f"To do: {describe(estimates)}.{capped}"))
-        reason = self._ask_above_usd is not None and _reason_to_ask(
+        reason = self._ask_above_usd is not None and reason_to_ask(
             estimates, budget, self._ask_above_usd
         )
         if not reason or not _has_terminal():
@@ -98,7 +98,7 @@ class Progress:
         self._console.print(Text(line), soft_wrap=True)
 
 
-def _reason_to_ask(estimates: Sequence[Estimate], budget: float | None, limit: float) -> str | None:
+def reason_to_ask(estimates: Sequence[Estimate], budget: float | None, limit: float) -> str | None:
     most = sum(each.cost_high or 0 for each in estimates)
     if most > limit and (budget is None or budget > limit):
         return f"That may cost more than {dollars(limit)}."

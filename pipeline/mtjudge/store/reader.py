@@ -48,7 +48,7 @@ class Reader:
         """Run a query of `sql/queries` by name. Parameters that it does not use are ignored."""
         sql = queries()[query]
         used = {name: parameters[name] for name in re.findall(r"\$([a-z_]+)", sql)}
-        return self._db.execute(sql, used).to_arrow_table()
+        return self._db.sql(sql, params=used).to_arrow_table()
 
     def rows(self, query: str, /, **parameters: object) -> Iterator[tuple[Any, ...]]:
         for batch in self.table(query, **parameters).to_batches(max_chunksize=10_000):

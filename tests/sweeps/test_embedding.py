@@ -13,7 +13,7 @@ import pytest
 import mtjudge
 from mtjudge.api import running
 from mtjudge.api.progress import Progress
-from mtjudge.engine import run
+from mtjudge.engine import run as engine
 from mtjudge.simulator import SimulatedModel
 from mtjudge.store import schema
 
@@ -28,8 +28,8 @@ def test_the_callers_loop_goes_on_during_every_step_that_blocks(lab, monkeypatch
     steps = [
         (running, "check"),
         (schema, "upgrade"),
-        (run, "forecast"),
-        (run, "renew_ratings"),
+        (engine, "make_plan"),
+        (engine, "renew_ratings"),
     ]
     loop_answered = {}
 
@@ -75,7 +75,7 @@ def test_cancelled_once_it_stores_the_calls_in_flight_and_twice_it_drops_them(
     assert lab.value("select status from runs") == "interrupted"
 
 
-@pytest.mark.parametrize(("module", "name"), [(running, "check"), (run, "forecast")])
+@pytest.mark.parametrize(("module", "name"), [(running, "check"), (engine, "make_plan")])
 def test_cancelled_while_it_plans_it_does_not_begin(lab, monkeypatch, module, name):
     lab.run(answers_only=True)
     step, reached, cancelled = getattr(module, name), threading.Event(), threading.Event()

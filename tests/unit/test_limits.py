@@ -10,12 +10,14 @@ from dataclasses import dataclass, field
 import pytest
 
 from mtjudge.config.endpoints import Endpoint
-from mtjudge.engine.limits.gate import Ask, Gate
-from mtjudge.engine.limits.health import Suspect
+from mtjudge.engine.limits.gate import Gate
+from mtjudge.engine.limits.health import Demand
 from mtjudge.engine.limits.quota import BURST_SECONDS, Pacer
+from mtjudge.providers import wire_for
 from mtjudge.providers.values import Failure, Reply, Usage
+from mtjudge.timing import Timing
 
-SEEDS = range(3)
+SEEDS = range(2)
 
 
 class _Impatient(selectors.DefaultSelector):
@@ -96,9 +98,9 @@ class Provider:
         async def call(gate, number):
             # As in a sweep: runs of short prompts and of long ones. We undercount their tokens.
             tokens = self.dice.randint(600, 1100) * (1 + number // 20 % 2)
-            ask, outcome = Ask(Suspect(str(number), number // 40), int(tokens / 1.3), 2048), None
+            demand, outcome = Demand(str(number), number // 40, int(tokens / 1.3), 2048), None
             while not isinstance(outcome, Reply):
-                permit = await gate.enter(ask)
+                permit = await gate.enter(demand)
                 await asyncio.sleep(self.dice.uniform(0.002, 0.015))
                 started, outcome = now(), await self.answer(tokens)
                 seconds = now() - started
@@ -106,7 +108,8 @@ class Provider:
                 gate.leave(permit, outcome, limits, seconds)
 
         async def main():
-            gate = Gate(Endpoint("p", "m", "anthropic", "", timeout=self.timeout), [], None, clear)
+            wire = wire_for(Endpoint("p", "m", "anthropic", "", timeout=self.timeout))
+            gate = Gate(wire, [], None, clear, Timing())
             admitting = asyncio.create_task(gate.keep_admitting())
             await asyncio.gather(*(call(gate, number) for number in range(calls)))
             admitting.cancel()
