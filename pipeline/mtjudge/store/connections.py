@@ -1,4 +1,7 @@
-"""Opening the file: to write, or for a moment to read. Reading changes nothing in or beside it."""
+"""Connections to the database file. Reading changes nothing in the file or beside it.
+
+DuckDB's errors end here: whatever passes through these context managers becomes one of ours.
+"""
 
 import asyncio
 import os
@@ -9,7 +12,7 @@ import sys
 import time
 import weakref
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import ExitStack, asynccontextmanager, closing, contextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
@@ -38,7 +41,7 @@ _SETTINGS: dict[str, str | bool] = {
 }
 _COPY_TRIES = 10
 
-# By this process. DuckDB's lock keeps only other processes apart.
+# These are the files that this process is reading. DuckDB's lock keeps only other processes out.
 _being_read: list[Path] = []
 
 
@@ -102,17 +105,17 @@ def open_to_write(path: Path) -> Connection:
         raise InputError(f"{path}: is a folder. Name a file with --db.")
     if path.resolve() in _being_read:
         raise InUseError(path, "a query in this program")
-    if path.is_file() and path.stat().st_size == 0:  # As `mktemp` leaves it; DuckDB refuses that.
+    if path.is_file() and path.stat().st_size == 0:  # `mktemp` leaves this, and DuckDB refuses it.
         path.unlink()
     if path.is_file():
-        with _checked(path):  # Read-only, so that a file that is refused stays as it is.
+        with _checked(path):  # This is read-only, so a file that is refused stays as it is.
             pass
     _kept_copy.cache_clear()  # Else a run would hold a stale copy on disk for as long as it lasts.
     return _upgraded(path)
 
 
 class Opener:
-    """Opens a database to write, once whoever has it open lets go."""
+    """Repeated tries to open a database for writing while another program has it open."""
 
     def __init__(self, path: Path, notice: Callable[[str], None]) -> None:
         self._path, self._notice, self._holder = path, notice, ""
@@ -165,23 +168,26 @@ async def held_to_write_async(
 
 
 def open_empty() -> Connection:
-    """A database with nothing in it, and no file."""
+    """Make an empty database in memory."""
     connection = duckdb.connect(config={**_SETTINGS})
     schema.upgrade(connection)
     return connection
+
+
+_empty = cache(open_empty)  # Making the views takes half a second, so readers share one.
 
 
 @contextmanager
 def open_or_empty(path: Path) -> Iterator[Connection]:
     """Open a database to read, or an empty one if the file does not exist yet."""
     is_new = not path.exists() or path.stat().st_size == 0
-    with _read_errors(path), closing(open_empty()) if is_new else open_to_read(path) as connection:
+    with _read_errors(path), _empty().cursor() if is_new else open_to_read(path) as connection:
         yield connection
 
 
 @contextmanager
 def open_to_read(path: Path) -> Iterator[Connection]:
-    """The file itself or, if a run holds it or another release wrote it, a private copy."""
+    """Open the file itself or, if a run holds it or another release wrote it, a private copy."""
     with _unless_running(path) as own:
         if own is not None and schema.is_current(own):
             yield own
@@ -197,7 +203,7 @@ def write_snapshot(path: Path, target: Path) -> None:
     with ExitStack() as stack:
         with _unless_running(path):
             make_folder_for(target)
-            # Finished beside the target and then renamed, so that nobody opens half a file.
+            # It is written beside the target and renamed, so that nobody opens half a file.
             folder = stack.enter_context(TemporaryDirectory(prefix=".mtjudge-", dir=target.parent))
             _copy(path, copy := Path(folder, "copy.duckdb"))
         if not _is_whole(copy):  # Its log has been merged into it since it was last checked.
@@ -206,7 +212,7 @@ def write_snapshot(path: Path, target: Path) -> None:
 
 
 class _PrivateFolder:
-    """Removed once nothing refers to it, or at exit."""
+    """A temporary folder, which is removed once nothing refers to it, or at exit."""
 
     def __init__(self) -> None:
         self.folder = Path(mkdtemp(prefix="mtjudge-"))
@@ -222,7 +228,7 @@ class _PrivateCopy(_PrivateFolder):
 
 @lru_cache(maxsize=2)
 def _kept_copy(path: Path, stamp: object) -> _PrivateCopy:
-    """Upgrading takes a second, so one copy serves every query until the file changes."""
+    """Keep one upgraded copy until the file's `stamp` changes, since upgrading takes a second."""
     return _PrivateCopy(path)
 
 
@@ -233,9 +239,9 @@ def _spill_folder() -> _PrivateFolder:
 
 @contextmanager
 def _unless_running(path: Path) -> Iterator[Connection | None]:
-    """The file itself, read-only. None while a run holds it, which no query may then touch."""
+    """Open the file read-only. While a run holds it, no query may touch it, so yield None."""
     with ExitStack() as stack:
-        # Listed before looking for a run, as a run leaves its mark before looking at the list.
+        # A run locks and then reads this list, so a reader joins the list and then looks for a run.
         _being_read.append(resolved := path.resolve())
         stack.callback(_being_read.remove, resolved)
         if running_process(path) is None:
@@ -252,7 +258,7 @@ def _unless_running(path: Path) -> Iterator[Connection | None]:
 
 @contextmanager
 def _checked(path: Path) -> Iterator[Connection]:
-    """Read-only, and known to be ours and whole."""
+    """Open the file read-only, after checking that it is ours and is not damaged."""
     if not path.is_file():
         raise InputError(f"{path}: no such database. Run a sweep first, or name one with --db.")
     # It stays open, because closing it would release DuckDB's lock too.
@@ -273,7 +279,7 @@ def _checked(path: Path) -> Iterator[Connection]:
 
 
 def _copy(path: Path, target: Path) -> None:
-    """In this release's format."""
+    """Copy the database, and upgrade the copy to this release's format."""
     try:
         for _ in range(_COPY_TRIES):
             # A checkpoint rewrites blocks of metadata in place, so a copy can catch half of one.
@@ -315,7 +321,7 @@ def _upgraded(path: Path) -> Connection:
 def _connect(path: Path, read_only: bool) -> Connection:
     if path.stem.lower() == "_store":
         raise InputError(f"{path}: that name is taken by the tables inside. Name another file.")
-    settings = _SETTINGS | (_spilling_privately(path) if read_only else {})
+    settings = _SETTINGS | (_spill_settings(path) if read_only else {})
     try:
         with naming_damage(path):
             connection = duckdb.connect(
@@ -334,8 +340,8 @@ def _connect(path: Path, read_only: bool) -> Connection:
     return connection
 
 
-def _spilling_privately(path: Path) -> dict[str, str | bool]:
-    """A query that outgrows memory would otherwise make a folder beside the file."""
+def _spill_settings(path: Path) -> dict[str, str | bool]:
+    """Keep a query that outgrows memory from making a folder beside the file."""
     with suppress(OSError):
         return {"temp_directory": str(_spill_folder().folder / digest(str(path.resolve())))}
     return {"temp_directory": ""}  # No folder can be written, as in some containers.

@@ -22,7 +22,7 @@ def log_of(database: Path) -> Path:
 
 
 def stamp_of(database: Path) -> object:
-    """Differs whenever the database or its log has changed, or another file has taken its place."""
+    """Return a value that differs whenever the database or its log is changed or replaced."""
     stamps = []
     for file in (database, log_of(database.resolve())):
         with suppress(OSError):
@@ -32,8 +32,10 @@ def stamp_of(database: Path) -> object:
 
 
 def copy_in_use(source: Path, target: Path) -> bool:
-    """Whether it succeeded. Never call it in the writer's process: closing the file there would
-    release the writer's lock."""
+    """Copy the database and its log, and return whether that succeeded.
+
+    Never call this in the writer's process: closing the file there would release its lock.
+    """
     for _ in range(_TRIES):
         header = _header(source)
         if len(header) == HEADER_BYTES:

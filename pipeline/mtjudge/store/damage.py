@@ -1,4 +1,4 @@
-"""Whether a database's bytes are still those that DuckDB wrote.
+"""Checks that a database's bytes are still those that DuckDB wrote.
 
 DuckDB checks a block only when it needs it, and no query needs the blocks of an index. A run would
 meet such damage after paying for calls, and a snapshot never. So all the checksums are read here.
@@ -44,7 +44,7 @@ class LogDamageError(Error):
 
 @contextmanager
 def naming_damage(path: Path) -> Iterator[None]:
-    """DuckDB has no class of error for damage, so its words decide."""
+    """Raise our errors for damage. DuckDB has no class for it, so its message decides."""
     try:
         yield
     except (duckdb.ProgrammingError, duckdb.DataError):  # These quote the query and its values.
@@ -58,14 +58,14 @@ def naming_damage(path: Path) -> Iterator[None]:
 
 
 def has_whole_log(path: Path) -> bool:
-    """DuckDB checks each entry, but takes a log that has lost its beginning for an empty one."""
+    """Check the log's start. DuckDB checks each entry, but reads a lost start as an empty log."""
     with suppress(FileNotFoundError), log_of(path.resolve()).open("rb") as log:
         return _START_OF_A_LOG.startswith(log.read(len(_START_OF_A_LOG)))
     return True
 
 
 def is_whole(descriptor: int) -> bool:
-    """Whether each block that is in use matches its checksum. A free one may hold anything."""
+    """Check each block that is in use against its checksum. A free one may hold anything."""
     try:
         headers = [_checked(descriptor, n * _PAGE_BYTES, _PAGE_BYTES) for n in (1, 2)]
         _, _, free_list, blocks, size = max(struct.unpack_from("<5Q", each) for each in headers)
@@ -79,7 +79,7 @@ def is_whole(descriptor: int) -> bool:
 
 
 def _checked(descriptor: int, start: int, size: int) -> bytes:
-    """A block's content, which follows its checksum."""
+    """Return a block's content, after verifying the checksum that precedes it."""
     block = os.pread(descriptor, size, start)
     words = np.frombuffer(block, "<u8", count=size // 8)
     if words[0] != np.bitwise_xor.reduce(words[1:] * np.uint64(0xBF58476D1CE4E5B9), initial=5381):
@@ -88,7 +88,7 @@ def _checked(descriptor: int, start: int, size: int) -> bytes:
 
 
 def _numbers_at(descriptor: int, pointer: int, size: int) -> Iterator[int]:
-    """Metadata lies in parts of blocks, and each part begins with a pointer to the next."""
+    """Read metadata, which lies in parts of blocks. Each part begins by pointing to the next."""
     while pointer != _NO_POINTER:
         part, block = divmod(pointer, 2**56)
         content = _checked(descriptor, HEADER_BYTES + block * size, size)

@@ -3,7 +3,7 @@
 import re
 from graphlib import TopologicalSorter
 
-from duckdb import DuckDBPyConnection
+from duckdb import CatalogException, DuckDBPyConnection
 
 from mtjudge.config.definitions import digest
 from mtjudge.store.queries import scripts
@@ -15,10 +15,10 @@ def _wanted() -> tuple[int, str]:
 
 def _stored_format(connection: DuckDBPyConnection) -> tuple[int, str]:
     """Return how many migrations the file has had, and the digest of its views."""
-    tables = "from duckdb_tables() where schema_name = '_store' and table_name = 'format'"
-    if not connection.execute(tables).fetchall():
+    try:
+        [(migrations, views)] = connection.execute("from _store.format").fetchall()
+    except CatalogException:
         return 0, ""
-    [(migrations, views)] = connection.execute("from _store.format").fetchall()
     return migrations, views
 
 
@@ -37,12 +37,11 @@ def is_from_a_later_release(connection: DuckDBPyConnection) -> bool:
 
 def upgrade(connection: DuckDBPyConnection) -> None:
     """Upgrade and record it in one transaction, so that a crash leaves the old format whole."""
-    if is_current(connection):
+    if (stored := _stored_format(connection)) == _wanted():
         return
-    done, _ = _stored_format(connection)
     connection.begin()
     connection.execute("create schema if not exists _store")
-    migrations = list(scripts("migrations").values())[done:]
+    migrations = list(scripts("migrations").values())[stored[0] :]
     # Views use the macros in main, and the macros in _store use views.
     macros = scripts("macros").items()
     before = (script for name, script in macros if not name.startswith("_store."))
