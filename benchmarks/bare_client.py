@@ -1,4 +1,4 @@
-"""The yardstick for speed: aiohttp sends judge prompts, decodes the replies and keeps nothing."""
+"""The baseline for speed: aiohttp sends judge prompts, decodes the replies and keeps nothing."""
 
 import asyncio
 import time
@@ -13,7 +13,7 @@ IN_FLIGHT = 256
 
 
 def bare_rate(setting: Setting, calls: int) -> float:
-    """Calls a second, against a fresh server with no latency and no limits."""
+    """Return the calls a second against a fresh server with no latency and no limits."""
     with serve(setting) as server:
         return asyncio.run(_rate(server.url, calls))
 

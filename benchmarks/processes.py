@@ -22,7 +22,7 @@ _LONGEST_RUN_SECONDS = 1200
 class Process(NamedTuple):
     pid: int
     born: str
-    """Tells it from a later process with the same id."""
+    """Its start time tells it from a later process with the same id."""
 
     @property
     def title(self) -> str:
@@ -40,7 +40,7 @@ class Process(NamedTuple):
 
 
 class Program:
-    """Starts at once. On leaving the block, nothing that it started is left running."""
+    """A program that starts at once. After the `with` block, none of its processes is left."""
 
     def __init__(self, words: Sequence[str], folder: Path, environment: Mapping[str, str]) -> None:
         self._log = folder / "output.txt"
@@ -49,7 +49,7 @@ class Program:
         self._seen: set[Process] = set()
         self._started = time.monotonic()
         self.seconds = 0.0
-        """How long it had run when it was last seen alive, or when it ended."""
+        """It had run this long when it was last seen alive, or when it ended."""
         with self._log.open("a") as log:
             self._child = subprocess.Popen(
                 words,
@@ -70,8 +70,8 @@ class Program:
             process.kill()
         shutil.rmtree(self._temp, ignore_errors=True)
 
-    def family(self) -> list[Process]:
-        """Itself and its descendants, those that it has orphaned included."""
+    def descendants(self) -> list[Process]:
+        """Return the program's own process and its descendants, including orphaned ones."""
         stats = {int(p.name): s for p in Path("/proc").glob("[0-9]*") if (s := _stat(int(p.name)))}
         children = defaultdict(list)
         for pid, stat in stats.items():
@@ -79,9 +79,9 @@ class Program:
         pids = [pid for pid, stat in stats.items() if stat.leader == self._child.pid]
         for pid in pids:
             pids.extend(child for child in children[pid] if child not in pids)
-        family = [Process(pid, stats[pid].born) for pid in pids]
-        self._seen.update(family)
-        return family
+        descendants = [Process(pid, stats[pid].born) for pid in pids]
+        self._seen.update(descendants)
+        return descendants
 
     def watch(self, until: Callable[[], object] = lambda: False) -> bool:
         """Return True as soon as `until` holds, or False if the program ends first."""
@@ -104,16 +104,16 @@ class Program:
     def finish(self, accept: Sequence[int] = (0,)) -> None:
         self.watch()
         if self._child.returncode not in accept:
-            last_words = " ".join(self._log.read_text(errors="replace").split())[-300:]
-            raise Failed(f"exit status {self._child.returncode}: ...{last_words}")
+            last_output = " ".join(self._log.read_text(errors="replace").split())[-300:]
+            raise Failed(f"exit status {self._child.returncode}: ...{last_output}")
 
     def kill(self) -> float:
         """`kill -9` the program alone, and return the Unix time. Its children are left to cope."""
-        self.family()
+        self.descendants()
         self._child.kill()
         moment = time.time()
         self._child.wait()
-        self.family()
+        self.descendants()
         return moment
 
 

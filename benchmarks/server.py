@@ -14,13 +14,13 @@ from benchmarks.setting import Failed, Setting
 
 JUDGE = "judge"
 _START_SECONDS = 60
-# Only matters if the benchmark is killed and cannot stop it.
+# This only matters if the benchmark is killed and cannot stop it.
 _LIFETIME_SECONDS = 3600
 
 
 @dataclass(frozen=True)
 class Ledger:
-    """The server's books at one moment, or one model's part of them."""
+    """What the server had billed at one moment, in all or for one model."""
 
     at: float
     figures: Mapping[str, Any]
@@ -37,7 +37,7 @@ class Ledger:
 
     @property
     def busy_seconds(self) -> float:
-        """From the first request to the last reply."""
+        """Return the time from the first request to the last reply."""
         if not self.figures["busy_seconds"]:
             raise Failed("the server sent no reply")
         return float(self.figures["busy_seconds"])
@@ -61,7 +61,7 @@ class Server:
         return self.readings[-1]
 
     def judge_seconds(self) -> float:
-        """From the judge's first request to the last reply, which is always the judge's."""
+        """Return the time from the judge's first request to the last reply, which is its own."""
         last = self.read()
         first = last.first_request_at or 0
         # Where a server does not time each model, the last reading without the judge must do.

@@ -1,4 +1,4 @@
-"""What every scenario is told."""
+"""The options that every scenario is given."""
 
 import sys
 import tempfile
@@ -21,7 +21,7 @@ class Setting:
     seed: int = 0
     peers: tuple[str, ...] = ()
     workers: int | None = None
-    """For the run at full speed. None leaves it to mtjudge."""
+    """The run at full speed has this many actors. None leaves it to mtjudge."""
 
     def scaled(self, full_size: int, least: int = 1) -> int:
         return max(least, round(full_size * self.scale))

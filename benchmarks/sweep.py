@@ -84,7 +84,7 @@ class Sweep:
         return time.monotonic() - started
 
     def results(self) -> list[tuple[str, str]]:
-        """The key and the status of each."""
+        """Return the key and the status of each result."""
         return [(row["key"], row["status"]) for row in self.sql(_RESULTS)]
 
     def ok_results(self) -> int:

@@ -17,7 +17,7 @@ NO_MATCHES: Ints = np.empty((0, 3), np.intp)
 
 
 def recorded(path: Path) -> Outcomes:
-    """Where a file has one order of every match, that order stands for the match."""
+    """Read a file of verdicts. If it has one order of every match, that stands for the match."""
     with gzip.open(path, "rt") if path.suffix == ".gz" else path.open() as lines:
         questions, first, second, winners = zip(*list(csv.reader(lines))[1:], strict=True)
     question = np.unique(questions, return_inverse=True)[1]
@@ -30,10 +30,10 @@ def recorded(path: Path) -> Outcomes:
 
 
 def simulated(qualities: Floats, questions: int, seed: int) -> Outcomes:
-    """Each answer has luck of its own. The judge is noisy, favours the first, and calls ties."""
-    dice = np.random.default_rng(seed)
-    answers = dice.normal(qualities, 1.2, (questions, len(qualities)))
-    lead = dice.normal(answers[:, :, None] - answers[:, None] + 0.3, 0.6)
+    """Draw answers of varying quality, for a noisy judge that favours the first and calls ties."""
+    rng = np.random.default_rng(seed)
+    answers = rng.normal(qualities, 1.2, (questions, len(qualities)))
+    lead = rng.normal(answers[:, :, None] - answers[:, None] + 0.3, 0.6)
     return _both_orders(0.5 + 0.5 * np.sign(lead) * (abs(lead) > 0.3))
 
 
@@ -57,7 +57,7 @@ def adaptive(
     width: float | None = None,
     stored: Ints = NO_MATCHES,
 ) -> list[Ints]:
-    """The rounds. The board holds the outcomes of the matches played so far, and no others."""
+    """Return each round's matches, chosen from the outcomes of the earlier ones alone."""
     rounds: list[Ints] = []
     answered = np.ones(outcomes.shape[:2], np.bool_)
     while True:
@@ -79,7 +79,7 @@ def fit(outcomes: Outcomes, matches: Ints, rounds: int = bradley_terry.ROUNDS) -
 
 
 def widths(outcomes: Outcomes, matches: Ints) -> Floats:
-    """Infinite for the models at the end that have not played yet."""
+    """Return each rating's interval width: infinite for the last models, if yet to play."""
     found = np.full(outcomes.shape[1], np.inf)
     if len(matches):
         fitted = fit(outcomes, matches)

@@ -16,12 +16,12 @@ _TURN_2 = (
 
 
 def judging_job(models: int, questions: int) -> dict[str, Any]:
-    """Every pair in both orders, for two turns: as ready prompts, and as their ingredients."""
-    dice, words = random.Random(0), _VOCABULARY.split()
+    """Return every pair in both orders for two turns, both as prompts and as their parts."""
+    rng, words = random.Random(0), _VOCABULARY.split()
 
     def turns(fewest_words: int, most_words: int) -> list[str]:
-        sizes = (dice.randint(fewest_words, most_words) for _ in range(2))
-        return [" ".join(dice.choices(words, k=size)) for size in sizes]
+        sizes = (rng.randint(fewest_words, most_words) for _ in range(2))
+        return [" ".join(rng.choices(words, k=size)) for size in sizes]
 
     system = f"End with [[A]], [[B]] or, for a tie, [[C]]. {turns(140, 140)[0]}"
     asked = [turns(10, 60) for _ in range(questions)]

@@ -1,4 +1,4 @@
-"""Hold a new system prompt against the old one, for CI. Markdown goes to stdout.
+"""Compare a new system prompt with the old one, for CI. Markdown goes to stdout.
 
     python dags/gate.py old.txt new.txt --model openai/gpt-6-luna --judge openai/gpt-6.2-sol
 
@@ -42,13 +42,13 @@ def gate(
     print("| category | new less old | 95% interval | questions |\n| --- | --- | --- | --- |")
     for row in (row for row in rows if row["questions"]):
         category = as_text(row["category"])
-        interval = f"{row['ci_low']:+.2f} to {row['ci_high']:+.2f}"
+        interval = f"{row['ci_low']:+.2f} to {row['ci_high']:+.2f}" if row["questions"] > 1 else "-"
         print(f"| {category} | {row['delta']:+.2f} | {interval} | {row['questions']} |")
     return EXITS[rows[0]["gate"]]
 
 
 def as_text(words: str) -> str:
-    """Markdown that shows these characters, whatever they are."""
+    """Escape the words so that Markdown shows them as they are."""
     return "".join(c if c.isalnum() or c in " -," else f"&#{ord(c)};" for c in words)
 
 

@@ -55,6 +55,8 @@ def nightly(sweep: Path, db: Path | None, budget: float, max_drop: float, report
 def change(row: dict[str, Any]) -> str:
     if not row["questions"]:
         return "nothing in common yet"
+    if row["questions"] == 1:
+        return f"{row['delta']:+.2f} on 1 question"
     interval = f"{row['ci_low']:+.2f} to {row['ci_high']:+.2f}"
     return f"{row['delta']:+.2f} ({interval}) on {row['questions']} questions"
 

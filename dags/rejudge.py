@@ -13,7 +13,7 @@ import mtjudge
 def rejudge(sweep: Path, db: Path | None, old: str, new: str, sample: int, min_kappa: float) -> int:
     trial = mtjudge.rejudge(new, sweep, db, old=old, sample=sample)
     if not trial.complete:
-        print(f"The sample is not whole ({trial.outcome}). See `mtjudge status`.")
+        print(f"The sample is incomplete ({trial.outcome}). See `mtjudge status`.")
         return 3
     database = mtjudge.connect(trial.db)
     bench, name = trial.results[0]["bench"], trial.results[0]["judge"]
@@ -32,10 +32,14 @@ def show(shifts: mtjudge.Rows) -> float | None:
     for warning in shifts[0]["warnings"]:
         print(warning)
     for row in (row for row in shifts if row["questions"]):
-        print(
-            f"{row['model']}: {row['delta']:+.2f} ({row['ci_low']:+.2f} to {row['ci_high']:+.2f}) "
-            f"on {row['questions']} questions; rank {row['old_rank']} to {row['new_rank']}"
+        interval = f" ({row['ci_low']:+.2f} to {row['ci_high']:+.2f})"
+        basis = (
+            f"{interval} on {row['questions']} questions"
+            if row["questions"] > 1
+            else " on 1 question"
         )
+        ranks = f"rank {row['old_rank']} to {row['new_rank']}"
+        print(f"{row['model']}: {row['delta']:+.2f}{basis}; {ranks}")
     kappa: float | None = shifts[0]["kappa"]
     said = "undefined" if kappa is None else f"{kappa:.2f}"
     print(f"Kappa is {said}, on {shifts[0]['compared']:,} {shifts[0]['basis']}.\n")

@@ -17,7 +17,7 @@ BOLD = "<b>x"
 
 
 def hostile(address):
-    """Everything in it points at `address`, which is a server of the test's own."""
+    """Return an answer that points everywhere at `address`, a server of the test's own."""
     return (
         f"</script><script>window.ran = 1; fetch('{address}')</script>\n\n"
         f'<img src="{address}" onerror="window.ran = 1"> <style>@import "{address}";</style>\n\n'
@@ -28,7 +28,7 @@ def hostile(address):
 
 
 def planted(folder, text="Plain."):
-    """Two models, graded and matched by two judges. One of the models always says `text`."""
+    """Import two models, graded and matched by two judges. One of them always says `text`."""
     ids = [question["question_id"] for question in QUESTIONS]
     answers = [
         {"question_id": id_, "model_id": model, "choices": [{"turns": [said, said]}]}
@@ -68,7 +68,8 @@ def data_in(report):
 
 
 class Served:
-    def __init__(self, address):
+    def __init__(self, address, process):
+        self.process = process
         self.address, self.parts = address, urlsplit(address)
 
     def request(self, path, body=None, query=None, **headers):
@@ -89,13 +90,13 @@ class Served:
 
 
 @contextmanager
-def serving(database, *flags):
-    words = command("serve", "--db", database.path, *flags)
+def serving(database, *flags, under="env"):
+    words = [under, *command("serve", "--db", database.path, *flags)]
     with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as process:
         try:
             address = process.stdout.readline().strip()
             assert address, "the server did not start"
-            yield Served(address)
+            yield Served(address, process)
         finally:
             process.terminate()
     assert process.returncode == 0

@@ -38,7 +38,7 @@ class Peer:
     title: str
     package: str
     under_quota: int = 0
-    """Calls in flight where there is a quota. 0 leaves that to the peer."""
+    """It has this many calls in flight under a quota. 0 leaves that to the peer."""
 
     @property
     def version(self) -> str:
@@ -62,7 +62,7 @@ class Peer:
         receipt.write_text(self._pins.read_text())
 
     def start(self, job: Job, server: Server, in_flight: int, unlimited: bool = False) -> Program:
-        """`unlimited` tells a peer that would assume a rate limit that there is none."""
+        """Start the peer. `unlimited` tells it to assume no rate limit."""
         driver = _HERE / "drivers" / f"with_{self.name}.py"
         words = [self._python, str(driver), f"{server.url}/v1", str(in_flight)]
         # It inherits no keys, proxies or settings, and its caches stay with the job.

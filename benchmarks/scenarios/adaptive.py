@@ -16,7 +16,7 @@ from mtjudge.planning.adaptive.state import Floats, Ints
 
 _H2O = "h2o_15x60.csv"
 _FILES = {_H2O: 200, "qlora_vicuna_8x80.csv": 200, "qlora_oa_7x953.csv.gz": 50}
-"""With the number of seeds for each."""
+"""Each file is replayed with this many seeds."""
 _RECORDED_SHARE, _SIMULATED_SEEDS = 0.3, 60
 _QUALITIES: Floats = 0.15 * np.arange(36, dtype=np.float64)
 _QUESTIONS, _SIMULATED_SHARE = 160, 0.1
@@ -63,7 +63,7 @@ def measure(setting: Setting) -> Table:
 
 
 def _replay(outcomes: Outcomes, seed: int) -> Iterator[tuple[float, ...]]:
-    """An interval is about other questions, so coverage takes a fresh draw of the file's."""
+    """Replay a file. An interval is about other questions, so coverage takes a fresh draw."""
     full = _full_ratings(outcomes)
     drawn = np.random.default_rng([seed, 1]).choice(outcomes, len(outcomes))
     plays = (_play(each, _RECORDED_SHARE, seed) for each in (outcomes, drawn))

@@ -35,10 +35,10 @@ class Storm:
     flags: str
 
 
-class Blow(NamedTuple):
+class Kill(NamedTuple):
     billed: int
-    """It falls when the server has billed this many calls."""
-    victim: str
+    """It happens when the server has billed this many calls."""
+    target: str
 
 
 def measure(setting: Setting) -> Table:
@@ -54,16 +54,19 @@ def measure(setting: Setting) -> Table:
 
 def weather(storm: Storm, setting: Setting) -> Table:
     with serve(setting) as server:
-        calm = _sweep(storm, setting, server)
-        with calm.start(workers=0) as run:
+        undisturbed = _sweep(storm, setting, server)
+        with undisturbed.start(workers=0) as run:
             run.finish()
     with serve(setting, storm.flags) as server:
         sweep = _sweep(storm, setting, server)
-        landed = _batter(sweep, server, storm, random.Random(setting.seed))
-        books = server.read()
+        killed = _run_with_kills(sweep, server, storm, random.Random(setting.seed))
+        ledger = server.read()
     results = sweep.results()
-    keys, calm_keys = Counter(key for key, _ in results), Counter(key for key, _ in calm.results())
-    differing = (keys - calm_keys).total() + (calm_keys - keys).total()
+    keys, expected_keys = (
+        Counter(key for key, _ in results),
+        Counter(key for key, _ in undisturbed.results()),
+    )
+    differing = (keys - expected_keys).total() + (expected_keys - keys).total()
     return Table(
         f"Chaos: `{storm.flags}`",
         f"{sweep.calls:,} calls on three protocols, with seed {setting.seed}. The sweep is started "
@@ -71,13 +74,13 @@ def weather(storm: Storm, setting: Setting) -> Table:
         [
             exactly("Keys that differ from a calm run's", differing, 0),
             exactly("Results that are ok", sum(s == "ok" for _, s in results), sweep.calls),
-            exactly("Mixed conversations shown to a judge", books["broken_conversations"], 0),
+            exactly("Mixed conversations shown to a judge", ledger["broken_conversations"], 0),
             exactly("Mixed conversations stored", sweep.count(_MIXED_ANSWERS), 0),
-            exactly("Actors killed", landed["actor"], storm.actor_kills),
-            exactly("Drivers killed", landed["driver"], storm.driver_kills),
-            Figure("Faults met", f"{books['faults']:,}", "some", books["faults"] > 0),
-            Figure("429s met", f"{books['throttled']:,}", "some", books["throttled"] > 0),
-            Figure("Calls paid again", f"{books['billed'] - sweep.calls:,}"),
+            exactly("Actors killed", killed["actor"], storm.actor_kills),
+            exactly("Drivers killed", killed["driver"], storm.driver_kills),
+            Figure("Faults met", f"{ledger['faults']:,}", "some", ledger["faults"] > 0),
+            Figure("429s met", f"{ledger['throttled']:,}", "some", ledger["throttled"] > 0),
+            Figure("Calls paid again", f"{ledger['billed'] - sweep.calls:,}"),
         ],
     )
 
@@ -100,36 +103,36 @@ def _sweep(storm: Storm, setting: Setting, server: Server) -> Sweep:
     )
 
 
-def _batter(sweep: Sweep, server: Server, storm: Storm, dice: random.Random) -> Counter[str]:
-    """Run the sweep to its end, and count the blows that landed."""
-    victims = ["actor"] * storm.actor_kills + ["driver"] * storm.driver_kills
-    dice.shuffle(victims)
+def _run_with_kills(sweep: Sweep, server: Server, storm: Storm, rng: random.Random) -> Counter[str]:
+    """Run the sweep to its end, and count the actors and drivers that were killed."""
+    targets = ["actor"] * storm.actor_kills + ["driver"] * storm.driver_kills
+    rng.shuffle(targets)
     # They crowd towards the start, where conversations are half done and could be mixed.
-    shares = (0.7 * ((n + dice.uniform(0.5, 1)) / len(victims)) ** 2 for n in range(len(victims)))
-    blows = [Blow(1 + int(s * sweep.calls), v) for s, v in zip(shares, victims, strict=True)]
-    landed: Counter[str] = Counter()
+    shares = (0.7 * ((n + rng.uniform(0.5, 1)) / len(targets)) ** 2 for n in range(len(targets)))
+    kills = [Kill(1 + int(s * sweep.calls), v) for s, v in zip(shares, targets, strict=True)]
+    killed: Counter[str] = Counter()
     while True:
         with sweep.start(workers=2) as run:
-            while blows and _wait_for(blows[0], run, server):
-                victim = blows.pop(0).victim
-                if victim == "driver":
+            while kills and _wait_for(kills[0], run, server):
+                target = kills.pop(0).target
+                if target == "driver":
                     run.kill()
-                    landed[victim] += 1
+                    killed[target] += 1
                     break
                 if actors := _actors(run):
-                    dice.choice(actors).kill()
-                    landed[victim] += 1
+                    rng.choice(actors).kill()
+                    killed[target] += 1
             else:
                 run.finish(ENDED)
-                return landed
+                return killed
 
 
-def _wait_for(blow: Blow, run: Program, server: Server) -> bool:
-    # Each blow waits for a new call, so that it meets a run that is at work again.
-    billed = max(blow.billed, server.read()["billed"] + 1)
+def _wait_for(kill: Kill, run: Program, server: Server) -> bool:
+    # Each kill waits for a new call, so that it meets a run that is at work again.
+    billed = max(kill.billed, server.read()["billed"] + 1)
     return run.watch(lambda: server.read()["billed"] >= billed and _actors(run))
 
 
 def _actors(run: Program) -> list[Process]:
-    titled = ((process, process.title) for process in sorted(run.family()))
+    titled = ((process, process.title) for process in sorted(run.descendants()))
     return [p for p, title in titled if title.startswith("ray::") and "Worker" in title]

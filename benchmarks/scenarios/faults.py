@@ -19,15 +19,15 @@ def measure(setting: Setting) -> Table:
         )
         with sweep.start(workers=2) as run:
             run.finish(ENDED)
-        books = server.read()
+        ledger = server.read()
     return Table(
         f"Faults: `{_FLAGS}`",
         f"One run of {sweep.calls:,} calls, with a model on each of the three protocols.",
         [
             exactly("Results that are ok", sweep.ok_results(), sweep.calls),
-            exactly("Calls billed", books["billed"], sweep.calls),
-            exactly("Calls billed twice", books["billed_twice"], 0),
-            Figure("Faults met", f"{books['faults']:,}"),
+            exactly("Calls billed", ledger["billed"], sweep.calls),
+            exactly("Calls billed twice", ledger["billed_twice"], 0),
+            Figure("Faults met", f"{ledger['faults']:,}"),
             Figure("The whole command", f"{run.seconds:.1f} s"),
         ],
     )

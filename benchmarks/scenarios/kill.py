@@ -24,16 +24,16 @@ _KILLS = 7
 @dataclass(frozen=True)
 class Moment:
     billed: int = 0
-    """Calls into the sweep."""
+    """The server has billed this many calls of the sweep."""
     seconds: float = 0
-    """Since this run was started."""
+    """This run was started this long ago."""
 
 
 @dataclass(frozen=True)
 class Kill:
     in_flight: int
     allowed: int
-    """In flight, plus half a second of replies."""
+    """These calls may be paid again: those in flight, plus half a second of replies."""
     late_calls: int
     latest_seconds: float
 
@@ -41,7 +41,7 @@ class Kill:
 def kill(program: Program, server: Server) -> Kill:
     """Kill it now, and watch what its orphans do. The server must have been read all along."""
     moment = program.kill()
-    at_death = latest = server.read()
+    at_kill = latest = server.read()
     while time.time() < latest.at + _QUIET_SECONDS:
         time.sleep(POLL_SECONDS)
         if (reading := server.read()).requests > latest.requests:
@@ -49,9 +49,9 @@ def kill(program: Program, server: Server) -> Kill:
 
     def billed_in_last(seconds: float) -> int:
         then = min(server.readings, key=lambda reading: abs(reading.at - (moment - seconds)))
-        return at_death["billed"] - then["billed"]
+        return at_kill["billed"] - then["billed"]
 
-    late_calls = latest.requests - at_death.requests
+    late_calls = latest.requests - at_kill.requests
     # A call is billed on arrival, so those of the last mean latency are as many as are in flight.
     recent = billed_in_last(_MEAN_LATENCY)
     replies = billed_in_last(_MEAN_LATENCY + _UNSAVED_SECONDS) - recent
@@ -60,7 +60,7 @@ def kill(program: Program, server: Server) -> Kill:
 
 
 def measure(setting: Setting) -> Table:
-    dice = random.Random(setting.seed)
+    rng = random.Random(setting.seed)
     kills: list[Kill] = []
     lost: list[int] = []
     with serve(setting, FLAGS) as server:
@@ -73,17 +73,17 @@ def measure(setting: Setting) -> Table:
         )
         count = setting.scaled(_KILLS, least=2)
         # One moment in each stretch of the sweep, so that every run gets up to speed.
-        marks = [int(0.9 * sweep.calls * (n + dice.uniform(0.5, 1)) / count) for n in range(count)]
+        marks = [int(0.9 * sweep.calls * (n + rng.uniform(0.5, 1)) / count) for n in range(count)]
         moments = [Moment(billed=mark) for mark in marks]
-        moments.insert(1, Moment(seconds=dice.uniform(0.5, 3)))
+        moments.insert(1, Moment(seconds=rng.uniform(0.5, 3)))
         for moment in moments:
             kills.append(_run_and_kill(sweep, server, moment, sum(lost)))
             stored = sweep.count("select count(*) from calls")
             lost.append(server.read()["billed"] - stored - sum(lost))
         with sweep.start(workers=2) as run:
             run.finish(ENDED)
-        books = server.read()
-    return _table(sweep, books, kills, lost)
+        ledger = server.read()
+    return _table(sweep, ledger, kills, lost)
 
 
 def _run_and_kill(sweep: Sweep, server: Server, moment: Moment, lost: int) -> Kill:
@@ -98,8 +98,8 @@ def _run_and_kill(sweep: Sweep, server: Server, moment: Moment, lost: int) -> Ki
         return kill(run, server)
 
 
-def _table(sweep: Sweep, books: Ledger, kills: list[Kill], lost: list[int]) -> Table:
-    again, allowed = books["billed"] - sweep.calls, sum(k.allowed for k in kills)
+def _table(sweep: Sweep, ledger: Ledger, kills: list[Kill], lost: list[int]) -> Table:
+    again, allowed = ledger["billed"] - sweep.calls, sum(k.allowed for k in kills)
     over = sum(paid > k.allowed for k, paid in zip(kills, lost, strict=True))
     latest = max(k.latest_seconds for k in kills)
     return Table(
@@ -120,7 +120,7 @@ def _table(sweep: Sweep, books: Ledger, kills: list[Kill], lost: list[int]) -> T
                 f"under {_LATEST_CALL_SECONDS} s",
                 latest < _LATEST_CALL_SECONDS,
             ),
-            exactly("Conversations mixed from two attempts", books["broken_conversations"], 0),
+            exactly("Conversations mixed from two attempts", ledger["broken_conversations"], 0),
         ],
         markdown(
             ("Kill", "In flight", "Allowed", "Paid again", "Arrived after", "The latest, s"),

@@ -62,9 +62,9 @@ def _quota(headers: bool, setting: Setting, peer: Peer) -> str:
     with serve(setting, quota.server_flags("rpm", headers)) as server:
         with peer.start(job, server, peer.under_quota) as run:
             rate, extent = _rate(run, job, server, _QUOTA_SECONDS)
-        books = server.read()
+        ledger = server.read()
     share = 60 * rate / quota.LIMITS["rpm"]
-    return f"{share:.1%}, 429s {books['throttled'] / books['billed']:.1%} ({extent})"
+    return f"{share:.1%}, 429s {ledger['throttled'] / ledger['billed']:.1%} ({extent})"
 
 
 def _kill(setting: Setting, peer: Peer) -> str:
@@ -74,12 +74,12 @@ def _kill(setting: Setting, peer: Peer) -> str:
             if not run.watch(lambda: server.read()["billed"] >= job.calls / 2):
                 run.finish()
                 raise Failed("it ended before it could be killed")
-            death = kill.kill(run, server)
+            killed = kill.kill(run, server)
         paid = server.read()["billed"]
         with peer.start(job, server, kill.IN_FLIGHT, unlimited=True) as run:
             job.finish(run)
         again = server.read()["billed_twice"]
-    return f"{again:,} of {paid:,} paid again (about {death.in_flight} in flight)"
+    return f"{again:,} of {paid:,} paid again (about {killed.in_flight} in flight)"
 
 
 def _speed(bare: float, setting: Setting, peer: Peer) -> str:
@@ -90,12 +90,12 @@ def _speed(bare: float, setting: Setting, peer: Peer) -> str:
 
 
 def _rate(run: Program, job: Job, server: Server, most_seconds: float) -> tuple[float, str]:
-    """Calls a second, and what that rests on."""
+    """Return the calls a second, and what that rests on."""
 
     def out_of_time() -> bool:
-        books = server.read()
-        began = books.first_request_at or time.time()
-        return books["billed"] < job.calls and books.at > began + most_seconds
+        ledger = server.read()
+        began = ledger.first_request_at or time.time()
+        return ledger["billed"] < job.calls and ledger.at > began + most_seconds
 
     if run.watch(out_of_time):
         billed = server.readings[-1]["billed"]

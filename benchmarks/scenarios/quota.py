@@ -33,8 +33,8 @@ def measure(unit: Unit, headers: bool, setting: Setting) -> Table:
         with sweep.start(workers=2) as run:
             run.follow(server.read)
             run.finish()
-        judge_seconds, books = server.judge_seconds(), server.read()
-    judge = books.of(JUDGE)
+        judge_seconds, ledger = server.judge_seconds(), server.read()
+    judge = ledger.of(JUDGE)
     used = judge["billed"] if unit == "rpm" else sweep.count(_TOKENS_CHARGED)
     ideal_seconds = 60 * used / LIMITS[unit]
     least_share, most_429s = (0.96, 0.01) if headers else (0.92, 0.03)
@@ -52,20 +52,20 @@ def measure(unit: Unit, headers: bool, setting: Setting) -> Table:
             ),
             Figure(
                 "The same, from the first request to any model",
-                f"{ideal_seconds / books.busy_seconds:.1%} ({books.busy_seconds:.1f} s)",
+                f"{ideal_seconds / ledger.busy_seconds:.1%} ({ledger.busy_seconds:.1f} s)",
             ),
             Figure(
                 "The same, over the whole command",
                 f"{ideal_seconds / run.seconds:.1%} ({run.seconds:.1f} s)",
             ),
             _throttled("429s, of the judge's calls", judge, most_429s),
-            _throttled("429s, of all calls", books, most_429s),
+            _throttled("429s, of all calls", ledger, most_429s),
         ],
     )
 
 
-def _throttled(what: str, books: Ledger, most: float) -> Figure:
-    share = books["throttled"] / books["billed"]
+def _throttled(what: str, ledger: Ledger, most: float) -> Figure:
+    share = ledger["throttled"] / ledger["billed"]
     return Figure(
-        what, f"{share:.2%} ({books['throttled']:,})", f"{most:.0%} or less", share <= most
+        what, f"{share:.2%} ({ledger['throttled']:,})", f"{most:.0%} or less", share <= most
     )

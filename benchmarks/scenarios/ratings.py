@@ -24,14 +24,14 @@ def _write(path: Path, rows: Iterable[object]) -> Path:
 
 
 def measure(setting: Setting) -> Table:
-    folder, dice = setting.new_folder("ratings"), random.Random(0)
+    folder, rng = setting.new_folder("ratings"), random.Random(0)
     questions, database = range(setting.scaled(QUESTIONS)), folder / "results.duckdb"
 
     def answer() -> str:
-        return "# Title\n" * dice.randint(0, 2) + "- **A** point.\n" * dice.randint(9, 90)
+        return "# Title\n" * rng.randint(0, 2) + "- **A** point.\n" * rng.randint(9, 90)
 
     def match(question: int, turn: int, one: str, other: str) -> object:
-        winner = "model_1" if dice.gauss(int(one[1:]) - int(other[1:]), 12) > 0 else "model_2"
+        winner = "model_1" if rng.gauss(int(one[1:]) - int(other[1:]), 12) > 0 else "model_2"
         key = {"question_id": question, "turn": turn, "model_1": one, "model_2": other}
         return key | {"judge": "judge", "g1_winner": winner, "g2_winner": winner}
 

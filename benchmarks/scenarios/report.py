@@ -18,13 +18,13 @@ from benchmarks.tables import Figure, Table
 _MODELS = [f"m{n:02}" for n in range(36)]
 
 
-class _Author:
+class _TextMaker:
     """Made-up words at the frequencies of real ones, so that texts compress no better."""
 
-    def __init__(self, dice: random.Random) -> None:
-        self._dice = dice
+    def __init__(self, rng: random.Random) -> None:
+        self._dice = rng
         self._words = [
-            "".join(dice.choices(string.ascii_lowercase, k=dice.randint(2, 8))) for _ in range(8000)
+            "".join(rng.choices(string.ascii_lowercase, k=rng.randint(2, 8))) for _ in range(8000)
         ]
         self._weights = list(accumulate(1 / rank for rank in range(1, len(self._words) + 1)))
 
@@ -40,27 +40,27 @@ class _Author:
 
 
 def _build(folder: Path, questions: range) -> Path:
-    dice = random.Random(0)
-    author = _Author(dice)
+    rng = random.Random(0)
+    maker = _TextMaker(rng)
 
     def match(question: int, turn: int, one: str, other: str) -> object:
         row = {"question_id": question, "turn": turn, "model_1": one, "model_2": other}
-        lead = dice.gauss(int(one[1:]) - int(other[1:]), 12)
+        lead = rng.gauss(int(one[1:]) - int(other[1:]), 12)
         for game, names in (("g1", "AB"), ("g2", "BA")):
-            lost = dice.gauss(lead, 5) < 0
+            lost = rng.gauss(lead, 5) < 0
             row[f"{game}_winner"] = "model_2" if lost else "model_1"
-            row[f"{game}_judgment"] = f"{author.prose(694)} [[{names[lost]}]]"
+            row[f"{game}_judgment"] = f"{maker.prose(694)} [[{names[lost]}]]"
         return row | {"judge": "judge"}
 
     files = {
         "questions": (
-            {"question_id": n, "category": f"c{n % 8}", "turns": [author.prose(300), "And then?"]}
+            {"question_id": n, "category": f"c{n % 8}", "turns": [maker.prose(300), "And then?"]}
             for n in questions
         ),
         "answers": (
             {"question_id": n, "model_id": model, "choices": [{"turns": turns}]}
             for n, model in product(questions, _MODELS)
-            if (turns := [author.answer(), author.answer()])
+            if (turns := [maker.answer(), maker.answer()])
         ),
         "pair": (
             match(n, turn, *pair)

@@ -25,7 +25,7 @@ class Run:
     peak_bytes: int
     billed: int
     idle_seconds: float
-    """Of a further run, which has nothing to do."""
+    """A further run, which has nothing to do, takes this long."""
 
 
 def measure(setting: Setting) -> Table:
@@ -93,7 +93,7 @@ def _run(setting: Setting, questions: int, repeats: int) -> Run:
         samples: list[int] = []
         with sweep.start(setting.workers) as run:
             while run.watch(lambda: run.seconds >= len(samples) * _SAMPLE_SECONDS):
-                samples.append(sum(process.pss_bytes for process in run.family()))
+                samples.append(sum(process.pss_bytes for process in run.descendants()))
             run.finish()
         busy_seconds = server.read().busy_seconds
         idle = median(sweep.seconds_for("run", "sweep.yaml") for _ in range(repeats))

@@ -1,4 +1,4 @@
-"""Text for people to read. What a model or a user wrote never acts on a terminal."""
+"""Numbers and text, formatted for people and made safe for a terminal."""
 
 import re
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]
 
 
 def inert(text: str) -> str:
-    """The text with each control character spelled out, as in `\\x1b`."""
+    """Return the text with each control character spelled out, as in `\\x1b`."""
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
@@ -23,7 +23,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def name_lines(numbers: Sequence[int], most: int = 12) -> str:
-    """Rising line numbers, with each run as a range."""
+    """List rising line numbers, with consecutive ones as a range."""
     runs = [list(run) for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
     named = [f"{run[0][1]}-{run[-1][1]}" if run[1:] else str(run[0][1]) for run in runs[:most]]
     rest = sum(map(len, runs[most:]))
@@ -41,7 +41,7 @@ def duration(hours: float) -> str:
 
 
 def bill(cost_usd: float | None, calls: int, unpriced_calls: int) -> str:
-    """A cost, with the calls that it leaves out for want of a price."""
+    """Format a cost, and count the calls that it leaves out because they have no price."""
     if calls and unpriced_calls == calls:
         return "price unknown"
     known = dollars(cost_usd or 0)
@@ -49,10 +49,7 @@ def bill(cost_usd: float | None, calls: int, unpriced_calls: int) -> str:
 
 
 def well_formed(text: str) -> str:
-    """JSON can spell half of a character, which neither UTF-8 nor DuckDB can hold.
-
-    Two halves that belong together are joined, and a lone one becomes U+FFFD.
-    """
+    """Join surrogate pairs and replace lone surrogates, which JSON allows and UTF-8 does not."""
     if text.isascii():
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

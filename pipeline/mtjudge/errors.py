@@ -7,7 +7,7 @@ MOST_PROBLEMS_SHOWN = 20
 
 
 class Error(Exception):
-    """Something that the user can put right. The message says what, and how."""
+    """A problem that the user can put right. The message says what it is, and how."""
 
 
 class InputError(Error):
@@ -24,7 +24,7 @@ def refuse(problems: Sequence[str]) -> None:
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """A sentence that names the nearest known word, or else the choices."""
+    """Return a sentence that names the nearest known word, or else the choices."""
     by_lower_case = {choice.lower(): choice for choice in known}
     if nearest := get_close_matches(word.lower(), by_lower_case, n=1):
         return f"Did you mean '{by_lower_case[nearest[0]]}'?"
@@ -34,11 +34,11 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
 
 def some(words: Sequence[str], most: int = 8) -> str:
-    """The first few words, and how many follow."""
+    """List the first few words, and count the rest."""
     rest = f" and {len(words) - most:,} more" if len(words) > most else ""
     return ", ".join(words[:most]) + rest
 
 
 def first_of(error: Exception) -> Exception:
-    """The error itself, out of the groups that concurrent tasks wrap it in."""
+    """Unwrap an error from the exception groups that concurrent tasks put it in."""
     return first_of(error.exceptions[0]) if isinstance(error, ExceptionGroup) else error

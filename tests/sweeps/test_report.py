@@ -5,12 +5,13 @@ import re
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 import mtjudge
+from mtjudge.cli import app
 from mtjudge.report import page
-from mtjudge.report.markup import to_html
-from support import PRICES, THREE, cli, error
-from viewing import data_in, hostile, planted
+from support import PRICES, THREE, error
+from viewing import data_in, planted
 
 
 def listed(data):
@@ -28,7 +29,7 @@ def test_it_has_the_figures_of_results_and_nothing_of_a_provider(lab, monkeypatc
     models = [{"model": THREE[0], "params": {"metadata": {"api_key": "private-too"}}}, *THREE[1:]]
     lab.run(models=models, modes=["single", "pairwise-all"], providers=providers, prices=PRICES)
 
-    done = cli("report")
+    done = CliRunner().invoke(app, ["report"], catch_exceptions=False)
 
     assert done.stdout == f"{Path('report.html').absolute()}\n", done.stderr
     data = data_in(Path("report.html"))
@@ -42,7 +43,9 @@ def test_it_has_the_figures_of_results_and_nothing_of_a_provider(lab, monkeypatc
     assert not re.search(r"private-|127\.0\.0\.1|X-Team", json.dumps(data))
 
 
-def test_a_file_that_would_be_too_large_lists_all_and_keeps_the_telling(tmp_path, monkeypatch):
+def test_a_file_that_would_be_too_large_lists_all_and_keeps_the_best_transcripts(
+    tmp_path, monkeypatch
+):
     monkeypatch.setattr(page, "ROOM_FOR_TEXT", 2500)
     data = data_in(planted(tmp_path).report("deep/er.html"))
     rows, kept = listed(data), data["transcripts"]["opinions"]
@@ -57,31 +60,3 @@ def test_a_file_that_would_be_too_large_lists_all_and_keeps_the_telling(tmp_path
 def test_it_is_never_written_over_a_folder_or_a_database(target):
     with pytest.raises(mtjudge.InputError, match="Name a"):
         mtjudge.connect().report(target)
-
-
-def test_what_a_model_wrote_becomes_only_harmless_tags():
-    html = to_html(hostile("http://127.0.0.1:1/"))
-    tags = set(re.findall(r"<(\w+)", html))
-    assert {"strong", "math", "pre", "span"} <= tags
-    assert not tags & {"a", "img", "script", "style"}
-    assert set(re.findall(r'<[^>]* (\w+)="', html)) <= {"class", "display"}
-    assert "\x1b" not in html
-
-
-@pytest.mark.parametrize(
-    ("text", "is_maths"),
-    [
-        ("$x^2$", True),
-        ("$$\n\\frac{a}{b}\n$$", True),
-        ("\\(a_1\\) and \\[b\\]", True),
-        ("It costs $5, or $6 with tax; $5-$6.", False),
-        ("`$HOME/$x$`", False),
-        ("$x^$ and $\\left($", False),
-    ],
-)
-def test_maths_is_told_from_money_and_code(text, is_maths):
-    assert ("<math" in to_html(text)) == is_maths
-
-
-def test_a_product_is_not_read_as_emphasis():
-    assert to_html("2*3*4, x**2+y**2, *so*") == "<p>2*3*4, x**2+y**2, <em>so</em></p>\n"

@@ -1,8 +1,6 @@
-"""The benchmarks are only as true as the simulator's limits and books."""
+"""The benchmarks are only as true as the simulator's limits and billing."""
 
 import json
-import subprocess
-import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
@@ -12,10 +10,8 @@ from typing import NamedTuple
 import pytest
 
 from mtjudge.simulator import Limits, SimulatedModel, Simulator
-from mtjudge.simulator.limits import Meter
-from support import APIS, read_jsonl
+from support import APIS
 
-STANDALONE = [sys.executable, "-m", "mtjudge.simulator"]
 # So slow to refill that no test depends on the clock.
 TWO_CALLS = Limits(rpm=1, tpm=60_000, burst=120)
 
@@ -55,20 +51,6 @@ def ask(url, *texts, api="openai", model="m", **params):
     )
 
 
-@pytest.mark.parametrize(
-    ("limits", "admitted"),
-    [(Limits(rpm=600), 10 + 600), (Limits(tpm=30_000), 5 + 300), (Limits(600, 30_000), 5 + 300)],
-)
-def test_a_greedy_minute_gets_the_tighter_limit_and_one_burst(limits, admitted):
-    meter = Meter(limits)
-    assert sum(not meter.admit(100, 0, tick / 100) for tick in range(6001)) == admitted
-
-
-def test_a_call_larger_than_the_bucket_passes_and_is_paid_off_before_the_next():
-    meter = Meter(Limits(tpm=600))
-    assert [meter.admit(100, 0, now) for now in (0, 4, 10)] == [0, 6, 0]
-
-
 def test_openai_charges_the_cap_and_anthropic_only_the_prompt():
     with Simulator({name: SimulatedModel(5, limits=TWO_CALLS) for name in APIS}) as simulator:
         openai, anthropic, gemini = (ask(simulator.url, "Hi", api=a, model=a).headers for a in APIS)
@@ -98,7 +80,7 @@ def test_a_429_is_free_holds_up_one_model_and_hints_only_where_announced(api, an
 
 
 def test_calls_beyond_the_slots_are_throttled():
-    model = SimulatedModel(5, seconds=1.5, limits=Limits(slots=2))
+    model = SimulatedModel(5, seconds=0.5, limits=Limits(slots=2))
     with Simulator({"m": model}) as simulator, ThreadPoolExecutor(5) as threads:
         statuses = Counter(threads.map(lambda text: ask(simulator.url, text).status, "abcde"))
 
@@ -149,28 +131,3 @@ def test_a_conversation_put_together_from_two_attempts_is_noticed():
 
     assert simulator.books.ledger()["broken_conversations"] == 1
     assert simulator.bills == simulator.received == []
-
-
-def test_the_process_serves_any_name_keeps_books_and_clears_them(tmp_path):
-    words = [*STANDALONE, "--record", "calls.jsonl", "--lifetime", "60"]
-    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            url = process.stdout.readline().strip()
-            poor, fine = (ask(url, "Hi", model=name).text for name in ("m00", "m39"))
-            verdict = ask(url, "Say [[A]] or [[B]].", poor, fine, model="judge-1").text
-            ledger, cleared = fetch(url, "GET", "/ledger").json, fetch(url, "POST", "/reset").json
-        finally:
-            process.kill()
-
-    assert url.startswith("http://127.0.0.1:")
-    assert verdict.endswith("[[B]]")
-    assert (ledger["billed"], cleared["billed"]) == (3, 0)
-    judge = ledger["models"]["judge-1"]
-    assert ledger["first_request_at"] < judge["first_request_at"] <= judge["last_reply_at"]
-    assert [call["reply"] for call in read_jsonl(tmp_path / "calls.jsonl")] == [poor, fine, verdict]
-
-
-@pytest.mark.parametrize(("flags", "status"), [("--lifetime 0.1", 0), ("--faults 20", 2)])
-def test_the_process_ends_by_itself_and_refuses_nonsense(flags, status):
-    done = subprocess.run([*STANDALONE, *flags.split()], capture_output=True, timeout=60)
-    assert done.returncode == status

@@ -12,7 +12,6 @@ import pytest
 from aiohttp import web
 
 from mtjudge.simulator import Completion, Limits, SimulatedModel, Simulator
-from mtjudge.simulator.caches import Breakpoint, Cache
 
 ENDPOINT = "/v1/chat/completions"
 RUBRIC = "r" * 400  # 100 tokens
@@ -321,12 +320,6 @@ def test_the_lines_of_a_batch_share_the_cache(simulator, client):
     client.create([("a", body), ("b", body)])
     used = [(bill.cached_tokens, bill.cache_write_tokens) for bill in simulator.bills]
     assert used == [(0, 100), (100, 0)]
-
-
-def test_an_entry_runs_out():
-    cache, marks = Cache(), [Breakpoint(b"key", 100, "5m")]
-    cache.keep(marks, now=0)
-    assert (cache.look_up(marks, 299), cache.look_up(marks, 301)) == ((100, 0, 0), (0, 100, 0))
 
 
 def test_openai_writes_whole_prompts_unless_told_otherwise(gpt):

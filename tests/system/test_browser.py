@@ -28,12 +28,17 @@ def database(tmp_path_factory, bait):
     return planted(tmp_path_factory.mktemp("browser"), hostile(address))
 
 
-@pytest.fixture
-def page(bait):
-    # Not kept between tests, since Playwright holds the thread's event loop while it runs.
+@pytest.fixture(scope="module")
+def browser():
+    # It lasts no longer than this module, since Playwright holds the thread's event loop.
     with sync_playwright() as playwright:
         flags = ["--disable-gpu", "--disable-quic"]
-        page = playwright.chromium.launch(executable_path=CHROMIUM, args=flags).new_page()
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
+
+
+@pytest.fixture
+def page(browser, bait):
+    with browser.new_page() as page:
         errors, requests = [], []
         page.on("console", lambda line: line.type == "error" and errors.append(line.text))
         page.on("pageerror", lambda error: errors.append(error))
@@ -58,6 +63,10 @@ def test_from_the_leaderboard_to_the_judges_reasoning(page, database):
     page.goto(database.report().as_uri())
     expect(page.locator("h1")).to_have_text(f"alpha and {BOLD} are too close to call")
     assert page.locator("#spend, #value, #failures").count() == 0
+    cells = page.locator("#categories tr", has_text="alpha").get_by_role("link")
+    says = {cell.get_attribute("title").split(":")[0]: cell for cell in cells.all()}
+    assert " to " in says["alpha, writing"].get_attribute("title")
+    assert " to " not in says["alpha, math"].get_attribute("title")  # It has a single question.
     page.locator("#turns").scroll_into_view_if_needed()
     expect(page.locator("#turns .ytick", has_text=BOLD)).to_be_visible()
 

@@ -14,7 +14,7 @@ _LOOPBACK = ("127.0.0.1", "::1", "localhost", None)
 
 
 def begin() -> tuple[argparse.Namespace, dict[str, Any]]:
-    """Call it before the peer is imported, since some go online as they load."""
+    """Read the job. Call this before importing the peer, since some go online as they load."""
     sys.addaudithook(_keep_to_loopback)
     parser = argparse.ArgumentParser()
     parser.add_argument("base_url")
@@ -29,7 +29,7 @@ def end(replies: Iterable[str]) -> None:
 
 
 def _keep_to_loopback(event: str, arguments: tuple[Any, ...]) -> None:
-    """Each driver turns off the reports and look-ups that we know of. This stops any others."""
+    """Refuse outside connections, in case a peer has some that its driver does not turn off."""
     if event in ("socket.getaddrinfo", "socket.gethostbyname"):
         host = arguments[0]
     elif event in ("socket.connect", "socket.sendto") and isinstance(arguments[1], tuple):

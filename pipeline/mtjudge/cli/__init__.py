@@ -63,7 +63,7 @@ def main() -> None:
         try:
             app(prog_name="mtjudge")
         finally:
-            sys.stdout.flush()  # Here, where a full disk can still be reported.
+            sys.stdout.flush()  # At exit, a full disk could no longer be reported.
     except (Error, OSError) as error:
         print(inert(_explain(error)), file=sys.stderr)
         sys.exit(Exit.BAD_INPUT if isinstance(error, InputError) else Exit.ERROR)

@@ -1,4 +1,4 @@
-"""Ctrl-C, SIGTERM and a hang-up during a run."""
+"""What a command that makes calls does on Ctrl-C, SIGTERM or a hang-up."""
 
 import math
 import os
@@ -12,22 +12,23 @@ import typer
 
 from mtjudge.cli.options import Exit
 
-# `timeout` and other wrappers signal the process and then its group, which is not asking twice.
-_ECHO_SECONDS = 0.05
+# `timeout` and other wrappers signal the process and then its group. That is one interruption.
+_REPEAT_SECONDS = 0.05
 
 
 @contextmanager
 def leaving_when_interrupted() -> Iterator[None]:
+    """Exit 130 on a signal: the first lets the calls in flight end, and a second does not."""
     last = -math.inf
 
     def interrupt(*_: object) -> None:
         nonlocal last
         before, last = last, time.monotonic()
-        if last - before > _ECHO_SECONDS:
+        if last - before > _REPEAT_SECONDS:
             raise KeyboardInterrupt
 
     def hang_up(*_: object) -> None:
-        # Never asking twice: the shell and the kernel each send one as a terminal closes.
+        # Only the first counts: the shell and the kernel each send one as a terminal closes.
         if last == -math.inf:
             interrupt()
 
@@ -40,5 +41,5 @@ def leaving_when_interrupted() -> Iterator[None]:
     except KeyboardInterrupt:
         typer.echo("Interrupted. What was received is stored; run again to go on.", err=True)
         if any(thread.name == "mtjudge-run" for thread in threading.enumerate()):
-            os._exit(Exit.INTERRUPTED)  # Asked twice: not even for Ray to shut down do we wait.
+            os._exit(Exit.INTERRUPTED)  # It is the second signal, so we do not wait for Ray.
         raise typer.Exit(Exit.INTERRUPTED) from None

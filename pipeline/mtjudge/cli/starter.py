@@ -15,8 +15,10 @@ from mtjudge.config.sweep import Sweep
 from mtjudge.errors import Error, InputError
 from mtjudge.simulator import SimulatedModel, Simulator
 from mtjudge.simulator.models import SIZES, quality_of
+from mtjudge.store.connections import open_to_read
 from mtjudge.store.copying import log_of
 from mtjudge.store.locks import running_process
+from mtjudge.store.reader import Reader
 
 SCHEMA_FILE = "sweep.schema.json"
 # Each provider/model, its behaviour, and its made-up price for a million tokens in and out.
@@ -78,10 +80,10 @@ def run_demo(db: Path, workers: int | None) -> tuple[Run, Path]:
 def _delete_last_demo(db: Path) -> None:
     if not db.is_file() or not db.stat().st_size:
         return
-    callers = Database(db).sql(
-        "select definition ->> 'model' as id from (from models union all from judges)"
-    )
-    if running_process(db) is not None or any(row["id"] not in _DEMO_MODELS for row in callers):
+    with open_to_read(db) as connection:
+        stored = Reader(connection).versions().by_id.values()
+    models = {getattr(v.definition, "model", None) for v in stored if v.kind != "bench"}
+    if running_process(db) is not None or not models <= _DEMO_MODELS.keys():
         raise InputError(
             f"{db}: is in use, or holds results of yours. Name another file with --db."
         )

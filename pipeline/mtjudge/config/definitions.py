@@ -16,13 +16,13 @@ from mtjudge.config.schema import Mode, Params, Parser, Scale
 
 Kind = Literal["model", "judge", "bench"]
 Reference = tuple[str | None, ...]
-"""An expected answer for each turn; None for a turn that has none."""
+"""A reference holds an expected answer for each turn, or None for a turn that has none."""
 
 FROM_RESULTS = "results"
-"""The source of a bench that is known only from imported results. Later files may fill in its
+"""A bench has this source if it is known only from imported results. Later files may fill in its
 questions' text, so only their ids make their keys."""
 PROBE = "probe"
-"""The source of a bench that an audit makes for itself. No figure counts its results."""
+"""A bench has this source if an audit made it for itself. No figure counts its results."""
 
 
 def digest(value: object) -> str:
@@ -37,13 +37,13 @@ class Question:
     reference: Reference = ()
     system: str | None = None
     context: tuple[str, ...] = ()
-    """Documents that the model and the judge are shown."""
+    """The model and the judge are shown these documents."""
     history: tuple[str, ...] = ()
-    """A fixed reply to every turn but the last, which later turns see in place of the model's."""
+    """Later turns see these fixed replies to the earlier ones, in place of the model's own."""
     first_turn: int = 1
     """The turns before it are only history: they are neither asked nor judged."""
     required_temperature: float | None = None
-    """In place of the bench's."""
+    """This replaces the bench's temperature."""
     tags: tuple[str, ...] = ()
 
     @property
@@ -52,11 +52,11 @@ class Question:
 
     @property
     def wording(self) -> tuple[object, ...]:
-        """All that a model is shown."""
+        """Return everything that a model is shown of the question."""
         return self.turns, self.system, self.context, self.history
 
     def key(self, bench_name: str, source: str) -> int:
-        """What results are stored under, so they outlive a version if their question does."""
+        """Return the key of its results, which bench versions share while it is unchanged."""
         content: list[object] = [bench_name, source, self.id]
         if source != FROM_RESULTS:
             content += [self.category, *self.wording, self.first_turn, self.reference]
@@ -64,14 +64,14 @@ class Question:
         return int(digest(content), 16) >> 65
 
     def conversation(self, own: Mapping[int, str], turn: int) -> list[str]:
-        """A model's side up to `turn`, given its `own` answers by turn."""
+        """Return a model's replies up to `turn`, given its `own` answers by turn."""
         if self.history:
             return [*self.history[: turn - 1], own[turn]]
         # Only an imported conversation goes on after a blank answer.
         return [own.get(number, "") for number in range(1, turn + 1)]
 
     def before(self, own: Mapping[int, str], turn: int) -> Sequence[str]:
-        """The replies that a model sees when it is asked `turn`."""
+        """Return the replies that a model sees when it is asked `turn`."""
         return self.history[: turn - 1] if self.history else self.conversation(own, turn - 1)
 
 
@@ -91,24 +91,24 @@ class BenchDefaults(Frozen):
     category_temperatures: dict[str, float]
     judge_params: Params
     reference_categories: tuple[str, ...] | None = None
-    """The categories that are judged against a reference; None for any question that has one."""
+    """These are judged against a reference. None means every question that has one."""
     modes: tuple[Mode, ...] = ("single",)
     baselines: dict[str, str] = {}
-    """A model's name for each category."""
+    """This names the baseline model of each category."""
     scoring: Literal["mean", "worst-turn"] = "mean"
     """With worst-turn, a question scores its lowest turn and every category weighs the same."""
     weighted: bool = False
-    """Whether its headline counts each verdict alone, by its weight."""
+    """If so, the bench's main figure counts each verdict alone, by its weight."""
     wrong_references: tuple[str, ...] = ()
-    """The ids of the questions whose reference is reported wrong."""
+    """These are the ids of the questions whose reference is reported wrong."""
     caveat: str | None = None
-    """Said beside every figure that rests on `prompts`."""
+    """This is printed beside every figure that rests on `prompts`."""
 
 
 class BenchDefinition(Frozen):
     source: str
     questions: str
-    """A digest. The questions themselves are rows, which versions share."""
+    """This is a digest. The questions themselves are rows, which versions share."""
     defaults: BenchDefaults
 
 
@@ -117,7 +117,7 @@ class CallerDefinition(Frozen):
     revision: str | None = None
     params: Params = {}
     defaults: Params = {}
-    """Laid over the bench's parameters, and under `params`."""
+    """These override the bench's parameters, and `params` overrides these."""
 
 
 class ModelDefinition(CallerDefinition):
@@ -130,17 +130,17 @@ class JudgeDefinition(CallerDefinition):
     references: dict[str, Reference] | None = None
     scale: Scale | None = None
     scale_is_set: bool = False
-    """Whether the key `scale` is known to have given a rubric its scale. It starts no version."""
+    """If so, the rubric's scale is known to come from the key `scale`. This starts no version."""
     rubric: str | None = None
     rubric_prompts: dict[str, Prompt] = {}
-    """Our wording around the rubric. Like `defaults`, it is frozen and starts no version."""
+    """This is our wording around the rubric. Like `defaults`, it starts no version."""
 
 
 class Imported(Frozen):
     """A model or judge that is known only by its results, and cannot be called."""
 
     imported: str
-    """A digest of the results that began this version."""
+    """This is a digest of the results that began the version."""
     scale: Scale | None = None
 
 

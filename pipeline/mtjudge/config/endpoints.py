@@ -1,4 +1,4 @@
-"""Where a model is served and how to get in: all that is not part of its definition."""
+"""A model's URL, key, headers and price, none of which is part of its definition."""
 
 import io
 import os
@@ -22,7 +22,7 @@ _HEADER_VALUE = re.compile(r"[ -~]*")
 _SHORTEST_SECRET = 8
 _NAMES_A_KEY = re.compile(r"key|token|secret|auth|passw|credential|cookie|sig", re.IGNORECASE)
 _LOOKS_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=-]{20,}")
-# Such as `anything` or `12345678`, for a server that needs no key. An answer may well hold it.
+# A server that needs no key is given one like `anything`, which an answer may well contain.
 _PLACEHOLDER = re.compile(r"[A-Za-z]{,15}|\d{,15}")
 _SHORTEST_TIMEOUT = 600
 _SLOW_TOKENS_PER_SECOND = 15
@@ -32,21 +32,21 @@ _SLOW_TOKENS_PER_SECOND = 15
 class Endpoint:
     provider: str
     model: str
-    """As the provider knows it."""
+    """This is the provider's own id for the model."""
     api: Api
     base_url: str = field(repr=False)
     key: str | None = field(default=None, repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     secrets: tuple[str, ...] = field(default=(), repr=False)
-    """All that is kept out of error messages."""
+    """These are redacted from error messages."""
     keys: tuple[str, ...] = field(default=(), repr=False)
-    """Those of them that are kept out of replies too. A team's name in a header is not."""
+    """These secrets are redacted from replies too. A team's name in a header is not among them."""
     timeout: float | None = None
     price: Price | None = None
     price_list: str | None = None
 
     def seconds_for(self, cap: int) -> float:
-        """How long one attempt may take: as the sweep says, or long enough for `cap` tokens."""
+        """Return one attempt's timeout: the sweep's, or long enough for `cap` tokens."""
         return self.timeout or max(_SHORTEST_TIMEOUT, cap / _SLOW_TOKENS_PER_SECOND)
 
     def redact(self, text: str) -> str:
@@ -63,7 +63,7 @@ def _without(secrets: Iterable[str], text: str) -> str:
 
 
 def read_environment(sweep_folder: Path) -> dict[str, str]:
-    """The process's variables, over `.env` beside the sweep, over `.env` in the working folder."""
+    """Merge `.env` in the working folder, `.env` beside the sweep, and the process's variables."""
     files = [file for file in (Path(".env"), sweep_folder / ".env") if file.is_file()]
     layers: list[Mapping[str, str | None]] = [
         dotenv_values(stream=io.StringIO(read_text(file, MEGABYTE))) for file in files
@@ -73,7 +73,7 @@ def read_environment(sweep_folder: Path) -> dict[str, str]:
 
 
 def provider_of(spec: SweepSpec, model_id: str) -> Provider:
-    """The built-in entry, if there is one, under what the sweep says of it."""
+    """Return the model's provider: the built-in entry, if any, with the sweep's changes."""
     name = model_id.partition("/")[0]
     stated = spec.providers.get(name, ProviderSpec())
     known = BUILT_IN_PROVIDERS.get(name, Provider("openai"))
@@ -88,7 +88,7 @@ def provider_of(spec: SweepSpec, model_id: str) -> Provider:
 
 
 def describe_endpoint(spec: SweepSpec, model_id: str) -> Endpoint:
-    """With no URL or key: enough to price a call, and not to make one."""
+    """Return an endpoint with no URL or key, which can price a call but not make one."""
     name, _, model = model_id.partition("/")
     provider = provider_of(spec, model_id)
     price = spec.prices.get(model_id) or spec.prices.get(name)

@@ -23,7 +23,7 @@ _MAYBE_A_KEY = re.compile(r"[\w-]{20,}", re.ASCII)
 
 
 def read_text(path: Path, max_bytes: int) -> str:
-    """The file's text, with `\\n` for every kind of line end."""
+    """Return the file's text, with `\\n` for every kind of line end."""
     data = read_bytes(path, max_bytes)
     try:
         return with_line_feeds(data.decode(encoding_of(data, path)))
@@ -56,7 +56,7 @@ def with_line_feeds(text: str) -> str:
 
 
 def encoding_of(data: bytes, path: Path) -> str:
-    """The encoding to read with. Damaged text, or text in an unknown one, will fail to decode.
+    """Guess the encoding. Damaged text, or text in an unknown one, will then fail to decode.
 
     Nothing proves that a file is Windows-1252, so that comes with a notice.
     """
@@ -76,7 +76,7 @@ def encoding_of(data: bytes, path: Path) -> str:
 
 
 def _is_mostly_utf_8(data: bytes) -> bool:
-    """The library gives up UTF-8 for one damaged byte, which would garble every other row."""
+    """Tolerate damaged bytes. For one, the library would read it all as another encoding."""
     if data.isascii():
         return True
     runs = [found[0] for found in islice(_NOT_ASCII.finditer(data), _SAMPLED)]
@@ -86,7 +86,7 @@ def _is_mostly_utf_8(data: bytes) -> bool:
 
 
 def _notice(data: bytes, path: Path) -> str:
-    """It shows the line with the most kinds of accent, where a wrong guess is likeliest to show."""
+    """Quote the line with the most kinds of accent, where a wrong guess is likeliest to show."""
     lines = enumerate(io.TextIOWrapper(io.BytesIO(data), _WESTERN, "replace"), 1)
     accented = islice((each for each in lines if not each[1].isascii()), _SAMPLED)
     number, line = max(accented, key=lambda each: sum(c > "\x7f" for c in set(each[1])))
@@ -101,5 +101,5 @@ def _notice(data: bytes, path: Path) -> str:
 
 @cache
 def _say_once(notice: str) -> None:
-    """Through `logging`, which needs nothing of the caller, and by default writes to stderr."""
+    """Warn through `logging`, which needs nothing of the caller and by default uses stderr."""
     logging.getLogger("mtjudge").warning(notice)

@@ -25,7 +25,7 @@ class Origin:
     lines: Mapping[KeyPath, int] = field(default_factory=dict)
 
     def at(self, *keys: str | int) -> str:
-        """`file:line` of the key, or of the nearest one around it; without a file, its path."""
+        """Return `file:line` of the key or its nearest parent, or with no file, the key's path."""
         if not self.file:
             steps = (f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
             return "".join(steps).lstrip(".") or "sweep"
@@ -70,26 +70,26 @@ class Sweep:
 
 
 def unpack(sweep: Sweep | str | os.PathLike[str]) -> tuple[SweepSpec, Origin]:
-    """The parts that `Sweep` keeps out of its public face."""
+    """Return a sweep's checked keys and its origin, reading it first if it is a path."""
     if not isinstance(sweep, Sweep):
         sweep = Sweep.from_file(sweep)
     return sweep._spec, sweep._origin
 
 
 def derive(sweep: Sweep | str | os.PathLike[str] | None, **keys: Any) -> tuple[SweepSpec, Origin]:
-    """Other work, with the providers, limits and prices of `sweep`, if there is one."""
+    """Make a sweep of `keys`, with the providers, limits and prices of `sweep`, if given."""
     if sweep is None:
         return unpack(Sweep(**keys))
     spec, origin = unpack(sweep)
     work = {"bench", "questions", "modes", "baseline", "adaptive", "models", "judges"}
     kept = spec.model_dump(exclude=work)
-    # Its lines are not those of the new keys.
+    # The file's line numbers do not apply to the new keys.
     origin = Origin(origin.folder)
     return _check(_plain(kept | keys), origin), origin
 
 
 def callers(spec: SweepSpec) -> Iterator[tuple[KeyPath, CallerSpec]]:
-    """Every model and judge, with its place in the sweep."""
+    """Yield every model and judge, with its place in the sweep."""
     yield from ((("models", n), model) for n, model in enumerate(spec.models))
     yield from ((("judges", n), judge) for n, judge in enumerate(spec.judges))
 

@@ -1,4 +1,4 @@
-"""Which numbered version of a name a definition is."""
+"""The numbered versions of models, judges and benches, and what differs between two."""
 
 import json
 from collections.abc import Iterable
@@ -40,7 +40,7 @@ class Versions:
         self.changes: list[str] = []
 
     def find(self, kind: Kind, label: str) -> Version[Definition]:
-        """The version that `NAME` or `NAME@vN` means."""
+        """Return the version that `NAME` or `NAME@vN` means."""
         of_kind = [version for version in self.by_id.values() if version.kind == kind]
         for version in of_kind:
             if version.is_known_as(label):
@@ -53,14 +53,14 @@ class Versions:
         return [v for v in self.by_id.values() if (v.kind, v.name) == (kind, name)]
 
     def benches(self, label: str | None) -> list[Version[Definition]]:
-        """The one with this label, or else the current version of each."""
+        """Return the bench with this label, or else the current version of every bench."""
         if label:
             return [self.find("bench", label)]
         current = (v for v in self.by_id.values() if v.kind == "bench" and v.is_current)
         return [v for v in current if getattr(v.definition, "source", None) != PROBE]
 
     def adopt(self, kind: Kind, name: str, definition: D) -> Version[D]:
-        """The stored version with this definition, or else a new one."""
+        """Return the stored version with this definition, or else add a new one."""
         earlier = self.named(kind, name)
         same = next((v for v in earlier if not differences(v.definition, definition)), None)
         version = same or self.add(kind, name, _with_earlier_defaults(definition, earlier))
@@ -68,14 +68,14 @@ class Versions:
         return cast("Version[D]", version)
 
     def add(self, kind: Kind, name: str, definition: D, number: int = 0) -> Version[D]:
-        """A new version, with the next number unless `number` is given."""
+        """Add a version, with the next number unless `number` is given."""
         number = number or max((v.number for v in self.named(kind, name)), default=0) + 1
         version = Version(max(self.by_id, default=0) + 1, kind, name, number, definition)
         self.by_id[version.id] = version
         return version
 
     def note_switch(self, version: Version[Definition], is_new: bool) -> None:
-        """Say so if the bare name has meant another version until now."""
+        """Add a line to `changes` if the bare name has meant another version until now."""
         kind, name = version.kind, version.name
         current = next((v for v in self.named(kind, name) if v.is_current), None)
         if current and current is not version:

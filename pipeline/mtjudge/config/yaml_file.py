@@ -93,7 +93,7 @@ class _Walk:
         self.values = 0
 
     def value(self, node: yaml.Node, at: KeyPath, depth: int) -> object:
-        # Counted as they expand, because a few lines of aliases can stand for billions of values.
+        # Values are counted as they expand, since a few lines of aliases can stand for billions.
         self.values += 1
         if self.values > MAX_VALUES:
             raise self._error(node, f"expands to more than {MAX_VALUES:,} values. Use fewer.")
@@ -135,7 +135,7 @@ class _Walk:
 
 
 def _guess_type(text: str) -> object:
-    """As YAML 1.2 reads it: `1e-3` is a number, while `no` and `2026-01-31` are text."""
+    """Read a scalar as YAML 1.2 does: `1e-3` is a number, but `no` and `2026-01-31` are text."""
     if text.lower() in ("true", "false"):
         return json.loads(text.lower())
     if _DECIMAL.fullmatch(text):

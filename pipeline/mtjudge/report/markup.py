@@ -53,7 +53,7 @@ def _lexer(language: str) -> Lexer | None:
 
 
 def _code(code: str, language: str, _: str) -> str:
-    """An empty string leaves the escaping to Markdown."""
+    """Return highlighted code, or an empty string to leave the escaping to Markdown."""
     lexer = _lexer(language.lower()) if language and len(code) <= _LONGEST_CODE else None
     return highlight(code, lexer, _FORMATTER) if lexer else ""
 
@@ -87,7 +87,7 @@ def _render_maths(_: object, tokens: Any, index: int, *__: object) -> str:
 
 
 def _mathml(element: Element) -> str:
-    """The converter's own output passes on `\\href`, `\\style`, and any HTML inside `\\text`."""
+    """Write only safe MathML. The converter would pass on `\\href`, `\\style` and HTML in text."""
     tag = element.tag if _MATHS_TAG.fullmatch(element.tag) else "mrow"
     attributes = "".join(
         f' {name}="{escape(value)}"' for name, value in element.items() if name in _MATHS_ATTRIBUTES

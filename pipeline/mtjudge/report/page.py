@@ -1,4 +1,4 @@
-"""The page, with all that it needs inside it."""
+"""The report's HTML page, with its scripts, styles and data inside it."""
 
 import base64
 import gzip
@@ -15,8 +15,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from mtjudge.errors import InputError
-from mtjudge.report.listing import list_results, packed
-from mtjudge.report.transcripts import most_telling, transcripts
+from mtjudge.report.evidence import cases_that_fit, list_results, packed, transcripts
 from mtjudge.store.connections import make_folder_for
 from mtjudge.store.reader import Reader
 
@@ -45,7 +44,7 @@ def write_report(reader: Reader, figures: Mapping[str, Any], file: Path) -> None
     blocks = {name: _data_block(name, value) for name, value in data.items()}
     spare, room = LARGEST_FILE - len(page("".join(blocks.values()))), ROOM_FOR_TEXT
     while True:
-        cases = most_telling(reader, results.slice(0, MOST_LISTED), room)
+        cases = cases_that_fit(reader, results.slice(0, MOST_LISTED), room)
         blocks["transcripts"] = _data_block("transcripts", transcripts(reader, cases))
         if len(blocks["transcripts"]) <= spare or not cases:
             break
@@ -59,7 +58,7 @@ def write_report(reader: Reader, figures: Mapping[str, Any], file: Path) -> None
 
 
 def page(data: str | None = None) -> bytes:
-    """Without `data`, the page asks its server."""
+    """Return the page. Without `data`, it fetches that from its server."""
     script = '"use strict";\n' + "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     library = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
     charts = Path(str(library)).read_text("utf-8")
@@ -86,7 +85,7 @@ def to_json(value: object) -> str:
 
 
 def finite(value: object) -> object:
-    """JSON has no NaN."""
+    """Replace NaN and the infinities, which JSON lacks, with None."""
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, Mapping):
@@ -95,7 +94,7 @@ def finite(value: object) -> object:
 
 
 def _data_block(name: str, value: object) -> str:
-    """In base64, which no text can break out of."""
+    """Embed the value in base64, which no text can break out of."""
     coded = base64.b64encode(gzip.compress(to_json(value).encode(), 6, mtime=0)).decode()
     return f'<script type="text/plain" id="data-{name}">{coded}</script>\n'
 

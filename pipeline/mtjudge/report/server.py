@@ -11,15 +11,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
-import duckdb
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 from pydantic import ValidationError, validate_call
 
 from mtjudge.errors import Error, InputError
 from mtjudge.report.page import page, to_json
-from mtjudge.report.query import run_query
-from mtjudge.report.site import Figures, Site
+from mtjudge.report.routes import Figures, Routes
+from mtjudge.store.sql_box import run_query
 
 T = TypeVar("T")
 
@@ -36,13 +35,15 @@ _HEADERS = {
 def serve(
     database: Path, figures: Figures, port: int, voter: str, announce: Callable[[str], None]
 ) -> int:
-    """Until interrupted. Gives the number of votes that still wait for the database."""
+    """Serve until interrupted, and return the number of votes that still wait for the database."""
+    if not (voter := voter.strip()) or not voter.isprintable():
+        raise InputError("--voter needs a name.")
     with TemporaryDirectory(prefix="mtjudge-") as folder:
-        site = Site(database, Path(folder), figures, voter)
+        routes = Routes(database, Path(folder), figures, voter)
         # One thread, because a process cannot have a file open to read and to write at once.
         with ThreadPoolExecutor(1) as worker:
-            asyncio.run(_Server(site, worker).run(port, announce))
-        return site.close()
+            asyncio.run(_Server(routes, worker).run(port, announce))
+        return routes.close()
 
 
 def _guard(token: str) -> Middleware:
@@ -58,9 +59,12 @@ def _guard(token: str) -> Middleware:
             raise web.HTTPForbidden(text="Open the whole address that `mtjudge serve` printed.")
         try:
             response = await handler(request)
-        except (InputError, ValidationError) as error:
+        except ValidationError as error:
+            fields = ", ".join(str(each["loc"][0]) for each in error.errors())
+            response = web.Response(status=400, text=f"missing, unknown or wrong: {fields}.")
+        except InputError as error:
             response = web.Response(status=400, text=str(error))
-        except (Error, OSError, duckdb.Error) as error:
+        except (Error, OSError) as error:
             response = web.Response(status=503, text=str(error))
         response.headers.update(_HEADERS)
         return response
@@ -80,17 +84,17 @@ async def _fields(request: web.Request) -> dict[str, Any]:
 
 
 class _Server:
-    def __init__(self, site: Site, worker: ThreadPoolExecutor) -> None:
-        self._site, self._worker, self._page = site, worker, page()
+    def __init__(self, routes: Routes, worker: ThreadPoolExecutor) -> None:
+        self._routes, self._worker, self._page = routes, worker, page()
         self._queries = asyncio.Semaphore(2)
 
     async def run(self, port: int, announce: Callable[[str], None]) -> None:
-        token, site, stopped = secrets.token_urlsafe(24), self._site, asyncio.Event()
+        token, routes, stopped = secrets.token_urlsafe(24), self._routes, asyncio.Event()
         app = web.Application(middlewares=[_guard(token)])
         app.add_routes([web.get("/", self._index), web.post("/sql", self._sql)])
-        for read in (site.figures, site.results):
+        for read in (routes.figures, routes.results):
             app.router.add_get(f"/{read.__name__}", self._handler(read))
-        for posted in (site.changes, site.transcript, site.ballot, site.vote):
+        for posted in (routes.changes, routes.transcript, routes.ballot, routes.vote):
             app.router.add_post(f"/{posted.__name__}", self._handler(posted))
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # `nohup`
@@ -104,7 +108,7 @@ class _Server:
             while not stopped.is_set():
                 with suppress(TimeoutError):
                     await asyncio.wait_for(stopped.wait(), _STORE_VOTES_EVERY_SECONDS)
-                await self._work(site.box.empty)
+                await self._work(routes.pending.store)
         finally:
             await runner.cleanup()
 
@@ -126,8 +130,8 @@ class _Server:
     async def _sql(self, request: web.Request) -> web.Response:
         query = str((await _fields(request)).get("query", ""))
         async with self._queries:
-            await self._work(self._site.mirror.refresh)
-            return web.json_response(body=await run_query(self._site.mirror.path, query))
+            await self._work(self._routes.snapshot.refresh)
+            return web.json_response(body=await run_query(self._routes.snapshot.path, query))
 
 
 async def _listen(runner: web.AppRunner, port: int) -> None:

@@ -1,88 +1,103 @@
-"""Blind voting. A ballot holds the answers alone; whose they are stays here until it is cast."""
+"""Blind voting. A ballot holds two answers, and their models' names stay here until it is cast."""
 
+import json
+import os
 import random
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
 
-from mtjudge.errors import InputError
-from mtjudge.report.ballot_box import BallotBox, identity
-from mtjudge.report.listing import Case
+from mtjudge.errors import Error, InputError
+from mtjudge.report.evidence import Case, Row, question_html
 from mtjudge.report.markup import to_html
-from mtjudge.report.transcripts import asked
+from mtjudge.store.connections import held_to_write
+from mtjudge.store.locks import running_process
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import VoteRecord
-
-Row = dict[str, Any]
+from mtjudge.store.writer import Writer
 
 _CHOICES = ("first", "second", "tie")
-# Pairs that a judge has matched or graded come first, since those can be compared with a vote.
-_NEXT_PAIR = """
-with answered as (
-    select question_key, turn, model_id, label, name, bench_id
-    from _store.results
-    join _store.labels on id = model_id and is_current
-    join _store.bench_questions using (question_key)
-    where judge_id = 0 and status = 'ok'
-        and bench_id in (select id from _store.labels where is_current)
-),
-pairs as (
-    select
-        bench_id, question_key, turn, one.model_id, other.model_id as opponent_id,
-        one.label as model, other.label as opponent
-    from answered as one
-    join answered as other using (bench_id, question_key, turn)
-    where one.name < other.name
-),
-voted as (
-    select question_key, turn, model_id, opponent_id from _store.votes where voter = $voter
-    union all
-    select
-        unnest($keys::bigint[]), unnest($turns::int[]),
-        unnest($models::int[]), unnest($opponents::int[])
-),
-graded as (select distinct question_key, turn, model_id from _store.results where score is not null)
-select pairs.*, label as bench, question_id
-from pairs
-anti join (
-    from voted union all select question_key, turn, opponent_id, model_id from voted
-) using (question_key, turn, model_id, opponent_id)
-left join (
-    select distinct question_key, turn, model_id, opponent_id, true as matched from _store.outcomes
-) using (question_key, turn, model_id, opponent_id)
-left join (select *, true as one_graded from graded) using (question_key, turn, model_id)
-left join (select question_key, turn, model_id as opponent_id, true as other_graded from graded)
-    using (question_key, turn, opponent_id)
-join _store.labels on id = bench_id
-join _store.questions using (question_key)
-order by matched nulls last, (one_graded and other_graded) nulls last, random()
-limit 1
-"""
+
+
+def identity(reader: Reader) -> str:
+    """Return what tells this database from a later one at its path, whose ids mean other models."""
+    [(created,)] = reader.rows("voting.created_at")
+    return str(created)
+
+
+class PendingVotes:
+    """Votes that wait, each in a file beside the database, until that can be written."""
+
+    def __init__(self, database: Path) -> None:
+        self._database = database
+        self.folder = Path(f"{database.resolve()}.votes")
+
+    def put(self, vote: VoteRecord, database_identity: str) -> None:
+        self.folder.mkdir(exist_ok=True)
+        draft = self.folder / f"{vote.vote_key}.draft"
+        with draft.open("w", encoding="utf-8") as file:
+            json.dump({"database": database_identity, "vote": vote._asdict()}, file)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(draft.with_suffix(".json"))
+
+    def waiting(self, database_identity: str) -> dict[Path, VoteRecord]:
+        votes = {}
+        for file in self.folder.glob("*.json"):
+            with suppress(OSError, ValueError, LookupError, TypeError):  # It stays where it is.
+                content = json.loads(file.read_bytes())
+                if content["database"] == database_identity:
+                    votes[file] = VoteRecord(**content["vote"])
+        return votes
+
+    def store(self) -> None:
+        """Store the waiting votes, unless the database is busy. It is safe to repeat."""
+        if not any(self.folder.glob("*.json")) or not self._database.is_file():
+            return
+        if running_process(self._database) is not None:
+            return
+        # Locked as a run locks it, so that a run that has just ended can still read its results.
+        # A run that is starting waits for the moment that this takes.
+        with suppress(Error, OSError):
+            with held_to_write(self._database, wait=False) as connection:
+                votes = self.waiting(identity(Reader(connection)))
+                Writer(connection).add_votes(list(votes.values()))
+            for file in votes:
+                file.unlink(missing_ok=True)
+            self.folder.rmdir()
 
 
 @dataclass
 class _Ballot:
     vote: VoteRecord
-    """By id, so that it lands on the versions shown even if a run has started others since."""
+    """It holds ids, so that it counts for the versions shown even if a run has started others."""
     database: str
     names: tuple[str, str]
     case: Case
 
 
-class Booth:
-    def __init__(self, box: BallotBox, voter: str) -> None:
-        self._box, self._voter = box, voter
+class Ballots:
+    """The pairs of answers that one voter is shown, and the votes on them."""
+
+    def __init__(self, pending: PendingVotes, voter: str) -> None:
+        self._pending, self._voter = pending, voter
         self._ballots: dict[str, _Ballot] = {}
 
     def next_ballot(self, reader: Reader) -> Row:
         database = identity(reader)
         # The reader may not have the latest votes yet.
         recent = {b.vote for b in self._ballots.values() if b.vote.choice}
-        recent |= {v for v in self._box.waiting(database).values() if v.voter == self._voter}
-        fields = {"keys": 1, "turns": 2, "models": 4, "opponents": 5}
-        columns = {name: [vote[n] for vote in recent] for name, n in fields.items()}
-        pair = next(reader.sql_dicts(_NEXT_PAIR, columns | {"voter": self._voter}), None)
-        if pair is None:
+        recent |= {v for v in self._pending.waiting(database).values() if v.voter == self._voter}
+        pairs = reader.dicts(
+            "voting.next_pair",
+            voter=self._voter,
+            keys=[vote.question_key for vote in recent],
+            turns=[vote.turn for vote in recent],
+            models=[vote.model_id for vote in recent],
+            opponents=[vote.opponent_id for vote in recent],
+        )
+        if (pair := next(pairs, None)) is None:
             return {"id": None}
         sides = [(pair["model_id"], pair["model"]), (pair["opponent_id"], pair["opponent"])]
         random.shuffle(sides)
@@ -92,14 +107,14 @@ class Booth:
         case = Case(*(pair[name] for name in Case._fields))
         self._ballots[id_] = _Ballot(vote, database, (first_name, second_name), case)
         said = reader.answers([(question, first), (question, second)])
-        [row] = reader.sql_dicts("from _store.questions where question_key = ?", [question])
-        stored = reader.sql_rows("select vote_key from _store.votes where voter = ?", [self._voter])
+        [row] = reader.dicts("voting.question", question=question)
+        stored = reader.rows("voting.stored", voter=self._voter)
         return {
             "id": id_,
             "voter": self._voter,
             "cast": len({key for (key,) in stored} | {vote.vote_key for vote in recent}),
             "turn": turn,
-            "question": asked(row),
+            "question": question_html(row),
             "answers": [
                 {n: {"html": to_html(text)} for n, text in said[question, id_].items() if n <= turn}
                 for id_ in (first, second)
@@ -107,18 +122,18 @@ class Booth:
         }
 
     def cast(self, ballot_id: str, choice: str) -> Row:
-        """Only the first choice counts: after it, the voter has seen the names."""
+        """Record a vote. Only the first counts, since after it the voter has seen the names."""
         if choice not in _CHOICES:
             raise InputError(f"a choice is one of: {', '.join(_CHOICES)}.")
         if not (ballot := self._ballots.get(ballot_id)):
             raise InputError("This ballot is not known. Skip it, and vote on the next.")
         if not ballot.vote.choice:
             vote = ballot.vote._replace(choice=choice, written=choice)
-            self._box.put(vote, ballot.database)
+            self._pending.put(vote, ballot.database)
             ballot.vote = vote
-        self._box.empty()
+        self._pending.store()
         first, second = ballot.names
-        waiting = ballot.vote in self._box.waiting(ballot.database).values()
+        waiting = ballot.vote in self._pending.waiting(ballot.database).values()
         return {
             "first": first,
             "second": second,

@@ -1,8 +1,8 @@
-"""The simulator as a process of its own. It prints its URL, and serves on loopback only.
+"""The simulator with limits and faults, for benchmarks. It prints its URL, which is on loopback.
 
 Every model name is served. A name that starts with "judge" is a judge. Any other is a candidate,
 whose quality rises with the number at its end, from m00 to m39. Limits are for each model.
-GET /ledger gives the books, and POST /reset clears them.
+GET /ledger gives what was billed, and POST /reset clears it.
 """
 
 import argparse

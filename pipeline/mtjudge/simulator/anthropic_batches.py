@@ -8,7 +8,7 @@ from aiohttp import web
 
 from mtjudge.simulator.batch_routes import BatchRoutes, read_object, write_jsonl
 from mtjudge.simulator.batches import LIFETIME_SECONDS, Batch, Result
-from mtjudge.simulator.dialects import Body, RefusalError
+from mtjudge.simulator.protocols import Body, RefusalError
 
 _PATH = "/v1/messages/batches"
 _MOST_REQUESTS, _MOST_BYTES = 100_000, 256 * 10**6
@@ -79,7 +79,7 @@ class AnthropicBatches(BatchRoutes):
 
 
 def _read_requests(entries: list[object]) -> dict[str, Body]:
-    """Other flaws in the params show only later, as errored lines."""
+    """Return the requests by custom id. Other mistakes show only later, as errored lines."""
     requests: dict[str, Body] = {}
     for number, entry in enumerate(entries):
         where = f"requests.{number}"

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from aiohttp import web
 
 from mtjudge.simulator.batches import Batch, Batches
-from mtjudge.simulator.dialects import Body, RefusalError
+from mtjudge.simulator.protocols import Body, RefusalError
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 # Above both providers' limits, so that it is they that answer.
@@ -60,7 +60,7 @@ class BatchRoutes(ABC):
         return web.json_response(self.batches.cancel(batch, lambda it: self.show(it, request)))
 
     def page(self, request: web.Request, after: str, before: str | None = None) -> Body:
-        """Newest first. `after` and `before` are this API's names for its cursors."""
+        """List batches, newest first. `after` and `before` are this API's names for its cursors."""
         query = request.query
         if unknown := query.keys() - {"limit", after, before}:
             raise RefusalError(400, f"Unknown query parameter: {min(unknown)}.")
@@ -85,7 +85,7 @@ class BatchRoutes(ABC):
 
 
 async def read_object(request: web.Request, *fields: str) -> Body:
-    """The request's JSON object, which may have `fields` and no others."""
+    """Return the request's JSON object, which may have `fields` and no others."""
     if request.content_type != "application/json":
         raise RefusalError(400, "The content type must be application/json.")
     try:

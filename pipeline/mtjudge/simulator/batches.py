@@ -1,4 +1,4 @@
-"""The batches of both APIs, and the controls with which a test decides their fate."""
+"""The batches of both APIs, and the controls with which a test decides how they end."""
 
 import random
 import time
@@ -8,8 +8,7 @@ from typing import Literal, NamedTuple
 
 from aiohttp import web
 
-from mtjudge.simulator.dialects import Bill, Body, Completion, Prompt, new_id
-from mtjudge.simulator.replies import write_completion
+from mtjudge.simulator.protocols import Bill, Body, Completion, Prompt, new_id, write_completion
 
 Rest = Literal["expired", "cancelled"]
 LIFETIME_SECONDS = 86_400
@@ -28,7 +27,7 @@ class Result(NamedTuple):
 class Batch:
     api: str
     requests: dict[str, Body] = field(repr=False)
-    """Each one's body, by its custom id."""
+    """This holds each request's body, by its custom id."""
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     planted: bool = False
     metadata: dict[str, str] | None = None
@@ -39,7 +38,7 @@ class Batch:
     ended_at: float | None = None
     ending: Literal["completed", "failed", "expired", "cancelled"] | None = None
     errors: list[Body] = field(default_factory=list)
-    """Why OpenAI failed it as a whole."""
+    """These are the reasons for which OpenAI failed the whole batch."""
     results: list[Result] = field(default_factory=list, repr=False)
 
     def __post_init__(self) -> None:
@@ -55,7 +54,7 @@ class Batch:
 
     @property
     def model(self) -> str | None:
-        """That of the first request. OpenAI allows no other."""
+        """Return the first request's model. OpenAI allows no other in the batch."""
         return next((body.get("model") for body in self.requests.values()), None)
 
 
@@ -67,25 +66,25 @@ class Batches:
         seed: int,
     ) -> None:
         self.all: list[Batch] = []
-        """In order of creation, with the planted ones and those that failed."""
+        """Every batch is here in order of creation, even if it was planted or has failed."""
         self.hold = False
         """Whether batches wait for `end`, even cancelled ones. If not, they end at creation."""
         self.most_requests: int | None = None
         self.most_bytes: int | None = None
-        """For one batch. None means the provider's own limit."""
+        """These two limit one batch. None means the provider's own limit."""
         self.most_queued_requests: int | None = None
-        """For the unfinished batches of one OpenAI model. It stands for the limit on tokens."""
+        """This limits one OpenAI model's unfinished batches, in place of the limit on tokens."""
         self.page_size: int | None = None
         self.intercept: Callable[[str], web.StreamResponse | None] = lambda _: None
-        """Is told each step, on the server's thread, and may answer in the server's place.
+        """This is called at each step, on the server's thread, and may answer in its place.
 
         The steps: upload, create, created (the batch exists by then), list, poll and results.
         """
         self._serve_line, self._on_server_thread = serve_line, on_server_thread
-        self._dice = random.Random(seed)
+        self._rng = random.Random(seed)
 
     def end(self, batch: Batch | None = None, share: float = 1.0, rest: Rest = "expired") -> None:
-        """Work off `share` of the lines of `batch`, or of every unfinished one. From any thread.
+        """End `batch`, or every unfinished one, with `share` of its lines done. Any thread may.
 
         If the client has asked to cancel, the other lines are cancelled whatever `rest` says.
         """
@@ -95,7 +94,7 @@ class Batches:
         def end_them() -> None:
             for each in [batch] if batch else list(self.all):
                 if not each.ending:
-                    self._work_off(each, share, rest)
+                    self._process(each, share, rest)
 
         self._on_server_thread(end_them)
 
@@ -114,16 +113,16 @@ class Batches:
             self.end(batch)
 
     def cancel(self, batch: Batch, show: Callable[[Batch], Body]) -> Body:
-        """The reply always shows the batch on its way out, since cancelling takes a while."""
+        """Cancel a batch, and return it as still being cancelled, as the providers do."""
         batch.cancel_asked_at = batch.cancel_asked_at or time.time()
         shown = show(batch)
         if not self.hold:
             self.end(batch, share=0)
         return shown
 
-    def _work_off(self, batch: Batch, share: float, rest: Rest) -> None:
-        order = self._dice.sample(batch.custom_ids, len(batch.requests))
-        if order == batch.custom_ids:  # Luck must not hide a client that relies on the order.
+    def _process(self, batch: Batch, share: float, rest: Rest) -> None:
+        order = self._rng.sample(batch.custom_ids, len(batch.requests))
+        if order == batch.custom_ids:  # Chance must not hide a client that relies on the order.
             order.reverse()
         done = round(share * len(order))
         # Set before the work, so that a script which calls `end` does not start it again.

@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from mtjudge.simulator.dialects import Body, Prompt, RefusalError
 from mtjudge.simulator.models import SimulatedModel, tokens_in
+from mtjudge.simulator.protocols import Body, Prompt, RefusalError
 
 _MOST_WRITES = 4
 _OPENAI_MOST_READS = 80
@@ -16,18 +16,18 @@ _OPTIONS, _MARK = "prompt_cache_options", "prompt_cache_breakpoint"
 class Breakpoint(NamedTuple):
     key: bytes
     tokens: int
-    """From the start of the prompt."""
+    """These are counted from the start of the prompt."""
     ttl: str
 
 
 class Cache:
-    """`now` is in seconds, on any steady clock."""
+    """The cached prefixes, and when each expires. `now` is in seconds, on any steady clock."""
 
     def __init__(self) -> None:
         self._kept_until: dict[bytes, float] = {}
 
     def look_up(self, marks: Sequence[Breakpoint], now: float) -> tuple[int, int, int]:
-        """The tokens read, those written, and those of the latter that are kept for an hour."""
+        """Return the tokens read, those written, and those written to be kept for an hour."""
         read = max((m.tokens for m in marks if self._kept_until.get(m.key, now) > now), default=0)
         hour = max((m.tokens for m in marks if m.ttl == "1h"), default=0)
         return read, marks[-1].tokens - read, max(0, hour - read)
@@ -38,7 +38,7 @@ class Cache:
 
 
 def breakpoints(prompt: Prompt, model: SimulatedModel) -> list[Breakpoint]:
-    """Those that count for this model, shortest first. Refuses what the provider would."""
+    """Return the breakpoints that count, shortest first. Refuse what the provider would."""
     if prompt.api == "gemini":
         return []
     contents = [turn["content"] for turn in prompt.body["messages"]]
@@ -56,7 +56,7 @@ def breakpoints(prompt: Prompt, model: SimulatedModel) -> list[Breakpoint]:
 
 
 def _locate(prompt: Prompt, turns: list[list[Body]], ttls: dict[int, str]) -> list[Breakpoint]:
-    """`ttls` has the lifetime at each marked block, by its place among all blocks."""
+    """Make a breakpoint of each block that has a lifetime in `ttls`, which counts all blocks."""
     prefix = hashlib.sha256(ascii((prompt.api, prompt.model)).encode())
     marks, place, length = [], 0, 0
     for (role, _), blocks in zip(prompt.messages, turns, strict=True):
@@ -110,7 +110,7 @@ def _refuse_openai_marks(body: Body, contents: list[Any]) -> None:
 
 
 def _check(name: str, given: object, **allowed: list[str | None]) -> None:
-    """None among a field's values means that it may be left out."""
+    """Refuse a value that is not `allowed`. None among a field's values makes it optional."""
     if not (
         isinstance(given, dict)
         and given.keys() <= allowed.keys()

@@ -1,4 +1,4 @@
-"""The ways in which a call fails for no fault of the caller's. None is billed, and all pass."""
+"""The ways in which a call fails for no fault of the caller's. None is billed, and none lasts."""
 
 import socket
 import struct
@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from aiohttp import web
 
-from mtjudge.simulator.dialects import write_error
+from mtjudge.simulator.protocols import write_error
 
 _HALF_A_REPLY = (
     b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: 900\r\n\r\n"

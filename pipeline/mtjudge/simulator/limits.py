@@ -10,19 +10,19 @@ _SLOT_HINT_SECONDS = 1.0
 
 @dataclass(frozen=True)
 class Limits:
-    """Zero means no limit."""
+    """A simulated model's limits, where zero means that there is none."""
 
     rpm: int = 0
     tpm: int = 0
     slots: int = 0
-    """Calls in flight."""
+    """This limits the calls in flight."""
     burst: float = 1
-    """How many seconds of unused allowance are saved up."""
+    """This many seconds of unused allowance are saved up."""
     announced: bool = True
     """If not, a bare 429 is all that a client gets: no limit headers and no hint to wait."""
 
 
-class _Allowance:
+class _Bucket:
     """A token bucket, kept as the moment at which it will be full again."""
 
     def __init__(self, per_minute: int, burst: float) -> None:
@@ -46,13 +46,13 @@ class _Allowance:
         self._full_at = max(self._full_at, now) + amount * self._seconds_each
 
 
-class Meter:
-    """What one model has left. `now` is in seconds, on any steady clock."""
+class RateLimiter:
+    """One model's token buckets. `now` is in seconds, on any steady clock."""
 
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
-        self._allowances = {
-            unit: _Allowance(per_minute, limits.burst)
+        self._buckets = {
+            unit: _Bucket(per_minute, limits.burst)
             for unit, per_minute in (("requests", limits.rpm), ("tokens", limits.tpm))
             if per_minute
         }
@@ -61,11 +61,11 @@ class Meter:
         """Charge for a call and return 0, or charge nothing and return the seconds to wait."""
         if 0 < self.limits.slots <= in_flight:
             return _SLOT_HINT_SECONDS
-        bill = [(a, tokens if unit == "tokens" else 1) for unit, a in self._allowances.items()]
-        delay = max((allowance.delay(amount, now) for allowance, amount in bill), default=0.0)
+        bill = [(a, tokens if unit == "tokens" else 1) for unit, a in self._buckets.items()]
+        delay = max((bucket.delay(amount, now) for bucket, amount in bill), default=0.0)
         if not delay:
-            for allowance, amount in bill:
-                allowance.spend(amount, now)
+            for bucket, amount in bill:
+                bucket.spend(amount, now)
         return delay
 
     def headers(self, api: str, delay: float, now: float) -> dict[str, str]:
@@ -73,33 +73,33 @@ class Meter:
             return {}
         headers = {"retry-after": str(math.ceil(delay))} if delay else {}
         describe = _openai_headers if api == "openai" else _anthropic_headers
-        for unit, allowance in self._allowances.items():
-            headers |= describe(unit, allowance, now)
+        for unit, bucket in self._buckets.items():
+            headers |= describe(unit, bucket, now)
         return headers
 
 
 def tokens_charged(api: str, prompt_tokens: int, cap: int | None) -> int:
-    """Only OpenAI lets the output cap count against the token limit."""
+    """Return what a call counts against the token limit. Only OpenAI counts the output cap."""
     return max(prompt_tokens, cap or 0) if api == "openai" else prompt_tokens
 
 
-def _openai_headers(unit: str, allowance: _Allowance, now: float) -> dict[str, str]:
-    minutes, millis = divmod(math.ceil(1000 * allowance.refill_seconds(now)), 60_000)
+def _openai_headers(unit: str, bucket: _Bucket, now: float) -> dict[str, str]:
+    minutes, millis = divmod(math.ceil(1000 * bucket.refill_seconds(now)), 60_000)
     reset = f"{millis}ms" if millis < 1000 else f"{millis / 1000:g}s"
     return {
-        f"x-ratelimit-limit-{unit}": str(allowance.per_minute),
-        f"x-ratelimit-remaining-{unit}": str(allowance.remaining(now)),
+        f"x-ratelimit-limit-{unit}": str(bucket.per_minute),
+        f"x-ratelimit-remaining-{unit}": str(bucket.remaining(now)),
         f"x-ratelimit-reset-{unit}": f"{minutes}m{millis / 1000:g}s" if minutes else reset,
     }
 
 
-def _anthropic_headers(unit: str, allowance: _Allowance, now: float) -> dict[str, str]:
-    remaining = allowance.remaining(now)
+def _anthropic_headers(unit: str, bucket: _Bucket, now: float) -> dict[str, str]:
+    remaining = bucket.remaining(now)
     if unit == "tokens":
         unit, remaining = "input-tokens", round(remaining, -3)
-    full = datetime.now(UTC) + timedelta(seconds=allowance.refill_seconds(now))
+    full = datetime.now(UTC) + timedelta(seconds=bucket.refill_seconds(now))
     return {
-        f"anthropic-ratelimit-{unit}-limit": str(allowance.per_minute),
+        f"anthropic-ratelimit-{unit}-limit": str(bucket.per_minute),
         f"anthropic-ratelimit-{unit}-remaining": str(remaining),
         f"anthropic-ratelimit-{unit}-reset": f"{full:%Y-%m-%dT%H:%M:%SZ}",
     }

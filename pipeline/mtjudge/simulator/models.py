@@ -7,8 +7,8 @@ from functools import cache
 from math import log2
 from typing import Literal
 
-from mtjudge.simulator.dialects import Completion, Prompt
 from mtjudge.simulator.limits import Limits
+from mtjudge.simulator.protocols import Completion, Prompt
 
 _SIGNATURE = re.compile(r"\(simulated answer (\w+), quality (\d+\.\d+)\)")
 _FOLLOWS = re.compile(r"\(written after (\w+)\)")
@@ -39,27 +39,27 @@ _JUDGMENT_LENGTHS = 300, 1000
 @dataclass(frozen=True)
 class SimulatedModel:
     quality: float | None = None
-    """The mean of its answers' quality, from 1 to 10. A judge has none."""
+    """Its answers have this mean quality, from 1 to 10. A judge has none."""
     refuses: tuple[str, ...] = ()
-    """Parameters that draw a 400."""
+    """A request with one of these parameters gets a 400."""
     reasoning_tokens: int = 0
-    """Spent out of the output cap before any text."""
+    """These are spent out of the output cap before any text."""
     seconds: float = 0
-    """The median time of a reply."""
+    """A reply takes this long at the median."""
     spread: float = 0
     """That time is log-normal, with this sigma."""
     limits: Limits = field(default_factory=Limits)
     faults: float = 0
-    """The share of admitted calls that fail."""
+    """This share of the admitted calls fails."""
     position_bias: float = 0
-    """What a judge adds to the quality of the answer that it sees first."""
+    """A judge adds this to the quality of the answer that it sees first."""
     length_bias: float = 0
-    """What a judge adds for each doubling of an answer's length."""
+    """A judge adds this for each doubling of an answer's length."""
     family: str | None = None
     family_bias: float = 0
-    """What a judge adds to the answers of its own family."""
+    """A judge adds this to the answers of its own family."""
     wordiness: int = 1
-    """How many times longer than usual its answers are."""
+    """Its answers are this many times as long as usual."""
     lifelike: bool = False
     """Above temperature 0 no two answers are alike, and a judge explains itself at length."""
     cache: Literal["none", "marked"] = "none"
@@ -67,9 +67,9 @@ class SimulatedModel:
     cache_minimum: int = 1024
     """A prefix of fewer tokens is not cached, and nothing says so."""
 
-    def complete(self, prompt: Prompt, luck: random.Random | None = None) -> Completion:
-        """`luck` is what makes one attempt differ from the next."""
-        text = self._lifelike_text(prompt, luck) if self.lifelike else self._fixed_text(prompt)
+    def complete(self, prompt: Prompt, sampler: random.Random | None = None) -> Completion:
+        """Answer or judge. `sampler` makes one attempt differ from the next."""
+        text = self._lifelike_text(prompt, sampler) if self.lifelike else self._fixed_text(prompt)
         if prompt.cap is None or self.reasoning_tokens + tokens_in(text) <= prompt.cap:
             return Completion(text, reasoning_tokens=self.reasoning_tokens)
         reasoned = min(self.reasoning_tokens, prompt.cap)
@@ -77,38 +77,40 @@ class SimulatedModel:
 
     def _fixed_text(self, prompt: Prompt) -> str:
         # Seeded by the request, so that the figures do not depend on the order of arrival.
-        dice = random.Random(f"{prompt.model} {prompt.messages!a}")
+        rng = random.Random(f"{prompt.model} {prompt.messages!a}")
         if self.quality is None:
-            return self._judge(prompt, dice)
-        quality = _draw_quality(self.quality, dice)
-        body = " ".join(dice.choices(_FILLER, k=self.wordiness * dice.randint(6, 24)))
+            return self._judge(prompt, rng)
+        quality = _draw_quality(self.quality, rng)
+        body = " ".join(rng.choices(_FILLER, k=self.wordiness * rng.randint(6, 24)))
         body += f" (in the manner of {self.family})" if self.family else ""
-        return f"{body} {_signature(quality, dice)}"
+        return f"{body} {_signature(quality, rng)}"
 
-    def _lifelike_text(self, prompt: Prompt, luck: random.Random | None) -> str:
-        dice = luck if luck and prompt.temperature != 0 else random.Random(prompt.digest)
+    def _lifelike_text(self, prompt: Prompt, sampler: random.Random | None) -> str:
+        rng = sampler if sampler and prompt.temperature != 0 else random.Random(prompt.digest)
         if self.quality is None:
-            return f"{_prose(*_JUDGMENT_LENGTHS, dice)}. {self._judge(prompt, dice)}"
-        signature = _signature(_draw_quality(self.quality, dice), dice)
+            return f"{_prose(*_JUDGMENT_LENGTHS, rng)}. {self._judge(prompt, rng)}"
+        signature = _signature(_draw_quality(self.quality, rng), rng)
         if earlier := _SIGNATURE.findall(prompt.text):
             signature += f" (written after {earlier[-1][0]})"
-        return f"{_prose(*_ANSWER_LENGTHS, dice)} {signature}"
+        return f"{_prose(*_ANSWER_LENGTHS, rng)} {signature}"
 
-    def _judge(self, prompt: Prompt, dice: random.Random) -> str:
+    def _judge(self, prompt: Prompt, rng: random.Random) -> str:
         qualities = [float(found) for _, found in _SIGNATURE.findall(prompt.text)] or [5.0]
-        tastes = [0.0]
+        biases = [0.0]
         if self.length_bias or self.family_bias:
-            tastes = [self._taste(found[2]) for found in _ANSWER.finditer(prompt.text)] or tastes
-        last = qualities[-1] + tastes[-1] + dice.gauss(0, _JUDGE_NOISE)
+            biases = [self._bias(found[2]) for found in _ANSWER.finditer(prompt.text)] or biases
+        last = qualities[-1] + biases[-1] + rng.gauss(0, _JUDGE_NOISE)
         if "[[A]]" not in prompt.text and "[[A>B]]" not in prompt.text:
             return _grade(prompt, last)
         # The prompt shows all of A's turns, then all of B's.
-        first = sum(each[len(each) // 2 - 1] for each in (qualities, tastes)) + self.position_bias
+        first = sum(each[len(each) // 2 - 1] for each in (qualities, biases)) + self.position_bias
         return _verdict(prompt, first, last)
 
-    def _taste(self, answer: str) -> float:
-        is_kin = f"(in the manner of {self.family})" in answer
-        return self.length_bias * log2(len(answer) / _USUAL_LENGTH) + self.family_bias * is_kin
+    def _bias(self, answer: str) -> float:
+        is_same_family = f"(in the manner of {self.family})" in answer
+        return (
+            self.length_bias * log2(len(answer) / _USUAL_LENGTH) + self.family_bias * is_same_family
+        )
 
 
 def quality_of(name: str) -> float | None:
@@ -127,7 +129,7 @@ def quality_of(name: str) -> float | None:
 
 
 def mixes_attempts(text: str) -> bool:
-    """Whether `text` shows a lifelike answer without the one that it was written after."""
+    """Say whether `text` shows a lifelike answer without the one that it was written after."""
     return any(f"(simulated answer {earlier}," not in text for earlier in _FOLLOWS.findall(text))
 
 
@@ -135,25 +137,25 @@ def tokens_in(text: str) -> int:
     return -(-len(text) // 4)
 
 
-def _draw_quality(mean: float, dice: random.Random) -> float:
-    return min(10, max(1, dice.gauss(mean, _ANSWER_SPREAD)))
+def _draw_quality(mean: float, rng: random.Random) -> float:
+    return min(10, max(1, rng.gauss(mean, _ANSWER_SPREAD)))
 
 
-def _signature(quality: float, dice: random.Random) -> str:
-    return f"(simulated answer {dice.getrandbits(32):x}, quality {quality:.2f})"
+def _signature(quality: float, rng: random.Random) -> str:
+    return f"(simulated answer {rng.getrandbits(32):x}, quality {quality:.2f})"
 
 
 @cache
 def _shuffled_words() -> str:
-    """Whole sentences would repeat, and so compress far better than real replies do."""
+    """Return random words. Whole sentences would compress far better than real replies do."""
     words = re.findall(r"\w+", " ".join(_FILLER).lower())
     return " ".join(random.Random(0).choices(words, k=50_000))
 
 
-def _prose(shortest: int, longest: int, dice: random.Random) -> str:
+def _prose(shortest: int, longest: int, rng: random.Random) -> str:
     words = _shuffled_words()
-    start = words.index(" ", dice.randrange(len(words) - 2 * longest)) + 1
-    return words[start : words.index(" ", start + dice.randint(shortest, longest))]
+    start = words.index(" ", rng.randrange(len(words) - 2 * longest)) + 1
+    return words[start : words.index(" ", start + rng.randint(shortest, longest))]
 
 
 def _grade(prompt: Prompt, quality: float) -> str:

@@ -1,14 +1,16 @@
 """OpenAI's Batch API, and as much of its Files API as that needs."""
 
+import json
 import time
 
 from aiohttp import BodyPartReader, web
 
-from mtjudge.simulator.batch_routes import BatchRoutes, read_object
-from mtjudge.simulator.batches import LIFETIME_SECONDS, Batch, Batches
-from mtjudge.simulator.dialects import Body, RefusalError, new_id
-from mtjudge.simulator.openai_files import ENDPOINT, batch_error, read_input, write_output
+from mtjudge.simulator.batch_routes import BatchRoutes, read_object, write_jsonl
+from mtjudge.simulator.batches import LIFETIME_SECONDS, Batch, Batches, Result
+from mtjudge.simulator.protocols import Body, RefusalError, new_id
 
+_ENDPOINT = "/v1/chat/completions"
+_MOST_REQUESTS, _MOST_BYTES = 50_000, 200 * 10**6
 _FIELDS = ("input_file_id", "endpoint", "completion_window", "metadata", "output_expires_after")
 _MOST_PAIRS, _LONGEST_KEY, _LONGEST_VALUE = 16, 64, 512
 
@@ -50,7 +52,7 @@ class OpenAIBatches(BatchRoutes):
         return {
             "id": batch.id,
             "object": "batch",
-            "endpoint": ENDPOINT,
+            "endpoint": _ENDPOINT,
             "completion_window": "24h",
             "model": batch.model,
             "status": batch.ending or unfinished,
@@ -69,7 +71,7 @@ class OpenAIBatches(BatchRoutes):
 
     def _output_files(self, batch: Batch) -> tuple[str | None, str | None]:
         if batch.ended and batch not in self._outputs:
-            output, errors = write_output(batch, True), write_output(batch, False)
+            output, errors = _write_output(batch, True), _write_output(batch, False)
             self._outputs[batch] = (
                 self._store(output) if output else None,
                 self._store(errors) if errors else None,
@@ -109,16 +111,16 @@ class OpenAIBatches(BatchRoutes):
 
     async def _create(self, request: web.Request) -> web.StreamResponse:
         body = await read_object(request, *_FIELDS)
-        for name, value in ("endpoint", ENDPOINT), ("completion_window", "24h"):
+        for name, value in ("endpoint", _ENDPOINT), ("completion_window", "24h"):
             if body.get(name) != value:
                 raise RefusalError(400, f"'{name}' must be '{value}'.")
         _check_metadata(metadata := body.get("metadata"))
         if (file_id := str(body.get("input_file_id"))) not in self._uploaded:
             raise RefusalError(400, f"No file with the id {file_id} was uploaded for a batch.")
         limits = self.batches.most_requests, self.batches.most_bytes
-        requests, errors = read_input(self._files[file_id], *limits)
+        requests, errors = _read_input(self._files[file_id], *limits)
         batch = Batch(self.api, requests, metadata=metadata, input_file_id=file_id)
-        # The file is checked after the reply, so that a flaw in it shows only to a later poll.
+        # The file is checked after the reply, so that a mistake in it shows only to a later poll.
         shown = self.show(batch, request) | {
             "status": "validating",
             "model": None,
@@ -137,7 +139,7 @@ class OpenAIBatches(BatchRoutes):
         if (most := self.batches.most_queued_requests) is None or queued <= most:
             return []
         message = f"The limit on enqueued tokens for {new.model} is reached."
-        return [batch_error("token_limit_exceeded", message)]
+        return [_batch_error("token_limit_exceeded", message)]
 
     async def _list(self, request: web.Request) -> web.Response:
         return web.json_response({"object": "list"} | self.page(request, "after"))
@@ -147,7 +149,7 @@ class OpenAIBatches(BatchRoutes):
 
 
 async def _read_form(request: web.Request) -> dict[str | None, tuple[str | None, bytes]]:
-    """Each field's file name and content."""
+    """Return each field's file name and content."""
     if request.content_type != "multipart/form-data":
         raise RefusalError(400, "The content type must be multipart/form-data.")
     form = {}
@@ -169,3 +171,78 @@ def _check_metadata(metadata: object) -> None:
     ):
         limits = f"{_MOST_PAIRS} pairs of strings, of {_LONGEST_KEY} and {_LONGEST_VALUE}"
         raise RefusalError(400, f"'metadata' takes at most {limits} characters.")
+
+
+def _read_input(
+    content: bytes, most_requests: int | None, most_bytes: int | None
+) -> tuple[dict[str, Body], list[Body]]:
+    """Return the requests by their custom ids, and the errors for which the whole batch fails."""
+    most_requests = _MOST_REQUESTS if most_requests is None else most_requests
+    most_bytes = _MOST_BYTES if most_bytes is None else most_bytes
+    requests: dict[str, Body] = {}
+    errors = []
+    lines = content.splitlines()
+    for number, line in enumerate(lines, 1):
+        try:
+            entry = json.loads(line)
+        except ValueError:
+            entry = None
+        if mistake := _mistake(entry, requests):
+            errors.append(_batch_error(*mistake, line=number))
+        else:
+            requests[entry["custom_id"]] = entry["body"]
+    if not lines:
+        errors.append(_batch_error("empty_file", "The input file is empty."))
+    if len(lines) > most_requests:
+        message = f"The input file has more than {most_requests} requests."
+        errors.append(_batch_error("maximum_requests_exceeded", message))
+    if len(content) > most_bytes:
+        message = f"The input file is larger than {most_bytes} bytes."
+        errors.append(_batch_error("maximum_input_file_size_exceeded", message))
+    return requests, errors
+
+
+def _batch_error(
+    code: str, message: str, param: str | None = None, line: int | None = None
+) -> Body:
+    return {"code": code, "message": message, "param": param, "line": line}
+
+
+def _mistake(entry: object, earlier: dict[str, Body]) -> tuple[str, str, str | None] | None:
+    if not isinstance(entry, dict):
+        return "invalid_json_line", "This line is not a JSON object.", None
+    for name, kind in ("custom_id", str), ("method", str), ("url", str), ("body", dict):
+        if not entry.get(name) or not isinstance(entry[name], kind):
+            return "missing_required_parameter", f"'{name}' is missing or invalid.", name
+    if entry["method"] != "POST":
+        return "invalid_method", "The method must be POST.", "method"
+    if entry["url"] != _ENDPOINT:
+        return "mismatched_endpoint", "The url must be the batch's endpoint.", "url"
+    if entry["custom_id"] in earlier:
+        return "duplicate_custom_id", "An earlier line has this custom_id.", "custom_id"
+    model = entry["body"].get("model")
+    if not isinstance(model, str):
+        return "missing_required_parameter", "'body.model' is missing or invalid.", "body.model"
+    if model != next(iter(earlier.values()), entry["body"])["model"]:
+        return "mismatched_model", "All requests of a batch must be for one model.", "body.model"
+    return None
+
+
+def _write_output(batch: Batch, succeeded: bool) -> bytes:
+    """Return the output file if `succeeded`, and otherwise the error file."""
+    return write_jsonl(_line(r) for r in batch.results if (r.outcome == "succeeded") == succeeded)
+
+
+def _line(result: Result) -> Body:
+    response = error = None
+    if result.body is None:
+        message = f"The batch was {result.outcome} before this request could run."
+        error = {"code": f"batch_{result.outcome}", "message": message}
+    else:  # A request that ran and failed has a null `error`: only its status tells.
+        response = {"status_code": result.status, "request_id": new_id("req_"), "body": result.body}
+    return {
+        "id": new_id("batch_req_"),
+        "custom_id": result.custom_id,
+        "response": response,
+        "error": error,
+    }

@@ -10,20 +10,24 @@ from typing import Self
 from aiohttp import web
 
 from mtjudge.simulator.anthropic_batches import AnthropicBatches
+from mtjudge.simulator.backend import Account, Backend, Billing, malformed
 from mtjudge.simulator.batches import Batches
-from mtjudge.simulator.books import Account, Books
 from mtjudge.simulator.caches import Cache, breakpoints
-from mtjudge.simulator.desk import Desk, malformed
-from mtjudge.simulator.dialects import Prompt, RefusalError, read_prompt, write_throttled
 from mtjudge.simulator.faults import FAULTS
-from mtjudge.simulator.limits import Meter, tokens_charged
+from mtjudge.simulator.limits import RateLimiter, tokens_charged
 from mtjudge.simulator.models import SimulatedModel, tokens_in
 from mtjudge.simulator.openai_batches import OpenAIBatches
-from mtjudge.simulator.replies import write_completion
+from mtjudge.simulator.protocols import (
+    Prompt,
+    RefusalError,
+    read_prompt,
+    write_completion,
+    write_throttled,
+)
 
 
-class Simulator(Desk):
-    """Serves from a thread of its own while it is entered.
+class Simulator(Backend):
+    """A provider on loopback, which serves from a thread of its own inside a `with` block.
 
     Without `history`, `received` and `bills` stay empty, and only `books` is kept.
     """
@@ -41,12 +45,12 @@ class Simulator(Desk):
         self.most_in_flight = self._in_flight = 0
         self.url = ""
         self._port = port
-        self._meters: dict[str, Meter] = {}
+        self._limiters: dict[str, RateLimiter] = {}
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
 
     def providers(self) -> dict[str, dict[str, str]]:
-        """Entries for a sweep's `providers`, one for each protocol."""
+        """Return entries for a sweep's `providers`, one for each protocol."""
         return {
             "sim-openai": {"api": "openai", "base_url": f"{self.url}/v1"},
             "sim-anthropic": {"api": "anthropic", "base_url": self.url},
@@ -66,7 +70,7 @@ class Simulator(Desk):
         self._loop.close()
 
     def _on_own_thread(self, action: Callable[[], None]) -> None:
-        """The books and the batches have no locks, so only one thread may change them."""
+        """Do `action` on the server's thread, since the billing and the batches have no locks."""
 
         async def act() -> None:
             action()
@@ -86,8 +90,8 @@ class Simulator(Desk):
             app.router.add_post(path, partial(self._serve, "gemini"))
         app.add_routes(OpenAIBatches(self.batches).routes())
         app.add_routes(AnthropicBatches(self.batches).routes())
-        app.router.add_get("/ledger", self._show_books)
-        app.router.add_post("/reset", self._clear_books)
+        app.router.add_get("/ledger", self._show_ledger)
+        app.router.add_post("/reset", self._reset)
         runner = web.AppRunner(
             app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True
         )
@@ -95,12 +99,12 @@ class Simulator(Desk):
         await web.TCPSite(runner, "127.0.0.1", self._port, backlog=4096).start()
         return runner
 
-    async def _show_books(self, _: web.Request) -> web.Response:
+    async def _show_ledger(self, _: web.Request) -> web.Response:
         return web.json_response(self.books.ledger())
 
-    async def _clear_books(self, request: web.Request) -> web.Response:
-        self.books, self._cache, self._meters = Books(), Cache(), {}
-        return await self._show_books(request)
+    async def _reset(self, request: web.Request) -> web.Response:
+        self.books, self._cache, self._limiters = Billing(), Cache(), {}
+        return await self._show_ledger(request)
 
     async def _serve(self, api: str, request: web.Request) -> web.StreamResponse:
         headers = {name.lower(): value for name, value in request.headers.items()}
@@ -124,10 +128,10 @@ class Simulator(Desk):
             refusal = write_throttled(api, delay if model.limits.announced else None)
             return web.json_response(refusal, status=429, headers=limit_headers)
         if self._faults(model, account):
-            return self._luck.choice(FAULTS)(api, request)
+            return self._rng.choice(FAULTS)(api, request)
         # Billed before the wait: a caller that hangs up pays all the same.
-        bill = self._bill(prompt, scripted or model.complete(prompt, self._luck), account, marks)
-        await self._take_time(model, account)
+        bill = self._bill(prompt, scripted or model.complete(prompt, self._rng), account, marks)
+        await self._delay_reply(model, account)
         # Only now: calls that were sent side by side all pay for the write.
         self._cache.keep(marks, time.monotonic())
         return web.json_response(write_completion(bill), headers=limit_headers)
@@ -135,22 +139,22 @@ class Simulator(Desk):
     def _admit(
         self, prompt: Prompt, model: SimulatedModel, account: Account
     ) -> tuple[float, dict[str, str]]:
-        meter = self._meters.get(prompt.model)
-        if not meter or meter.limits is not model.limits:  # A test may change them on the way.
-            meter = self._meters[prompt.model] = Meter(model.limits)
+        limiter = self._limiters.get(prompt.model)
+        if not limiter or limiter.limits is not model.limits:  # A test may change them on the way.
+            limiter = self._limiters[prompt.model] = RateLimiter(model.limits)
         tokens = tokens_charged(prompt.api, tokens_in(prompt.text), prompt.cap)
         now = time.monotonic()
-        delay = meter.admit(tokens, account.in_flight, now)
-        return delay, meter.headers(prompt.api, delay, now)
+        delay = limiter.admit(tokens, account.in_flight, now)
+        return delay, limiter.headers(prompt.api, delay, now)
 
-    async def _take_time(self, model: SimulatedModel, account: Account) -> None:
+    async def _delay_reply(self, model: SimulatedModel, account: Account) -> None:
         self._in_flight += 1
         account.in_flight += 1
         self.most_in_flight = max(self.most_in_flight, self._in_flight)
         account.peak_in_flight = max(account.peak_in_flight, account.in_flight)
         try:
             if model.seconds:
-                await asyncio.sleep(model.seconds * self._luck.lognormvariate(0, model.spread))
+                await asyncio.sleep(model.seconds * self._rng.lognormvariate(0, model.spread))
         finally:
             self._in_flight -= 1
             account.in_flight -= 1

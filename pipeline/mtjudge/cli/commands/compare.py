@@ -1,9 +1,8 @@
 """The commands that compare models and examine judges."""
 
-from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
@@ -141,31 +140,18 @@ def audit(
     form: FormatFlag = Format.TABLE,
 ) -> None:
     """Show how far a judge can be trusted."""
+    from mtjudge.cli.actions import probe_each
     from mtjudge.cli.render.audits import print_audit
 
     if (probe and kind is not Audit.VERBOSITY) or (not probe and (sweep or budget is not None)):
         raise InputError(
             "--probe goes with the audit 'verbosity', and a sweep file or --budget with --probe."
         )
-    rows = list(
-        mtjudge.connect(db).audit(kind.value, bench=bench, judge=judges or (), by_gap=by_gap)
-    )
-    probed: list[dict[str, Any]] = []
-    named: Sequence[str | None] = judges or ()
+    rows = mtjudge.connect(db).audit(kind.value, bench=bench, judge=judges or (), by_gap=by_gap)
+    options = {"bench": bench, "workers": workers, "ray_address": ray_address}
     with leaving_when_interrupted():
-        for judge in (named or [None]) if probe else ():
-            [row] = mtjudge.probe_verbosity(
-                sweep,
-                db,
-                judge=judge,
-                bench=bench,
-                workers=workers,
-                ray_address=ray_address,
-                budget_usd=budget,
-            )
-            probed.append(row)
-            budget = budget and max(0, budget - row["budget_used_usd"])
-    print_audit(kind.value, rows + probed, form)
+        probed = [*probe_each(judges, budget, sweep=sweep, db=db, **options)] if probe else []
+    print_audit(kind.value, [*rows, *probed], form)
     if any(row["budget_reached"] for row in probed):
         raise typer.Exit(Exit.BUDGET_REACHED)
     if any(row["results"] < row["questions"] for row in probed):

@@ -9,7 +9,6 @@ from typer import Option
 import mtjudge
 from mtjudge.cli.options import Db
 from mtjudge.display import counted
-from mtjudge.errors import InputError
 
 
 def report(
@@ -40,9 +39,7 @@ def serve(
         print(address, flush=True)
         print("Open that address. Ctrl-C stops the server.", file=sys.stderr)
 
-    if not voter.strip() or not voter.isprintable():
-        raise InputError("--voter needs a name.")
-    if waiting := server.serve(mtjudge.connect(db).path, figures, port, voter.strip(), announce):
+    if waiting := server.serve(mtjudge.connect(db).path, figures, port, voter, announce):
         print(
             f"The database is in use, so it does not have {counted(waiting, 'vote')} yet. "
             "Nothing is lost: the next `mtjudge serve` stores what is waiting.",

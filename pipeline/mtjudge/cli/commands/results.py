@@ -26,23 +26,11 @@ def status(
     form: FormatFlag = Format.TABLE,
 ) -> None:
     """Show progress, spend, and failures by cause."""
-    from mtjudge.cli.render.formats import print_text
-    from mtjudge.cli.render.status import describe_failures, print_status
-    from mtjudge.display import bill, counted
+    from mtjudge.cli.actions import total_spend
+    from mtjudge.cli.render.status import print_status
 
     database = mtjudge.connect(db)
-    rows = database.status(run=run)
-    print_status(rows, form)
-    if form in (Format.TABLE, Format.MARKDOWN):
-        [spent] = database.sql(
-            "select sum(cost_usd) as cost, count(*) as calls,"
-            " count(*) - count(cost_usd) as unpriced from calls"
-        )
-        print()
-        total = bill(spent["cost"], spent["calls"], spent["unpriced"])
-        print_text(f"All runs: {counted(spent['calls'], 'call')}, {total}", form)
-        for line in describe_failures(rows):
-            print_text(line, form)
+    print_status(database.status(run=run), total_spend(database.path), form)
 
 
 def results(
@@ -79,8 +67,7 @@ def results(
     form: FormatFlag = Format.TABLE,
 ) -> None:
     """Show the leaderboard, with intervals and coverage."""
-    from mtjudge.cli.render.formats import warn
-    from mtjudge.cli.render.leaderboard import print_results
+    from mtjudge.cli.render.leaderboard import explain_empty, print_results
 
     rows = mtjudge.connect(db).results(
         by.value if by else None,
@@ -92,18 +79,7 @@ def results(
         without_wrong_references=without_wrong_references,
     )
     print_results(rows, form)
-    if style_control and rows and not any(row["rating"] for row in rows):
-        warn("Style control needs matches or votes, and the answers that they are about.")
-    if without_wrong_references and rows and not any(row["questions_left_out"] for row in rows):
-        warn("No question is left out: only MT-Bench has references that are reported wrong.")
-    if not rows and by in (By.TAG, By.ABILITY):
-        warn("Nothing is judged yet on questions with tags or abilities.")
-    elif not rows:
-        warn(
-            "Nothing is judged yet. Run a sweep, or import results."
-            if all_versions or run
-            else "Nothing is judged yet for these versions. Run the sweep, or try --all-versions."
-        )
+    explain_empty(rows, by, all_versions or bool(run), style_control, without_wrong_references)
 
 
 def show(

@@ -109,6 +109,22 @@ def print_results(rows: Rows, form: Format) -> None:
             print_paragraph(line, form)
 
 
+def explain_empty(
+    rows: Rows, by: str | None, all_versions: bool, style_control: bool, sound_only: bool
+) -> None:
+    """Say why there are no rows, or why a flag had no effect on them."""
+    if not rows and by in ("tag", "ability"):
+        warn("Nothing is judged yet on questions with tags or abilities.")
+    elif not rows and all_versions:
+        warn("Nothing is judged yet. Run a sweep, or import results.")
+    elif not rows:
+        warn("Nothing is judged yet for these versions. Run the sweep, or try --all-versions.")
+    if style_control and rows and not any(row["rating"] for row in rows):
+        warn("Style control needs matches or votes, and the answers that they are about.")
+    if sound_only and rows and not any(row["questions_left_out"] for row in rows):
+        warn("No question is left out: only MT-Bench has references that are reported wrong.")
+
+
 def print_brief_leaderboard(rows: Rows, form: Format, is_short_of_room: bool) -> None:
     """Print one judge's main figures as one table: only its top and bottom, when it is long."""
     boards = [board for board in _by_judge(rows) if any(map(_has_figure, board))]

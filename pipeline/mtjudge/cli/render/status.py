@@ -8,6 +8,7 @@ from mtjudge.cli.render.formats import (
     FOR_PROGRAMS,
     coverage,
     number,
+    print_paragraph,
     print_rows,
     print_table,
     print_text,
@@ -15,15 +16,21 @@ from mtjudge.cli.render.formats import (
 from mtjudge.display import bill, counted
 
 
-def print_status(rows: Rows, form: Format) -> None:
-    if form in FOR_PROGRAMS or not rows:
+def print_status(rows: Rows, all_runs: Row, form: Format) -> None:
+    if form in FOR_PROGRAMS:
         print_rows(rows.columns, rows, form)
         return
-    print_text(f"Run {rows[0]['run_id']}: {rows[0]['run_status']}", form)
-    print()
-    body = [[row["role"], row["name"], *_spend([row])] for row in rows]
-    header = ["role", "name", "results", "calls", "tokens in", "tokens out", "cost"]
-    print_table(header, [*body, ["total", "", *_spend(list(rows))]], form)
+    if rows:
+        print_paragraph(f"Run {rows[0]['run_id']}: {rows[0]['run_status']}", form)
+        body = [[row["role"], row["name"], *_spend([row])] for row in rows]
+        header = ["role", "name", "results", "calls", "tokens in", "tokens out", "cost"]
+        print_table(header, [*body, ["total", "", *_spend(list(rows))]], form)
+        print()
+    else:
+        print_paragraph("No sweep has run in this database yet.", form)
+    print_text(f"All runs: {counted(all_runs['calls'], 'call')}, {total_bill([all_runs])}", form)
+    for line in describe_failures(rows):
+        print_text(line, form)
 
 
 def _spend(rows: list[Row]) -> list[str]:
@@ -78,7 +85,7 @@ def print_transcript(rows: Rows, form: Format) -> None:
         messages = row["messages"]
         if row["kind"] == "answer":
             title, speaker = f"{row['model']}, turn {row['turn']}", row["model"]
-            # Only what is new. With a fixed history that includes the reply that the model saw.
+            # Only new messages are printed. With a fixed history, the fixed reply is one of them.
             before = printed.get(speaker, [])
             printed[speaker] = [*messages, {"role": "assistant", "content": row["text"]}]
             messages = [m for n, m in enumerate(messages) if [m] != before[n : n + 1]]

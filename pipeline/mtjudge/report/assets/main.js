@@ -86,7 +86,7 @@ async function show({ moved = false } = {}) {
   const [at, mine] = [route(), ++latestShow];
   let content;
   try {
-    const boards = boardsOf(await load("figures"));
+    const boards = boardsOf(await load("figures", withoutLoneIntervals));
     const onBench = boards.filter((each) => each.bench === at.bench);
     const board = onBench.find((each) => each.judge === at.judge) ?? onBench[0] ?? boards[0];
     drawFrame(at, board);
@@ -112,7 +112,7 @@ async function poll() {
   if (!document.hidden && route().page === "overview") {
     const fresh = await ask("changes", { since: loaded.figures?.edition }).catch(() => ({}));
     if (fresh.edition) {
-      Object.assign(loaded, { figures: fresh, results: null });
+      Object.assign(loaded, { figures: withoutLoneIntervals(fresh), results: null });
       if (route().page === "overview") await show();
     }
   }

@@ -27,6 +27,25 @@ async function load(name, prepare = (data) => data) {
   return (loaded[name] ??= prepare(await (served ? ask(name) : unpack(name))));
 }
 
+// Over a single question an interval spans nearly the whole scale, so none is shown.
+function withoutLoneIntervals(figures) {
+  const drop = (row, ...names) =>
+    names.forEach((name) => (row[`${name}_low`] = row[`${name}_high`] = null));
+  // No column counts a win rate's questions. Only one gives an interval of exactly this width.
+  const isLone = (row, name) => Math.abs(row[`${name}_high`] - row[`${name}_low`] - 0.975) < 1e-9;
+  const { results, categories, turns, audits, judge_diffs } = figures;
+  for (const row of [results, categories, turns, Object.values(audits), judge_diffs].flat(2)) {
+    if (row.questions === 1) drop(row, "ci");
+    if (row.paired === 1) drop(row, "change");
+    if (!isLone(row, "win_rate")) continue;
+    drop(row, "win_rate", "weighted", "rating");
+    row.rank_best = row.rank_worst = null;
+  }
+  for (const row of figures.head_to_head) if (isLone(row, "ci")) drop(row, "ci", "weighted");
+  for (const rows of judge_diffs) if (rows.every((row) => row.questions < 2)) drop(rows[0], "mean");
+  return figures;
+}
+
 function loadResults() {
   return load("results", ({ columns, total, questions }) => {
     const asked = new Map(questions.map((each) => [key(each.bench, each.question_id), each]));

@@ -1,4 +1,4 @@
-"""One query from the SQL box, in a process of its own, which can always be stopped."""
+"""A query from the SQL box of `mtjudge serve`, run in a process that can always be stopped."""
 
 import asyncio
 import json
@@ -9,8 +9,9 @@ from pathlib import Path
 
 import duckdb
 
+from mtjudge.timing import TIMING
+
 MOST_ROWS, LONGEST_VALUE = 1000, 2000
-SECONDS_ALLOWED = 15
 _SETTINGS: dict[str, str | bool | int] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -24,9 +25,9 @@ _SETTINGS: dict[str, str | bool | int] = {
 
 
 async def run_query(database: Path, query: str) -> bytes:
-    """JSON with `columns`, `rows` and `more`, or with an `error`."""
-    pipe = asyncio.subprocess.PIPE
-    words = ("-P", "-m", __name__, str(database), str(SECONDS_ALLOWED))
+    """Return JSON with `columns`, `rows` and `more`, or with an `error`."""
+    pipe, seconds = asyncio.subprocess.PIPE, TIMING.get().sql_box_query
+    words = ("-P", "-m", __name__, str(database), str(seconds))
     process = await asyncio.create_subprocess_exec(sys.executable, *words, stdin=pipe, stdout=pipe)
     try:
         reply, _ = await process.communicate(query.encode(errors="replace"))
@@ -37,7 +38,7 @@ async def run_query(database: Path, query: str) -> bytes:
     if process.returncode == 0:
         return reply
     late = process.returncode == -signal.SIGALRM
-    why = f"was stopped after {SECONDS_ALLOWED} seconds" if late else "ended its process"
+    why = f"was stopped after {seconds:g} seconds" if late else "ended its process"
     return json.dumps({"error": f"The query {why}. Narrow it, or use `mtjudge sql`."}).encode()
 
 
@@ -45,7 +46,9 @@ def answer(database: str, query: str) -> dict[str, object]:
     try:
         return _select(database, query)
     except duckdb.Error as error:
-        return {"error": str(error)}
+        from mtjudge.store.user_sql import explain  # It is slow to import.
+
+        return {"error": explain(error)}
 
 
 def _select(database: str, query: str) -> dict[str, object]:
@@ -68,7 +71,8 @@ def _shortened(value: str | None) -> str | None:
 
 
 def _main(database: str, seconds: str) -> None:
-    signal.alarm(int(seconds))  # The kernel then ends this process, even if the server is gone.
+    # The kernel then ends this process, even if the server is gone.
+    signal.setitimer(signal.ITIMER_REAL, float(seconds))
     reply = answer(database, sys.stdin.buffer.read().decode())
     json.dump(reply, sys.stdout)
 

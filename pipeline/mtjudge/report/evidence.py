@@ -1,0 +1,105 @@
+"""The evidence behind the report's figures: a list of all results, and their transcripts."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import pyarrow
+
+from mtjudge.analysis.scope import scale_of
+from mtjudge.report.markup import to_html
+from mtjudge.store.reader import Reader
+
+Row = dict[str, Any]
+
+# Two judges' grades disagree from this share of the scale: 2 points, on one from 1 to 10.
+_GRADES_APART = 0.22
+# A case takes this many bytes in keys and markup, however short its texts.
+_OVERHEAD = 150
+
+
+class Case(NamedTuple):
+    """The subject of one transcript: one model's answer to a turn, or a pair of answers."""
+
+    bench: str
+    question_id: str
+    turn: int
+    model: str
+    opponent: str | None
+
+
+def list_results(reader: Reader) -> pyarrow.Table:
+    """Return every result without its text, those most worth reading first."""
+    versions = reader.versions()
+    scales = [
+        (bench.label, judge.label, *scale_of(bench, judge))
+        for bench in versions.benches(None)
+        for judge in versions.by_id.values()
+        if judge.kind == "judge"
+    ]
+    lists = _by_column(scales, "benches", "judges", "lows", "highs")
+    return reader.table("evidence.results", **lists, apart=_GRADES_APART)
+
+
+def packed(reader: Reader, results: pyarrow.Table, most: int | None = None) -> dict[str, Any]:
+    """Dictionary-encode each column of the results, which takes a tenth of the room."""
+    kept, columns = results.slice(0, most).drop_columns(["size", "case_size"]), {}
+    for name in kept.column_names:
+        coded = kept[name].combine_chunks().dictionary_encode(null_encoding="encode")
+        columns[name] = {"values": coded.dictionary.to_pylist(), "at": coded.indices.to_pylist()}
+    questions = list(reader.dicts("evidence.openings"))
+    return {"columns": columns, "total": results.num_rows, "questions": questions}
+
+
+def transcripts(reader: Reader, cases: Collection[Case]) -> Row:
+    """Return the questions, answers and judgments of these cases as HTML, each under its key."""
+    lists = _by_column(cases, "benches", "ids", "turns", "models", "opponents")
+    answers: defaultdict[str, Row] = defaultdict(dict)
+    for row in reader.dicts("evidence.answers", **lists):
+        whose = _key(*(row.pop(name) for name in ("bench", "question_id", "model")))
+        answers[whose][row.pop("turn")] = _rendered(row)
+    opinions: dict[str, list[Row]] = {_key(*case): [] for case in cases}
+    for row in reader.dicts("evidence.judgments", **lists):
+        opinions[_key(*(row.pop(name) for name in Case._fields))].append(_rendered(row))
+    asked = reader.dicts("evidence.questions", **lists)
+    questions = {_key(row["bench"], row["question_id"]): question_html(row) for row in asked}
+    return {"questions": questions, "answers": answers, "opinions": opinions}
+
+
+def question_html(question: Row) -> Row:
+    lists = ("turns", "reference", "context", "history")
+    texts: Row = {name: [to_html(text) for text in question[name]] for name in lists}
+    return texts | {"system": to_html(question["system"])}
+
+
+def cases_that_fit(reader: Reader, results: pyarrow.Table, room: int) -> list[Case]:
+    """Return the first cases whose texts fit in `room` bytes, counting a shared answer once."""
+    not_counted = {row[:3]: row[3] for row in reader.rows("evidence.sizes")}
+    chosen: dict[Case, None] = {}
+    columns = (results[name].to_pylist() for name in (*Case._fields, "case_size"))
+    for *fields, size in zip(*columns, strict=True):
+        if (case := Case(*fields)) in chosen:
+            continue
+        shared = [(case.bench, case.question_id, who) for who in ("", case.model, case.opponent)]
+        cost = _OVERHEAD + size + sum(not_counted.get(part, 0) for part in shared)
+        if cost <= room:
+            room -= cost
+            chosen[case] = None
+            not_counted |= dict.fromkeys(shared, 0)
+        if room < _OVERHEAD:
+            break
+    return list(chosen)
+
+
+def _rendered(row: Row) -> Row:
+    row["html"] = to_html(row.pop("text"))
+    return {name: value for name, value in row.items() if value is not None and value is not False}
+
+
+def _key(*parts: object) -> str:
+    """Join the parts as the page's own function `key` does."""
+    return "\x1f".join("" if part is None else str(part) for part in parts)
+
+
+def _by_column(rows: Collection[tuple[Any, ...]], *names: str) -> dict[str, list[Any]]:
+    return {name: [row[n] for row in rows] for n, name in enumerate(names)}

@@ -1,0 +1,123 @@
+-- name: results
+-- Every result of the current benches, without its text, in the order in which a report keeps them.
+with scales as (
+    select
+        unnest($benches::varchar[]) as bench, unnest($judges::varchar[]) as judge,
+        unnest($lows::double[]) as low, unnest($highs::double[]) as high
+),
+graded as (
+    select
+        'grade' as kind, bench, judge, question_id, category, turn, model,
+        coalesce(format('{:g}', score), status) as outcome, status <> 'ok' as failed,
+        (score - low) / (high - low) as share, coalesce(strlen(text), 0) as size
+    from grades join scales using (bench, judge)
+),
+paired as (
+    select
+        'match' as kind, bench, judge, question_id, category, turn,
+        model_a as model, model_b as opponent,
+        coalesce(matches.winner, min(nullif(status, 'ok')), 'missing') as outcome,
+        matches.winner is null as failed, not any_value(consistent) as flipped,
+        coalesce(sum(strlen(text)), 0)::bigint as size
+    from verdicts
+    left join matches using (bench, judge, model_a, model_b, question_id, turn, category)
+    group by bench, judge, question_id, category, turn, model_a, model_b, matches.winner
+    union all by name
+    select
+        'vote' as kind, bench, voter_group as judge, question_id, category, turn,
+        model_a as model, model_b as opponent, winner as outcome, false as failed, 0 as size
+    from votes
+),
+listed as (
+    select *, greatest(share - min(share) over same, max(share) over same - share) > $apart
+        as disputed
+    from graded window same as (partition by bench, question_id, turn, model)
+    union all by name
+    select *, not failed
+        and min(if(failed, null, outcome)) over same <> max(if(failed, null, outcome)) over same
+        as disputed
+    from paired window same as (partition by bench, question_id, turn, model, opponent)
+    union all by name
+    select
+        'answer' as kind, bench, question_id, category, turn, model, status as outcome,
+        true as failed, 0 as size
+    from answers where status <> 'ok'
+),
+-- Results are numbered within each cell of the report and kind of outcome, so that every cell keeps
+-- some. All cells favour the same questions, so that their transcripts share answers.
+numbered as (
+    select *, row_number() over (
+        partition by
+            bench, judge, kind, model, coalesce(opponent, category), flipped,
+            if(kind = 'grade', (share > 0.5)::varchar, outcome)
+        order by size = 0, disputed desc, abs(share - 0.5) desc, hash(question_id), turn
+    ) as place
+    from listed
+    where bench in (select label from benches where is_current)
+)
+select
+    kind, bench, judge, question_id, turn, model, opponent, outcome, failed,
+    coalesce(flipped, false) as flipped, coalesce(disputed, false) as disputed, size,
+    sum(size) over (partition by bench, question_id, turn, model, opponent)::bigint as case_size
+from numbered
+order by
+    if(size = 0 and not failed, 4 * place, place), not failed, kind,
+    hash(bench, judge, question_id, turn, model, opponent, outcome);
+
+-- name: openings
+-- The start of each turn of each question in the current benches.
+select bench, question_id, category, list_transform(turns, lambda t: t[:160]) as openings
+from questions
+where bench in (select label from benches where is_current);
+
+-- name: sizes
+-- The bytes of each model's answers to a question and, under the model '', of the question itself.
+select bench, question_id, model, coalesce(sum(strlen(text)), 0)::bigint from answers group by all
+union all
+select bench, question_id, '', strlen([turns, reference, [system], context, history]::varchar)
+from questions;
+
+-- name: questions
+-- The questions of some cases, which are given as parallel lists.
+from questions
+semi join (select unnest($benches::varchar[]) as bench, unnest($ids::varchar[]) as question_id)
+    using (bench, question_id);
+
+-- name: answers
+-- The answers of both models of those cases.
+select bench, question_id, model, turn, status, cause, truncated, refused, text
+from answers
+semi join (
+    select
+        unnest($benches::varchar[] || $benches::varchar[]) as bench,
+        unnest($ids::varchar[] || $ids::varchar[]) as question_id,
+        unnest($models::varchar[] || $opponents::varchar[]) as model
+) using (bench, question_id, model);
+
+-- name: judgments
+-- The grades, verdicts and votes of those cases.
+with cases as (
+    select
+        unnest($benches::varchar[]) as bench, unnest($ids::varchar[]) as question_id,
+        unnest($turns::int[]) as turn, unnest($models::varchar[]) as model,
+        unnest($opponents::varchar[]) as opponent
+)
+select
+    'grade' as kind, bench, question_id, turn, model, null::varchar as opponent, judge,
+    status, cause, score, text
+from grades
+semi join (from cases where opponent is null) using (bench, question_id, turn, model)
+union all by name
+from (
+    select
+        'match' as kind, bench, question_id, turn, model_a as model, model_b as opponent, judge,
+        position_order, status, cause, winner, weight, text
+    from verdicts
+    union all by name
+    select
+        'vote' as kind, bench, question_id, turn, model_a as model, model_b as opponent,
+        voter as judge, 'ok' as status, winner
+    from votes
+)
+semi join cases using (bench, question_id, turn, model, opponent)
+order by kind, judge, position_order;
