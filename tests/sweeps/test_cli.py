@@ -7,23 +7,17 @@ import re
 import shlex
 
 import pytest
-from typer.testing import CliRunner
 
 import mtjudge
-from mtjudge.cli import app
 from mtjudge.simulator import Completion, SimulatedModel
-from support import PRICES, THREE, error
+from support import PRICES, THREE, error, invoke
 
 ALL_MODES = ["single", "pairwise-all"]
 HOSTILE = "=SUM(A1) {answer} {0} </script> [bold]x[/] \x1b[2J\x9b1m | é"
 
 
-def cli(*words, **options):
-    return CliRunner().invoke(app, [*map(str, words)], catch_exceptions=False, **options)
-
-
 def run(file, *flags):
-    return cli("run", file, "--workers", 0, *flags)
+    return invoke("run", file, "--workers", 0, *flags)
 
 
 def height(text):
@@ -33,20 +27,20 @@ def height(text):
 
 def test_run_prints_only_rows_on_stdout_and_the_other_commands_read_them(lab):
     file = lab.file(models=THREE, modes=ALL_MODES)
-    planned = json.loads(cli("plan", file, "--format", "json").stdout)
+    planned = json.loads(invoke("plan", file, "--format", "json").stdout)
     done = run(file, "--format", "json")
 
     assert done.exit_code == 0, done.stderr
     assert sum(row["calls"] for row in planned) == len(lab.simulator.bills) == 96
     assert "96 of 96 results" in done.stderr
-    assert json.loads(done.stdout) == json.loads(cli("results", "--format", "json").stdout)
-    assert re.search(r"good +\d\.\d\d +\d\.\d\d to .* 8 of 8", cli("results").stdout)
-    by_category = cli("results", "--by", "category").stdout
+    assert json.loads(done.stdout) == json.loads(invoke("results", "--format", "json").stdout)
+    assert re.search(r"good +\d\.\d\d +\d\.\d\d to .* 8 of 8", invoke("results").stdout)
+    by_category = invoke("results", "--by", "category").stdout
     assert re.search(r"writing +good +[\d.]+ +[\d.]+ to [\d.]+ +4 of 4", by_category)
     # The category math has a single question, so it has no interval.
     assert re.search(r"math +good +[\d.]+ +- +2 of 2", by_category)
-    assert "against turn 1" in cli("results", "--by", "turn").stdout
-    assert re.search(r"total +96 of 96 +96 .* price unknown", cli("status").stdout)
+    assert "against turn 1" in invoke("results", "--by", "turn").stdout
+    assert re.search(r"total +96 of 96 +96 .* price unknown", invoke("status").stdout)
 
 
 def test_a_large_run_ends_with_one_screen_also_when_results_are_missing(lab):
@@ -88,7 +82,7 @@ def test_missing_results_exit_3_with_the_cause_and_a_remedy(lab):
     assert (done.exit_code, "7 of 8" in done.stdout) == (3, True)
     assert "1 failed (rejected): judge\n    question 4: HTTP 400: Nope\n    The prov" in done.stderr
     in_full = "judge judge: 1 of 8 results failed (rejected)\n  question 4: HTTP 400: Nope"
-    assert in_full in cli("status").stdout
+    assert in_full in invoke("status").stdout
 
 
 def test_no_interval_is_printed_over_a_single_question(lab):
@@ -102,7 +96,7 @@ def test_no_interval_is_printed_over_a_single_question(lab):
         "diff-judges judge judge2",
         "audit position",
     ):
-        outputs.append(cli(*line.split()))
+        outputs.append(invoke(*line.split()))
     for done in outputs:
         assert "95% interval" in done.stdout
         assert not re.search(r"[\d%] to [-+]?\d", done.stdout)
@@ -110,7 +104,7 @@ def test_no_interval_is_printed_over_a_single_question(lab):
 
 def test_plan_gives_only_advice_that_the_sweep_can_use(lab):
     def advice(**keys):
-        said = cli("plan", lab.file(prices=PRICES, **keys)).stdout
+        said = invoke("plan", lab.file(prices=PRICES, **keys)).stdout
         return {tip for tip in ("limit: 8", "'batch: true'", "'limits' are") if tip in said}
 
     lab.many_questions(40)
@@ -122,7 +116,7 @@ def test_run_with_no_file(lab, monkeypatch):
     monkeypatch.setenv("VLLM_BASE_URL", f"{lab.simulator.url}/v1")
     monkeypatch.setenv("MTJUDGE_DB", "deep/other.duckdb")
     flags = ["--bench", "small.jsonl", "--limit", 1, "--workers", 0]
-    done = cli("run", "-m", "vllm/weak", "vllm/good", "-j", "vllm/judge", "vllm/judge2", *flags)
+    done = invoke("run", "-m", "vllm/weak", "vllm/good", "-j", "vllm/judge", "vllm/judge2", *flags)
     assert done.exit_code == 0, done.stderr
     assert [(row["judge"], row["graded"]) for row in mtjudge.connect().results()] == [
         *[("judge", 2)] * 2,
@@ -148,7 +142,7 @@ def test_bad_input_is_refused_with_its_remedy(lab):
         "init": "exists already",
     }.items():
         with pytest.raises(mtjudge.InputError, match=re.escape(message)):
-            cli(*shlex.split(line))
+            invoke(*shlex.split(line))
 
 
 def test_show_gives_the_very_prompts_that_were_sent(lab):
@@ -164,7 +158,7 @@ def test_show_gives_the_very_prompts_that_were_sent(lab):
     assert [row["kind"] for row in judged] == ["grade"] * 2 + ["verdict"] * 4
     for row in judged:
         assert sent[tuple((m["role"], m["content"]) for m in row["messages"])] == row["text"]
-    assert judged[-1]["messages"][-1]["content"] in cli("show", 3, "weak", "fair").stdout
+    assert judged[-1]["messages"][-1]["content"] in invoke("show", 3, "weak", "fair").stdout
 
 
 def test_what_a_model_wrote_stays_text_everywhere(lab):
@@ -173,14 +167,14 @@ def test_what_a_model_wrote_stays_text_everywhere(lab):
     lab.run()
 
     def printed(form):
-        return cli("sql", "select text, -1 as n from answers", "--format", form).stdout
+        return invoke("sql", "select text, -1 as n from answers", "--format", form).stdout
 
     assert HOSTILE in lab.sent("judge")[0].text
     assert json.loads(printed("json")) == [{"text": HOSTILE, "n": -1}]
     spelled = HOSTILE.replace("\x1b", r"\x1b").replace("\x9b", r"\x9b")
     assert list(csv.reader(io.StringIO(printed("csv"))))[1] == [f"'{spelled}", "-1"]
     assert spelled in printed("table")
-    assert spelled in cli("show", 1, "weak").stdout
+    assert spelled in invoke("show", 1, "weak").stdout
     assert r"&lt;/script> \[bold\]x\[/\] \\x1b\[2J\\x9b1m \| é" in printed("markdown")
 
 
@@ -188,6 +182,6 @@ def test_sql_keeps_every_column_and_gives_plain_json(lab):
     lab.one_question("One?", "Two?")
     lab.run()
     query = "select sum(turn) a, 1.5 a, 'nan'::double b, date '2026-01-31' c from answers"
-    assert json.loads(cli("sql", "-", "--format", "json", input=query).stdout) == [
+    assert json.loads(invoke("sql", "-", "--format", "json", input=query).stdout) == [
         {"a": 3, "a_1": 1.5, "b": None, "c": "2026-01-31"}
     ]

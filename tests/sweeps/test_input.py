@@ -45,6 +45,13 @@ def refusal(text):
             GOOD.replace("ollama/a", "{model: ollama/a, system_file: no.txt}"),
             "no.txt: cannot be read",
         ),
+        pytest.param("[" * 100_000, "nests deeper than 32 levels", id="nesting"),
+        pytest.param(
+            "a0: &a0 [x]\n"
+            + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(25)),
+            "expands to more than 200,000 values",
+            id="aliases",
+        ),
     ],
 )
 def test_a_bad_sweep_is_refused_before_anything_is_made(text, message):

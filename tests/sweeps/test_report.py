@@ -5,12 +5,10 @@ import re
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
 import mtjudge
-from mtjudge.cli import app
 from mtjudge.report import page
-from support import PRICES, THREE, error
+from support import PRICES, THREE, error, invoke
 from viewing import data_in, planted
 
 
@@ -29,7 +27,7 @@ def test_it_has_the_figures_of_results_and_nothing_of_a_provider(lab, monkeypatc
     models = [{"model": THREE[0], "params": {"metadata": {"api_key": "private-too"}}}, *THREE[1:]]
     lab.run(models=models, modes=["single", "pairwise-all"], providers=providers, prices=PRICES)
 
-    done = CliRunner().invoke(app, ["report"], catch_exceptions=False)
+    done = invoke("report")
 
     assert done.stdout == f"{Path('report.html').absolute()}\n", done.stderr
     data = data_in(Path("report.html"))

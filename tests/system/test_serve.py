@@ -3,14 +3,13 @@
 import asyncio
 import json
 import signal
-from contextvars import copy_context
 
 import pytest
 
 from mtjudge.report.voting import PendingVotes
 from mtjudge.store import sql_box
 from mtjudge.store.connections import held_to_write
-from mtjudge.timing import TIMING, Timing
+from support import timing
 from viewing import BOLD, planted, serving
 
 
@@ -65,7 +64,6 @@ def test_it_answers_only_its_own_pages_and_loses_no_vote_during_a_run(database):
 
 def test_an_endless_query_is_stopped(empty_database):
     endless = "select sum(hash(range)) from range(1000000000000000)"
-    context = copy_context()
-    context.run(TIMING.set, Timing(sql_box_query=0.3))
-    reply = context.run(asyncio.run, sql_box.run_query(empty_database, endless))
+    timing(sql_box_query=0.3)
+    reply = asyncio.run(sql_box.run_query(empty_database, endless))
     assert b"was stopped after 0.3 seconds" in reply

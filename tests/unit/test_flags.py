@@ -4,10 +4,10 @@ from functools import reduce
 
 import pytest
 from typer.main import get_command
-from typer.testing import CliRunner
 
 import mtjudge
 from mtjudge.cli import app
+from support import invoke
 
 
 def single_flags(command, words=()):
@@ -62,7 +62,7 @@ def test_one_value_in_two_spellings_is_accepted(line):
     ],
 )
 def test_a_bad_value_exits_2_and_is_explained_in_our_words(line, message):
-    done = CliRunner().invoke(app, line.split())
+    done = invoke(*line.split())
     assert (done.exit_code, done.stdout) == (2, "")
     assert message in done.stderr
 

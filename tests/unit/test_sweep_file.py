@@ -7,14 +7,12 @@ from pathlib import Path
 import pytest
 import yaml
 from jsonschema import Draft202012Validator
-from typer.testing import CliRunner
 
 import mtjudge
 from mtjudge import InputError
-from mtjudge.cli import app
 from mtjudge.config.json_schema import sweep_schema
 from mtjudge.config.sweep import unpack
-from support import ROOT
+from support import ROOT, invoke
 
 GOOD = "bench: small.jsonl\nmodels:\n  - ollama/a\njudges:\n  - ollama/j\n"
 
@@ -45,13 +43,6 @@ GOOD = "bench: small.jsonl\nmodels:\n  - ollama/a\njudges:\n  - ollama/j\n"
         ("models:\n\t- a", ":2: this is not valid YAML"),
         ("", ":1: a sweep needs the keys"),
         ("a: &a [*a]", "nests deeper than 32 levels"),
-        pytest.param("[" * 100_000, "nests deeper than 32 levels", id="nesting"),
-        pytest.param(
-            "a0: &a0 [x]\n"
-            + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(25)),
-            "expands to more than 200,000 values",
-            id="aliases",
-        ),
         (GOOD + "budget_usd: lots", ":6: 'budget_usd' must be a number."),
         (GOOD + "questions: {limit: 1.5}", ":6: 'limit' must be a whole number."),
         (GOOD + "questions: 5", ":6: 'questions' must hold keys and values"),
@@ -98,7 +89,7 @@ def problems(text, schema=None):
 
 def test_init_writes_a_sweep_that_fits_its_schema_with_or_without_its_comments(tmp_path):
     (tmp_path / "sub").mkdir()
-    assert CliRunner().invoke(app, ["init", "sub/s.yaml"]).exit_code == 0
+    assert invoke("init", "sub/s.yaml").exit_code == 0
     text = Path("sub/s.yaml").read_text()
     pointer = re.match(r"# yaml-language-server: \$schema=(.+)", text)[1]
     schema = json.loads(Path("sub", pointer).read_text())
