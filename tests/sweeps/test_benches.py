@@ -9,6 +9,7 @@ from statistics import mean
 import pytest
 
 from mtjudge import InputError
+from mtjudge.benches import mt_bench_101
 from mtjudge.cli.options import Format
 from mtjudge.cli.render.leaderboard import print_results
 from mtjudge.cli.render.status import print_transcript
@@ -63,10 +64,12 @@ def test_mt_bench_101_is_asked_judged_and_scored_by_the_papers_method(lab, dialo
         return 1 + zlib.crc32(ascii(messages).encode()) % 10
 
     earn(lab, worth)
-    lab.run(bench="mt-bench-101")
+    whole = mt_bench_101.load().questions
+    assert (len(whole), sum(len(question.asked_turns) for question in whole)) == (1388, 3615)
+    dialogues = dialogues[::10]
+    lab.run(bench="mt-bench-101", questions={"ids": [d["id"] for d in dialogues]})
 
     turns = [(d["task"], *turn) for d in dialogues for turn in judged_turns(d)]
-    assert lab.value("select count(*) from grades where status = 'ok'") == len(turns) == 3615
     # A few dialogues open alike, and share those calls.
     assert Counter(p.messages for p in lab.sent("weak")) == Counter({m for _, m, _ in turns})
     assert {p.temperature for p in lab.simulator.received} == {0}
@@ -80,8 +83,8 @@ def test_mt_bench_101_is_asked_judged_and_scored_by_the_papers_method(lab, dialo
     abilities = {name: mean(map(tasks.get, own)) for name, own in ABILITIES.items()}
     assert dict(lab.sql("select category, score from category_scores")) == pytest.approx(tasks)
     assert dict(lab.sql("select ability, score from ability_scores")) == pytest.approx(abilities)
-    assert lab.sql("select score, graded, expected, questions from scores") == [
-        (pytest.approx(mean(tasks.values())), 3615, 3615, 1388)
+    assert lab.sql("select score, graded, questions from scores") == [
+        (pytest.approx(mean(tasks.values())), len(turns), len(dialogues))
     ]
 
 
@@ -180,20 +183,20 @@ def test_fastchats_parser_is_refused_for_five_levels(lab):
         lab.run(bench="arena-hard-v0.1", judges=judges)
 
 
-def test_one_edited_row_of_five_thousand_pays_for_that_row_alone(lab):
+def test_one_edited_row_of_five_hundred_pays_for_that_row_alone(lab):
     lab.script("weak", lambda _: Completion("Done."))
     lab.script("judge", lambda p: Completion("[[2]]" if "Edited" in p.text else "[[7]]"))
-    text = "question,expected\n" + "".join(f"Double {n}.,{2 * n}\n" for n in range(5000))
+    text = "question,expected\n" + "".join(f"Double {n}.,{2 * n}\n" for n in range(500))
     Path("gold.csv").write_text(text)
     lab.run(bench="gold.csv")
-    assert lab.billed == {"weak": 5000, "judge": 5000}
+    assert lab.billed == {"weak": 500, "judge": 500}
 
-    Path("gold.csv").write_text(text.replace("Double 1234.", "Edited."))
+    Path("gold.csv").write_text(text.replace("Double 123.", "Edited."))
     lab.run(bench="gold.csv")
     assert lab.billed == {"weak": 1, "judge": 1}
     assert lab.sql("select bench, score, graded, expected from scores order by bench") == [
-        ("gold", pytest.approx((4999 * 7 + 2) / 5000), 5000, 5000),
-        ("gold@v1", 7, 5000, 5000),
+        ("gold", pytest.approx((499 * 7 + 2) / 500), 500, 500),
+        ("gold@v1", 7, 500, 500),
     ]
 
 

@@ -1,32 +1,67 @@
 """What is exported comes back the same."""
 
+import shutil
 from pathlib import Path
 
 import duckdb
 import pytest
 
-import mtjudge
+from importing import MemoryDatabase, notes
 from mtjudge import InputError
-from mtjudge.simulator import Completion
-from mtjudge.store.connections import held_to_write
-from support import QUESTIONS, THREE, Lab, cli, grade_row, read_jsonl, write_jsonl
+from mtjudge.simulator import Completion, SimulatedModel, Simulator
+from mtjudge.store.connections import held_to_write, open_to_read
+from support import QUESTIONS, THREE, Lab, grade_row, read_jsonl, write_jsonl
 
 FIGURES = ["scores", "category_scores", "win_rates", "head_to_head", "matches", "questions"]
+JUDGE = {"name": "judge", "model": "sim-openai/judge"}
+POLITE = {"name": "polite", "model": "sim-openai/judge", "rubric": "Polite, from 1 to 5."}
+SECRETS = {"data_sources": [{"endpoint": "https://search.test", "key": "hunter"}]}
+PRIVATE = JUDGE | {"name": "private", "params": SECRETS, "revision": "s3://weights"}
+COLLEAGUES = {
+    "ann": {"models": THREE[:2], "judges": [JUDGE]},
+    "other model": {
+        "models": [{"name": "weak", "model": THREE[2]}],
+        "judges": [JUDGE | {"model": "sim-openai/judge2"}],
+    },
+    "other params": {"models": THREE[2:], "judges": [JUDGE | {"params": {"temperature": 1}}]},
+    "same judges": {
+        "models": [{"model": THREE[1], "params": SECRETS}],
+        "judges": [JUDGE, POLITE | {"scale": [1, 5]}, PRIVATE],  # The scale is the rubric's own.
+    },
+}
 
 
-def rounded(rows):
-    return [{k: round(v, 9) if isinstance(v, float) else v for k, v in r.items()} for r in rows]
+@pytest.fixture(scope="module")
+def exports(tmp_path_factory, empty_database):
+    """The exports of people who each ran one sweep of COLLEAGUES on the same bench."""
+    names = "weak", "fair", "good", "judge", "judge2"
+    folders = {name: tmp_path_factory.mktemp("colleague") for name in COLLEAGUES}
+    with Simulator(dict.fromkeys(names, SimulatedModel())) as simulator:
+        for name, folder in folders.items():
+            shutil.copy(empty_database, folder)
+            lab = Lab(simulator, folder)
+            lab.run(bench=str(folder / "small.jsonl"), **COLLEAGUES[name])
+            lab.db.export(folder / "out")
+    return {name: folder / "out" for name, folder in folders.items()}
 
 
-def round_trip(lab, views=FIGURES):
+def rounded(connection, query):
+    rows = connection.sql(f"from {query} order by all").fetchall()
+    return [[round(v, 9) if isinstance(v, float) else v for v in row] for row in rows]
+
+
+def round_trip(lab, views):
     lab.db.export("out")
-    other = mtjudge.connect("other.duckdb")
-    reports = other.import_files("out")
-    assert not any(report["left_out"] for report in reports)
-    for view in views:
-        query = f"from {view} order by all"
-        assert rounded(other.sql(query)) == rounded(lab.db.sql(query)), view
+    other = MemoryDatabase()
+    assert not any(report["left_out"] for report in other.import_files("out"))
+    with open_to_read(lab.db.path) as own:
+        for view in views:
+            assert rounded(other.connection, view) == rounded(own, view), view
     return other
+
+
+def board(db):
+    return db.sql("select judge, model, count(score) from grades group by all order by all")
 
 
 def test_scores_and_win_rates_survive_with_failures_versions_and_scales(lab):
@@ -37,11 +72,8 @@ def test_scores_and_win_rates_survive_with_failures_versions_and_scales(lab):
     lab.run(models=THREE, **keys)
     lab.run(models=[{"model": THREE[0], "system": "Be brief."}, {"name": "weak@v1"}], **keys)
     assert lab.value("select sum(truncated) > 0 and min(graded) = 6 from scores")
-    other = round_trip(lab)
-    for query in ("model, question_id, turn, text from answers", "status, text from verdicts"):
-        assert [*other.sql(f"select {query} order by all")] == [
-            *lab.db.sql(f"select {query} order by all")
-        ]
+    texts = "model, question_id, turn, text from answers", "status, text from verdicts"
+    round_trip(lab, [*FIGURES, *(f"(select {query})" for query in texts)])
     assert {path.parts[:3] for path in Path("out").rglob("*.jsonl")} == {("out", "data", "small")}
 
 
@@ -51,13 +83,13 @@ def test_a_rows_system_prompt_documents_and_history_survive(lab):
     lab.questions([QUESTIONS[0] | rich | {"question_id": "007", "first_turn": 2}, QUESTIONS[2]])
     lab.run()
     assert lab.sent("weak")[0].params["temperature"] == 0
-    round_trip(lab, [*FIGURES, "tag_scores"])
+    round_trip(lab, ["questions", "tag_scores"])
 
 
 @pytest.mark.usefixtures("data")
-@pytest.mark.parametrize("bench", ["mt-bench", "mt-bench-101", "arena-hard-v0.1"])
-def test_a_public_bench_comes_back_as_itself(lab, bench):
-    lab.run(bench=bench, questions={"limit": 13})
+def test_a_public_bench_comes_back_as_itself(lab):
+    for bench in ("mt-bench", "mt-bench-101", "arena-hard-v0.1"):
+        lab.run(bench=bench, questions={"limit": 13})
     # An export does not say which questions a run asked for.
     round_trip(lab, [f"(select * exclude wanted from {view})" for view in ("scores", "win_rates")])
 
@@ -69,125 +101,99 @@ def test_votes_and_a_bench_without_text_survive(lab):
     round_trip(lab, ["scores", "votes"])
 
 
-def test_rows_hold_the_prompt_that_was_sent(lab):
-    lab.run()
+def test_rows_hold_the_prompt_that_was_sent_and_have_the_baseline_as_model_2(lab):
+    lab.run(models=THREE, modes=["single", "pairwise-baseline"], baseline="good")
     lab.db.export("data")
-    rows = read_jsonl(Path("data/small/model_judgment/judge_single.jsonl"))
-    assert {row["user_prompt"] for row in rows} == {p.messages[-1][1] for p in lab.sent("judge")}
-    assert [row["question_id"] for row in rows if "math" in row["judge"][1]] == [3, 3]
+    grades = read_jsonl(Path("data/small/model_judgment/judge_single.jsonl"))
+    pairs = read_jsonl(Path("data/small/model_judgment/judge_pair.jsonl"))
+    prompts = {v for row in grades + pairs for k, v in row.items() if k.endswith("user_prompt")}
+    assert prompts == {prompt.messages[-1][1] for prompt in lab.sent("judge")}
+    assert [row["question_id"] for row in grades if "math" in row["judge"][1]] == [3] * 6
+    assert {row["model_2"] for row in pairs} == {"good"}  # FastChat's --model-list needs that.
 
 
 def test_files_that_differ_are_replaced_only_when_asked(lab):
-    lab.run()
+    lab.take([grade_row(1, 4)])
     lab.db.export("out")
     lab.db.export("out")
-    mine = Path("out/data/small/model_answer/weak.jsonl")
+    mine = Path("out/data/planted/model_judgment/j_single.jsonl")
     mine.write_text("mine")
-    with pytest.raises(InputError, match=r"weak\.jsonl: exists already.*--overwrite"):
+    with pytest.raises(InputError, match=r"j_single\.jsonl: exists already.*--overwrite"):
         lab.db.export("out")
     assert mine.read_text() == "mine"
     lab.db.export("out", overwrite=True)
-    assert len(read_jsonl(mine)) == 4
+    assert len(read_jsonl(mine)) == 1
 
 
-def test_parquet_holds_every_view(lab):
+def test_parquet_holds_every_view_or_its_rows_of_one_bench(lab):
+    lab.take([grade_row(1, 4)], bench="another")
     lab.run(models=THREE, modes=["single", "pairwise-all"])
-    done = cli("export", "out", "--format", "parquet")
-    assert "verdicts.parquet: 48 rows" in done.stdout
-    for view in ("scores", "grades", "calls"):
-        rows = duckdb.sql(f"from 'out/{view}.parquet'").to_arrow_table().to_pylist()
-        assert rounded(rows) == rounded(lab.db.sql(f"from {view} order by all"))
+    with held_to_write(lab.db.path) as connection:
+        connection.execute('create view "my.""own" as select 1 as n')
+    rows = {Path(f["file"]).stem: f["rows"] for f in lab.db.export("out", "parquet", bench="small")}
+    assert (rows["verdicts"], rows["grades"], rows["my.%22own"]) == (48, 24, 1)
+    with open_to_read(lab.db.path) as own:
+        assert len(rows) == len(own.sql("show tables").fetchall())
+        for view, only in (("scores", "where bench = 'small'"), ("models", "")):
+            assert rounded(duckdb, f"'out/{view}.parquet'") == rounded(own, f"{view} {only}")
     with pytest.raises(InputError, match="is a view"):
         lab.db.import_files("out/grades.parquet")
     with pytest.raises(InputError, match="holds no answers"):
         lab.db.import_files("out", bench="small.jsonl")
 
 
-def test_a_second_export_leaves_no_file_under_a_label_that_has_moved(lab):
-    for system in (None, "Be brief."):
-        lab.run(models=[{"model": THREE[0], "system": system}])
-    lab.db.export("out")
-    lab.run(models=THREE[:1])
-    lab.db.export("out", overwrite=True)
+def test_versions_with_the_same_results_stay_two_and_a_label_that_moves_leaves_no_file(lab):
+    lab.script("weak", lambda _: Completion("The same."))
+    for revision in "aba":
+        lab.run(models=[{"model": THREE[0], "revision": revision}])
+        lab.db.export("out", overwrite=True)
     names = {path.name for path in Path("out/data/small/model_answer").iterdir()}
     assert names == {"weak.jsonl", "weak@v2.jsonl"}
-    round_trip(lab)
-
-
-def test_a_baseline_is_model_2_as_fastchats_model_list_needs(lab):
-    lab.run(models=THREE, modes=["pairwise-baseline"], baseline="good")
-    lab.db.export("data")
-    rows = read_jsonl(Path("data/small/model_judgment/judge_pair.jsonl"))
-    assert {row["model_2"] for row in rows} == {"good"}
-
-
-def test_versions_with_the_same_results_stay_two(lab):
-    lab.script("weak", lambda _: Completion("The same."))
-    for revision in "ab":
-        lab.run(models=[{"model": THREE[0], "revision": revision}])
-    other = round_trip(lab)
+    other = round_trip(lab, ["scores"])
     assert not any(report["new"] for report in other.import_files("out"))
-    assert [row["model"] for row in other.sql("from scores order by all")] == ["weak", "weak@v1"]
+    assert board(other) == [("judge", "weak", 8), ("judge", "weak@v2", 8)]
 
 
-def colleague(lab, name, **keys):
-    """The export of someone who ran a sweep on the same bench."""
-    (lab.folder / name).mkdir()
-    other = Lab(lab.simulator, lab.folder / name)
-    other.run(**keys)
-    other.db.export(other.folder / "out")
-    return other.folder / "out"
+@pytest.mark.parametrize("together", [True, False])
+def test_judges_that_only_share_a_name_are_kept_apart(exports, together):
+    db, both = MemoryDatabase(), [exports["ann"], exports["other params"]]
+    for paths in [both] if together else [both[:1], both[1:]]:
+        db.import_files(*paths)
+    assert board(db) == [("judge", "fair", 8), ("judge", "weak", 8), ("judge@v2", "good", 8)]
+    assert db.said("as judge@v2")
 
 
-def board(lab):
-    return lab.sql("select judge, model, graded from scores order by all")
-
-
-@pytest.mark.parametrize(
-    ("other", "together"),
-    [({"model": "sim-openai/judge2"}, True), ({"params": {"temperature": 1}}, False)],
-)
-def test_judges_that_only_share_a_name_are_kept_apart(lab, capsys, other, together):
-    judge = {"name": "judge", "model": "sim-openai/judge"}
-    first = colleague(lab, "ann", models=THREE[:2])
-    second = colleague(lab, "bo", models=THREE[2:], judges=[judge | other])
-    for paths in [[first, second]] if together else [[first], [second]]:
-        lab.db.import_files(*paths)
-    assert board(lab) == [("judge", "fair", 8), ("judge", "weak", 8), ("judge@v2", "good", 8)]
-    assert "as judge@v2" in capsys.readouterr().err
-
-
-@pytest.mark.parametrize("rubric", [None, "Polite, from 1 to 5."])
 @pytest.mark.parametrize("import_first", [False, True])
-def test_a_colleagues_results_join_the_same_judge(lab, rubric, import_first):
-    judge = {"model": "sim-openai/judge", "rubric": rubric, "meta": {"team": "a"}}
-    theirs = judge | ({"scale": [1, 5]} if rubric else {})  # The same judge, written another way.
-    export = colleague(lab, "ann", models=THREE[1:2], judges=[theirs])
-    steps = [lambda: lab.run(judges=[judge]), lambda: lab.db.import_files(export)]
+def test_a_colleagues_results_join_the_same_judge(lab, exports, import_first):
+    # An export holds only a digest of the private one, so a sweep must have stored it before.
+    judges = [each | {"meta": {"team": "a"}} for each in (JUDGE, POLITE, PRIVATE)]
+    judges = judges[:2] if import_first else judges
+    steps = [lambda: lab.run(judges=judges), lambda: lab.db.import_files(exports["same judges"])]
     for step in steps[::-1] if import_first else steps:
         step()
-    assert board(lab) == [("judge", "fair", 8), ("judge", "weak", 8)]
-    assert lab.value("select meta ->> 'team' from judges") == "a"
-    lab.run(models=[THREE[0], {"name": "fair"}], judges=[judge])
-    assert not lab.billed
+    joined = {(judge["name"], model, 8) for judge in judges for model in ("fair", "weak")}
+    assert set(board(lab)) == joined | {("private", "fair", 8)}
+    assert lab.value("select count(*) from judges where (meta ->> 'team') = 'a'") == len(judges)
+    assert not lab.plan(models=[THREE[0], {"name": "fair"}], judges=judges).total()
     round_trip(lab, ["scores"])
 
 
-def test_an_export_takes_no_name_from_a_judge_or_a_model_that_is_called_here(lab, capsys):
+def test_an_export_takes_no_name_from_a_judge_or_a_model_that_is_called_here(lab, exports, capsys):
     lab.run()
-    namesakes = {"name": "weak", "model": THREE[2]}, {"name": "judge", "model": "sim-openai/judge2"}
-    lab.db.import_files(colleague(lab, "ann", models=namesakes[:1], judges=namesakes[1:]))
+    lab.db.import_files(exports["other model"])
     assert board(lab) == [("judge", "weak", 8), ("judge@v2", "weak@v2", 8)]
     said = capsys.readouterr().err
     assert 'now "sim-openai/judge2"' in said
     assert "kept apart, as weak@v2" in said
 
 
-def test_models_that_only_share_a_name_are_kept_apart_though_no_answer_clashes(lab):
-    for id_, model in enumerate([THREE[0], THREE[1], THREE[1]], 1):
-        keys = {"models": [{"name": "ft", "model": model}], "questions": {"ids": [id_]}}
-        lab.db.import_files(colleague(lab, f"team{id_}", **keys))
-    assert board(lab) == [("judge", "ft", 4), ("judge", "ft@v1", 2)]
+def test_models_that_only_share_a_name_are_kept_apart_though_no_answer_clashes(exports):
+    db = MemoryDatabase()
+    for id_, name in enumerate(["ann", "other model", "other model"], 1):
+        rows = read_jsonl(exports[name] / "data/small/model_answer/weak.jsonl")
+        db.import_files(write_jsonl("weak.jsonl", [rows[id_ - 1]]), bench="small.jsonl")
+    counts = db.sql("select model, count(*) from answers group by all order by all")
+    assert counts == [("weak", 4), ("weak@v1", 2)]
 
 
 def test_a_databases_own_export_adds_nothing_and_changes_no_result(lab):
@@ -204,33 +210,22 @@ def test_a_databases_own_export_adds_nothing_and_changes_no_result(lab):
     write_jsonl(path, [first | {"score": 1.5}, *others])
     reports = lab.db.import_files("out")
     assert [report["new"] for report in reports] == [0] * 4
-    assert {"already_judged": [1]}.items() <= {
-        n["code"]: n["lines"] for n in reports[2]["notes"]
-    }.items()
+    assert notes(reports[2])["already_judged"] == [1]
     assert lab.sql("from scores order by all") == before
 
 
-def test_an_export_with_no_definitions_imports_and_a_later_one_starts_no_version(lab):
-    export = colleague(lab, "ann")
-    for path in export.rglob("*.jsonl"):
-        old = Path("old", path.relative_to(export))
-        old.parent.mkdir(parents=True, exist_ok=True)
-        write_jsonl(
-            old,
-            [{k: v for k, v in row.items() if "definition" not in k} for row in read_jsonl(path)],
-        )
-    assert [report["new"] for report in lab.db.import_files("old")] == [8, 8]
-    assert [report["new"] for report in lab.db.import_files(export)] == [0, 0]
-    assert board(lab) == [("judge", "weak", 8)]
+def test_an_export_with_no_definitions_imports_and_a_later_one_starts_no_version(exports):
+    shutil.copytree(exports["other params"], "old")
+    for path in Path("old").rglob("*.jsonl"):
+        rows = [{k: v for k, v in row.items() if "definition" not in k} for row in read_jsonl(path)]
+        write_jsonl(path, rows)
+    db = MemoryDatabase()
+    assert [report["new"] for report in db.import_files("old")] == [8, 8]
+    assert [report["new"] for report in db.import_files(exports["other params"])] == [0, 0]
+    assert board(db) == [("judge", "good", 8)]
 
 
-def test_no_key_or_url_enters_an_export(lab):
-    params = {"data_sources": [{"endpoint": "https://search.test", "key": "hunter"}]}
-    judge = {"model": "sim-openai/judge", "params": params, "revision": "s3://weights"}
-    export = colleague(lab, "ann", models=[{"model": THREE[1], "params": params}], judges=[judge])
-    text = "".join(path.read_text() for path in export.rglob("*.jsonl"))
-    assert "sim-openai/judge" in text
+def test_no_key_or_url_enters_an_export(exports):
+    text = "".join(path.read_text() for path in exports["same judges"].rglob("*.jsonl"))
+    assert all(name in text for name in ("sim-openai/judge", "data_sources"))
     assert not any(secret in text for secret in ("://", "hunter", "127.0.0.1"))
-    lab.run(judges=[judge])
-    lab.db.import_files(export)
-    assert board(lab) == [("judge", "fair", 8), ("judge", "weak", 8)]

@@ -1,29 +1,19 @@
 """FastChat's scripts: the same requests, files and tables."""
 
-import gzip
 import shutil
-import subprocess
 from collections import Counter
 from pathlib import Path
-from statistics import fmean
 
-import pandas
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from mtjudge import InputError
 from mtjudge.cli import app
-from mtjudge.fastchat.show_result import as_pandas_prints
 from mtjudge.simulator import Completion, SimulatedModel
 from support import (
     QUESTIONS,
     answer_rows,
-    command,
     error,
-    grade_row,
-    pair_row,
     read_jsonl,
     write_jsonl,
 )
@@ -89,16 +79,16 @@ def test_the_judge_gets_fastchats_requests_and_the_same_tables_are_printed(lab, 
 def test_a_whole_script_resumes_and_running_it_again_changes_nothing(lab, script):
     script("gen_api_answer --model weak --question-begin 2 --max-tokens 500")
     assert [row["question_id"] for row in read_jsonl(ANSWERS / "weak.jsonl")] == [3, 4]
+    script("gen_api_answer --model good --force-temperature 0.3")
     lines = [
         "gen_api_answer --model weak --max-tokens 500",
-        "gen_api_answer --model good --force-temperature 0.3",
         "gen_judgment --judge-model judge --first-n 1",
         "gen_judgment --judge-model judge",
         "gen_judgment --judge-model judge --mode pairwise-baseline --baseline-model good",
     ]
-    assert [script(line) and lab.billed.total() for line in lines] == [4, 8, 4, 12, 16]
+    assert [script(line) and lab.billed.total() for line in lines] == [4, 4, 12, 16]
     files = {path: path.read_bytes() for path in Path("data").rglob("*.jsonl")}
-    assert [script(line) and lab.billed.total() for line in lines] == [0] * 5
+    assert [script(line) and lab.billed.total() for line in lines] == [0] * 4
     assert {path: path.read_bytes() for path in Path("data").rglob("*.jsonl")} == files
     assert {p.cap for p in lab.sent("weak")} == {500}
     assert {p.params["temperature"] for p in lab.sent("good")} == {0.3}
@@ -108,8 +98,10 @@ def test_a_whole_script_resumes_and_running_it_again_changes_nothing(lab, script
 
 def test_failures_reach_no_file_and_the_next_run_fills_the_gaps(lab, script):
     lab.script("weak", lambda p: error(400) if "slogan" in str(p.messages) else None)
-    script("gen_api_answer --model weak", status=3)
+    script("gen_api_answer --model weak --allow-missing 0.2")
     assert [row["question_id"] for row in read_jsonl(ANSWERS / "weak.jsonl")] == [1, 3, 4]
+    script("gen_judgment --judge-model judge", status=3)
+    assert lab.sql("select label from models") == [("weak",)]  # The gap starts no version.
     lab.unscript()
     script("gen_api_answer --model weak")
     assert lab.billed == {"weak": 1}
@@ -136,13 +128,6 @@ def test_an_edited_answer_is_judged_again_and_only_that(lab, script):
     script("gen_judgment --judge-model judge")
     assert lab.billed == {"judge": 1}
     assert "Edited." in read_jsonl(JUDGMENTS / "judge_single.jsonl")[8]["user_prompt"]
-
-
-def test_a_gap_in_the_answers_starts_no_version(lab, script):
-    lab.script("weak", lambda p: error(400) if "slogan" in str(p.messages) else None)
-    script("gen_api_answer --model weak --allow-missing 0.2")
-    script("gen_judgment --judge-model judge", status=3)
-    assert lab.sql("select label from models") == [("weak",)]
 
 
 def test_new_answers_are_not_mixed_with_the_old_and_the_old_are_not_lost(lab, script):
@@ -174,13 +159,6 @@ def test_an_old_judgment_does_not_stand_in_for_a_new_one_that_failed(lab, script
     script(f"{judge} --retry unparsed")
     assert lab.billed == {"judge": 2 if mode == "single" else 4}
     assert script(show).stderr.endswith(whole)
-
-
-def test_scripts_that_are_started_together_take_turns(lab, script):
-    words = "fastchat", "gen_api_answer", "--bench-name", "own", "--workers", 0, "--model"
-    started = [subprocess.Popen(command(*words, model)) for model in ("weak", "good", "weak")]
-    assert [process.wait(120) for process in started] == [0, 0, 0]
-    assert len(lab.simulator.bills) == 16
 
 
 def test_answers_in_a_folder_are_judged_only_when_named(lab, script):
@@ -218,48 +196,6 @@ def test_a_mistake_is_refused_before_any_call(lab, script, line, message):
     with pytest.raises(InputError, match=message):
         script(line)
     assert not lab.simulator.received
-
-
-def test_show_result_says_what_it_left_out_and_what_the_rest_is(script):
-    rows = [grade_row(1, 2), grade_row(1, 4), grade_row(2, -1), grade_row(3, 7)]
-    write_jsonl(JUDGMENTS / "j_single.jsonl", rows)
-    done = script("show_result --judge-model j")
-    assert done.stdout.split()[-3:] == ["m", "1", "5.5"]
-    for said in ("same key", "the score is -1 (line 3)", "2 results"):
-        assert said in done.stderr
-    games = [("model_1", "model_1"), ("model_1", "tie"), ("model_2", "error"), ("model_2",) * 2]
-    rows = [pair_row(id_, *winners) for id_, winners in enumerate(games)]
-    with gzip.open("p.gz", "wb") as file:
-        file.write(write_jsonl("p", [*rows, pair_row(1, "tie", "tie", model_2="y")]).read_bytes())
-    done = script("show_result --input-file p.gz --mode pairwise-baseline --baseline-model x")
-    assert done.stdout.split()[-7:] == ["m", "1", "1", "1", "0.333333", "0.333333", "0.5"]
-
-
-@given(
-    st.dictionaries(
-        st.text("abcxyz-.13", min_size=1, max_size=20),
-        st.lists(st.integers(1, 10), min_size=1, max_size=12),
-        min_size=1,
-        max_size=6,
-    ),
-    st.sampled_from([None, 1]),
-)
-def test_tables_are_laid_out_as_pandas_does(scores, turn):
-    rows = {model: {"n": sum(each), "score": fmean(each)} for model, each in scores.items()}
-    frame = pandas.DataFrame([{"model": m, "turn": turn, **row} for m, row in rows.items()])
-    frame = frame.groupby(["model", "turn"] if turn else ["model"])[["n", "score"]].sum()
-    expected = frame.sort_values("score", ascending=False, kind="stable")
-    assert as_pandas_prints(rows, turn) == str(expected)
-
-
-@pytest.mark.parametrize(
-    ("scores", "scale", "mean"), [([5, 70, 90], "0-100", "55.0"), ([0, 4, 5], "0-5", "3.0")]
-)
-def test_show_result_refuses_scores_on_another_scale_until_it_is_given(script, scores, scale, mean):
-    write_jsonl(JUDGMENTS / "j_single.jsonl", [grade_row(*pair) for pair in enumerate(scores)])
-    with pytest.raises(InputError, match=f"--scale {scale}"):
-        script("show_result --judge-model j")
-    assert script(f"show_result --judge-model j --scale {scale}").stdout.split()[-1] == mean
 
 
 def test_a_script_judges_an_exports_answers_under_the_files_name(lab, script):

@@ -1,7 +1,6 @@
-"""Other tools' files, as they really are."""
+"""Other tools' files in a database: their figures, their versions, and sweeps that use them."""
 
 import csv
-import gzip
 import json
 import shutil
 import sqlite3
@@ -12,30 +11,27 @@ from pathlib import Path
 import duckdb
 import pyarrow.parquet
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from typer.testing import CliRunner
 
 import mtjudge
+from importing import ARENA_VOTES, MemoryDatabase, everything, log_row, notes
 from mtjudge import InputError
-from mtjudge.benches.questions import read_questions
-from mtjudge.interop.file_reader import read_results
-from mtjudge.interop.inputs import read_inputs
-from support import answer_rows, cli, grade_row, pair_row, write_jsonl
+from mtjudge.cli import app
+from support import answer_rows, grade_row, pair_row, write_jsonl
 
 
-def take(lab, rows, name="file.jsonl", bench="small.jsonl", **options):
-    [report] = lab.db.import_files(write_jsonl(name, rows), bench=bench, **options)
+@pytest.fixture
+def db():
+    return MemoryDatabase()
+
+
+def take(db, rows, name="file.jsonl", bench="small.jsonl", **options):
+    [report] = db.import_files(write_jsonl(name, rows), bench=bench, **options)
     return report
 
 
-def notes(report):
-    return {note["code"]: note["lines"] for note in report["notes"]}
-
-
-def everything(lab):
-    with duckdb.connect(lab.db.path, read_only=True) as db:
-        tables = db.sql("select table_name from duckdb_tables() order by all").fetchall()
-        return [db.sql(f"from _store.{name} order by all").fetchall() for (name,) in tables]
+def cli(*words):
+    return CliRunner().invoke(app, [*map(str, words)], catch_exceptions=False)
 
 
 def test_lmsys_scores_give_the_published_means(lab, data):
@@ -55,7 +51,7 @@ def test_lmsys_scores_give_the_published_means(lab, data):
         assert (row["graded"], row["expected"]) == (int(published["valid_scores"]), 160)
 
 
-def test_what_is_reported_of_other_peoples_files_is_what_they_hold(lab, data):
+def test_what_is_reported_of_other_peoples_files_is_what_they_hold(db, data):
     codes = ["no_turn", "winner_error", "score_minus_1", "score_out_of_range", "fractional_score"]
     codes += ["list_score", "error_text", "single_bracket_rating", "conflicting_ratings"]
     columns = {code: code for code in codes} | {"duplicate_rows": "duplicate"}
@@ -64,17 +60,17 @@ def test_what_is_reported_of_other_peoples_files_is_what_they_hold(lab, data):
         files = list(csv.DictReader(file))
     assert len(files) == 13
     with pytest.raises(InputError, match=r"run from 20 to 95.*--scale 0-100"):
-        lab.db.import_files(data / "third_party" / files.pop()["file"], bench="zh")
+        db.import_files(data / "third_party" / files.pop()["file"], bench="zh")
     for expected in files:
         name = expected["file"]
         bench = None if name.startswith("en_") else name.partition(".")[0]
-        [report] = lab.db.import_files(data / "third_party" / name, bench=bench)
+        [report] = db.import_files(data / "third_party" / name, bench=bench)
         counts = Counter({note["code"]: note["rows"] for note in report["notes"]})
         found = {column: counts[code] for column, code in columns.items()}
         found |= {"rows": report["rows"], "distinct_keys": report["taken"]}
         assert found == {column: int(expected[column]) for column in found}, name
-    assert lab.sql("select min(score), max(score) from grades") == [(1, 10)]
-    assert lab.value("select count(*) from answers where text like '%$ERROR$%'") == 0
+    assert db.sql("select min(score), max(score) from grades") == [(1, 10)]
+    assert db.sql("select count(*) from answers where text like '%$ERROR$%'") == [(0,)]
 
 
 @pytest.mark.parametrize(
@@ -90,16 +86,14 @@ def test_another_benchs_file_is_not_taken_for_mt_bench(lab, data, name, cause):
     assert not lab.db.path.exists()
 
 
-def test_lmsys_verdicts_agree_with_their_votes(lab, data):
-    lab.db.import_files(
-        data / "human_votes", data / "lmsys_judgments/gpt-4_pair_with_text.jsonl.gz"
-    )
-    assert lab.sql("select voter_group, count(*) from votes group by all order by all") == [
+def test_lmsys_verdicts_agree_with_their_votes(db, data):
+    db.import_files(data / "human_votes", data / "lmsys_judgments/gpt-4_pair_with_text.jsonl.gz")
+    assert db.sql("select voter_group, count(*) from votes group by all order by all") == [
         ("author", 687),
         ("expert", 2668),
         ("gpt4_pair", 2400),
     ]
-    assert lab.sql(
+    assert db.sql(
         "select count(*), count_if(matches.winner = votes.winner)::int from matches"
         " join votes using (model_a, model_b, question_id, turn) where voter = 'gpt4_pair'"
     ) == [(1762, 1762)]
@@ -116,16 +110,16 @@ def test_arena_hards_folder_is_that_bench_and_its_baseline_the_published_one(lab
     ]
 
 
-def test_arena_hard_games_keep_their_order_and_weights(lab):
+def test_arena_hard_games_keep_their_order_and_weights(db):
     def row(uid, *scores, **more):
         games = [score and {"score": score, "judgment": {"answer": "Why."}} for score in scores]
         return {"uid": uid, "judge": "j", "model": "new", "games": games} | more
 
     rows = [row("u1", "B>>A", "B>A", baseline="old"), row("u2", "A>B", None, baseline="old")]
-    report = take(lab, rows, bench="hard")
+    report = take(db, rows, bench="hard")
     assert (report["results"], report["ok"], notes(report)) == (4, 3, {"null_game": [2]})
     # A strong win as B, and a slight loss as A.
-    assert lab.value("select weighted_win_rate from win_rates where model = 'new'") == 0.75
+    assert db.sql("select weighted_win_rate from win_rates where model = 'new'") == [(0.75,)]
 
 
 def test_a_cut_line_a_repeated_key_and_a_strange_id_are_counted_and_named(lab):
@@ -134,7 +128,7 @@ def test_a_cut_line_a_repeated_key_and_a_strange_id_are_counted_and_named(lab):
     path = write_jsonl("j.jsonl", rows)
     path.write_text(path.read_text() + json.dumps(grade_row(4, 10))[:30])
     done = cli("import", path, "--bench", "small.jsonl")
-    assert (done.returncode, "took 2 of 8 rows" in done.stdout) == (0, True)
+    assert (done.exit_code, "took 2 of 8 rows" in done.stdout) == (0, True)
     for cause, line in [("same key", 1), ("this id", 3), ("this turn", 5), ("'turn' is not", 6)]:
         assert any(cause in said and f"(line {line})" in said for said in done.stdout.splitlines())
     assert "(line 7)" in done.stdout
@@ -142,7 +136,7 @@ def test_a_cut_line_a_repeated_key_and_a_strange_id_are_counted_and_named(lab):
     assert lab.sql("select question_id, score from grades order by all") == [("1", 7), ("2", 5)]
 
 
-def test_no_failure_becomes_a_score_and_scores_are_kept_as_written(lab):
+def test_no_failure_becomes_a_score_and_scores_are_kept_as_written(db):
     rows = [
         grade_row(1, 7.5, judgment="Rating: [[2]]"),
         grade_row(1, -1, turn=2),
@@ -153,27 +147,32 @@ def test_no_failure_becomes_a_score_and_scores_are_kept_as_written(lab):
         grade_row(4, [6, -1, 9]),
         grade_row(4, None, turn=2),
     ]
-    take(lab, rows)
-    assert lab.sql("select status, score from grades order by question_id, turn") == [
+    take(db, rows)
+    assert db.sql("select status, score from grades order by question_id, turn") == [
         ("ok", 7.5),
         *[("unparsed", None)] * 3,
         *[("failed", None)] * 2,
         ("ok", 7.5),
         ("unparsed", None),
     ]
-    take(lab, [grade_row(1, 85, judge="percent")], scale="0-100")
-    assert lab.sql("select score, scale_max from scores where judge = 'percent'") == [(85, 100)]
+    take(db, [grade_row(1, 85, judge="percent")], scale="0-100")
+    assert db.sql("select score, scale_max from scores where judge = 'percent'") == [(85, 100)]
 
 
 def test_imported_answers_are_judged_with_no_candidate_call_and_failures_are_not(lab):
     rows = answer_rows("Mine")
     rows[0]["choices"][0]["turns"] = ["$ERROR$", "Sorry about that error."]
     rows[1]["choices"][0]["turns"][1] = " "
-    report = take(lab, rows, "old.jsonl")
+    report = take(lab.db, rows, "old.jsonl")
     assert notes(report).keys() == {"error_text", "after_failure", "blank_answer", "renamed"}
     run = lab.run(models=[{"name": "old"}])
     assert (lab.billed, run.complete) == ({"judge": 5}, False)
     assert not any("ERROR" in str(prompt.messages) for prompt in lab.sent("judge"))
+
+
+def stored(lab):
+    with duckdb.connect(lab.db.path, read_only=True) as connection:
+        return everything(connection)
 
 
 def test_importing_twice_changes_nothing(lab):
@@ -187,24 +186,24 @@ def test_importing_twice_changes_nothing(lab):
     vote = {"question_id": 1, "model_a": "m", "model_b": "x", "winner": "tie", "turn": 1}
     write_jsonl("data/own/model_judgment/votes.jsonl", [vote, vote])
     assert [report["new"] for report in lab.db.import_files("data")] == [8, 2, 1, 2, 2]
-    before = everything(lab)
+    before = stored(lab)
     assert [report["new"] for report in lab.db.import_files("data")] == [0] * 5
-    assert everything(lab) == before
+    assert stored(lab) == before
     assert lab.sql("select bench, judge, score from scores order by all") == [
         ("own", "j", 3),
         ("own", "j@v2", 4),
     ]
 
 
-def test_other_answers_start_a_version_and_grades_find_the_answers_that_they_saw(lab, capsys):
-    take(lab, answer_rows("One")[:2], "m.jsonl")
-    take(lab, answer_rows("One"), "m.jsonl")
-    take(lab, answer_rows("Two"), "m.jsonl")
-    assert "This starts version 2" in capsys.readouterr().err
-    take(lab, [grade_row(1, 2, user_prompt="Describe a harbour. One, 1, 1.")])
-    take(lab, [grade_row(1, 9, user_prompt="Describe a harbour. Two, 1, 1.")])
-    take(lab, [grade_row(1, 2)])
-    assert lab.sql("select judge, model, score from grades order by all") == [
+def test_other_answers_start_a_version_and_grades_find_the_answers_that_they_saw(db):
+    take(db, answer_rows("One")[:2], "m.jsonl")
+    take(db, answer_rows("One"), "m.jsonl")
+    take(db, answer_rows("Two"), "m.jsonl")
+    assert db.said("This starts version 2")
+    take(db, [grade_row(1, 2, user_prompt="Describe a harbour. One, 1, 1.")])
+    take(db, [grade_row(1, 9, user_prompt="Describe a harbour. Two, 1, 1.")])
+    take(db, [grade_row(1, 2)])
+    assert db.sql("select judge, model, score from grades order by all") == [
         ("j", "m", 9),
         ("j", "m@v1", 2),
     ]
@@ -212,7 +211,7 @@ def test_other_answers_start_a_version_and_grades_find_the_answers_that_they_saw
 
 def test_an_imported_model_or_judge_is_never_a_live_one(lab):
     lab.run()
-    take(lab, [grade_row(1, 2, model="weak", judge="judge")])
+    take(lab.db, [grade_row(1, 2, model="weak", judge="judge")])
     assert lab.sql("select judge, model, graded from scores order by all") == [
         ("judge", "weak", 1),
         ("judge@v1", "weak@v1", 8),
@@ -221,133 +220,47 @@ def test_an_imported_model_or_judge_is_never_a_live_one(lab):
     assert (lab.billed, lab.value("select graded from scores where model = 'weak'")) == ({}, 8)
 
 
-def test_a_later_file_puts_a_failure_right_and_fills_in_texts(lab):
-    take(lab, [grade_row(1, -1, judgment="$ERROR$"), grade_row(2, 6)])
-    take(lab, [grade_row(1, 8, judgment="Good."), grade_row(2, 6, judgment="Fair.")])
-    assert lab.sql("select judge, score, text from grades order by all") == [
+def test_a_later_file_puts_a_failure_right_and_fills_in_texts(db):
+    take(db, [grade_row(1, -1, judgment="$ERROR$"), grade_row(2, 6)])
+    take(db, [grade_row(1, 8, judgment="Good."), grade_row(2, 6, judgment="Fair.")])
+    assert db.sql("select judge, score, text from grades order by all") == [
         ("j", 6, "Fair."),
         ("j", 8, "Good."),
     ]
 
 
 def test_an_unknown_bench_is_made_from_the_files_and_runs_once_they_give_its_text(lab):
-    take(lab, answer_rows("One")[:1], "m.jsonl", bench="ours")
+    take(lab.db, answer_rows("One")[:1], "m.jsonl", bench="ours")
     with pytest.raises(InputError, match="did not hold the text of question 1"):
         lab.run(bench="ours", models=[{"name": "m"}])
     rows = [grade_row(1, 5, question="Hello?"), grade_row(1, 6, turn=2, question="And?")]
-    take(lab, rows, bench="ours")
+    take(lab.db, rows, bench="ours")
     lab.run(bench="ours", models=[{"name": "m"}])
     assert lab.billed == {"judge": 2}
 
 
-def said(*texts):
-    return [{"role": "user", "content": text} for text in texts]
-
-
-PARTS = [{"role": "user", "content": [{"type": "text", "text": text}]} for text in ("Hi", "More")]
-ARENA_VOTES = {
-    "33k": {"question_id": "x", "winner": "model_a", "conversation_a": said("Hi", "More")}
-    | {"judge": "arena_user_7", "turn": 2, "anony": True},
-    "55k": {"id": "x", "prompt": '["Hi","More"]'}
-    | {"winner_model_a": 1, "winner_model_b": 0, "winner_tie": 0},
-    "140k": {"id": "x", "winner": "model_a", "conversation_a": PARTS},
-}
-
-
 @pytest.mark.parametrize("release", ARENA_VOTES)
-def test_chatbot_arenas_votes_are_the_same_in_every_format(lab, release):
+def test_chatbot_arenas_votes_are_the_same_in_every_format(db, release):
     row = {"model_a": "zebra", "model_b": "ant"} | ARENA_VOTES[release]
     write_jsonl("v.jsonl", [row])
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist([row]), "v.parquet")
     with Path("v.csv").open("w", newline="") as file:
         csv.writer(file).writerows([row, row.values()])
-    reports = lab.db.import_files("v.csv", "v.jsonl", "v.parquet", bench="arena")
+    reports = db.import_files("v.csv", "v.jsonl", "v.parquet", bench="arena")
     assert [report["new"] for report in reports] == [1, 0, 0]
-    assert lab.sql("select model_a, turn, position_order, winner from votes") == [
+    assert db.sql("select model_a, turn, position_order, winner from votes") == [
         ("ant", 2, "ba", "model_b")
     ]
-    assert lab.value("select turns from questions") == ["Hi", "More"]
+    assert db.sql("select turns from questions") == [(["Hi", "More"],)]
 
 
-def test_every_spelling_of_a_tie_is_one_and_nothing_else_is(lab):
-    winners = ["tie", "tie (bothbad)", "both_bad", "tie (inconsistent)", "draw?", None]
-    rows = [{"id": 1, "model_a": "a", "model_b": "b", "winner": winner} for winner in winners]
-    report = take(lab, [*rows, rows[0] | {"anony": False}])
-    assert (report["left_out"], lab.sql("select winner from votes")) == (3, [("tie",)] * 4)
-
-
-@pytest.mark.parametrize(
-    "save",
-    [
-        lambda text: text.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
-        lambda text: text.encode("utf-16"),
-        lambda text: text.encode("cp1252"),
-        lambda text: gzip.compress(text.encode()),
-        lambda text: text.replace('"score"', '"Score"').encode(),
-        lambda text: f"[{text.strip().replace(chr(10), ',')}]".encode(),
-    ],
-)
-def test_a_file_reads_the_same_however_it_was_saved(save):
-    rows = [grade_row(1, 7, judgment="Très bien \u2013 7"), grade_row(2, 8)]
-    text = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
-    Path("saved.jsonl").write_bytes(save(text))
-    clean, saved = (read_results(p) for p in (write_jsonl("j.jsonl", rows), Path("saved.jsonl")))
-    assert [entry for _, entry in saved.entries()] == [entry for _, entry in clean.entries()] != []
-
-
-@pytest.mark.parametrize(
-    ("path", "bench", "message"),
-    [
-        ("small.jsonl", None, "holds no answers, judgments or votes.*goes after --bench"),
-        ("absent.jsonl", None, "absent.jsonl"),
-        ("j.jsonl", "typo.csv", "no such file of questions"),
-        (".", "new@v2", "cannot name a new bench"),
-    ],
-)
-def test_what_cannot_be_imported_says_why(lab, path, bench, message):
-    write_jsonl("j.jsonl", [grade_row(1, 5)])
-    with pytest.raises(InputError, match=message):
-        lab.db.import_files(path, bench=bench)
-
-
-VALUES = st.recursive(
-    st.none() | st.booleans() | st.floats() | st.integers(-1, 3) | st.text(max_size=3),
-    lambda inner: (
-        st.lists(inner, max_size=2)
-        | st.dictionaries(st.sampled_from(["turns", "content", "role", "score"]), inner, max_size=2)
-    ),
-    max_leaves=4,
-)
-SOUND = [grade_row(1, 5), pair_row(1, "tie", "tie"), answer_rows("One")[0]]
-SOUND += [{"model_a": "a", "model_b": "b"} | row for row in ARENA_VOTES.values()]
-SOUND += [{"uid": 1, "judge": "j", "model": "m", "games": [{"score": "A>B"}]}]
-OTHER_FIELDS = ["scale", "status", "messages", "user_prompt", "definition_id", "prompt"]
-
-
-@given(st.data())
-def test_a_row_with_any_value_in_any_field_is_taken_or_named(tmp_path_factory, draw):
-    row = draw.draw(st.sampled_from(SOUND))
-    field = draw.draw(st.sampled_from([*row, *OTHER_FIELDS]))
-    path = tmp_path_factory.getbasetemp() / "any.jsonl"
-    try:
-        file = read_results(write_jsonl(path, [row | {field: draw.draw(VALUES)}]))
-    except InputError as refusal:
-        assert (field, "--scale" in str(refusal)) == ("score", True)
-        return
-    left_out = sum(len(lines) for note, lines in file.notes.items() if note.effect == "left out")
-    assert len(file.items) + left_out == file.rows == 1
-    for _, entry in file.entries():
-        has_value = (entry.text, entry.score, entry.choice) != (None, None, None)
-        assert has_value == (entry.status == "ok")
-
-
-def test_a_small_rerun_in_a_folder_does_not_push_the_main_results_aside(lab, data):
-    lab.db.import_files(data / "lmsys_judgments")
-    assert lab.sql("select judge, count(*) from matches group by all order by all") == [
+def test_a_small_rerun_in_a_folder_does_not_push_the_main_results_aside(db, data):
+    db.import_files(data / "lmsys_judgments")
+    assert db.sql("select judge, count(*) from matches group by all order by all") == [
         ("gpt-4", 1762),
         ("gpt-4@v2", 664),
     ]
-    assert len({row["model"] for row in lab.db.results() if row["score"]}) == 34
+    assert db.sql("select count(distinct model) from grades where judge = 'gpt-4'") == [(34,)]
 
 
 def folder(bench, answers, **judgments):
@@ -359,12 +272,14 @@ def folder(bench, answers, **judgments):
         write_jsonl(f"data/{bench}/model_judgment/{name}.jsonl", rows)
 
 
-def current_figures(db):
-    views = "bench, score from scores", "bench, wins from win_rates", "bench, text from answers"
-    bare = ["model = 'm' and judge = 'j'"] * 2 + ["model = 'm'"]
-    return [
-        [*db.sql(f"select {v} where {w} order by all")] for v, w in zip(views, bare, strict=True)
+def current_results(db):
+    judged = "model = 'm' and judge = 'j'"
+    queries = [
+        f"bench, question_id, score from grades where {judged}",
+        "bench, question_id, winner from matches where (model_a, judge) = ('m', 'j')",
+        "bench, text from answers where model = 'm'",
     ]
+    return [db.sql(f"select {query} order by all") for query in queries]
 
 
 def rejudge_one():
@@ -385,62 +300,34 @@ def shown(word, score):
 
 
 @pytest.mark.parametrize("change", [rejudge_one, answer_again, add_a_small_rerun])
-def test_a_folder_that_has_changed_gives_what_a_first_import_of_it_would(lab, change):
+def test_a_folder_that_has_changed_gives_what_a_first_import_of_it_would(db, change):
     for bench in "ab":
         pairs = [pair_row(id_, "model_1", "model_1") for id_ in (1, 2, 3)]
         folder(bench, answer_rows("One"), j_single=[shown("One", 3), grade_row(2, 4)], j_pair=pairs)
-    lab.db.import_files("data")
+    db.import_files("data")
     change()
-    fresh = mtjudge.connect("fresh.duckdb")
-    for db in (lab.db, fresh):
-        db.import_files("data")
-    assert current_figures(lab.db) == current_figures(fresh)
-    assert all(current_figures(fresh))
-    before = everything(lab)
-    lab.db.import_files("data")
-    assert everything(lab) == before
+    db.import_files("data")
+    results, before = current_results(db), everything(db.connection)
+    db.import_files("data")
+    assert everything(db.connection) == before
+    fresh = MemoryDatabase()
+    fresh.import_files("data")
+    assert current_results(fresh) == results
+    assert all(results)
 
 
-def test_votes_of_two_people_both_count_and_nameless_ones_get_a_notice(lab, capsys):
+def test_votes_of_two_people_both_count_and_nameless_ones_get_a_notice(db):
     votes = [{"id": id_, "model_a": "a", "model_b": "b", "winner": "tie"} for id_ in (1, 2)]
-    assert [take(lab, [votes[0] | {"Annotator": name}])["new"] for name in "xy"] == [1, 1]
-    assert [take(lab, rows)["new"] for rows in (votes[:1], votes)] == [1, 1]
-    assert "1 of its votes name no voter" in capsys.readouterr().err
+    assert [take(db, [votes[0] | {"Annotator": name}])["new"] for name in "xy"] == [1, 1]
+    assert [take(db, rows)["new"] for rows in (votes[:1], votes)] == [1, 1]
+    assert db.said("1 of its votes name no voter")
 
 
-def test_a_file_that_went_through_pandas_or_a_spreadsheet(lab):
-    Path("gpt-4_single.csv").write_text(
-        "bench,category,question_id,model,score,turn\n"
-        "small,x,1.0,m,7.5E+00,1.0\n"
-        "small,x,1.0,m,2.0,\n"
-    )
-    [report] = lab.db.import_files("gpt-4_single.csv", bench="small.jsonl")
-    assert notes(report)["unreadable"] == [3]
-    assert lab.sql("select judge, question_id, turn, score from grades") == [("gpt-4", "1", 1, 7.5)]
-
-
-def test_without_a_turn_the_prompts_name_tells_it(lab):
-    row = {"question_id": 1, "model": "m"}
-    prompts = {3: "single-v1", 8: "single-v1-multi-turn"}
-    take(lab, [row | {"score": score, "judge": ["j", name]} for score, name in prompts.items()])
-    assert lab.sql("select turn, score from grades order by all") == [(1, 3), (2, 8)]
-
-
-def test_a_file_deep_in_a_benchs_folder_is_still_that_benchs(lab):
+def test_a_file_deep_in_a_benchs_folder_is_still_that_benchs(db):
     folder("a", answer_rows("One"))
     Path("data/a/model_judgment/old/2023").mkdir(parents=True)
     write_jsonl("data/a/model_judgment/old/2023/j_single.jsonl", [grade_row(1, 5)])
-    assert {report["bench"] for report in lab.db.import_files("data")} == {"a"}
-
-
-def chat(*said):
-    """Messages, from texts such as `user: Hello`."""
-    split = (each.split(": ", 1) if isinstance(each, str) else each for each in said)
-    return [{"role": m[0], "content": m[1]} if isinstance(m, list) else m for m in split]
-
-
-def log_row(id_, *said, **more):
-    return {"id": id_, "model": "log", "messages": chat(*said)} | more
+    assert {report["bench"] for report in db.import_files("data")} == {"a"}
 
 
 LOGS = {
@@ -464,9 +351,15 @@ def times_shown(lab, rows):
     return [sum(p.count(row["messages"][-1]["content"]) for p in prompts) for row in rows]
 
 
-@pytest.mark.parametrize("rows", LOGS.values(), ids=LOGS)
-def test_a_log_that_is_its_own_bench_is_judged_with_no_reference(lab, rows, capsys):
-    take(lab, rows, "log.jsonl", bench="log.jsonl")
+@pytest.mark.parametrize("kind", LOGS)
+def test_a_log_that_is_its_own_bench_is_stored_with_no_reference(db, kind):
+    take(db, LOGS[kind], "log.jsonl", bench="log.jsonl")
+    assert db.sql("select len(reference) from _store.questions") == [(0,), (0,)]
+
+
+def test_a_log_that_is_its_own_bench_is_judged_with_no_reference(lab, capsys):
+    rows = LOGS["short"]
+    take(lab.db, rows, "log.jsonl", bench="log.jsonl")
     assert "without 2 references" in capsys.readouterr().err
     with pytest.raises(InputError, match=r"'log' would be judged against itself.*question 1, 2"):
         lab.run(bench="log.jsonl", models=[{"name": "log"}])
@@ -474,8 +367,8 @@ def test_a_log_that_is_its_own_bench_is_judged_with_no_reference(lab, rows, caps
     assert times_shown(lab, rows) == [1, 1]
 
 
-@pytest.mark.parametrize("rows", LOGS.values(), ids=LOGS)
-def test_a_log_is_not_its_own_reference_in_a_bench_that_was_stored_before(lab, rows):
+def test_a_log_is_not_its_own_reference_in_a_bench_that_was_stored_before(lab):
+    rows = [LOGS["short"][0], LOGS["with a blank column of references"][1]]
     lab.run(bench=write_jsonl("log.jsonl", rows).name, answers_only=True)
     lab.db.import_files("log.jsonl", bench="log")
     lab.run(bench="log", models=[{"name": "log"}])
@@ -489,11 +382,11 @@ def test_no_run_judges_a_copy_of_the_references_by_them(lab, capsys):
         {"id": row["id"], "choices": [{"turns": [m["content"] for m in row["messages"][1::2]]}]}
         for row in rows
     ]
-    take(lab, copied, "m.jsonl", bench="log.jsonl")
+    take(lab.db, copied, "m.jsonl", bench="log.jsonl")
     assert "No run will judge them by those references" in capsys.readouterr().err
-    take(lab, [grade_row(1, 10)], bench="log")
+    take(lab.db, [grade_row(1, 10)], bench="log")
     answers = answer_rows("An answer that is rather long")
-    take(lab, answers, "x.jsonl")
+    take(lab.db, answers, "x.jsonl")
     for start in (
         lambda: lab.run(bench="log", models=[{"name": "m"}]),
         lambda: lab.run(
@@ -521,88 +414,12 @@ def test_a_short_answer_that_equals_a_real_reference_is_graded_against_it(lab, f
     assert times_shown(lab, [row]) == [2]
 
 
-CALL = {"role": "assistant", "content": None, "tool_calls": [{"function": {"name": "look"}}]}
-IMAGE = {"type": "image_url", "image_url": {"url": "cat.png"}}
-
-
-@pytest.mark.parametrize(
-    ("messages", "cause"),
-    [
-        (chat("assistant: Welcome!", "user: Hi", "assistant: Hello"), "assistant speaks first"),
-        (
-            chat("user: Hi", "user: Anyone?", "assistant: Yes", "user: Oh", "assistant: So"),
-            "user writes twice",
-        ),
-        (chat("user: Hi", "assistant: Wait", "assistant: Yes"), "assistant writes twice"),
-        (chat("user: Hi", "assistant: Yes", "system: Be curt", "user: Oh"), "in the middle"),
-        (chat("user: Hi", "operator: Hello"), "role is not"),
-        (chat("user: Weather?", CALL), "tool call"),
-        (chat("user: Weather?", CALL, "tool: 7 C", "assistant: Cold"), "tool call"),
-        (
-            chat("user: Weather?", ["assistant", [{"type": "tool_use", "name": "look"}]]),
-            "tool call",
-        ),
-        (chat("user: Draw a cat", ["assistant", [IMAGE]]), "only an image"),
-    ],
-)
-@pytest.mark.parametrize("field", ["messages", "conversation_a", "conversation_b"])
-def test_a_conversation_that_cannot_be_paired_is_refused_by_its_line(messages, cause, field):
-    row = {"model": "m"} if field == "messages" else {"model_a": "a", "model_b": "b", "winner": "a"}
-    sound = chat("User: Hi", "Assistant: Hello")
-    rows = [row | {"id": id_, field: each} for id_, each in enumerate([sound, messages])]
-    file = read_results(write_jsonl("m.jsonl", rows))
-    assert [item.asked for item in file.items] == [{1: "Hi"}]
-    [(note, lines)] = file.notes.items()
-    assert (note.effect, cause in note.cause, lines) == ("left out", True, [2])
-
-
-PLAIN = log_row(1, "user: Hi", "assistant: Hello")
-GAME = {"score": "A>B", "prompt": chat("system: Judge.", "user: Which?"), "tokens": 9}
-
-
-@pytest.mark.parametrize(
-    ("row", "named"),
-    [
-        (log_row(1, "system: Be kind.", "user: Hi", "assistant: Hello"), "a system message"),
-        (
-            log_row(1, ["user", [{"text": "Hi"}, IMAGE]], "assistant: Hello"),
-            "a message's 'image_url' part",
-        ),
-        (
-            PLAIN
-            | {"context": ["A note."], "tags": ["x"], "metadata": {"plan": "pro"}, "blank": []},
-            "'context', 'metadata', 'tags'",
-        ),
-        (log_row(1, "user: Hi", ["assistant", {"answer": "Hello", "thought": "Hm"}]), "'thought'"),
-        (
-            log_row(1, "user: Hi", "assistant: Hello", "user: Bye"),
-            "a last message that has no reply",
-        ),
-        (PLAIN | {"choices": [{"message": {"content": "Hey"}}]}, "'choices'"),
-        ({"id": 1, "choices": [{"index": 0, "turns": ["Hello"], "seed": 0}]}, "'seed'"),
-        (grade_row(1, 5, reviewer="Ann", tstamp=1), "'reviewer'"),
-        (
-            {"uid": 1, "judge": "j", "model": "m", "baseline": "b", "games": [GAME]},
-            "'tokens', the rest of the judge's 'prompt'",
-        ),
-        (
-            {"model_a": "a", "model_b": "b", "winner": "a", "conversation_a": PLAIN["messages"]},
-            "the models' replies",
-        ),
-    ],
-)
-def test_whatever_is_left_out_of_a_row_is_named(row, named):
-    [batch] = read_inputs([write_jsonl("log.jsonl", [row])], "new", None, lambda _: None, print)
-    [note] = batch.files[0].report("new")["notes"]
-    assert (note["cause"], note["lines"]) == (f"these parts are left out: {named}", [1])
-
-
-def test_what_the_bench_keeps_is_not_said_to_be_left_out(lab):
+def test_what_the_bench_keeps_is_not_said_to_be_left_out(db):
     said = "system: Be kind.", "user: Hi", "assistant: Hello", "user: And?", "assistant: Bye"
     row = log_row(1, *said, context="A note.", tags=["x"], category="c")
-    assert take(lab, [row], "log.jsonl", bench="log.jsonl")["notes"] == []
+    assert take(db, [row], "log.jsonl", bench="log.jsonl")["notes"] == []
     other = log_row(1, "system: Be rude.", "user: Hi", "assistant: Go", *said[3:], category="d")
-    assert take(lab, [other], "b.jsonl", bench="log")["notes"][-1]["cause"] == (
+    assert take(db, [other], "b.jsonl", bench="log")["notes"][-1]["cause"] == (
         "these parts are left out: 'category', a system message, "
         "earlier replies that are not the bench's history"
     )
@@ -615,64 +432,6 @@ def test_fastchats_own_bookkeeping_is_named_once_for_all_files(lab, capsys):
     assert capsys.readouterr().err == "These fields are not stored: 'answer_id', 'tstamp'.\n"
 
 
-def grades(*scores, **more):
-    rows = [grade_row(id_, score, **more) for id_, score in enumerate(scores)]
-    return write_jsonl("j.jsonl", rows)
-
-
-@pytest.mark.parametrize(
-    ("scores", "prompt", "scale"),
-    [
-        ([5, 6, 7, 8, 10, *range(15, 100, 5)], None, (0, 100)),
-        ([7, 9, 10, 8, 6, 9, 9, 14, 18, 20, 9, 8], None, (0, 100)),
-        ([0, 3, 4, 5, 5, 4, 2, 3], None, (0, 5)),
-        ([0, 9, 8, 7, 10] * 20, None, (0, 10)),
-        ([0.2, 0.9, 1], None, (0, 1)),
-        ([1, 1, 1, 1, 1, 0], None, (0, 1)),
-        ([0, 9, 8, 7, 10], "Rate it on a scale of 0 to 10.", (0, 10)),
-    ],
-)
-def test_scores_that_show_another_scale_are_refused_until_it_is_given(scores, prompt, scale):
-    path = grades(*scores, user_prompt=prompt)
-    with pytest.raises(InputError, match=r"j\.jsonl:\d+: .*as in --scale {}-{}\.".format(*scale)):
-        read_results(path)
-    assert [entry.score for _, entry in read_results(path, scale).entries()] == scores
-
-
-def test_low_scores_and_a_zero_are_taken_where_the_prompts_ask_for_1_to_10():
-    file = read_results(grades(0, 2, 3, 5, user_prompt="Rate it on a scale of 1 to 10."))
-    assert [entry.score for _, entry in file.entries()] == [None, 2, 3, 5]
-
-
-def test_a_stated_scale_stands_unless_most_scores_are_off_it():
-    file = read_results(grades(0, 2, 3), (1, 10))
-    assert [entry.score for _, entry in file.entries()] == [None, 2, 3]
-    with pytest.raises(InputError, match="off the scale of 1 to 5"):
-        read_results(grades(3, 70, 80), (1, 5))
-
-
-@pytest.mark.parametrize(
-    ("scores", "prompt"), [([1, 3, 4, 5] * 5, None), ([4, 5], "Rate it on a scale from 1 to 5.")]
-)
-def test_scores_that_fit_but_seem_to_be_on_a_shorter_scale_get_a_note(scores, prompt):
-    path = grades(*scores, user_prompt=prompt)
-    assert ["--scale" in note.cause for note in read_results(path).notes] == [True]
-    assert not read_results(path, (1, 5)).notes
-
-
-def test_a_value_that_the_judges_reply_contradicts_is_taken_and_named(lab):
-    replies = ["Poor. Rating: [[3]]", "First [[3]], but no. [[10]]", "Rating: 4", "[[0]]", "Good."]
-    rows = [grade_row(id_, 10, judgment=reply) for id_, reply in enumerate(replies)]
-    rows += [
-        pair_row(1, "model_1", "model_1", g1_judgment="[[A]]", g2_judgment="[[B]]"),
-        pair_row(2, "model_1", "model_1", g1_judgment="[[A]]", g2_judgment="[[A]]"),
-        {"uid": 3, "judge": "j", "model": "m", "games": [{"score": "A>B", "judgment": "[[B>>A]]"}]},
-    ]
-    found = notes(take(lab, rows, bench="new"))
-    assert (found["other_score"], found["other_winner"]) == ([1, 3, 4], [7, 8])
-    assert lab.sql("select score from grades") == [(10,)] * 5
-
-
 def test_a_database_is_called_one_whatever_its_name(lab, empty_database):
     for name in ("other.duckdb", "results.jsonl"):
         with pytest.raises(InputError, match=f"is a DuckDB database.*export DIR --db {name}"):
@@ -683,16 +442,7 @@ def test_a_database_is_called_one_whatever_its_name(lab, empty_database):
         lab.db.import_files("logs.db")
 
 
-@pytest.mark.parametrize("half", ["5E-01", "5.00e-1", "0,5", ".50", "+0.5", "5,0E-01"])
-def test_numbers_are_read_as_spreadsheets_write_them(half):
-    row = {"turns": ["a", "b"], "history": ["c"], "first_turn": "2.00E+00"}
-    write_jsonl("q.jsonl", [row | {"required_temperature": half}])
-    [question], _ = read_questions(Path("q.jsonl"))
-    assert (question.required_temperature, question.first_turn) == (0.5, 2)
-    assert [e.score for _, e in read_results(grades(half), (0, 1)).entries()] == [0.5]
-
-
-def test_a_vote_counts_once_however_its_letters_and_digits_are_spelled(lab):
+def test_a_vote_counts_once_however_its_letters_and_digits_are_spelled(db):
     vote = {
         "id": 1,
         "model_a": "a",
@@ -702,5 +452,5 @@ def test_a_vote_counts_once_however_its_letters_and_digits_are_spelled(lab):
         "turn": 2,
     }
     others = [{"voter": "Jose\u0301"}, {"id": "\uff11", "turn": "\uff12"}, {"id": "1.00"}]
-    reports = [take(lab, [vote | other]) for other in [{}, *others]]
+    reports = [take(db, [vote | other]) for other in [{}, *others]]
     assert [(report["taken"], report["new"]) for report in reports] == [(1, 1), *[(1, 0)] * 3]

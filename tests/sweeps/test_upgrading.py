@@ -1,5 +1,6 @@
 """Benches and judges that were stored under an earlier reading of their files keep it."""
 
+import gzip
 import shutil
 from pathlib import Path
 
@@ -8,7 +9,24 @@ import pytest
 import yaml
 
 import mtjudge
-from support import grade_row, read_jsonl, write_jsonl
+from importing import MemoryDatabase
+from mtjudge.store.connections import open_to_write
+from support import RELEASE, grade_row, read_jsonl, write_jsonl
+
+
+@pytest.fixture(scope="module")
+def upgraded(tmp_path_factory):
+    path = tmp_path_factory.mktemp("upgraded") / "old.duckdb"
+    path.write_bytes(gzip.decompress((RELEASE / "results.duckdb.gz").read_bytes()))
+    open_to_write(path).close()
+    return path
+
+
+@pytest.fixture
+def old(old, upgraded):
+    """The database of format 1, already migrated, since that is slow and is tested elsewhere."""
+    shutil.copyfile(upgraded, old.path)
+    return old
 
 
 def keys_of(name):
@@ -85,9 +103,11 @@ def test_a_judge_that_follows_a_stored_one_takes_its_text_and_scale(
     assert {words in prompt.text for prompt in simulator.received} == {True}
 
 
-def test_an_import_with_no_question_file_reads_a_whole_number_id_without_its_point(lab):
-    lab.take([grade_row(1.0, 7), grade_row(2.0, 4), grade_row("3.0", 9)])
-    assert lab.sql("select question_id from grades order by all") == [("1",), ("2",), ("3.0",)]
+def test_an_import_with_no_question_file_reads_a_whole_number_id_without_its_point():
+    rows = [grade_row(1.0, 7), grade_row(2.0, 4), grade_row("3.0", 9)]
+    db = MemoryDatabase()
+    db.import_files(write_jsonl("j.jsonl", rows), bench="new")
+    assert db.sql("select question_id from grades order by all") == [("1",), ("2",), ("3.0",)]
 
 
 def test_an_import_of_a_folder_finds_an_id_that_is_stored_with_its_point(old):

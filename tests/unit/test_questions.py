@@ -1,9 +1,6 @@
 """A user's questions: read as they were meant, with a notice of how, or refused by line."""
 
 import json
-import os
-import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -87,19 +84,6 @@ def test_text_and_other_numbers_keep_their_point():
     )
     found = [(each.id, each.reference) for each in read_questions(Path("q.jsonl"))[0]]
     assert found == [("1.0", ("2.0",)), ("1.10", ()), ("30", ())]
-
-
-def test_the_locale_changes_nothing():
-    text = "Golden set\n\n" + "\n\n".join(json.dumps(row, ensure_ascii=False) for row in OWN)
-    for encoding in (encodings := ["utf-8", "utf-8-sig", "utf-16"]):
-        Path(f"{encoding}.jsonl").write_text(text, encoding, newline="\r\n")
-    code = (
-        "import pathlib, mtjudge.benches.questions as q\n"
-        "for path in pathlib.Path().glob('*.jsonl'): print(ascii(q.read_questions(path)))"
-    )
-    plain = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
-    printed = subprocess.check_output([sys.executable, "-c", code], env=plain, text=True)
-    assert printed.splitlines() == [ascii((QUESTIONS, []))] * len(encodings)
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,6 @@ import csv
 import gzip
 import io
 import json
-import subprocess
-import sys
 import zipfile
 from datetime import datetime
 from pathlib import Path
@@ -309,6 +307,9 @@ def test_half_a_character_is_repaired_only_where_rows_may_be_skipped():
     ("name", "data", "message"),
     [
         ("t.jsonl", 'Title\n{"id": 1}', ":1: this is not a JSON object"),
+        ("t.jsonl", '{"id": 1 "x": 2}', ":1: this is not a JSON object (a comma or a closing"),
+        ("t.jsonl", "{'id': 1}", ":1: this is not a JSON object (a field's name in double quotes"),
+        ("t.jsonl", r'{"id": "C:\dir"}', ":1: this is not a JSON object (a backslash is not"),
         ("t.jsonl", '["a", "b"]\n["c", "d"]', ":2: this is not a JSON object"),
         ("t.csv", "id,x\n1,a,b", ":2: the header has 2 cells, and this row has 3. Put double"),
         ("t.csv", 'id,x\n1,"a\n2,b\n', ":2: a quote is not closed"),
@@ -320,10 +321,10 @@ def test_half_a_character_is_repaired_only_where_rows_may_be_skipped():
         ("t.xlsx", workbook([["id"], ["#N/A"]]), ":2: cell A2 holds the error #N/A."),
         ("t.xlsx", workbook([["id"], ["=1+1"]]), ":2: the formula in cell A2 has no stored value."),
         ("t.xlsx", workbook([["id"]], [["id"]]), ": the sheets 'Sheet1', 'Sheet2' all hold rows."),
-        ("t.xlsx", b"PK\x03\x04", ": is not a readable XLSX workbook"),
+        ("t.xlsx", b"PK\x03\x04", ": is not a readable XLSX workbook. Unpack"),
         ("t.xls", b"\xd0\xcf\x11\xe0", ": is an .xls workbook"),
-        ("t.parquet", "version 1", ": is not a readable Parquet file"),
-        ("t.gz", b"\x1f\x8b" + b"x" * 20, ": the gzip data is damaged"),
+        ("t.parquet", "version 1", ": is not a readable Parquet file. It may"),
+        ("t.gz", b"\x1f\x8b" + b"x" * 20, ": the gzip data is damaged. Copy"),
         ("missing.parquet", None, ": cannot be read"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
@@ -388,11 +389,6 @@ def test_a_bomb_is_refused(name, monkeypatch):
 )
 def test_a_stem_keeps_the_dots_of_a_version(name):
     assert stem(Path(name)) == "v1.3"
-
-
-def test_the_binary_formats_libraries_load_only_when_needed():
-    code = "import sys, mtjudge.benches; print({'openpyxl', 'pyarrow'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
 def test_a_byte_order_mark_means_utf_8_whatever_follows():

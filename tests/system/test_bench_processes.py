@@ -1,0 +1,48 @@
+"""What benches and FastChat's scripts do as separate processes."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import QUESTIONS, cli, command, write_jsonl
+
+
+def test_questions_are_read_in_any_locale_without_the_libraries_of_binary_files():
+    row = json.dumps({"id": 1, "question": "Où est l\u2019école ?"}, ensure_ascii=False)
+    for encoding in (encodings := ["utf-8", "utf-8-sig", "utf-16"]):
+        Path(f"{encoding}.jsonl").write_text(f"Golden set\n\n{row}\n", encoding, newline="\r\n")
+    code = (
+        "import pathlib, sys, mtjudge.benches.questions as q\n"
+        "for p in pathlib.Path().glob('*.jsonl'): print(ascii(q.read_questions(p)[0][0].turns))\n"
+        "print({'openpyxl', 'pyarrow'} & set(sys.modules))"
+    )
+    plain = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    printed = subprocess.check_output([sys.executable, "-c", code], env=plain, text=True)
+    turns = ascii((json.loads(row)["question"],))
+    assert printed.splitlines() == [*[turns] * len(encodings), "set()"]
+
+
+def test_scripts_that_are_started_together_take_turns(lab, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "not-a-key")
+    monkeypatch.setenv("OPENAI_API_BASE", lab.simulator.providers()["sim-openai"]["base_url"])
+    Path("data/own").mkdir(parents=True)
+    write_jsonl("data/own/question.jsonl", QUESTIONS)
+    words = "fastchat", "gen_api_answer", "--bench-name", "own", "--workers", 0, "--model"
+    started = [subprocess.Popen(command(*words, model)) for model in ("weak", "good", "weak")]
+    assert [process.wait(120) for process in started] == [0, 0, 0]
+    assert len(lab.simulator.bills) == 16
+
+
+@pytest.mark.usefixtures("data")
+def test_the_demo_keeps_to_its_own_database_and_says_that_it_is_simulated(monkeypatch):
+    monkeypatch.setenv("MTJUDGE_DB", "mine.duckdb")
+    done = cli("demo")
+    assert done.returncode == 0, done.stderr
+    for expected in ("simulated", "160 of 160", "Win rates", "$", "mtjudge sql"):
+        assert expected in done.stdout
+    assert [file.name for file in Path().glob("*.duckdb")] == ["demo.duckdb"]
+    assert Path(done.stdout.splitlines()[-1].strip()).samefile("demo.html")
