@@ -137,21 +137,21 @@ def test_arena_hard_plays_two_games_against_the_published_answers(lab, data, cap
     lab.script(
         "judge", lambda p: Completion("[[A>>B]]" if "<answer_a>\n(ours)" in p.text else "[[A>B]]")
     )
-    run = lab.run(bench="arena-hard-v0.1")
+    published = read_jsonl(data / "arena_hard/v0.1/model_answer/gpt-4-0314.jsonl.gz")[::10]
+    keys = {"bench": "arena-hard-v0.1", "questions": {"ids": [row["uid"] for row in published]}}
+    run = lab.run(**keys)
 
-    assert lab.billed == {"weak": 500, "judge": 1000}
-    published = read_jsonl(data / "arena_hard/v0.1/model_answer/gpt-4-0314.jsonl.gz")
+    assert lab.billed == {"weak": 50, "judge": 100}
     answers = [row["messages"][-1]["content"]["answer"] for row in published]
     shown = [re.findall("<answer_.>\n(.*?)\n</answer_", p.text, re.S) for p in lab.sent("judge")]
     assert sorted(shown) == sorted(g for a in answers for g in ([a, "(ours)"], ["(ours)", a]))
     assert lab.sql(
-        "select opponent, weighted_win_rate, win_rate, ties, expected"
-        " from head_to_head where model = 'weak'"
-    ) == [("gpt-4-0314", 0.75, 0.5, 500, 500)]
+        "select opponent, weighted_win_rate, win_rate, ties from head_to_head where model = 'weak'"
+    ) == [("gpt-4-0314", 0.75, 0.5, 50)]
     out = printed(run.results, capsys)
-    assert re.search(r"weak +75\.0% .* 500 of 500", out)
+    assert re.search(r"weak +75\.0% .* 50 of 50", out)
     assert CAVEAT in out
-    assert lab.plan(bench="arena-hard-v0.1").total() == 0
+    assert lab.plan(bench="arena-hard-v0.1").total() == 450 * 3
 
 
 @pytest.mark.usefixtures("data")

@@ -34,9 +34,9 @@ COLLEAGUES = {
 @pytest.fixture(scope="module")
 def exports(tmp_path_factory, empty_database):
     """The exports of people who each ran one sweep of COLLEAGUES on the same bench."""
-    names = "weak", "fair", "good", "judge", "judge2"
+    qualities = {"weak": 3, "fair": 5.5, "good": 8, "judge": None, "judge2": None}
     folders = {name: tmp_path_factory.mktemp("colleague") for name in COLLEAGUES}
-    with Simulator(dict.fromkeys(names, SimulatedModel())) as simulator:
+    with Simulator({name: SimulatedModel(q) for name, q in qualities.items()}) as simulator:
         for name, folder in folders.items():
             shutil.copy(empty_database, folder)
             lab = Lab(simulator, folder)

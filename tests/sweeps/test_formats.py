@@ -1,17 +1,16 @@
 """A new file format takes one module and one line in the table."""
 
 import json
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
 from importing import MemoryDatabase
 from mtjudge import InputError
-from mtjudge.cli import app
 from mtjudge.interop import formats
-from support import grade_row, read_jsonl, write_jsonl
+from support import grade_row, invoke, read_jsonl, write_jsonl
 
 TABLE = """
 import json
@@ -76,21 +75,18 @@ def add_format(tmp_path_factory, monkeypatch):
     sys.modules.pop(f"{formats.__name__}.toy", None)
 
 
-def command(*words):
-    return CliRunner().invoke(app, words, catch_exceptions=False).stdout
-
-
-def test_a_new_format_of_rows_is_imported_and_exported(add_format):
+def test_a_new_format_of_rows_is_imported_and_exported(add_format, empty_database):
+    shutil.copy(empty_database, ".")
     Path("chat.csv").write_text("id,bot,said\n1,ann,Hello\n")
     with pytest.raises(InputError, match="holds no answers"):
-        command("import", "chat.csv", "--bench", "new")
+        invoke("import", "chat.csv", "--bench", "new")
 
     add_format(TABLE, "a toy")
-    assert "1 answer, 1 ok, 1 new" in command("import", "chat.csv", "--bench", "new")
-    assert command("export", "out", "--format", "Toy") == "out/toy.jsonl: 1 row\n"
+    assert "1 answer, 1 ok, 1 new" in invoke("import", "chat.csv", "--bench", "new").stdout
+    assert invoke("export", "out", "--format", "Toy").stdout == "out/toy.jsonl: 1 row\n"
     assert read_jsonl(Path("out/toy.jsonl")) == [{"id": "1", "bot": "ann", "said": "Hello"}]
     with pytest.raises(InputError, match="cannot export as 'votes'"):
-        command("export", "out", "--format", "votes")
+        invoke("export", "out", "--format", "votes")
 
 
 def test_a_new_format_may_be_a_document_or_a_folder_beside_other_files(add_format):

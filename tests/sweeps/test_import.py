@@ -11,13 +11,11 @@ from pathlib import Path
 import duckdb
 import pyarrow.parquet
 import pytest
-from typer.testing import CliRunner
 
 import mtjudge
 from importing import ARENA_VOTES, MemoryDatabase, everything, log_row, notes
 from mtjudge import InputError
-from mtjudge.cli import app
-from support import answer_rows, grade_row, pair_row, write_jsonl
+from support import answer_rows, grade_row, invoke, pair_row, write_jsonl
 
 
 @pytest.fixture
@@ -30,12 +28,8 @@ def take(db, rows, name="file.jsonl", bench="small.jsonl", **options):
     return report
 
 
-def cli(*words):
-    return CliRunner().invoke(app, [*map(str, words)], catch_exceptions=False)
-
-
 def test_lmsys_scores_give_the_published_means(lab, data):
-    done = cli("import", data / "lmsys_judgments/gpt-4_single.jsonl")
+    done = invoke("import", data / "lmsys_judgments/gpt-4_single.jsonl")
     assert "mt-bench is assumed" in done.stderr
     assert len(done.stdout.splitlines()) == 3  # With the four scores of -1, and the halves.
     assert "took 5,440 of 5,440 rows into mt-bench: 5,440 grades, 5,436 ok" in done.stdout
@@ -80,10 +74,11 @@ def test_what_is_reported_of_other_peoples_files_is_what_they_hold(db, data):
         ("ja_kunlp_pair.jsonl", "80 of its 80 question ids are not in mt-bench"),
     ],
 )
-def test_another_benchs_file_is_not_taken_for_mt_bench(lab, data, name, cause):
+def test_another_benchs_file_is_not_taken_for_mt_bench(data, name, cause):
+    db = mtjudge.connect()
     with pytest.raises(InputError, match=f"{cause}.*--bench"):
-        lab.db.import_files(data / "lmsys_answers/gpt-4.jsonl", data / "third_party" / name)
-    assert not lab.db.path.exists()
+        db.import_files(data / "lmsys_answers/gpt-4.jsonl", data / "third_party" / name)
+    assert not db.path.exists()
 
 
 def test_lmsys_verdicts_agree_with_their_votes(db, data):
@@ -127,7 +122,7 @@ def test_a_cut_line_a_repeated_key_and_a_strange_id_are_counted_and_named(lab):
     rows += [grade_row(3, 4, turn=3), grade_row(3, 4, turn="x"), {"note": "hello"}]
     path = write_jsonl("j.jsonl", rows)
     path.write_text(path.read_text() + json.dumps(grade_row(4, 10))[:30])
-    done = cli("import", path, "--bench", "small.jsonl")
+    done = invoke("import", path, "--bench", "small.jsonl")
     assert (done.exit_code, "took 2 of 8 rows" in done.stdout) == (0, True)
     for cause, line in [("same key", 1), ("this id", 3), ("this turn", 5), ("'turn' is not", 6)]:
         assert any(cause in said and f"(line {line})" in said for said in done.stdout.splitlines())

@@ -1,9 +1,12 @@
 """MT-Bench as FastChat runs it."""
 
 from collections import Counter
+from pathlib import Path
+
+import pytest
 
 from mtjudge.simulator import Completion, SimulatedModel
-from support import read_jsonl
+from support import invoke, read_jsonl
 
 
 def test_every_request_and_every_figure_is_fastchats(lab, data):
@@ -39,3 +42,14 @@ def test_every_request_and_every_figure_is_fastchats(lab, data):
     assert lab.sql("select wins, losses, ties, win_rate from win_rates where model = 'm30'") == [
         (158, 1, 1, 0.990625)
     ]
+
+
+@pytest.mark.usefixtures("data")
+def test_the_demo_keeps_to_its_own_database_and_says_that_it_is_simulated(monkeypatch):
+    monkeypatch.setenv("MTJUDGE_DB", "mine.duckdb")
+    done = invoke("demo", "--workers", 0)
+    assert done.exit_code == 0, done.stderr
+    for expected in ("simulated", "160 of 160", "Win rates", "$", "mtjudge sql"):
+        assert expected in done.stdout
+    assert [file.name for file in Path().glob("*.duckdb")] == ["demo.duckdb"]
+    assert Path(done.stdout.splitlines()[-1].strip()).samefile("demo.html")

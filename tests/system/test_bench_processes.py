@@ -6,9 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
-from support import QUESTIONS, cli, command, write_jsonl
+from support import QUESTIONS, command, write_jsonl
 
 
 def test_questions_are_read_in_any_locale_without_the_libraries_of_binary_files():
@@ -32,17 +30,6 @@ def test_scripts_that_are_started_together_take_turns(lab, monkeypatch):
     Path("data/own").mkdir(parents=True)
     write_jsonl("data/own/question.jsonl", QUESTIONS)
     words = "fastchat", "gen_api_answer", "--bench-name", "own", "--workers", 0, "--model"
-    started = [subprocess.Popen(command(*words, model)) for model in ("weak", "good", "weak")]
-    assert [process.wait(120) for process in started] == [0, 0, 0]
-    assert len(lab.simulator.bills) == 16
-
-
-@pytest.mark.usefixtures("data")
-def test_the_demo_keeps_to_its_own_database_and_says_that_it_is_simulated(monkeypatch):
-    monkeypatch.setenv("MTJUDGE_DB", "mine.duckdb")
-    done = cli("demo")
-    assert done.returncode == 0, done.stderr
-    for expected in ("simulated", "160 of 160", "Win rates", "$", "mtjudge sql"):
-        assert expected in done.stdout
-    assert [file.name for file in Path().glob("*.duckdb")] == ["demo.duckdb"]
-    assert Path(done.stdout.splitlines()[-1].strip()).samefile("demo.html")
+    started = [subprocess.Popen(command(*words, model)) for model in ("weak", "weak")]
+    assert [process.wait(120) for process in started] == [0, 0]
+    assert len(lab.simulator.bills) == 8

@@ -197,10 +197,8 @@ class VersionChooser:
         return self._choose("model", label, lambda _: Evidence(), lambda: _definition([]))
 
     def answer(self, judgment: FileResult, model_id: int) -> str | None:
-        stored = self._stored.get(
-            ResultKey(judgment.question_key, judgment.entry.turn, NOBODY, model_id)
-        )
-        return stored.text if stored else None
+        key = ResultKey(judgment.question_key, judgment.entry.turn, NOBODY, model_id)
+        return stored.text if (stored := self._stored.get(key)) else None
 
     def _choose(
         self,
@@ -210,6 +208,7 @@ class VersionChooser:
         define: Callable[[], Definition],
         or_called: bool = False,
     ) -> Version[Definition]:
+        """Return the version with the best evidence, or start one. None rules a version out."""
         (name, number), chosen = split_label(label), self.chosen.get((kind, label))
         reserved = self._reserved[kind, name]
         # Two labels are two versions, even with the same results.
@@ -240,13 +239,8 @@ class VersionChooser:
     def _holds(self, model_id: int, judgment: FileResult) -> bool:
         entry = judgment.entry
         names = (split_label(label)[0] for label in (entry.judge, entry.model, entry.opponent))
-        return (
-            model_id,
-            judgment.question_key,
-            entry.turn,
-            *names,
-            value_of(entry),
-        ) in self._judgments
+        indexed = model_id, judgment.question_key, entry.turn, *names, value_of(entry)
+        return indexed in self._judgments
 
     @cached_property
     def _judgments(self) -> set[tuple[object, ...]]:
