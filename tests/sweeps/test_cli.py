@@ -85,6 +85,14 @@ def test_missing_results_exit_3_with_the_cause_and_a_remedy(lab):
     assert in_full in invoke("status").stdout
 
 
+def test_a_model_with_no_figure_is_counted_and_not_ranked(lab):
+    lab.one_question()
+    done = run(lab.file(models=[THREE[0], "sim-openai/mistyped"]))
+    assert not re.search(r"(?m)^mistyped", done.stdout)
+    assert "Not shown: 1 model with no figure." in done.stdout
+    assert done.output.index("(not_found): mistyped") < done.output.index("Run 1 is incomplete")
+
+
 def test_no_interval_is_printed_over_a_single_question(lab):
     lab.one_question("Hello?", "Again?")
     judges = ["sim-openai/judge", "sim-openai/judge2"]

@@ -62,7 +62,6 @@ def serve_simulator(port: int, announce: Callable[[str], None]) -> None:
 
 def run_demo(db: Path, workers: int | None) -> tuple[Run, Path]:
     """Run the demo into a new database, and return the run and the path of its report."""
-    _delete_last_demo(db)
     *models, judge = _DEMO_MODELS
     behaviours = {id_.partition("/")[2]: model for id_, (model, _, _) in _DEMO_MODELS.items()}
     with Simulator(behaviours) as simulator:
@@ -77,7 +76,8 @@ def run_demo(db: Path, workers: int | None) -> tuple[Run, Path]:
     return finished, Database(db).report(db.with_suffix(".html"))
 
 
-def _delete_last_demo(db: Path) -> None:
+def delete_last_demo(db: Path) -> None:
+    """Delete the database if an earlier demo made it, and refuse any other."""
     if not db.is_file() or not db.stat().st_size:
         return
     with open_to_read(db) as connection:

@@ -20,8 +20,9 @@ def demo(
 ) -> None:
     """Run MT-Bench against simulated models. Needs no key."""
     from mtjudge.cli.render.summary import describe_next, print_summary
-    from mtjudge.cli.starter import run_demo
+    from mtjudge.cli.starter import delete_last_demo, run_demo
 
+    delete_last_demo(db)
     print("These models and prices are simulated. The questions are real MT-Bench.\n", flush=True)
     with leaving_when_interrupted():
         finished, report = run_demo(db, workers)

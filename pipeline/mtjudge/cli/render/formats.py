@@ -87,7 +87,7 @@ def print_paragraph(text: str, form: Format) -> None:
 
 def warn(message: str) -> None:
     sys.stdout.flush()
-    print(inert(message), file=sys.stderr)
+    print(inert(message), file=sys.stderr, flush=True)
 
 
 def number(value: float | None, style: str) -> str:
