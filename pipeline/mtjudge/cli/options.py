@@ -34,57 +34,52 @@ class Format(StrEnum):
     MARKDOWN = "markdown"
 
 
+def flag(usage: str, help: str, **bounds: Any) -> Any:
+    """Declare a flag as its help shows it: its names, then any placeholder for its value."""
+    names = [word for word in usage.split() if word.startswith("-")]
+    placeholder = next((word for word in usage.split() if word not in names), None)
+    return Option(*names, metavar=placeholder, help=help, case_sensitive=False, **bounds)
+
+
 Db = Annotated[
-    Path | None,
-    Option("--db", metavar="PATH", help="The database. Default: MTJUDGE_DB, else results.duckdb."),
+    Path | None, flag("--db PATH", "The database. Default: MTJUDGE_DB, else results.duckdb.")
 ]
-FormatFlag = Annotated[
-    Format,
-    Option("--format", case_sensitive=False, help="A table for people, or JSON, CSV or Markdown."),
-]
-Bench = Annotated[
-    str | None, Option("--bench", metavar="NAME", help="Only this bench: NAME or NAME@vN.")
-]
-Judge = Annotated[
-    str | None, Option("--judge", "-j", metavar="NAME", help="Only this judge: NAME or NAME@vN.")
-]
+FormatFlag = Annotated[Format, flag("--format", "A table for people, or JSON, CSV or Markdown.")]
+Bench = Annotated[str | None, flag("--bench NAME", "Only this bench: NAME or NAME@vN.")]
+Judge = Annotated[str | None, flag("--judge -j NAME", "Only this judge: NAME or NAME@vN.")]
 Workers = Annotated[
     int | None,
-    Option(
-        metavar="N",
-        help="The number of Ray actors that make the calls; 0 does without Ray. "
+    flag(
+        "--workers N",
+        "The number of Ray actors that make the calls; 0 does without Ray. "
         "Default: half the cores, up to 4.",
     ),
 ]
 RayAddress = Annotated[
-    str | None, Option(metavar="HOST:PORT", help="Join this Ray cluster, and start none.")
+    str | None, flag("--ray-address HOST:PORT", "Join this Ray cluster, and start none.")
 ]
 Retry = Annotated[
     list[str] | None,
-    Option(
-        metavar="STATUS",
-        help="Ask again for the results with this status: unparsed, blocked, empty, exhausted "
+    flag(
+        "--retry STATUS",
+        "Ask again for the results with this status: unparsed, blocked, empty, exhausted "
         "or shortened. With lost-batch, give up a batch that cannot be fetched. May be repeated.",
     ),
 ]
 MaxTokens = Annotated[
-    int | None, Option(metavar="N", help="The output cap for what --retry asks again.")
+    int | None, flag("--max-tokens N", "The output cap for what --retry asks again.")
 ]
 Budget = Annotated[
-    float | None, Option(metavar="USD", help="The most that this run may spend, in US dollars.")
+    float | None, flag("--budget USD", "The most that this run may spend, in US dollars.")
 ]
 Detach = Annotated[
-    bool,
-    Option("--detach", help="Submit the batches and exit. The same command fetches them later."),
+    bool, flag("--detach", "Submit the batches and exit. The same command fetches them later.")
 ]
 Yes = Annotated[
-    bool,
-    Option(
-        "--yes", "-y", help=f"Do not ask before a run that may cost more than ${ASK_ABOVE_USD}."
-    ),
+    bool, flag("--yes -y", f"Do not ask before a run that may cost more than ${ASK_ABOVE_USD}.")
 ]
 AnswersOnly = Annotated[
-    bool, Option("--answers-only", help="Get the answers, and leave the judging for a later run.")
+    bool, flag("--answers-only", "Get the answers, and leave the judging for a later run.")
 ]
 
 
@@ -114,15 +109,17 @@ class _Command(TyperCommand):
     def _refuse_repeats(self, ctx: Any, args: list[str]) -> None:
         """Refuse two values for one flag, of which Typer would silently keep the last."""
         options = [each for each in self.params if isinstance(each, TyperOption)]
-        flags = {each.name: each for each in options if not (each.multiple or each.is_flag)}
+        single = {each.name: each for each in options if not (each.multiple or each.is_flag)}
         parser = self.make_parser(ctx)
-        for name, flag in flags.items():
-            parser.add_option(flag, flag.opts, name, action="append", nargs=flag.nargs)
+        for name, option in single.items():
+            parser.add_option(option, option.opts, name, action="append", nargs=option.nargs)
         given, _, _ = parser.parse_args([*args])
-        for name, flag in flags.items():
+        for name, option in single.items():
             values = given.get(name or "", ())
-            if len(values) > 1 and len({flag.process_value(ctx, each) for each in values}) > 1:
-                ctx.fail(f"{flag.opts[0]} is given twice, with different values. Keep one of them.")
+            if len(values) > 1 and len({option.process_value(ctx, each) for each in values}) > 1:
+                ctx.fail(
+                    f"{option.opts[0]} is given twice, with different values. Keep one of them."
+                )
 
 
 def check_flags(app: Typer) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Argument
 
 import mtjudge
 from mtjudge.cli.options import (
@@ -18,6 +18,7 @@ from mtjudge.cli.options import (
     Judge,
     RayAddress,
     Workers,
+    flag,
 )
 from mtjudge.cli.signals import leaving_when_interrupted
 from mtjudge.errors import InputError
@@ -40,10 +41,7 @@ class Audit(StrEnum):
     AGREEMENT = "agreement"
 
 
-On = Annotated[
-    Basis | None,
-    Option(case_sensitive=False, help="What to compare. Default: grades, if there are any."),
-]
+On = Annotated[Basis | None, flag("--on", "What to compare. Default: grades, if there are any.")]
 _EXITS = {"fail": Exit.GATE_FAILED, "too little coverage": Exit.RESULTS_MISSING}
 
 
@@ -52,23 +50,22 @@ def compare(
     new: Annotated[str, Argument(help="The new model: NAME or NAME@vN.")],
     max_drop: Annotated[
         float | None,
-        Option(
-            metavar="X",
-            help="Exit 100 if the new model is worse by more than X, and beyond chance.",
+        flag(
+            "--max-drop X", "Exit 100 if the new model is worse by more than X, and beyond chance."
         ),
     ] = None,
     per_category: Annotated[
-        bool, Option("--per-category", help="With --max-drop: apply the gate to each category too.")
+        bool, flag("--per-category", "With --max-drop: apply the gate to each category too.")
     ] = False,
     min_coverage: Annotated[
         float,
-        Option(
-            metavar="SHARE",
-            help="With --max-drop: exit 3 if the two have less than this share of turns in common.",
+        flag(
+            "--min-coverage SHARE",
+            "With --max-drop: exit 3 if the two have less than this share of turns in common.",
         ),
     ] = 0.9,
     by: Annotated[
-        By, Option(case_sensitive=False, help="Break the difference down by category or by turn.")
+        By, flag("--by", "Break the difference down by category or by turn.")
     ] = By.CATEGORY,
     on: On = None,
     bench: Bench = None,
@@ -116,20 +113,16 @@ def audit(
         Argument(help="With --probe: a sweep file for the providers. Default: the judge's last."),
     ] = None,
     judges: Annotated[
-        list[str] | None,
-        Option("--judge", "-j", metavar="NAME...", help="Only these judges or groups of voters."),
+        list[str] | None, flag("--judge -j NAME...", "Only these judges or groups of voters.")
     ] = None,
     by_gap: Annotated[
-        bool,
-        Option(
-            "--by-gap", help="For agreement: break it down by the gap in win rate, not by turn."
-        ),
+        bool, flag("--by-gap", "For agreement: break it down by the gap in win rate, not by turn.")
     ] = False,
     probe: Annotated[
         bool,
-        Option(
+        flag(
             "--probe",
-            help="For verbosity: pad some answers, and see if the judge prefers them. Makes calls.",
+            "For verbosity: pad some answers, and see if the judge prefers them. Makes calls.",
         ),
     ] = False,
     budget: Budget = None,

@@ -4,17 +4,15 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 import mtjudge
-from mtjudge.cli.options import Db
+from mtjudge.cli.options import Db, flag
 from mtjudge.display import counted
 
 
 def report(
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE", help="Where to write the report.")
-    ] = Path("report.html"),
+    output: Annotated[Path, flag("--output -o FILE", "Where to write the report.")] = Path(
+        "report.html"
+    ),
     db: Db = None,
 ) -> None:
     """Write one HTML file that works offline, and print its path."""
@@ -23,11 +21,10 @@ def report(
 
 def serve(
     port: Annotated[
-        int,
-        Option(metavar="N", min=0, max=65535, help="The port, on loopback. 0 takes any free one."),
+        int, flag("--port N", "The port, on loopback. 0 takes any free one.", min=0, max=65535)
     ] = 0,
     voter: Annotated[
-        str, Option(metavar="NAME", help="The name that your votes are stored under.")
+        str, flag("--voter NAME", "The name that your votes are stored under.")
     ] = "me",
     db: Db = None,
 ) -> None:

@@ -5,10 +5,10 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 import mtjudge
-from mtjudge.cli.options import Bench, Db, Format, FormatFlag, Judge
+from mtjudge.cli.options import Bench, Db, Format, FormatFlag, Judge, flag
 
 
 class By(StrEnum):
@@ -19,9 +19,7 @@ class By(StrEnum):
 
 
 def status(
-    run: Annotated[
-        int | None, Option(metavar="ID", help="Show this run. Default: the last.")
-    ] = None,
+    run: Annotated[int | None, flag("--run ID", "Show this run. Default: the last.")] = None,
     db: Db = None,
     form: FormatFlag = Format.TABLE,
 ) -> None:
@@ -35,30 +33,25 @@ def status(
 
 def results(
     by: Annotated[
-        By | None,
-        Option(
-            case_sensitive=False, help="Give the figures for each category, turn, tag or ability."
-        ),
+        By | None, flag("--by", "Give the figures for each category, turn, tag or ability.")
     ] = None,
     run: Annotated[
-        int | None, Option(metavar="ID", help="Only the models, judges and questions of this run.")
+        int | None, flag("--run ID", "Only the models, judges and questions of this run.")
     ] = None,
     all_versions: Annotated[
-        bool,
-        Option("--all-versions", help="Also show earlier versions of models, judges and benches."),
+        bool, flag("--all-versions", "Also show earlier versions of models, judges and benches.")
     ] = False,
     style_control: Annotated[
         bool,
-        Option(
-            "--style-control",
-            help="Fit the ratings with the effects of length and Markdown taken out.",
+        flag(
+            "--style-control", "Fit the ratings with the effects of length and Markdown taken out."
         ),
     ] = False,
     without_wrong_references: Annotated[
         bool,
-        Option(
+        flag(
             "--without-wrong-references",
-            help="Leave out the 13 MT-Bench questions whose reference is reported wrong.",
+            "Leave out the 13 MT-Bench questions whose reference is reported wrong.",
         ),
     ] = False,
     bench: Bench = None,

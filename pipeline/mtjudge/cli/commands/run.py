@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 import mtjudge
 from mtjudge.cli.options import (
@@ -20,6 +20,7 @@ from mtjudge.cli.options import (
     Workers,
     Yes,
     exit_if_missing,
+    flag,
 )
 from mtjudge.cli.signals import leaving_when_interrupted
 from mtjudge.display import ASK_ABOVE_USD
@@ -46,44 +47,29 @@ def run(
     ] = None,
     models: Annotated[
         list[str] | None,
-        Option(
-            "--model",
-            "-m",
-            metavar="PROVIDER/MODEL...",
-            help="The models to evaluate, without a sweep file.",
-        ),
+        flag("--model -m PROVIDER/MODEL...", "The models to evaluate, without a sweep file."),
     ] = None,
     judges: Annotated[
-        list[str] | None,
-        Option(
-            "--judge", "-j", metavar="PROVIDER/MODEL...", help="The judges, without a sweep file."
-        ),
+        list[str] | None, flag("--judge -j PROVIDER/MODEL...", "The judges, without a sweep file.")
     ] = None,
     bench: Annotated[
         str | None,
-        Option(
-            metavar="NAME",
-            help="With -m: a public bench, or a file of questions. Default: mt-bench.",
-        ),
+        flag("--bench NAME", "With -m: a public bench, or a file of questions. Default: mt-bench."),
     ] = None,
     modes: Annotated[
         list[str] | None,
-        Option(
-            "--mode",
-            metavar="MODE",
-            help="With -m: single, pairwise-baseline, pairwise-all or pairwise-adaptive. "
+        flag(
+            "--mode MODE",
+            "With -m: single, pairwise-baseline, pairwise-all or pairwise-adaptive. "
             "May be repeated. Default: the bench's own.",
         ),
     ] = None,
     baseline: Annotated[
         str | None,
-        Option(
-            metavar="NAME", help="With -m: the model that the others play in pairwise-baseline."
-        ),
+        flag("--baseline NAME", "With -m: the model that the others play in pairwise-baseline."),
     ] = None,
     limit: Annotated[
-        int | None,
-        Option(metavar="N", help="With -m: ask only N questions, spread over the categories."),
+        int | None, flag("--limit N", "With -m: ask only N questions, spread over the categories.")
     ] = None,
     answers_only: AnswersOnly = False,
     retry: Retry = None,
@@ -128,11 +114,9 @@ def run(
 def rejudge(
     judge: Annotated[
         str,
-        Option(
-            "--judge",
-            "-j",
-            metavar="PROVIDER/MODEL",
-            help="The new judge: provider/model, or the name of one in the sweep file.",
+        flag(
+            "--judge -j PROVIDER/MODEL",
+            "The new judge: provider/model, or the name of one in the sweep file.",
         ),
     ],
     sweep: Annotated[
@@ -141,14 +125,10 @@ def rejudge(
     ] = None,
     old: Annotated[
         str | None,
-        Option(
-            "--from",
-            metavar="OLD",
-            help="The judge whose work is repeated. Needed where there are several.",
-        ),
+        flag("--from OLD", "The judge whose work is repeated. Needed where there are several."),
     ] = None,
     sample: Annotated[
-        int | None, Option(metavar="N", help="Judge only N questions, to try the new judge.")
+        int | None, flag("--sample N", "Judge only N questions, to try the new judge.")
     ] = None,
     bench: Bench = None,
     retry: Retry = None,

@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Argument
 
-from mtjudge.cli.options import Format, Workers, exit_if_missing
+from mtjudge.cli.options import Format, Workers, exit_if_missing, flag
 from mtjudge.cli.signals import leaving_when_interrupted
 from mtjudge.display import SIMULATOR_PORT
 
 
 def demo(
-    db: Annotated[Path, Option(metavar="PATH", help="The demo's database.")] = Path("demo.duckdb"),
+    db: Annotated[Path, flag("--db PATH", "The demo's database.")] = Path("demo.duckdb"),
     workers: Workers = 2,
 ) -> None:
     """Run MT-Bench against simulated models. Needs no key."""
@@ -62,8 +62,7 @@ def init(
 
 def simulate(
     port: Annotated[
-        int,
-        Option(metavar="N", min=0, max=65535, help="The port, on loopback. 0 takes a free one."),
+        int, flag("--port N", "The port, on loopback. 0 takes a free one.", min=0, max=65535)
     ] = SIMULATOR_PORT,
 ) -> None:
     """Serve simulated models until Ctrl-C, to try a sweep with no key and no cost."""
