@@ -1,5 +1,7 @@
 """Adaptive pairing, through the engine."""
 
+import shutil
+
 import numpy as np
 import pytest
 
@@ -44,10 +46,12 @@ def test_a_share_ranks_the_models_and_all_pairs_reuses_its_calls(lab, keys):
     assert lab.simulator.books.ledger()["billed_twice"] == 0
 
 
-def test_stopped_by_a_budget_and_resumed_in_batches_it_plays_the_same_matches(lab, keys):
+def test_stopped_by_a_budget_and_resumed_in_batches_it_plays_the_same_matches(
+    lab, keys, empty_database
+):
     lab.run(**keys)
     unbroken = played(lab)
-    lab.db.path.unlink()
+    shutil.copyfile(empty_database, lab.db.path)
     assert lab.run(**keys, prices=PRICES, budget_usd=1.3).outcome == "budget"
     assert 0 < len(played(lab)) < len(unbroken)
     assert lab.run(**keys, judges=[{"model": "sim-openai/judge", "batch": True}]).complete
@@ -79,7 +83,6 @@ def test_a_target_that_is_out_of_reach_is_said_to_be_with_the_advice_that_applie
 
     assert "3 models played no match. Raise 'share'" in said(share=0.01)
     lab.script("good", lambda _: error(400))
-    lab.db.path.unlink()
     assert "1 model played no match.\n" in said(share=0.5)
     lab.unscript()
     assert "above the 'width' of 1. That takes more questions.\n" in said(width=1)

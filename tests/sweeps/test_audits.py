@@ -11,10 +11,9 @@ from scipy import stats
 from statsmodels.stats.inter_rater import cohens_kappa
 
 import mtjudge
-from in_process import invoke
 from mtjudge import InputError
 from mtjudge.simulator import Completion, SimulatedModel
-from support import THREE, grade_row, match_row, pair_row, read_jsonl, write_jsonl
+from support import THREE, grade_row, invoke, match_row, pair_row, read_jsonl, write_jsonl
 
 PAPER = {
     "gpt4_pair": [(886, 1343), (727, 859), (871, 1325), (731, 864)],

@@ -2,6 +2,7 @@
 
 import math
 import random
+import shutil
 
 import pytest
 
@@ -29,7 +30,7 @@ def counts(rows):
 
 
 @pytest.mark.parametrize("change", [{"models": THREE[1:]}, {"questions": {"limit": 12}}])
-def test_a_runs_figures_are_those_that_it_would_have_alone(lab, change):
+def test_a_runs_figures_are_those_that_it_would_have_alone(lab, empty_database, change):
     lab.many_questions(30)
     lab.run(models=THREE, modes=BOTH)
     keys = {"models": THREE, "modes": BOTH} | change
@@ -38,7 +39,7 @@ def test_a_runs_figures_are_those_that_it_would_have_alone(lab, change):
     if len(rows) == 2:
         odds = rows[0]["win_rate"] / rows[1]["win_rate"]
         assert rows[0]["rating"] == pytest.approx(1000 + 200 * math.log10(odds), abs=0.01)
-    lab.db.path.unlink()
+    shutil.copyfile(empty_database, lab.db.path)
     for row, alone in zip(rows, lab.run(**keys).results, strict=True):
         assert [row.pop(n) for n in REMARKS] == [alone.pop(n) for n in REMARKS]
         assert row == pytest.approx(alone)

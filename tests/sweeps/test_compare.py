@@ -10,11 +10,10 @@ import statsmodels.api as sm
 from scipy import stats
 from statsmodels.stats.power import tt_solve_power
 
-from in_process import invoke
 from mtjudge import InputError
 from mtjudge.cli.options import Format
 from mtjudge.cli.render.comparison import print_comparison
-from support import THREE, error, grade_row, match_row, write_jsonl
+from support import THREE, error, grade_row, invoke, match_row, write_jsonl
 
 
 def plant(lab, **scores):

@@ -9,9 +9,8 @@ import pandas
 import pytest
 import statsmodels.api as sm
 
-from in_process import invoke
 from mtjudge.simulator import Completion, SimulatedModel
-from support import THREE, answer_rows, grade_row, match_row, write_jsonl
+from support import THREE, answer_rows, grade_row, invoke, match_row, write_jsonl
 
 ELO = 400 / math.log(10)
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import duckdb
 import pytest
 
-import in_process
 import mtjudge
+import support
 from mtjudge.store import schema
 from mtjudge.store.connections import WriteError, held_to_write, open_to_read, open_to_write
 from support import RELEASE, grade_row
@@ -65,7 +65,7 @@ def archive(formats, tmp_path, simulator, monkeypatch):
 
 
 def invoke(line):
-    done = in_process.invoke(*shlex.split(line), "--db", ARCHIVE)
+    done = support.invoke(*shlex.split(line), "--db", ARCHIVE)
     assert done.exit_code == 0, done.output
 
 

@@ -7,11 +7,10 @@ from scipy import stats
 from statsmodels.stats.inter_rater import cohens_kappa
 
 import mtjudge
-from in_process import invoke
 from mtjudge import InputError
 from mtjudge.cli.options import Format
 from mtjudge.cli.render.comparison import print_judge_diff
-from support import THREE, answer_rows, error, grade_row, match_row, pair_row, write_jsonl
+from support import THREE, answer_rows, error, grade_row, invoke, match_row, pair_row, write_jsonl
 
 
 def rejudge(lab, judge="sim-openai/judge2", sweep=None, **options):

@@ -114,28 +114,23 @@ def open_to_write(path: Path) -> Connection:
     return _upgraded(path)
 
 
-class Opener:
-    """Repeated tries to open a database for writing while another program has it open."""
-
-    def __init__(self, path: Path, notice: Callable[[str], None]) -> None:
-        self._path, self._notice, self._holder = path, notice, ""
-        timing = TIMING.get()
-        self.PAUSE_SECONDS, self._minutes = timing.database_retry, timing.database_in_use / 60
-        self._deadline = time.monotonic() + timing.database_in_use
-
-    def try_once(self) -> Connection | None:
+def _tries(path: Path, notice: Callable[[str], None], wait: bool) -> Iterator[Connection | float]:
+    """Yield the seconds to pause while the file is in use, and at last a connection to write."""
+    timing, holder = TIMING.get(), ""
+    deadline = time.monotonic() + timing.database_in_use
+    while True:
         try:
-            return open_to_write(self._path)
+            yield open_to_write(path)
         except InUseError as error:
-            if time.monotonic() > self._deadline:
+            if not wait or time.monotonic() > deadline:
                 raise
-            if error.holder != self._holder:
-                self._holder = error.holder
-                self._notice(
-                    f"{self._path} is in use by {error.holder}. "
-                    f"Waiting up to {self._minutes:.3g} minutes for it to be closed there."
+            if error.holder != holder:
+                holder = error.holder
+                notice(
+                    f"{path} is in use by {holder}. Waiting up to "
+                    f"{timing.database_in_use / 60:.3g} minutes for it to be closed there."
                 )
-            return None
+            yield timing.database_retry
 
 
 @contextmanager
@@ -147,10 +142,10 @@ def held_to_write(
     Wait for the readers that already have it open. With `wait=False`, raise `InUseError` instead.
     """
     with _write_errors(path), held_by_this_run(path):
-        opener = Opener(path, notice)
-        while (connection := opener.try_once() if wait else open_to_write(path)) is None:
-            time.sleep(opener.PAUSE_SECONDS)
-        with connection:
+        tries = _tries(path, notice, wait)
+        while not isinstance(outcome := next(tries), Connection):
+            time.sleep(outcome)
+        with outcome as connection:
             yield connection
 
 
@@ -160,10 +155,10 @@ async def held_to_write_async(
 ) -> AsyncIterator[Connection]:
     """Do as `held_to_write` does, but await between tries, so that the wait can be cancelled."""
     with _write_errors(path), held_by_this_run(path):
-        opener = Opener(path, notice)
-        while (connection := opener.try_once()) is None:
-            await asyncio.sleep(opener.PAUSE_SECONDS)
-        with connection:
+        tries = _tries(path, notice, wait=True)
+        while not isinstance(outcome := next(tries), Connection):
+            await asyncio.sleep(outcome)
+        with outcome as connection:
             yield connection
 
 
