@@ -81,8 +81,8 @@ def test_a_target_that_is_out_of_reach_is_said_to_be_with_the_advice_that_applie
         lab.run(models=THREE, modes=["pairwise-adaptive"], adaptive=adaptive)
         return capsys.readouterr().err
 
-    assert "3 models played no match. Raise 'share'" in said(share=0.01)
     lab.script("good", lambda _: error(400))
+    assert "3 models played no match. Raise 'share'" in said(share=0.01)
     assert "1 model played no match.\n" in said(share=0.5)
     lab.unscript()
     assert "above the 'width' of 1. That takes more questions.\n" in said(width=1)
