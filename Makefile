@@ -4,15 +4,19 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 # How many MT-Bench questions `make local` asks.
 QUESTIONS ?= 4
 
-.PHONY: install demo test lint local bench
+.PHONY: install demo test lint docs local bench
 
 install: .venv/.installed
 
 demo: install
 	@$(BIN)/mtjudge demo
 
+# TIER picks unit, sweeps or system: make test TIER=unit.
 test: .venv/.installed-dev
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(BIN)/pytest -n logical --dist worksteal tests/$(TIER)
+
+docs: .venv/.installed-dev
+	$(BIN)/python scripts/renew_docs.py
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -1,12 +1,8 @@
 """A short run of the benchmarks' chaos scenario."""
 
 import sys
-from pathlib import Path
 
 import pytest
-
-sys.path.insert(0, str(Path(__file__).parents[2]))
-
 from benchmarks.scenarios.chaos import Storm, weather
 from benchmarks.setting import Setting
 

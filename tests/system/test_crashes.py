@@ -191,7 +191,7 @@ def test_rows_that_a_full_disk_loses_are_an_error(lab):
     with Path("/dev/full").open("w") as full:
         words = command("sql", "select 1")
         done = subprocess.run(words, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
-    assert (done.returncode, done.stderr) == (1, "[Errno 28] No space left on device\n")
+    assert (done.returncode, done.stderr) == (1, "mtjudge: No space left on device.\n")
 
 
 def test_after_kill_9_no_call_goes_on_and_little_is_paid_again(lab, sweep):

@@ -13,12 +13,12 @@ def test_the_wheel_holds_all_that_a_sweep_needs(lab, monkeypatch):
     zipfile.ZipFile(wheel).extractall(site)
     monkeypatch.setenv("PYTHONPATH", str(site))
     script = (
-        "import mtjudge, mtjudge.store.schema as schema;"
-        f"print(schema._SQL, mtjudge.run({str(lab.file())!r}, workers=0).complete)"
+        "import mtjudge, mtjudge.store.queries as sql;"
+        f"print(sql.__file__, mtjudge.run({str(lab.file())!r}, workers=0).complete)"
     )
     done = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )
-    assert done.stdout.split() == [str(site / "mtjudge/sql"), "True"]
+    assert done.stdout.split() == [str(site / "mtjudge/store/queries.py"), "True"]
     assert (site / "mtjudge/cli/starter.yaml").is_file()
     assert (site / "mtjudge/report/assets/page.html").is_file()

@@ -2,6 +2,7 @@
 
 import json
 import re
+import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,6 +21,9 @@ from mtjudge.store.connections import open_or_empty
 from mtjudge.store.keys import ResultKey
 from mtjudge.store.queries import queries
 from mtjudge.store.records import BatchRecord, ResultRecord, Sent
+
+# The call that DuckDB advises binds each query twice, which costs more than the copy that it saves.
+warnings.filterwarnings("ignore", "Arrow output on a DB-API result", module=__name__)
 
 _QUESTION = """
 question_id, category, turns, reference, system, context, history, first_turn, required_temperature
@@ -48,15 +52,20 @@ class Reader:
         """Run a query of `sql/queries` by name. Parameters that it does not use are ignored."""
         sql = queries()[query]
         used = {name: parameters[name] for name in re.findall(r"\$([a-z_]+)", sql)}
-        return self._db.sql(sql, params=used).to_arrow_table()
+        return self._table(sql, used)
 
     def rows(self, query: str, /, **parameters: object) -> Iterator[tuple[Any, ...]]:
-        for batch in self.table(query, **parameters).to_batches(max_chunksize=10_000):
-            yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+        yield from _tuples(self.table(query, **parameters))
 
     def dicts(self, query: str, /, **parameters: object) -> Iterator[dict[str, Any]]:
         for batch in self.table(query, **parameters).to_batches(max_chunksize=1000):
             yield from batch.to_pylist()
+
+    def _table(self, sql: str, parameters: object = None) -> pyarrow.Table:
+        return self._db.execute(sql, parameters).to_arrow_table()
+
+    def _rows(self, sql: str, parameters: object = None) -> Iterator[tuple[Any, ...]]:
+        return _tuples(self._table(sql, parameters))
 
     def sql_table(self, sql: str, parameters: object = None) -> pyarrow.Table:
         result = self._db.sql(sql, params=parameters)
@@ -82,7 +91,7 @@ class Reader:
                 url,
                 json.loads(meta or "null"),
             )
-            for id_, kind, name, number, text, current, url, meta in self.sql_rows(
+            for id_, kind, name, number, text, current, url, meta in self._rows(
                 "select id, kind, name, version, definition, is_current, url_digest, meta"
                 " from _store.definitions order by id"
             )
@@ -92,7 +101,7 @@ class Reader:
         """Return a bench's questions by key, or only the one with this id."""
         return {
             key: _question(*fields)
-            for key, *fields in self.sql_rows(
+            for key, *fields in self._rows(
                 f"select question_key, {_QUESTION}, tags"
                 " from _store.questions join _store.bench_questions using (question_key)"
                 " where bench_id = $bench and ($id is null or question_id = $id) order by position",
@@ -111,7 +120,7 @@ class Reader:
         self, model_ids: Sequence[int], judge_ids: Sequence[int]
     ) -> Iterator[tuple[ResultKey, str]]:
         """Yield the key and status of every result among these models and judges."""
-        rows = self.sql_rows(
+        rows = self._rows(
             f"select {', '.join(ResultKey._fields)}, status from _store.results"
             " where model_id in (select unnest($models::int[]))"
             " and judge_id in (select unnest($judges::int[]) union select 0)",
@@ -123,7 +132,7 @@ class Reader:
         self, model_ids: Sequence[int], judge_ids: Sequence[int]
     ) -> dict[ResultKey, ResultRecord]:
         """Return every result, whole, among these models and judges."""
-        rows = self.sql_rows(
+        rows = self._rows(
             "from _store.results where model_id in (select unnest($models::int[]))"
             " and opponent_id in (select unnest($models::int[]) union select 0)"
             " and judge_id in (select unnest($judges::int[]) union select 0)",
@@ -134,7 +143,7 @@ class Reader:
     def answers(self, keys: Collection[tuple[int, int]]) -> dict[tuple[int, int], dict[int, str]]:
         """Return a model's answers by turn, for each (question key, model id)."""
         found: dict[tuple[int, int], dict[int, str]] = {key: {} for key in keys}
-        for question, model, turn, text in self.sql_rows(
+        for question, model, turn, text in self._rows(
             "select question_key, model_id, turn, text from _store.results"
             " semi join (select unnest($questions::bigint[]) as question_key,"
             "   unnest($models::int[]) as model_id) using (question_key, model_id)"
@@ -149,7 +158,7 @@ class Reader:
     ) -> Iterator[ResultRecord]:
         """Yield a model's answers to questions of the same id and wording, under these keys."""
         keys = {(q.id, q.wording): key for key, q in questions.items()}
-        for *fields, results in self.sql_rows(
+        for *fields, results in self._rows(
             f"select {_QUESTION}, results from _store.questions join ("
             "  select question_key, list(r) as results from _store.results as r"
             "  where model_id = ? and judge_id = 0 and status = 'ok' group by question_key"
@@ -166,7 +175,7 @@ class Reader:
     def attempts(self, names: Sequence[str]) -> dict[str, int]:
         """Return how often each call under these names has been billed."""
         return dict(
-            self.sql_rows(
+            self._rows(
                 "select call_id, max(attempt) from _store.replies"
                 " join _store.definitions on id = caller_id"
                 " where name in (select unnest($names::varchar[])) group by call_id",
@@ -177,7 +186,7 @@ class Reader:
     def replies(self, call_ids: Sequence[str]) -> dict[str, StoredReply]:
         """Return the latest reply to each call, but for those that the provider broke off."""
         found = {}
-        rows = self.sql_rows(
+        rows = self._rows(
             "select call_id, attempt, run_id, content, ending, reasoning, finish_reason,"
             " served_model, input_tokens, output_tokens, cached_tokens, cache_write_tokens"
             " from _store.replies where call_id in (select unnest($ids::varchar[]))"
@@ -193,7 +202,7 @@ class Reader:
         return found
 
     def largest_bills(self, caller_ids: Sequence[int]) -> dict[int, LargestBills]:
-        rows = self.sql_rows(
+        rows = self._rows(
             "select caller_id, count(*), max(output_tokens),"
             " max(cost_usd) filter (where price_source = 'provider') from _store.replies"
             " where caller_id in (select unnest($ids::int[])) and output_tokens > 0"
@@ -205,7 +214,7 @@ class Reader:
 
     def served_models(self, caller_ids: Sequence[int]) -> list[str]:
         """List the models that the provider has served to these versions, earliest first."""
-        rows = self.sql_rows(
+        rows = self._rows(
             "select served_model from _store.replies"
             " where caller_id in (select unnest($ids::int[]))"
             " and served_model <> '' and ending <> 'failed'"
@@ -215,7 +224,7 @@ class Reader:
         return [served for (served,) in rows]
 
     def last_adaptations(self, caller_id: int) -> Adaptations:
-        [(text,)] = self.sql_rows(
+        [(text,)] = self._rows(
             "select arg_max(coalesce(adaptations, '{}'), received_at)"
             " from _store.replies where caller_id = ?",
             [caller_id],
@@ -225,20 +234,20 @@ class Reader:
     def open_batches(self) -> list[BatchRecord]:
         query = "from _store.batches where calls is not null order by submitted_at"
         batches = []
-        for row in self.sql_rows(query):
+        for row in self._rows(query):
             calls = {id_: Sent(*sent) for id_, sent in json.loads(row[-1]).items()}
             batches.append(BatchRecord(*row)._replace(calls=calls))
         return batches
 
     def batch_ids(self) -> set[str]:
-        return {id_ for (id_,) in self.sql_rows("select provider_id from _store.batches") if id_}
+        return {id_ for (id_,) in self._rows("select provider_id from _store.batches") if id_}
 
     def limits(self) -> dict[str, Amounts]:
-        return {model: json.loads(text) for model, text in self.sql_rows("from _store.limits")}
+        return {model: json.loads(text) for model, text in self._rows("from _store.limits")}
 
     def largest_share_missing(self, run_id: int) -> float:
         """Return the largest share that any model lacks of its answers, grades or verdicts."""
-        [(share,)] = self.sql_rows(
+        [(share,)] = self._rows(
             "select max(share) from ("
             "  select avg((status <> 'ok')::int) as share"
             "  from (select *, unnest([model_id, opponent_id]) as id"
@@ -252,6 +261,11 @@ class Reader:
 def stored_bench(database: Path, label: str) -> Bench | None:
     with open_or_empty(database) as connection:
         return Reader(connection).bench(label)
+
+
+def _tuples(table: pyarrow.Table) -> Iterator[tuple[Any, ...]]:
+    for batch in table.to_batches(max_chunksize=10_000):
+        yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
 
 
 def _record(row: Sequence[Any]) -> ResultRecord:

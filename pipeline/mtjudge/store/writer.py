@@ -63,19 +63,22 @@ class Writer:
         self._insert("questions", _question_rows(questions))
 
     def use(self, uses: Iterable[Use]) -> None:
+        rows, current = {}, {}
         for v, meta, url_digest, becomes_current in uses:
             row = (v.id, v.kind, v.name, v.number, now(), v.definition.model_dump_json(), False)
-            self._insert(
-                "definitions",
-                [(*row, json.dumps(meta) if meta else None, url_digest)],
-                "on conflict do update set meta = excluded.meta, url_digest = excluded.url_digest",
-            )
-            if becomes_current:
-                self._db.execute(
-                    "update _store.definitions set is_current = (id = ?)"
-                    " where kind = ? and name = ?",
-                    [v.id, v.kind, v.name],
-                )
+            rows[v.id] = (*row, json.dumps(meta) if meta else None, url_digest)
+            current |= {(v.kind, v.name): v.id} if becomes_current else {}
+        self._insert(
+            "definitions",
+            list(rows.values()),
+            "on conflict do update set meta = excluded.meta, url_digest = excluded.url_digest",
+        )
+        self._db.execute(
+            "update _store.definitions set is_current = list_contains($ids::int[], id)"
+            " where (kind, name) in"
+            " (select kind, name from _store.definitions where list_contains($ids::int[], id))",
+            {"ids": list(current.values())},
+        )
 
     def add_results(
         self, results: Sequence[ResultRecord], sources: Sequence[SourceRecord] = ()
