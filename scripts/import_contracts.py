@@ -13,7 +13,7 @@ class NamesContract(Contract):
     pattern = fields.StringField()
     allowed = fields.StringField()
 
-    def check(self, graph: ImportGraph, verbose: bool) -> ContractCheck:
+    def check(self, graph: ImportGraph, verbose: bool, **_: object) -> ContractCheck:
         allowed = _SOURCE.joinpath(*str(self.allowed).split("."))
         found = [
             f"{file.relative_to(_SOURCE)}:{number}"

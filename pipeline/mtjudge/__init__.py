@@ -27,27 +27,22 @@ __all__ = [
     "run_async",
 ]
 
-# Imported on first use, so that `mtjudge --help` and Ray's workers load only what they need.
-_HOMES = {
-    "Database": "api.database",
-    "Error": "errors",
-    "InputError": "errors",
-    "Rows": "api.rows",
-    "Run": "api.running",
-    "Sweep": "config.sweep",
-    "connect": "api.database",
-    "plan": "api.running",
-    "probe_verbosity": "api.probing",
-    "rejudge": "api.rejudging",
-    "run": "api.running",
-    "run_async": "api.running",
+# Each is imported on first use, so that `mtjudge --help` and Ray's workers load little.
+_MODULES = {
+    "api.database": ("Database", "connect"),
+    "api.probing": ("probe_verbosity",),
+    "api.rejudging": ("rejudge",),
+    "api.rows": ("Rows",),
+    "api.running": ("Run", "plan", "run", "run_async"),
+    "config.sweep": ("Sweep",),
+    "errors": ("Error", "InputError"),
 }
 
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'mtjudge' has no attribute {name!r}")
-    return getattr(import_module(f"mtjudge.{_HOMES[name]}"), name)
+    for module in (module for module, names in _MODULES.items() if name in names):
+        return getattr(import_module(f"mtjudge.{module}"), name)
+    raise AttributeError(f"module 'mtjudge' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

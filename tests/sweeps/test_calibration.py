@@ -16,7 +16,7 @@ from benchmarks import tournaments
 from benchmarks.tournaments import adaptive, all_pairs, fit, simulated
 
 from mtjudge.analysis import bradley_terry
-from mtjudge.analysis.gate import Gate
+from mtjudge.analysis.comparison import Gate
 from mtjudge.analysis.significance import p_value
 from mtjudge.store.connections import open_to_read
 from support import grade_row

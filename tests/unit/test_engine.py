@@ -10,8 +10,7 @@ from mtjudge.config.definitions import JudgeDefinition, ModelDefinition
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Price
 from mtjudge.engine.batch.buffer import MOST_BYTES, MOST_REQUESTS, Buffer, Line
-from mtjudge.engine.budget import Budget
-from mtjudge.engine.worst_case import WorstCase
+from mtjudge.engine.budget import Budget, WorstCase
 from mtjudge.judging.requests import Request, call_id
 from mtjudge.planning.estimate import Estimate
 from mtjudge.providers import wire_for

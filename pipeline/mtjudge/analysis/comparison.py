@@ -1,4 +1,4 @@
-"""The comparison of two models, paired by question."""
+"""The comparison of two models, paired by question, and the gate that decides on it."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,16 +6,53 @@ from typing import Literal
 
 import pyarrow
 
-from mtjudge.analysis.gate import Gate
 from mtjudge.analysis.missing_results import missing_not_at_random
 from mtjudge.analysis.scope import Basis, check_basis, old_and_new, scale_of, select, the_one
-from mtjudge.analysis.significance import Row, detectable, p_value
+from mtjudge.analysis.significance import Row, detectable, holm, p_value
 from mtjudge.config.definitions import BenchDefinition, Definition, Imported
 from mtjudge.config.versions import Version, differences
 from mtjudge.errors import InputError
 from mtjudge.store.reader import Reader
 
+Outcome = Literal["pass", "fail", "too little coverage"]
+
+USUAL_COVERAGE = 0.9
+FEWEST_QUESTIONS = 10
+_LEVEL = 0.05
 _FIGURES = ["delta", "ci_low", "ci_high", "questions", "turns", "expected"]
+
+
+@dataclass(frozen=True)
+class Gate:
+    max_drop: float
+    per_category: bool
+    min_coverage: float
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.max_drop < float("inf"):
+            raise InputError("--max-drop is the size of a drop, such as 0.3. Give 0 or more.")
+        if not 0 < self.min_coverage <= 1:
+            raise InputError("--min-coverage is a share above 0 and up to 1, such as 0.9.")
+
+    def decide(self, overall: Row, categories: list[Row], bench_size: int) -> list[Outcome | None]:
+        """Return the overall outcome, which is the worst of all, and then each category's."""
+        corrected = holm([row.get("p_value", 1) for row in categories])
+        parts = [
+            self._outcome(row, p, fewest=1) if self.per_category else None
+            for row, p in zip(categories, corrected, strict=True)
+        ]
+        fewest = max(2, min(FEWEST_QUESTIONS, bench_size))
+        found = {self._outcome(overall, overall.get("p_value", 1), fewest), *parts}
+        worst_first: tuple[Outcome, ...] = "fail", "too little coverage", "pass"
+        return [next(outcome for outcome in worst_first if outcome in found), *parts]
+
+    def _outcome(self, row: Row, p_value: float, fewest: int) -> Outcome:
+        if p_value < _LEVEL and -row["delta"] > self.max_drop + 1e-9:
+            return "fail"
+        enough = row["questions"] >= fewest and row["turns"] >= self.min_coverage * row["expected"]
+        return "pass" if enough else "too little coverage"
+
+
 _FIGURES += ["old_value", "new_value", "se", "p_value", "detectable"]
 
 

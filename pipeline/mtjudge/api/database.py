@@ -6,8 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
-from mtjudge.analysis.comparison import find_comparison
-from mtjudge.analysis.gate import USUAL_COVERAGE, Gate
+from mtjudge.analysis.comparison import USUAL_COVERAGE, Gate, find_comparison
 from mtjudge.analysis.scope import Basis
 from mtjudge.api.audits import Audit, audit
 from mtjudge.api.leaderboard import By, Options, leaderboard
@@ -154,7 +153,7 @@ class Database:
     def export(
         self,
         folder: str | os.PathLike[str],
-        format: Literal["fastchat", "parquet"] = "fastchat",
+        format: str = "fastchat",
         *,
         bench: str | None = None,
         overwrite: bool = False,

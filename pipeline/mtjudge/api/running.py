@@ -1,10 +1,11 @@
 """Planning and running a sweep."""
 
 import shlex
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Coroutine
 from dataclasses import dataclass, fields
-from functools import cached_property, partial
+from functools import cached_property, partial, update_wrapper
 from pathlib import Path
+from typing import Any, ParamSpec
 
 import pyarrow
 
@@ -20,6 +21,8 @@ from mtjudge.planning.estimate import Estimate
 from mtjudge.planning.plan import make_plan
 from mtjudge.store.connections import database_path, open_or_empty
 from mtjudge.store.reader import Reader, stored_bench
+
+P = ParamSpec("P")
 
 
 @dataclass(frozen=True)
@@ -111,33 +114,13 @@ async def run_checked(sweep: CheckedSweep, options: RunOptions, progress: Progre
     return Run(run_id, options.database.absolute(), outcome)
 
 
-def run(
-    sweep: Sweep | PathLike,
-    db: PathLike | None = None,
-    *,
-    workers: int | None = None,
-    ray_address: str | None = None,
-    answers_only: bool = False,
-    retry: str | Collection[str] = (),
-    max_tokens: int | None = None,
-    budget_usd: float | None = None,
-    detach: bool = False,
-    ask_above_usd: float | None = None,
-    quiet: bool = False,
-) -> Run:
-    """Do as `run_async` does, and wait for it."""
-    return wait_for(
-        run_async(
-            sweep,
-            db,
-            workers=workers,
-            ray_address=ray_address,
-            answers_only=answers_only,
-            retry=retry,
-            max_tokens=max_tokens,
-            budget_usd=budget_usd,
-            detach=detach,
-            ask_above_usd=ask_above_usd,
-            quiet=quiet,
-        )
-    )
+def _blocking(start: Callable[P, Coroutine[Any, Any, Run]]) -> Callable[P, Run]:
+    def run(*arguments: P.args, **keywords: P.kwargs) -> Run:
+        """Do as `run_async` does, and wait for it."""
+        return wait_for(start(*arguments, **keywords))
+
+    run.__qualname__ = "run"
+    return update_wrapper(run, start, assigned=["__annotations__"])
+
+
+run = _blocking(run_async)

@@ -8,7 +8,8 @@ from mtjudge.benches.ids import find_id
 from mtjudge.config.definitions import BenchDefinition, JudgeDefinition, ModelDefinition, Question
 from mtjudge.config.versions import Versions
 from mtjudge.errors import InputError, some
-from mtjudge.judging.requests import answer_request, judge_request
+from mtjudge.judging import method_for
+from mtjudge.judging.requests import answer_request
 from mtjudge.store.keys import NOBODY, ResultKey
 from mtjudge.store.reader import Reader
 
@@ -39,7 +40,7 @@ def transcript(
         caller = versions.by_id[result.caller_id].definition
         if isinstance(caller, JudgeDefinition) and row["call_id"]:
             shown = [question.conversation(said[key, id_], turn) for id_ in result.model_ids]
-            request = judge_request(defaults, caller, question, shown)
+            request = method_for(defaults, caller, len(shown)).request(question, shown)
         elif result.judge_id:
             return [{"role": "user", "content": row["prompt"]}] if row["prompt"] else []
         else:

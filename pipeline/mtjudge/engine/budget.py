@@ -1,16 +1,129 @@
 """The budget. No call is sent until its worst-case cost is reserved."""
 
 import asyncio
+import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 
+from mtjudge.config.catalog import BUILT_IN_PROVIDERS
 from mtjudge.config.schema import Params
-from mtjudge.engine.worst_case import WorstCase
-from mtjudge.providers.values import Failure, Messages, Reply
+from mtjudge.providers.parameters import adapted
+from mtjudge.providers.prices import cost_of
+from mtjudge.providers.tokens import is_too_few
+from mtjudge.providers.values import Failure, Messages, Reply, Usage
+from mtjudge.providers.wire import Wire
+from mtjudge.store.reader import LargestBills
+from mtjudge.store.records import Sent
 
+_FRAMING_TOKENS = 64
+# It stands in for the cap at a server that has refused every cap, or may not heed one.
+_LONGEST_REPLY = 128_000
+# Reasoning that is billed beside the cap varies from one reply to the next.
+_MARGIN = 2
+# A batch does not keep its prompts. A count this many times below our guess is not believed.
+_ROUGHNESS = 4
+_FIRST_CALLS = 2
+# Each batch may take a day, so batches grow faster than live calls do.
+_BATCH_GROWTH = 4
+# These two document that all output, reasoning included, counts against the cap.
+_HEED_THE_CAP = {BUILT_IN_PROVIDERS[name].base_url for name in ("openai", "anthropic")}
 MOST_BILLED_FAILURES = 3
 """A call is tried only this often where each attempt may have been billed."""
+
+
+class WorstCase:
+    """The most that one caller's call can cost, corrected by what its replies did cost."""
+
+    def __init__(
+        self,
+        wire: Wire,
+        usual: Params,
+        share_usd: float,
+        stored: LargestBills,
+        on_raise: Callable[[float], None],
+    ) -> None:
+        """`usual` are its calls' parameters, and `share_usd` is its even share of the budget."""
+        self._wire, self._usual, self._on_raise = wire, usual, on_raise
+        self.share_usd, self.replies = share_usd, stored.replies
+        self.excess_usd = 0.0
+        """What is added to each call, since a reply was billed above its worst case."""
+        self._reported_usd = stored.reported_usd or 0
+        uncapped = share_usd < math.inf and self._cost(Usage(0, _LONGEST_REPLY), {}, batched=False)
+        self._affordable = share_usd / uncapped if uncapped else math.inf
+        self._learn_from_length(stored.output_tokens, usual, batched=False)
+
+    def calls_at_once(self, batched: bool) -> float:
+        """Allow few at first, unless the budget could bear a provider that heeds no cap at all."""
+        if self._wire.endpoint.base_url in _HEED_THE_CAP and not self.excess_usd:
+            return math.inf
+        proven = self.replies
+        if batched:  # Nothing can be learned in mid-batch, so after an overrun none may be large.
+            proven = 0 if self.excess_usd else _BATCH_GROWTH * self.replies
+        return max(_FIRST_CALLS, proven, self._affordable)
+
+    def of(self, messages: Messages, params: Params, batched: bool) -> float:
+        """No tokenizer makes more than a token of a byte, and a reply should end at its cap."""
+        usage = self._usage(messages, params)
+        ways = usage, usage._replace(cache_write_tokens=usage.input_tokens or 0)
+        costs = (self._cost(each, params, batched) for each in ways)
+        return max(self._reported_usd, *costs) + self.excess_usd
+
+    def charge(self, reply: Reply, messages: Messages, params: Params, worst: float) -> float:
+        """Return what to count for a live reply, for which `worst` was reserved."""
+        self.replies += 1
+        if reply.cost_usd is None:
+            return worst
+        usage, cost = reply.usage, reply.cost_usd
+        # A token count that its own text refutes is taken at its worst.
+        if is_too_few(usage.input_tokens or 0, [each.text for each in messages]):
+            usage = usage._replace(input_tokens=self._usage(messages, params).input_tokens)
+        if _undercounts_output(reply):
+            usage = usage._replace(output_tokens=self._usage(messages, params).output_tokens)
+        if usage is not reply.usage and reply.price_source != "provider":
+            cost = max(cost, self._cost(usage, params, batched=False))
+        if cost > worst:  # Another reply may have raised it since this call was sent.
+            self._raise_by(cost - self.of(messages, params, batched=False))
+        return cost
+
+    def charge_batch(
+        self, billed: Collection[tuple[Reply, Sent]], worst: float, in_doubt: bool
+    ) -> float:
+        """Only the whole batch's `worst` is known, so that stands in where any bill is not."""
+        self.replies += len(billed)
+        for reply, sent in billed:
+            params = adapted(self._usual, sent.adaptations)
+            self._learn_from_length(reply.usage.output_tokens or 0, params, batched=True)
+            in_doubt |= reply.cost_usd is None or _undercounts_output(reply)
+            in_doubt |= (reply.usage.input_tokens or 0) < sent.rough_tokens / _ROUGHNESS
+        known = sum(reply.cost_usd or 0 for reply, _ in billed)
+        if not self.excess_usd and billed:
+            self._raise_by((known - worst) / len(billed))
+        return max(known, worst) if in_doubt else known
+
+    def _learn_from_length(self, tokens: int, params: Params, batched: bool) -> None:
+        beyond = tokens - (self._wire.output_cap(params) or _LONGEST_REPLY)
+        if beyond > _FRAMING_TOKENS:
+            self._raise_by(self._cost(Usage(0, beyond), params, batched) - self.excess_usd)
+
+    def _raise_by(self, overrun_usd: float) -> None:
+        if overrun_usd > 1e-12:
+            self.excess_usd = _MARGIN * (self.excess_usd + overrun_usd)
+            self._on_raise(self.excess_usd)
+
+    def _usage(self, messages: Messages, params: Params) -> Usage:
+        # Parameters such as tools and schemas are read as input too.
+        structured = [value for value in params.values() if isinstance(value, dict | list)]
+        texts = [*(each.text for each in messages), *map(json.dumps, structured)]
+        cap = self._wire.output_cap(params) or _LONGEST_REPLY
+        return Usage(sum(len(text.encode()) + _FRAMING_TOKENS for text in texts), cap)
+
+    def _cost(self, usage: Usage, params: Params, batched: bool) -> float:
+        return cost_of(usage, self._wire.endpoint, params, batched) or 0
+
+
+def _undercounts_output(reply: Reply) -> bool:
+    return is_too_few(reply.usage.output_tokens or 0, [reply.content, reply.reasoning or ""])
 
 
 class Budget:

@@ -4,9 +4,9 @@ import asyncio
 from functools import partial
 from typing import Any
 
+from mtjudge.engine.budget import WorstCase
 from mtjudge.engine.context import RunContext
-from mtjudge.engine.worst_case import WorstCase
-from mtjudge.planning.bound_sweep import Caller
+from mtjudge.planning.binding import Caller
 from mtjudge.providers.parameters import Adaptations, adapted
 from mtjudge.providers.values import Failure
 from mtjudge.store.reader import LargestBills

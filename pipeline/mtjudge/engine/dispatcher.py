@@ -8,7 +8,7 @@ from mtjudge.engine.context import RunContext
 from mtjudge.engine.live.sender import LiveSender
 from mtjudge.engine.sender import Outcome, Sender
 from mtjudge.judging.reading import read_failure
-from mtjudge.planning.bound_sweep import Call
+from mtjudge.planning.binding import Call
 from mtjudge.providers.parameters import RAISED_CAP
 from mtjudge.providers.values import Failure
 from mtjudge.store.keys import ResultKey

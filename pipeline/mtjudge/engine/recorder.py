@@ -12,7 +12,7 @@ from concurrent.futures import Executor
 from typing import TypeVar
 
 from mtjudge.judging.reading import Reading
-from mtjudge.planning.bound_sweep import Answers, Call
+from mtjudge.planning.binding import Answers, Call
 from mtjudge.planning.plan import Plan
 from mtjudge.providers.values import Reply
 from mtjudge.store.keys import ResultKey

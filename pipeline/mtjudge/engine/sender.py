@@ -6,7 +6,7 @@ from contextlib import AbstractAsyncContextManager
 
 from mtjudge.engine.caller_state import CallerState
 from mtjudge.engine.context import RunContext
-from mtjudge.planning.bound_sweep import Call, Caller
+from mtjudge.planning.binding import Call, Caller
 from mtjudge.providers.values import Failure
 from mtjudge.store.keys import ResultKey
 from mtjudge.store.reader import StoredReply

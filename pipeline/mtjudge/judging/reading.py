@@ -39,9 +39,9 @@ def no_value(reply: Reply) -> Reading:
     if reply.ending == "refused":
         return Reading("unparsed", "no_verdict", "the judge refused")
     if reply.ending == "cut_off":
-        return Reading("unparsed", "cut_off", "the judge reached its output cap before a verdict")
+        return Reading("unparsed", "cut_off", "the judge reached its output cap before deciding")
     doubt = f", and may not be whole: {_ended(reply)}" if reply.may_be_cut_off else ""
-    return Reading("unparsed", "no_verdict", f"the judge's reply holds no usable verdict{doubt}")
+    return Reading("unparsed", "no_verdict", f"the judge's reply holds no score or verdict{doubt}")
 
 
 def _unusable(reply: Reply, prompt: Messages, split: Split) -> Reading | None:

@@ -18,8 +18,8 @@ from mtjudge.config.sweep import Origin, callers
 from mtjudge.config.yaml_file import KeyPath
 from mtjudge.errors import InputError, refuse, suggest
 from mtjudge.judging.overrides import REVIEWS
-from mtjudge.planning.baselines import Baseline, find_baselines
 from mtjudge.planning.definitions import define, following
+from mtjudge.planning.lineups import Baseline, find_baselines
 from mtjudge.providers import wire_for
 from mtjudge.providers.parameters import layered
 from mtjudge.providers.prices import cost_of

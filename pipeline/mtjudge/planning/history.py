@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 from mtjudge.errors import refuse
-from mtjudge.planning.bound_sweep import BoundSweep
+from mtjudge.planning.binding import BoundSweep
 from mtjudge.planning.own_references import judged_against_themselves
 from mtjudge.planning.work_graph import WorkGraph
 from mtjudge.providers.parameters import RAISED_CAP, Adaptations

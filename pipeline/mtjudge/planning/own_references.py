@@ -11,7 +11,7 @@ from mtjudge.benches.own_references import Referenced, is_its_log, own_reference
 from mtjudge.config.definitions import JudgeDefinition, Reference
 from mtjudge.errors import some
 from mtjudge.judging.templates import at_turn, reference_for
-from mtjudge.planning.bound_sweep import BoundSweep
+from mtjudge.planning.binding import BoundSweep
 from mtjudge.store.reader import Reader
 
 

@@ -4,8 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from mtjudge.display import counted
-from mtjudge.planning.binding import bind
-from mtjudge.planning.bound_sweep import BoundSweep
+from mtjudge.planning.binding import BoundSweep, bind
 from mtjudge.planning.checks import CheckedSweep
 from mtjudge.planning.estimate import Estimate, estimate
 from mtjudge.planning.history import History, read_history

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from mtjudge.config.schema import Params
 from mtjudge.planning.adaptive.tournament import Tournament, matches_left
-from mtjudge.planning.bound_sweep import BoundSweep, Call
+from mtjudge.planning.binding import BoundSweep, Call
 from mtjudge.planning.history import History
 from mtjudge.providers.tokens import rough_tokens
 from mtjudge.providers.values import Message

@@ -3,6 +3,7 @@
 A protocol must give `request` and `reply`. Everything else has a default that suits most servers.
 """
 
+import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,8 +13,8 @@ from typing import ClassVar
 from mtjudge.config.catalog import BUILT_IN_PROVIDERS
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import OUTPUT_CAPS, Params
+from mtjudge.display import well_formed
 from mtjudge.providers.batches import BatchApi
-from mtjudge.providers.bodies import without_texts
 from mtjudge.providers.failures import classify, error_of
 from mtjudge.providers.finish_reasons import ACCOUNT_DISABLED
 from mtjudge.providers.limits import Amounts, limits_in
@@ -21,6 +22,9 @@ from mtjudge.providers.loose_json import Json, parse
 from mtjudge.providers.parameters import NO_MARKS, Adaptations, largest_cap
 from mtjudge.providers.tokens import without_false_zeros
 from mtjudge.providers.values import Breakpoints, Cause, Failure, HttpRequest, Messages, Reply
+
+# Only these keys lead to text, so the rest, such as log-probabilities, is never walked.
+_TOWARDS_TEXT = {"choices", "candidates", "message", "content", "parts", "text", "refusal"}
 
 
 class Wire(ABC):
@@ -74,7 +78,9 @@ class Wire(ABC):
     def has_batches(self) -> bool:
         """Other vendors' batches differ in form or price. A user's own server may be a proxy."""
         provider = self.endpoint.provider
-        is_the_vendor = provider == self.endpoint.api or provider not in BUILT_IN_PROVIDERS
+        is_the_vendor = (
+            provider in (self.endpoint.api, "simulator") or provider not in BUILT_IN_PROVIDERS
+        )
         return is_the_vendor and self.batch_api is not None
 
     def output_cap(self, params: Params) -> int:
@@ -155,7 +161,7 @@ class Wire(ABC):
             reasoning=texts["reasoning"] or None,
             finish_reason=reply.finish_reason and mask(reply.finish_reason),
             served_model=reply.served_model and mask(reply.served_model),
-            body=mask(without_texts(body.value, texts, with_tokens=not held_a_key)),
+            body=mask(_without_texts(body.value, texts, with_tokens=not held_a_key)),
         )
 
 
@@ -163,3 +169,37 @@ def _events(stream: str) -> Iterator[Json]:
     """Yield the data of each server-sent event."""
     for event in re.split(r"\r?\n\r?\n", stream):
         yield parse("\n".join(line[5:] for line in event.split("\n") if line.startswith("data:")))
+
+
+_TOWARDS_TEXT |= {"reasoning", "reasoning_content", "reasoning_details", "thinking", "summary"}
+_DEEPEST = 10
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def _without_texts(body: object, texts: Mapping[str, str], with_tokens: bool) -> str:
+    """Return JSON with `{"$NAME": [start, end]}` for each stretch of the text of that name.
+
+    Without `with_tokens`, log-probabilities are left out, since they spell out the text.
+    """
+    reached = dict.fromkeys(texts, 0)
+
+    def pointer(piece: str) -> object:
+        for name, text in texts.items():
+            # Pieces come in their order, and some providers then give the text a second time.
+            for start in (reached[name], 0):
+                if text.startswith(piece, start):
+                    reached[name] = start + len(piece)
+                    return {f"${name}": [start, reached[name]]}
+        return piece
+
+    def walk(value: object, depth: int) -> object:
+        if isinstance(value, dict) and depth:
+            value = (
+                value if with_tokens else {k: v for k, v in value.items() if "logprobs" not in k}
+            )
+            return value | {k: walk(v, depth - 1) for k, v in value.items() if k in _TOWARDS_TEXT}
+        if isinstance(value, list) and depth:
+            return [walk(item, depth - 1) for item in value]
+        return pointer(value) if isinstance(value, str) and value else value
+
+    return well_formed(_encode(walk(body, _DEEPEST)))

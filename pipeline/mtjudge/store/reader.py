@@ -52,7 +52,7 @@ class Reader:
         """Run a query of `sql/queries` by name. Parameters that it does not use are ignored."""
         sql = queries()[query]
         used = {name: parameters[name] for name in re.findall(r"\$([a-z_]+)", sql)}
-        return self._table(sql, used)
+        return self.sql_table(sql, used)
 
     def rows(self, query: str, /, **parameters: object) -> Iterator[tuple[Any, ...]]:
         yield from _tuples(self.table(query, **parameters))
@@ -61,23 +61,12 @@ class Reader:
         for batch in self.table(query, **parameters).to_batches(max_chunksize=1000):
             yield from batch.to_pylist()
 
-    def _table(self, sql: str, parameters: object = None) -> pyarrow.Table:
+    def sql_table(self, sql: str, parameters: object = None) -> pyarrow.Table:
+        """Run SQL text. Outside the store, use a named query instead."""
         return self._db.execute(sql, parameters).to_arrow_table()
 
     def _rows(self, sql: str, parameters: object = None) -> Iterator[tuple[Any, ...]]:
-        return _tuples(self._table(sql, parameters))
-
-    def sql_table(self, sql: str, parameters: object = None) -> pyarrow.Table:
-        result = self._db.sql(sql, params=parameters)
-        return pyarrow.table({}) if result is None else result.to_arrow_table()
-
-    def sql_rows(self, sql: str, parameters: object = None) -> Iterator[tuple[Any, ...]]:
-        for batch in self.sql_table(sql, parameters).to_batches(max_chunksize=10_000):
-            yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
-
-    def sql_dicts(self, sql: str, parameters: object = None) -> Iterator[dict[str, Any]]:
-        for batch in self.sql_table(sql, parameters).to_batches(max_chunksize=1000):
-            yield from batch.to_pylist()
+        return _tuples(self.sql_table(sql, parameters))
 
     def versions(self) -> Versions:
         return Versions(
@@ -259,6 +248,8 @@ class Reader:
 
 
 def stored_bench(database: Path, label: str) -> Bench | None:
+    if not database.exists():
+        return None
     with open_or_empty(database) as connection:
         return Reader(connection).bench(label)
 

@@ -12,6 +12,7 @@ from mtjudge.errors import InputError
 from mtjudge.store.connections import Connection, cause_of, open_to_read
 from mtjudge.store.damage import naming_damage
 from mtjudge.store.queries import scripts
+from mtjudge.store.reader import Reader
 
 
 def run_user_sql(
@@ -23,8 +24,7 @@ def run_user_sql(
             if not connection.extract_statements(query):
                 raise InputError("the query is empty. Try: select * from scores")
             with naming_damage(path):
-                result = connection.sql(query, params=parameters)
-                return pyarrow.table({}) if result is None else result.to_arrow_table()
+                return Reader(connection).sql_table(query, parameters)
         except (duckdb.Error, UnicodeError) as error:
             raise InputError(explain(error, _columns_in(connection, query))) from None
 

@@ -63,7 +63,7 @@ class Writer:
         self._insert("questions", _question_rows(questions))
 
     def use(self, uses: Iterable[Use]) -> None:
-        rows, current = {}, {}
+        rows, current = {}, dict[tuple[str, str], int]()
         for v, meta, url_digest, becomes_current in uses:
             row = (v.id, v.kind, v.name, v.number, now(), v.definition.model_dump_json(), False)
             rows[v.id] = (*row, json.dumps(meta) if meta else None, url_digest)

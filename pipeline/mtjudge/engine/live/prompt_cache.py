@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from mtjudge.config.definitions import Question
-from mtjudge.planning.bound_sweep import Call
+from mtjudge.planning.binding import Call
 from mtjudge.providers.tokens import rough_tokens
 from mtjudge.providers.values import Breakpoints, Message
 

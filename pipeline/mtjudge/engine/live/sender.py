@@ -15,7 +15,7 @@ from mtjudge.engine.limits.health import Demand
 from mtjudge.engine.live.prompt_cache import LOOK_AHEAD, CacheUse, PromptCache
 from mtjudge.engine.live.retries import LOST, RetryPolicy, failure_of, is_worth_retrying
 from mtjudge.engine.sender import Outcome, Sender
-from mtjudge.planning.bound_sweep import Call, Caller
+from mtjudge.planning.binding import Call, Caller
 from mtjudge.providers.caching import shortest_cached
 from mtjudge.providers.parameters import NO_MARKS, Adaptations, adapted
 from mtjudge.providers.tokens import rough_tokens
