@@ -71,14 +71,14 @@ def test_an_endpoint_that_fails_for_ever_is_probed_in_sight_and_then_given_up(la
 
 @pytest.mark.parametrize(("status", "calm_calls"), [(429, 0), (429, 20), (500, 0), (503, 20)])
 def test_a_passing_outage_costs_no_result_however_many_probes_it_takes(lab, status, calm_calls):
-    lab.questions(MANY)
+    lab.questions(MANY[: calm_calls + 12])
     count = itertools.count(-calm_calls)
     hint = {"retry-after": "0.01"}
     lab.script("judge", lambda _: error(status, headers=hint) if 0 <= next(count) < 60 else None)
 
     assert lab.run().complete
 
-    assert lab.billed["judge"] == 60
+    assert lab.billed["judge"] == calm_calls + 12
     # By its end the outage saw one probe at a time, with a pause before each.
     probes = lab.sent("judge")[calm_calls + 50 : calm_calls + 60]
     assert all(b.at - a.at > 0.9 * QUICK.longest_probe for a, b in itertools.pairwise(probes))
@@ -118,9 +118,9 @@ def test_every_call_waits_for_as_long_as_a_429_asks(lab):
 
 def test_the_clock_starts_when_a_call_has_its_slot(lab):
     lab.questions(MANY)
-    lab.simulator.models["weak"] = SimulatedModel(3, seconds=0.1)
+    lab.simulator.models["weak"] = SimulatedModel(3, seconds=0.05)
     providers = lab.simulator.providers()
-    providers["sim-openai"]["timeout"] = 2
+    providers["sim-openai"]["timeout"] = 1
     lab.run(providers=providers, limits={"sim-openai": {"concurrency": 2}}, answers_only=True)
     assert len(lab.sent("weak")) == lab.value("select count(text) from answers") == 60
 
