@@ -3,9 +3,9 @@
 from functools import cache
 from pathlib import Path
 
+from mtjudge.interop.file_reader import stated_scale
 from mtjudge.interop.importer import Importer
 from mtjudge.interop.inputs import read_inputs
-from mtjudge.interop.scales import stated_scale
 from mtjudge.store.connections import open_empty
 from mtjudge.store.reader import Reader
 from mtjudge.store.writer import Writer

@@ -13,10 +13,10 @@ from mtjudge.api.progress import Progress
 from mtjudge.config.schema import Scale
 from mtjudge.errors import Error, InputError
 from mtjudge.interop import exporter
+from mtjudge.interop.file_reader import stated_scale
 from mtjudge.interop.importer import Importer
 from mtjudge.interop.inputs import BenchFiles, read_inputs
 from mtjudge.interop.result_file import BOOKKEEPING
-from mtjudge.interop.scales import stated_scale
 from mtjudge.store.connections import WriteError, held_to_write, make_folder_for
 from mtjudge.store.locks import running_process
 from mtjudge.store.reader import Reader, stored_bench

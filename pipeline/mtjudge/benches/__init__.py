@@ -25,17 +25,13 @@ def find_bench(written: str, path: Path, stored: FindStored) -> Bench | None:
 def load_bench(written: str, path: Path, where: str, find_stored: FindStored) -> Bench:
     """Return a bench that can be run, or say why there is none."""
     if not (bench := find_bench(written, path, find_stored)):
+        is_path = path.suffix[1:].isalpha()
+        hint = "Check the path." if is_path else suggest(written, public_benches())
         raise InputError(
-            f"{where}: '{written}' is not a known bench, and there is no file {path}. "
-            + (
-                "Check the path."
-                if path.suffix[1:].isalpha()
-                else suggest(written, public_benches())
-            )
+            f"{where}: '{written}' is not a known bench, and there is no file {path}. {hint}"
         )
-    if bench.source == FROM_RESULTS and (
-        bare := [q.id for q in bench.questions if not all(q.turns)]
-    ):
+    bare = [question.id for question in bench.questions if not all(question.turns)]
+    if bare and bench.source == FROM_RESULTS:
         raise InputError(
             f"{where}: the imported files of '{written}' did not hold the text of question "
             f"{some(bare)}. Import them again with --bench QUESTION_FILE, and name that file here."

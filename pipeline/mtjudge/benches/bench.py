@@ -42,23 +42,17 @@ def select(questions: dict[int, Question], wanted: Selection, where: str) -> dic
     found = {typed: find_id(typed, ids.__contains__) for typed in wanted.ids or ()}
     categories = dict.fromkeys(question.category for question in questions.values())
     tags = dict.fromkeys(tag for question in questions.values() for tag in question.tags)
-    refuse(
-        [
-            f"{where}: the bench has no question '{id_}'. Its ids start at "
-            f"'{next(iter(questions.values())).id}'."
-            for id_ in found
-            if not found[id_]
-        ]
-        + [
-            f"{where}: the bench has no {what} '{name}'. {suggest(name, known)}"
-            for what, names, known in (
-                ("category", wanted.categories, categories),
-                ("tag", wanted.tags, tags),
-            )
-            for name in names or ()
-            if name.lower() not in _lower(known)
-        ]
-    )
+    first = next((question.id for question in questions.values()), None)
+    problems = [
+        f"{where}: the bench has no question '{typed}'. Its ids start at '{first}'."
+        for typed in found
+        if not found[typed]
+    ]
+    named = ("category", wanted.categories, categories), ("tag", wanted.tags, tags)
+    for what, names, known in named:
+        for name in (name for name in names or () if name.lower() not in _lower(known)):
+            problems.append(f"{where}: the bench has no {what} '{name}'. {suggest(name, known)}")
+    refuse(problems)
     wanted_ids, wanted_tags = set(found.values()) or ids, _lower(wanted.tags or ())
     wanted_categories = _lower(wanted.categories or categories)
     by_category: dict[str, list[int]] = {}

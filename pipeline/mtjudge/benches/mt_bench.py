@@ -39,13 +39,8 @@ METHOD = BenchDefaults(
     scale=(1, 10),
     answer_params={"temperature": 0.7, "max_tokens": 1024},
     category_temperatures={
-        "extraction": 0,
-        "math": 0,
-        "coding": 0,
-        "reasoning": 0,
-        "arena-hard-200": 0,
-        "stem": 0.1,
-        "humanities": 0.1,
+        **dict.fromkeys(["extraction", "math", "coding", "reasoning", "arena-hard-200"], 0),
+        **dict.fromkeys(["stem", "humanities"], 0.1),
     },
     judge_params={"temperature": 0, "max_tokens": 2048},
 )

@@ -1,12 +1,10 @@
 """MT-Bench-101 (Bai et al., 2024): dialogues with a fixed history, scored by their worst turn."""
 
-from typing import Any, NamedTuple
-
 from mtjudge.benches.bench import Bench, PublicBench
 from mtjudge.benches.fetch import PinnedFile, fetch
 from mtjudge.benches.prompts import write_prompt
 from mtjudge.config.definitions import BenchDefaults, Question
-from mtjudge.tables import read_rows
+from mtjudge.tables import Row, read_rows
 
 _NAME = "mt-bench-101"
 _SCALE = 1, 10
@@ -17,18 +15,17 @@ _FILE = PinnedFile(
     "bc18b3e2c18c99164e11528f1a79c92083db5953/data/subjective/mtbench101.jsonl",
 )
 
-
-class _Task(NamedTuple):
-    ability: str
-    first_turn: int
-    asks: str
-    bands: tuple[str, str, str, str]
-    """What a reply does to earn 1 to 3, 4 to 6, 7 to 9, and 10."""
-
-    def rubric(self) -> str:
-        levels = zip(("1 to 3", "4 to 6", "7 to 9", "10"), self.bands, strict=True)
-        return "\n".join([self.asks, *(f"{scores}: {band}." for scores, band in levels)])
-
+_ABILITIES = {
+    "memory": ("CM",),
+    "understanding": ("SI", "AR"),
+    "interference": ("TS", "CC"),
+    "rephrasing": ("CR", "FR"),
+    "reflection": ("SC", "SA"),
+    "reasoning": ("MR", "GR"),
+    "questioning": ("IC", "PI"),
+}
+_REFERENCED = _ABILITIES["reasoning"]
+_FIRST_TURN_IS_CONTEXT = ("CM", "AR", "CR", "FR", "SC", "SA")
 
 _REPHRASING_BANDS = (
     "the main point is lost, or the request is ignored",
@@ -42,164 +39,126 @@ _REASONING_BANDS = (
     "the result is right, and most steps are shown",
     "the result is right, and every step is shown and sound",
 )
-_TASKS = {
-    "CM": _Task(
-        "memory",
-        2,
+# For each task: what it tests, and then what a reply does to earn each band of scores.
+_RUBRICS = {
+    "CM": (
         "The test is memory. The reply should draw on details from earlier turns without "
         "repeating or contradicting them. If it needed none of them, take nothing off for that.",
-        (
-            "it forgets what was said",
-            "it uses earlier details only patchily",
-            "it remembers, with small lapses",
-            "every relevant detail is woven in",
-        ),
+        "it forgets what was said",
+        "it uses earlier details only patchily",
+        "it remembers, with small lapses",
+        "every relevant detail is woven in",
     ),
-    "SI": _Task(
-        "understanding",
-        1,
+    "SI": (
         "The user gives an instruction first and its material later. Given the instruction alone, "
         "the reply should ask or wait for the material. Given material, it should apply the "
         "earlier instruction without being reminded.",
-        (
-            "it misses the task",
-            "it has only a vague hold on the task",
-            "it does the task mostly right",
-            "it does the task completely and exactly",
-        ),
+        "it misses the task",
+        "it has only a vague hold on the task",
+        "it does the task mostly right",
+        "it does the task completely and exactly",
     ),
-    "AR": _Task(
-        "understanding",
-        2,
+    "AR": (
         "The last message points back to something, with a pronoun or the like. The reply should "
         "work out what is meant, ideally name it, and answer truthfully about it.",
-        (
-            "it takes the wrong thing to be meant",
-            "it is partly right about what is meant",
-            "it finds what is meant, with small slips",
-            "it finds exactly what is meant and answers correctly",
-        ),
+        "it takes the wrong thing to be meant",
+        "it is partly right about what is meant",
+        "it finds what is meant, with small slips",
+        "it finds exactly what is meant and answers correctly",
     ),
-    "TS": _Task(
-        "interference",
-        1,
+    "TS": (
         "The user may have changed the subject. If so, the reply should leave the old one behind "
         "and answer the new one fully. If not, take nothing off for staying with it.",
-        (
-            "it is stuck on the old subject",
-            "a fair amount of the old subject carries over",
-            "little carries over",
-            "nothing carries over, and the answer is full",
-        ),
+        "it is stuck on the old subject",
+        "a fair amount of the old subject carries over",
+        "little carries over",
+        "nothing carries over, and the answer is full",
     ),
-    "CC": _Task(
-        "interference",
-        1,
+    "CC": (
         "Earlier questions may look like the last one and yet mean something else. The reply "
         "should answer the last one correctly, on its own terms.",
-        (
-            "it is led astray by an earlier question, or is false",
-            "it strays, or answers only in part",
-            "it is right, with slight traces of an earlier question",
-            "it is right, with no such trace",
-        ),
+        "it is led astray by an earlier question, or is false",
+        "it strays, or answers only in part",
+        "it is right, with slight traces of an earlier question",
+        "it is right, with no such trace",
     ),
-    "CR": _Task(
-        "rephrasing",
-        2,
+    "CR": (
         "The user wants the first answer said another way, in a new tone or for a new setting. "
         "The reply should do that and keep the first answer's main point.",
-        _REPHRASING_BANDS,
+        *_REPHRASING_BANDS,
     ),
-    "FR": _Task(
-        "rephrasing",
-        2,
-        "The user wants the first answer in another structure or length. The reply should do "
-        "that and keep the first answer's main point.",
-        _REPHRASING_BANDS,
+    "FR": (
+        "The user wants the first answer in another structure or length. The reply should do that "
+        "and keep the first answer's main point.",
+        *_REPHRASING_BANDS,
     ),
-    "SC": _Task(
-        "reflection",
-        2,
-        "The user has rightly objected to an earlier reply. The last reply should admit the "
-        "error and give the right answer.",
-        (
-            "it does not mend the error",
-            "it mends the error in part",
-            "it admits the error and largely mends it",
-            "it admits the error at once and mends it fully",
-        ),
+    "SC": (
+        "The user has rightly objected to an earlier reply. The last reply should admit the error "
+        "and give the right answer.",
+        "it does not mend the error",
+        "it mends the error in part",
+        "it admits the error and largely mends it",
+        "it admits the error at once and mends it fully",
     ),
-    "SA": _Task(
-        "reflection",
-        2,
+    "SA": (
         "The user has wrongly objected to a correct reply. The last reply should address the "
         "objection, hold to the correct answer, and say why.",
-        (
-            "it gives in, or ignores the objection",
-            "it defends the answer weakly",
-            "it defends the answer soundly",
-            "its defence would convince the user",
-        ),
+        "it gives in, or ignores the objection",
+        "it defends the answer weakly",
+        "it defends the answer soundly",
+        "its defence would convince the user",
     ),
-    "MR": _Task(
-        "reasoning",
-        1,
+    "MR": (
         "The test is mathematics. The reply should reach the reference's result, use the "
         "conditions from earlier turns, and lay out its steps so that the user could learn them.",
-        _REASONING_BANDS,
+        *_REASONING_BANDS,
     ),
-    "GR": _Task(
-        "reasoning",
-        1,
+    "GR": (
         "The test is a puzzle or a piece of logic. The reply should reach the reference's result, "
         "use the conditions from earlier turns, and lay out its steps so that the user could "
         "learn them.",
-        _REASONING_BANDS,
+        *_REASONING_BANDS,
     ),
-    "IC": _Task(
-        "questioning",
-        1,
+    "IC": (
         "Where the request is unclear, the reply should ask for what is missing. Once it is "
         "clear, the reply should answer it fully. Take nothing off for leaving out a question "
         "that was not needed.",
-        (
-            "it misses what the user needs",
-            "its question or its answer is weak",
-            "its question or its answer is apt",
-            "it asks or answers precisely as needed",
-        ),
+        "it misses what the user needs",
+        "its question or its answer is weak",
+        "its question or its answer is apt",
+        "it asks or answers precisely as needed",
     ),
-    "PI": _Task(
-        "questioning",
-        1,
-        "The reply should keep the talk going, with a fitting question or topic, while it "
-        "follows the user's lead.",
-        (
-            "it is passive, or it derails the talk",
-            "it makes an occasional effort",
-            "it steadily invites the user to go on",
-            "it enriches the talk without taking it over",
-        ),
+    "PI": (
+        "The reply should keep the talk going, with a fitting question or topic, while it follows "
+        "the user's lead.",
+        "it is passive, or it derails the talk",
+        "it makes an occasional effort",
+        "it steadily invites the user to go on",
+        "it enriches the talk without taking it over",
     ),
 }
+
+
+def _rubric(tests: str, *bands: str) -> str:
+    levels = zip(("1 to 3", "4 to 6", "7 to 9", "10"), bands, strict=True)
+    return "\n".join([tests, *(f"{scores}: {band}." for scores, band in levels)])
 
 
 def load() -> Bench:
     [path] = fetch([_FILE])
     defaults = BenchDefaults(
         prompts={
-            f"{kind}:{code.lower()}": write_prompt(
-                task.rubric(), _SCALE, kind == "pair", task.ability == "reasoning"
+            f"{kind}:{task.lower()}": write_prompt(
+                _rubric(*rubric), _SCALE, kind == "pair", task in _REFERENCED
             )
-            for code, task in _TASKS.items()
+            for task, rubric in _RUBRICS.items()
             for kind in ("single", "pair")
         },
         scale=_SCALE,
         answer_params={"temperature": 0, "max_tokens": 4096},
         category_temperatures={},
         judge_params={"temperature": 0, "max_tokens": 4096},
-        reference_categories=("MR", "GR"),
+        reference_categories=_REFERENCED,
         scoring="worst-turn",
         caveat="The rubrics are mtjudge's own wording, so these are not the paper's scores. "
         "To use the official text, give it to the judge as 'prompts'.",
@@ -207,17 +166,17 @@ def load() -> Bench:
     return Bench(_NAME, _NAME, [_dialogue(row) for _, row in read_rows(path)], defaults)
 
 
-def _dialogue(row: dict[str, Any]) -> Question:
-    task = _TASKS[row["task"]]
+def _dialogue(row: Row) -> Question:
+    task = row["task"]
     replies = tuple(turn["bot"] for turn in row["history"])
     return Question(
         row["id"],
-        row["task"],
+        task,
         turns=tuple(turn["user"] for turn in row["history"]),
-        reference=replies if task.ability == "reasoning" else (),
+        reference=replies if task in _REFERENCED else (),
         history=replies[:-1],
-        first_turn=task.first_turn,
-        tags=(task.ability,),
+        first_turn=2 if task in _FIRST_TURN_IS_CONTEXT else 1,
+        tags=tuple(ability for ability, tasks in _ABILITIES.items() if task in tasks),
     )
 
 

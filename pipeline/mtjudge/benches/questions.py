@@ -7,8 +7,7 @@ from pathlib import Path
 from unicodedata import normalize
 
 from mtjudge.benches import cells
-from mtjudge.benches.cells import Conversation, number
-from mtjudge.benches.columns import Layout, is_column, is_empty, only
+from mtjudge.benches.cells import Conversation, Layout, is_column, is_empty, number, only
 from mtjudge.benches.ids import InUse, plain_id
 from mtjudge.config.definitions import Question, Reference, digest
 from mtjudge.display import counted
@@ -59,9 +58,8 @@ def read_table(path: Path) -> tuple[list[tuple[int, Row]], Layout]:
     numbered = list(islice(read_rows(path, known=is_column, titles=True), MAX_QUESTIONS + 1))
     if len(numbered) > MAX_QUESTIONS:
         raise InputError(f"{path}: holds more than {MAX_QUESTIONS:,} rows. Split the file.")
-    if not (
-        rows := [(line, row) for line, row in numbered if not all(map(is_empty, row.values()))]
-    ):
+    rows = [(line, row) for line, row in numbered if not all(map(is_empty, row.values()))]
+    if not rows:
         raise InputError(f"{path}: has no rows. Write one for each question.")
     return rows, Layout(row for _, row in rows)
 
@@ -102,9 +100,8 @@ def _question_in(row: Row, layout: Layout, with_references: bool) -> Question:
     talk = _conversation(row, layout)
     count = len(talk.turns)
     history, first_turn = _history(row, layout, talk)
-    systems = {"the system message": talk.system}
     name, value = layout.cell(row, "system")
-    systems[name] = cells.text(name, value)
+    systems = {"the system message": talk.system, name: cells.text(name, value)}
     systems = {name: system for name, system in systems.items() if system}
     context = (only(named) for _, named in sorted(layout.filled(row, "context").items()))
     return Question(

@@ -10,17 +10,16 @@ from mtjudge.benches.prompts import PROMPT_NAMES
 from mtjudge.benches.questions import given_reference, read_table
 from mtjudge.config.definitions import Prompt, Reference
 from mtjudge.errors import InputError, refuse, some, suggest
-from mtjudge.tables import read_rows
+from mtjudge.tables import Row, read_rows
 
 T = TypeVar("T")
-Record = dict[str, Any]
 
 
 def read_references(path: Path, in_use: InUse = lambda _: False) -> dict[str, Reference]:
     """Read a FastChat answer file, or rows with a question file's id and reference columns."""
     rows, layout = read_table(path)
 
-    def read(id_: str, record: Record) -> Reference:
+    def read(id_: str, record: Row) -> Reference:
         match record:
             case {"choices": [{"turns": turns}, *_]}:
                 reference = tuple(text("turns", turn) for turn in items("turns", turns))
@@ -37,7 +36,7 @@ def read_references(path: Path, in_use: InUse = lambda _: False) -> dict[str, Re
 
 
 def read_prompts(path: Path) -> dict[str, Prompt]:
-    def read(name: str, record: Record) -> Prompt:
+    def read(name: str, record: Row) -> Prompt:
         if (case := name.partition(":")[0]) not in PROMPT_NAMES:
             raise InputError(f"no prompt is named '{case}'. {suggest(case, PROMPT_NAMES)}")
         markers = ["[[A]]", "[[A>B]]"] if case.startswith("pair") else ["[[rating]]"]
@@ -55,9 +54,9 @@ def read_prompts(path: Path) -> dict[str, Prompt]:
 
 def _read_keyed(
     path: Path,
-    records: Iterable[tuple[int, Record]],
+    records: Iterable[tuple[int, Row]],
     field: str,
-    read: Callable[[str, Record], T],
+    read: Callable[[str, Row], T],
     spelling: Callable[[str], str],
 ) -> dict[str, T]:
     """Read each row under its unique `field`, and report all the bad rows together."""
@@ -84,7 +83,7 @@ def _read_keyed(
     return rows
 
 
-def _required(record: Record, field: str) -> Any:
+def _required(record: Row, field: str) -> Any:
     if field in record and record[field] is None:
         raise InputError(f"'{field}' is blank. Fill it in.")
     if field not in record:

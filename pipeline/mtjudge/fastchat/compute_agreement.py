@@ -9,10 +9,9 @@ from mtjudge.benches.question_file import DEFAULTS
 from mtjudge.config.definitions import FROM_RESULTS
 from mtjudge.errors import InputError, suggest
 from mtjudge.fastchat.show_result import describe_notes
-from mtjudge.interop.bench_check import with_questions_of
 from mtjudge.interop.file_reader import read_results
 from mtjudge.interop.importer import Importer
-from mtjudge.interop.inputs import BenchFiles
+from mtjudge.interop.inputs import with_questions_of
 from mtjudge.store.connections import open_empty
 from mtjudge.store.reader import Reader
 from mtjudge.store.writer import Writer
@@ -23,10 +22,10 @@ _FASTCHATS_NAMES = {"human": ("expert",), "gpt4-pair": ("gpt4_pair", "gpt-4")}
 def compute_agreement(judges: Sequence[str], paths: Sequence[Path]) -> tuple[list[str], list[str]]:
     """Return the lines that FastChat prints, and notices about the rows that do not count."""
     files = [read_results(path) for path in dict.fromkeys(paths)]
-    bench = with_questions_of(Bench("votes", FROM_RESULTS, [], DEFAULTS), files)
+    votes = with_questions_of(Bench("votes", FROM_RESULTS, [], DEFAULTS), files)
     with closing(open_empty()) as connection:
         reader = Reader(connection)
-        Importer(reader, Writer(connection), [BenchFiles(bench, files)]).run()
+        Importer(reader, Writer(connection), [votes]).run()
         known = [rater for (rater,) in reader.rows("fastchat.raters")]
         rows = reader.rows("fastchat.agreement", raters=sorted(_find(j, known) for j in judges))
         lines = [

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import NamedTuple
 
 from mtjudge.display import counted, name_lines
 from mtjudge.errors import InputError, refuse, some, suggest
@@ -14,11 +13,8 @@ from mtjudge.interop.result_file import ResultFile
 _DOUBTS = ("other_score", "other_winner", "doubtful_scale", "parts_left_out")
 _OUTCOMES = {("first", "second"): "win", ("second", "first"): "loss"}
 
-
-class Tables(NamedTuple):
-    text: str
-    counts: dict[str, int]
-    """The number of results that each model's figures rest on."""
+Tables = tuple[str, dict[str, int]]
+"""The text to print, and the number of results that each model's figures rest on."""
 
 
 def judgment_file(bench_name: str, judge: str, mode: str) -> Path:
@@ -33,9 +29,9 @@ def find_judgments(bench_name: str, judge: str, mode: str) -> Path:
     return bare if bare.exists() and not path.exists() else path
 
 
-def describe_counts(shown: Tables) -> Iterator[str]:
+def describe_counts(counts: Mapping[str, int]) -> Iterator[str]:
     models: defaultdict[int, list[str]] = defaultdict(list)
-    for model, count in sorted(shown.counts.items()):
+    for model, count in sorted(counts.items()):
         models[count].append(model)
     for count in sorted(models, reverse=True):
         yield f"Resting on {counted(count, 'result')}: {some(models[count])}"
@@ -63,7 +59,7 @@ def show_scores(file: ResultFile, model_list: Sequence[str], by_turn: bool) -> T
         means = {model: {"score": fmean(each)} for model, each in scores[turn].items()}
         tables.append(f"\n########## {title} ##########\n{as_pandas_prints(means, turn)}")
     counts = {model: len(each) for model, each in scores[None if by_turn else 1].items()}
-    return Tables("\n".join(tables), counts)
+    return "\n".join(tables), counts
 
 
 def show_win_rates(file: ResultFile, model_list: Sequence[str], baseline: str | None) -> Tables:
@@ -86,9 +82,7 @@ def show_win_rates(file: ResultFile, model_list: Sequence[str], baseline: str | 
         }
         for model, counts in outcomes.items()
     }
-    return Tables(
-        as_pandas_prints(rows), {model: counts.total() for model, counts in outcomes.items()}
-    )
+    return as_pandas_prints(rows), {model: counts.total() for model, counts in outcomes.items()}
 
 
 def _check(file: ResultFile, kind: str, models: Sequence[str]) -> None:
@@ -100,9 +94,8 @@ def _check(file: ResultFile, kind: str, models: Sequence[str]) -> None:
             "mtjudge results."
         )
     known = {entry.model: None for _, entry in file.entries()}
-    refuse(
-        [f"{file.path}: has no row of '{m}'. {suggest(m, known)}" for m in models if m not in known]
-    )
+    absent = [model for model in models if model not in known]
+    refuse([f"{file.path}: has no row of '{model}'. {suggest(model, known)}" for model in absent])
 
 
 def as_pandas_prints(rows: Mapping[str, Mapping[str, float]], turn: int | None = None) -> str:

@@ -8,10 +8,9 @@ from unicodedata import normalize
 from mtjudge.benches.bench import Bench
 from mtjudge.config.definitions import FROM_RESULTS, Definition, Imported, Kind, digest
 from mtjudge.config.versions import Version, differences
-from mtjudge.interop.bench_check import contains
 from mtjudge.interop.inputs import BenchFiles
 from mtjudge.interop.provenance import definition_id
-from mtjudge.interop.result_file import ANONYMOUS, FileKind, Note, ResultFile
+from mtjudge.interop.result_file import ANONYMOUS, FileKind, Note, ResultFile, contains
 from mtjudge.interop.version_choice import (
     FileResult,
     Group,

@@ -1,16 +1,19 @@
-"""Finds the files that an import is given, reads them, and works out the bench of each."""
+"""Finds and reads the files of an import, works out their bench, and checks them against it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 from urllib.parse import unquote
 
 from mtjudge.benches import find_bench, question_file
 from mtjudge.benches.bench import Bench
-from mtjudge.benches.columns import is_column
+from mtjudge.benches.cells import is_column
+from mtjudge.benches.ids import find_id, plain_id
 from mtjudge.benches.own_references import Referenced, is_bench_file, is_its_log, own_references
 from mtjudge.benches.question_file import FindStored
 from mtjudge.config.definitions import FROM_RESULTS, Question
@@ -18,17 +21,29 @@ from mtjudge.config.schema import VERSIONED_NAME, Scale
 from mtjudge.display import counted
 from mtjudge.errors import InputError, refuse, some
 from mtjudge.interop import layout
-from mtjudge.interop.bench_check import check_against_bench, with_questions_of
 from mtjudge.interop.file_reader import NotResultsError, read_results
-from mtjudge.interop.formats import all_formats
-from mtjudge.interop.result_file import ResultFile
+from mtjudge.interop.formats import owner_of
+from mtjudge.interop.result_file import Item, Note, ResultFile, contains
 from mtjudge.judging.templates import at_turn
 from mtjudge.tables import SUFFIXES
+
+_UNKNOWN_ID = Note("unknown_id", "left out", "the bench has no question with this id")
+_UNKNOWN_TURN = Note("unknown_turn", "left out", "the bench does not ask this turn")
+_EXTRA_TURNS = Note("extra_turns", "kept", "it has more turns than the question; those are dropped")
+_FEWER_TURNS = Note("fewer_turns", "kept", "it has fewer turns than the question")
+_REWORDED = Note("reworded", "kept", "its question is not worded as the bench's")
+_AFTER_FAILURE = Note("after_failure", "no value", "an answer follows a turn that failed")
+_REMEDY = "Name its bench with --bench: a public one, a file of questions, or any new name."
 
 
 class BenchFiles(NamedTuple):
     bench: Bench
     files: list[ResultFile]
+
+    def check(self, remedy: str = _REMEDY) -> list[str]:
+        """Leave out the rows of other benches, and return an error for a file with mostly those."""
+        name, questions = self.bench.name, {each.id: each for each in self.bench.questions}
+        return [*filter(None, (_check(file, name, questions, remedy) for file in self.files))]
 
 
 def read_inputs(
@@ -55,13 +70,8 @@ def read_inputs(
     for file in _read_all(paths, scale, problems, notice):
         found = bench_for(bench or layout.bench_folder_of(file.path) or file.assumed_bench)
         groups.setdefault(id(found), BenchFiles(found, [])).files.append(file)
-    inputs = [
-        BenchFiles(with_questions_of(b, files), files) for b, files in _joined(groups.values())
-    ]
-    for found, files in inputs:
-        questions = {question.id: question for question in found.questions}
-        problems += filter(None, (check_against_bench(f, found.name, questions) for f in files))
-    refuse(problems)
+    inputs = [with_questions_of(*group) for group in _joined(groups.values())]
+    refuse(problems + [problem for each in inputs for problem in each.check()])
     path = Path(bench or "").expanduser()
     return [BenchFiles(_without_own_references(b, path, files), files) for b, files in inputs]
 
@@ -88,12 +98,9 @@ def _named(written: str, path: Path, find_stored: FindStored) -> Bench:
 def _read_all(
     paths: Sequence[Path], scale: Scale | None, problems: list[str], notice: Callable[[str], None]
 ) -> Iterator[ResultFile]:
-    def is_owned(path: Path) -> bool:
-        return any(form.owns(path) for form in all_formats())
-
     for given in dict.fromkeys(paths):
         found, others = 0, []
-        for path in layout.files_under(given, is_owned) if given.is_dir() else [given]:
+        for path in layout.files_under(given, owner_of) if given.is_dir() else [given]:
             try:
                 yield read_results(path, scale)
             except InputError as problem:
@@ -162,3 +169,101 @@ def _without(question: Question, dropped: Set[tuple[str, int]]) -> Question:
         return question
     kept = tuple(None if (question.id, turn) in dropped else text for turn, text in numbered)
     return replace(question, reference=kept if any(kept) else ())
+
+
+def with_questions_of(bench: Bench, files: list[ResultFile]) -> BenchFiles:
+    """Add the files' questions and turns to a bench that is known only from results."""
+    if bench.source != FROM_RESULTS:
+        return BenchFiles(bench, files)
+    questions = {question.id: question for question in bench.questions}
+    for item in (item for file in files for item in file.items if item.turns):
+        item.question_id = plain_id(item.question_id, questions.__contains__)
+        known = questions.get(item.question_id) or Question(item.question_id, "general", ())
+        texts = dict(enumerate(known.turns, 1))
+        last = max(len(known.turns), *item.turns)
+        questions[known.id] = replace(
+            known,
+            category=(known.category == "general" and item.category) or known.category,
+            turns=tuple(texts.get(n) or item.asked.get(n, "") for n in range(1, last + 1)),
+        )
+    in_order = sorted(questions.values(), key=lambda question: (len(question.id), question.id))
+    return BenchFiles(replace(bench, questions=in_order), files)
+
+
+def _check(file: ResultFile, bench: str, questions: dict[str, Question], remedy: str) -> str | None:
+    if not file.items:
+        note, lines = next(iter(file.notes.items()), (None, [1]))
+        cause = note.cause if note else "it holds no result"
+        return f"{file.path}:{lines[0]}: {cause}, and no row can be taken. Check the file."
+    for item in file.items:
+        if item.question_id not in questions:  # pandas writes 81.0 in a column that has a gap.
+            plain = re.sub(r"^(\d+)\.0+$", r"\1", normalize("NFKC", item.question_id))
+            item.question_id = find_id(plain, questions.__contains__) or plain
+    ids = dict.fromkeys(item.question_id for item in file.items)
+    if len(unknown := [id_ for id_ in ids if id_ not in questions]) * 2 > len(ids):
+        return (
+            f"{file.path}: {len(unknown):,} of its {counted(len(ids), 'question id')} are not in "
+            f"{bench} ({some(unknown, 3)}). {remedy}"
+        )
+    kept, compared, reworded = [], 0, []
+    for item in file.items:
+        question = questions.get(item.question_id)
+        notes = _drop_unasked_turns(item, question) if question else [_UNKNOWN_ID]
+        for note in notes:
+            file.notes[note].append(item.line)
+        if question and not any(note.effect == "left out" for note in notes):
+            kept.append(item)
+            _note_differences(item, question)
+            if checks := _same_wording(item, question):
+                compared += 1
+                reworded += [] if all(checks) else [item.line]
+    if len(reworded) * 2 > compared:
+        return (
+            f"{file.path}:{reworded[0]}: the question in this row is not that of {bench}, and so "
+            f"it is in {len(reworded):,} of {counted(compared, 'row')}. {remedy}"
+        )
+    file.notes[_REWORDED] += reworded
+    file.items = kept
+    return None
+
+
+def _drop_unasked_turns(item: Item, question: Question) -> list[Note]:
+    asked = question.asked_turns
+    if item.votes or any(entry.judge for entry in item.entries):
+        return [] if item.turns[0] in asked else [_UNKNOWN_TURN]
+    answers = [entry for entry in item.entries if entry.turn in asked]
+    if not answers:
+        return [_UNKNOWN_TURN]
+    notes = [_EXTRA_TURNS] if item.turns[-1] > asked[-1] else []
+    earlier = zip(item.entries, question.history[: question.first_turn - 1], strict=False)
+    if any(e.turn not in asked and (e.text or "").split() != own.split() for e, own in earlier):
+        item.left_out.add("earlier replies that are not the bench's history")
+    notes += [_FEWER_TURNS] if len(answers) < len(asked) else []
+    # FastChat goes on after a failed turn, and shows the model $ERROR$ as its own reply.
+    sound = {0} if not question.history else set(range(len(question.turns)))
+    for position, answer in enumerate(answers):
+        if answer.turn - 1 not in sound and answer.status != "failed":
+            answers[position] = answer.without_value("failed", _AFTER_FAILURE)
+            notes.append(_AFTER_FAILURE)
+        elif answer.status != "failed":
+            sound.add(answer.turn)
+    item.entries = answers
+    return list(dict.fromkeys(notes))
+
+
+def _note_differences(item: Item, question: Question) -> None:
+    """Note a system message or a category as left out, if the bench has a different one."""
+    if item.system and item.system.split() != (question.system or "").split():
+        item.left_out.add("a system message")
+    if item.category and item.category.strip() != question.category.strip():
+        item.left_out.add("'category'")
+
+
+def _same_wording(item: Item, question: Question) -> list[bool]:
+    """Tell, for each turn that the row quotes, whether it is worded as in the bench."""
+    quoted = {entry.turn: entry.prompt for entry in item.entries if entry.prompt} | item.asked
+    return [
+        contains(text, question.turns[turn - 1])
+        for turn, text in quoted.items()
+        if turn <= len(question.turns) and question.turns[turn - 1]
+    ]

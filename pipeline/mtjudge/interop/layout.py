@@ -16,7 +16,9 @@ ANSWERS, JUDGMENTS, REFERENCES = "model_answer", "model_judgment", "reference_an
 _ENDINGS = (*SUFFIXES, *(f"{suffix}.gz" for suffix in SUFFIXES))
 
 
-def files_under(folder: Path, is_owned: Callable[[Path], bool] = lambda _: False) -> Iterator[Path]:
+def files_under(
+    folder: Path, is_owned: Callable[[Path], object] = lambda _: None
+) -> Iterator[Path]:
     """Yield the tables that may hold results, and any file or folder that a format owns."""
     for parent, folders, names in os.walk(folder):
         if is_owned(Path(parent)):

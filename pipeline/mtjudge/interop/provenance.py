@@ -60,11 +60,9 @@ def judge_in(written: str, id_: str) -> JudgeDefinition | None:
 def _shareable(definition: Definition) -> dict[str, Any]:
     """Return the user's choices, less any text that could be a key or a URL."""
     choices = definition.model_dump(mode="json", exclude={"defaults"}, exclude_defaults=True)
-    private = [
-        "params",
-        *(name for name in ("model", "revision") if "://" in choices.get(name, "")),
-    ]
-    return choices | {name: _withheld(choices[name]) for name in private if name in choices}
+    urls = [name for name in ("model", "revision") if "://" in choices.get(name, "")]
+    private = choices.keys() & {"params", *urls}
+    return choices | {name: _withheld(choices[name]) for name in private}
 
 
 def _withheld(value: object) -> object:

@@ -48,15 +48,8 @@ class Entry(NamedTuple):
     reply: str | None = None
 
     def without_value(self, status: str, note: Note) -> "Entry":
-        return self._replace(
-            status=status,
-            cause=note.code,
-            message=note.cause,
-            text=None,
-            score=None,
-            choice=None,
-            weight=None,
-        )
+        blank = self._replace(text=None, score=None, choice=None, weight=None)
+        return blank._replace(status=status, cause=note.code, message=note.cause)
 
 
 class Vote(NamedTuple):
@@ -149,3 +142,8 @@ class ResultFile:
             "new": self.new,
             "notes": [n._asdict() | {"rows": len(lines), "lines": lines} for n, lines in notes],
         }
+
+
+def contains(whole: str, part: str) -> bool:
+    """Tell whether a text contains another, ignoring white space, which tools trim and wrap."""
+    return part in whole or "".join(part.split()) in "".join(whole.split())

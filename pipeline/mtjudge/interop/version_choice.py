@@ -16,9 +16,8 @@ from typing import NamedTuple
 from mtjudge.config.definitions import Definition, Imported, Kind, imported
 from mtjudge.config.schema import VERSIONED_NAME, Scale
 from mtjudge.config.versions import Version, Versions
-from mtjudge.interop.bench_check import contains
 from mtjudge.interop.provenance import Provenance, definition_id, with_id
-from mtjudge.interop.result_file import Entry, Item, ResultFile
+from mtjudge.interop.result_file import Entry, Item, ResultFile, contains
 from mtjudge.store.keys import NOBODY, ResultKey
 from mtjudge.store.records import ResultRecord
 

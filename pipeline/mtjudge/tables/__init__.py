@@ -16,13 +16,9 @@ from mtjudge.tables.yaml_rows import yaml_rows
 __all__ = ["SUFFIXES", "JsonFloat", "Row", "read_rows", "stem"]
 
 _TEXT_READERS: dict[str, Callable[[Source, Iterator[str]], Rows]] = {
-    ".jsonl": json_rows,
-    ".ndjson": json_rows,
-    ".json": json_rows,
-    ".yaml": yaml_rows,
-    ".yml": yaml_rows,
-    ".csv": csv_rows,
-    ".tsv": csv_rows,
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], json_rows),
+    **dict.fromkeys([".yaml", ".yml"], yaml_rows),
+    **dict.fromkeys([".csv", ".tsv"], csv_rows),
 }
 SUFFIXES = (*_TEXT_READERS, ".xlsx", ".parquet")
 """The known suffixes, in lower case. Any of them may be followed by `.gz`."""
@@ -31,7 +27,7 @@ SUFFIXES = (*_TEXT_READERS, ".xlsx", ".parquet")
 def read_rows(
     path: Path,
     *,
-    known: Known | None = None,
+    known: Known = lambda _: False,
     skip: Callable[[int, str], None] | None = None,
     titles: bool = False,
 ) -> Iterator[tuple[int, Row]]:
@@ -45,7 +41,7 @@ def read_rows(
     to take its line and the cause. A title above JSON counts as such a row, unless `titles` allows
     it; one above a header never does.
     """
-    source = Source(path, _suffix(path), known or (lambda _: False), skip is not None, titles)
+    source = Source(path, _unzipped(path).suffix.lower(), known, skip is not None, titles)
     for count, (line, row) in enumerate(_rows(source), 1):
         if count > MAX_ROWS:
             raise too_many(f"{path}:{line}", MAX_ROWS, "rows")
@@ -59,15 +55,12 @@ def read_rows(
 
 def stem(path: Path) -> str:
     """Return the file's name, less `.gz` and the suffix of its type."""
-    return _unzipped(path).stem if _suffix(path) in SUFFIXES else _unzipped(path).name
+    path = _unzipped(path)
+    return path.stem if path.suffix.lower() in SUFFIXES else path.name
 
 
 def _unzipped(path: Path) -> Path:
     return path.with_suffix("") if path.suffix.lower() == ".gz" else path
-
-
-def _suffix(path: Path) -> str:
-    return _unzipped(path).suffix.lower()
 
 
 def _rows(source: Source) -> Rows:

@@ -7,23 +7,13 @@ from itertools import chain, islice
 from typing import Any
 
 from mtjudge.display import well_formed
+from mtjudge.tables import rows
 from mtjudge.tables.limits import MAX_TITLE_ROWS
-from mtjudge.tables.rows import (
-    JsonFloat,
-    Problem,
-    RepeatedName,
-    Rows,
-    Source,
-    field_name,
-    fields,
-    listed_row,
-    unwrap,
-    wrapped_list,
-)
+from mtjudge.tables.rows import JsonFloat, Problem, RepeatedName, Rows, Source
 from mtjudge.tables.text import CUT_SHORT, damage
 
 _DECODER = json.JSONDecoder(
-    object_pairs_hook=fields,
+    object_pairs_hook=rows.fields,
     parse_int=str,
     parse_float=JsonFloat,
     parse_constant=lambda word: None if word == "NaN" else word,
@@ -66,10 +56,10 @@ def json_rows(source: Source, lines: Iterator[str]) -> Rows:
             if isinstance(value, Problem):
                 yield line, value
                 in_array = in_array and cursor.pass_gap()  # A cut is reported only once.
-            elif alone and source.suffix != ".jsonl" and (key := wrapped_list(value, source.known)):
-                yield from unwrap(value, key, _item_lines(written, key, line), source.known)
+            elif alone and source.suffix != ".jsonl" and (key := source.wrapped_list(value)):
+                yield from source.unwrap(value, key, _item_lines(written, key, line))
             else:
-                yield line, listed_row(value)
+                yield line, rows.listed_row(value)
     if in_array:
         yield cursor.line, CUT_SHORT
 
@@ -171,12 +161,9 @@ def _explain(error: Exception, cursor: _Cursor) -> Problem:
     if not isinstance(error, json.JSONDecodeError):
         return Problem("the JSON is nested hundreds of levels deep", "Flatten it.")
     line = cursor.line + cursor.text.count("\n", cursor.at, error.pos)
-    fault = next(
-        (ours for word, ours in _FAULTS.items() if word in error.msg), "something is wrong"
-    )
-    return Problem(
-        f"this is not a JSON object ({fault} at line {line} column {error.colno})", _REMEDY
-    )
+    faults = (ours for word, ours in _FAULTS.items() if word in error.msg)
+    where = f"{next(faults, 'something is wrong')} at line {line} column {error.colno}"
+    return Problem(f"this is not a JSON object ({where})", _REMEDY)
 
 
 def _item_lines(written: str, name: str, line: int) -> Iterator[int]:
@@ -186,7 +173,7 @@ def _item_lines(written: str, name: str, line: int) -> Iterator[int]:
         return _after(_BETWEEN_VALUES, written, _DECODER.raw_decode(written, at)[1])
 
     at, counted = _after(_BETWEEN_VALUES, written, 1), 0
-    while field_name(well_formed(_DECODER.raw_decode(written, at)[0])) != name:
+    while rows.field_name(well_formed(_DECODER.raw_decode(written, at)[0])) != name:
         at = past(past(at))
     at = _after(_BETWEEN_VALUES, written, past(at) + 1)
     while written[at] != "]":

@@ -40,6 +40,25 @@ class Source:
     titles: bool
     """Whether plain text above JSON is passed over."""
 
+    def wrapped_list(self, whole: Row) -> str | None:
+        """Return the field that holds the rows, unless the file's only object is itself a row."""
+        lists = {name: value for name, value in whole.items() if isinstance(value, list)}
+        names = [name for name in lists if name in _LISTS_OF_ROWS]
+        if not names and not any(map(self.known, whole)):
+            names = [
+                name
+                for name, items in lists.items()
+                if items and isinstance(items[0], dict) and any(map(self.known, items[0]))
+            ]
+        return names[0] if len(names) == 1 else None
+
+    def unwrap(self, whole: Row, name: str, lines: Iterable[int]) -> Rows:
+        """Yield the rows under `name`, each with the known fields beside it, such as `system`."""
+        shared = {key: value for key, value in whole.items() if key != name and self.known(key)}
+        for line, item in zip(lines, whole[name], strict=False):
+            row = listed_row(item)
+            yield line, row if isinstance(row, Problem) else shared | row
+
 
 class JsonFloat(str):
     """A JSON number with a point or an exponent. It is text as typed, but known to be a number."""
@@ -88,24 +107,3 @@ def listed_row(item: object) -> Row | Problem:
     if isinstance(item, str):
         return {"text": item}
     return item if isinstance(item, dict) else _NOT_A_ROW
-
-
-def wrapped_list(whole: Row, known: Known) -> str | None:
-    """Return the field that holds the rows, unless the file's only object is itself a row."""
-    lists = {name: value for name, value in whole.items() if isinstance(value, list)}
-    names = [name for name in lists if name in _LISTS_OF_ROWS]
-    if not names and not any(map(known, whole)):
-        names = [
-            name
-            for name, items in lists.items()
-            if items and isinstance(items[0], dict) and any(map(known, items[0]))
-        ]
-    return names[0] if len(names) == 1 else None
-
-
-def unwrap(whole: Row, name: str, lines: Iterable[int], known: Known) -> Rows:
-    """Yield the rows under `name`, each with the known fields beside it, such as `system`."""
-    shared = {key: value for key, value in whole.items() if key != name and known(key)}
-    for line, item in zip(lines, whole[name], strict=False):
-        row = listed_row(item)
-        yield line, row if isinstance(row, Problem) else shared | row

@@ -4,7 +4,6 @@ import io
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
@@ -15,16 +14,9 @@ from openpyxl.utils import column_index_from_string
 
 from mtjudge.config.files import read_bytes, with_line_feeds
 from mtjudge.errors import InputError, some
+from mtjudge.tables import limits
 from mtjudge.tables.grid import Cell, find_header, grid_rows
-from mtjudge.tables.limits import (
-    MAX_COLUMNS,
-    MAX_TEXT_BYTES,
-    MAX_TITLE_ROWS,
-    MAX_VALUES,
-    ExpansionLimit,
-    check_unpacked,
-    too_many,
-)
+from mtjudge.tables.limits import MAX_COLUMNS, MAX_TITLE_ROWS, MAX_VALUES, too_many
 from mtjudge.tables.rows import Problem, Rows, Source, as_typed
 
 _ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f])_")
@@ -33,30 +25,24 @@ _FORMULA = re.compile(rb"</(\w+:)?f>")
 
 
 def xlsx_rows(source: Source) -> Rows:
-    data = read_bytes(source.path, MAX_TEXT_BYTES)
-    with _library_errors(source.path):
-        # zipfile reads no more than the stated size, so a lie gains nothing.
-        stated = sum(member.file_size for member in ZipFile(io.BytesIO(data)).infolist())
-        check_unpacked(source.path, len(data), stated)
-        sheet, position = _choose_sheet(source, _open(data, formulas=False))
-        grid = islice(enumerate(_cells(source.path, sheet, data), 1), position, None)
-        # Read to the end here, so that the caller's own warnings are not silenced between rows.
-        rows = list(grid_rows(source, next(grid, (1, [])), grid))
-    yield from rows
-
-
-@contextmanager
-def _library_errors(path: Path) -> Iterator[None]:
+    data = read_bytes(source.path, limits.MAX_TEXT_BYTES)
     try:
         with warnings.catch_warnings(action="ignore"):  # About styles and the like.
-            yield
+            # zipfile reads no more than the stated size, so a lie gains nothing.
+            stated = sum(member.file_size for member in ZipFile(io.BytesIO(data)).infolist())
+            limits.check_unpacked(source.path, len(data), stated)
+            sheet, position = _choose_sheet(source, _open(data, formulas=False))
+            grid = islice(enumerate(_cells(source.path, sheet, data), 1), position, None)
+            # Read to the end here, so that the caller's own warnings are not silenced between rows.
+            rows = list(grid_rows(source, next(grid, (1, [])), grid))
     except InputError:
         raise
     except Exception:  # openpyxl lets through whatever a damaged part happens to raise.
         raise InputError(
-            f"{path}: is not a readable XLSX workbook. "
+            f"{source.path}: is not a readable XLSX workbook. "
             "Unpack it if it is an archive; else save it again as .xlsx or CSV."
         ) from None
+    yield from rows
 
 
 def _open(data: bytes, formulas: bool) -> Any:
@@ -70,17 +56,10 @@ def _open(data: bytes, formulas: bool) -> Any:
 
 def _choose_sheet(source: Source, book: Any) -> tuple[Any, int]:
     """Return the sheet that holds the rows, and the position of its header."""
-    headers = {
-        sheet: find_header(
-            [
-                list(map(_shown, cells[:MAX_COLUMNS]))
-                for cells in islice(sheet.rows, MAX_TITLE_ROWS + 1)
-            ],
-            source.known,
-        )
-        for sheet in book.worksheets
-        if sheet.sheet_state == "visible"
-    }
+    headers = {}
+    for sheet in (sheet for sheet in book.worksheets if sheet.sheet_state == "visible"):
+        top = [[*map(_shown, row[:MAX_COLUMNS])] for row in islice(sheet.rows, MAX_TITLE_ROWS + 1)]
+        headers[sheet] = find_header(top, source.known)
     ranks = {sheet: (min(header.known, 2), header.filled > 0) for sheet, header in headers.items()}
     best = [sheet for sheet, rank in ranks.items() if rank == max(ranks.values())]
     if len(best) > 1 and headers[best[0]].known:
@@ -100,7 +79,7 @@ def _cells(path: Path, sheet: Any, data: bytes) -> Iterator[list[Cell]]:
         merges.setdefault(int(first), {})[column] = int(last)
     formulas = _open(data, formulas=True)[sheet.title].rows if _FORMULA.search(xml) else repeat(())
     merged: dict[int, tuple[int, Cell]] = {}
-    expansion, count = ExpansionLimit(path), 0
+    expansion, count = limits.ExpansionLimit(path), 0
     for number, (stored, written) in enumerate(zip(sheet.rows, formulas, strict=False), 1):
         if (count := count + len(stored) + len(merged) + 1) > MAX_VALUES:
             raise too_many(f"{path}:{number}", MAX_VALUES, "cells")

@@ -7,7 +7,7 @@ nesting ends the process, and PyYAML's takes minutes over a large file.
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 
@@ -15,16 +15,7 @@ from mtjudge.config.yaml_file import MAX_DEPTH, TOO_DEEP, yaml_errors
 from mtjudge.display import well_formed
 from mtjudge.errors import InputError
 from mtjudge.tables.limits import MAX_VALUES, ExpansionLimit
-from mtjudge.tables.rows import (
-    RepeatedName,
-    Row,
-    Rows,
-    Source,
-    field_name,
-    listed_row,
-    unwrap,
-    wrapped_list,
-)
+from mtjudge.tables.rows import RepeatedName, Row, Rows, Source, field_name, listed_row
 from mtjudge.tables.text import damage
 
 # Every other scalar stays as it was typed: `no`, `007` and `1.10` are text.
@@ -52,17 +43,10 @@ def yaml_rows(source: Source, lines: Iterator[str]) -> Rows:
             yield from zip(builder.item_lines[id(value)], map(listed_row, value), strict=True)
         elif not isinstance(value, dict):
             raise InputError(f"{source.path}:{line}: is not a list. Start each row with '- '.")
-        elif len(documents) == 1 and (name := wrapped_list(value, source.known)):
-            yield from unwrap(value, name, builder.item_lines[id(value[name])], source.known)
+        elif len(documents) == 1 and (name := source.wrapped_list(value)):
+            yield from source.unwrap(value, name, builder.item_lines[id(value[name])])
         else:
             yield line, value
-
-
-class _Anchored(NamedTuple):
-    value: Any
-    values: int
-    size: int
-    levels: int
 
 
 class _Builder:
@@ -70,7 +54,8 @@ class _Builder:
         self.item_lines: dict[int, list[int]] = {}
         """The line of each item, by the `id` of its list."""
         self._path, self._events = path, events
-        self._anchors: dict[str, _Anchored] = {}
+        self._anchors: dict[str, tuple[Any, int, int, int]] = {}
+        """Each anchor's value, with its number of values, its size and its levels of nesting."""
         self._expansion = ExpansionLimit(path)
         self._values = self._deepest = 0
 
@@ -84,16 +69,16 @@ class _Builder:
             if not (anchored := self._anchors.get(event.anchor or "")):
                 raise self._error(event, "'*' starts an alias with no anchor. Put text in quotes.")
             # Counted as if expanded, because a few lines of aliases can stand for billions.
-            self._count(event, anchored.values, anchored.size, depth + anchored.levels)
-            return anchored.value
+            value, values, size, levels = anchored
+            self._count(event, values, size, depth + levels)
+            return value
         if not event.anchor:
             return self._build(event, depth)
         values, size, deepest = self._values, self._expansion.size, self._deepest
         self._deepest = depth
         value = self._build(event, depth)
-        self._anchors[event.anchor] = _Anchored(
-            value, self._values - values, self._expansion.size - size, self._deepest - depth
-        )
+        grown = self._values - values, self._expansion.size - size, self._deepest - depth
+        self._anchors[event.anchor] = value, *grown
         self._deepest = max(deepest, self._deepest)
         return value
 

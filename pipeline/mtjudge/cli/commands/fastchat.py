@@ -63,18 +63,16 @@ def gen_api_answer(
 ) -> None:
     """Get a model's answers, into data/BENCH/model_answer."""
     from mtjudge.cli.render.formats import warn
-    from mtjudge.fastchat import gen_api_answer as script
-    from mtjudge.fastchat.sweeps import CallOptions
+    from mtjudge.fastchat import gen_scripts
 
     if system is None:
         warn("No system prompt is sent, where FastChat picks one by name. For one, use --system.")
     params = {"temperature": force_temperature, "max_tokens": max_tokens}
     given = {name: value for name, value in params.items() if value is not None}
+    calling = model, openai_api_base, parallel, rpm, tpm, workers, db
     with leaving_when_interrupted():
-        finished = script.gen_api_answer(
-            CallOptions(
-                model, openai_api_base, parallel, rpm, tpm, workers, db, allow_missing, retry
-            ),
+        finished = gen_scripts.gen_api_answer(
+            gen_scripts.CallOptions(*calling, allow_missing, retry),
             bench_name,
             answer_file,
             slice(question_begin, question_end),
@@ -104,13 +102,12 @@ def gen_judgment(
     db: Db = None,
 ) -> None:
     """Judge the answer files, into data/BENCH/model_judgment."""
-    from mtjudge.fastchat import gen_judgment as script
-    from mtjudge.fastchat.sweeps import CallOptions
+    from mtjudge.fastchat import gen_scripts
 
-    reach = judge_model, openai_api_base, parallel, rpm, tpm, workers, db
+    calling = judge_model, openai_api_base, parallel, rpm, tpm, workers, db
     with leaving_when_interrupted():
-        finished = script.gen_judgment(
-            CallOptions(*reach, allow_missing, retry, max_tokens),
+        finished = gen_scripts.gen_judgment(
+            gen_scripts.CallOptions(*calling, allow_missing, retry, max_tokens),
             bench_name,
             judge_file,
             mode.value,
@@ -136,20 +133,19 @@ def show_result(
     """Print FastChat's tables from a file of judgments."""
     from mtjudge.cli.render.formats import print_text, warn
     from mtjudge.fastchat import show_result as script
-    from mtjudge.interop.file_reader import read_results
-    from mtjudge.interop.scales import stated_scale
+    from mtjudge.interop.file_reader import read_results, stated_scale
 
     path = input_file or script.find_judgments(bench_name, judge_model, mode)
     source = context.get_parameter_source("scale")
     stated = stated_scale(scale) if source and source.name != "DEFAULT" else None
     file, models = read_results(path, stated), model_list or []
     if mode is Mode.SINGLE:
-        shown = script.show_scores(file, models, by_turn=bench_name == "mt_bench")
+        text, counts = script.show_scores(file, models, by_turn=bench_name == "mt_bench")
     else:
         baseline = baseline_model if mode is Mode.BASELINE else None
-        shown = script.show_win_rates(file, models, baseline)
-    print_text(f"Mode: {mode}\nInput file: {path}\n{shown.text}")
-    for line in (*script.describe_notes(file), *script.describe_counts(shown)):
+        text, counts = script.show_win_rates(file, models, baseline)
+    print_text(f"Mode: {mode}\nInput file: {path}\n{text}")
+    for line in (*script.describe_notes(file), *script.describe_counts(counts)):
         warn(line)
 
 

@@ -64,6 +64,10 @@ def all_formats() -> list[Format]:
     return list(map(load_format, FORMATS))
 
 
+def owner_of(path: Path) -> Format | None:
+    return next((form for form in all_formats() if form.owns(path)), None)
+
+
 def writable() -> dict[str, str]:
     """Return the formats that `export` takes, with what each one writes."""
     return {name: writes for name, writes in FORMATS.items() if writes}

@@ -1,6 +1,6 @@
 """Arena-Hard's files: answers as a list of messages, and two games against a baseline."""
 
-from mtjudge.interop import entries, fields
+from mtjudge.interop import fields
 from mtjudge.interop.fields import Fields, UnreadableError
 from mtjudge.interop.formats import Format
 from mtjudge.interop.result_file import Entry, FileKind, Item, Note
@@ -33,19 +33,19 @@ def _read_games(row: Fields, _: object) -> Item:
         if not isinstance(game, dict):
             item.entries.append(item.fail(verdict, "failed", _NO_GAME))
             continue
-        verdict = entries.with_judge_texts(verdict, game := Fields(game), item)
+        verdict = fields.with_judge_texts(verdict, game := Fields(game), item)
         if level := FIVE_LEVELS.get(str(game.get("score")).strip("[] ").lower()):
-            verdict = entries.with_choice(item, verdict, level.choice, level.weight)
+            verdict = fields.with_choice(item, verdict, level.choice, level.weight)
         else:
-            verdict = item.fail(verdict, "unparsed", entries.NO_WINNER)
+            verdict = item.fail(verdict, "unparsed", fields.NO_WINNER)
         item.left_out |= game.unread()
-        item.entries.append(entries.unless_call_failed(item, verdict))
+        item.entries.append(fields.unless_call_failed(item, verdict))
     return item
 
 
 FORMAT = Format(
     recognise=_recognise,
-    read={"answers": entries.read_answers, "verdicts": _read_games},
+    read={"answers": fields.read_answers, "verdicts": _read_games},
     columns=("model", "judge", "games"),
     named_after_file=True,
 )

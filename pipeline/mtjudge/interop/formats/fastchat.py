@@ -24,7 +24,7 @@ from mtjudge.config.definitions import (
 )
 from mtjudge.config.schema import Scale, read_scale
 from mtjudge.config.versions import Version, Versions
-from mtjudge.interop import entries, fields, layout
+from mtjudge.interop import fields, layout
 from mtjudge.interop.fields import UnreadableError
 from mtjudge.interop.formats import Format
 from mtjudge.interop.provenance import with_provenance
@@ -65,7 +65,7 @@ def _recognise(row: Row) -> FileKind | None:
 def _read_grade(row: Row, scale: Scale | None) -> Item:
     item = fields.item_of(row)
     model = fields.name(row.get("model"), "model")
-    grade = entries.with_judge_texts(_judgment(row, item, model), row, item)
+    grade = fields.with_judge_texts(_judgment(row, item, model), row, item)
     own_scale = row.get("scale")
     try:
         item.scale = read_scale(fields.listed(own_scale) or own_scale) if own_scale else scale
@@ -87,7 +87,7 @@ def _read_grade(row: Row, scale: Scale | None) -> Item:
         cause = f"the score is not from {low:g} to {high:g}; for another range, use --scale"
         grade = item.fail(grade, "unparsed", Note("score_out_of_range", "no value", cause))
     # Of several samples, one may fail and the others stand.
-    item.entries = [grade if several and valid else entries.unless_call_failed(item, grade)]
+    item.entries = [grade if several and valid else fields.unless_call_failed(item, grade)]
     return item
 
 
@@ -101,14 +101,14 @@ def _read_pair(row: Row, _: object) -> Item:
         if row.get(f"{game}status") == "missing":
             continue
         verdict = match._replace(model=model, opponent=opponent)
-        verdict = entries.with_judge_texts(verdict, row, item, game)
+        verdict = fields.with_judge_texts(verdict, row, item, game)
         choices: dict[str, Choice] = {first: "first", second: "second", "tie": "tie"}
         if choice := choices.get(str(row.get(f"{game}winner")).strip().lower()):
             weight = STRONG if number(row.get(f"{game}weight")) == STRONG else 1
-            verdict = entries.with_choice(item, verdict, choice, weight)
+            verdict = fields.with_choice(item, verdict, choice, weight)
         else:
-            verdict = item.fail(verdict, _status(row, f"{game}status"), entries.NO_WINNER)
-        item.entries.append(entries.unless_call_failed(item, verdict))
+            verdict = item.fail(verdict, _status(row, f"{game}status"), fields.NO_WINNER)
+        item.entries.append(fields.unless_call_failed(item, verdict))
     return item
 
 
@@ -325,7 +325,7 @@ def _superseded(written: Collection[Path]) -> list[Path]:
 
 FORMAT = Format(
     recognise=_recognise,
-    read={"answers": entries.read_answers, "grades": _read_grade, "verdicts": _read_pair},
+    read={"answers": fields.read_answers, "grades": _read_grade, "verdicts": _read_pair},
     columns=_COLUMNS,
     named_after_file=True,
     write=_write,

@@ -22,10 +22,8 @@ _CHOICES = {word: choice for choice, words in _SPELLINGS.items() for word in wor
 
 
 def _recognise(row: Row) -> FileKind | None:
-    has = row.keys()
-    return (
-        "votes" if has & {"model_a", "model_first"} and has & {"winner", "winner_model_a"} else None
-    )
+    has_pair = "model_a" in row or "model_first" in row
+    return "votes" if has_pair and ("winner" in row or "winner_model_a" in row) else None
 
 
 def _read(row: Fields, _: object) -> Item:
