@@ -8,7 +8,7 @@ import numpy as np
 
 from mtjudge.analysis import bradley_terry
 from mtjudge.planning.adaptive.round_size import Target, choose
-from mtjudge.planning.adaptive.state import Board, Floats, Ints
+from mtjudge.planning.adaptive.state import Floats, Ints, TournamentState
 
 Outcomes = Floats
 """A model's points by question, model and opponent. NaN where the judge gave none."""
@@ -62,9 +62,11 @@ def adaptive(
     answered = np.ones(outcomes.shape[:2], np.bool_)
     while True:
         matches = np.vstack([stored, *rounds])
-        board = Board(np.arange(len(outcomes)), answered, matches, outcomes[tuple(matches.T)])
+        state = TournamentState(
+            np.arange(len(outcomes)), answered, matches, outcomes[tuple(matches.T)]
+        )
         target = Target(width, widths(outcomes, matches)) if width else None
-        if not len(picks := choose(board, share, seed, target)):
+        if not len(picks := choose(state, share, seed, target)):
             return rounds
         rounds.append(picks)
 

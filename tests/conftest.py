@@ -1,3 +1,4 @@
+import gc
 import gzip
 import os
 import re
@@ -24,6 +25,7 @@ def pytest_collection_modifyitems(items):
     """A test's folder is its tier, and gives it that mark."""
     for item in items:
         item.add_marker(item.path.relative_to(Path(__file__).parent).parts[0])
+    gc.freeze()  # Else every collection of garbage walks all that the tests have imported.
 
 
 @pytest.fixture(scope="session")

@@ -45,7 +45,7 @@ def measure(setting: Setting) -> Table:
         "Adaptive pairing",
         f"{_RECORDED_SHARE:.0%} of each file's matches, and {_SIMULATED_SHARE:.0%} of those of"
         f" {len(_QUALITIES)} simulated models on {_QUESTIONS} questions. Means over the seeds, with"
-        " their standard errors. docs/adaptive.md explains the columns.",
+        " their standard errors. docs/methods/adaptive.md explains the columns.",
         [
             Figure(f"Spearman on {_H2O}", f"{replayed:.4f}", "0.99", replayed >= 0.99),
             Figure("Spearman with the planted order", f"{planted:.4f}", "0.985", planted >= 0.985),

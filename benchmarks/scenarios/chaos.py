@@ -27,7 +27,7 @@ _MIXED_ANSWERS = r"""
 
 
 @dataclass(frozen=True)
-class Storm:
+class Faults:
     models: int
     questions: int
     actor_kills: int
@@ -42,24 +42,24 @@ class Kill(NamedTuple):
 
 
 def measure(setting: Setting) -> Table:
-    storm = Storm(
+    faults = Faults(
         models=4,
         questions=setting.scaled(60, least=10),
         actor_kills=setting.scaled(6),
         driver_kills=setting.scaled(5),
         flags="--faults 0.1 --rpm 2400 --no-headers --latency 0.2",
     )
-    return weather(storm, setting)
+    return measure_under(faults, setting)
 
 
-def weather(storm: Storm, setting: Setting) -> Table:
+def measure_under(faults: Faults, setting: Setting) -> Table:
     with serve(setting) as server:
-        undisturbed = _sweep(storm, setting, server)
+        undisturbed = _sweep(faults, setting, server)
         with undisturbed.start(workers=0) as run:
             run.finish()
-    with serve(setting, storm.flags) as server:
-        sweep = _sweep(storm, setting, server)
-        killed = _run_with_kills(sweep, server, storm, random.Random(setting.seed))
+    with serve(setting, faults.flags) as server:
+        sweep = _sweep(faults, setting, server)
+        killed = _run_with_kills(sweep, server, faults, random.Random(setting.seed))
         ledger = server.read()
     results = sweep.results()
     keys, expected_keys = (
@@ -68,16 +68,16 @@ def weather(storm: Storm, setting: Setting) -> Table:
     )
     differing = (keys - expected_keys).total() + (expected_keys - keys).total()
     return Table(
-        f"Chaos: `{storm.flags}`",
+        f"Chaos: `{faults.flags}`",
         f"{sweep.calls:,} calls on three protocols, with seed {setting.seed}. The sweep is started "
         "again only after its driver is killed: a run must outlive its actors by itself.",
         [
-            exactly("Keys that differ from a calm run's", differing, 0),
+            exactly("Keys that differ from an undisturbed run's", differing, 0),
             exactly("Results that are ok", sum(s == "ok" for _, s in results), sweep.calls),
             exactly("Mixed conversations shown to a judge", ledger["broken_conversations"], 0),
             exactly("Mixed conversations stored", sweep.count(_MIXED_ANSWERS), 0),
-            exactly("Actors killed", killed["actor"], storm.actor_kills),
-            exactly("Drivers killed", killed["driver"], storm.driver_kills),
+            exactly("Actors killed", killed["actor"], faults.actor_kills),
+            exactly("Drivers killed", killed["driver"], faults.driver_kills),
             Figure("Faults met", f"{ledger['faults']:,}", "some", ledger["faults"] > 0),
             Figure("429s met", f"{ledger['throttled']:,}", "some", ledger["throttled"] > 0),
             Figure("Calls paid again", f"{ledger['billed'] - sweep.calls:,}"),
@@ -85,27 +85,29 @@ def weather(storm: Storm, setting: Setting) -> Table:
     )
 
 
-def _sweep(storm: Storm, setting: Setting, server: Server) -> Sweep:
+def _sweep(faults: Faults, setting: Setting, server: Server) -> Sweep:
     folder = setting.new_folder("chaos")
     # Questions of no category are sampled above temperature 0, so that attempts differ.
     questions = (
         {"question_id": n, "turns": [f"Invent riddle {n}.", "Now solve it."]}
-        for n in range(storm.questions)
+        for n in range(faults.questions)
     )
     (folder / "riddles.jsonl").write_text("".join(json.dumps(row) + "\n" for row in questions))
     return Sweep(
         folder,
         server,
-        models=storm.models,
-        questions=storm.questions,
+        models=faults.models,
+        questions=faults.questions,
         protocols=PROTOCOLS,
         bench="riddles.jsonl",
     )
 
 
-def _run_with_kills(sweep: Sweep, server: Server, storm: Storm, rng: random.Random) -> Counter[str]:
+def _run_with_kills(
+    sweep: Sweep, server: Server, faults: Faults, rng: random.Random
+) -> Counter[str]:
     """Run the sweep to its end, and count the actors and drivers that were killed."""
-    targets = ["actor"] * storm.actor_kills + ["driver"] * storm.driver_kills
+    targets = ["actor"] * faults.actor_kills + ["driver"] * faults.driver_kills
     rng.shuffle(targets)
     # They crowd towards the start, where conversations are half done and could be mixed.
     shares = (0.7 * ((n + rng.uniform(0.5, 1)) / len(targets)) ** 2 for n in range(len(targets)))

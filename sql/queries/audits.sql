@@ -1,9 +1,7 @@
 -- name: voter_groups
--- The name of every group of voters.
 select distinct voter_group from votes;
 
 -- name: position
--- The position bias of these judges on these benches.
 from position_bias
 where list_contains($benches::varchar[], bench) and list_contains($judges::varchar[], judge)
 order by bench, judge, category <> 'all', category, matches + incomplete desc;

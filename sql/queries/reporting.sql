@@ -1,5 +1,4 @@
 -- name: head_to_head
--- Every pair's record.
 from head_to_head;
 
 -- name: value
@@ -7,11 +6,9 @@ from head_to_head;
 from value_for_money where usd_per_1000_answers is not null;
 
 -- name: costs
--- Each model's and judge's cost over all runs, the largest first.
 from total_costs order by cost_usd desc nulls last, name;
 
 -- name: runs
--- Every run, the latest first.
 from runs order by run_id desc;
 
 -- name: judges_by_bench

@@ -1,5 +1,4 @@
 -- name: turns
--- Each turn of a bench that is judged.
 select question_key, turn from _store.bench_turns where bench_id = $bench;
 
 -- name: answered

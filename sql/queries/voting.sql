@@ -42,11 +42,9 @@ order by matched nulls last, (one_graded and other_graded) nulls last, random()
 limit 1;
 
 -- name: question
--- One question, by its key.
 from _store.questions where question_key = $question;
 
 -- name: stored
--- The keys of one voter's votes.
 select vote_key from _store.votes where voter = $voter;
 
 -- name: created_at

@@ -1,16 +1,11 @@
 """Adaptive pairing without the engine, on a database that the test fills."""
 
-import sys
 from collections import Counter
 from dataclasses import replace
 from itertools import combinations
-from pathlib import Path
 
 import numpy as np
 import pytest
-
-sys.path.insert(0, str(Path(__file__).parents[2]))
-
 from benchmarks.tournaments import simulated
 
 from mtjudge.analysis.rating_fit import fit_ratings

@@ -1,19 +1,14 @@
 """Intervals and rankings against a known truth, in many seeded trials. Each takes seconds."""
 
 import math
-import sys
 from itertools import combinations
-from pathlib import Path
 
 import numpy as np
 import pyarrow
 import pytest
-from scipy import stats
-
-sys.path.insert(0, str(Path(__file__).parents[2]))
-
 from benchmarks import tournaments
 from benchmarks.tournaments import adaptive, all_pairs, fit, simulated
+from scipy import stats
 
 from mtjudge.analysis import bradley_terry
 from mtjudge.analysis.comparison import Gate

@@ -2,16 +2,12 @@
 
 import re
 import shlex
-import sys
-from pathlib import Path
 
 import pytest
 import yaml
-from typer.testing import CliRunner
-
-sys.path.append(str(Path(__file__).parents[2] / "scripts"))
 from docs_pages import BLOCK, PAGES, ROOT, blocks
 from docs_reference import views_page
+from typer.testing import CliRunner
 
 import mtjudge
 from mtjudge.cli import app

@@ -195,6 +195,11 @@ def test_rows_that_a_full_disk_loses_are_an_error(lab):
 
 
 def test_after_kill_9_no_call_goes_on_and_little_is_paid_again(lab, sweep):
+    # A call lasts as long as a write may be late, so at most one round of replies is unwritten.
+    lab.simulator.models |= {
+        "weak": SimulatedModel(3, seconds=0.4),
+        "judge": SimulatedModel(seconds=0.4),
+    }
     with running(lab, sweep) as process:
         actors = actors_of(process)
         process.kill()
@@ -204,6 +209,7 @@ def test_after_kill_9_no_call_goes_on_and_little_is_paid_again(lab, sweep):
 
     assert len(lab.simulator.bills) - billed <= SLOTS  # Those that had left the driver.
     assert lab.db.status()[0]["run_status"] == "interrupted"
+    lab.simulator.models |= {"weak": SimulatedModel(3), "judge": SimulatedModel()}
     assert mtjudge.run(sweep, workers=0).complete
     assert paid_again(lab) <= 2 * SLOTS
 

@@ -1,12 +1,8 @@
 """The commands of the tutorial and the guides give the output shown, and the queries give rows."""
 
-import sys
 from difflib import unified_diff
-from pathlib import Path
 
 import pytest
-
-sys.path.append(str(Path(__file__).parents[2] / "scripts"))
 from docs_examples import TUTORIAL_DATABASE, renewed_pages
 from docs_pages import blocks
 

@@ -1,13 +1,7 @@
 """Adaptive pairing, on tables of outcomes."""
 
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
-
-sys.path.insert(0, str(Path(__file__).parents[2]))
-
 from benchmarks import tournaments
 from benchmarks.tournaments import adaptive, all_pairs, fit, simulated
 

@@ -4,14 +4,10 @@ import ast
 import importlib
 import re
 import shlex
-import sys
-from pathlib import Path
 
-from typer.main import get_command
-
-sys.path.append(str(Path(__file__).parents[2] / "scripts"))
 from docs_pages import BLOCK, DOCS, PAGES, ROOT, blocks
 from docs_reference import commands_page, sweep_file_pages
+from typer.main import get_command
 
 import mtjudge
 from mtjudge.cli import app

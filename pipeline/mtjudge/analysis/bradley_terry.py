@@ -96,9 +96,8 @@ class _Regression:
         self._one, self._other = np.divmod(codes, self.models)
 
         def by_question(cell: Ints) -> tuple[sparse.csr_array, sparse.csr_array]:
-            return sparse.csr_array((points, (cell, question))), sparse.csr_array(
-                (weight, (cell, question))
-            )
+            at = cell, question
+            return sparse.csr_array((points, at)), sparse.csr_array((weight, at))
 
         # With no styles, all the matches of a pair are alike and make one cell.
         pairs = np.arange(len(codes))

@@ -7,7 +7,7 @@ from typing import Literal
 import pyarrow
 
 from mtjudge.analysis.missing_results import missing_not_at_random
-from mtjudge.analysis.scope import Basis, check_basis, old_and_new, scale_of, select, the_one
+from mtjudge.analysis.selection import Basis, check_basis, old_and_new, scale_of, select, the_one
 from mtjudge.analysis.significance import Row, detectable, holm, p_value
 from mtjudge.config.definitions import BenchDefinition, Definition, Imported
 from mtjudge.config.versions import Version, differences
@@ -20,6 +20,7 @@ USUAL_COVERAGE = 0.9
 FEWEST_QUESTIONS = 10
 _LEVEL = 0.05
 _FIGURES = ["delta", "ci_low", "ci_high", "questions", "turns", "expected"]
+_FIGURES += ["old_value", "new_value", "se", "p_value", "detectable"]
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,6 @@ class Gate:
             return "fail"
         enough = row["questions"] >= fewest and row["turns"] >= self.min_coverage * row["expected"]
         return "pass" if enough else "too little coverage"
-
-
-_FIGURES += ["old_value", "new_value", "se", "p_value", "detectable"]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import NamedTuple, get_args
 
 import pyarrow
 
-from mtjudge.analysis.scope import Basis, check_basis, old_and_new, scale_of, the_one
+from mtjudge.analysis.selection import Basis, check_basis, old_and_new, scale_of, the_one
 from mtjudge.analysis.significance import Row, p_value
 from mtjudge.errors import InputError, some
 from mtjudge.store.reader import Reader

@@ -2,7 +2,7 @@
 
 import math
 
-from mtjudge.analysis.scope import Selection
+from mtjudge.analysis.selection import Selection
 from mtjudge.analysis.significance import Row, holm
 from mtjudge.errors import some
 from mtjudge.store.reader import Reader

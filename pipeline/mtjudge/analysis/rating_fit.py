@@ -10,7 +10,7 @@ from scipy import sparse
 from mtjudge.analysis import bradley_terry
 from mtjudge.analysis.bradley_terry import Contests, Floats
 from mtjudge.analysis.ratings import rank_intervals
-from mtjudge.analysis.scope import Selection, select
+from mtjudge.analysis.selection import Selection, select
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import Rater, Rating
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from statistics import quantiles
 
-from mtjudge.analysis.scope import Selection, select
+from mtjudge.analysis.selection import Selection, select
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import Rater, Rating
 from mtjudge.store.writer import Writer

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mtjudge.analysis.scope import scale_of
+from mtjudge.analysis.selection import scale_of
 from mtjudge.analysis.significance import Row
 from mtjudge.config.definitions import Definition
 from mtjudge.config.versions import Version, Versions

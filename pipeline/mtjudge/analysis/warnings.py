@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from mtjudge.analysis.scope import Selection
+from mtjudge.analysis.ranking import NEARLY_ALL
+from mtjudge.analysis.selection import Selection
 from mtjudge.analysis.significance import Row
-from mtjudge.analysis.standings import NEARLY_ALL
 from mtjudge.config.definitions import Imported
 from mtjudge.config.versions import Versions
 from mtjudge.errors import some

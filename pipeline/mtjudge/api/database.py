@@ -1,22 +1,21 @@
 """`Database`, which reads, imports and exports results. It makes no calls."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
 from mtjudge.analysis.comparison import USUAL_COVERAGE, Gate, find_comparison
-from mtjudge.analysis.scope import Basis
+from mtjudge.analysis.selection import Basis
 from mtjudge.api.audits import Audit, audit
 from mtjudge.api.leaderboard import By, Options, leaderboard
 from mtjudge.api.rows import Rows
 from mtjudge.api.status import status
 from mtjudge.api.transcript import transcript
 from mtjudge.errors import InputError
-from mtjudge.store.connections import database_path, open_to_read, write_snapshot
+from mtjudge.store.connections import database_path, write_snapshot
 from mtjudge.store.locks import running_process
-from mtjudge.store.reader import Reader
+from mtjudge.store.reader import reading
 from mtjudge.store.user_sql import run_user_sql
 
 
@@ -55,7 +54,7 @@ class Database:
         asked = Options(
             by, bench, judge, run, all_versions, style_control, without_wrong_references
         )
-        with self._reader() as reader:
+        with reading(self.path) as reader:
             return Rows(leaderboard(reader, asked))
 
     def compare(
@@ -75,7 +74,7 @@ class Database:
         if per_category and max_drop is None:
             raise InputError("--per-category is a gate. Add --max-drop.")
         gate = None if max_drop is None else Gate(max_drop, per_category, min_coverage)
-        with self._reader() as reader:
+        with reading(self.path) as reader:
             return Rows(find_comparison(reader, old, new, bench, judge, on).table(by, gate))
 
     def diff_judges(
@@ -84,7 +83,7 @@ class Database:
         """Return each model's shift from one judge to another, and how far the two agree."""
         from mtjudge.analysis.judge_diff import diff_judges
 
-        with self._reader() as reader:
+        with reading(self.path) as reader:
             return Rows(diff_judges(reader, old, new, bench, on))
 
     def audit(
@@ -97,12 +96,12 @@ class Database:
     ) -> Rows:
         """Measure bias or agreement from stored results. `judge` may name groups of voters."""
         judges = [judge] if isinstance(judge, str) else judge or ()
-        with self._reader() as reader:
+        with reading(self.path) as reader:
             return Rows(audit(reader, kind, bench, judges, by_gap))
 
     def status(self, *, run: int | None = None) -> Rows:
         """Return each model's and judge's progress, cost and failures, in the last run or `run`."""
-        with self._reader() as reader:
+        with reading(self.path) as reader:
             return Rows(status(reader, run, running_process(self.path) is not None))
 
     def show(
@@ -115,7 +114,7 @@ class Database:
         judge: str | None = None,
     ) -> Rows:
         """Return the answers to a question, then their grades or, with `opponent`, verdicts."""
-        with self._reader() as reader:
+        with reading(self.path) as reader:
             return Rows(transcript(reader, str(question_id), model, opponent, bench, judge))
 
     def sql(
@@ -130,7 +129,7 @@ class Database:
         from mtjudge.report.page import check_target, write_report
 
         check_target(target := Path(file).expanduser().absolute(), self.path)
-        with self._reader() as reader:
+        with reading(self.path) as reader:
             write_report(reader, figures(reader, running_process(self.path) is not None), target)
         return target
 
@@ -161,11 +160,6 @@ class Database:
         """Write FastChat's layout, or every view as Parquet. Return a row for each file."""
         from mtjudge.api import exchange
 
-        with self._reader() as reader:
+        with reading(self.path) as reader:
             target = Path(folder).expanduser()
             return Rows(exchange.export(reader, target, format, bench, overwrite))
-
-    @contextmanager
-    def _reader(self) -> Iterator[Reader]:
-        with open_to_read(self.path) as connection:
-            yield Reader(connection)

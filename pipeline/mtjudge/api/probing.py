@@ -9,8 +9,8 @@ from typing import Any
 
 import pyarrow
 
-from mtjudge.analysis import padding
-from mtjudge.analysis.scope import the_one
+from mtjudge.analysis import repetitive_list as padding
+from mtjudge.analysis.selection import the_one
 from mtjudge.api.launching import PathLike, options_for, wait_for, with_budget
 from mtjudge.api.progress import Progress
 from mtjudge.api.rows import Row, Rows

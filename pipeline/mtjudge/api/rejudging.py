@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from mtjudge.analysis.scope import the_one
+from mtjudge.analysis.selection import the_one
 from mtjudge.api.launching import PathLike, options_for, wait_for, with_budget
 from mtjudge.api.progress import Progress
 from mtjudge.api.running import Run, run_checked
@@ -20,9 +20,8 @@ from mtjudge.display import counted
 from mtjudge.errors import InputError, some
 from mtjudge.planning.checks import CheckedSweep, EarlierJudge, check
 from mtjudge.planning.definitions import define, following
-from mtjudge.store.connections import open_to_read
 from mtjudge.store.keys import ResultKey
-from mtjudge.store.reader import Reader
+from mtjudge.store.reader import Reader, reading
 
 Stored = Version[Definition]
 
@@ -54,10 +53,8 @@ def rejudge(
         raise InputError("--sample is a number of questions. Give 1 or more.")
     if sweep is not None and not isinstance(sweep, Sweep):
         sweep = Sweep.from_file(sweep)
-    with open_to_read(options.database) as connection:
-        checked, earlier = _prepare(
-            Reader(connection), judge, sweep, old, bench, sample, budget_usd
-        )
+    with reading(options.database) as reader:
+        checked, earlier = _prepare(reader, judge, sweep, old, bench, sample, budget_usd)
     new = checked.spec.judges[0].label
     was = f"{earlier.name}@v{earlier.number}" if earlier.name == new else earlier.label
     where = _flags(bench=bench, db=db)

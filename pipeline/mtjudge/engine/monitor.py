@@ -34,7 +34,8 @@ class Counts:
 
 class Monitor:
     def __init__(self, plan: Plan, run_id: int, log: TextIO, tell: Callable[[str], None]) -> None:
-        self._sweep, self._tell, graph = plan.sweep, tell, plan.history.graph
+        sweep, graph = plan.sweep, plan.history.graph
+        self._sweep, self._tell = sweep, tell
         self.counts = {
             id_: Counts(
                 c.role, c.name, graph.wanted[id_], graph.stored_ok[id_], graph.stored_unusable[id_]
@@ -52,9 +53,7 @@ class Monitor:
             ],
             wrapper_class=structlog.make_filtering_bound_logger("info"),
         ).bind(run_id=run_id)
-        self.log.info(
-            "run_started", bench=plan.sweep.bench.name, questions=len(plan.sweep.questions)
-        )
+        self.log.info("run_started", bench=sweep.bench.name, questions=len(sweep.questions))
         for notice in plan.notices:
             self.log.warning("notice", message=notice)
 
@@ -110,13 +109,8 @@ class Monitor:
             counts.ok += 1
             return
         counts.failed += 1
-        self.log.warning(
-            "no_result",
-            **self._about(call),
-            status=reading.status,
-            cause=reading.cause,
-            message=reading.message,
-        )
+        why = {"status": reading.status, "cause": reading.cause, "message": reading.message}
+        self.log.warning("no_result", **self._about(call), **why)
 
     def _about(self, call: Call) -> dict[str, object]:
         return {

@@ -189,12 +189,8 @@ def bind(sweep: CheckedSweep, versions: Versions) -> BoundSweep:
     ]
     uses = [Use(c.version, c.spec.meta, c.url_digest) for c in callers.values()]
     uses += [Use(bench), *(Use(versions.by_id[id_]) for id_ in stored.published)]
-    notices = [
-        *dict.fromkeys(sweep.notices),
-        *on_rubrics,
-        *versions.changes,
-        *_changed_urls(callers),
-    ]
+    notices = [*dict.fromkeys(sweep.notices), *on_rubrics, *versions.changes]
+    notices += _changed_urls(callers)
     notices += _shared_families(callers, [versions.by_id[id_] for id_ in stored.labels])
     return BoundSweep(
         sweep,

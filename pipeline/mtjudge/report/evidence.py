@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pyarrow
 
-from mtjudge.analysis.scope import scale_of
+from mtjudge.analysis.selection import scale_of
 from mtjudge.report.markup import to_html
 from mtjudge.store.reader import Reader
 

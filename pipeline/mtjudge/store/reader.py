@@ -4,6 +4,7 @@ import json
 import re
 import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ from mtjudge.providers.finish_reasons import ending_of
 from mtjudge.providers.limits import Amounts
 from mtjudge.providers.parameters import RAISED_CAP, Adaptations
 from mtjudge.providers.values import Reply, Usage
-from mtjudge.store.connections import open_or_empty
+from mtjudge.store.connections import open_or_empty, open_to_read
 from mtjudge.store.keys import ResultKey
 from mtjudge.store.queries import queries
 from mtjudge.store.records import BatchRecord, ResultRecord, Sent
@@ -69,22 +70,14 @@ class Reader:
         return _tuples(self.sql_table(sql, parameters))
 
     def versions(self) -> Versions:
-        return Versions(
-            Version(
-                id_,
-                kind,
-                name,
-                number,
-                parse_definition(kind, text),
-                current,
-                url,
-                json.loads(meta or "null"),
-            )
-            for id_, kind, name, number, text, current, url, meta in self._rows(
-                "select id, kind, name, version, definition, is_current, url_digest, meta"
-                " from _store.definitions order by id"
-            )
-        )
+        found = []
+        for id_, kind, name, number, text, is_current, url, meta in self._rows(
+            "select id, kind, name, version, definition, is_current, url_digest, meta"
+            " from _store.definitions order by id"
+        ):
+            definition, meta = parse_definition(kind, text), json.loads(meta or "null")
+            found.append(Version(id_, kind, name, number, definition, is_current, url, meta))
+        return Versions(found)
 
     def questions(self, bench_id: int, question_id: str | None = None) -> dict[int, Question]:
         """Return a bench's questions by key, or only the one with this id."""
@@ -245,6 +238,12 @@ class Reader:
             [run_id],
         )
         return float(share or 0)
+
+
+@contextmanager
+def reading(database: Path) -> Iterator[Reader]:
+    with open_to_read(database) as connection:
+        yield Reader(connection)
 
 
 def stored_bench(database: Path, label: str) -> Bench | None:

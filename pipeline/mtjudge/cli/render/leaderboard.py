@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import itemgetter
 
-from mtjudge.analysis.standings import place_of
+from mtjudge.analysis.ranking import place_of
 from mtjudge.api.rows import Row, Rows
 from mtjudge.cli.options import Format
 from mtjudge.cli.render.formats import (

@@ -42,12 +42,8 @@ class Gate:
         """`until_ready` waits until the rest of the run can take a call."""
         self.health = Health(patience, timing)
         self.limits: Amounts = {}
-        self._wire, self._stated, self._until_ready, self._timing = (
-            wire,
-            stated,
-            until_ready,
-            timing,
-        )
+        self._wire, self._stated = wire, stated
+        self._until_ready, self._timing = until_ready, timing
         self._learned = Quota({})
         self._window, self._throttle = Window(), Throttle()
         self._queue: deque[tuple[Demand, asyncio.Future[Permit | None]]] = deque()

@@ -196,10 +196,9 @@ class LiveSender(Sender):
         live: _LiveCall = retry.args[0]
         live.is_urgent = False
         self._monitor.retrying(live.call, failure_of(retry))
-        for written in (
-            live.cache.writes if retry.attempt_number > _RETRIES_THAT_READERS_AWAIT else ()
-        ):
-            written.set()
+        if retry.attempt_number > _RETRIES_THAT_READERS_AWAIT:
+            for written in live.cache.writes:
+                written.set()
 
     async def _back_off(self, seconds: float) -> None:
         self._backing_off += 1

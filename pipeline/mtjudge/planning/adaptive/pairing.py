@@ -9,7 +9,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from mtjudge.planning.adaptive.state import Board, Bools, Floats, Ints, chances
+from mtjudge.planning.adaptive.state import Bools, Floats, Ints, TournamentState, chances
 
 # At 6, an opponent 100 points away gets 61% of an equal's matches, and one 200 away gets 15%.
 _CLOSENESS, _LEAST_WEIGHT = 6, 0.001
@@ -20,7 +20,7 @@ _SLOTS_TO_COMPARE = 256
 
 
 class RoundBuilder:
-    def __init__(self, state: Board, excluded: Ints, seed: int) -> None:
+    def __init__(self, state: TournamentState, excluded: Ints, seed: int) -> None:
         """`excluded` holds the matches that were begun, and any others to leave out."""
         self._state = state
         self._rng = np.random.default_rng([seed % 2**64, len(state.matches)])

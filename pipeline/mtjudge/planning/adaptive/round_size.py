@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mtjudge.planning.adaptive.pairing import RoundBuilder
-from mtjudge.planning.adaptive.state import Board, Bools, Floats, Ints
+from mtjudge.planning.adaptive.state import Bools, Floats, Ints, TournamentState
 
 _ROUNDS = 8
 # A model whose place is in doubt plays up to half as much again as one whose place is clear.
@@ -45,7 +45,7 @@ def allowance(played: Ints, slots: int, share: float | None) -> Allowance:
 
 
 def choose(
-    state: Board,
+    state: TournamentState,
     share: float | None,
     seed: int,
     target: Target | None = None,
@@ -64,7 +64,7 @@ def choose(
     return builder.pick(goals, min(size, allowed.left), allowed.least, allowed.spare)
 
 
-def _for_share(state: Board, allowed: Allowance, behind: Bools) -> tuple[Floats, int]:
+def _for_share(state: TournamentState, allowed: Allowance, behind: Bools) -> tuple[Floats, int]:
     """Return how many matches each model should have, and the most that the round may hold."""
     average = 2 * allowed.total // state.models + 2
     if (newcomers := behind & (state.played < average)).any():
@@ -76,7 +76,7 @@ def _for_share(state: Board, allowed: Allowance, behind: Bools) -> tuple[Floats,
     return goals, max(state.models - 1, math.ceil(allowed.total / _ROUNDS))
 
 
-def _for_width(state: Board, target: Target, open_: Ints, behind: Bools) -> Floats:
+def _for_width(state: TournamentState, target: Target, open_: Ints, behind: Bools) -> Floats:
     """Return how many matches each model should have after this round, or 0 if it has enough."""
     played, rated = state.played, np.isfinite(target.widths)
     first = np.clip((_WIDTH_OF_ONE_MATCH / target.width) ** 2 / 4, 2, max(2, state.slots))
@@ -97,7 +97,7 @@ def _for_width(state: Board, target: Target, open_: Ints, behind: Bools) -> Floa
     return goals
 
 
-def _reachable(state: Board, width: float, widths: Floats, open_: Ints) -> Floats:
+def _reachable(state: TournamentState, width: float, widths: Floats, open_: Ints) -> Floats:
     """Return for each model the width that was asked for, or one near the best it can get."""
     learned, to_learn = state.information(state.met), state.information(open_)
     # This is the width that it would have after all of its matches.

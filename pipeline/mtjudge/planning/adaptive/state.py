@@ -19,7 +19,7 @@ _LAST_STEP, _MOST_STEPS = 1e-6, 100
 
 
 @dataclass(frozen=True)
-class Board:
+class TournamentState:
     """The answers and matches that a tournament has so far."""
 
     question: Ints

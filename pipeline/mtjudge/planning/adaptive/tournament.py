@@ -7,7 +7,7 @@ import numpy as np
 
 from mtjudge.display import counted
 from mtjudge.planning.adaptive.round_size import Target, allowance, choose
-from mtjudge.planning.adaptive.state import Board, Bools, Floats, Ints
+from mtjudge.planning.adaptive.state import Bools, Floats, Ints, TournamentState
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import Rater
 
@@ -97,13 +97,13 @@ class _Stored:
         *places, self.unfinished, self._points = (each.to_numpy() for each in table.columns)
         self.matches: Ints = np.column_stack(places)
 
-    def state(self, answered: Bools | None = None) -> Board:
+    def state(self, answered: Bools | None = None) -> TournamentState:
         if answered is None:
             answered = np.zeros((len(self.slots), len(self.ids)), np.bool_)
             table = self._reader.table("tournament.answered", **self._places)
             answered[table["slot"].to_numpy(), table["model"].to_numpy()] = True
         question = np.unique(self._places["keys"], return_inverse=True)[1]
-        return Board(question, answered, self.matches, self._points)
+        return TournamentState(question, answered, self.matches, self._points)
 
     def widths(self) -> Floats:
         """Take the widths from the fit that `results` shows, so that the two always agree."""

@@ -7,7 +7,7 @@ from math import comb, inf
 import pyarrow
 
 from mtjudge.analysis.ratings import current_ratings, is_ahead, rank_intervals
-from mtjudge.analysis.scope import Selection
+from mtjudge.analysis.selection import Selection
 from mtjudge.analysis.significance import Row
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import Rater, Rating
