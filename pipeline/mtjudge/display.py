@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from itertools import groupby
+from typing import Any
 
 ASK_ABOVE_USD = 10
 """On a terminal, a command asks before a run that may cost more."""
@@ -28,6 +29,25 @@ def name_lines(numbers: Sequence[int], most: int = 12) -> str:
     named = [f"{run[0][1]}-{run[-1][1]}" if run[1:] else str(run[0][1]) for run in runs[:most]]
     rest = sum(map(len, runs[most:]))
     return f"line{'s' * (len(numbers) > 1)} {', '.join(named)}" + f" and {rest:,} more" * bool(rest)
+
+
+def number(value: float | None, style: str) -> str:
+    return "-" if value is None else format(value, style)
+
+
+def span(low: float | None, high: float | None, style: str) -> str:
+    return "-" if low is None else f"{number(low, style)} to {number(high, style)}"
+
+
+def interval(
+    row: dict[str, Any], style: str, ends: str = "ci", questions: str = "questions"
+) -> str:
+    """Return the interval from `ENDS_low` to `ENDS_high`, unless it rests on a single question."""
+    return "-" if row[questions] == 1 else span(row[f"{ends}_low"], row[f"{ends}_high"], style)
+
+
+def coverage(have: int | None, wanted: int | None) -> str:
+    return "-" if wanted is None else f"{have:,} of {wanted:,}"
 
 
 def dollars(cost: float | None) -> str:

@@ -47,7 +47,7 @@ select
     graded.graded, graded.wanted as expected, truncated, graded.questions, scale_min, scale_max,
     win_rate, played.ci_low as win_rate_low, played.ci_high as win_rate_high,
     wins, losses, ties, opponents, matches, played.wanted as matches_expected,
-    weighted_win_rate, weighted_low, weighted_high,
+    played.questions as match_questions, weighted_win_rate, weighted_low, weighted_high,
     turn1, turn2, change, change_low, change_high, paired, bench_id, judge_id, model_id,
     if($slice = 'turn', '', part) as section
 from graded
@@ -69,7 +69,8 @@ order by
 select
     bench.label as bench, voter_group as judge, model.label as model, part, bench_id, model_id,
     win_rate, ci_low as win_rate_low, ci_high as win_rate_high,
-    wins, losses, ties, opponents, matches, 'rating' as headline, 'votes' as source
+    wins, losses, ties, opponents, matches, questions as match_questions,
+    'rating' as headline, 'votes' as source
 from _store.vote_stats
 join _store.labels as bench on bench.id = bench_id
 join _store.labels as model on model.id = model_id

@@ -38,3 +38,8 @@ select role, label, max(output_tokens)
 from _store.replies join _store.labels on id = caller_id
 where ending = 'cut_off'
 group by role, label;
+
+-- name: total_spend
+-- The calls of all runs, and what they cost.
+select count(*) as calls, sum(cost_usd) as cost_usd, count(*) - count(cost_usd) as unpriced_calls
+from calls;

@@ -5,8 +5,6 @@ import json
 import pytest
 
 import mtjudge
-from mtjudge.cli.options import Format
-from mtjudge.cli.render.plan import print_plan
 from mtjudge.simulator import Limits, SimulatedModel
 from support import PRICE, PRICES, THREE, invoke
 
@@ -54,7 +52,7 @@ def test_the_hours_come_from_the_tightest_quota_that_is_known(lab):
     assert shared["weak"]["hours"] == pytest.approx((6 + 8 + 14) / 2 / 60)
 
 
-def test_what_batches_and_adaptive_pairing_would_save_is_what_their_plans_show(lab, capsys):
+def test_what_batches_and_adaptive_pairing_would_save_is_what_their_plans_show(lab):
     lab.many_questions(20)
     models = [{"name": f"m{n}", "model": "sim-gemini/fair"} for n in range(10)]
     keys = {"models": models, "prices": PRICES, "modes": ["pairwise-all"]}
@@ -68,10 +66,28 @@ def test_what_batches_and_adaptive_pairing_would_save_is_what_their_plans_show(l
         judge["adaptive_saving_usd"], rel=0.01
     )
     assert (adaptive["calls"], rows["m0"]["batch_saving_usd"]) == (180, None)
-    print_plan(first, Format.TABLE)
-    said = capsys.readouterr().out
-    for words in ("In all: 2,000 calls, about $", "Lengths are guessed", "'batch: true' would"):
+    said = invoke("plan", lab.file(**keys)).stdout
+    for words in ("In all: 2,000 calls, about $", "Lengths are guessed", "adaptive' would save"):
         assert words in said
+
+
+def test_batches_are_advised_for_the_built_in_simulator_and_work_there(lab, monkeypatch):
+    monkeypatch.setenv("SIMULATOR_BASE_URL", f"{lab.simulator.url}/v1")
+    keys = {"models": ["simulator/good"], "prices": {"simulator": PRICE}}
+    said = invoke("plan", lab.file(**keys, judges=["simulator/judge"])).stdout
+    assert "'batch: true' would" in said
+    assert lab.run(**keys, judges=[{"model": "simulator/judge", "batch": True}]).complete
+    assert {bill.prompt.model for bill in lab.simulator.bills if bill.batched} == {"judge"}
+
+
+@pytest.mark.parametrize("api", ["openai", "anthropic", "gemini"])
+def test_a_sweep_may_define_a_provider_of_its_own_named_simulator(lab, monkeypatch, api):
+    monkeypatch.setenv("SIMULATOR_BASE_URL", f"{lab.simulator.url}/passed-over")
+    own = {"simulator": lab.simulator.providers()[f"sim-{api}"]}
+    keys = {"models": ["simulator/good"], "judges": ["simulator/judge"], "providers": own}
+    assert "batch" not in invoke("plan", lab.file(**keys, prices={"simulator": PRICE})).stdout
+    assert lab.run(**keys).complete
+    assert {prompt.api for prompt in lab.simulator.received} == {api}
 
 
 def test_a_plan_needs_no_key_and_an_unknown_price_is_not_zero(lab):

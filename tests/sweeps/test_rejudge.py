@@ -59,7 +59,7 @@ def test_imported_work_is_repeated_where_its_answers_are_stored(lab):
     done = invoke("rejudge", file, "-j", "sim-openai/judge2", "--workers", 0)
     assert (done.exit_code, len(lab.simulator.bills)) == (0, 2)
     assert "want of a stored answer: 2 results (x)" in done.stderr
-    assert "mtjudge diff-judges j judge2" in done.stderr
+    assert "Next:\n  mtjudge diff-judges j judge2" in done.stderr
     assert lab.value("select command from _store.runs").endswith("-j sim-openai/judge2 --from j")
 
 

@@ -1,7 +1,7 @@
 """The repetitive-list test: two small sweeps, on benches that no figure counts."""
 
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -71,6 +71,14 @@ def probe_verbosity(
     counts = {"questions": len(chosen), "reworded": len(reworded)}
     spent = {"budget_used_usd": probe.used_usd, "budget_reached": probe.is_at_its_budget}
     return Rows(pyarrow.Table.from_pylist([about | row | counts | spent]))
+
+
+def probe_each(judges: Sequence[str | None], budget: float | None, **options: Any) -> Iterator[Row]:
+    """Probe these judges, or else the only one, under one budget for them all."""
+    for judge in judges or [None]:
+        [row] = probe_verbosity(judge=judge, budget_usd=budget, **options)
+        yield row
+        budget = budget and max(0, budget - row["budget_used_usd"])
 
 
 @dataclass

@@ -17,6 +17,7 @@ from mtjudge.config.schema import SweepSpec, model_key
 from mtjudge.config.sweep import Origin, Sweep, derive, unpack
 from mtjudge.config.versions import Version, Versions, differences
 from mtjudge.display import counted
+from mtjudge.engine.context import RunOptions
 from mtjudge.errors import InputError, some
 from mtjudge.planning.checks import CheckedSweep, EarlierJudge, check
 from mtjudge.planning.definitions import define, following
@@ -49,12 +50,30 @@ def rejudge(
     limits the work to its bench, questions and models. `sample` is a number of questions.
     """
     options = options_for(db, workers, ray_address, retry, max_tokens, detach=detach)
+    progress = Progress(quiet, ask_above_usd)
+    run, diff = repeat_work(judge, sweep, db, old, bench, sample, budget_usd, options, progress)
+    progress.notice(f"To see what moved: {diff}")
+    return run
+
+
+def repeat_work(
+    judge: str | Mapping[str, Any],
+    sweep: Sweep | PathLike | None,
+    db: PathLike | None,
+    old: str | None,
+    bench: str | None,
+    sample: int | None,
+    budget: float | None,
+    options: RunOptions,
+    progress: Progress,
+) -> tuple[Run, str]:
+    """Do the work of `rejudge`. Also return the command that compares the two judges."""
     if sample is not None and sample < 1:
         raise InputError("--sample is a number of questions. Give 1 or more.")
     if sweep is not None and not isinstance(sweep, Sweep):
         sweep = Sweep.from_file(sweep)
     with reading(options.database) as reader:
-        checked, earlier = _prepare(reader, judge, sweep, old, bench, sample, budget_usd)
+        checked, earlier = _prepare(reader, judge, sweep, old, bench, sample, budget)
     new = checked.spec.judges[0].label
     was = f"{earlier.name}@v{earlier.number}" if earlier.name == new else earlier.label
     where = _flags(bench=bench, db=db)
@@ -62,11 +81,8 @@ def rejudge(
     if isinstance(judge, str) and (file or not sweep):
         words = [*([str(file)] if file else []), "-j", judge, "--from", was, *_flags(sample=sample)]
         options = replace(options, command=shlex.join(["mtjudge", "rejudge", *words, *where]))
-    finished = wait_for(run_checked(checked, options, progress := Progress(quiet, ask_above_usd)))
-    progress.notice(
-        f"To see what moved: {shlex.join(['mtjudge', 'diff-judges', was, new, *where])}"
-    )
-    return finished
+    finished = wait_for(run_checked(checked, options, progress))
+    return finished, shlex.join(["mtjudge", "diff-judges", was, new, *where])
 
 
 def _flags(**values: object) -> list[str]:

@@ -1,10 +1,12 @@
 """The status of a run: how far it got, what it cost, and what to do about each failure."""
 
+from pathlib import Path
 from typing import Any
 
 import pyarrow
 
 from mtjudge.errors import InputError
+from mtjudge.store.connections import open_to_read
 from mtjudge.store.reader import Reader
 
 _AGAIN = "Run the sweep again; it asks only for what is missing."
@@ -60,16 +62,24 @@ def status(reader: Reader, run: int | None, alive: bool) -> pyarrow.Table:
     """Return a row for each model and judge. `alive` says that a run holds the database."""
     run = find_run(reader, run)
     table = reader.table("status.callers", run=run, alive=alive)
-    failures = table["failures"].to_pylist()
-    if any(failures):
+    rows = table.to_pylist()
+    if any(row["failures"] for row in rows):
         [(command,)] = reader.rows("status.command", run=run)
         cut_at = {(role, name): n for role, name, n in reader.rows("status.longest_cut_off")}
-        for row, own in zip(table.to_pylist(), failures, strict=True):
-            for each in own:
-                each["remedy"] = _remedy(each, command, cut_at.get((row["role"], row["name"])))
-    return table.set_column(
-        table.column_names.index("failures"), "failures", pyarrow.array(failures)
-    )
+        for row in rows:
+            for failure in row["failures"]:
+                failure["remedy"] = _REMEDIES.get(failure["cause"], _NOT_ASKED).format(
+                    run=command or "run it again with",
+                    status=failure["status"],
+                    larger_cap=max(8192, 2 * (cut_at.get((row["role"], row["name"])) or 0)),
+                )
+    failures = pyarrow.array([row["failures"] for row in rows])
+    return table.set_column(table.column_names.index("failures"), "failures", failures)
+
+
+def total_spend(db: Path) -> dict[str, Any]:
+    with open_to_read(db) as connection:
+        return next(Reader(connection).dicts("status.total_spend"))
 
 
 def find_run(reader: Reader, run: int | None) -> int | None:
@@ -78,11 +88,3 @@ def find_run(reader: Reader, run: int | None) -> int | None:
     if run is not None and not 1 <= run <= (last or 0):
         raise InputError(f"there is no run {run}. To list them: mtjudge sql 'from runs'")
     return run or last
-
-
-def _remedy(failure: dict[str, Any], command: str | None, cut_at: int | None) -> str:
-    larger_cap = max(8192, 2 * (cut_at or 0))
-    remedy = _REMEDIES.get(failure["cause"], _NOT_ASKED)
-    return remedy.format(
-        run=command or "run it again with", status=failure["status"], larger_cap=larger_cap
-    )

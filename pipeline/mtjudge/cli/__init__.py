@@ -7,7 +7,7 @@ import sys
 import typer
 
 from mtjudge.api.streams import for_data, for_messages
-from mtjudge.cli.commands import compare, exchange, fastchat, report, results, run, start
+from mtjudge.cli.commands import compare, exchange, fastchat, results, run, start
 from mtjudge.cli.options import Exit, check_flags, taking_lists
 from mtjudge.display import inert
 from mtjudge.errors import Error, InputError
@@ -34,8 +34,8 @@ app.command()(results.snapshot)
 app.command()(compare.compare)
 app.command()(compare.diff_judges)
 app.command(cls=taking_lists("-j", "--judge"))(compare.audit)
-app.command()(report.report)
-app.command()(report.serve)
+app.command()(results.report)
+app.command()(results.serve)
 app.command("import")(exchange.import_)
 app.command()(exchange.export)
 app.add_typer(fastchat.app, name="fastchat")
@@ -65,14 +65,11 @@ def main() -> None:
         finally:
             sys.stdout.flush()  # At exit, a full disk could no longer be reported.
     except (Error, OSError) as error:
-        print(inert(_explain(error)), file=sys.stderr)
+        message = str(error)
+        if isinstance(error, OSError) and error.strerror:
+            message = f"{error.filename or 'mtjudge'}: {error.strerror}."
+        print(inert(message), file=sys.stderr)
         sys.exit(Exit.BAD_INPUT if isinstance(error, InputError) else Exit.ERROR)
-
-
-def _explain(error: Exception) -> str:
-    if not isinstance(error, OSError) or not error.strerror:
-        return str(error)
-    return f"{error.filename or 'mtjudge'}: {error.strerror}."
 
 
 def _prepare_streams() -> None:

@@ -34,6 +34,9 @@ class Format(StrEnum):
     MARKDOWN = "markdown"
 
 
+FOR_PROGRAMS = (Format.JSON, Format.CSV)
+
+
 def flag(usage: str, help: str, **bounds: Any) -> Any:
     """Declare a flag as its help shows it: its names, then any placeholder for its value."""
     names = [word for word in usage.split() if word.startswith("-")]
@@ -47,14 +50,9 @@ Db = Annotated[
 FormatFlag = Annotated[Format, flag("--format", "A table for people, or JSON, CSV or Markdown.")]
 Bench = Annotated[str | None, flag("--bench NAME", "Only this bench: NAME or NAME@vN.")]
 Judge = Annotated[str | None, flag("--judge -j NAME", "Only this judge: NAME or NAME@vN.")]
-Workers = Annotated[
-    int | None,
-    flag(
-        "--workers N",
-        "The number of Ray actors that make the calls; 0 does without Ray. "
-        "Default: half the cores, up to 4.",
-    ),
-]
+Port = Annotated[int, flag("--port N", "A port on loopback; 0 for any free one.", min=0, max=65535)]
+WORKERS = "The number of Ray actors that make the calls; 0 does without Ray."
+Workers = Annotated[int | None, flag("--workers N", f"{WORKERS} Default: half the cores, up to 4.")]
 RayAddress = Annotated[
     str | None, flag("--ray-address HOST:PORT", "Join this Ray cluster, and start none.")
 ]

@@ -60,7 +60,7 @@ def serve_simulator(port: int, announce: Callable[[str], None]) -> None:
         threading.Event().wait()
 
 
-def run_demo(db: Path, workers: int | None) -> tuple[Run, Path]:
+def run_demo(db: Path, workers: int) -> tuple[Run, Path]:
     """Run the demo into a new database, and return the run and the path of its report."""
     *models, judge = _DEMO_MODELS
     behaviours = {id_.partition("/")[2]: model for id_, (model, _, _) in _DEMO_MODELS.items()}

@@ -8,72 +8,49 @@ from mtjudge.display import SIMULATOR_PORT
 
 @dataclass(frozen=True)
 class Provider:
-    api: Api
     base_url: str | None = None
     key_variables: tuple[str, ...] = ()
-    key_required: bool = True
-    url_variable: str | None = None
     price_list: str | None = None
     """The provider has this id in the package genai-prices."""
+    api: Api = "openai"
+    url_variable: str | None = None
+    key_required: bool = True
 
 
 BUILT_IN_PROVIDERS = {
     "openai": Provider(
-        "openai",
-        "https://api.openai.com/v1",
-        ("OPENAI_API_KEY",),
-        url_variable="OPENAI_BASE_URL",
-        price_list="openai",
+        "https://api.openai.com/v1", ("OPENAI_API_KEY",), "openai", url_variable="OPENAI_BASE_URL"
     ),
-    "azure": Provider(
-        "openai",
-        "${AZURE_OPENAI_ENDPOINT}/openai/v1",
-        ("AZURE_OPENAI_API_KEY",),
-        price_list="azure",
-    ),
+    "azure": Provider("${AZURE_OPENAI_ENDPOINT}/openai/v1", ("AZURE_OPENAI_API_KEY",), "azure"),
     "anthropic": Provider(
-        "anthropic",
         "https://api.anthropic.com",
         ("ANTHROPIC_API_KEY",),
+        "anthropic",
+        api="anthropic",
         url_variable="ANTHROPIC_BASE_URL",
-        price_list="anthropic",
     ),
     "gemini": Provider(
-        "gemini",
         "https://generativelanguage.googleapis.com",
         ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
-        price_list="google",
+        "google",
+        api="gemini",
     ),
-    "openrouter": Provider(
-        "openai", "https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",), price_list="openrouter"
-    ),
-    "together": Provider(
-        "openai",
-        "https://api-inference.together.ai/v1",
-        ("TOGETHER_API_KEY",),
-        price_list="together",
-    ),
-    "groq": Provider(
-        "openai", "https://api.groq.com/openai/v1", ("GROQ_API_KEY",), price_list="groq"
-    ),
-    "deepseek": Provider(
-        "openai", "https://api.deepseek.com", ("DEEPSEEK_API_KEY",), price_list="deepseek"
-    ),
-    "mistral": Provider(
-        "openai", "https://api.mistral.ai/v1", ("MISTRAL_API_KEY",), price_list="mistral"
-    ),
-    "xai": Provider("openai", "https://api.x.ai/v1", ("XAI_API_KEY",), price_list="x-ai"),
+    "openrouter": Provider("https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",), "openrouter"),
+    "together": Provider("https://api-inference.together.ai/v1", ("TOGETHER_API_KEY",), "together"),
+    "groq": Provider("https://api.groq.com/openai/v1", ("GROQ_API_KEY",), "groq"),
+    "deepseek": Provider("https://api.deepseek.com", ("DEEPSEEK_API_KEY",), "deepseek"),
+    "mistral": Provider("https://api.mistral.ai/v1", ("MISTRAL_API_KEY",), "mistral"),
+    "xai": Provider("https://api.x.ai/v1", ("XAI_API_KEY",), "x-ai"),
     "vllm": Provider(
-        "openai",
         "http://localhost:8000/v1",
         ("VLLM_API_KEY",),
-        key_required=False,
         url_variable="VLLM_BASE_URL",
+        key_required=False,
     ),
-    "ollama": Provider("openai", "http://localhost:11434/v1"),
-    "llamacpp": Provider("openai", "http://localhost:8080/v1"),
+    "ollama": Provider("http://localhost:11434/v1"),
+    "llamacpp": Provider("http://localhost:8080/v1"),
     "simulator": Provider(
-        "openai", f"http://127.0.0.1:{SIMULATOR_PORT}/v1", url_variable="SIMULATOR_BASE_URL"
+        f"http://127.0.0.1:{SIMULATOR_PORT}/v1", url_variable="SIMULATOR_BASE_URL"
     ),
 }
 BUILT_IN_PROVIDERS["llama.cpp"] = BUILT_IN_PROVIDERS["llamacpp"]

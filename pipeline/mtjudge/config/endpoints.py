@@ -76,7 +76,7 @@ def provider_of(spec: SweepSpec, model_id: str) -> Provider:
     """Return the model's provider: the built-in entry, if any, with the sweep's changes."""
     name = model_id.partition("/")[0]
     stated = spec.providers.get(name, ProviderSpec())
-    known = BUILT_IN_PROVIDERS.get(name, Provider("openai"))
+    known = BUILT_IN_PROVIDERS.get(name, Provider())
     return Provider(
         api=stated.api or known.api,
         base_url=stated.base_url or known.base_url,

@@ -27,9 +27,8 @@ class _AsWritten(GenerateJsonSchema):
             if name not in section.get("required", ()):
                 # A key whose lines are all commented out holds null.
                 about = {word: key.pop(word) for word in ("description", "default") if word in key}
-                section["properties"][name] = (
-                    self.get_flattened_anyof([key, {"type": "null"}]) | about
-                )
+                nullable = self.get_flattened_anyof([key, {"type": "null"}])
+                section["properties"][name] = nullable | about
         return section | {"additionalProperties": False}
 
     def field_title_should_be_set(self, schema: object) -> bool:

@@ -59,10 +59,6 @@ def _listed(value: object) -> object:
     return value if isinstance(value, list | tuple | range | set) else [value]
 
 
-def _lower_case(value: object) -> object:
-    return value.lower() if isinstance(value, str) else value
-
-
 def _by_category(value: object) -> object:
     if isinstance(value, list | tuple):
         raise ValueError("must be one model's name, or a name for each category.")
@@ -126,14 +122,11 @@ def _one_or_more(entry: Any) -> BeforeValidator:
     return BeforeValidator(_listed, json_schema_input_type=as_written)
 
 
+_ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 Line = Annotated[str, AfterValidator(_one_line)]
 Lines = Annotated[tuple[Line, ...], Field(min_length=1), _one_or_more(str)]
 ModelId = Annotated[Line, AfterValidator(_provider_and_model)]
-Modes = Annotated[
-    tuple[Annotated[Mode, BeforeValidator(_lower_case)], ...],
-    Field(min_length=1),
-    _one_or_more(Mode),
-]
+Modes = Annotated[tuple[Annotated[Mode, _ANY_CASE], ...], Field(min_length=1), _one_or_more(Mode)]
 Positive = Annotated[float, Field(gt=0)]
 WrittenScale = Annotated[
     Scale, BeforeValidator(_two_ends, json_schema_input_type=Scale | str), AfterValidator(_rising)
@@ -235,7 +228,7 @@ class JudgeSpec(CallerSpec):
     """The path of a file of whole judge prompts, which replace the bench's."""
     references: Line | None = None
     """The path of a file of reference answers, which replace the bench's."""
-    parser: Annotated[Parser, BeforeValidator(_lower_case)] = "default"
+    parser: Annotated[Parser, _ANY_CASE] = "default"
     """How a grade or verdict is read from the reply: by our rules, or exactly as FastChat does."""
     rubric: str | None = None
     """What to judge: `coherence`, `task-completion`, `groundedness`, or some lines of your own."""
@@ -254,7 +247,7 @@ class JudgeSpec(CallerSpec):
 class ProviderSpec(Section):
     """A server that models are called at."""
 
-    api: Annotated[Api, BeforeValidator(_lower_case)] | None = None
+    api: Annotated[Api, _ANY_CASE] | None = None
     """The protocol that the server speaks, which a provider that is not built in must state."""
     base_url: Line | None = None
     """The server's URL, in which `${NAME}` stands for an environment variable."""

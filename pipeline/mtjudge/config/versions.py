@@ -104,9 +104,8 @@ _TOO_LONG_TO_SHOW = ("questions", "prompts", "references", "imported")
 
 def _choices(definition: Definition) -> dict[str, object]:
     ours = {"defaults", "rubric_prompts", "scale_is_set"}
-    fields = definition.model_dump(exclude=ours, exclude_none=True)
+    fields = definition.model_dump(exclude={*ours, "params"}, exclude_none=True)
     params = getattr(definition, "params", {})
-    fields.pop("params", None)
     return fields | {f"params.{name}": value for name, value in params.items()}
 
 
@@ -115,10 +114,10 @@ def _describe(key: str, before: object, after: object) -> str:
         text = "unset" if value is _UNSET else json.dumps(value, ensure_ascii=False)
         return text if len(text) <= 50 else f'{text[:46]}..."'
 
-    if key in _TOO_LONG_TO_SHOW or brief(before) == brief(after):
-        what = "imported results" if key == "imported" else key
-        return f"other {what}" if key in _TOO_LONG_TO_SHOW else f"{key} was edited"
-    return f"{key} was {brief(before)}, now {brief(after)}"
+    if key in _TOO_LONG_TO_SHOW:
+        return f"other {'imported results' if key == 'imported' else key}"
+    was, now = brief(before), brief(after)
+    return f"{key} was edited" if was == now else f"{key} was {was}, now {now}"
 
 
 def _with_earlier_defaults(definition: D, earlier: list[Version[Definition]]) -> D:
@@ -126,17 +125,13 @@ def _with_earlier_defaults(definition: D, earlier: list[Version[Definition]]) ->
     if isinstance(definition, Imported):
         return definition
     for old in (version.definition for version in earlier):
-        if not isinstance(old, Imported) and _subject(old) == _subject(definition):
+        if not isinstance(old, Imported) and _agree(old, definition, "source", "model"):
             kept: dict[str, object] = {"defaults": old.defaults}
-            if isinstance(old, JudgeDefinition) and _same_rubric(old, definition):
+            if isinstance(old, JudgeDefinition) and _agree(old, definition, "rubric", "scale"):
                 kept["rubric_prompts"] = old.rubric_prompts
             return cast("D", definition.model_copy(update=kept))
     return definition
 
 
-def _subject(definition: Definition) -> object:
-    return definition.model_dump(include={"source", "model"})
-
-
-def _same_rubric(old: JudgeDefinition, new: Definition) -> bool:
-    return isinstance(new, JudgeDefinition) and (old.rubric, old.scale) == (new.rubric, new.scale)
+def _agree(old: Definition, new: Definition, *fields: str) -> bool:
+    return all(getattr(old, field, None) == getattr(new, field, None) for field in fields)

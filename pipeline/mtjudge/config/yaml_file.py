@@ -4,7 +4,6 @@ Scalars stay as they were typed, and the schema converts them. So `revision: 1.1
 mean what they say, which they would not under YAML's own guesses.
 """
 
-import json
 import math
 import re
 from collections.abc import Iterator
@@ -70,20 +69,16 @@ def yaml_errors(path: Path, text: str) -> Iterator[None]:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         if "nesting depth" in str(error.problem):  # libyaml's look-ahead can get there first.
             raise InputError(f"{path}:{line}: {TOO_DEEP}") from None
-        raise InputError(f"{path}:{line}: this is not valid YAML: {_explain(error)}") from None
+        said = f"{error.context} {error.problem}"
+        cause = next(cause for pattern, cause in _MISTAKES.items() if re.search(pattern, said))
+        cause = cause.format(began=error.context_mark.line + 1 if error.context_mark else 1)
+        raise InputError(f"{path}:{line}: this is not valid YAML: {cause}") from None
     except yaml.reader.ReaderError as error:
         # Its position counts bytes or characters, depending on the parser.
         line = text.count("\n", 0, text.find(chr(error.character))) + 1
         raise InputError(f"{path}:{line}: holds a control character. Remove it.") from None
     except RecursionError:
         raise InputError(f"{path}: {TOO_DEEP}") from None
-
-
-def _explain(error: yaml.MarkedYAMLError) -> str:
-    said = f"{error.context} {error.problem}"
-    began = error.context_mark.line + 1 if error.context_mark else 1
-    cause = next(cause for pattern, cause in _MISTAKES.items() if re.search(pattern, said))
-    return cause.format(began=began)
 
 
 class _Walk:
@@ -137,7 +132,7 @@ class _Walk:
 def _guess_type(text: str) -> object:
     """Read a scalar as YAML 1.2 does: `1e-3` is a number, but `no` and `2026-01-31` are text."""
     if text.lower() in ("true", "false"):
-        return json.loads(text.lower())
+        return text.lower() == "true"
     if _DECIMAL.fullmatch(text):
         for number in (int, float):
             with suppress(ValueError, OverflowError):

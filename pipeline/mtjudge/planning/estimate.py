@@ -144,6 +144,3 @@ def _hours(
         for unit, limit in limits.items():
             name = f"{limit:,.0f} {unit.replace('_', ' ')} a minute for {key}"
             yield name, row.calls * amounts[unit] / limit / 60
-
-
-Forecast = Estimate

@@ -57,7 +57,7 @@ def write_report(reader: Reader, figures: Mapping[str, Any], file: Path) -> None
         draft.replace(os.path.realpath(file))
 
 
-def page(data: str | None = None) -> bytes:
+def page(data: str = "") -> bytes:
     """Return the page. Without `data`, it fetches that from its server."""
     script = '"use strict";\n' + "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     library = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
@@ -67,17 +67,10 @@ def page(data: str | None = None) -> bytes:
         # Plotly styles its charts inline. With no source allowed, a style can load nothing.
         "style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
     )
-    return (
-        Template(_asset("page.html"))
-        .substitute(
-            policy=policy if data else f"{policy}; connect-src 'self'",
-            style="\n".join(_asset(f"{name}.css") for name in _STYLES),
-            data=data or "",
-            script=script,
-            charts=charts,
-        )
-        .encode()
-    )
+    policy += "" if data else "; connect-src 'self'"
+    style = "\n".join(_asset(f"{name}.css") for name in _STYLES)
+    fill = Template(_asset("page.html")).substitute
+    return fill(policy=policy, style=style, data=data, script=script, charts=charts).encode()
 
 
 def to_json(value: object) -> str:

@@ -73,8 +73,8 @@ class _Ballot:
     vote: VoteRecord
     """It holds ids, so that it counts for the versions shown even if a run has started others."""
     database: str
-    names: tuple[str, str]
-    case: Case
+    revealed: Row
+    """The voter is shown this after the vote: the models' names, and which transcript it was."""
 
 
 class Ballots:
@@ -104,8 +104,9 @@ class Ballots:
         (first, first_name), (second, second_name) = sides
         id_, question, turn = secrets.token_hex(16), pair["question_key"], pair["turn"]
         vote = VoteRecord(id_, question, turn, self._voter, first, second, "", "")
-        case = Case(*(pair[name] for name in Case._fields))
-        self._ballots[id_] = _Ballot(vote, database, (first_name, second_name), case)
+        case = {name: pair[name] for name in Case._fields}
+        revealed = {"first": first_name, "second": second_name, "shown": case}
+        self._ballots[id_] = _Ballot(vote, database, revealed)
         said = reader.answers([(question, first), (question, second)])
         [row] = reader.dicts("voting.question", question=question)
         stored = reader.rows("voting.stored", voter=self._voter)
@@ -132,11 +133,5 @@ class Ballots:
             self._pending.put(vote, ballot.database)
             ballot.vote = vote
         self._pending.store()
-        first, second = ballot.names
         waiting = ballot.vote in self._pending.waiting(ballot.database).values()
-        return {
-            "first": first,
-            "second": second,
-            "shown": ballot.case._asdict(),
-            "waiting": waiting,
-        }
+        return ballot.revealed | {"waiting": waiting}

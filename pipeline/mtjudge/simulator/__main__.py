@@ -47,14 +47,13 @@ def read_options() -> argparse.Namespace:
 
 
 def model_named(options: argparse.Namespace, name: str) -> SimulatedModel:
+    limits = Limits(options.rpm, options.tpm, options.slots, options.burst, not options.no_headers)
     return SimulatedModel(
         quality_of(name),
         seconds=options.latency,
         spread=options.spread,
         faults=options.faults,
-        limits=Limits(
-            options.rpm, options.tpm, options.slots, options.burst, not options.no_headers
-        ),
+        limits=limits,
         position_bias=options.position_bias,
         lifelike=True,
     )

@@ -6,9 +6,8 @@ from datetime import UTC, datetime
 
 from aiohttp import web
 
-from mtjudge.simulator.batch_routes import BatchRoutes, read_object, write_jsonl
-from mtjudge.simulator.batches import LIFETIME_SECONDS, Batch, Result
-from mtjudge.simulator.protocols import Body, RefusalError
+from mtjudge.simulator.batches import LIFETIME_SECONDS, Batch, BatchRoutes, Result
+from mtjudge.simulator.protocols import Body, RefusalError, read_object, write_jsonl
 
 _PATH = "/v1/messages/batches"
 _MOST_REQUESTS, _MOST_BYTES = 100_000, 256 * 10**6
@@ -17,15 +16,15 @@ _NOT_IN_BATCHES = ("stream", "speed", "fallbacks")
 
 
 class AnthropicBatches(BatchRoutes):
-    api = "anthropic"
-    largest_page = 1000
+    api, cursor = "anthropic", "after_id"
+    largest_page, status_if_ended = 1000, 400
 
     def routes(self) -> list[web.RouteDef]:
         return [
             self.route("POST", _PATH, "create", self._create),
-            self.route("GET", _PATH, "list", self._list),
+            self.route("GET", _PATH, "list", self.page),
             self.route("GET", _PATH + "/{id}", "poll", self.poll),
-            self.route("POST", _PATH + "/{id}/cancel", None, self._cancel),
+            self.route("POST", _PATH + "/{id}/cancel", None, self.cancel),
             self.route("GET", _PATH + "/{id}/results", "results", self._results),
         ]
 
@@ -53,9 +52,8 @@ class AnthropicBatches(BatchRoutes):
         }
 
     async def _create(self, request: web.Request) -> web.StreamResponse:
-        most_bytes, most_requests = self.batches.most_bytes, self.batches.most_requests
-        most_bytes = _MOST_BYTES if most_bytes is None else most_bytes
-        most_requests = _MOST_REQUESTS if most_requests is None else most_requests
+        most_bytes = self.batches.most_bytes or _MOST_BYTES
+        most_requests = self.batches.most_requests or _MOST_REQUESTS
         if len(await request.read()) > most_bytes:
             raise RefusalError(413, f"The request is larger than {most_bytes} bytes.")
         entries = (await read_object(request, "requests")).get("requests")
@@ -63,12 +61,6 @@ class AnthropicBatches(BatchRoutes):
             raise RefusalError(400, f"requests: must be a list of 1 to {most_requests} items.")
         batch = Batch(self.api, _read_requests(entries))
         return self.accept(batch, request, self.show(batch, request))
-
-    async def _list(self, request: web.Request) -> web.Response:
-        return web.json_response(self.page(request, "after_id", "before_id"))
-
-    async def _cancel(self, request: web.Request) -> web.Response:
-        return self.cancel(request, status_if_ended=400)
 
     async def _results(self, request: web.Request) -> web.Response:
         batch = self.find(request.match_info["id"])

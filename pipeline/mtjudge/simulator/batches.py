@@ -1,19 +1,32 @@
-"""The batches of both APIs, and the controls with which a test decides how they end."""
+"""What the two Batch APIs have in common, and the controls that decide how a batch ends."""
 
 import random
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
-from mtjudge.simulator.protocols import Bill, Body, Completion, Prompt, new_id, write_completion
+from mtjudge.simulator.protocols import (
+    Bill,
+    Body,
+    Completion,
+    Prompt,
+    RefusalError,
+    new_id,
+    write_completion,
+)
 
 Rest = Literal["expired", "cancelled"]
 LIFETIME_SECONDS = 86_400
 _ID_PREFIXES = {"openai": "batch_", "anthropic": "msgbatch_"}
 _OTHER_MODEL = "somebody-elses-model"
+# Above both providers' limits, so that it is they that answer.
+_LARGEST_BODY = 2**29
+_USUAL_PAGE = 20
 
 
 class Result(NamedTuple):
@@ -105,21 +118,6 @@ class Batches:
         self._on_server_thread(lambda: self.all.append(batch))
         return batch
 
-    def accept(self, batch: Batch) -> None:
-        self.all.append(batch)
-        if batch.errors:
-            batch.ending, batch.ended_at = "failed", time.time()
-        elif not self.hold:
-            self.end(batch)
-
-    def cancel(self, batch: Batch, show: Callable[[Batch], Body]) -> Body:
-        """Cancel a batch, and return it as still being cancelled, as the providers do."""
-        batch.cancel_asked_at = batch.cancel_asked_at or time.time()
-        shown = show(batch)
-        if not self.hold:
-            self.end(batch, share=0)
-        return shown
-
     def _process(self, batch: Batch, share: float, rest: Rest) -> None:
         order = self._rng.sample(batch.custom_ids, len(batch.requests))
         if order == batch.custom_ids:  # Chance must not hide a client that relies on the order.
@@ -141,3 +139,81 @@ class Batches:
             return Result(custom_id, "succeeded", 200, write_completion(bill))
         status, body = self._serve_line(batch.api, batch.requests[custom_id], batch.headers)
         return Result(custom_id, "succeeded" if status == 200 else "errored", status, body)
+
+
+class BatchRoutes(ABC):
+    api: str
+    largest_page: int
+    cursor: str
+    """This query parameter names the batch after which a page starts."""
+    status_if_ended: int
+    """A request to cancel a batch that has ended gets this status."""
+
+    def __init__(self, batches: Batches) -> None:
+        self.batches = batches
+
+    @abstractmethod
+    def show(self, batch: Batch, request: web.Request) -> Body: ...
+
+    def route(self, method: str, path: str, step: str | None, handler: Handler) -> web.RouteDef:
+        async def serve(request: web.Request) -> web.StreamResponse:
+            if step and (instead := self.batches.intercept(step)) is not None:
+                return instead
+            try:
+                if self.api == "anthropic" and "anthropic-version" not in request.headers:
+                    raise RefusalError(400, "The anthropic-version header is required.")
+                return await handler(request.clone(client_max_size=_LARGEST_BODY))
+            except RefusalError as error:
+                return error.response(self.api)
+
+        return web.route(method, path, serve)
+
+    def accept(self, batch: Batch, request: web.Request, shown: Body) -> web.StreamResponse:
+        batch.headers = {name.lower(): value for name, value in request.headers.items()}
+        self.batches.all.append(batch)
+        if batch.errors:
+            batch.ending, batch.ended_at = "failed", time.time()
+        elif not self.batches.hold:
+            self.batches.end(batch)
+        instead = self.batches.intercept("created")
+        return web.json_response(shown) if instead is None else instead
+
+    def find(self, batch_id: str) -> Batch:
+        for batch in self.batches.all:
+            if (batch.api, batch.id) == (self.api, batch_id):
+                return batch
+        raise RefusalError(404, f"There is no batch with the id {batch_id}.")
+
+    async def poll(self, request: web.Request) -> web.Response:
+        return web.json_response(self.show(self.find(request.match_info["id"]), request))
+
+    async def cancel(self, request: web.Request) -> web.Response:
+        """Cancel a batch, and show it as still being cancelled, as the providers do."""
+        batch = self.find(request.match_info["id"])
+        if batch.ended:
+            raise RefusalError(self.status_if_ended, "A batch that has ended cannot be cancelled.")
+        batch.cancel_asked_at = batch.cancel_asked_at or time.time()
+        shown = self.show(batch, request)
+        if not self.batches.hold:
+            self.batches.end(batch, share=0)
+        return web.json_response(shown)
+
+    async def page(self, request: web.Request) -> web.Response:
+        """List batches, newest first."""
+        query = request.query
+        if unknown := query.keys() - {"limit", self.cursor}:
+            raise RefusalError(400, f"Unknown query parameter: {min(unknown)}.")
+        limit = query.get("limit", str(_USUAL_PAGE))
+        if not (limit.isdecimal() and 1 <= int(limit) <= self.largest_page):
+            raise RefusalError(400, f"limit must be from 1 to {self.largest_page}.")
+        size = min(int(limit), self.batches.page_size or self.largest_page)
+        batches = [batch for batch in reversed(self.batches.all) if batch.api == self.api]
+        start = batches.index(self.find(query[self.cursor])) + 1 if self.cursor in query else 0
+        page = batches[start : start + size]
+        listed = {
+            "data": [self.show(batch, request) for batch in page],
+            "first_id": page[0].id if page else None,
+            "last_id": page[-1].id if page else None,
+            "has_more": len(batches) > start + size,
+        }
+        return web.json_response(listed | ({"object": "list"} if self.api == "openai" else {}))

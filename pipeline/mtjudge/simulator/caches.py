@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from mtjudge.simulator.models import SimulatedModel, tokens_in
 from mtjudge.simulator.protocols import Body, Prompt, RefusalError
@@ -43,7 +43,10 @@ def breakpoints(prompt: Prompt, model: SimulatedModel) -> list[Breakpoint]:
         return []
     contents = [turn["content"] for turn in prompt.body["messages"]]
     if prompt.api == "openai" and model.cache == "none":
-        _refuse_openai_marks(prompt.body, contents)
+        parts = [part for each in contents if not isinstance(each, str) for part in each]
+        for name, places in (_OPTIONS, [prompt.body]), (_MARK, parts):
+            if any(name in place for place in places):
+                raise RefusalError(400, f"'{name}' is not supported with this model.", name)
         return []
     if prompt.api == "anthropic" and "system" in prompt.body:
         contents.insert(0, prompt.body["system"] or [])
@@ -99,14 +102,6 @@ def _openai_marks(body: Body, blocks: list[Body]) -> dict[int, str]:
         ttls.setdefault(len(blocks) - 1, "30m")
     # Too many marks are no error here: the earliest ones are passed over.
     return dict(list(ttls.items())[-_OPENAI_MOST_READS:])
-
-
-def _refuse_openai_marks(body: Body, contents: list[Any]) -> None:
-    if _OPTIONS in body:
-        raise RefusalError(400, f"'{_OPTIONS}' is not supported with this model.", _OPTIONS)
-    for content in contents:
-        if not isinstance(content, str) and any(_MARK in part for part in content):
-            raise RefusalError(400, f"'{_MARK}' is not supported with this model.", _MARK)
 
 
 def _check(name: str, given: object, **allowed: list[str | None]) -> None:

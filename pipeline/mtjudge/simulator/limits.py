@@ -78,11 +78,6 @@ class RateLimiter:
         return headers
 
 
-def tokens_charged(api: str, prompt_tokens: int, cap: int | None) -> int:
-    """Return what a call counts against the token limit. Only OpenAI counts the output cap."""
-    return max(prompt_tokens, cap or 0) if api == "openai" else prompt_tokens
-
-
 def _openai_headers(unit: str, bucket: _Bucket, now: float) -> dict[str, str]:
     minutes, millis = divmod(math.ceil(1000 * bucket.refill_seconds(now)), 60_000)
     reset = f"{millis}ms" if millis < 1000 else f"{millis / 1000:g}s"

@@ -80,7 +80,7 @@ class SimulatedModel:
         rng = random.Random(f"{prompt.model} {prompt.messages!a}")
         if self.quality is None:
             return self._judge(prompt, rng)
-        quality = _draw_quality(self.quality, rng)
+        quality = rng.gauss(self.quality, _ANSWER_SPREAD)
         body = " ".join(rng.choices(_FILLER, k=self.wordiness * rng.randint(6, 24)))
         body += f" (in the manner of {self.family})" if self.family else ""
         return f"{body} {_signature(quality, rng)}"
@@ -89,7 +89,7 @@ class SimulatedModel:
         rng = sampler if sampler and prompt.temperature != 0 else random.Random(prompt.digest)
         if self.quality is None:
             return f"{_prose(*_JUDGMENT_LENGTHS, rng)}. {self._judge(prompt, rng)}"
-        signature = _signature(_draw_quality(self.quality, rng), rng)
+        signature = _signature(rng.gauss(self.quality, _ANSWER_SPREAD), rng)
         if earlier := _SIGNATURE.findall(prompt.text):
             signature += f" (written after {earlier[-1][0]})"
         return f"{_prose(*_ANSWER_LENGTHS, rng)} {signature}"
@@ -108,9 +108,8 @@ class SimulatedModel:
 
     def _bias(self, answer: str) -> float:
         is_same_family = f"(in the manner of {self.family})" in answer
-        return (
-            self.length_bias * log2(len(answer) / _USUAL_LENGTH) + self.family_bias * is_same_family
-        )
+        doublings = log2(len(answer) / _USUAL_LENGTH)
+        return self.length_bias * doublings + self.family_bias * is_same_family
 
 
 def quality_of(name: str) -> float | None:
@@ -137,12 +136,8 @@ def tokens_in(text: str) -> int:
     return -(-len(text) // 4)
 
 
-def _draw_quality(mean: float, rng: random.Random) -> float:
-    return min(10, max(1, rng.gauss(mean, _ANSWER_SPREAD)))
-
-
 def _signature(quality: float, rng: random.Random) -> str:
-    return f"(simulated answer {rng.getrandbits(32):x}, quality {quality:.2f})"
+    return f"(simulated answer {rng.getrandbits(32):x}, quality {min(10, max(1, quality)):.2f})"
 
 
 @cache

@@ -1,13 +1,18 @@
 """OpenAI's Batch API, and as much of its Files API as that needs."""
 
-import json
 import time
 
 from aiohttp import BodyPartReader, web
 
-from mtjudge.simulator.batch_routes import BatchRoutes, read_object, write_jsonl
-from mtjudge.simulator.batches import LIFETIME_SECONDS, Batch, Batches, Result
-from mtjudge.simulator.protocols import Body, RefusalError, new_id
+from mtjudge.simulator.batches import LIFETIME_SECONDS, Batch, Batches, BatchRoutes, Result
+from mtjudge.simulator.protocols import (
+    Body,
+    RefusalError,
+    new_id,
+    parse_object,
+    read_object,
+    write_jsonl,
+)
 
 _ENDPOINT = "/v1/chat/completions"
 _MOST_REQUESTS, _MOST_BYTES = 50_000, 200 * 10**6
@@ -16,14 +21,14 @@ _MOST_PAIRS, _LONGEST_KEY, _LONGEST_VALUE = 16, 64, 512
 
 
 class OpenAIBatches(BatchRoutes):
-    api = "openai"
-    largest_page = 100
+    api, cursor = "openai", "after"
+    largest_page, status_if_ended = 100, 409
 
     def __init__(self, batches: Batches) -> None:
         super().__init__(batches)
         self._files: dict[str, bytes] = {}
         self._uploaded: set[str] = set()
-        self._outputs: dict[Batch, tuple[str | None, str | None]] = {}
+        self._outputs: dict[tuple[Batch, bool], str | None] = {}
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -31,14 +36,13 @@ class OpenAIBatches(BatchRoutes):
             self.route("GET", "/v1/files/{id}/content", "results", self._download),
             self.route("DELETE", "/v1/files/{id}", None, self._delete),
             self.route("POST", "/v1/batches", "create", self._create),
-            self.route("GET", "/v1/batches", "list", self._list),
+            self.route("GET", "/v1/batches", "list", self.page),
             self.route("GET", "/v1/batches/{id}", "poll", self.poll),
-            self.route("POST", "/v1/batches/{id}/cancel", None, self._cancel),
+            self.route("POST", "/v1/batches/{id}/cancel", None, self.cancel),
         ]
 
     def show(self, batch: Batch, request: web.Request) -> Body:
         unfinished = "cancelling" if batch.cancel_asked_at else "in_progress"
-        output_file, error_file = self._output_files(batch)
         completed = sum(result.outcome == "succeeded" for result in batch.results)
         moments = {
             "created_at": batch.created_at,
@@ -58,8 +62,8 @@ class OpenAIBatches(BatchRoutes):
             "status": batch.ending or unfinished,
             "errors": {"object": "list", "data": batch.errors} if batch.errors else None,
             "input_file_id": batch.input_file_id,
-            "output_file_id": output_file,
-            "error_file_id": error_file,
+            "output_file_id": self._output_file(batch, succeeded=True),
+            "error_file_id": self._output_file(batch, succeeded=False),
             "request_counts": {
                 "total": 0 if batch.errors else len(batch.requests),
                 "completed": completed,
@@ -69,14 +73,12 @@ class OpenAIBatches(BatchRoutes):
             **{name: at and int(at) for name, at in moments.items()},
         }
 
-    def _output_files(self, batch: Batch) -> tuple[str | None, str | None]:
-        if batch.ended and batch not in self._outputs:
-            output, errors = _write_output(batch, True), _write_output(batch, False)
-            self._outputs[batch] = (
-                self._store(output) if output else None,
-                self._store(errors) if errors else None,
-            )
-        return self._outputs.get(batch, (None, None))
+    def _output_file(self, batch: Batch, succeeded: bool) -> str | None:
+        """Return the id of the file with the lines that succeeded, or of that with the others."""
+        if batch.ended and (batch, succeeded) not in self._outputs:
+            lines = [_line(r) for r in batch.results if (r.outcome == "succeeded") == succeeded]
+            self._outputs[batch, succeeded] = self._store(write_jsonl(lines)) if lines else None
+        return self._outputs.get((batch, succeeded))
 
     def _store(self, content: bytes) -> str:
         self._files[file_id := new_id("file-")] = content
@@ -95,10 +97,9 @@ class OpenAIBatches(BatchRoutes):
         if not name or not name.endswith(".jsonl"):
             raise RefusalError(400, "A batch needs a file whose name ends in .jsonl.")
         self._uploaded.add(file_id := self._store(content))
-        shown = {"id": file_id, "object": "file", "purpose": "batch", "status": "processed"}
-        return web.json_response(
-            shown | {"filename": name, "bytes": len(content), "created_at": int(time.time())}
-        )
+        shown: Body = {"id": file_id, "object": "file", "purpose": "batch", "status": "processed"}
+        shown |= {"filename": name, "bytes": len(content), "created_at": int(time.time())}
+        return web.json_response(shown)
 
     async def _download(self, request: web.Request) -> web.Response:
         return web.Response(body=self._content(request.match_info["id"]))
@@ -117,7 +118,10 @@ class OpenAIBatches(BatchRoutes):
         _check_metadata(metadata := body.get("metadata"))
         if (file_id := str(body.get("input_file_id"))) not in self._uploaded:
             raise RefusalError(400, f"No file with the id {file_id} was uploaded for a batch.")
-        limits = self.batches.most_requests, self.batches.most_bytes
+        limits = (
+            self.batches.most_requests or _MOST_REQUESTS,
+            self.batches.most_bytes or _MOST_BYTES,
+        )
         requests, errors = _read_input(self._files[file_id], *limits)
         batch = Batch(self.api, requests, metadata=metadata, input_file_id=file_id)
         # The file is checked after the reply, so that a mistake in it shows only to a later poll.
@@ -139,13 +143,7 @@ class OpenAIBatches(BatchRoutes):
         if (most := self.batches.most_queued_requests) is None or queued <= most:
             return []
         message = f"The limit on enqueued tokens for {new.model} is reached."
-        return [_batch_error("token_limit_exceeded", message)]
-
-    async def _list(self, request: web.Request) -> web.Response:
-        return web.json_response({"object": "list"} | self.page(request, "after"))
-
-    async def _cancel(self, request: web.Request) -> web.Response:
-        return self.cancel(request, status_if_ended=409)
+        return [_error("token_limit_exceeded", message)]
 
 
 async def _read_form(request: web.Request) -> dict[str | None, tuple[str | None, bytes]]:
@@ -173,44 +171,36 @@ def _check_metadata(metadata: object) -> None:
         raise RefusalError(400, f"'metadata' takes at most {limits} characters.")
 
 
-def _read_input(
-    content: bytes, most_requests: int | None, most_bytes: int | None
-) -> tuple[dict[str, Body], list[Body]]:
+def _read_input(content: bytes, most_requests: int, most_bytes: int) -> tuple[Body, list[Body]]:
     """Return the requests by their custom ids, and the errors for which the whole batch fails."""
-    most_requests = _MOST_REQUESTS if most_requests is None else most_requests
-    most_bytes = _MOST_BYTES if most_bytes is None else most_bytes
     requests: dict[str, Body] = {}
     errors = []
     lines = content.splitlines()
     for number, line in enumerate(lines, 1):
-        try:
-            entry = json.loads(line)
-        except ValueError:
-            entry = None
-        if mistake := _mistake(entry, requests):
-            errors.append(_batch_error(*mistake, line=number))
+        if (entry := parse_object(line)) is None:
+            errors.append(
+                _error("invalid_json_line", "This line is not a JSON object.", line=number)
+            )
+        elif mistake := _mistake(entry, requests):
+            errors.append(_error(*mistake, line=number))
         else:
             requests[entry["custom_id"]] = entry["body"]
     if not lines:
-        errors.append(_batch_error("empty_file", "The input file is empty."))
+        errors.append(_error("empty_file", "The input file is empty."))
     if len(lines) > most_requests:
         message = f"The input file has more than {most_requests} requests."
-        errors.append(_batch_error("maximum_requests_exceeded", message))
+        errors.append(_error("maximum_requests_exceeded", message))
     if len(content) > most_bytes:
         message = f"The input file is larger than {most_bytes} bytes."
-        errors.append(_batch_error("maximum_input_file_size_exceeded", message))
+        errors.append(_error("maximum_input_file_size_exceeded", message))
     return requests, errors
 
 
-def _batch_error(
-    code: str, message: str, param: str | None = None, line: int | None = None
-) -> Body:
+def _error(code: str, message: str, param: str | None = None, line: int | None = None) -> Body:
     return {"code": code, "message": message, "param": param, "line": line}
 
 
-def _mistake(entry: object, earlier: dict[str, Body]) -> tuple[str, str, str | None] | None:
-    if not isinstance(entry, dict):
-        return "invalid_json_line", "This line is not a JSON object.", None
+def _mistake(entry: Body, earlier: dict[str, Body]) -> tuple[str, str, str] | None:
     for name, kind in ("custom_id", str), ("method", str), ("url", str), ("body", dict):
         if not entry.get(name) or not isinstance(entry[name], kind):
             return "missing_required_parameter", f"'{name}' is missing or invalid.", name
@@ -228,11 +218,6 @@ def _mistake(entry: object, earlier: dict[str, Body]) -> tuple[str, str, str | N
     return None
 
 
-def _write_output(batch: Batch, succeeded: bool) -> bytes:
-    """Return the output file if `succeeded`, and otherwise the error file."""
-    return write_jsonl(_line(r) for r in batch.results if (r.outcome == "succeeded") == succeeded)
-
-
 def _line(result: Result) -> Body:
     response = error = None
     if result.body is None:
@@ -240,9 +225,5 @@ def _line(result: Result) -> Body:
         error = {"code": f"batch_{result.outcome}", "message": message}
     else:  # A request that ran and failed has a null `error`: only its status tells.
         response = {"status_code": result.status, "request_id": new_id("req_"), "body": result.body}
-    return {
-        "id": new_id("batch_req_"),
-        "custom_id": result.custom_id,
-        "response": response,
-        "error": error,
-    }
+    ids = {"id": new_id("batch_req_"), "custom_id": result.custom_id}
+    return ids | {"response": response, "error": error}

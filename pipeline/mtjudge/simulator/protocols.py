@@ -1,16 +1,28 @@
 """The requests, replies and errors of each protocol, from the server's side."""
 
 import hashlib
+import json
 import math
 import random
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 from typing import Any, Literal, NamedTuple
 
+from aiohttp import web
+
 Body = dict[str, Any]
 _NOT_PARAMS = ("model", "messages", "system", "prompt_cache_options")
+_GEMINI_ERRORS = {400: "INVALID_ARGUMENT", 404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED"}
+_ERRORS = {
+    400: "invalid_request_error",
+    404: "not_found_error",
+    409: "invalid_request_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+}
 
 
 @dataclass(frozen=True)
@@ -75,11 +87,46 @@ class RefusalError(Exception):
         self.status, self.parameter = status, parameter
 
     def body(self, api: str) -> Body:
-        return write_error(api, self.status, str(self), self.parameter)
+        if api == "gemini":
+            name = _GEMINI_ERRORS.get(self.status, "UNKNOWN")
+            return {"error": {"code": self.status, "message": str(self), "status": name}}
+        error: Body = {"type": _ERRORS.get(self.status, "api_error"), "message": str(self)}
+        if api == "anthropic":
+            return {"type": "error", "error": error}
+        code = "unsupported_parameter" if self.parameter else None
+        return {"error": error | {"param": self.parameter, "code": code}}
+
+    def response(self, api: str) -> web.Response:
+        return web.json_response(self.body(api), status=self.status)
 
 
 def new_id(prefix: str) -> str:
     return f"{prefix}{random.getrandbits(128):032x}"
+
+
+async def read_object(request: web.Request, *fields: str) -> Body:
+    """Return the request's JSON object, which may have `fields` and no others."""
+    if request.content_type != "application/json":
+        raise RefusalError(400, "The content type must be application/json.")
+    if (body := parse_object(await request.read())) is None:
+        raise RefusalError(400, "The body must be a JSON object.")
+    if unknown := body.keys() - fields:
+        raise RefusalError(400, f"{min(unknown)}: Extra inputs are not permitted.", min(unknown))
+    return body
+
+
+def parse_object(text: str | bytes) -> Body | None:
+    """Return the JSON object that the text holds, or None if it holds anything else."""
+    try:
+        return parsed if isinstance(parsed := json.loads(text), dict) else None
+    except ValueError:
+        return None
+
+
+def write_jsonl(lines: Iterable[Body]) -> bytes:
+    # Unescaped, so that a client which also splits lines at U+2028 is found out.
+    text = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines)
+    return text.encode(errors="backslashreplace")
 
 
 def read_prompt(api: str, body: Body, headers: dict[str, str], model_in_url: str) -> Prompt:
@@ -88,9 +135,8 @@ def read_prompt(api: str, body: Body, headers: dict[str, str], model_in_url: str
         turns = [(roles[turn["role"]], _text(turn["parts"])) for turn in body["contents"]]
         if system := body.get("systemInstruction"):
             turns.insert(0, ("system", _text(system["parts"])))
-        return Prompt(
-            api, model_in_url, tuple(turns), body.get("generationConfig", {}), headers, body
-        )
+        params = body.get("generationConfig", {})
+        return Prompt(api, model_in_url, tuple(turns), params, headers, body)
     turns = [(turn["role"], _text(turn["content"])) for turn in body["messages"]]
     if api == "anthropic":
         if "max_tokens" not in body or "anthropic-version" not in headers:
@@ -105,28 +151,8 @@ def _text(content: str | list[Body]) -> str:
     return content if isinstance(content, str) else "".join(part["text"] for part in content)
 
 
-def write_error(api: str, status: int, message: str, parameter: str | None = None) -> Body:
-    if api == "gemini":
-        names = {400: "INVALID_ARGUMENT", 404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED"}
-        return {
-            "error": {"code": status, "message": message, "status": names.get(status, "UNKNOWN")}
-        }
-    kinds = {
-        400: "invalid_request_error",
-        404: "not_found_error",
-        409: "invalid_request_error",
-        413: "request_too_large",
-        429: "rate_limit_error",
-    }
-    error: Body = {"type": kinds.get(status, "api_error"), "message": message}
-    if api == "anthropic":
-        return {"type": "error", "error": error}
-    code = "unsupported_parameter" if parameter else None
-    return {"error": error | {"param": parameter, "code": code}}
-
-
 def write_throttled(api: str, hint_seconds: float | None) -> Body:
-    body = write_error(api, 429, "This simulated model's rate limit is reached.")
+    body = RefusalError(429, "This simulated model's rate limit is reached.").body(api)
     if api == "openai":
         body["error"]["code"] = "rate_limit_exceeded"
     elif api == "gemini" and hint_seconds:

@@ -1,6 +1,8 @@
-"""The simulator's HTTP server."""
+"""The simulator's server, and what it does with a call: answer or refuse it, and bill it."""
 
 import asyncio
+import logging
+import random
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -9,24 +11,25 @@ from typing import Self
 
 from aiohttp import web
 
+from mtjudge.simulator import protocols
 from mtjudge.simulator.anthropic_batches import AnthropicBatches
-from mtjudge.simulator.backend import Account, Backend, Billing, malformed
 from mtjudge.simulator.batches import Batches
-from mtjudge.simulator.caches import Cache, breakpoints
-from mtjudge.simulator.faults import FAULTS
-from mtjudge.simulator.limits import RateLimiter, tokens_charged
+from mtjudge.simulator.billing import Account, Billing
+from mtjudge.simulator.caches import Breakpoint, Cache, breakpoints
+from mtjudge.simulator.faults import fail
+from mtjudge.simulator.limits import RateLimiter
 from mtjudge.simulator.models import SimulatedModel, tokens_in
 from mtjudge.simulator.openai_batches import OpenAIBatches
-from mtjudge.simulator.protocols import (
-    Prompt,
-    RefusalError,
-    read_prompt,
-    write_completion,
-    write_throttled,
-)
+from mtjudge.simulator.protocols import Bill, Body, Completion, Prompt, RefusalError
+
+Script = Callable[[Prompt], Completion | web.StreamResponse | None]
+"""A test's function that may answer in a model's place, or return None to let the model answer.
+
+A completion is billed, and a raw response is not.
+"""
 
 
-class Simulator(Backend):
+class Simulator:
     """A provider on loopback, which serves from a thread of its own inside a `with` block.
 
     Without `history`, `received` and `bills` stay empty, and only `books` is kept.
@@ -40,11 +43,18 @@ class Simulator(Backend):
         port: int = 0,
         history: bool = True,
     ) -> None:
-        super().__init__(models, seed, history)
-        self.batches = Batches(self.serve_line, self._on_own_thread, seed)
+        self.models = dict(models)
+        self.unlisted: Callable[[str], SimulatedModel | None] = lambda _: None
+        self.on_bill: Callable[[Bill], None] = lambda _: None
+        self.books = Billing()
+        self.script: Script = lambda _: None
+        self.received: list[Prompt] = []
+        self.bills: list[Bill] = []
+        self.batches = Batches(self._serve_line, self._on_own_thread, seed)
         self.most_in_flight = self._in_flight = 0
         self.url = ""
-        self._port = port
+        self._port, self._history = port, history
+        self._rng, self._cache = random.Random(seed), Cache()
         self._limiters: dict[str, RateLimiter] = {}
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -86,12 +96,10 @@ class Simulator(Backend):
         app.router.add_post("/v1/chat/completions", partial(self._serve, "openai"))
         app.router.add_post("/{prefix:.*}/chat/completions", partial(self._serve, "openai"))
         app.router.add_post("/v1/messages", partial(self._serve, "anthropic"))
-        for path in "/v1/models/{model}:{method}", "/v1beta/models/{model}:{method}":
-            app.router.add_post(path, partial(self._serve, "gemini"))
+        app.router.add_post("/{v:v1|v1beta}/models/{model}:{verb}", partial(self._serve, "gemini"))
         app.add_routes(OpenAIBatches(self.batches).routes())
         app.add_routes(AnthropicBatches(self.batches).routes())
-        app.router.add_get("/ledger", self._show_ledger)
-        app.router.add_post("/reset", self._reset)
+        app.add_routes([web.get("/ledger", self._show_ledger), web.post("/reset", self._reset)])
         runner = web.AppRunner(
             app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True
         )
@@ -110,42 +118,36 @@ class Simulator(Backend):
         headers = {name.lower(): value for name, value in request.headers.items()}
         try:
             body = await request.json()
-            prompt = read_prompt(api, body, headers, request.match_info.get("model", ""))
+            prompt = protocols.read_prompt(api, body, headers, request.match_info.get("model", ""))
         except (ValueError, LookupError, TypeError) as error:
-            return _refuse(api, malformed(error))
-        scripted = self._receive(prompt)
-        if isinstance(scripted, web.StreamResponse):
+            return _malformed(error).response(api)
+        if isinstance(scripted := self._receive(prompt), web.StreamResponse):
             return scripted
         try:
-            model = self._model_for(prompt)
-            marks = breakpoints(prompt, model)
+            model, marks, account = self._look_up(prompt)
         except RefusalError as error:
-            return _refuse(api, error)
-        account = self._account_for(prompt)
-        delay, limit_headers = self._admit(prompt, model, account)
-        if delay:
-            account.throttled += 1
-            refusal = write_throttled(api, delay if model.limits.announced else None)
-            return web.json_response(refusal, status=429, headers=limit_headers)
-        if self._faults(model, account):
-            return self._rng.choice(FAULTS)(api, request)
-        # Billed before the wait: a caller that hangs up pays all the same.
-        bill = self._bill(prompt, scripted or model.complete(prompt, self._rng), account, marks)
-        await self._delay_reply(model, account)
-        # Only now: calls that were sent side by side all pay for the write.
-        self._cache.keep(marks, time.monotonic())
-        return web.json_response(write_completion(bill), headers=limit_headers)
-
-    def _admit(
-        self, prompt: Prompt, model: SimulatedModel, account: Account
-    ) -> tuple[float, dict[str, str]]:
+            return error.response(api)
         limiter = self._limiters.get(prompt.model)
         if not limiter or limiter.limits is not model.limits:  # A test may change them on the way.
             limiter = self._limiters[prompt.model] = RateLimiter(model.limits)
-        tokens = tokens_charged(prompt.api, tokens_in(prompt.text), prompt.cap)
-        now = time.monotonic()
-        delay = limiter.admit(tokens, account.in_flight, now)
-        return delay, limiter.headers(prompt.api, delay, now)
+        # Only OpenAI counts the output cap against the limit on tokens.
+        tokens = max(tokens_in(prompt.text), (prompt.cap or 0) if api == "openai" else 0)
+        delay = limiter.admit(tokens, account.in_flight, now := time.monotonic())
+        limit_headers = limiter.headers(api, delay, now)
+        if delay:
+            account.throttled += 1
+            refusal = protocols.write_throttled(api, delay if model.limits.announced else None)
+            return web.json_response(refusal, status=429, headers=limit_headers)
+        if self._faults(model, account):
+            return fail(api, request, self._rng)
+        # Billed before the wait: a caller that hangs up pays all the same.
+        bill = self._bill(
+            prompt, scripted or model.complete(prompt, self._rng), marks, batched=False
+        )
+        await self._delay_reply(model, account)
+        # Only now: calls that were sent side by side all pay for the write.
+        self._cache.keep(marks, time.monotonic())
+        return web.json_response(protocols.write_completion(bill), headers=limit_headers)
 
     async def _delay_reply(self, model: SimulatedModel, account: Account) -> None:
         self._in_flight += 1
@@ -160,6 +162,82 @@ class Simulator(Backend):
             account.in_flight -= 1
         account.last_reply_at = time.time()
 
+    def _serve_line(self, api: str, body: Body, headers: dict[str, str]) -> tuple[int, Body]:
+        """Return the status and the reply for one request of a batch. No rate limit applies."""
+        try:
+            prompt = protocols.read_prompt(api, body, headers, "")
+        except (ValueError, LookupError, TypeError) as error:
+            return 400, _malformed(error).body(api)
+        try:
+            if isinstance(scripted := self._receive(prompt), web.StreamResponse):
+                return _as_line(api, scripted)
+            model, marks, account = self._look_up(prompt)
+            if prompt.params.get("stream"):
+                raise RefusalError(400, "A batch cannot stream.", "stream")
+            if self._faults(model, account):
+                raise RefusalError(500, "A simulated server error.")
+            completion = scripted or model.complete(prompt, self._rng)
+            bill = self._bill(prompt, completion, marks, batched=True)
+        except RefusalError as error:
+            return error.status, error.body(api)
+        except Exception:
+            # As in a live call, a script that raises fails its own request and no other.
+            logging.getLogger(__name__).exception("A batched request could not be served.")
+            return 500, RefusalError(500, "The simulator failed.").body(api)
+        # Lines are served one by one, so the next one can read what this one wrote.
+        self._cache.keep(marks, time.monotonic())
+        account.last_reply_at = time.time()
+        return 200, protocols.write_completion(bill)
 
-def _refuse(api: str, error: RefusalError) -> web.Response:
-    return web.json_response(error.body(api), status=error.status)
+    def _receive(self, prompt: Prompt) -> Completion | web.StreamResponse | None:
+        if self._history:
+            self.received.append(prompt)
+        return self.script(prompt)
+
+    def _look_up(self, prompt: Prompt) -> tuple[SimulatedModel, list[Breakpoint], Account]:
+        """Return the model, the cache marks and the account, or refuse what a provider would."""
+        model = self.models.get(prompt.model) or self.unlisted(prompt.model)
+        if not model:
+            raise RefusalError(404, f"There is no model named {prompt.model}.")
+        for name in model.refuses:
+            if name in prompt.params:
+                raise RefusalError(400, f"'{name}' is not supported with this model.", name)
+        marks, account = breakpoints(prompt, model), self.books.accounts[prompt.model]
+        account.first_request_at = account.first_request_at or time.time()
+        return model, marks, account
+
+    def _faults(self, model: SimulatedModel, account: Account) -> bool:
+        if model.faults and self._rng.random() < model.faults:
+            account.faults += 1
+            return True
+        return False
+
+    def _bill(
+        self, prompt: Prompt, reply: Completion, marks: list[Breakpoint], batched: bool
+    ) -> Bill:
+        used = tokens_in(prompt.text), tokens_in(reply.text) + reply.reasoning_tokens
+        cached = reply.cached_tokens, 0, 0
+        if marks and not reply.cached_tokens:  # A script's own figure stands.
+            cached = self._cache.look_up(marks, time.monotonic())
+        bill = Bill(prompt, reply, *used, batched, *cached)
+        self.books.bill(bill)
+        if self._history:
+            self.bills.append(bill)
+        self.on_bill(bill)
+        return bill
+
+
+def _malformed(error: Exception) -> RefusalError:
+    return RefusalError(400, f"The request is malformed: {error!r}")
+
+
+def _as_line(api: str, response: web.StreamResponse) -> tuple[int, Body]:
+    """Turn a scripted response into a batch's result: an error, unless it holds JSON."""
+    status, text = response.status, response.text if isinstance(response, web.Response) else ""
+    if (body := protocols.parse_object(text or "")) is None:
+        status = 500 if status < 400 else status
+        return status, RefusalError(status, "A scripted failure.").body(api)
+    if api == "anthropic" and isinstance(error := body.get("error"), dict):
+        # An Anthropic line has no status, so it cannot be both a success and an error.
+        return max(status, 400), body | {"type": "error", "error": {"type": "api_error"} | error}
+    return status, body

@@ -28,9 +28,10 @@ select
     sum(losses)::bigint as losses,
     sum(n - wins - losses)::bigint as ties,
     sum(n)::bigint as matches,
+    count(*) as questions,
     list_unique(flatten(list(met)))::bigint as opponents,
     _mean(total, n) as win_rate,
-    _interval_end(_mean(total, n), _clustered_se(total, n), count(*), 0) as ci_low,
-    _interval_end(_mean(total, n), _clustered_se(total, n), count(*), 1) as ci_high
+    _interval_end(_mean(total, n), _clustered_se(total, n), questions, 0) as ci_low,
+    _interval_end(_mean(total, n), _clustered_se(total, n), questions, 1) as ci_high
 from per_question
 group by bench_id, voter_group, model_id, slice, part;

@@ -8,18 +8,8 @@ import typer
 from typer import Argument
 
 import mtjudge
-from mtjudge.cli.options import (
-    Bench,
-    Budget,
-    Db,
-    Exit,
-    Format,
-    FormatFlag,
-    Judge,
-    RayAddress,
-    Workers,
-    flag,
-)
+from mtjudge.cli import options
+from mtjudge.cli.options import Exit, Format, flag
 from mtjudge.cli.signals import leaving_when_interrupted
 from mtjudge.errors import InputError
 
@@ -50,9 +40,7 @@ def compare(
     new: Annotated[str, Argument(help="The new model: NAME or NAME@vN.")],
     max_drop: Annotated[
         float | None,
-        flag(
-            "--max-drop X", "Exit 100 if the new model is worse by more than X, and beyond chance."
-        ),
+        flag("--max-drop X", "Exit 100 if the new model is worse by more than X, beyond chance."),
     ] = None,
     per_category: Annotated[
         bool, flag("--per-category", "With --max-drop: apply the gate to each category too.")
@@ -64,14 +52,12 @@ def compare(
             "With --max-drop: exit 3 if the two have less than this share of turns in common.",
         ),
     ] = 0.9,
-    by: Annotated[
-        By, flag("--by", "Break the difference down by category or by turn.")
-    ] = By.CATEGORY,
+    by: Annotated[By, flag("--by", "Break the difference down by category or turn.")] = By.CATEGORY,
     on: On = None,
-    bench: Bench = None,
-    judge: Judge = None,
-    db: Db = None,
-    form: FormatFlag = Format.TABLE,
+    bench: options.Bench = None,
+    judge: options.Judge = None,
+    db: options.Db = None,
+    form: options.FormatFlag = Format.TABLE,
 ) -> None:
     """Compare two models, paired by question. With --max-drop it is a gate for CI."""
     from mtjudge.cli.render.comparison import print_comparison
@@ -95,9 +81,9 @@ def diff_judges(
     old: Annotated[str, Argument(help="The earlier judge: NAME or NAME@vN.")],
     new: Annotated[str, Argument(help="The new judge: NAME or NAME@vN.")],
     on: On = None,
-    bench: Bench = None,
-    db: Db = None,
-    form: FormatFlag = Format.TABLE,
+    bench: options.Bench = None,
+    db: options.Db = None,
+    form: options.FormatFlag = Format.TABLE,
 ) -> None:
     """Show what a change of judge moved."""
     from mtjudge.cli.render.comparison import print_judge_diff
@@ -125,15 +111,14 @@ def audit(
             "For verbosity: pad some answers, and see if the judge prefers them. Makes calls.",
         ),
     ] = False,
-    budget: Budget = None,
-    bench: Bench = None,
-    workers: Workers = None,
-    ray_address: RayAddress = None,
-    db: Db = None,
-    form: FormatFlag = Format.TABLE,
+    budget: options.Budget = None,
+    bench: options.Bench = None,
+    workers: options.Workers = None,
+    ray_address: options.RayAddress = None,
+    db: options.Db = None,
+    form: options.FormatFlag = Format.TABLE,
 ) -> None:
     """Show how far a judge can be trusted."""
-    from mtjudge.cli.actions import probe_each
     from mtjudge.cli.render.audits import print_audit
 
     if (probe and kind is not Audit.VERBOSITY) or (not probe and (sweep or budget is not None)):
@@ -141,9 +126,13 @@ def audit(
             "--probe goes with the audit 'verbosity', and a sweep file or --budget with --probe."
         )
     rows = mtjudge.connect(db).audit(kind.value, bench=bench, judge=judges or (), by_gap=by_gap)
-    options = {"bench": bench, "workers": workers, "ray_address": ray_address}
-    with leaving_when_interrupted():
-        probed = [*probe_each(judges, budget, sweep=sweep, db=db, **options)] if probe else []
+    probed = []
+    if probe:
+        from mtjudge.api.probing import probe_each
+
+        how = {"bench": bench, "workers": workers, "ray_address": ray_address}
+        with leaving_when_interrupted():
+            probed = [*probe_each(judges or (), budget, sweep=sweep, db=db, **how)]
     print_audit(kind.value, [*rows, *probed], form)
     if any(row["budget_reached"] for row in probed):
         raise typer.Exit(Exit.BUDGET_REACHED)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, cast
 from typer import Argument, Option
 
 import mtjudge
-from mtjudge.cli.options import Db, Format, FormatFlag
+from mtjudge.cli.options import FOR_PROGRAMS, Db, Format, FormatFlag
 from mtjudge.display import counted, name_lines
 from mtjudge.interop.formats import writable
 
@@ -26,7 +26,7 @@ def import_(
     form: FormatFlag = Format.TABLE,
 ) -> None:
     """Take answers, judgments and votes from other tools' files."""
-    from mtjudge.cli.render.formats import FOR_PROGRAMS, print_rows, print_text
+    from mtjudge.cli.render.formats import print_rows, print_text
 
     files = mtjudge.connect(db).import_files(*paths, bench=bench, scale=scale)
     if form in FOR_PROGRAMS:

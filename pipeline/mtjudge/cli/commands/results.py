@@ -1,4 +1,4 @@
-"""The commands that read a database."""
+"""The commands that show what a database holds, in the terminal or in a browser."""
 
 import sys
 from enum import StrEnum
@@ -8,7 +8,8 @@ from typing import Annotated
 from typer import Argument
 
 import mtjudge
-from mtjudge.cli.options import Bench, Db, Format, FormatFlag, Judge, flag
+from mtjudge.cli.options import Bench, Db, Format, FormatFlag, Judge, Port, flag
+from mtjudge.display import counted
 
 
 class By(StrEnum):
@@ -24,7 +25,7 @@ def status(
     form: FormatFlag = Format.TABLE,
 ) -> None:
     """Show progress, spend, and failures by cause."""
-    from mtjudge.cli.actions import total_spend
+    from mtjudge.api.status import total_spend
     from mtjudge.cli.render.status import print_status
 
     database = mtjudge.connect(db)
@@ -43,9 +44,7 @@ def results(
     ] = False,
     style_control: Annotated[
         bool,
-        flag(
-            "--style-control", "Fit the ratings with the effects of length and Markdown taken out."
-        ),
+        flag("--style-control", "Fit the ratings with the effects of length and Markdown removed."),
     ] = False,
     without_wrong_references: Annotated[
         bool,
@@ -112,3 +111,34 @@ def snapshot(
 ) -> None:
     """Copy the database for other tools, also during a run."""
     mtjudge.connect(db).snapshot(file)
+
+
+def report(
+    output: Annotated[Path, flag("--output -o FILE", "The file to write.")] = Path("report.html"),
+    db: Db = None,
+) -> None:
+    """Write one HTML file that works offline, and print its path."""
+    print(mtjudge.connect(db).report(output))
+
+
+def serve(
+    port: Port = 0,
+    voter: Annotated[
+        str, flag("--voter NAME", "The name that your votes are stored under.")
+    ] = "me",
+    db: Db = None,
+) -> None:
+    """Show the whole database in a browser, live, with a SQL box and blind voting."""
+    from mtjudge.api.reporting import figures
+    from mtjudge.report import server
+
+    def announce(address: str) -> None:
+        print(address, flush=True)
+        print("Open that address. Ctrl-C stops the server.", file=sys.stderr)
+
+    if waiting := server.serve(mtjudge.connect(db).path, figures, port, voter, announce):
+        print(
+            f"The database is in use, so it does not have {counted(waiting, 'vote')} yet. "
+            "Nothing is lost: the next `mtjudge serve` stores what is waiting.",
+            file=sys.stderr,
+        )

@@ -6,22 +6,8 @@ from typing import Annotated
 from typer import Argument
 
 import mtjudge
-from mtjudge.cli.options import (
-    AnswersOnly,
-    Bench,
-    Budget,
-    Db,
-    Detach,
-    Format,
-    FormatFlag,
-    MaxTokens,
-    RayAddress,
-    Retry,
-    Workers,
-    Yes,
-    exit_if_missing,
-    flag,
-)
+from mtjudge.cli import options
+from mtjudge.cli.options import Format, exit_if_missing, flag
 from mtjudge.cli.signals import leaving_when_interrupted
 from mtjudge.display import ASK_ABOVE_USD
 from mtjudge.errors import InputError
@@ -29,9 +15,9 @@ from mtjudge.errors import InputError
 
 def plan(
     sweep: Annotated[Path, Argument(help="The sweep file.")],
-    answers_only: AnswersOnly = False,
-    db: Db = None,
-    form: FormatFlag = Format.TABLE,
+    answers_only: options.AnswersOnly = False,
+    db: options.Db = None,
+    form: options.FormatFlag = Format.TABLE,
 ) -> None:
     """Check a sweep, and estimate its calls, cost and hours. Makes no call."""
     from mtjudge.cli.render.plan import print_plan
@@ -71,16 +57,16 @@ def run(
     limit: Annotated[
         int | None, flag("--limit N", "With -m: ask only N questions, spread over the categories.")
     ] = None,
-    answers_only: AnswersOnly = False,
-    retry: Retry = None,
-    max_tokens: MaxTokens = None,
-    budget: Budget = None,
-    detach: Detach = False,
-    yes: Yes = False,
-    workers: Workers = None,
-    ray_address: RayAddress = None,
-    db: Db = None,
-    form: FormatFlag = Format.TABLE,
+    answers_only: options.AnswersOnly = False,
+    retry: options.Retry = None,
+    max_tokens: options.MaxTokens = None,
+    budget: options.Budget = None,
+    detach: options.Detach = False,
+    yes: options.Yes = False,
+    workers: options.Workers = None,
+    ray_address: options.RayAddress = None,
+    db: options.Db = None,
+    form: options.FormatFlag = Format.TABLE,
 ) -> None:
     """Make the calls that a sweep needs and the database lacks, then print a summary."""
     questions = None if limit is None else {"limit": limit}
@@ -130,46 +116,40 @@ def rejudge(
     sample: Annotated[
         int | None, flag("--sample N", "Judge only N questions, to try the new judge.")
     ] = None,
-    bench: Bench = None,
-    retry: Retry = None,
-    max_tokens: MaxTokens = None,
-    budget: Budget = None,
-    detach: Detach = False,
-    yes: Yes = False,
-    workers: Workers = None,
-    ray_address: RayAddress = None,
-    db: Db = None,
-    form: FormatFlag = Format.TABLE,
+    bench: options.Bench = None,
+    retry: options.Retry = None,
+    max_tokens: options.MaxTokens = None,
+    budget: options.Budget = None,
+    detach: options.Detach = False,
+    yes: options.Yes = False,
+    workers: options.Workers = None,
+    ray_address: options.RayAddress = None,
+    db: options.Db = None,
+    form: options.FormatFlag = Format.TABLE,
 ) -> None:
     """Have a new judge repeat another's work. No candidate is called."""
     with leaving_when_interrupted():
-        finished = mtjudge.rejudge(
-            judge,
-            sweep,
-            db,
-            old=old,
-            bench=bench,
-            sample=sample,
-            workers=workers,
-            ray_address=ray_address,
-            retry=_split(retry),
-            max_tokens=max_tokens,
-            budget_usd=budget,
-            detach=detach,
-            ask_above_usd=None if yes else ASK_ABOVE_USD,
-        )
-    _finish(finished, form, db)
+        from mtjudge.api.launching import options_for
+        from mtjudge.api.progress import Progress
+        from mtjudge.api.rejudging import repeat_work
+
+        how = options_for(db, workers, ray_address, _split(retry), max_tokens, detach=detach)
+        progress = Progress(quiet=False, ask_above_usd=None if yes else ASK_ABOVE_USD)
+        finished, diff = repeat_work(judge, sweep, db, old, bench, sample, budget, how, progress)
+    _finish(finished, form, db, diff)
 
 
 def _split(values: list[str] | None) -> list[str]:
     return [item for value in values or () for item in value.split(",") if item]
 
 
-def _finish(finished: "mtjudge.Run", form: Format, db: Path | None) -> None:
+def _finish(
+    finished: "mtjudge.Run", form: Format, db: Path | None, diff: str | None = None
+) -> None:
     from mtjudge.cli.render.summary import print_next_steps, print_summary
 
     print_summary(finished, form)
-    print_next_steps(finished, form, db)
+    print_next_steps(finished, form, db, diff)
     exit_if_missing(finished.outcome)
 
 

@@ -9,14 +9,14 @@ from typing import Annotated
 import typer
 from typer import Argument
 
-from mtjudge.cli.options import Format, Workers, exit_if_missing, flag
+from mtjudge.cli.options import WORKERS, Format, Port, exit_if_missing, flag
 from mtjudge.cli.signals import leaving_when_interrupted
 from mtjudge.display import SIMULATOR_PORT
 
 
 def demo(
     db: Annotated[Path, flag("--db PATH", "The demo's database.")] = Path("demo.duckdb"),
-    workers: Workers = 2,
+    workers: Annotated[int, flag("--workers N", WORKERS)] = 2,
 ) -> None:
     """Run MT-Bench against simulated models. Needs no key."""
     from mtjudge.cli.render.summary import describe_next, print_summary
@@ -60,11 +60,7 @@ def init(
     )
 
 
-def simulate(
-    port: Annotated[
-        int, flag("--port N", "The port, on loopback. 0 takes a free one.", min=0, max=65535)
-    ] = SIMULATOR_PORT,
-) -> None:
+def simulate(port: Port = SIMULATOR_PORT) -> None:
     """Serve simulated models until Ctrl-C, to try a sweep with no key and no cost."""
     from mtjudge.cli.starter import serve_simulator
 

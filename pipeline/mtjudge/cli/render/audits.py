@@ -5,19 +5,10 @@ from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
 
+from mtjudge.api.rows import Row
 from mtjudge.cli.options import Format
-from mtjudge.cli.render.formats import (
-    Column,
-    Row,
-    coverage,
-    interval,
-    number,
-    print_columns,
-    print_paragraph,
-    print_rows,
-    span,
-    warn,
-)
+from mtjudge.cli.render.formats import Column, print_columns, print_paragraph, print_rows, warn
+from mtjudge.display import coverage, interval, number, span
 
 
 class _Layout(NamedTuple):
@@ -50,7 +41,7 @@ _LAYOUTS = {
             _interval("+.1%"),
             ("matches", "", lambda r: coverage(r["matches"], r["matches"] + r["incomplete"])),
         ],
-        "A match that is not consistent counts as a tie, so this bias blurs win rates.",
+        "A match that is not consistent counts as a tie, so any bias pulls win rates towards 50%.",
         "verdicts. Run a pairwise mode",
     ),
     "verbosity": _Layout(

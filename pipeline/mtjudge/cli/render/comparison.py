@@ -1,20 +1,9 @@
 """Comparisons of models and of judges, laid out for people and for pull requests."""
 
-from mtjudge.api.rows import Row, Rows
-from mtjudge.cli.options import Format
-from mtjudge.cli.render.formats import (
-    FOR_PROGRAMS,
-    Column,
-    coverage,
-    interval,
-    number,
-    print_columns,
-    print_paragraph,
-    print_rows,
-    span,
-    warn,
-)
-from mtjudge.display import counted
+from mtjudge.api.rows import Rows
+from mtjudge.cli.options import FOR_PROGRAMS, Format
+from mtjudge.cli.render.formats import Column, print_columns, print_paragraph, print_rows, warn
+from mtjudge.display import counted, coverage, interval, number, span
 from mtjudge.errors import some
 
 _UNITS = {
@@ -65,8 +54,7 @@ def print_comparison(rows: Rows, max_drop: float | None, form: Format) -> None:
     leading = [*([] if max_drop is None else [_gate_line(rows, max_drop)]), *whole["warnings"]]
     if form in FOR_PROGRAMS:
         print_rows(rows.columns, rows, form)
-        for line in leading:
-            warn(line)
+        warn(*leading)
         return
     for line in leading:
         print_paragraph(line, form)
@@ -76,11 +64,9 @@ def print_comparison(rows: Rows, max_drop: float | None, form: Format) -> None:
     )
     print_columns(title, _COMPARISON, rows, form)
     if whole["detectable"]:
-        print_paragraph(
-            f"With {counted(whole['questions'], 'question')}, a true difference of "
-            f"{whole['detectable']:.3f} is found 4 times in 5. A smaller one may go unseen.",
-            form,
-        )
+        power = f"a true difference of {whole['detectable']:.3f} is found 4 times in 5"
+        questions = counted(whole["questions"], "question")
+        print_paragraph(f"With {questions}, {power}. A smaller one may go unseen.", form)
     if whole["changes"]:
         print_paragraph(f"What changed: {'; '.join(whole['changes'])}.", form)
     if whole["regressions"]:
@@ -107,8 +93,7 @@ def print_judge_diff(rows: Rows, form: Format) -> None:
     warnings = rows[0]["warnings"] if rows else []
     if form in FOR_PROGRAMS or not rows:
         print_rows(rows.columns, rows, form)
-        for line in warnings:
-            warn(line)
+        warn(*warnings)
         return
     for line in warnings:
         print_paragraph(line, form)
@@ -116,7 +101,12 @@ def print_judge_diff(rows: Rows, form: Format) -> None:
     unit = "grades" if first["basis"] == "grades" else "win rates"
     title = f"From {first['old']} to {first['new']} on {first['bench']}: {unit}, where both judged"
     print_columns(title, _SHIFTS, rows, form)
-    lines = [_order_line(rows), _agreement_line(first)]
+    agreed = f"{first['agreement']:.0%} of {first['compared']:,} {first['basis']}"
+    kappa = "weighted kappa" if first["basis"] == "grades" else "kappa"
+    lines = [
+        _order_line(rows),
+        f"The two agree on {agreed} ({kappa} {number(first['kappa'], '.2f')}).",
+    ]
     if first["basis"] == "grades":  # Win rates always average a half.
         shift = number(first["mean_delta"], "+.2f")
         if any(row["questions"] > 1 for row in rows):
@@ -126,8 +116,7 @@ def print_judge_diff(rows: Rows, form: Format) -> None:
     if warnings:
         lines.insert(0, "What follows holds only for the results that both have.")
     print_paragraph(" ".join(lines), form)
-    items = [item for row in rows for item in row["differs_most"]]
-    if items:
+    if items := [item for row in rows for item in row["differs_most"]]:
         items.sort(key=lambda item: -abs(item["new_value"] - item["old_value"]))
         print_columns("Where they differ most (see `mtjudge show`)", _ITEMS, items, form)
 
@@ -139,11 +128,3 @@ def _order_line(rows: Rows) -> str:
         questions = counted(max(row["questions"] for row in rows), "question")
         return f"Some ranks change, but on {questions} that could be chance."
     return "The order of the models is the same."
-
-
-def _agreement_line(row: Row) -> str:
-    kind = "weighted kappa" if row["basis"] == "grades" else "kappa"
-    return (
-        f"The two agree on {row['agreement']:.0%} of {row['compared']:,} {row['basis']} "
-        f"({kind} {number(row['kappa'], '.2f')})."
-    )

@@ -8,21 +8,19 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, time
 from decimal import Decimal
-from typing import Any
 
 from rich.cells import cell_len
 
+from mtjudge.api.rows import Row
 from mtjudge.cli.options import Format
 from mtjudge.display import inert
 
-Row = dict[str, Any]
 Column = tuple[str, str, Callable[[Row], str]]
 """A heading, a field, and a function that makes a row's cell.
 
 Unless the field is "", the column is left out where no row has a value in that field.
 """
 
-FOR_PROGRAMS = (Format.JSON, Format.CSV)
 _WIDEST_CELL = 100
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
@@ -47,11 +45,8 @@ def print_columns(
 ) -> None:
     """Print a titled table, with one line in place of the rows whose positions are in `skip`."""
     print_paragraph(title, form)
-    used = [
-        (heading, cell)
-        for heading, field, cell in columns
-        if not field or any(row.get(field) for row in rows)
-    ]
+    filled = {field for row in rows for field, value in row.items() if value}
+    used = [(heading, cell) for heading, field, cell in columns if not field or field in filled]
     body = [[cell(row) for _, cell in used] for row in rows]
     if skip:
         body[skip.start : skip.stop] = [[f"({len(skip):,} more)", *[""] * (len(used) - 1)]]
@@ -67,44 +62,29 @@ def print_table(header: Sequence[str], body: Sequence[Sequence[str]], form: Form
     right = [all(_FIGURE.fullmatch(line[n]) for line in body) for n in range(len(header))]
     lines.insert(1, ["-" * width for width in widths])
     for line in lines:
-        cells = [
-            " " * (width - cell_len(cell)) + cell
-            if flush
-            else cell + " " * (width - cell_len(cell))
-            for cell, width, flush in zip(line, widths, right, strict=True)
-        ]
+        cells = list(map(_padded, line, widths, right))
         print(f"| {' | '.join(cells)} |" if form is Format.MARKDOWN else "  ".join(cells).rstrip())
+
+
+def _padded(cell: str, width: int, flush_right: bool) -> str:
+    gap = " " * (width - cell_len(cell))
+    return gap + cell if flush_right else cell + gap
 
 
 def print_text(text: str, form: Format = Format.TABLE) -> None:
     print(_markdown_cell(text) if form is Format.MARKDOWN else inert(text))
 
 
-def print_paragraph(text: str, form: Format) -> None:
-    print_text(text, form)
+def print_paragraph(lines: str | Sequence[str], form: Format) -> None:
+    for line in [lines] if isinstance(lines, str) else lines:
+        print_text(line, form)
     print()
 
 
-def warn(message: str) -> None:
+def warn(*lines: str) -> None:
     sys.stdout.flush()
-    print(inert(message), file=sys.stderr, flush=True)
-
-
-def number(value: float | None, style: str) -> str:
-    return "-" if value is None else format(value, style)
-
-
-def span(low: float | None, high: float | None, style: str) -> str:
-    return "-" if low is None else f"{number(low, style)} to {number(high, style)}"
-
-
-def interval(row: Row, style: str, ends: str = "ci", questions: str = "questions") -> str:
-    """Return the interval from `ENDS_low` to `ENDS_high`, unless it rests on a single question."""
-    return "-" if row[questions] == 1 else span(row[f"{ends}_low"], row[f"{ends}_high"], style)
-
-
-def coverage(have: int | None, wanted: int | None) -> str:
-    return "-" if wanted is None else f"{have:,} of {wanted:,}"
+    for line in lines:
+        print(inert(line), file=sys.stderr, flush=True)
 
 
 def _jsonable(value: object) -> object:

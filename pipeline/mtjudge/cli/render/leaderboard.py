@@ -1,27 +1,14 @@
 """The leaderboard, laid out for people: in full for `results`, and in brief after a run."""
 
-import math
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import itemgetter
 
 from mtjudge.analysis.ranking import place_of
 from mtjudge.api.rows import Row, Rows
-from mtjudge.cli.options import Format
-from mtjudge.cli.render.formats import (
-    FOR_PROGRAMS,
-    Column,
-    coverage,
-    interval,
-    number,
-    print_columns,
-    print_paragraph,
-    print_rows,
-    print_text,
-    span,
-    warn,
-)
-from mtjudge.display import counted
+from mtjudge.cli.options import FOR_PROGRAMS, Format
+from mtjudge.cli.render.formats import Column, print_columns, print_paragraph, print_rows, warn
+from mtjudge.display import counted, coverage, interval, number, span
 from mtjudge.errors import some
 from mtjudge.judging.rubrics import USUAL_SCALE, is_built_in
 
@@ -33,10 +20,7 @@ _MOST_BRIEF_REMARKS = 2
 _AGAINST_NEXT = {True: "ahead", False: "too close", None: "-"}
 _GROUPS = ("category", "tag", "ability")
 _NAMES: list[Column] = [
-    ("category", "category", lambda r: r["category"]),
-    ("tag", "tag", lambda r: r["tag"]),
-    ("ability", "ability", lambda r: r["ability"]),
-    ("model", "model", lambda r: r["model"]),
+    *((name, name, itemgetter(name)) for name in (*_GROUPS, "model")),
     ("turn", "turn", lambda r: str(r["turn"])),
 ]
 _SCORE: list[Column] = [
@@ -91,8 +75,7 @@ _RATINGS: list[Column] = [
 def print_results(rows: Rows, form: Format) -> None:
     if form in FOR_PROGRAMS:
         print_rows(rows.columns, rows, form)
-        for line in _remarks(rows):
-            warn(line)
+        warn(*_remarks(rows))
         return
     for bench, group in groupby(rows, lambda row: row["bench"]):
         boards = _by_judge(group)
@@ -144,10 +127,8 @@ def print_brief_leaderboard(rows: Rows, form: Format, is_short_of_room: bool) ->
     if others := [each[0]["judge"] for each in boards if each is not board]:
         left_out.append(f"the figures of {some(others, 3)}")
     lines[_MOST_BRIEF_REMARKS:] = [f"Not shown: {' and '.join(left_out)}."] if left_out else []
-    for line in lines:
-        print_text(line, form)
     if lines:
-        print()
+        print_paragraph(lines, form)
 
 
 def _brief_layout(board: list[Row]) -> tuple[str, list[Column]]:
@@ -172,14 +153,10 @@ def _brief_layout(board: list[Row]) -> tuple[str, list[Column]]:
 
 def _by_judge(rows: Iterable[Row]) -> list[list[Row]]:
     """Split the rows by judge, and add the fields that say whether two columns are needed."""
-    marked = (
-        row
-        | {
-            "against_next": row.get("score_ahead_of_next") is not None,
-            "later_group": (row.get("rating_group") or 0) > 1,
-        }
-        for row in rows
-    )
+    marked = [dict(row) for row in rows]
+    for row in marked:
+        row["against_next"] = row.get("score_ahead_of_next") is not None
+        row["later_group"] = (row.get("rating_group") or 0) > 1
     return [list(board) for _, board in groupby(marked, itemgetter("judge", "source"))]
 
 
@@ -238,10 +215,7 @@ def _matches(row: Row) -> str:
 
 def _pairwise_span(row: Row, low: str, high: str, style: str = ".1%") -> str:
     """Return an interval that rests on the row's matches, unless they are all on one question."""
-    # No column counts those questions. One question, and no other number of them, gives the win
-    # rate an interval that spans exactly 97.5% of the scale: see the macro `_interval_end`.
-    width = (row["win_rate_high"] or 0) - (row["win_rate_low"] or 0)
-    return "-" if math.isclose(width, 0.975) else span(row[low], row[high], style)
+    return "-" if row["match_questions"] == 1 else span(row[low], row[high], style)
 
 
 def _print_side_by_side(title: str, boards: list[list[Row]], form: Format) -> None:
@@ -255,6 +229,5 @@ def _print_side_by_side(title: str, boards: list[list[Row]], form: Format) -> No
         heading = f"{row['judge']} ({row['scale_min']:g}-{row['scale_max']:g})"
         return heading, "cells", lambda line: line["cells"].get(row["judge"], "-")
 
-    print_columns(
-        title, [*_NAMES, *(column(board[0]) for board in boards)], [*lines.values()], form
-    )
+    columns = [*_NAMES, *(column(board[0]) for board in boards)]
+    print_columns(title, columns, [*lines.values()], form)

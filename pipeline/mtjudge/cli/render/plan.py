@@ -4,21 +4,13 @@ import math
 from collections.abc import Iterator
 
 from mtjudge.api.rows import Row, Rows
-from mtjudge.cli.options import Format
-from mtjudge.cli.render.formats import (
-    FOR_PROGRAMS,
-    Column,
-    print_columns,
-    print_rows,
-    print_text,
-    warn,
-)
-from mtjudge.config.catalog import BUILT_IN_PROVIDERS
+from mtjudge.cli.options import FOR_PROGRAMS, Format
+from mtjudge.cli.render.formats import Column, print_columns, print_rows, print_text, warn
 from mtjudge.config.schema import SweepSpec
 from mtjudge.config.sweep import callers
 from mtjudge.display import dollars, duration
 from mtjudge.errors import some
-from mtjudge.planning.estimate import Forecast, describe
+from mtjudge.planning.estimate import Estimate, describe
 
 _COLUMNS: list[Column] = [
     ("role", "", lambda r: r["role"]),
@@ -38,23 +30,22 @@ _TRIAL_QUESTIONS = 8
 _MOST_TURNS_WITHOUT_TRIAL = 32
 
 
-def print_plan(rows: Rows, form: Format, sweep: SweepSpec | None = None) -> None:
+def print_plan(rows: Rows, form: Format, sweep: SweepSpec) -> None:
+    total = f"In all: {describe([Estimate(**row) for row in rows])}."
+    busy = [row for row in rows if row["calls"]]
+    lines = total, *_uncertainties(busy, sweep), *_savings(busy, sweep)
     if form in FOR_PROGRAMS:
         print_rows(rows.columns, rows, form)
-    else:
-        print_columns("What is left to do", _COLUMNS, rows, form)
-    total = f"In all: {describe([Forecast(**row) for row in rows])}."
-    busy = [row for row in rows if row["calls"]]
-    for line in (total, *_uncertainties(busy, sweep), *_savings(busy, sweep)):
-        if form in FOR_PROGRAMS:
-            warn(line)
-        else:
-            print_text(line, form)
+        warn(*lines)
+        return
+    print_columns("What is left to do", _COLUMNS, rows, form)
+    for line in lines:
+        print_text(line, form)
 
 
-def _uncertainties(busy: list[Row], sweep: SweepSpec | None) -> Iterator[str]:
+def _uncertainties(busy: list[Row], sweep: SweepSpec) -> Iterator[str]:
     if guessed := [row["name"] for row in busy if not row["learned_from"]]:
-        is_trial = sweep and (sweep.questions.limit or math.inf) <= _TRIAL_QUESTIONS
+        is_trial = (sweep.questions.limit or math.inf) <= _TRIAL_QUESTIONS
         is_small = is_trial or min(row["wanted"] for row in busy) <= _MOST_TURNS_WITHOUT_TRIAL
         advice = (
             f" For a close estimate, first run with 'questions: {{limit: {_TRIAL_QUESTIONS}}}'; "
@@ -62,21 +53,22 @@ def _uncertainties(busy: list[Row], sweep: SweepSpec | None) -> Iterator[str]:
         )
         yield f"Lengths are guessed for {some(guessed)}.{'' if is_small else advice}"
     if busy and not any(row["hours"] for row in busy):
-        batched = {caller.label for _, caller in callers(sweep) if caller.batch} if sweep else ()
+        batched = {caller.label for _, caller in callers(sweep) if caller.batch}
         if all(row["name"] in batched for row in busy):
             yield "The time is up to the provider, which may take a day for each batch."
-        elif sweep and sweep.limits:
+        elif sweep.limits:
             yield "The time is unknown: no limit on requests or tokens is known for these calls."
         else:
             yield "The time is unknown until a run has seen limit headers, or 'limits' are stated."
 
 
-def _savings(busy: list[Row], sweep: SweepSpec | None) -> Iterator[str]:
+def _savings(busy: list[Row], sweep: SweepSpec) -> Iterator[str]:
     # A server of one's own speaks its vendor's protocol, but seldom has a batch API.
+    own = {name for name, provider in sweep.providers.items() if provider.base_url}
     own_servers = {
         caller.label
-        for _, caller in (callers(sweep) if sweep else ())
-        if caller.base_url or (caller.model or "").partition("/")[0] not in BUILT_IN_PROVIDERS
+        for _, caller in callers(sweep)
+        if caller.base_url or (caller.model or "").partition("/")[0] in own
     }
     hosted = [row for row in busy if row["name"] not in own_servers]
     for field, rows, advice in (

@@ -3,17 +3,9 @@
 from collections.abc import Sequence
 
 from mtjudge.api.rows import Row, Rows
-from mtjudge.cli.options import Format
-from mtjudge.cli.render.formats import (
-    FOR_PROGRAMS,
-    coverage,
-    number,
-    print_paragraph,
-    print_rows,
-    print_table,
-    print_text,
-)
-from mtjudge.display import bill, counted
+from mtjudge.cli.options import FOR_PROGRAMS, Format
+from mtjudge.cli.render.formats import print_paragraph, print_rows, print_table, print_text
+from mtjudge.display import bill, counted, coverage, number
 
 
 def print_status(rows: Rows, all_runs: Row, form: Format) -> None:
@@ -46,10 +38,8 @@ def _spend(rows: list[Row]) -> list[str]:
 
 
 def total_bill(rows: Sequence[Row]) -> str:
-    cost, calls, unpriced = (
-        sum(row[field] or 0 for row in rows) for field in ("cost_usd", "calls", "unpriced_calls")
-    )
-    return bill(cost, calls, unpriced)
+    fields = "cost_usd", "calls", "unpriced_calls"
+    return bill(*(sum(row[field] or 0 for row in rows) for field in fields))
 
 
 def describe_unanswered(status: Rows) -> list[str]:
@@ -68,9 +58,8 @@ def describe_failures(status: Rows) -> list[str]:
             cause = f" ({failure['cause']})" if failure["cause"] else ""
             lines += ["", f"{row['role']} {row['name']}: {share} {failure['status']}{cause}"]
             if failure["message"]:
-                example = (
-                    "" if failure["status"] == "missing" else f"question {failure['question_id']}: "
-                )
+                is_asked = failure["status"] != "missing"
+                example = f"question {failure['question_id']}: " if is_asked else ""
                 lines.append(f"  {example}{failure['message']}")
             lines.append(f"  {failure['remedy']}")
     return lines
@@ -90,11 +79,8 @@ def print_transcript(rows: Rows, form: Format) -> None:
             printed[speaker] = [*messages, {"role": "assistant", "content": row["text"]}]
             messages = [m for n, m in enumerate(messages) if [m] != before[n : n + 1]]
         else:
-            shown = (
-                f"{row['model']} (A) against {row['opponent']} (B)"
-                if row["opponent"]
-                else row["model"]
-            )
+            model, opponent = row["model"], row["opponent"]
+            shown = f"{model} (A) against {opponent} (B)" if opponent else model
             title, speaker = f"{row['judge']} on {shown}, turn {row['turn']}", row["judge"]
         print_text(f"===== {title}: {_outcome(row)} =====")
         for role, text in [*((m["role"], m["content"]) for m in messages), (speaker, row["text"])]:

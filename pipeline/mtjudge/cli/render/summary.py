@@ -8,11 +8,11 @@ from textwrap import shorten
 
 from mtjudge.api.rows import Row
 from mtjudge.api.running import Run
-from mtjudge.cli.options import Format
-from mtjudge.cli.render.formats import FOR_PROGRAMS, coverage, print_text, warn
+from mtjudge.cli.options import FOR_PROGRAMS, Format
+from mtjudge.cli.render.formats import print_text, warn
 from mtjudge.cli.render.leaderboard import print_brief_leaderboard, print_results
 from mtjudge.cli.render.status import describe_unanswered, total_bill
-from mtjudge.display import counted
+from mtjudge.display import counted, coverage
 from mtjudge.errors import some
 
 _MOST_CAUSES = 3
@@ -37,17 +37,19 @@ def print_summary(run: Run, form: Format) -> None:
 
 def print_outcome(run: Run, form: Format) -> None:
     if missing := list(describe_missing(run.status)):
-        warn("\n".join([*missing, ""]))
+        warn(*missing, "")
     if form not in FOR_PROGRAMS:
         print_text(_describe_run(run), form)
-    for line in describe_unanswered(run.status):
-        warn(line)
+    warn(*describe_unanswered(run.status))
     if run.outcome == "detached":
         warn("The batches are running. Run the same command later to fetch them and go on.")
 
 
-def print_next_steps(run: Run, form: Format, db: Path | None) -> None:
+def print_next_steps(run: Run, form: Format, db: Path | None, diff: str | None) -> None:
+    """Print the commands to go on with. `diff` is that which compares two judges."""
     if form in FOR_PROGRAMS:
+        if diff:
+            warn(f"To see what moved: {diff}")
         return
     judges = [row for row in run.status if row["role"] == "judge" and row["wanted"]]
     if run.complete and not judges:
@@ -60,7 +62,8 @@ def print_next_steps(run: Run, form: Format, db: Path | None) -> None:
     }
     flags = ["--db", str(db)] if db else []
     commands = {shlex.join(["mtjudge", name, *flags]): why for name, why in steps.items() if why}
-    warn(f"\n{describe_next(commands)}")
+    first = {diff: "What the new judge moved"} if diff else {}
+    warn(f"\n{describe_next(first | commands)}")
 
 
 def _describe_run(run: Run) -> str:
