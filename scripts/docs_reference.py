@@ -13,7 +13,7 @@ from typer.main import get_command
 
 import mtjudge
 from mtjudge.cli import app
-from mtjudge.config.json_schema import sweep_schema
+from mtjudge.config.schema import sweep_schema
 
 REFERENCE = DOCS / "reference"
 MARKER = "<!-- The rest of this page is generated from the code by `make docs`. -->"

@@ -23,8 +23,7 @@ from mtjudge.engine.run import execute
 from mtjudge.errors import InputError
 from mtjudge.planning.binding import bind
 from mtjudge.planning.checks import CheckedSweep, EarlierJudge, check
-from mtjudge.store.connections import open_to_read
-from mtjudge.store.reader import Reader
+from mtjudge.store.reader import Reader, reading
 
 
 def probe_verbosity(
@@ -44,8 +43,7 @@ def probe_verbosity(
     `budget_usd`, or else the sweep's, caps the whole probe.
     """
     options, progress = options_for(db, workers, ray_address), Progress(quiet)
-    with open_to_read(options.database) as connection:
-        reader = Reader(connection)
+    with reading(options.database) as reader:
         stored, source, chosen = _choose_answers(reader, judge, bench)
         file = sweep or _last_sweep_of(reader, stored)
         if budget_usd is None and file:
@@ -147,8 +145,8 @@ class _Probe:
         return run_id
 
     def _read(self, query: str, run_id: int) -> list[tuple[Any, ...]]:
-        with open_to_read(self.options.database) as connection:
-            return list(Reader(connection).rows(query, run=run_id))
+        with reading(self.options.database) as reader:
+            return list(reader.rows(query, run=run_id))
 
 
 def _choose_answers(

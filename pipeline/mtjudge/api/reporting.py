@@ -25,6 +25,9 @@ _TABLES = "head_to_head", "value", "costs", "runs"
 
 def figures(reader: Reader, alive: bool) -> dict[str, Any]:
     """Return all that the page needs. `alive` says that a run holds the database."""
+    callers = status(reader, None, alive).to_pylist()
+    for failure in (failure for row in callers for failure in row["failures"]):
+        failure["message"] = None  # A provider's may name an address, and a report gets passed on.
     return {
         **{name: list(reader.dicts(f"reporting.{name}")) for name in _TABLES},
         "results": leaderboard(reader, Options()).to_pylist(),
@@ -32,7 +35,7 @@ def figures(reader: Reader, alive: bool) -> dict[str, Any]:
         "turns": leaderboard(reader, Options("turn")).to_pylist(),
         "audits": {k: audit(reader, k, None, (), False).to_pylist() for k in get_args(Audit)},
         "judge_diffs": list(islice(_judge_diffs(reader), _MOST_JUDGE_PAIRS)),
-        "status": [_without_messages(row) for row in status(reader, None, alive).to_pylist()],
+        "status": callers,
         "definitions": list(_definitions(reader)),
         "about": {"version": installed_version("mtjudge"), "written": now(), "running": alive},
     }
@@ -45,11 +48,6 @@ def _judge_diffs(reader: Reader) -> Iterator[list[Row]]:
             with suppress(InputError):
                 if found := diff_judges(reader, old, new, bench, None).to_pylist():
                     yield found
-
-
-def _without_messages(row: Row) -> Row:
-    """Drop the providers' messages, which may name an address, since a report gets passed on."""
-    return row | {"failures": [failure | {"message": None} for failure in row["failures"]]}
 
 
 def _definitions(reader: Reader) -> Iterator[Row]:

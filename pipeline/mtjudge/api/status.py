@@ -6,8 +6,7 @@ from typing import Any
 import pyarrow
 
 from mtjudge.errors import InputError
-from mtjudge.store.connections import open_to_read
-from mtjudge.store.reader import Reader
+from mtjudge.store.reader import Reader, reading
 
 _AGAIN = "Run the sweep again; it asks only for what is missing."
 _REMEDIES = {
@@ -78,8 +77,8 @@ def status(reader: Reader, run: int | None, alive: bool) -> pyarrow.Table:
 
 
 def total_spend(db: Path) -> dict[str, Any]:
-    with open_to_read(db) as connection:
-        return next(Reader(connection).dicts("status.total_spend"))
+    with reading(db) as reader:
+        return next(reader.dicts("status.total_spend"))
 
 
 def find_run(reader: Reader, run: int | None) -> int | None:

@@ -10,15 +10,14 @@ from pathlib import Path
 
 from mtjudge.api.database import Database
 from mtjudge.api.running import Run, run
-from mtjudge.config.json_schema import sweep_schema
+from mtjudge.config.schema import sweep_schema
 from mtjudge.config.sweep import Sweep
 from mtjudge.errors import Error, InputError
 from mtjudge.simulator import SimulatedModel, Simulator
 from mtjudge.simulator.models import SIZES, quality_of
-from mtjudge.store.connections import open_to_read
 from mtjudge.store.copying import log_of
 from mtjudge.store.locks import running_process
-from mtjudge.store.reader import Reader
+from mtjudge.store.reader import reading
 
 SCHEMA_FILE = "sweep.schema.json"
 # Each provider/model, its behaviour, and its made-up price for a million tokens in and out.
@@ -80,8 +79,8 @@ def delete_last_demo(db: Path) -> None:
     """Delete the database if an earlier demo made it, and refuse any other."""
     if not db.is_file() or not db.stat().st_size:
         return
-    with open_to_read(db) as connection:
-        stored = Reader(connection).versions().by_id.values()
+    with reading(db) as reader:
+        stored = reader.versions().by_id.values()
     models = {getattr(v.definition, "model", None) for v in stored if v.kind != "bench"}
     if running_process(db) is not None or not models <= _DEMO_MODELS.keys():
         raise InputError(

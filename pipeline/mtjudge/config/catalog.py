@@ -1,13 +1,12 @@
 """The providers that need no entry in a sweep."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from mtjudge.config.schema import Api
 from mtjudge.display import SIMULATOR_PORT
 
 
-@dataclass(frozen=True)
-class Provider:
+class Provider(NamedTuple):
     base_url: str | None = None
     key_variables: tuple[str, ...] = ()
     price_list: str | None = None

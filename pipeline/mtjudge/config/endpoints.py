@@ -77,13 +77,12 @@ def provider_of(spec: SweepSpec, model_id: str) -> Provider:
     name = model_id.partition("/")[0]
     stated = spec.providers.get(name, ProviderSpec())
     known = BUILT_IN_PROVIDERS.get(name, Provider())
-    return Provider(
+    return known._replace(
         api=stated.api or known.api,
         base_url=stated.base_url or known.base_url,
         key_variables=(stated.api_key_env,) if stated.api_key_env else known.key_variables,
         key_required=bool(stated.api_key_env) or known.key_required,
         url_variable=None if stated.base_url else known.url_variable,
-        price_list=known.price_list,
     )
 
 

@@ -5,9 +5,9 @@ import os
 import secrets
 import signal
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
@@ -20,10 +20,10 @@ from mtjudge.errors import Error, InputError
 from mtjudge.report.evidence import Case, list_results, packed, transcripts
 from mtjudge.report.page import finite, page, to_json
 from mtjudge.report.voting import Ballots, PendingVotes, identity
-from mtjudge.store.connections import InUseError, open_to_read, write_snapshot
+from mtjudge.store.connections import InUseError, write_snapshot
 from mtjudge.store.copying import stamp_of
 from mtjudge.store.locks import running_process
-from mtjudge.store.reader import Reader
+from mtjudge.store.reader import Reader, reading
 from mtjudge.store.sql_box import run_query
 
 T = TypeVar("T")
@@ -54,11 +54,6 @@ class Snapshot:
             with suppress(InUseError):  # A notebook has it; the last copy will do until then.
                 self._copy()
 
-    @contextmanager
-    def reader(self) -> Iterator[Reader]:
-        with open_to_read(self.path) as connection:
-            yield Reader(connection)
-
     def _copy(self) -> None:
         state = self._state_now()
         write_snapshot(self.database, fresh := self.path.with_name("fresh.duckdb"))
@@ -88,7 +83,7 @@ class Routes:
             return self._figures
         self.snapshot.refresh()
         if self._figures.get("edition") != self.snapshot.edition:
-            with self.snapshot.reader() as reader:
+            with reading(self.snapshot.path) as reader:
                 made = self._make_figures(reader, self.snapshot.is_running)
             self._figures = {name: finite(value) for name, value in made.items()}
             self._figures["edition"] = self.snapshot.edition
@@ -100,22 +95,22 @@ class Routes:
         return {} if self.figures()["edition"] == since else self._figures
 
     def results(self) -> object:
-        with self.snapshot.reader() as reader:
+        with reading(self.snapshot.path) as reader:
             return packed(reader, list_results(reader))
 
     def transcript(
         self, bench: str, question_id: str, turn: int, model: str, opponent: str | None
     ) -> object:
         self.snapshot.refresh()
-        with self.snapshot.reader() as reader:
+        with reading(self.snapshot.path) as reader:
             return transcripts(reader, [Case(bench, question_id, turn, model, opponent)])
 
     def ballot(self) -> object:
-        with self.snapshot.reader() as reader:
+        with reading(self.snapshot.path) as reader:
             if (ballot := self._ballots.next_ballot(reader))["id"]:
                 return ballot
         self.snapshot.refresh()  # A run may have added answers.
-        with self.snapshot.reader() as reader:
+        with reading(self.snapshot.path) as reader:
             return self._ballots.next_ballot(reader)
 
     def vote(self, id: str, choice: str) -> object:
@@ -124,7 +119,7 @@ class Routes:
     def close(self) -> int:
         """Store the waiting votes if possible, and return how many still wait."""
         self.pending.store()
-        with self.snapshot.reader() as reader:
+        with reading(self.snapshot.path) as reader:
             return len(self.pending.waiting(identity(reader)))
 
 

@@ -22,7 +22,6 @@ from mtjudge.simulator.protocols import (
 
 Rest = Literal["expired", "cancelled"]
 LIFETIME_SECONDS = 86_400
-_ID_PREFIXES = {"openai": "batch_", "anthropic": "msgbatch_"}
 _OTHER_MODEL = "somebody-elses-model"
 # Above both providers' limits, so that it is they that answer.
 _LARGEST_BODY = 2**29
@@ -55,7 +54,7 @@ class Batch:
     results: list[Result] = field(default_factory=list, repr=False)
 
     def __post_init__(self) -> None:
-        self.id = new_id(_ID_PREFIXES[self.api])
+        self.id = new_id("batch_" if self.api == "openai" else "msgbatch_")
 
     @property
     def custom_ids(self) -> list[str]:

@@ -207,10 +207,9 @@ class Simulator:
         return model, marks, account
 
     def _faults(self, model: SimulatedModel, account: Account) -> bool:
-        if model.faults and self._rng.random() < model.faults:
-            account.faults += 1
-            return True
-        return False
+        fails = model.faults > 0 and self._rng.random() < model.faults
+        account.faults += fails
+        return fails
 
     def _bill(
         self, prompt: Prompt, reply: Completion, marks: list[Breakpoint], batched: bool

@@ -16,7 +16,7 @@ def print_status(rows: Rows, all_runs: Row, form: Format) -> None:
         print_paragraph(f"Run {rows[0]['run_id']}: {rows[0]['run_status']}", form)
         body = [[row["role"], row["name"], *_spend([row])] for row in rows]
         header = ["role", "name", "results", "calls", "tokens in", "tokens out", "cost"]
-        print_table(header, [*body, ["total", "", *_spend(list(rows))]], form)
+        print_table(header, [*body, ["total", "", *_spend(rows)]], form)
         print()
     else:
         print_paragraph("No sweep has run in this database yet.", form)
@@ -25,7 +25,7 @@ def print_status(rows: Rows, all_runs: Row, form: Format) -> None:
         print_text(line, form)
 
 
-def _spend(rows: list[Row]) -> list[str]:
+def _spend(rows: Sequence[Row]) -> list[str]:
     def total(field: str) -> int | None:
         given = [row[field] for row in rows if row[field] is not None]
         return sum(given) if given else None
