@@ -15,6 +15,7 @@ from functools import cache
 from pathlib import Path
 from secrets import token_hex
 from typing import Any
+from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from mtjudge.engine.workers.actor import Worker
@@ -34,6 +35,7 @@ _EMBEDDED: dict[str, Any] = {
     "include_dashboard": False,
     "object_store_memory": 100 * 2**20,
 }
+_UNUSED_PROCESSES = ("start_monitor", "start_log_monitor", "start_api_server")
 # Ray puts sockets some 70 characters below its folder, and a socket's path ends at 103.
 _LONGEST_TEMP_FOLDER = 20
 
@@ -63,10 +65,11 @@ class Cluster:
         with _environment(variables):
             import ray
 
-            ray.init(**settings, log_to_driver=False, logging_level=logging.ERROR)
+            # Ray has no switch for these, and they would double the time that it takes to start.
+            unused: dict[str, Any] = dict.fromkeys(_UNUSED_PROCESSES, lambda *_, **__: None)
+            with patch.multiple("ray._private.node.Node", create=True, **unused):
+                ray.init(**settings, log_to_driver=False, logging_level=logging.ERROR)
         self._ours = True
-        if not self._address:
-            _stop_unused_processes()
 
     def new_actor(self, replacing: Any = None) -> Any:
         import ray
@@ -85,6 +88,7 @@ class Cluster:
             for actor in self._actors:
                 ray.kill(actor)
             if self._ours:
+                _skip_sigterm(ray)
                 ray.shutdown()
 
 
@@ -107,14 +111,12 @@ def _check_reachable(address: str) -> None:
             raise Error(f"nothing answers at {address}: {error}") from None
 
 
-def _stop_unused_processes() -> None:
-    """Ray has no switch for these. They hold 160 MB, and each adds a second to its shutdown."""
+def _skip_sigterm(ray: Any) -> None:
+    """Ray would wait a second for each of its processes to heed a signal that they block."""
     with suppress(AttributeError):  # The names are Ray's private ones; without them we only wait.
-        processes = sys.modules["ray"]._private.worker._global_node.all_processes
-        for kind in ("monitor", "log_monitor", "dashboard"):
-            for helper in processes.get(kind, ()):
-                helper.process.kill()
-                helper.process.wait()
+        node = ray._private.worker._global_node
+        kill = node.kill_all_processes
+        node.kill_all_processes = lambda **how: kill(**how | {"allow_graceful": False})
 
 
 @cache
