@@ -10,7 +10,7 @@ import socket
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from secrets import token_hex
@@ -88,7 +88,6 @@ class Cluster:
             for actor in self._actors:
                 ray.kill(actor)
             if self._ours:
-                _skip_sigterm(ray)
                 ray.shutdown()
 
 
@@ -109,14 +108,6 @@ def _check_reachable(address: str) -> None:
             socket.create_connection((parts.hostname, parts.port), timeout=10).close()
         except OSError as error:
             raise Error(f"nothing answers at {address}: {error}") from None
-
-
-def _skip_sigterm(ray: Any) -> None:
-    """Ray would wait a second for each of its processes to heed a signal that they block."""
-    with suppress(AttributeError):  # The names are Ray's private ones; without them we only wait.
-        node = ray._private.worker._global_node
-        kill = node.kill_all_processes
-        node.kill_all_processes = lambda **how: kill(**how | {"allow_graceful": False})
 
 
 @cache
