@@ -8,7 +8,7 @@ import pytest
 
 import mtjudge
 from mtjudge import InputError
-from mtjudge.benches.public import find_public
+from mtjudge.benches.bench import find_public
 from mtjudge.config.sweep import unpack
 from mtjudge.simulator import Completion
 from support import QUESTIONS, ROOT, THREE, write_jsonl

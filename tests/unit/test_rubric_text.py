@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mtjudge.judging.rubrics import make_rubric, placeholders
-from mtjudge.judging.scales import misfit
+from mtjudge.judging.rubrics import make_rubric, misfit, placeholders
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from mtjudge.analysis.rating_fit import style_of
 from mtjudge.analysis.repetitive_list import list_in, padded
 from mtjudge.analysis.significance import holm
 from mtjudge.analysis.verbosity import slope
-from mtjudge.judging.families import family_of
+from mtjudge.providers.known_models import family_of
 
 
 def test_holms_correction_never_falls_and_stops_at_1():

@@ -6,7 +6,7 @@ from mtjudge.analysis.selection import scale_of
 from mtjudge.analysis.significance import Row
 from mtjudge.config.definitions import Definition
 from mtjudge.config.versions import Version, Versions
-from mtjudge.judging.families import family_of
+from mtjudge.providers.known_models import family_of
 from mtjudge.store.reader import Reader
 
 

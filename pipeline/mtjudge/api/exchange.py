@@ -57,9 +57,8 @@ def store(database: Path, inputs: list[BenchFiles], progress: Progress) -> pyarr
             files = importer.run()
             renew_ratings(reader, writer)
     except WriteError as error:
-        raise Error(
-            f"{database}: cannot be written, so nothing was imported: {error.cause}"
-        ) from None
+        message = f"{database}: cannot be written, so nothing was imported: {error.cause}"
+        raise Error(message) from None
     for notice in importer.notices:
         progress.notice(notice)
     return pyarrow.Table.from_pylist([file.report(bench) for file, bench in files])

@@ -4,7 +4,7 @@ from typing import Any, cast
 
 import pyarrow
 
-from mtjudge.benches.ids import find_id
+from mtjudge.benches.cells import find_id
 from mtjudge.config.definitions import BenchDefinition, JudgeDefinition, ModelDefinition, Question
 from mtjudge.config.versions import Versions
 from mtjudge.errors import InputError, some

@@ -6,8 +6,7 @@ Each public bench is a module that defines `BENCHES`. A user's file is loaded by
 from pathlib import Path
 
 from mtjudge.benches import question_file
-from mtjudge.benches.bench import Bench
-from mtjudge.benches.public import find_public, public_benches
+from mtjudge.benches.bench import Bench, find_public, public_benches
 from mtjudge.benches.question_file import FindStored
 from mtjudge.config.definitions import FROM_RESULTS
 from mtjudge.errors import InputError, some, suggest

@@ -23,16 +23,8 @@ class _Release(NamedTuple):
     answer_cap: int
     judge_cap: int
 
-    @property
-    def name(self) -> str:
-        return f"arena-hard-{self.version}"
-
-    @property
-    def questions(self) -> PinnedFile:
-        return self.file("question.jsonl", self.questions_sha256)
-
     def file(self, path: str, sha256: str) -> PinnedFile:
-        url = f"{_UPSTREAM}/{self.name}/{path}"
+        url = f"{_UPSTREAM}/arena-hard-{self.version}/{path}"
         return PinnedFile(f"arena_hard/{self.version}/{path}", sha256, url)
 
 
@@ -88,17 +80,12 @@ def _prompt(*steps: str) -> Prompt:
     return Prompt(system="\n\n".join([_TASK, *steps, GROUND_RULES, _CONCLUDE]), template=_TEMPLATE)
 
 
-def _load(release: _Release) -> Bench:
-    [path] = fetch([release.questions])
-    questions = [
-        Question(
-            row["uid"],
-            row["category"],
-            (row["prompt"],),
-            tags=(row["subcategory"],) if "subcategory" in row else (),
-        )
-        for _, row in read_rows(path)
-    ]
+def _load(name: str, release: _Release, question_file: PinnedFile) -> Bench:
+    [path] = fetch([question_file])
+    questions = []
+    for _, row in read_rows(path):
+        tags = (row["subcategory"],) if "subcategory" in row else ()
+        questions.append(Question(row["uid"], row["category"], (row["prompt"],), tags=tags))
     prompts = {"single": GENERAL_PROMPTS["single-v1"], "pair": _prompt(_SOLVE_FIRST, _WEIGH)}
     if "creative_writing" in release.baselines:
         prompts["pair:creative_writing"] = _prompt(_WEIGH)
@@ -118,7 +105,7 @@ def _load(release: _Release) -> Bench:
         model: partial(_answers, release.file(f"model_answer/{model}.jsonl", sha256))
         for model, sha256 in release.answers_sha256.items()
     }
-    return Bench(release.name, release.name, questions, defaults, published=published)
+    return Bench(name, name, questions, defaults, published=published)
 
 
 def _answers(file: PinnedFile) -> dict[str, str]:
@@ -126,6 +113,10 @@ def _answers(file: PinnedFile) -> dict[str, str]:
     return {row["uid"]: row["messages"][-1]["content"]["answer"] for _, row in read_rows(path)}
 
 
-BENCHES = {
-    release.name: PublicBench(partial(_load, release), release.questions) for release in _RELEASES
-}
+def _public(release: _Release) -> tuple[str, PublicBench]:
+    name = f"arena-hard-{release.version}"
+    file = release.file("question.jsonl", release.questions_sha256)
+    return name, PublicBench(partial(_load, name, release, file), file)
+
+
+BENCHES = dict(map(_public, _RELEASES))

@@ -1,10 +1,14 @@
-"""The `Bench` value, and the choice of a sweep's questions from it."""
+"""The `Bench` value, the choice of a sweep's questions, and the table of public benches."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from pkgutil import iter_modules
 
+from mtjudge.benches.cells import find_id
 from mtjudge.benches.fetch import PinnedFile
-from mtjudge.benches.ids import find_id
 from mtjudge.config.definitions import BenchDefaults, BenchDefinition, Question, digest
 from mtjudge.config.schema import Selection
 from mtjudge.errors import refuse, suggest
@@ -72,3 +76,15 @@ def select(questions: dict[int, Question], wanted: Selection, where: str) -> dic
 
 def _lower(names: Iterable[str]) -> set[str]:
     return {name.lower() for name in names}
+
+
+@cache
+def public_benches() -> dict[str, PublicBench]:
+    """Return the benches that any module of this package lists in its `BENCHES`."""
+    found = iter_modules([str(Path(__file__).parent)], prefix=f"{__package__}.")
+    modules = [import_module(module.name) for module in found]
+    return {name: b for module in modules for name, b in getattr(module, "BENCHES", {}).items()}
+
+
+def find_public(written: str) -> PublicBench | None:
+    return public_benches().get(written.lower().replace("_", "-"))

@@ -4,15 +4,19 @@ import ast
 import json
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from mtjudge.config.files import with_line_feeds
 from mtjudge.display import well_formed
 from mtjudge.errors import InputError, some
-from mtjudge.tables import Row
+from mtjudge.tables import JsonFloat, Row
+
+T = TypeVar("T")
+InUse = Callable[[str], object]
+"""A function that tells whether the bench already has an id in this spelling."""
 
 # Our own name for each thing, and the others. Where a file has names from two of a thing's lines,
 # the later ones are not used: beside `expected`, an `answer` is what some model once said.
@@ -146,14 +150,10 @@ class Layout:
         }
         if {"instruction", "input"} <= readings.keys():
             readings["input"] = "the end of 'instruction'"
-        renamed = [
-            f"'{name}' as {reading}" for name, reading in readings.items() if name != reading
-        ]
+        renamed = [f"'{name}' as {read}" for name, read in readings.items() if name != read]
         unused = [name for name in self.names if name not in readings]
-        return [
-            *([f"read {some(renamed, most=24)}."] if renamed else []),
-            *([f"these fields are not used: {some(unused, most=24)}."] if unused else []),
-        ]
+        lists = {"read": renamed, "these fields are not used:": unused}
+        return [f"{opening} {some(names, most=24)}." for opening, names in lists.items() if names]
 
 
 def is_empty(value: object) -> bool:
@@ -232,14 +232,11 @@ def documents(name: str, value: Any) -> list[str]:
     written = written_list(value)
     if written and not name.endswith("s") and not all(isinstance(each, str) for each in written):
         value = [value]  # One document, which happens to be JSON.
-    titled = (
-        [
-            text(name, each.get("title")) if isinstance(each, dict) else None,
-            text(name, _content(name, each)),
-        ]
-        for each in items(name, value)
-    )
-    return ["\n".join(filter(None, parts)) for parts in titled if any(parts)]
+    found = []
+    for each in items(name, value):
+        title = text(name, each.get("title")) if isinstance(each, dict) else None
+        found.append("\n".join(filter(None, (title, text(name, _content(name, each))))))
+    return list(filter(None, found))
 
 
 def conversation(name: str, value: Any) -> Conversation:
@@ -261,9 +258,8 @@ def conversation(name: str, value: Any) -> Conversation:
         )
     turns = tuple(each for each, role in zip(said, order, strict=True) if role == "u")
     replies = tuple(each for each, role in zip(said[:-1], order, strict=False) if role == "a")
-    return Conversation(
-        turns, said[0] if order[0] == "s" else None, replies, said[-1] if order[-1] == "a" else None
-    )
+    system = said[0] if order[0] == "s" else None
+    return Conversation(turns, system, replies, said[-1] if order[-1] == "a" else None)
 
 
 def _role(message: Any) -> str:
@@ -288,3 +284,18 @@ def number(value: object) -> float | None:
     """Read a number as spreadsheets write it. A comma is a decimal mark, as ours are all small."""
     written = str(value).strip().replace(",", ".").replace("\u2212", "-")
     return float(written) if _NUMBER.fullmatch(written) else None
+
+
+def plain_id(value: T, in_use: InUse) -> T | str:
+    """Return the JSON number 4.0 as `4`, unless results are kept under `4.0`. Text is unchanged."""
+    if not isinstance(value, JsonFloat):
+        return value
+    # pandas writes whole numbers with a point in a column that has a gap.
+    is_whole = (id_ := float(value)).is_integer() and abs(id_) < 2**53
+    return str(int(id_)) if is_whole and not in_use(value) else value
+
+
+def find_id(typed: str, in_use: InUse) -> str | None:
+    """Return the id that a user means, who cannot tell whether it is stored as `4` or `4.0`."""
+    whole = typed.removesuffix(".0")
+    return next(filter(in_use, [typed, whole, f"{whole}.0"] if whole.isdigit() else [typed]), None)

@@ -67,12 +67,11 @@ def write_prompt(standard: str, scale: Scale, pairwise: bool, referenced: bool) 
 
 def write_prompts(standard: str, scale: Scale, with_reference: bool = True) -> dict[str, Prompt]:
     """Write a prompt for every case, under its name."""
-    return {
-        prompt_name(pairwise, referenced, later_turn): write_prompt(
-            standard, scale, pairwise, referenced and with_reference
-        )
-        for pairwise, referenced, later_turn in _CASES
-    }
+    prompts = {}
+    for pairwise, referenced, later_turn in _CASES:
+        name = prompt_name(pairwise, referenced, later_turn)
+        prompts[name] = write_prompt(standard, scale, pairwise, referenced and with_reference)
+    return prompts
 
 
 GENERAL_PROMPTS = write_prompts(

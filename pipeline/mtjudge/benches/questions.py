@@ -7,8 +7,7 @@ from pathlib import Path
 from unicodedata import normalize
 
 from mtjudge.benches import cells
-from mtjudge.benches.cells import Conversation, Layout, is_column, is_empty, number, only
-from mtjudge.benches.ids import InUse, plain_id
+from mtjudge.benches.cells import Conversation, InUse, Layout, is_column, is_empty, number, only
 from mtjudge.config.definitions import Question, Reference, digest
 from mtjudge.display import counted
 from mtjudge.errors import InputError, refuse, some
@@ -76,16 +75,14 @@ def _notices(layout: Layout, has_ids: bool, repeats: list[str], found: list[Ques
         spellings.setdefault(normalize("NFKC", category).lower().rstrip("."), []).append(category)
     if alike := [" and ".join(map(repr, each)) for each in spellings.values() if len(each) > 1]:
         notices.append(f"these count as different categories: {some(alike)}.")
-    if partial := [each.id for each in found if None in each.reference[each.first_turn - 1 :]]:
-        notices.append(
-            f"a turn with a blank reference is judged without one (ids {some(partial)})."
-        )
+    if ids := [each.id for each in found if None in each.reference[each.first_turn - 1 :]]:
+        notices.append(f"a turn with a blank reference is judged without one (ids {some(ids)}).")
     return list(filter(None, notices))
 
 
 def _id(row: Row, layout: Layout, in_use: InUse) -> str:
     name, value = layout.cell(row, "question_id")
-    if not (id_ := cells.text(name, plain_id(value, in_use))):
+    if not (id_ := cells.text(name, cells.plain_id(value, in_use))):
         raise InputError(f"'{name}' is blank. Give every row an id, or none.")
     return id_.strip()
 

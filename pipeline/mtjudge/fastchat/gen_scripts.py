@@ -13,8 +13,7 @@ from typing import Any
 from mtjudge.api.progress import Progress
 from mtjudge.api.running import Run, run
 from mtjudge.benches import find_bench
-from mtjudge.benches.bench import Bench
-from mtjudge.benches.public import find_public
+from mtjudge.benches.bench import Bench, find_public
 from mtjudge.config.catalog import BUILT_IN_PROVIDERS
 from mtjudge.config.endpoints import read_environment
 from mtjudge.config.sweep import Sweep
@@ -33,23 +32,12 @@ _PROVIDERS_BY_PREFIX = {"claude": "anthropic", "gemini": "gemini"}
 USUAL_JUDGE_FILE = Path("data/judge_prompts.jsonl")
 
 
-def _load_questions(bench_name: str, database: Path) -> tuple[str, Bench]:
-    """Return what a sweep calls the bench, and the bench. A public one needs no folder."""
-    find_stored = partial(stored_bench, database)
-    for written in (str(layout.bench_folder(bench_name)), bench_name):
-        is_at_hand = find_public(written) or Path(written).exists()
-        if is_at_hand and (bench := find_bench(written, Path(written), find_stored)):
-            return written, bench
-    raise InputError(
-        f"{layout.bench_folder(bench_name)}/question.jsonl: no such file. Run this in the folder "
-        "that holds 'data', or check --bench-name."
-    )
-
-
 @dataclass(frozen=True)
-class CallOptions:
-    """The flags that say how a script calls its one model or judge."""
+class Options:
+    """The flags that both scripts take: which questions, and how to call the one model or judge."""
 
+    bench_name: str
+    positions: slice
     written: str
     api_base: str | None
     parallel: int | None
@@ -74,6 +62,19 @@ class CallOptions:
         base = self.api_base or read_environment(Path()).get("OPENAI_API_BASE")
         is_openai = self._model.startswith("openai/")
         return {"model": self._model, "base_url": base if is_openai else None}
+
+    def load_bench(self) -> tuple[str, Bench]:
+        """Return what a sweep calls the bench, and the bench. A public one needs no folder."""
+        folder = layout.bench_folder(self.bench_name)
+        for written in (str(folder), self.bench_name):
+            path, find_stored = Path(written), partial(stored_bench, self.database)
+            is_at_hand = find_public(written) or path.exists()
+            if is_at_hand and (bench := find_bench(written, path, find_stored)):
+                return written, bench
+        raise InputError(
+            f"{folder}/question.jsonl: no such file. Run this in the folder that holds 'data', or "
+            "check --bench-name."
+        )
 
     def run(self, *, answers_only: bool = False, **keys: Any) -> Run:
         limit = {"concurrency": self.parallel, "rpm": self.rpm, "tpm": self.tpm}
@@ -132,27 +133,21 @@ def _is_still_at(mark: Path, descriptor: int) -> bool:
     return False
 
 
-def gen_api_answer(
-    options: CallOptions,
-    bench_name: str,
-    answer_file: Path | None,
-    positions: slice,
-    num_choices: int,
-    own_keys: Row,
-) -> Run:
+def gen_api_answer(options: Options, answer_file: Path | None, choices: int, own_keys: Row) -> Run:
     """Ask one model, and write its answers. `own_keys` join its entry in the sweep."""
-    written, bench = _load_questions(bench_name, options.database)
-    if not (ids := [question.id for question in bench.questions[positions]]):
+    written, bench = options.load_bench()
+    if not (ids := [question.id for question in bench.questions[options.positions]]):
         raise InputError(
             "--question-begin and --question-end leave no question. They are positions from 0 to "
             f"{len(bench.questions)}, not ids."
         )
-    path = answer_file or layout.bench_folder(bench_name) / layout.ANSWERS / f"{options.name}.jsonl"
+    folder = layout.bench_folder(options.bench_name) / layout.ANSWERS
+    path = answer_file or folder / f"{options.name}.jsonl"
     files.check_writable(path)
     print(f"Output to {path}", flush=True)
     # The file names the model. A call is paid once for each name, so each choice needs its own.
     name = layout.model_of(path)
-    names = [name, *(f"{name}#{number}" for number in range(2, num_choices + 1))]
+    names = [name, *(f"{name}#{number}" for number in range(2, choices + 1))]
     with _one_script_at_a_time(options.database):
         files.import_before_overwriting(options.database, bench, name, path)
         finished = options.run(
@@ -164,7 +159,7 @@ def gen_api_answer(
             answers_only=True,
         )
         with open_to_read(options.database) as connection:
-            rows = _whole_conversations(Reader(connection), bench.name, names, set(ids))
+            rows = _complete_rows(Reader(connection), bench.name, names, set(ids))
             files.merge_answers(path, rows, set(ids))
     if any((row["ok"] or 0) > (row["calls"] or 0) for row in finished.status):
         Progress(quiet=False).notice(
@@ -174,11 +169,9 @@ def gen_api_answer(
     return finished
 
 
-def _whole_conversations(
-    reader: Reader, bench: str, names: list[str], ids: set[str]
-) -> Iterator[Row]:
+def _complete_rows(reader: Reader, bench: str, names: list[str], ids: set[str]) -> Iterator[Row]:
     versions = reader.versions()
-    stored = StoredBench(reader, versions, versions.find("bench", bench))
+    stored = StoredBench(reader, versions, versions.find("bench", bench).id)
     choices = [
         {str(row["question_id"]): row for row in stored.answer_rows(versions.find("model", n).id)}
         for n in names
@@ -191,17 +184,11 @@ def _whole_conversations(
 
 
 def gen_judgment(
-    options: CallOptions,
-    bench_name: str,
-    judge_file: Path,
-    mode: str,
-    model_list: list[str],
-    baseline: str | None,
-    first_n: int | None,
+    options: Options, judge_file: Path, mode: str, model_list: list[str], baseline: str | None
 ) -> Run:
     """Judge the files of answers, and append to the file of judgments."""
-    written, bench = _load_questions(bench_name, options.database)
-    questions = bench.questions[: first_n or None]
+    written, bench = options.load_bench()
+    bench_name, questions = options.bench_name, bench.questions[options.positions]
     ids = dict.fromkeys(question.id for question in questions)
     paths = files.find_answer_files(bench_name, model_list, baseline)
     models = list(paths)
@@ -271,7 +258,7 @@ def _method(bench_name: str, bench: Bench, judge: str, judge_file: Path) -> Row:
 def _judged(reader: Reader, bench: str, judge: str, models: list[str], mode: str) -> list[Row]:
     """Return the judge's rows, less the failures, which stay in the database only."""
     versions = reader.versions()
-    stored = StoredBench(reader, versions, versions.find("bench", bench))
+    stored = StoredBench(reader, versions, versions.find("bench", bench).id)
     write = stored.grade_rows if mode == "single" else stored.pair_rows
     rows = write(versions.find("judge", judge).id, [versions.find("model", m).id for m in models])
     return [row for row in rows if row.keys().isdisjoint(("status", "g1_status", "g2_status"))]

@@ -5,7 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from mtjudge.errors import Error, InputError, some, suggest
-from mtjudge.interop.formats import Format, load_format, writable
+from mtjudge.interop.formats import load_format, writable
 from mtjudge.store.reader import Reader
 
 
@@ -23,33 +23,28 @@ def export(
     if bench:
         reader.versions().find("bench", bench)  # A wrong name must leave no folder behind.
     try:
-        return _write_all_or_none(reader, form, bench, folder, overwrite)
+        folder.mkdir(parents=True, exist_ok=True)
+        # Drafts come first, so that all of the files are written or none.
+        with TemporaryDirectory(prefix=".mtjudge-", dir=folder) as drafts:
+            written = form.write(reader, bench, Path(drafts))
+            targets = {draft: folder / draft.relative_to(drafts) for draft in written}
+            _put_in_place(targets, form.superseded(targets.values()), overwrite)
     except OSError as error:
         cause = error.strerror or error
         raise Error(f"{folder}: cannot be written: {cause}. Name another folder.") from None
-
-
-def _write_all_or_none(
-    reader: Reader, form: Format, bench: str | None, folder: Path, overwrite: bool
-) -> dict[Path, int]:
-    folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".mtjudge-", dir=folder) as drafts:
-        written = form.write(reader, bench, Path(drafts))
-        targets = {draft: folder / draft.relative_to(drafts) for draft in written}
-        superseded = form.superseded(targets.values())
-        differing = [
-            target
-            for draft, target in targets.items()
-            if target.exists() and not filecmp.cmp(draft, target, shallow=False)
-        ]
-        if (lost := list(map(str, differing + superseded))) and not overwrite:
-            raise InputError(
-                f"{some(lost, 3)}: exists already, with other contents. "
-                "Name another folder, or add --overwrite."
-            )
-        for draft, target in targets.items():
-            target.parent.mkdir(parents=True, exist_ok=True)
-            draft.replace(target)
-        for path in superseded:
-            path.unlink()
     return {targets[draft]: rows for draft, rows in written.items()}
+
+
+def _put_in_place(targets: dict[Path, Path], superseded: list[Path], overwrite: bool) -> None:
+    existing = {draft: target for draft, target in targets.items() if target.exists()}
+    differing = [old for new, old in existing.items() if not filecmp.cmp(new, old, shallow=False)]
+    if (lost := list(map(str, differing + superseded))) and not overwrite:
+        raise InputError(
+            f"{some(lost, 3)}: exists already, with other contents. "
+            "Name another folder, or add --overwrite."
+        )
+    for draft, target in targets.items():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft.replace(target)
+    for path in superseded:
+        path.unlink()

@@ -15,6 +15,13 @@ JUDGE_FIELDS = ("judge", "judge_model")
 _NO_TURN = Note("no_turn", "kept", "no 'turn', so taken as turn 1")
 _LONGEST_NAME = 300
 _ROLES = {"system": "s", "developer": "s", "user": "u", "assistant": "a"}
+_WRONG_ORDERS = {
+    r"\?": "a message's role is not system, user or assistant",
+    "^s*a": "the assistant speaks first",
+    "uu": "the user writes twice in a row",
+    "aa": "the assistant writes twice in a row",
+    "s": "a system message comes in the middle",
+}
 _TEXT_PARTS = ("text", "input_text", "output_text", "refusal")
 _TOOL_USE = "it holds a tool call or a tool's result, and only plain conversations are imported"
 _FAILED_CALL = "$ERROR$"
@@ -27,9 +34,7 @@ _LOOKS_FAILED = Note("error_word", "kept", "an answer is only the word ERROR")
 _MORE_CHOICES = Note("more_choices", "kept", "several choices; the first is taken, as in FastChat")
 _NO_REPLY = Note("error_text", "no value", f"the judge's reply is {_FAILED_CALL}")
 _NO_ANSWER = Note("judged_error", "no value", f"the judge was shown {_FAILED_CALL} as an answer")
-_OTHER_WINNER = Note(
-    "other_winner", "kept", "the judge's reply names another winner than the row's"
-)
+_DISPUTED = Note("other_winner", "kept", "the judge's reply names another winner than the row's")
 NO_WINNER = Note("winner_error", "no value", "a game's winner is 'error', or not known")
 
 
@@ -125,7 +130,10 @@ def conversation(messages: object, item: Item) -> Conversation:
     said = listed(messages) or []
     texts = [content(message, item) for message in said]
     order = "".join(_ROLES.get(_role(message), "?") for message in said)
-    _check_order(order)
+    # The user's messages alone are a list of turns, and one reply alone answers the first turn.
+    if not re.fullmatch("s*(u*|a|(ua)+u?)", order):
+        fault = next(cause for pattern, cause in _WRONG_ORDERS.items() if re.search(pattern, order))
+        raise UnreadableError(f"{fault}, so its replies cannot be paired with turns")
     asked, replies, systems = (
         [each for each, role in zip(texts, order, strict=True) if role == wanted]
         for wanted in "uas"
@@ -133,21 +141,6 @@ def conversation(messages: object, item: Item) -> Conversation:
     if replies and len(asked) > len(replies):
         item.left_out.add("a last message that has no reply")
     return Conversation(asked, replies, "\n\n".join(filter(None, systems)))
-
-
-def _check_order(order: str) -> None:
-    # The user's messages alone are a list of turns, and one reply alone answers the first turn.
-    if re.fullmatch("s*(u*|a|(ua)+u?)", order):
-        return
-    faults = {
-        r"\?": "a message's role is not system, user or assistant",
-        "^s*a": "the assistant speaks first",
-        "uu": "the user writes twice in a row",
-        "aa": "the assistant writes twice in a row",
-        "s": "a system message comes in the middle",
-    }
-    fault = next(cause for pattern, cause in faults.items() if re.search(pattern, order))
-    raise UnreadableError(f"{fault}, so its replies cannot be paired with turns")
 
 
 def content(message: object, item: Item) -> str | None:
@@ -268,5 +261,5 @@ def with_choice(item: Item, verdict: Entry, choice: Choice, weight: int) -> Entr
     """Give a verdict the winner that the row states, with a note if the reply names another."""
     said = read_verdict(verdict.reply or "", Context(prompt=verdict.prompt or ""))
     if said and said.choice != choice:
-        item.notes.append(_OTHER_WINNER)
+        item.notes.append(_DISPUTED)
     return verdict._replace(choice=choice, weight=weight)

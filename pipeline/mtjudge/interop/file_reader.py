@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from mtjudge.config.files import first_bytes
@@ -25,6 +25,7 @@ _REPEATED = Note("duplicate", "left out", "a later row has the same key, and is 
 _STRANGE = "its fields are not those of an answer, a judgment or a vote"
 _ASKED = re.compile(r"scale (?:of|from) (\d{1,3}) ?(?:to|-) ?(\d{1,3})\b", re.IGNORECASE)
 _ENOUGH_TO_TELL = 20
+_COMMON_TOPS = 1, 5, 10, 100
 
 
 class NotResultsError(InputError):
@@ -43,7 +44,10 @@ def read_results(path: Path, scale: Scale | None = None) -> ResultFile:
         file.rows += 1
         file.notes[Note("unreadable", "left out", cause)].append(line)
 
-    formats, rows = _open(path, leave_out)
+    formats = [owner] if (owner := owner_of(path)) else all_formats()  # A table may mix formats.
+    columns = {*ID_FIELDS, *(column for form in formats for column in form.columns)}
+    is_known = columns.__contains__
+    rows = owner.split(path) if owner else read_rows(path, known=is_known, skip=leave_out)
     row: Row = {}
     for line, row in rows:
         if not (found := _recognise(row, formats)):
@@ -75,17 +79,6 @@ def read_results(path: Path, scale: Scale | None = None) -> ResultFile:
     _keep_the_last_of_each_key(file)
     _check_scale(file, scale)
     return file
-
-
-def _open(
-    path: Path, skip: Callable[[int, str], None]
-) -> tuple[list[Format], Iterable[tuple[int, Row]]]:
-    """Return the formats that a path's rows may be in, and the rows. A table may mix formats."""
-    if owner := owner_of(path):
-        return [owner], owner.split(path)
-    formats = all_formats()
-    columns = {*ID_FIELDS, *(column for form in formats for column in form.columns)}
-    return formats, read_rows(path, known=columns.__contains__, skip=skip)
 
 
 def _recognise(row: Row, formats: Sequence[Format]) -> tuple[Format, FileKind] | None:
@@ -198,7 +191,8 @@ def _check_scale(file: ResultFile, stated: Scale | None) -> None:
         is_known = stated is not None or asked == USUAL_SCALE
         asked = None if is_known else asked
         if off and (len(off) * 2 > len(scores) if is_known else asked or _are_not_slips(scores)):
-            ends = asked or _holding(scores)
+            top = next((top for top in _COMMON_TOPS if max(scores) <= top), max(scores))
+            ends = asked or (min(0, *scores), top)
             raise InputError(
                 f"{file.path}:{off[0]}: the scores run from {min(scores):g} to {max(scores):g}, "
                 f"with {len(off):,} of {counted(len(scores), 'score')} off the scale of {low:g} "
@@ -229,9 +223,3 @@ def _asked_for(items: list[Item]) -> Scale | None:
         if count * 2 > len(prompts):
             return scale
     return None
-
-
-def _holding(scores: list[float]) -> Scale:
-    """Return the smallest common scale that holds the scores, to suggest to the user."""
-    top = next((top for top in (1, 5, 10, 100) if max(scores) <= top), max(scores))
-    return min(0, *scores), top

@@ -9,17 +9,9 @@ from mtjudge.benches.bench import Bench
 from mtjudge.config.definitions import FROM_RESULTS, Definition, Imported, Kind, digest
 from mtjudge.config.versions import Version, differences
 from mtjudge.interop.inputs import BenchFiles
-from mtjudge.interop.provenance import definition_id
-from mtjudge.interop.result_file import ANONYMOUS, FileKind, Note, ResultFile, contains
-from mtjudge.interop.version_choice import (
-    FileResult,
-    Group,
-    Label,
-    VersionChooser,
-    group_by_agreement,
-    split_label,
-    value_of,
-)
+from mtjudge.interop.provenance import Label, definition_id, split_label
+from mtjudge.interop.result_file import ANONYMOUS, FileKind, Note, ResultFile, contains, value_of
+from mtjudge.interop.version_choice import FileResult, Group, VersionChooser, group_by_agreement
 from mtjudge.store.keys import NOBODY
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import ResultRecord, SourceRecord, Use, VoteRecord
@@ -34,6 +26,7 @@ class Importer:
     def __init__(self, reader: Reader, writer: Writer, inputs: Sequence[BenchFiles]) -> None:
         self._reader, self._writer, self._inputs = reader, writer, inputs
         self._versions = reader.versions()
+        self.notices = self._versions.changes
         self._stored_ids = set(self._versions.by_id)
         self._benches = {file: bench for bench, files in inputs for file in files}
         labels = {label for file in self._benches for label in _labels(file)}
@@ -55,10 +48,6 @@ class Importer:
         """The versions that got a new result."""
         self._exported: set[int] = set()
         """The versions that got rows of an export, which carry their definition."""
-
-    @property
-    def notices(self) -> list[str]:
-        return self._versions.changes
 
     def run(self) -> list[tuple[ResultFile, str]]:
         """Store all the files or none, and return each one with the name of its bench."""

@@ -12,8 +12,7 @@ from urllib.parse import unquote
 
 from mtjudge.benches import find_bench, question_file
 from mtjudge.benches.bench import Bench
-from mtjudge.benches.cells import is_column
-from mtjudge.benches.ids import find_id, plain_id
+from mtjudge.benches.cells import find_id, is_column, plain_id
 from mtjudge.benches.own_references import Referenced, is_bench_file, is_its_log, own_references
 from mtjudge.benches.question_file import FindStored
 from mtjudge.config.definitions import FROM_RESULTS, Question
@@ -34,6 +33,7 @@ _FEWER_TURNS = Note("fewer_turns", "kept", "it has fewer turns than the question
 _REWORDED = Note("reworded", "kept", "its question is not worded as the bench's")
 _AFTER_FAILURE = Note("after_failure", "no value", "an answer follows a turn that failed")
 _REMEDY = "Name its bench with --bench: a public one, a file of questions, or any new name."
+Notify = Callable[[str], None]
 
 
 class BenchFiles(NamedTuple):
@@ -47,11 +47,7 @@ class BenchFiles(NamedTuple):
 
 
 def read_inputs(
-    paths: Sequence[Path],
-    bench: str | None,
-    scale: Scale | None,
-    find_stored: FindStored,
-    notice: Callable[[str], None],
+    paths: list[Path], bench: str | None, scale: Scale | None, stored: FindStored, notice: Notify
 ) -> list[BenchFiles]:
     """Read and check every file, and raise all the problems at once."""
 
@@ -60,10 +56,10 @@ def read_inputs(
         if isinstance(source, str):
             if not bench:
                 notice(f"No --bench was given and no folder names one, so {source} is assumed.")
-            return _named(source, Path(source).expanduser(), find_stored)
+            return _named(source, Path(source).expanduser(), stored)
         if own := question_file.find_in(source):
-            return question_file.load(own, find_stored)
-        return _named(unquote(source.name), source, find_stored)
+            return question_file.load(own, stored)
+        return _named(unquote(source.name), source, stored)
 
     problems: list[str] = []
     groups: dict[object, BenchFiles] = {}
@@ -96,7 +92,7 @@ def _named(written: str, path: Path, find_stored: FindStored) -> Bench:
 
 
 def _read_all(
-    paths: Sequence[Path], scale: Scale | None, problems: list[str], notice: Callable[[str], None]
+    paths: Sequence[Path], scale: Scale | None, problems: list[str], notice: Notify
 ) -> Iterator[ResultFile]:
     for given in dict.fromkeys(paths):
         found, others = 0, []
@@ -137,14 +133,10 @@ def _without_own_references(bench: Bench, path: Path, files: Iterable[ResultFile
             if own and is_own:
                 dropped |= {(answer.question_id, answer.turn) for answer in own}
             elif own or all(answer.is_same for answer in answers):
-                notices.append(
-                    f"{file.path}: the answers of '{model}' are their references, word for word. "
-                    + (
-                        "No run will judge them by those references."
-                        if own
-                        else "They are short, so that is taken to mean that they are right."
-                    )
-                )
+                same = f"{file.path}: the answers of '{model}' are their references, word for word."
+                refused = "No run will judge them by those references."
+                taken = "They are short, so that is taken to mean that they are right."
+                notices.append(f"{same} {refused if own else taken}")
     if dropped:
         notices.append(
             f"The bench '{bench.name}' is stored without {counted(len(dropped), 'reference')}, "

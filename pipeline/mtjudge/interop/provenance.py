@@ -1,4 +1,4 @@
-"""The definitions in exported rows, by which an import tells apart two models with one name.
+"""The labels and definitions in rows, by which an import tells apart two models with one name.
 
 Every row has the id of its model's or judge's definition. A file's first row has the definition.
 """
@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from mtjudge.config.definitions import Definition, Imported, JudgeDefinition, digest
+from mtjudge.config.definitions import Definition, Imported, JudgeDefinition, Kind, digest
+from mtjudge.config.schema import VERSIONED_NAME
 from mtjudge.providers.known_models import defaults_for
 from mtjudge.tables import Row
 
@@ -16,6 +17,7 @@ _SETTINGS = ("none", "minimal", "low", "medium", "high", "auto", "enabled", "dis
 _NOT_CHOSEN = ("rubric_prompts", "scale_is_set")
 """Fields that start no version, and so are no part of an id."""
 _WITHHELD = "withheld:"
+Label = tuple[Kind, str]
 
 
 class Provenance(NamedTuple):
@@ -24,6 +26,12 @@ class Provenance(NamedTuple):
     id: str = ""
     """It is empty in other tools' files, and in those of our first release."""
     judge: JudgeDefinition | None = None
+
+
+def split_label(label: str) -> tuple[str, int]:
+    """Split NAME@vN into its name and number. The number of a bare name is 0."""
+    found = VERSIONED_NAME.fullmatch(label)
+    return (found[1], int(found[2])) if found else (label, 0)
 
 
 def definition_id(definition: Definition) -> str:

@@ -10,9 +10,11 @@ from mtjudge.config.schema import Scale
 from mtjudge.errors import some
 from mtjudge.interop.provenance import Provenance
 from mtjudge.judging.markers import Choice
+from mtjudge.store.records import ResultRecord
 
 FileKind = Literal["answers", "grades", "verdicts", "votes"]
 Effect = Literal["left out", "no value", "kept"]
+Value = tuple[object, ...]
 
 ANONYMOUS = "anonymous"
 """The voter of a vote that names none."""
@@ -50,6 +52,13 @@ class Entry(NamedTuple):
     def without_value(self, status: str, note: Note) -> "Entry":
         blank = self._replace(text=None, score=None, choice=None, weight=None)
         return blank._replace(status=status, cause=note.code, message=note.cause)
+
+
+def value_of(result: Entry | ResultRecord) -> Value | None:
+    """Return None for a failure, which contradicts nothing because a later try may succeed."""
+    if result.status not in ("ok", "empty"):
+        return None
+    return result.text, result.score, result.choice, result.weight
 
 
 class Vote(NamedTuple):

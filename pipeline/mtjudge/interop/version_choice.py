@@ -14,15 +14,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 from mtjudge.config.definitions import Definition, Imported, Kind, imported
-from mtjudge.config.schema import VERSIONED_NAME, Scale
+from mtjudge.config.schema import Scale
 from mtjudge.config.versions import Version, Versions
-from mtjudge.interop.provenance import Provenance, definition_id, with_id
-from mtjudge.interop.result_file import Entry, Item, ResultFile, contains
+from mtjudge.interop.provenance import Label, Provenance, definition_id, split_label, with_id
+from mtjudge.interop.result_file import Entry, Item, ResultFile, Value, contains, value_of
 from mtjudge.store.keys import NOBODY, ResultKey
 from mtjudge.store.records import ResultRecord
-
-Label = tuple[Kind, str]
-Value = tuple[object, ...]
 
 
 class FileResult(NamedTuple):
@@ -40,13 +37,6 @@ class FileResult(NamedTuple):
         if self.entry.judge:
             return ResultKey(self.question_key, self.entry.turn, author, *self.judged)
         return ResultKey(self.question_key, self.entry.turn, NOBODY, author)
-
-
-def value_of(result: Entry | ResultRecord) -> Value | None:
-    """Return None for a failure, which contradicts nothing because a later try may succeed."""
-    if result.status not in ("ok", "empty"):
-        return None
-    return result.text, result.score, result.choice, result.weight
 
 
 @dataclass
@@ -71,9 +61,8 @@ class Group:
     def add_if_it_agrees(self, part: list[FileResult]) -> bool:
         values = {each.key_under(NOBODY): v for each in part if (v := value_of(each.entry))}
         scales = {each.item.scale for each in part if each.entry.judge and not each.entry.opponent}
-        if len(self.scales | scales) > 1 or any(
-            self._values.get(key, value) != value for key, value in values.items()
-        ):
+        contradicts = any(self._values.get(key, value) != value for key, value in values.items())
+        if contradicts or len(self.scales | scales) > 1:
             return False
         self.parts.append(part)
         self.scales |= scales
@@ -105,12 +94,6 @@ class Evidence(NamedTuple):
 
     answers_shown: int = 0
     already_stored: bool = False
-
-
-def split_label(label: str) -> tuple[str, int]:
-    """Split NAME@vN into its name and number. The number of a bare name is 0."""
-    found = VERSIONED_NAME.fullmatch(label)
-    return (found[1], int(found[2])) if found else (label, 0)
 
 
 class VersionChooser:
@@ -154,10 +137,8 @@ class VersionChooser:
                 return group.author.judge
             # The first file alone defines it, so a bench's published answers are that very version.
             scale = next(iter(group.scales), None)
-            first, whole = (
-                with_id(_definition(results, scale), group.author.id)
-                for results in (group.parts[0], group)
-            )
+            first = with_id(_definition(group.parts[0], scale), group.author.id)
+            whole = with_id(_definition(group, scale), group.author.id)
             others = self._versions.named(group.kind, split_label(group.label)[0])
             return whole if first in (v.definition for v in others) else first
 

@@ -32,9 +32,8 @@ class Method(ABC):
         """Fill in the judge prompt that serves the last of the turns that are shown."""
         bench, judge = self.bench, self.judge
         reference = templates.reference_for(bench, judge, question)
-        turn, pairwise = len(shown[0]), len(shown) == 2
-        referenced = bool(templates.at_turn(reference, turn))
-        _, prompt = templates.choose(bench, judge, question.category, pairwise, referenced, turn)
+        case = templates.case_of(question, reference, len(shown) == 2, len(shown[0]))
+        _, prompt = templates.choose(bench, judge, case)
         text = prompt.template.format_map(templates.fields(question, reference, shown))
         system = (Message("system", prompt.system),) if prompt.system else ()
         params = layered(bench.judge_params, judge.defaults, judge.params)

@@ -7,9 +7,11 @@ from mtjudge.benches.bench import Bench
 from mtjudge.config.definitions import BenchDefaults, Definition, JudgeDefinition, Question
 from mtjudge.config.schema import Mode
 from mtjudge.errors import some, suggest
-from mtjudge.judging import templates
-from mtjudge.judging.rubrics import GROUNDEDNESS, USUAL_SCALE, is_built_in, placeholders
-from mtjudge.judging.scales import misfit, scale_in
+from mtjudge.judging import rubrics, templates
+from mtjudge.judging.templates import Case, at_turn
+
+Modes = Collection[Mode]
+Asked = Collection[Question]
 
 
 class Review(NamedTuple):
@@ -17,23 +19,19 @@ class Review(NamedTuple):
     notices: list[str]
 
 
-def review_references(
-    modes: Collection[Mode], bench: Bench, judge: JudgeDefinition, questions: Collection[Question]
-) -> Review:
+def review_references(modes: Modes, bench: Bench, judge: JudgeDefinition, asked: Asked) -> Review:
     """Check that they cover every turn that the bench's do, and each question to its end."""
     review = Review([], [])
     if judge.references is None:
         return review
     missing, unused = [], []
-    for question in questions:
+    for question in asked:
         own = templates.reference_for(bench.defaults, judge, question)
         if judge.references.get(question.id) and not own:
             unused.append(question.id)
         for turn in question.asked_turns:
-            ends_early = bool(own) and len(own) < turn
-            if ends_early or (
-                templates.at_turn(question.reference, turn) and not templates.at_turn(own, turn)
-            ):
+            is_lost = at_turn(question.reference, turn) and not at_turn(own, turn)
+            if is_lost or 0 < len(own) < turn:
                 missing.append(f"{question.id} (turn {turn})")
     ids = {question.id for question in bench.questions}
     unknown = [id_ for id_ in judge.references if id_ not in ids]
@@ -55,9 +53,7 @@ def review_references(
     return review
 
 
-def review_prompts(
-    modes: Collection[Mode], bench: Bench, judge: JudgeDefinition, questions: Collection[Question]
-) -> Review:
+def review_prompts(modes: Modes, bench: Bench, judge: JudgeDefinition, asked: Asked) -> Review:
     review = Review([], [])
     if not judge.prompts:
         return review
@@ -68,13 +64,13 @@ def review_prompts(
         if (category := name.partition(":")[2]) and category not in known
     )
     own, stock = {}, set()
-    for category, pairwise, referenced, turn in _cases(modes, bench.defaults, judge, questions):
-        name, prompt = templates.choose(bench.defaults, judge, category, pairwise, referenced, turn)
+    for case in _cases(modes, bench.defaults, judge, asked):
+        name, prompt = templates.choose(bench.defaults, judge, case)
         if judge.prompts.get(name) is not prompt:
             stock.add(name)
             continue
         own[name] = prompt
-        for problem in templates.problems(prompt, turn, pairwise, referenced):
+        for problem in templates.problems(prompt, case):
             review.problems.append(f"the prompt '{name}' {problem}")
     if not own:
         review.problems.append(
@@ -89,23 +85,19 @@ def review_prompts(
     return review
 
 
-def replaces_prompts(
-    bench: BenchDefaults, judge: JudgeDefinition, questions: Collection[Question]
-) -> bool:
+def replaces_prompts(bench: BenchDefaults, judge: JudgeDefinition, asked: Asked) -> bool:
     """Say whether the bench's own method, on these questions, uses none of the bench's prompts."""
     return all(
-        templates.choose(bench, judge, *case)[1] in judge.prompts.values()
-        for case in _cases(bench.modes, bench, judge, questions)
+        templates.choose(bench, judge, case)[1] in judge.prompts.values()
+        for case in _cases(bench.modes, bench, judge, asked)
     )
 
 
-def review_rubric(
-    modes: Collection[Mode], bench: Bench, judge: JudgeDefinition, questions: Collection[Question]
-) -> Review:
+def review_rubric(modes: Modes, bench: Bench, judge: JudgeDefinition, asked: Asked) -> Review:
     review = Review([], [])
-    if judge.rubric == GROUNDEDNESS and (bare := [q.id for q in questions if not q.context]):
+    if judge.rubric == rubrics.GROUNDEDNESS and (bare := [q.id for q in asked if not q.context]):
         review.problems.append(
-            f"'{GROUNDEDNESS}' needs documents, and question {some(bare)} has none. "
+            f"'{judge.rubric}' needs documents, and question {some(bare)} has none. "
             "Add a 'context' column, or leave those out."
         )
     return review
@@ -114,24 +106,23 @@ def review_rubric(
 def review_wording(name: str, judge: JudgeDefinition, stored: Collection[Definition]) -> Review:
     """Check a rubric's text. One that is `stored` has results, so its faults are only notices."""
     review = Review([], [])
-    if not judge.rubric or not judge.scale or is_built_in(judge.rubric):
+    if not judge.rubric or not judge.scale or rubrics.is_built_in(judge.rubric):
         return review
-    scales = [
-        d.scale for d in stored if isinstance(d, JudgeDefinition) and d.rubric == judge.rubric
-    ]
-    if names := placeholders(judge.rubric):
+    judges = (each for each in stored if isinstance(each, JudgeDefinition))
+    scales = [each.scale for each in judges if each.rubric == judge.rubric]
+    if names := rubrics.placeholders(judge.rubric):
         (review.notices if scales else review.problems).append(
             f"nothing fills {some(names)}, so the judge would see the braces. Write out what is "
             f"meant; or, to keep it as text, put it in backticks: `{names[0]}`."
         )
     scores = f"{name} scores from {judge.scale[0]:g} to {judge.scale[1]:g}"
-    if words := misfit(judge.rubric, judge.scale):
+    if words := rubrics.misfit(judge.rubric, judge.scale):
         (review.notices if judge.scale_is_set or judge.scale in scales else review.problems).append(
             f"the rubric says '{words}', but {scores}. Set 'scale' to the range that you mean, as "
             "in 'scale: [1, 5]', and word the rubric in those numbers."
         )
     elif not judge.scale_is_set:
-        is_read = judge.scale == (scale_in(judge.rubric) or USUAL_SCALE)
+        is_read = judge.scale == (rubrics.scale_in(judge.rubric) or rubrics.USUAL_SCALE)
         review.notices.append(
             f"{scores}{'' if is_read else ' as it was stored'}, higher being better. "
             "For another range, set 'scale'."
@@ -139,14 +130,10 @@ def review_wording(name: str, judge: JudgeDefinition, stored: Collection[Definit
     return review
 
 
-def review_parser(
-    modes: Collection[Mode], bench: Bench, judge: JudgeDefinition, questions: Collection[Question]
-) -> Review:
-    if judge.parser == "fastchat" and bench.defaults.weighted and not judge.rubric:
-        return Review(
-            ["the parser 'fastchat' cannot read verdicts such as [[A>>B]]. Remove it."], []
-        )
-    return Review([], [])
+def review_parser(modes: Modes, bench: Bench, judge: JudgeDefinition, asked: Asked) -> Review:
+    problem = "the parser 'fastchat' cannot read verdicts such as [[A>>B]]. Remove it."
+    cannot_read = judge.parser == "fastchat" and bench.defaults.weighted and not judge.rubric
+    return Review([problem] if cannot_read else [], [])
 
 
 REVIEWS = {
@@ -157,17 +144,10 @@ REVIEWS = {
 }
 
 
-def _cases(
-    modes: Collection[Mode],
-    bench: BenchDefaults,
-    judge: JudgeDefinition,
-    questions: Collection[Question],
-) -> list[tuple[str, bool, bool, int]]:
-    """List each (category, pairwise, referenced, turn) that needs a prompt."""
+def _cases(modes: Modes, bench: BenchDefaults, judge: JudgeDefinition, asked: Asked) -> list[Case]:
     cases = set()
-    for question in questions:
+    for question in asked:
         reference = templates.reference_for(bench, judge, question)
         for turn in question.asked_turns:
-            referenced = bool(templates.at_turn(reference, turn))
-            cases |= {(question.category, mode != "single", referenced, turn) for mode in modes}
+            cases |= {templates.case_of(question, reference, m != "single", turn) for m in modes}
     return sorted(cases)

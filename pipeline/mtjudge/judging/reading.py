@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from mtjudge.judging.markers import Choice
-from mtjudge.judging.reasoning import Split, split_reasoning
+from mtjudge.judging.reasoning import split_reasoning
 from mtjudge.providers.tokens import was_shortened
 from mtjudge.providers.values import Failure, Messages, Reply
 
@@ -29,11 +29,6 @@ def read_failure(failure: Failure) -> Reading:
     return Reading(status, failure.cause, failure.message)
 
 
-def read_answer(reply: Reply, prompt: Messages) -> Reading:
-    split = split_reasoning(reply.content, not reply.may_be_cut_off)
-    return _unusable(reply, prompt, split) or Reading("ok", text=split.text)
-
-
 def no_value(reply: Reply) -> Reading:
     """Say why a judge's reply, which has text, holds no score or verdict."""
     if reply.ending == "refused":
@@ -44,15 +39,16 @@ def no_value(reply: Reply) -> Reading:
     return Reading("unparsed", "no_verdict", f"the judge's reply holds no score or verdict{doubt}")
 
 
-def _unusable(reply: Reply, prompt: Messages, split: Split) -> Reading | None:
+def read_answer(reply: Reply, prompt: Messages) -> Reading:
     if reply.ending == "blocked":
         return Reading("blocked", "content_filter", _ended(reply))
     if was_shortened(prompt, reply.usage):
         size, counted = sum(len(each.text) for each in prompt), reply.usage.input_tokens
         message = f"the server cut the prompt: it read {counted:,} tokens of {size:,} characters"
         return Reading("shortened", "prompt_cut", message)
+    split = split_reasoning(reply.content, not reply.may_be_cut_off)
     if split.text.strip():
-        return None
+        return Reading("ok", text=split.text)
     if reply.ending == "tool_call":
         return Reading("empty", "tool_call", "the reply holds only a tool call")
     if split.unclosed or reply.ending == "cut_off":

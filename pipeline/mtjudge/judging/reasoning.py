@@ -12,23 +12,18 @@ class _Form(NamedTuple):
     """Whether an ordinary answer might begin with the same words."""
 
 
-def _tags(opens: str, closes: str) -> _Form:
-    return _Form(re.compile(re.escape(opens)), re.compile(re.escape(closes)))
-
-
-def _element(name: str) -> _Form:
-    return _Form(
-        re.compile(re.escape(f"<{name}>"), re.I), re.compile(re.escape(f"</{name}>"), re.I)
-    )
+def _tags(opens: str, closes: str, flags: int = 0) -> _Form:
+    return _Form(re.compile(re.escape(opens), flags), re.compile(re.escape(closes), flags))
 
 
 # In gpt-oss's harmony format, all that comes before the final channel is reasoning.
 _SPEAKER = r"(?:<\|start\|>assistant)?"
 _FINAL = rf"{_SPEAKER}<\|channel\|>final ?(?:<\|constrain\|>\w{{1,20}})?<\|message\|>"
 _END_OF_FINAL = re.compile(r"<\|(?:return|end)\|>\s*\Z")
+_ELEMENTS = ["think", "thinking", "thought", "seed:think", "mm:think", "ernie:think"]
+_ELEMENTS += ["ifm|think", "ifm|think_fast", "ifm|think_faster"]
 _FORMS = (
-    *map(_element, ("think", "thinking", "thought", "seed:think", "mm:think", "ernie:think")),
-    *map(_element, ("ifm|think", "ifm|think_fast", "ifm|think_faster")),
+    *(_tags(f"<{name}>", f"</{name}>", re.I) for name in _ELEMENTS),
     _tags("[THINK]", "[/THINK]"),
     _tags("<|channel>thought", "<channel|>"),
     _tags("\u25c1think\u25b7", "\u25c1/think\u25b7"),
@@ -145,9 +140,8 @@ def _is_an_end(marker: re.Match[str]) -> bool:
 
 
 def _is_in_backticks(marker: re.Match[str]) -> bool:
-    return marker.string.endswith("`", 0, marker.start()) and marker.string.startswith(
-        "`", marker.end()
-    )
+    text = marker.string
+    return text.endswith("`", 0, marker.start()) and text.startswith("`", marker.end())
 
 
 def _is_named(marker: re.Match[str]) -> bool:

@@ -2,16 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
 from typing import NamedTuple
 
-from mtjudge.config.definitions import (
-    BenchDefaults,
-    CallerDefinition,
-    JudgeDefinition,
-    ModelDefinition,
-    Question,
-)
+from mtjudge.config.definitions import BenchDefaults, CallerDefinition, ModelDefinition, Question
 from mtjudge.config.schema import Params
 from mtjudge.judging import templates
 from mtjudge.providers.parameters import layered
@@ -23,10 +16,6 @@ class Request(NamedTuple):
 
     messages: Messages
     params: Params
-
-    @property
-    def last_text(self) -> str:
-        return self.messages[-1].text
 
     def in_openai_form(self) -> list[dict[str, str]]:
         return [{"role": message.role, "content": message.text} for message in self.messages]
@@ -48,14 +37,6 @@ def answer_request(
     if question.required_temperature is not None:
         sampling["temperature"] = question.required_temperature
     return Request(tuple(messages), layered(sampling, model.defaults, model.params))
-
-
-def judge_request(
-    bench: BenchDefaults, judge: JudgeDefinition, question: Question, shown: Sequence[Sequence[str]]
-) -> Request:
-    from mtjudge.judging import method_for
-
-    return method_for(bench, judge, len(shown)).request(question, shown)
 
 
 def call_id(name: str, caller: CallerDefinition, request: Request) -> str:

@@ -11,6 +11,8 @@ from mtjudge.errors import suggest
 
 Answers = Sequence[str]
 """One model's answers, from turn 1 to the turn that is judged."""
+Case = tuple[str, bool, bool, int]
+"""What decides the prompt: the category, whether it is pairwise and referenced, and the turn."""
 
 
 def reference_for(bench: BenchDefaults, judge: JudgeDefinition, question: Question) -> Reference:
@@ -25,22 +27,16 @@ def at_turn(reference: Reference, turn: int) -> str | None:
     return reference[turn - 1] if turn <= len(reference) else None
 
 
-def choose(
-    bench: BenchDefaults,
-    judge: JudgeDefinition,
-    category: str,
-    pairwise: bool,
-    referenced: bool,
-    turn: int,
-) -> tuple[str, Prompt]:
+def case_of(question: Question, reference: Reference, pairwise: bool, turn: int) -> Case:
+    return question.category, pairwise, bool(at_turn(reference, turn)), turn
+
+
+def choose(bench: BenchDefaults, judge: JudgeDefinition, case: Case) -> tuple[str, Prompt]:
     """Return the judge's own prompt if any serves, and else the bench's, with its name."""
+    category, pairwise, referenced, turn = case
     names = names_that_serve(category, pairwise, referenced, turn > 1)
-    return next(
-        (name, prompts[name])
-        for prompts in (judge.rubric_prompts or judge.prompts, bench.prompts)
-        for name in names
-        if name in prompts
-    )
+    tables = judge.rubric_prompts or judge.prompts, bench.prompts
+    return next((name, prompts[name]) for prompts in tables for name in names if name in prompts)
 
 
 def documents(question: Question) -> str:
@@ -99,13 +95,14 @@ class _Transcript(NamedTuple):
         return text.removesuffix(turn[len(turn.rstrip()) :])
 
 
-def problems(prompt: Prompt, turn: int, pairwise: bool, referenced: bool) -> Iterator[str]:
+def problems(prompt: Prompt, case: Case) -> Iterator[str]:
     """Say why the template cannot be filled at this turn, or would not show what is judged."""
     try:
         parts = [part for part in Formatter().parse(prompt.template) if part[1] is not None]
     except ValueError:
         yield "has a lone brace. Write {{ or }} for a brace that is text."
         return
+    _, pairwise, referenced, turn = case
     blank = ("x",) * turn
     known = fields(Question("", "", blank), blank if referenced else (), [blank] * (1 + pairwise))
     used = {str(name).lower() for _, name, _, _ in parts}
@@ -114,7 +111,6 @@ def problems(prompt: Prompt, turn: int, pairwise: bool, referenced: bool) -> Ite
     if any(spec or conversion for _, _, spec, conversion in parts):
         yield "has ':' or '!' within braces. Write {{ and }} for braces that are text."
     for side in ("_a", "_b") if pairwise else ("",):
-        if not any(
-            re.fullmatch(f"(conversation|dialogue){side}|answer{side}(_{turn})?", n) for n in used
-        ):
+        showing = f"(conversation|dialogue){side}|answer{side}(_{turn})?"
+        if not any(re.fullmatch(showing, name) for name in used):
             yield f"does not show the answer to turn {turn}. Use {{conversation{side}}}."

@@ -20,7 +20,6 @@ from mtjudge.config.schema import CallerSpec, JudgeSpec, Params, SweepSpec
 from mtjudge.config.versions import Version, Versions
 from mtjudge.errors import InputError, refuse, some
 from mtjudge.judging import method_for
-from mtjudge.judging.families import family_of
 from mtjudge.judging.method import Shown
 from mtjudge.judging.overrides import review_wording
 from mtjudge.judging.reading import Reading, read_answer
@@ -30,6 +29,7 @@ from mtjudge.planning.checks import CheckedSweep, Entry
 from mtjudge.planning.definitions import as_stored
 from mtjudge.planning.lineups import Lineups, lineups
 from mtjudge.providers import wire_for
+from mtjudge.providers.known_models import family_of
 from mtjudge.providers.parameters import Adaptations, layered
 from mtjudge.providers.values import Reply
 from mtjudge.providers.wire import Wire

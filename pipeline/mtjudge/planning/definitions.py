@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from mtjudge.benches.ids import InUse
-from mtjudge.benches.readers import read_prompts, read_references
+from mtjudge.benches.cells import InUse
+from mtjudge.benches.judge_files import read_prompts, read_references
 from mtjudge.config.definitions import Definition, JudgeDefinition, ModelDefinition
 from mtjudge.config.files import MEGABYTE, read_text
 from mtjudge.config.schema import CallerSpec, JudgeSpec, ModelSpec

@@ -13,17 +13,8 @@ from mtjudge.providers.batches import CANCELLED, EXPIRED, Batch, BatchApi
 from mtjudge.providers.caching import marked
 from mtjudge.providers.finish_reasons import ending_of
 from mtjudge.providers.loose_json import Json, total
-from mtjudge.providers.parameters import largest_cap
-from mtjudge.providers.values import (
-    Breakpoints,
-    Failure,
-    HttpRequest,
-    Messages,
-    Reply,
-    Usage,
-    renamed,
-    url_under,
-)
+from mtjudge.providers.parameters import largest_cap, renamed
+from mtjudge.providers.values import Breakpoints, Failure, HttpRequest, Messages, Reply, Usage
 from mtjudge.providers.wire import Wire
 
 _UNFINISHED = {"expired": EXPIRED, "canceled": CANCELLED}
@@ -36,6 +27,7 @@ _NAMES = dict.fromkeys(OUTPUT_CAPS, "max_tokens") | {"stop": "stop_sequences"}
 
 class AnthropicBatches(BatchApi):
     keeps_key = False  # A batch carries no label, so only its results show whose it is.
+    path, page_after = "/v1/messages/batches", "after_id"
 
     def line(self, call_id: str, body: Mapping[str, object]) -> bytes:
         params = {name: value for name, value in body.items() if name != "stream"}
@@ -44,13 +36,6 @@ class AnthropicBatches(BatchApi):
     async def prepare(self, lines: Sequence[bytes], key: str) -> bytes:
         return b'{"requests":[%b]}' % b",".join(lines)
 
-    def _url(self, batch_id: str = "") -> URL:
-        path = f"/v1/messages/batches/{batch_id}".removesuffix("/")
-        return url_under(self._wire.endpoint.base_url, path)
-
-    def _next_page(self, url: URL, last_id: str) -> URL:
-        return url.update_query(after_id=last_id)
-
     def _outcome(self, line: Json) -> Reply | Failure:
         result = line["result"]
         unfinished = _UNFINISHED.get(result["type"].text or "")
@@ -58,7 +43,7 @@ class AnthropicBatches(BatchApi):
 
     def _batch(self, batch: Json) -> Batch:
         id_, counts, created = batch["id"].text or "", batch["request_counts"], float("inf")
-        results = self._url(f"{id_}/results")
+        results = self._wire.url(f"{self.path}/{id_}/results")
         with suppress(ValueError):
             created = datetime.fromisoformat(batch["created_at"].text or "").timestamp()
         with suppress(ValueError):  # The key goes along, so only to the same server.
@@ -100,9 +85,7 @@ class AnthropicMessages(Wire):
             headers["x-api-key"] = self.endpoint.key
         if streams := largest_cap(sent) > _STREAM_ABOVE:
             body["stream"] = True
-        return HttpRequest(
-            url_under(self.endpoint.base_url, "/v1/messages"), headers, body, streams
-        )
+        return HttpRequest(self.url("/v1/messages"), headers, body, streams)
 
     def assemble(self, events: Iterable[Json]) -> Json:
         message: dict[str, object] = {}
@@ -117,9 +100,8 @@ class AnthropicMessages(Wire):
                 case "content_block_start":
                     blocks[index] |= event["content_block"].fields
                 case "content_block_delta":
-                    blocks[index].setdefault(
-                        "type", (delta["type"].text or "").removesuffix("_delta")
-                    )
+                    kind = (delta["type"].text or "").removesuffix("_delta")
+                    blocks[index].setdefault("type", kind)
                     for name in delta.fields.keys() - {"type"}:
                         pieces[index, name].append(delta[name].value)
                 case "message_delta":
@@ -138,6 +120,7 @@ class AnthropicMessages(Wire):
             ending = "failed"
         cached = usage["cache_read_input_tokens"].count
         written = usage["cache_creation_input_tokens"].count
+        for_an_hour = usage["cache_creation"]["ephemeral_1h_input_tokens"].count
         return Reply(
             "".join(block["text"].text or "" for block in blocks if block["type"].text == "text"),
             ending,
@@ -150,8 +133,7 @@ class AnthropicMessages(Wire):
                 usage["output_tokens"].count,
                 cached_tokens=cached or 0,
                 cache_write_tokens=written or 0,
-                cache_write_1h_tokens=usage["cache_creation"]["ephemeral_1h_input_tokens"].count
-                or 0,
+                cache_write_1h_tokens=for_an_hour or 0,
                 reasoning_tokens=usage["output_tokens_details"]["thinking_tokens"].count or 0,
             ),
             service_tier=usage["service_tier"].text,

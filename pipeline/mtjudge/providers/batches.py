@@ -45,6 +45,10 @@ class Batch(NamedTuple):
 
 class BatchApi(ABC):
     keeps_key: ClassVar[bool]
+    path: ClassVar[str]
+    """Where the list of batches is, with each batch under it."""
+    page_after: ClassVar[str]
+    """The query parameter that asks for the page after a given id."""
 
     def __init__(self, wire: "Wire", send: Send) -> None:
         self._wire, self._send = wire, send
@@ -57,34 +61,27 @@ class BatchApi(ABC):
         """Do the steps that may safely be repeated, and return the body for `create`."""
 
     @abstractmethod
-    def _url(self, batch_id: str = "") -> URL:
-        """Return the address of a batch, or of the list of them."""
-
-    @abstractmethod
-    def _next_page(self, url: URL, last_id: str) -> URL: ...
-
-    @abstractmethod
     def _batch(self, batch: Json) -> Batch: ...
 
     @abstractmethod
     def _outcome(self, line: Json) -> Reply | Failure: ...
 
     async def create(self, body: bytes) -> Batch:
-        return self._batch(await self._fetch(self._url(), body))
+        return self._batch(await self._fetch(self._wire.url(self.path), body))
 
     async def get(self, batch_id: str) -> Batch:
-        return self._batch(await self._fetch(self._url(batch_id)))
+        return self._batch(await self._fetch(self._wire.url(f"{self.path}/{batch_id}")))
 
     async def listed(self) -> AsyncIterator[Batch]:
         """Yield the account's batches, the newest first."""
-        url = self._url().update_query(limit=100)
+        url = self._wire.url(self.path).update_query(limit=100)
         while True:
             page = await self._fetch(url)
             for item in (items := list(page["data"])):
                 yield self._batch(item)
             if not (items and page["has_more"]):
                 return
-            url = self._next_page(url, items[-1]["id"].text or "")
+            url = url.update_query({self.page_after: items[-1]["id"].text or ""})
 
     async def outcomes(self, batch: Batch) -> Outcomes:
         found = {}

@@ -27,42 +27,25 @@ class _Rule(NamedTuple):
 _INVALID = (400, 422)
 # The first rule that fits decides.
 _RULES = (
-    _Rule(
-        "no_credit",
-        (429,),
-        r"insufficient_quota|credit_balance_exhausted|_(spend|usage)_limit_(exceeded|reached)"
-        r"|prepayment credits",
-    ),
+    _Rule("no_credit", (429,), r"insufficient_quota|credit_balance_exhausted|prepayment credits"),
+    _Rule("no_credit", (429,), r"_(spend|usage)_limit_(exceeded|reached)"),
     _Rule("daily_quota", (429,), r'"quotaid": "[^"]*perday|per day \([rt]pd\)'),
     _Rule("too_large", (413, 429), r'"request too large'),
     _Rule("throttled", (429,)),
     _Rule("throttled", (503,), r"resource_exhausted"),
     _Rule("throttled", (402,), r"openrouter_in_flight_budget"),
     _Rule("no_credit", (402,)),
-    _Rule(
-        "no_credit",
-        (400,),
-        r"credit balance is too low|reached your specified|organization_on_hold",
-    ),
+    _Rule("no_credit", (400,), r"credit balance is too low|reached your specified"),
+    _Rule("no_credit", (400,), r"organization_on_hold"),
     _Rule("denied", (400,), r"api_key_invalid|incorrect api key|failed_precondition"),
-    _Rule(
-        "too_long",
-        (*_INVALID, 403),
-        r"context[ _](length|size|window)|prompt is too long|exceeds the maximum number of tokens"
-        r"|input token count",
-    ),
-    _Rule(
-        "content_filter",
-        _INVALID,
-        r"content[ _]filter|responsibleaipolicyviolation|invalid_prompt|content_policy_violation"
-        r"|bio_policy|cyber_policy",
-    ),
+    _Rule("too_long", (*_INVALID, 403), r"context[ _](length|size|window)|prompt is too long"),
+    _Rule("too_long", (*_INVALID, 403), r"exceeds the maximum number of tokens|input token count"),
+    _Rule("content_filter", _INVALID, r"content[ _]filter|content_policy_violation|invalid_prompt"),
+    _Rule("content_filter", _INVALID, r"responsibleaipolicyviolation|bio_policy|cyber_policy"),
     _Rule("content_filter", (403,), r"moderation|guardrail|flagged"),
     _Rule("denied", (401, 403, 407)),
     _Rule("not_found", (404, 405, 410, *range(300, 400))),
-    _Rule(
-        "not_found", _INVALID, r"model_not_found|invalid model|model not exist|not a valid model"
-    ),
+    _Rule("not_found", _INVALID, r"model_not_found|(invalid|not a valid) model|model not exist"),
     _Rule("too_large", (413,)),
     _Rule("timeout", (408, 504, 524, 598, 599)),
     _Rule("timeout", (500, 502, 503), r"timeout_error|deadline_exceeded|request timed out"),
@@ -76,10 +59,9 @@ _STATUS_OF_TYPE = {
     "billing_error": 402,
     "permission_error": 403,
     "not_found_error": 404,
-    "insufficient_quota": 429,
-    "rate_limit_error": 429,
-    "rate_limit_exceeded": 429,
+    **dict.fromkeys(["insufficient_quota", "rate_limit_error", "rate_limit_exceeded"], 429),
 }
+_PARAMETER_CODES = ("unsupported_parameter", "unsupported_value", "unknown_parameter")
 _PARAMETER = re.compile(
     r"\b(temperature|top_[pk]|max_(?:completion_|output_)?tokens|maxOutputTokens"
     r"|prompt_cache_\w+|cache_control)\b",
@@ -106,11 +88,12 @@ def classify(
     said = endpoint.redact(error["message"].text or error.text or text)
     said = " ".join(said[:MAX_MESSAGE_CHARACTERS].split())
     code = _inner_status(error) if status == 200 and error else status
-    evidence = (_dump(error) if error.is_object else text).lower()
-    cause: Cause = next(
-        (r.cause for r in _RULES if code in r.statuses and re.search(r.pattern, evidence)),
-        "malformed",
-    )
+    try:
+        evidence = (json.dumps(error.value) if error.is_object else text).lower()
+    except RecursionError:
+        evidence = ""
+    fitting = (r.cause for r in _RULES if code in r.statuses and re.search(r.pattern, evidence))
+    cause: Cause = next(fitting, "malformed")
     if cause == "throttled" and headers.get("x-ratelimit-limit-req-minute") == "0":
         cause = "denied"  # So Mistral says that the plan leaves this model out.
     parameter = _refused_parameter(error, said) if cause == "rejected" else None
@@ -129,13 +112,6 @@ def classify(
     )
 
 
-def _dump(error: Json) -> str:
-    try:
-        return json.dumps(error.value)
-    except RecursionError:
-        return ""
-
-
 def _inner_status(error: Json) -> int:
     code, kind = str(error["code"].count or error["code"].text), error["type"].text or ""
     if re.fullmatch(r"[45]\d\d", code):
@@ -145,14 +121,9 @@ def _inner_status(error: Json) -> int:
 
 def _refused_parameter(error: Json, said: str) -> str | None:
     named = error["param"].text or ""
-    if named and error["code"].text in (
-        "unsupported_parameter",
-        "unsupported_value",
-        "unknown_parameter",
-    ):
+    if named and error["code"].text in _PARAMETER_CODES:
         return None if named.startswith("messages") else named
-    found = _PARAMETER.search(named) or _PARAMETER.search(said[:200])
-    if not found:
+    if not (found := _PARAMETER.search(named) or _PARAMETER.search(said[:200])):
         return None
     name = found[1].lower().replace("maxoutputtokens", "max_output_tokens")
     return name if not name.startswith("max") or _CAP_REFUSED.search(said) else None

@@ -7,25 +7,15 @@ from pydantic.alias_generators import to_camel
 from mtjudge.config.schema import Params
 from mtjudge.providers.finish_reasons import ending_of
 from mtjudge.providers.loose_json import Json, total
-from mtjudge.providers.parameters import largest_cap
-from mtjudge.providers.values import (
-    Breakpoints,
-    HttpRequest,
-    Messages,
-    Reply,
-    Usage,
-    renamed,
-    url_under,
-)
+from mtjudge.providers.parameters import largest_cap, renamed
+from mtjudge.providers.values import Breakpoints, HttpRequest, Messages, Reply, Usage
 from mtjudge.providers.wire import Wire
 
 # The newest models refuse a larger cap unless the reply is streamed.
 _STREAM_ABOVE = 32_768
-_NAMES = {
-    "max_tokens": "maxOutputTokens",
-    "max_completion_tokens": "maxOutputTokens",
-    "stop": "stopSequences",
-}
+_NAMES = dict.fromkeys(["max_tokens", "max_completion_tokens"], "maxOutputTokens")
+_NAMES |= {"stop": "stopSequences"}
+_ROLES = {"user": "user", "assistant": "model"}
 _TOP_LEVEL = ("safetySettings", "tools", "toolConfig", "cachedContent", "store", "serviceTier")
 
 
@@ -44,21 +34,17 @@ class GenerateContent(Wire):
     ) -> HttpRequest:
         body: dict[str, object] = {**(sent := self.settings(params))}
         body["contents"] = [
-            {
-                "role": "user" if message.role == "user" else "model",
-                "parts": [{"text": message.text}],
-            }
+            {"role": _ROLES[message.role], "parts": [{"text": message.text}]}
             for message in messages
             if message.role != "system"
         ]
         if messages[0].role == "system":
             body["systemInstruction"] = {"parts": [{"text": messages[0].text}]}
-        model = (
-            self.endpoint.model if "/" in self.endpoint.model else f"models/{self.endpoint.model}"
-        )
+        model = self.endpoint.model
+        resource = model if "/" in model else f"models/{model}"
         streams = largest_cap(sent) > _STREAM_ABOVE
         method = "streamGenerateContent" if streams else "generateContent"
-        url = url_under(self.endpoint.base_url, f"/v1/{model}:{method}")
+        url = self.url(f"/v1/{resource}:{method}")
         headers = {"x-goog-api-key": self.endpoint.key} if self.endpoint.key else {}
         return HttpRequest(url.update_query(alt="sse") if streams else url, headers, body, streams)
 
@@ -70,10 +56,8 @@ class GenerateContent(Wire):
             response |= event.fields
             candidate |= event["candidates"][0].fields
             parts += [part.value for part in event["candidates"][0]["content"]["parts"]]
-        candidates = (
-            [candidate | {"content": {"role": "model", "parts": parts}}] if candidate else []
-        )
-        return Json(response | {"candidates": candidates})
+        content = {"content": {"role": "model", "parts": parts}}
+        return Json(response | {"candidates": [candidate | content] if candidate else []})
 
     def reply(self, body: Json) -> Reply:
         candidate = body["candidates"][0]

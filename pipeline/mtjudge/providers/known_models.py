@@ -1,9 +1,10 @@
-"""Defaults for the models that are known to reason.
+"""What a model's id tells: the defaults of one that is known to reason, and its maker's family.
 
 Reasoning counts against the output cap, so a bench's own cap would often buy no answer at all.
 """
 
 import re
+from collections.abc import Mapping
 from functools import cache
 
 from mtjudge.config.schema import Params
@@ -36,3 +37,24 @@ def is_openai_reasoner(model: str) -> bool:
 def _bare(model_id: str) -> str:
     """Return the name without a router's prefix, or the `ft:` of a fine-tuned model."""
     return model_id.rpartition("/")[2].lower().removeprefix("ft:")
+
+
+# The first pattern that fits decides. A renamed fine-tune, such as Vicuna, is in no family.
+_FAMILIES = {
+    "deepseek": "deepseek",
+    "openai": r"^(?:ft:|openai\.)?(?:(?:chat)?gpt-?(?:\d(?!all)|oss)|o\d\b|text-davinci)",
+    "anthropic": "claude",
+    "google": r"gemini|gemma|^palm|bison|^bard",
+    "meta": r"(?:^(?:meta-)?|meta\.)(?:code)?llama",
+    "mistral": r"mi[sx]tral|ministral|codestral|magistral",
+    "qwen": r"qwen|^qwq",
+    "xai": "grok",
+}
+
+
+def family_of(model: str, meta: Mapping[str, object] | None = None) -> str:
+    """Go by `meta.family`, or else the model's id. An unknown model is a family of one."""
+    if meta and meta.get("family"):
+        return str(meta["family"]).lower()
+    name = model.rpartition("/")[2].lower()
+    return next((family for family, sign in _FAMILIES.items() if re.search(sign, name)), name)

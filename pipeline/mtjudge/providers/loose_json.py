@@ -61,14 +61,11 @@ _NOTHING = Json(None)
 
 
 def parse(text: str) -> Json:
-    with suppress(ValueError):
-        return Json(
-            from_json(text)
-        )  # This is quicker, but refuses control characters and surrogates.
-    try:
+    with suppress(ValueError):  # This is quicker, but refuses control characters and surrogates.
+        return Json(from_json(text))
+    with suppress(ValueError, RecursionError):
         return Json(json.loads(text, strict=False))
-    except (ValueError, RecursionError):
-        return Json(None)
+    return _NOTHING
 
 
 def total(*counts: int | None) -> int | None:

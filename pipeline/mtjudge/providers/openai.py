@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 
 from pydantic_core import to_json
-from yarl import URL
 
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Params
@@ -14,17 +13,8 @@ from mtjudge.providers.caching import marked
 from mtjudge.providers.finish_reasons import ending_of
 from mtjudge.providers.known_models import is_openai_reasoner
 from mtjudge.providers.loose_json import Json, total
-from mtjudge.providers.values import (
-    Breakpoints,
-    Cause,
-    Failure,
-    HttpRequest,
-    Messages,
-    Reply,
-    Usage,
-    renamed,
-    url_under,
-)
+from mtjudge.providers.parameters import renamed
+from mtjudge.providers.values import Breakpoints, Failure, HttpRequest, Messages, Reply, Usage
 from mtjudge.providers.wire import Wire
 
 _PATH = "/v1/chat/completions"
@@ -41,6 +31,7 @@ class OpenAIBatches(BatchApi):
     """A batch is a file of requests, and gives two files of results."""
 
     keeps_key = True
+    path, page_after = "/batches", "after"
 
     def line(self, call_id: str, body: Mapping[str, object]) -> bytes:
         return to_json({"custom_id": call_id, "method": "POST", "url": _PATH, "body": body})
@@ -50,21 +41,9 @@ class OpenAIBatches(BatchApi):
         head = f'{part}"purpose"\r\n\r\nbatch\r\n{part}"file"; filename="{key}.jsonl"\r\n\r\n'
         form = b"".join([head.encode(), b"\n".join(lines), f"\n\r\n--{key}--\r\n".encode()])
         kind = f"multipart/form-data; boundary={key}"
-        file = await self._fetch(self._at("/files"), form, kind)
-        return to_json(
-            {
-                "input_file_id": file["id"].text,
-                "endpoint": _PATH,
-                "completion_window": "24h",
-                "metadata": {"mtjudge": key},
-            }
-        )
-
-    def _url(self, batch_id: str = "") -> URL:
-        return self._at(f"/batches/{batch_id}".removesuffix("/"))
-
-    def _next_page(self, url: URL, last_id: str) -> URL:
-        return url.update_query(after=last_id)
+        file = await self._fetch(self._wire.url("/files"), form, kind)
+        batch = {"input_file_id": file["id"].text, "endpoint": _PATH, "completion_window": "24h"}
+        return to_json(batch | {"metadata": {"mtjudge": key}})
 
     def _outcome(self, line: Json) -> Reply | Failure:
         if status := line["response"]["status_code"].count:
@@ -72,16 +51,8 @@ class OpenAIBatches(BatchApi):
         return _UNFINISHED.get(line["error"]["code"].text or "") or self._as_if_live(200, line)
 
     def _batch(self, batch: Json) -> Batch:
-        status, error = batch["status"].text or "", batch["errors"]["data"][0]
+        status = batch["status"].text or ""
         files = filter(None, (batch[f"{kind}_file_id"].text for kind in ("output", "error")))
-        failure = _ENDS.get(status)
-        if status == "failed":
-            code = error["code"].text or ""
-            too_large = "exceeded" in code or "too_large" in code
-            cause: Cause = "too_large" if too_large else "rejected"
-            cause = "queue_full" if code == "token_limit_exceeded" else cause
-            said = self._wire.endpoint.redact(error["message"].text or "no reason given")
-            failure = Failure(cause, f"the batch failed: {said}")
         return Batch(
             batch["id"].text or "",
             batch["created_at"].number or 0,
@@ -89,13 +60,18 @@ class OpenAIBatches(BatchApi):
             batch["request_counts"]["total"].count,
             batch["request_counts"]["completed"].count or 0,
             batch["metadata"]["mtjudge"].text,
-            [self._at(f"/files/{file}/content") for file in files],
-            failure,
+            [self._wire.url(f"/files/{file}/content") for file in files],
+            self._failure(batch["errors"]["data"][0]) if status == "failed" else _ENDS.get(status),
             validating=status == "validating",
         )
 
-    def _at(self, path: str) -> URL:
-        return url_under(self._wire.endpoint.base_url, path)
+    def _failure(self, error: Json) -> Failure:
+        code, said = error["code"].text or "", error["message"].text or "no reason given"
+        message = f"the batch failed: {self._wire.endpoint.redact(said)}"
+        if code == "token_limit_exceeded":
+            return Failure("queue_full", message)
+        too_large = "exceeded" in code or "too_large" in code
+        return Failure("too_large" if too_large else "rejected", message)
 
 
 class ChatCompletions(Wire):
@@ -115,23 +91,17 @@ class ChatCompletions(Wire):
         return max(rough, cap)  # OpenAI estimates from the characters when a request arrives.
 
     def settings(self, params: Params) -> Params:
-        params = renamed(params, _NAMES)
-        reasons = is_openai_reasoner(self.endpoint.model) and self.endpoint.provider != "openrouter"
-        if self.endpoint.provider in _FIRST_PARTIES or reasons:
+        provider, params = self.endpoint.provider, renamed(params, _NAMES)
+        reasons = is_openai_reasoner(self.endpoint.model) and provider != "openrouter"
+        if provider in _FIRST_PARTIES or reasons:
             params = renamed(params, {"max_tokens": "max_completion_tokens"})
-        return (
-            renamed(params, {"seed": "random_seed"})
-            if self.endpoint.provider == "mistral"
-            else params
-        )
+        return renamed(params, {"seed": "random_seed"}) if provider == "mistral" else params
 
     def request(
         self, messages: Messages, params: Params, breakpoints: Breakpoints | None
     ) -> HttpRequest:
-        params = self.settings(params)
-        has_developer = self.endpoint.provider in _FIRST_PARTIES and is_openai_reasoner(
-            self.endpoint.model
-        )
+        endpoint, params = self.endpoint, self.settings(params)
+        has_developer = endpoint.provider in _FIRST_PARTIES and is_openai_reasoner(endpoint.model)
         system = "developer" if has_developer else "system"
         if breakpoints is not None and self.takes_cache_marks:
             params = {"prompt_cache_options": {"mode": "explicit"}, **params}
@@ -144,21 +114,16 @@ class ChatCompletions(Wire):
             }
             for index, message in enumerate(messages)
         ]
-        return HttpRequest(
-            url_under(self.endpoint.base_url, "/chat/completions"),
-            {"authorization": f"Bearer {self.endpoint.key}"} if self.endpoint.key else {},
-            {"model": self.endpoint.model, "messages": turns, **params},
-        )
+        headers = {"authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
+        body = {"model": endpoint.model, "messages": turns, **params}
+        return HttpRequest(self.url("/chat/completions"), headers, body)
 
     def reply(self, body: Json) -> Reply:
         choice = body["choices"][0]
         message, finish_reason = choice["message"], choice["finish_reason"].text
         content, thinking = _content(message["content"])
-        native = (
-            choice["native_finish_reason"]
-            or choice["provider_specific_fields"]["native_finish_reason"]
-        )
-        ending = ending_of(finish_reason, native.text)
+        recorded = choice["provider_specific_fields"]["native_finish_reason"]
+        ending = ending_of(finish_reason, (choice["native_finish_reason"] or recorded).text)
         has_no_fault = ending in ("complete", "unknown")
         if has_no_fault and not message.is_object:
             ending = "failed"
@@ -200,10 +165,9 @@ def _usage(endpoint: Endpoint, usage: Json) -> Usage:
     stated = usage["total_tokens"].count or 0
     hidden = max(0, stated - prompt - (completion or 0)) if prompt else 0
     # A gateway in front of Anthropic may leave the cache's share out of the prompt, as that does.
-    if prompt is not None and (
-        cached + written > prompt or cached + written == hidden != reasoning
-    ):
-        prompt, hidden = prompt + cached + written, max(0, hidden - cached - written)
+    share = cached + written
+    if prompt is not None and (share > prompt or share == hidden != reasoning):
+        prompt, hidden = prompt + share, max(0, hidden - share)
     # xAI counts reasoning beside the completion, and so must any server where it is the larger.
     if endpoint.provider == "xai" or reasoning > (completion or 0):
         hidden = max(hidden, reasoning)

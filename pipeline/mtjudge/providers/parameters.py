@@ -1,5 +1,7 @@
 """Which parameters a request carries, and how they change where a provider refuses them."""
 
+from collections.abc import Mapping
+
 from pydantic import JsonValue
 
 from mtjudge.config.schema import OUTPUT_CAPS, Params, numbers_in, plain_name
@@ -25,6 +27,10 @@ def layered(*layers: Params) -> Params:
     return {name: value for name, value in params.items() if value is not None}
 
 
+def renamed(params: Params, names: Mapping[str, str]) -> Params:
+    return {names.get(name, name): value for name, value in params.items()}
+
+
 def adapted(params: Params, adaptations: Adaptations) -> Params:
     if not adaptations:
         return params
@@ -35,8 +41,7 @@ def adapted(params: Params, adaptations: Adaptations) -> Params:
             if isinstance(new_name, str):
                 params[new_name] = value
     if RAISED_CAP in adaptations:
-        cap = adaptations[RAISED_CAP]
-        params = _with_every_cap(params, cap)
+        params = _with_every_cap(params, cap := adaptations[RAISED_CAP])
         if params.keys().isdisjoint(OUTPUT_CAPS):
             params["max_tokens"] = cap
     return params

@@ -23,10 +23,9 @@ def rough_tokens(messages: Messages) -> int:
 def is_too_few(tokens: int, texts: Sequence[str]) -> bool:
     """Say whether no tokenizer would make so few tokens of these texts."""
     allowed = tokens / _BENEFIT_OF_DOUBT
+    pieces = (_WORD_PIECE.subn("", text)[1] for text in texts)
     # The first test spares nearly every reply the second, which reads the text.
-    return allowed < sum(map(len, texts)) // _CHARACTERS_PER_TOKEN and allowed < sum(
-        _WORD_PIECE.subn("", text)[1] for text in texts
-    )
+    return allowed < sum(map(len, texts)) // _CHARACTERS_PER_TOKEN and allowed < sum(pieces)
 
 
 def was_shortened(prompt: Messages, usage: Usage) -> bool:

@@ -2,12 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from yarl import URL
-
-from mtjudge.config.schema import Params
 
 Role = Literal["system", "user", "assistant"]
 Breakpoints = tuple[tuple[int, int], ...]
@@ -16,54 +13,16 @@ Ending = Literal["complete", "refused", "cut_off", "tool_call", "unknown", "bloc
 """'refused' is the model's own refusal, which is an answer; 'blocked' is a filter's."""
 
 Action = Literal["retry", "wait", "fail", "stop"]
-Cause = Literal[
-    "unavailable",
-    "connection",
-    "timeout",
-    "broken_stream",
-    "lost",
-    "malformed",
-    "throttled",
-    "too_long",
-    "too_large",
-    "oversized",
-    "content_filter",
-    "rejected",
-    "no_credit",
-    "daily_quota",
-    "denied",
-    "not_found",
-    "parameter",
-    "drift",
-    "expired",
-    "cancelled",
-    "queue_full",
-    "lost_batch",
-]
-ACTIONS: dict[Cause, Action] = {
-    "unavailable": "retry",
-    "connection": "retry",
-    "timeout": "retry",
-    "broken_stream": "retry",
-    "lost": "retry",
-    "malformed": "retry",
-    "throttled": "wait",
-    "too_long": "fail",
-    "too_large": "fail",
-    "oversized": "fail",
-    "content_filter": "fail",
-    "rejected": "fail",
-    "no_credit": "stop",
-    "daily_quota": "stop",
-    "denied": "stop",
-    "not_found": "stop",
-    "parameter": "stop",
-    "drift": "stop",
-    "expired": "retry",
-    "cancelled": "stop",
-    "queue_full": "wait",
-    "lost_batch": "stop",
-}
+# The causes of failure, grouped by what is usually done about them.
+_Broken = Literal["connection", "timeout", "broken_stream", "lost"]
+_Retry = Literal[_Broken, "unavailable", "malformed", "expired"]
+_Wait = Literal["throttled", "queue_full"]
+_Fail = Literal["too_long", "too_large", "oversized", "content_filter", "rejected"]
+_Refused = Literal["no_credit", "daily_quota", "denied", "not_found", "parameter"]
+_Stop = Literal[_Refused, "drift", "cancelled", "lost_batch"]
+Cause = Literal[_Retry, _Wait, _Fail, _Stop]
+_CAUSES: dict[Action, object] = {"retry": _Retry, "wait": _Wait, "fail": _Fail, "stop": _Stop}
+ACTIONS = {cause: action for action, causes in _CAUSES.items() for cause in get_args(causes)}
 # An exchange that broke sooner than this is taken never to have reached a model.
 _UNBILLED_SECONDS = 1
 
@@ -153,13 +112,3 @@ class Failure:
         was_turned_away = self.busy and self.status != 502
         is_unexplained = self.cause in ("unavailable", "connection", "malformed")
         return is_unexplained and not was_turned_away and seconds > _UNBILLED_SECONDS
-
-
-@lru_cache(maxsize=1024)
-def url_under(base_url: str, path: str) -> URL:
-    base = URL(base_url)
-    return base.with_path(base.path.rstrip("/") + path, keep_query=True)
-
-
-def renamed(params: Params, names: Mapping[str, str]) -> Params:
-    return {names.get(name, name): value for name, value in params.items()}

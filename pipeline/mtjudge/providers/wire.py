@@ -8,7 +8,10 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import ClassVar
+
+from yarl import URL
 
 from mtjudge.config.catalog import BUILT_IN_PROVIDERS
 from mtjudge.config.endpoints import Endpoint
@@ -25,6 +28,9 @@ from mtjudge.providers.values import Breakpoints, Cause, Failure, HttpRequest, M
 
 # Only these keys lead to text, so the rest, such as log-probabilities, is never walked.
 _TOWARDS_TEXT = {"choices", "candidates", "message", "content", "parts", "text", "refusal"}
+_TOWARDS_TEXT |= {"reasoning", "reasoning_content", "reasoning_details", "thinking", "summary"}
+_DEEPEST = 10
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 class Wire(ABC):
@@ -74,13 +80,14 @@ class Wire(ABC):
 
     # The rest is the same for every protocol.
 
+    def url(self, path: str) -> URL:
+        return _url_under(self.endpoint.base_url, path)
+
     @property
     def has_batches(self) -> bool:
         """Other vendors' batches differ in form or price. A user's own server may be a proxy."""
-        provider = self.endpoint.provider
-        is_the_vendor = (
-            provider in (self.endpoint.api, "simulator") or provider not in BUILT_IN_PROVIDERS
-        )
+        provider, api = self.endpoint.provider, self.endpoint.api
+        is_the_vendor = provider in (api, "simulator") or provider not in BUILT_IN_PROVIDERS
         return is_the_vendor and self.batch_api is not None
 
     def output_cap(self, params: Params) -> int:
@@ -89,12 +96,9 @@ class Wire(ABC):
 
     def charges(self, rough: int, cap: int, tokens_in: float, tokens_out: float) -> Amounts:
         """Return what a call takes from each kind of rate limit."""
-        return {
-            "requests": 1,
-            "tokens": self.tokens_charged(rough, cap, tokens_in, tokens_out),
-            "input_tokens": tokens_in,
-            "output_tokens": tokens_out,
-        }
+        both = self.tokens_charged(rough, cap, tokens_in, tokens_out)
+        charged: Amounts = {"requests": 1, "tokens": both}
+        return charged | {"input_tokens": tokens_in, "output_tokens": tokens_out}
 
     def write(
         self, messages: Messages, params: Params, breakpoints: Breakpoints | None = ()
@@ -171,9 +175,10 @@ def _events(stream: str) -> Iterator[Json]:
         yield parse("\n".join(line[5:] for line in event.split("\n") if line.startswith("data:")))
 
 
-_TOWARDS_TEXT |= {"reasoning", "reasoning_content", "reasoning_details", "thinking", "summary"}
-_DEEPEST = 10
-_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+@lru_cache(maxsize=1024)
+def _url_under(base_url: str, path: str) -> URL:
+    base = URL(base_url)
+    return base.with_path(base.path.rstrip("/") + path, keep_query=True)
 
 
 def _without_texts(body: object, texts: Mapping[str, str], with_tokens: bool) -> str:
@@ -194,9 +199,8 @@ def _without_texts(body: object, texts: Mapping[str, str], with_tokens: bool) ->
 
     def walk(value: object, depth: int) -> object:
         if isinstance(value, dict) and depth:
-            value = (
-                value if with_tokens else {k: v for k, v in value.items() if "logprobs" not in k}
-            )
+            if not with_tokens:
+                value = {k: v for k, v in value.items() if "logprobs" not in k}
             return value | {k: walk(v, depth - 1) for k, v in value.items() if k in _TOWARDS_TEXT}
         if isinstance(value, list) and depth:
             return [walk(item, depth - 1) for item in value]

@@ -22,14 +22,11 @@ _TEXT_READERS: dict[str, Callable[[Source, Iterator[str]], Rows]] = {
 }
 SUFFIXES = (*_TEXT_READERS, ".xlsx", ".parquet")
 """The known suffixes, in lower case. Any of them may be followed by `.gz`."""
+Skip = Callable[[int, str], None]
 
 
 def read_rows(
-    path: Path,
-    *,
-    known: Known = lambda _: False,
-    skip: Callable[[int, str], None] | None = None,
-    titles: bool = False,
+    path: Path, *, known: Known = lambda _: False, skip: Skip | None = None, titles: bool = False
 ) -> Iterator[tuple[int, Row]]:
     """Yield each row of the file, with its line or row number.
 

@@ -23,9 +23,8 @@ def parquet_rows(source: Source) -> Rows:
         # Left as references, repeated texts can be measured before they take up memory.
         repeated = _check_size(source, metadata)
         expansion = ExpansionLimit(path)
-        with pq.ParquetFile(
-            path, read_dictionary=repeated, buffer_size=MEGABYTE, pre_buffer=False
-        ) as file:
+        options = {"read_dictionary": repeated, "buffer_size": MEGABYTE, "pre_buffer": False}
+        with pq.ParquetFile(path, **options) as file:
             for group in range(metadata.num_row_groups):
                 for batch in file.iter_batches(_BATCH_ROWS, [group], use_threads=False):
                     expansion.add(sum(map(_expanded_size, batch.columns)))

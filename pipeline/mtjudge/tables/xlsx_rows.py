@@ -106,9 +106,8 @@ def _cells(path: Path, sheet: Any, data: bytes) -> Iterator[list[Cell]]:
 def _shown(cell: Any) -> Cell:
     value = cell.value
     if cell.data_type == "e":
-        return Problem(
-            f"cell {cell.coordinate} holds the error {value}", "Mend it, or make it text."
-        )
+        cause = f"cell {cell.coordinate} holds the error {value}"
+        return Problem(cause, "Mend it, or make it text.")
     if isinstance(value, str):
         return with_line_feeds(_ESCAPED_CONTROL.sub(lambda code: chr(int(code[1], 16)), value))
     if isinstance(value, bool) or not isinstance(value, int | float):

@@ -1,7 +1,7 @@
 """The commands `import` and `export`."""
 
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -56,6 +56,5 @@ def export(
     """Write the results as files for other tools."""
     from mtjudge.cli.render.formats import print_text
 
-    name = cast("Any", form.lower())
-    for file in mtjudge.connect(db).export(folder, name, bench=bench, overwrite=overwrite):
+    for file in mtjudge.connect(db).export(folder, form.lower(), bench=bench, overwrite=overwrite):
         print_text(f"{file['file']}: {counted(file['rows'], 'row')}")

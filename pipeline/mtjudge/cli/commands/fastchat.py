@@ -69,16 +69,12 @@ def gen_api_answer(
         warn("No system prompt is sent, where FastChat picks one by name. For one, use --system.")
     params = {"temperature": force_temperature, "max_tokens": max_tokens}
     given = {name: value for name, value in params.items() if value is not None}
+    own_keys = {"params": given, "system": system, "revision": revision}
+    positions = slice(question_begin, question_end)
     calling = model, openai_api_base, parallel, rpm, tpm, workers, db
+    options = gen_scripts.Options(bench_name, positions, *calling, allow_missing, retry)
     with leaving_when_interrupted():
-        finished = gen_scripts.gen_api_answer(
-            gen_scripts.CallOptions(*calling, allow_missing, retry),
-            bench_name,
-            answer_file,
-            slice(question_begin, question_end),
-            num_choices,
-            {"params": given, "system": system, "revision": revision},
-        )
+        finished = gen_scripts.gen_api_answer(options, answer_file, num_choices, own_keys)
     report_spend(finished)
 
 
@@ -104,17 +100,12 @@ def gen_judgment(
     """Judge the answer files, into data/BENCH/model_judgment."""
     from mtjudge.fastchat import gen_scripts
 
+    positions = slice(first_n or None)
     calling = judge_model, openai_api_base, parallel, rpm, tpm, workers, db
+    options = gen_scripts.Options(bench_name, positions, *calling, allow_missing, retry, max_tokens)
+    models, baseline = model_list or [], baseline_model if mode is Mode.BASELINE else None
     with leaving_when_interrupted():
-        finished = gen_scripts.gen_judgment(
-            gen_scripts.CallOptions(*calling, allow_missing, retry, max_tokens),
-            bench_name,
-            judge_file,
-            mode.value,
-            model_list or [],
-            baseline_model if mode is Mode.BASELINE else None,
-            first_n,
-        )
+        finished = gen_scripts.gen_judgment(options, judge_file, mode.value, models, baseline)
     report_spend(finished)
 
 

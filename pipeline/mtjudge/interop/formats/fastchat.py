@@ -15,24 +15,17 @@ from statistics import fmean
 from typing import cast
 
 from mtjudge.benches.cells import number
-from mtjudge.config.definitions import (
-    BenchDefinition,
-    Definition,
-    JudgeDefinition,
-    Question,
-    digest,
-)
+from mtjudge.config.definitions import BenchDefinition, JudgeDefinition, Question, digest
 from mtjudge.config.schema import Scale, read_scale
-from mtjudge.config.versions import Version, Versions
+from mtjudge.config.versions import Versions
 from mtjudge.interop import fields, layout
 from mtjudge.interop.fields import UnreadableError
 from mtjudge.interop.formats import Format
 from mtjudge.interop.provenance import with_provenance
 from mtjudge.interop.result_file import Entry, FileKind, Item, Note
-from mtjudge.judging import templates
+from mtjudge.judging import method_for, templates
 from mtjudge.judging.markers import STRONG, Choice, Context, read_score
 from mtjudge.judging.reading import UNUSABLE
-from mtjudge.judging.requests import judge_request
 from mtjudge.judging.rubrics import USUAL_SCALE
 from mtjudge.store.keys import NOBODY
 from mtjudge.store.reader import Reader
@@ -145,10 +138,10 @@ def _signs_of_a_wrong_score(reply: str) -> list[Note]:
 class StoredBench:
     """The stored results of one bench, as the rows of FastChat's files."""
 
-    def __init__(self, reader: Reader, versions: Versions, bench: Version[Definition]) -> None:
-        self._reader, self._versions, self._id = reader, versions.by_id, bench.id
-        self._defaults = cast("BenchDefinition", bench.definition).defaults
-        self.questions = reader.questions(bench.id)
+    def __init__(self, reader: Reader, versions: Versions, bench_id: int) -> None:
+        self._reader, self._versions, self._id = reader, versions.by_id, bench_id
+        self._defaults = cast("BenchDefinition", self._versions[bench_id].definition).defaults
+        self.questions = reader.questions(bench_id)
 
     def files(self) -> Iterator[tuple[str, Iterable[Row]]]:
         """Yield the path of each file within the bench's folder, and its rows."""
@@ -172,9 +165,8 @@ class StoredBench:
     def _baseline_last(self, judge_id: int, models: list[int]) -> list[int]:
         """Put last the model with the most opponents: FastChat needs a baseline as model_2."""
         met = dict(self._reader.rows("fastchat.opponents", bench=self._id, judge=judge_id))
-        return sorted(
-            models, key=lambda m: (met.get(m, 0), self._versions[m].name == _USUAL_BASELINE)
-        )
+        usual = {model for model in models if self._versions[model].name == _USUAL_BASELINE}
+        return sorted(models, key=lambda model: (met.get(model, 0), model in usual))
 
     def _question_rows(self) -> Iterator[Row]:
         for question in self.questions.values():
@@ -257,13 +249,13 @@ class StoredBench:
         judge = self._versions[judge_id].definition
         if not isinstance(judge, JudgeDefinition) or result["is_imported"]:
             return result["prompt_name"], result["prompt"]
-        key, turn, models = _match(result)
+        key, turn, _ = _match(result)
         question, in_order = self.questions[key], (result["model_id"], result["opponent_id"])
         shown = [question.conversation(self._answers[key, id_], turn) for id_ in in_order if id_]
         reference = templates.reference_for(self._defaults, judge, question)
-        case = NOBODY not in models, bool(templates.at_turn(reference, turn)), turn
-        name, _ = templates.choose(self._defaults, judge, question.category, *case)
-        return name, judge_request(self._defaults, judge, question, shown).last_text
+        case = templates.case_of(question, reference, len(shown) == 2, turn)
+        request = method_for(self._defaults, judge, len(shown)).request(question, shown)
+        return templates.choose(self._defaults, judge, case)[0], request.messages[-1].text
 
     @cached_property
     def _answers(self) -> dict[tuple[int, int], dict[int, str]]:
@@ -306,7 +298,7 @@ def _write(reader: Reader, bench: str | None, folder: Path) -> dict[Path, int]:
     written = {}
     for version in versions.benches(bench):
         own = "mt_bench" if version.name == "mt-bench" else layout.file_name(version.name)
-        for name, rows in StoredBench(reader, versions, version).files():
+        for name, rows in StoredBench(reader, versions, version.id).files():
             if count := write_lines(folder / own / name, map(as_line, rows)):
                 written[folder / own / name] = count
     return written

@@ -31,7 +31,8 @@ def _read(row: Fields, _: object) -> Item:
         raise UnreadableError("the voter saw the models' names ('anony' is false)")
     names = ("model_a", "model_b") if "model_a" in row else ("model_first", "model_second")
     model, opponent = fields.pair(row, *names)
-    written = _winner(row)
+    marked = (w for w in ("model_a", "model_b", "tie") if fields.is_true(row.get(f"winner_{w}")))
+    written = str(row.get("winner")).strip() if "winner" in row else " and ".join(marked)
     if not (choice := _CHOICES.get(written.lower())):
         raise UnreadableError("'winner' is not model_a, model_b or a tie")
     has_id = fields.has_id(row)
@@ -47,13 +48,6 @@ def _read(row: Fields, _: object) -> Item:
     voter = normalize("NFC", fields.name((fields.listed(voter) or [voter])[0], "judge"))
     item.votes = [Vote(turn, model, opponent, voter, choice, written)]
     return item
-
-
-def _winner(row: Row) -> str:
-    if "winner" in row:
-        return str(row.get("winner")).strip()
-    marked = [w for w in ("model_a", "model_b", "tie") if fields.is_true(row.get(f"winner_{w}"))]
-    return " and ".join(marked)
 
 
 def _asked(row: Row, item: Item) -> list[str | None]:

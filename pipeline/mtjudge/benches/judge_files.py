@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from mtjudge.benches.cells import items, text
-from mtjudge.benches.ids import InUse, plain_id
+from mtjudge.benches.cells import InUse, items, plain_id, text
 from mtjudge.benches.prompts import PROMPT_NAMES
 from mtjudge.benches.questions import given_reference, read_table
 from mtjudge.config.definitions import Prompt, Reference
@@ -84,8 +83,8 @@ def _read_keyed(
 
 
 def _required(record: Row, field: str) -> Any:
-    if field in record and record[field] is None:
-        raise InputError(f"'{field}' is blank. Fill it in.")
     if field not in record:
         raise InputError(f"'{field}' is missing. Add it; this row has: {some(list(record))}.")
+    if record[field] is None:
+        raise InputError(f"'{field}' is blank. Fill it in.")
     return record[field]
