@@ -170,12 +170,11 @@ def gen_api_answer(options: Options, answer_file: Path | None, choices: int, own
 
 
 def _complete_rows(reader: Reader, bench: str, names: list[str], ids: set[str]) -> Iterator[Row]:
+    """Yield a row for each question whose every choice was answered to its last turn."""
     versions = reader.versions()
     stored = StoredBench(reader, versions, versions.find("bench", bench).id)
-    choices = [
-        {str(row["question_id"]): row for row in stored.answer_rows(versions.find("model", n).id)}
-        for n in names
-    ]
+    answers = (stored.answer_rows(versions.find("model", name).id) for name in names)
+    choices = [{str(row["question_id"]): row for row in rows} for rows in answers]
     for question in (question for question in stored.questions.values() if question.id in ids):
         rows = [each[question.id] for each in choices if question.id in each]
         said = [row["choices"][0]["turns"] for row in rows]
