@@ -12,8 +12,9 @@ demo: install
 	@$(BIN)/mtjudge demo
 
 # TIER picks unit, sweeps or system: make test TIER=unit.
+# The tests fill every core, so NumPy's own threads would only spin.
 test: .venv/.installed-dev
-	$(BIN)/pytest -n logical --dist worksteal tests/$(TIER)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal tests/$(TIER)
 
 docs: .venv/.installed-dev
 	$(BIN)/python scripts/renew_docs.py
