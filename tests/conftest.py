@@ -12,7 +12,7 @@ import mtjudge
 from mtjudge.simulator import SimulatedModel, Simulator
 from mtjudge.store import connections
 from mtjudge.timing import TIMING
-from support import QUICK, RELEASE, Lab
+from support import QUICK, RELEASE, ROOT, Lab
 
 settings.register_profile(
     "seeded", derandomize=True, max_examples=150, deadline=None, database=None
@@ -46,6 +46,7 @@ def isolated(tmp_path, monkeypatch):
     for name in list(os.environ):
         if re.search(r"_API_KEY$|_BASE_URL$|^AZURE_OPENAI|^MTJUDGE_DB$|^FORCE_COLOR$", name):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests/without_pandas"), prepend=os.pathsep)
     monkeypatch.chdir(tmp_path)
     token = TIMING.set(QUICK)
     yield

@@ -51,6 +51,12 @@ def timing(**changes):
     TIMING.set(replace(TIMING.get(), **changes))
 
 
+def run_quickly(sweep):
+    """Run a sweep in a process that no fixture has set up."""
+    TIMING.set(QUICK)
+    mtjudge.run(sweep, workers=0)
+
+
 def write_jsonl(path, rows):
     Path(path).write_text("".join(json.dumps(row) + "\n" for row in rows))
     return Path(path)

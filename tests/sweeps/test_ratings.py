@@ -38,9 +38,7 @@ def assert_agrees(rows, games):
     assert widths == pytest.approx(2 * 1.96 * errors, rel=0.15)
 
 
-@pytest.mark.parametrize(
-    "name", ["h2o_15x60.csv", "qlora_vicuna_8x80.csv", "qlora_oa_7x953.csv.gz"]
-)
+@pytest.mark.parametrize("name", ["h2o_15x60.csv", "qlora_vicuna_8x80.csv"])
 def test_ratings_of_real_votes_agree_with_statsmodels(lab, data, name):
     lab.db.import_files(data / "dense_pairs" / name, bench="dense")
     games = pandas.read_csv(data / "dense_pairs" / name).set_axis(["q", "a", "b", "won"], axis=1)

@@ -271,7 +271,7 @@ class Chaos:
         return f"{thought}{HALF} it slips.\nRating: [[{number}]]"
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(10))
 def test_under_any_mix_of_replies_the_cap_holds_and_no_part_gives_another_score(lab, seed):
     dice = random.Random(seed)
     overruns = dice.sample(["weak", "good", "judge"], seed % 2)

@@ -1,19 +1,15 @@
 """A run that is killed while it submits or fetches a batch."""
 
-import subprocess
-import sys
+import multiprocessing
 
 import pytest
 
 from batching import assert_paid_once, keys, once_at, submitted
-from support import error
+from support import error, run_quickly
 
-KILLED = """
-import sys, mtjudge
-from mtjudge.timing import TIMING, Timing
-TIMING.set(Timing(first_batch_poll=0.01, batch_listing_delay=0.1))
-mtjudge.run(sys.argv[1], workers=0)
-"""
+# Each run is forked from a process that has done the imports, which take longer than the run.
+FORKS = multiprocessing.get_context("forkserver")
+FORKS.set_forkserver_preload(["mtjudge.api.running", "pyarrow.dataset"])
 
 
 @pytest.mark.parametrize("api", ["openai", "anthropic"])
@@ -21,9 +17,11 @@ def test_killed_at_each_step_in_turn_it_submits_nothing_twice(lab, api):
     batches = lab.simulator.batches
     batches.page_size = 1
     for step in ("upload",) * (api == "openai") + ("create", "created", "poll", "results"):
-        with subprocess.Popen([sys.executable, "-c", KILLED, lab.file(**keys(api))]) as process:
-            once_at(lab, step, lambda: process.kill() or error(500))
-            assert process.wait(60) == -9
+        process = FORKS.Process(target=run_quickly, args=[lab.file(**keys(api))], daemon=True)
+        once_at(lab, step, lambda process=process: process.kill() or error(500))
+        process.start()
+        process.join(60)
+        assert process.exitcode == -9
         # A newer batch of the same size, which must be paged past and told from ours.
         batches.end(batches.plant(api, 4))
 
