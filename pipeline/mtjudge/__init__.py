@@ -12,20 +12,8 @@ if TYPE_CHECKING:
     from mtjudge.config.sweep import Sweep
     from mtjudge.errors import Error, InputError
 
-__all__ = [
-    "Database",
-    "Error",
-    "InputError",
-    "Rows",
-    "Run",
-    "Sweep",
-    "connect",
-    "plan",
-    "probe_verbosity",
-    "rejudge",
-    "run",
-    "run_async",
-]
+__all__ = ["Database", "Error", "InputError", "Rows", "Run", "Sweep"]
+__all__ += ["connect", "plan", "probe_verbosity", "rejudge", "run", "run_async"]
 
 # Each is imported on first use, so that `mtjudge --help` and Ray's workers load little.
 _MODULES = {

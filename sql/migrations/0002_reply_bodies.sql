@@ -9,6 +9,3 @@ create table _store.unanswered (
     ended_at timestamp not null,
     cause varchar not null
 );
-
--- What a run counted against its budget, worst cases included; NULL where it had none.
-alter table _store.runs add column budget_used_usd double;

@@ -42,12 +42,10 @@ where bench_id = $bench
 order by all
 
 -- name: current_answers
--- The answers of a model's current version.
 select question_id, turn, text from answers
 where bench = $bench and status = 'ok' and model = $model
 
 -- name: answers_of_any_version
--- The answers of all the versions of a model.
 select question_id, turn, text from answers
 where bench = $bench and status = 'ok' and regexp_replace(model, '@v[0-9]+$', '') = $model
 

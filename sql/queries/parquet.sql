@@ -4,9 +4,7 @@ select table_name, '"' || replace(table_name, '"', '""') || '"', bool_or(column_
 from information_schema.columns where table_schema = 'main' group by all order by all
 
 -- name: rows
--- All the rows of a view.
 from query_table($view) order by all
 
 -- name: rows_of_bench
--- The rows of a view that belong to one bench.
 from query_table($view) where bench = $bench order by all

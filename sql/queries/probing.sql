@@ -15,7 +15,6 @@ where command is not null
 order by run_id desc;
 
 -- name: answers
--- The answers of a run's models to its questions.
 select question_id, text
 from _store.results
 join _store.questions using (question_key)

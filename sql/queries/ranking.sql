@@ -1,5 +1,4 @@
 -- name: cut_off_shares
--- The share of each model's answers that were cut off.
 select model_id, avg(truncated::int)
 from _store.results join _store.bench_questions using (question_key)
 where bench_id = $bench and judge_id = 0 and status = 'ok'

@@ -13,7 +13,6 @@ join _store.bench_questions using (question_key)
 where bench_id = $bench and judge_id = $judge;
 
 -- name: judges
--- The judges that have results on each of these benches.
 select distinct bench_id, judge_id
 from _store.results
 join _store.bench_questions using (question_key)

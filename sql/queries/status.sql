@@ -1,5 +1,4 @@
 -- name: last_run
--- The id of the latest run, or NULL.
 select max(run_id) from _store.runs;
 
 -- name: callers

@@ -48,5 +48,4 @@ from _store.questions where question_key = $question;
 select vote_key from _store.votes where voter = $voter;
 
 -- name: created_at
--- When the database got its first definition.
 select min(created_at) from _store.definitions;

@@ -198,20 +198,6 @@ def test_a_held_batch_can_end_in_part(simulator, client, rest):
     assert len(simulator.bills) == 3
 
 
-def test_cancelling_takes_a_while(simulator, client):
-    simulator.batches.hold = True
-    held, free = (client.create(questions(2)).id for _ in range(2))
-    client.batches.cancel(held)
-    assert client.state(client.batches.retrieve(held)) in ("cancelling", "canceling")
-    simulator.batches.end(simulator.batches.all[0], share=0.5)
-    assert sorted(client.outcomes(held).values()) == ["cancelled", "succeeded"]
-    simulator.batches.hold = False
-    assert client.state(client.batches.cancel(free)) in ("cancelling", "canceling")
-    assert set(client.outcomes(free).values()) == {"cancelled"}
-    assert refusal(client, client.batches.cancel, free) in (400, 409)
-    assert refusal(client, client.batches.retrieve, "missing") == 404
-
-
 def test_lists_are_paged_newest_first_and_show_other_peoples_batches(simulator, client):
     ours = client.create(questions(1)).id
     theirs = [simulator.batches.plant(client.api, 3).id for _ in range(4)]
@@ -306,7 +292,7 @@ def test_the_longest_marked_prefix_is_read_and_the_rest_written(simulator, clien
 def test_an_entry_cannot_be_read_before_its_reply(simulator, client):
     simulator.models["slow"] = SimulatedModel(5, seconds=3600, cache="marked", cache_minimum=1)
     body, billed = client.body([client.marked(RUBRIC)], "slow"), threading.Event()
-    simulator.on_bill = lambda _: billed.set()
+    simulator.script = lambda _: billed.set()
     path = ENDPOINT if client.api == "openai" else "/v1/messages"
     with closing(HTTPConnection(simulator.url.removeprefix("http://"))) as unanswered:
         unanswered.request("POST", path, json.dumps(body), {"anthropic-version": "2026-10-21"})

@@ -7,8 +7,6 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
-from support import read_jsonl
-
 STANDALONE = [sys.executable, "-m", "mtjudge.simulator"]
 
 
@@ -23,23 +21,22 @@ def ask(url, *texts, model):
     return reply["choices"][0]["message"]["content"]
 
 
-def test_the_process_serves_any_name_keeps_a_ledger_and_clears_it(tmp_path):
-    words = [*STANDALONE, "--record", "calls.jsonl", "--lifetime", "60"]
+def test_the_process_serves_any_name_and_keeps_a_ledger():
+    words = [*STANDALONE, "--lifetime", "60"]
     with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as process:
         try:
             url = process.stdout.readline().strip()
             poor, fine = (ask(url, "Hi", model=name) for name in ("m00", "m39"))
             verdict = ask(url, "Say [[A]] or [[B]].", poor, fine, model="judge-1")
-            ledger, cleared = fetch(f"{url}/ledger"), fetch(f"{url}/reset", b"")
+            ledger = fetch(f"{url}/ledger")
         finally:
             process.kill()
 
     assert url.startswith("http://127.0.0.1:")
     assert verdict.endswith("[[B]]")
-    assert (ledger["billed"], cleared["billed"]) == (3, 0)
+    assert ledger["billed"] == 3
     judge = ledger["models"]["judge-1"]
     assert ledger["first_request_at"] < judge["first_request_at"] <= judge["last_reply_at"]
-    assert [call["reply"] for call in read_jsonl(tmp_path / "calls.jsonl")] == [poor, fine, verdict]
 
 
 @pytest.mark.parametrize(("flags", "status"), [("--lifetime 0.1", 0), ("--faults 20", 2)])

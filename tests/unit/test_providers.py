@@ -11,11 +11,11 @@ from mtjudge.config.endpoints import Endpoint, find_endpoint
 from mtjudge.config.schema import Price, SweepSpec
 from mtjudge.engine.live.retries import LOST
 from mtjudge.providers import wire_for
-from mtjudge.providers.caching import marked
 from mtjudge.providers.known_models import defaults_for
 from mtjudge.providers.prices import priced
 from mtjudge.providers.tokens import was_shortened
 from mtjudge.providers.values import Failure, Message, Reply, Usage
+from mtjudge.providers.wire import marked
 from support import APIS
 
 MESSAGES = (

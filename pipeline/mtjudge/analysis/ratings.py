@@ -1,9 +1,14 @@
-"""Up-to-date ratings, from the stored fit or from a new one, and the ranks that they allow."""
+"""Up-to-date ratings, the ranks on a leaderboard, and which neighbours can be told apart."""
 
 from collections.abc import Collection, Sequence
+from itertools import pairwise
+from math import comb, inf
 from statistics import quantiles
 
+import pyarrow
+
 from mtjudge.analysis.selection import Selection, select
+from mtjudge.analysis.significance import Row
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import Rater, Rating
 from mtjudge.store.writer import Writer
@@ -55,3 +60,87 @@ def is_ahead(one: Rating, other: Rating) -> bool:
         return one.rating_low > other.rating_high
     leads = [a - b for a, b in zip(one.resamples, other.resamples, strict=True)]
     return quantiles(leads, n=40)[0] > 0
+
+
+NEARLY_ALL = 0.95
+_NUMBER, _WHOLE, _TEXT = pyarrow.float64(), pyarrow.int64(), pyarrow.string()
+COLUMNS = {
+    "score_ahead_of_next": pyarrow.bool_(),
+    **dict.fromkeys(("rating", "rating_low", "rating_high"), _NUMBER),
+    **dict.fromkeys(("rank", "rank_best", "rank_worst", "rating_group", "rated_matches"), _WHOLE),
+    "rating_ahead_of_next": pyarrow.bool_(),
+    **dict.fromkeys(("ranked_by", "rating_note"), _TEXT),
+    "style_control": pyarrow.bool_(),
+    "cut_off_share": _NUMBER,
+}
+
+
+def rank(reader: Reader, rater: Rater | None, board: list[Row], selection: Selection) -> None:
+    """Add `COLUMNS` to one judge's rows on one bench, which come best score first. Sort them."""
+    cut_off = dict(reader.rows("ranking.cut_off_shares", **selection._asdict()))
+    for row in board:
+        row |= dict.fromkeys(COLUMNS) | {"cut_off_share": cut_off.get(row["model_id"], 0)}
+    _compare_scores(reader, [row for row in board if row["score"] is not None], selection)
+    if rater:
+        ratings = {rating.model_id: rating for rating in current_ratings(reader, rater, selection)}
+        is_plain = board[0]["headline"] != "weighted_win_rate" and not rater.style_control
+        groups: dict[int, list[Row]] = {}
+        for row in board:
+            if rating := ratings.get(row["model_id"]):
+                groups.setdefault(rating.group_number, []).append(row)
+        for group in groups.values():
+            by_win_rate = is_plain and _is_round_robin(reader, rater, selection, group)
+            _rank_group(group, ratings, "win_rate" if by_win_rate else "rating", rater)
+    board.sort(key=lambda r: (r["score"] is None, -(r["score"] or 0), *place_of(r)))
+
+
+def place_of(row: Row) -> tuple[bool, int, int]:
+    """Return a key that sorts rows by group and then by rank, with the unranked last."""
+    return row["rank"] is None, row["rating_group"] or 0, row["rank"] or 0
+
+
+def _compare_scores(reader: Reader, graded: Sequence[Row], selection: Selection) -> None:
+    if len(graded) < 2:
+        return
+    first, ids = graded[0], selection._replace(models=[row["model_id"] for row in graded])._asdict()
+    span = first["scale_max"] - first["scale_min"]
+    ahead = set(reader.rows("ranking.ahead_of_next", **ids, judge=first["judge_id"], span=span))
+    for row in graded[:-1]:
+        row["score_ahead_of_next"] = (row["model_id"],) in ahead
+
+
+def _is_round_robin(reader: Reader, rater: Rater, selection: Selection, group: list[Row]) -> bool:
+    """Tell whether all pairs met on nearly the same turns, and met no one else.
+
+    Only then can win rates rank the models.
+    """
+    ids = rater._asdict() | selection._asdict() | {"models": [row["model_id"] for row in group]}
+    pairs = list(reader.rows("ranking.pair_coverage", **ids))
+    if not pairs or len(pairs) < comb(len(group), 2):
+        return False
+    matches, shares_of_turns = zip(*pairs, strict=True)
+    return bool(
+        min(shares_of_turns) >= NEARLY_ALL
+        and min(matches) >= NEARLY_ALL * max(matches)
+        and 2 * sum(matches) == sum(row["matches"] for row in group)
+    )
+
+
+def _rank_group(group: list[Row], ratings: dict[int, Rating], by: str, rater: Rater) -> None:
+    for row in group:
+        own = ratings[row["model_id"]]
+        row |= {"rating": own.rating, "rating_group": own.group_number, "rating_note": own.note}
+        row |= {"rated_matches": own.wins + own.losses + own.ties, "ranked_by": by}
+        row["style_control"] = rater.style_control
+        if own.questions > 1:
+            row |= {"rating_low": own.rating_low, "rating_high": own.rating_high}
+        else:  # One question says nothing of how a model varies between questions.
+            ratings[own.model_id] = own._replace(rating_low=-inf, rating_high=inf, resamples=[])
+    group.sort(key=lambda row: -row[by])
+    ranked = [ratings[row["model_id"]] for row in group]
+    ranges = rank_intervals([r.rating_low for r in ranked], [r.rating_high for r in ranked])
+    for row, (best, worst) in zip(group, ranges, strict=True):
+        place = 1 + sum(other[by] > row[by] + 1e-9 for other in group)
+        row |= {"rank": place, "rank_best": min(best, place), "rank_worst": max(worst, place)}
+    for row, neighbours in zip(group, pairwise(ranked), strict=False):
+        row["rating_ahead_of_next"] = is_ahead(*neighbours)

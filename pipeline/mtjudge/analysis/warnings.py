@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from mtjudge.analysis.ranking import NEARLY_ALL
+from mtjudge.analysis.ratings import NEARLY_ALL
 from mtjudge.analysis.selection import Selection
 from mtjudge.analysis.significance import Row
 from mtjudge.config.definitions import Imported

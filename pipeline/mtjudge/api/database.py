@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
+import pyarrow
+
 from mtjudge.analysis.comparison import USUAL_COVERAGE, Gate, find_comparison
 from mtjudge.analysis.selection import Basis
 from mtjudge.api.audits import Audit, audit
@@ -158,8 +160,8 @@ class Database:
         overwrite: bool = False,
     ) -> Rows:
         """Write FastChat's layout, or every view as Parquet. Return a row for each file."""
-        from mtjudge.api import exchange
+        from mtjudge.interop.exporter import export
 
         with reading(self.path) as reader:
-            target = Path(folder).expanduser()
-            return Rows(exchange.export(reader, target, format, bench, overwrite))
+            written = export(reader, Path(folder).expanduser(), format, bench, overwrite)
+        return Rows(pyarrow.table({"file": [*map(str, written)], "rows": [*written.values()]}))

@@ -12,7 +12,6 @@ from mtjudge.api.launching import PathLike
 from mtjudge.api.progress import Progress
 from mtjudge.config.schema import Scale
 from mtjudge.errors import Error, InputError
-from mtjudge.interop import exporter
 from mtjudge.interop.file_reader import stated_scale
 from mtjudge.interop.importer import Importer
 from mtjudge.interop.inputs import BenchFiles, read_inputs
@@ -62,10 +61,3 @@ def store(database: Path, inputs: list[BenchFiles], progress: Progress) -> pyarr
     for notice in importer.notices:
         progress.notice(notice)
     return pyarrow.Table.from_pylist([file.report(bench) for file, bench in files])
-
-
-def export(
-    reader: Reader, folder: Path, format_name: str, bench: str | None, overwrite: bool
-) -> pyarrow.Table:
-    written = exporter.export(reader, folder, format_name, bench, overwrite)
-    return pyarrow.table({"file": list(map(str, written)), "rows": list(written.values())})

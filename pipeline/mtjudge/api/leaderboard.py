@@ -10,8 +10,7 @@ from typing import Literal, NamedTuple, get_args
 import pyarrow
 
 from mtjudge.analysis.missing_results import missing_not_at_random
-from mtjudge.analysis.ranking import COLUMNS, rank
-from mtjudge.analysis.ratings import raters_of
+from mtjudge.analysis.ratings import COLUMNS, rank, raters_of
 from mtjudge.analysis.selection import Selection, select
 from mtjudge.analysis.significance import Row
 from mtjudge.analysis.warnings import hidden_versions, partial_bench, warnings

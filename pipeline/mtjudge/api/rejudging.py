@@ -9,7 +9,7 @@ from typing import Any
 from mtjudge.analysis.selection import the_one
 from mtjudge.api.launching import PathLike, options_for, wait_for, with_budget
 from mtjudge.api.progress import Progress
-from mtjudge.api.running import Run, run_checked
+from mtjudge.api.running import Rejudged, Run, run_checked
 from mtjudge.benches import load_bench
 from mtjudge.benches.bench import select
 from mtjudge.config.definitions import Definition
@@ -17,7 +17,6 @@ from mtjudge.config.schema import SweepSpec, model_key
 from mtjudge.config.sweep import Origin, Sweep, derive, unpack
 from mtjudge.config.versions import Version, Versions, differences
 from mtjudge.display import counted
-from mtjudge.engine.context import RunOptions
 from mtjudge.errors import InputError, some
 from mtjudge.planning.checks import CheckedSweep, EarlierJudge, check
 from mtjudge.planning.definitions import define, following
@@ -50,30 +49,12 @@ def rejudge(
     limits the work to its bench, questions and models. `sample` is a number of questions.
     """
     options = options_for(db, workers, ray_address, retry, max_tokens, detach=detach)
-    progress = Progress(quiet, ask_above_usd)
-    run, diff = repeat_work(judge, sweep, db, old, bench, sample, budget_usd, options, progress)
-    progress.notice(f"To see what moved: {diff}")
-    return run
-
-
-def repeat_work(
-    judge: str | Mapping[str, Any],
-    sweep: Sweep | PathLike | None,
-    db: PathLike | None,
-    old: str | None,
-    bench: str | None,
-    sample: int | None,
-    budget: float | None,
-    options: RunOptions,
-    progress: Progress,
-) -> tuple[Run, str]:
-    """Do the work of `rejudge`. Also return the command that compares the two judges."""
     if sample is not None and sample < 1:
         raise InputError("--sample is a number of questions. Give 1 or more.")
     if sweep is not None and not isinstance(sweep, Sweep):
         sweep = Sweep.from_file(sweep)
     with reading(options.database) as reader:
-        checked, earlier = _prepare(reader, judge, sweep, old, bench, sample, budget)
+        checked, earlier = _prepare(reader, judge, sweep, old, bench, sample, budget_usd)
     new = checked.spec.judges[0].label
     was = f"{earlier.name}@v{earlier.number}" if earlier.name == new else earlier.label
     where = _flags(bench=bench, db=db)
@@ -81,8 +62,8 @@ def repeat_work(
     if isinstance(judge, str) and (file or not sweep):
         words = [*([str(file)] if file else []), "-j", judge, "--from", was, *_flags(sample=sample)]
         options = replace(options, command=shlex.join(["mtjudge", "rejudge", *words, *where]))
-    finished = wait_for(run_checked(checked, options, progress))
-    return finished, shlex.join(["mtjudge", "diff-judges", was, new, *where])
+    run = wait_for(run_checked(checked, options, Progress(quiet, ask_above_usd)))
+    return Rejudged(run.run_id, run.db, run.outcome, ("diff-judges", was, new, *where))
 
 
 def _flags(**values: object) -> list[str]:

@@ -50,6 +50,12 @@ class Run:
         return Database(self.db).status(run=self.run_id)
 
 
+@dataclass(frozen=True)
+class Rejudged(Run):
+    diff: tuple[str, ...]
+    """The words of the command that compares the two judges."""
+
+
 def plan(
     sweep: Sweep | PathLike,
     db: PathLike | None = None,

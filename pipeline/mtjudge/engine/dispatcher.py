@@ -80,7 +80,7 @@ class Dispatcher:
                 self._send(call, senders, was_billed, urgent)
         await senders[0].flush()
         if billed:
-            replies = await self._recorder.replies([call.id for call in billed])
+            replies = await self._recorder.read(lambda db: db.replies([c.id for c in billed]))
             for call in billed:
                 stored = replies.get(call.id)
                 if stored and not self._is_to_be_asked_again(call, stored):

@@ -7,7 +7,7 @@ in bulk, and every read first sends them ahead, so it sees all that came before 
 import asyncio
 import json
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
 from typing import TypeVar
 
@@ -48,9 +48,6 @@ class Recorder:
 
     def was_billed(self, call_id: str) -> bool:
         return call_id in self._attempts
-
-    async def replies(self, call_ids: Sequence[str]) -> dict[str, StoredReply]:
-        return await self._after_flush(lambda: self._reader.replies(call_ids))
 
     async def answers(self, keys: Iterable[ResultKey]) -> Answers:
         """Return the answers that these results' requests show."""
@@ -133,32 +130,9 @@ class Recorder:
         self, call_id: str, caller: int, reply: Reply, sent: Sent, seconds: float | None
     ) -> ReplyRecord:
         attempt = self._attempts[call_id] = self._attempts.get(call_id, 0) + 1
-        usage = reply.usage
-        return ReplyRecord(
-            call_id,
-            attempt,
-            self.run_id,
-            caller,
-            now(),
-            reply.content,
-            reply.reasoning,
-            reply.ending,
-            reply.finish_reason,
-            reply.served_model,
-            json.dumps(sent.adaptations) if sent.adaptations else None,
-            usage.input_tokens,
-            usage.output_tokens,
-            usage.cached_tokens,
-            usage.cache_write_tokens,
-            usage.reasoning_tokens,
-            reply.cost_usd,
-            reply.price_source,
-            reply.batched,
-            reply.cache_saving_usd,
-            sent.rough_tokens,
-            seconds,
-            reply.body,
-        )
+        adaptations = json.dumps(sent.adaptations) if sent.adaptations else None
+        ids = call_id, attempt, self.run_id, caller
+        return ReplyRecord(*ids, now(), adaptations, sent.rough_tokens, seconds, reply)
 
     def _remember(self, key: tuple[int, int], answers: dict[int, str]) -> None:
         self._conversations[key] = self._conversations.pop(key, {}) | answers

@@ -140,11 +140,9 @@ async def _work(
 
 async def _store_notes(context: RunContext, early_end: EarlyEnd | None) -> None:
     """Store why results are missing, for `status`, and the limits that were seen, for `plan`."""
-    recorder, budget = context.recorder, context.budget
+    recorder = context.recorder
     if early_end:
         await recorder.flush()  # A caller's own reason to stop comes first.
         for caller in context.plan.sweep.callers:
             recorder.add_stop(caller, early_end, _WHY_LEFT[early_end])
     await recorder.write(lambda writer: writer.put_limits(context.limits_seen))
-    if budget.is_capped:
-        await recorder.write(lambda writer: writer.put_budget_used(recorder.run_id, budget.spent))

@@ -1,12 +1,12 @@
 """The scripts gen_api_answer and gen_judgment, which turn their flags into a sweep and run it."""
 
-import fcntl
 import json
-import os
+import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +24,11 @@ from mtjudge.fastchat.show_result import judgment_file
 from mtjudge.interop import layout
 from mtjudge.interop.formats.fastchat import StoredBench
 from mtjudge.interop.result_file import contains
-from mtjudge.store.connections import database_path, make_folder_for, open_to_read
-from mtjudge.store.reader import Reader, stored_bench
+from mtjudge.store.connections import database_path, make_folder_for
+from mtjudge.store.locks import lock_if_free
+from mtjudge.store.reader import Reader, reading, stored_bench
 from mtjudge.tables import Row
+from mtjudge.timing import TIMING
 
 _PROVIDERS_BY_PREFIX = {"claude": "anthropic", "gemini": "gemini"}
 USUAL_JUDGE_FILE = Path("data/judge_prompts.jsonl")
@@ -105,32 +107,16 @@ class Options:
 def _one_script_at_a_time(database: Path) -> Iterator[None]:
     """Wait for other scripts: people start several at once, and a database takes one run."""
     make_folder_for(database)
-    mark = Path(f"{database.resolve()}.queue")
-    has_waited = False
-    while True:
-        with mark.open("a") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                Progress(quiet=has_waited).notice(
-                    f"{database}: waiting for another script to end. To run them side by side, "
-                    "give each its own --db."
-                )
-                has_waited = True
-                fcntl.flock(file, fcntl.LOCK_EX)
-            if _is_still_at(mark, file.fileno()):
-                try:
-                    yield
-                finally:
-                    mark.unlink(missing_ok=True)
+    for tries in count():
+        with lock_if_free(Path(f"{database.resolve()}.queue")) as is_held:
+            if is_held:
+                yield
                 return
-
-
-def _is_still_at(mark: Path, descriptor: int) -> bool:
-    """Tell whether the locked file is still the one at this path. Each holder removes it."""
-    with suppress(FileNotFoundError):
-        return os.path.samestat(os.fstat(descriptor), mark.stat())
-    return False
+        Progress(quiet=tries > 0).notice(
+            f"{database}: waiting for another script to end. To run them side by side, give each "
+            "its own --db."
+        )
+        time.sleep(TIMING.get().database_retry)
 
 
 def gen_api_answer(options: Options, answer_file: Path | None, choices: int, own_keys: Row) -> Run:
@@ -158,8 +144,8 @@ def gen_api_answer(options: Options, answer_file: Path | None, choices: int, own
             judges=[options.spec],
             answers_only=True,
         )
-        with open_to_read(options.database) as connection:
-            rows = _complete_rows(Reader(connection), bench.name, names, set(ids))
+        with reading(options.database) as reader:
+            rows = _complete_rows(reader, bench.name, names, set(ids))
             files.merge_answers(path, rows, set(ids))
     if any((row["ok"] or 0) > (row["calls"] or 0) for row in finished.status):
         Progress(quiet=False).notice(
@@ -220,8 +206,8 @@ def gen_judgment(
             models=[{"name": name} for name in models],
             judges=[options.spec | _method(bench_name, bench, options.name, judge_file)],
         )
-        with open_to_read(options.database) as connection:
-            rows = _judged(Reader(connection), bench.name, options.name, models, mode)
+        with reading(options.database) as reader:
+            rows = _judged(reader, bench.name, options.name, models, mode)
     files.append_judgments(
         output, filter(is_wanted, rows), lambda row: is_wanted(row) and _is_stale(row, answers)
     )

@@ -13,7 +13,6 @@ from urllib.parse import unquote
 from mtjudge.benches import find_bench, question_file
 from mtjudge.benches.bench import Bench
 from mtjudge.benches.cells import find_id, is_column, plain_id
-from mtjudge.benches.own_references import Referenced, is_bench_file, is_its_log, own_references
 from mtjudge.benches.question_file import FindStored
 from mtjudge.config.definitions import FROM_RESULTS, Question
 from mtjudge.config.schema import VERSIONED_NAME, Scale
@@ -24,6 +23,7 @@ from mtjudge.interop.file_reader import NotResultsError, read_results
 from mtjudge.interop.formats import owner_of
 from mtjudge.interop.result_file import Item, Note, ResultFile, contains
 from mtjudge.judging.templates import at_turn
+from mtjudge.planning.own_references import Referenced, is_bench_file, is_its_log, own_references
 from mtjudge.tables import SUFFIXES
 
 _UNKNOWN_ID = Note("unknown_id", "left out", "the bench has no question with this id")

@@ -192,23 +192,15 @@ def bind(sweep: CheckedSweep, versions: Versions) -> BoundSweep:
     notices = [*dict.fromkeys(sweep.notices), *on_rubrics, *versions.changes]
     notices += _changed_urls(callers)
     notices += _shared_families(callers, [versions.by_id[id_] for id_ in stored.labels])
+    stored_models = stored.labels, stored.published
     return BoundSweep(
-        sweep,
-        bench,
-        callers,
-        stored.labels,
-        stored.published,
-        wanted,
-        picks,
-        tournaments,
-        uses,
-        notices,
+        sweep, bench, callers, *stored_models, wanted, picks, tournaments, uses, notices
     )
 
 
 def _check_rubrics(sweep: CheckedSweep, versions: Versions) -> tuple[list[Entry], list[str]]:
     """Check each rubric, which may say more if its judge is stored. Return notices too."""
-    entries, problems, notices = [], [], []
+    entries, problems, notices = [], list[str](), list[str]()
     for entry in sweep.entries:
         spec, judge = entry.spec, entry.definition
         if isinstance(spec, JudgeSpec) and isinstance(judge, JudgeDefinition) and spec.rubric:
@@ -216,10 +208,9 @@ def _check_rubrics(sweep: CheckedSweep, versions: Versions) -> tuple[list[Entry]
             stored = [version.definition for version in own]
             stored += [sweep.earlier_judge.judge] if sweep.earlier_judge else []
             judge = as_stored(judge, stored)
-            found = review_wording(spec.label, judge, stored)
             where = sweep.origin.at(*entry.keys, "rubric")
-            problems += [f"{where}: {problem}" for problem in found.problems]
-            notices += [f"{where}: {notice}" for notice in found.notices]
+            for text, is_problem in review_wording(spec.label, judge, stored):
+                (problems if is_problem else notices).append(f"{where}: {text}")
         entries.append(replace(entry, definition=judge))
     refuse(problems)
     return entries, notices

@@ -2,22 +2,17 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import cast
 
 from mtjudge.benches import load_bench
 from mtjudge.benches.bench import Bench, select
+from mtjudge.config import endpoints
 from mtjudge.config.definitions import Definition, JudgeDefinition, ModelDefinition, Question
-from mtjudge.config.endpoints import (
-    Endpoint,
-    describe_endpoint,
-    find_endpoint,
-    read_environment,
-)
+from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import CallerSpec, JudgeSpec, Mode, SweepSpec
 from mtjudge.config.sweep import Origin, callers
 from mtjudge.config.yaml_file import KeyPath
 from mtjudge.errors import InputError, refuse, suggest
-from mtjudge.judging.overrides import REVIEWS
+from mtjudge.judging.overrides import review
 from mtjudge.planning.definitions import define, following
 from mtjudge.planning.lineups import Baseline, find_baselines
 from mtjudge.providers import wire_for
@@ -78,7 +73,7 @@ def check(
     ids = {question.id for question in bench.questions}
     modes = spec.modes or bench.defaults.modes
     baselines = _baselines(spec, origin, bench, questions.values(), modes)
-    environment = read_environment(origin.folder)
+    environment = endpoints.read_environment(origin.folder)
     entries, problems, notices = [], [], [*bench.notices, *_unused_keys(spec, origin, modes)]
     for keys, caller in callers(spec):
         if isinstance(caller, JudgeSpec) and not judging:
@@ -92,31 +87,19 @@ def check(
             problems.append(str(problem))
         try:
             if caller.model:
-                endpoint = find_endpoint(spec, caller.model, caller.base_url, environment)
+                endpoint = endpoints.find_endpoint(spec, caller.model, caller.base_url, environment)
         except InputError as problem:
             (problems if will_call else notices).append(f"{origin.at(*keys)}: {problem}")
-            endpoint = describe_endpoint(spec, str(caller.model))
-        for key, review in REVIEWS.items() if isinstance(definition, JudgeDefinition) else ():
-            found = review(modes, bench, cast("JudgeDefinition", definition), questions.values())
-            problems += [f"{origin.at(*keys, key)}: {problem}" for problem in found.problems]
-            notices += [f"{origin.at(*keys, key)}: {notice}" for notice in found.notices]
+            endpoint = endpoints.describe_endpoint(spec, str(caller.model))
+        for key, (text, is_problem) in review(modes, bench, definition, questions.values()):
+            (problems if is_problem else notices).append(f"{origin.at(*keys, key)}: {text}")
         for key, cause in _spending_problems(spec, caller, endpoint) if endpoint else ():
             is_fatal = will_call or key != "model"
             (problems if is_fatal else notices).append(f"{origin.at(*keys, key)}: {cause}")
         entries.append(Entry(keys, caller, definition, endpoint))
     refuse(problems)
-    return CheckedSweep(
-        spec,
-        origin,
-        bench,
-        bench_questions,
-        questions,
-        modes,
-        baselines,
-        entries,
-        notices,
-        earlier_judge,
-    )
+    asked = bench, bench_questions, questions, modes, baselines
+    return CheckedSweep(spec, origin, *asked, entries, notices, earlier_judge)
 
 
 def _baselines(

@@ -10,12 +10,11 @@ from yarl import URL
 
 from mtjudge.config.schema import OUTPUT_CAPS, Params
 from mtjudge.providers.batches import CANCELLED, EXPIRED, Batch, BatchApi
-from mtjudge.providers.caching import marked
 from mtjudge.providers.finish_reasons import ending_of
 from mtjudge.providers.loose_json import Json, total
 from mtjudge.providers.parameters import largest_cap, renamed
 from mtjudge.providers.values import Breakpoints, Failure, HttpRequest, Messages, Reply, Usage
-from mtjudge.providers.wire import Wire
+from mtjudge.providers.wire import Wire, marked
 
 _UNFINISHED = {"expired": EXPIRED, "canceled": CANCELLED}
 _VERSION = "2026-10-21"

@@ -9,13 +9,12 @@ from pydantic_core import to_json
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Params
 from mtjudge.providers.batches import CANCELLED, EXPIRED, Batch, BatchApi
-from mtjudge.providers.caching import marked
 from mtjudge.providers.finish_reasons import ending_of
 from mtjudge.providers.known_models import is_openai_reasoner
 from mtjudge.providers.loose_json import Json, total
 from mtjudge.providers.parameters import renamed
 from mtjudge.providers.values import Breakpoints, Failure, HttpRequest, Messages, Reply, Usage
-from mtjudge.providers.wire import Wire
+from mtjudge.providers.wire import Wire, marked
 
 _PATH = "/v1/chat/completions"
 _ENDS = {"completed": None, "expired": EXPIRED, "cancelled": CANCELLED, "failed": None}

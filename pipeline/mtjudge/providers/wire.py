@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
+from itertools import pairwise
 from typing import ClassVar
 
 from yarl import URL
@@ -167,6 +168,21 @@ class Wire(ABC):
             served_model=reply.served_model and mask(reply.served_model),
             body=mask(_without_texts(body.value, texts, with_tokens=not held_a_key)),
         )
+
+
+def marked(
+    text: str, index: int, breakpoints: Breakpoints | None, mark: Mapping[str, object]
+) -> object:
+    """Split message `index` into blocks at its breakpoints. Without any, return it as it is."""
+    ends = [0]
+    for offset in (offset for at, offset in breakpoints or () if at == index):
+        # No block may be blank.
+        end = offset if text[offset:].strip() else len(text)
+        ends += [end] if text[ends[-1] : end].strip() else []
+    if len(ends) == 1:
+        return text
+    blocks = [{"type": "text", "text": text[start:end], **mark} for start, end in pairwise(ends)]
+    return blocks + [{"type": "text", "text": text[ends[-1] :]}] * (ends[-1] < len(text))
 
 
 def _events(stream: str) -> Iterator[Json]:

@@ -2,24 +2,20 @@
 
 Every model name is served. A name that starts with "judge" is a judge. Any other is a candidate,
 whose quality rises with the number at its end, from m00 to m39. Limits are for each model.
-GET /ledger gives what was billed, and POST /reset clears it.
+GET /ledger gives what was billed.
 """
 
 import argparse
-import json
 import math
 import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import cache, partial
-from pathlib import Path
-from typing import TextIO
 
-from mtjudge.simulator import Bill, Limits, SimulatedModel, Simulator
+from mtjudge.simulator import Limits, SimulatedModel, Simulator
 from mtjudge.simulator.models import quality_of
 
 _NUMBERS: dict[str, tuple[type, float, float, str]] = {
     # Flag: type, default, highest value, help.
-    "--port": (int, 0, 65535, "0 takes a free one"),
     "--rpm": (int, 0, math.inf, "limit on requests a minute; 0 for none"),
     "--tpm": (int, 0, math.inf, "limit on tokens a minute; 0 for none"),
     "--burst": (float, 1, math.inf, "seconds of unused allowance that are saved up"),
@@ -36,8 +32,6 @@ def read_options() -> argparse.Namespace:
     for flag, (kind, default, _, text) in _NUMBERS.items():
         parser.add_argument(flag, type=kind, default=default, help=f"{text} (default {default})")
     parser.add_argument("--no-headers", action="store_true", help="keep the limits secret")
-    parser.add_argument("--position-bias", type=float, default=0.3, help="a judge's bonus for A")
-    parser.add_argument("--record", type=Path, help="write each billed call to this JSONL file")
     parser.add_argument("--seed", type=int, default=0, help="for faults, latency and sampling")
     options = parser.parse_args()
     for flag, (_, _, highest, _) in _NUMBERS.items():
@@ -54,34 +48,16 @@ def model_named(options: argparse.Namespace, name: str) -> SimulatedModel:
         spread=options.spread,
         faults=options.faults,
         limits=limits,
-        position_bias=options.position_bias,
+        position_bias=0.3,
         lifelike=True,
     )
 
 
-def record(file: TextIO, bill: Bill) -> None:
-    call = {
-        "model": bill.prompt.model,
-        "messages": bill.prompt.messages,
-        "temperature": bill.prompt.temperature,
-        "max_tokens": bill.prompt.cap or 0,
-        "reply": bill.completion.text,
-    }
-    file.write(json.dumps(call) + "\n")
-
-
 def main() -> None:
     options = read_options()
-    simulator = Simulator({}, seed=options.seed, port=options.port, history=False)
+    simulator = Simulator({}, seed=options.seed, history=False)
     simulator.unlisted = cache(partial(model_named, options))
-    with ExitStack() as stack, suppress(KeyboardInterrupt):
-        try:
-            if options.record:
-                file = stack.enter_context(options.record.open("w", buffering=1))
-                simulator.on_bill = partial(record, file)
-            stack.enter_context(simulator)
-        except OSError as error:
-            raise SystemExit(f"The simulator could not start: {error}") from None
+    with simulator, suppress(KeyboardInterrupt):
         print(simulator.url, flush=True)
         time.sleep(options.lifetime)
 

@@ -16,26 +16,23 @@ _NOT_IN_BATCHES = ("stream", "speed", "fallbacks")
 
 
 class AnthropicBatches(BatchRoutes):
-    api, cursor = "anthropic", "after_id"
-    largest_page, status_if_ended = 1000, 400
+    api, cursor, largest_page = "anthropic", "after_id", 1000
 
     def routes(self) -> list[web.RouteDef]:
         return [
             self.route("POST", _PATH, "create", self._create),
             self.route("GET", _PATH, "list", self.page),
             self.route("GET", _PATH + "/{id}", "poll", self.poll),
-            self.route("POST", _PATH + "/{id}/cancel", None, self.cancel),
             self.route("GET", _PATH + "/{id}/results", "results", self._results),
         ]
 
     def show(self, batch: Batch, request: web.Request) -> Body:
         counts = Counter(result.outcome for result in batch.results)
-        unfinished = "canceling" if batch.cancel_asked_at else "in_progress"
         results_url = f"{request.url.origin()}{_PATH}/{batch.id}/results"
         return {
             "id": batch.id,
             "type": "message_batch",
-            "processing_status": "ended" if batch.ended else unfinished,
+            "processing_status": "ended" if batch.ended else "in_progress",
             "request_counts": {
                 "processing": 0 if batch.ended else len(batch.requests),
                 "succeeded": counts["succeeded"],
@@ -45,7 +42,7 @@ class AnthropicBatches(BatchRoutes):
             },
             "created_at": _moment(batch.created_at),
             "expires_at": _moment(batch.created_at + LIFETIME_SECONDS),
-            "cancel_initiated_at": _moment(batch.cancel_asked_at),
+            "cancel_initiated_at": None,
             "ended_at": _moment(batch.ended_at),
             "archived_at": None,
             "results_url": results_url if batch.ended else None,

@@ -10,15 +10,8 @@ from typing import Literal, NamedTuple
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from mtjudge.simulator.protocols import (
-    Bill,
-    Body,
-    Completion,
-    Prompt,
-    RefusalError,
-    new_id,
-    write_completion,
-)
+from mtjudge.simulator import protocols
+from mtjudge.simulator.protocols import Body, RefusalError, new_id
 
 Rest = Literal["expired", "cancelled"]
 LIFETIME_SECONDS = 86_400
@@ -39,14 +32,12 @@ class Result(NamedTuple):
 class Batch:
     api: str
     requests: dict[str, Body] = field(repr=False)
-    """This holds each request's body, by its custom id."""
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     planted: bool = False
     metadata: dict[str, str] | None = None
     input_file_id: str = field(default_factory=lambda: new_id("file-"))
     id: str = field(init=False)
     created_at: float = field(default_factory=time.time)
-    cancel_asked_at: float | None = None
     ended_at: float | None = None
     ending: Literal["completed", "failed", "expired", "cancelled"] | None = None
     errors: list[Body] = field(default_factory=list)
@@ -80,7 +71,7 @@ class Batches:
         self.all: list[Batch] = []
         """Every batch is here in order of creation, even if it was planted or has failed."""
         self.hold = False
-        """Whether batches wait for `end`, even cancelled ones. If not, they end at creation."""
+        """Whether batches wait for `end`. If not, they end at creation."""
         self.most_requests: int | None = None
         self.most_bytes: int | None = None
         """These two limit one batch. None means the provider's own limit."""
@@ -96,10 +87,7 @@ class Batches:
         self._rng = random.Random(seed)
 
     def end(self, batch: Batch | None = None, share: float = 1.0, rest: Rest = "expired") -> None:
-        """End `batch`, or every unfinished one, with `share` of its lines done. Any thread may.
-
-        If the client has asked to cancel, the other lines are cancelled whatever `rest` says.
-        """
+        """End `batch`, or every unfinished one, with `share` of its lines done. Any thread may."""
         if not 0 <= share <= 1 or rest not in ("expired", "cancelled"):
             raise ValueError("share must be from 0 to 1, and rest 'expired' or 'cancelled'")
 
@@ -123,19 +111,18 @@ class Batches:
             order.reverse()
         done = round(share * len(order))
         # Set before the work, so that a script which calls `end` does not start it again.
-        if batch.cancel_asked_at:
-            batch.ending = rest = "cancelled"
-        else:
-            batch.ending = rest if done < len(order) else "completed"
+        batch.ending = rest if done < len(order) else "completed"
         results = [self._result(batch, custom_id) for custom_id in order[:done]]
         results += [Result(custom_id, rest) for custom_id in order[done:]]
         batch.results, batch.ended_at = results, time.time()
 
     def _result(self, batch: Batch, custom_id: str) -> Result:
         if batch.planted:
-            prompt = Prompt(batch.api, _OTHER_MODEL, (), {}, {}, {})
-            bill = Bill(prompt, Completion("A reply to somebody else."), 10, 7, batched=True)
-            return Result(custom_id, "succeeded", 200, write_completion(bill))
+            prompt = protocols.Prompt(batch.api, _OTHER_MODEL, (), {}, {}, {})
+            bill = protocols.Bill(
+                prompt, protocols.Completion("A reply to somebody else."), 10, 7, batched=True
+            )
+            return Result(custom_id, "succeeded", 200, protocols.write_completion(bill))
         status, body = self._serve_line(batch.api, batch.requests[custom_id], batch.headers)
         return Result(custom_id, "succeeded" if status == 200 else "errored", status, body)
 
@@ -145,8 +132,6 @@ class BatchRoutes(ABC):
     largest_page: int
     cursor: str
     """This query parameter names the batch after which a page starts."""
-    status_if_ended: int
-    """A request to cancel a batch that has ended gets this status."""
 
     def __init__(self, batches: Batches) -> None:
         self.batches = batches
@@ -185,17 +170,6 @@ class BatchRoutes(ABC):
 
     async def poll(self, request: web.Request) -> web.Response:
         return web.json_response(self.show(self.find(request.match_info["id"]), request))
-
-    async def cancel(self, request: web.Request) -> web.Response:
-        """Cancel a batch, and show it as still being cancelled, as the providers do."""
-        batch = self.find(request.match_info["id"])
-        if batch.ended:
-            raise RefusalError(self.status_if_ended, "A batch that has ended cannot be cancelled.")
-        batch.cancel_asked_at = batch.cancel_asked_at or time.time()
-        shown = self.show(batch, request)
-        if not self.batches.hold:
-            self.batches.end(batch, share=0)
-        return web.json_response(shown)
 
     async def page(self, request: web.Request) -> web.Response:
         """List batches, newest first."""

@@ -1,6 +1,5 @@
 """What the simulator has billed, for each model and in all."""
 
-import time
 from collections import defaultdict
 from dataclasses import dataclass, fields
 from typing import Any
@@ -17,7 +16,6 @@ class Account:
     billed_twice: int = 0
     """This counts the calls whose messages this model had been paid for already."""
     batched: int = 0
-    """This counts the billed calls that came in a batch."""
     throttled: int = 0
     faults: int = 0
     broken_conversations: int = 0
@@ -60,6 +58,5 @@ class Billing:
             **{count: sum(model[count] for model in models.values()) for count in counts},
             "first_request_at": first,
             "busy_seconds": last - first if first and last else 0,
-            "cpu_seconds": time.process_time(),
             "models": models,
         }

@@ -4,25 +4,17 @@ import time
 
 from aiohttp import BodyPartReader, web
 
+from mtjudge.simulator import protocols
 from mtjudge.simulator.batches import LIFETIME_SECONDS, Batch, Batches, BatchRoutes, Result
-from mtjudge.simulator.protocols import (
-    Body,
-    RefusalError,
-    new_id,
-    parse_object,
-    read_object,
-    write_jsonl,
-)
+from mtjudge.simulator.protocols import Body, RefusalError, new_id
 
 _ENDPOINT = "/v1/chat/completions"
 _MOST_REQUESTS, _MOST_BYTES = 50_000, 200 * 10**6
 _FIELDS = ("input_file_id", "endpoint", "completion_window", "metadata", "output_expires_after")
-_MOST_PAIRS, _LONGEST_KEY, _LONGEST_VALUE = 16, 64, 512
 
 
 class OpenAIBatches(BatchRoutes):
-    api, cursor = "openai", "after"
-    largest_page, status_if_ended = 100, 409
+    api, cursor, largest_page = "openai", "after", 100
 
     def __init__(self, batches: Batches) -> None:
         super().__init__(batches)
@@ -38,18 +30,15 @@ class OpenAIBatches(BatchRoutes):
             self.route("POST", "/v1/batches", "create", self._create),
             self.route("GET", "/v1/batches", "list", self.page),
             self.route("GET", "/v1/batches/{id}", "poll", self.poll),
-            self.route("POST", "/v1/batches/{id}/cancel", None, self.cancel),
         ]
 
     def show(self, batch: Batch, request: web.Request) -> Body:
-        unfinished = "cancelling" if batch.cancel_asked_at else "in_progress"
         completed = sum(result.outcome == "succeeded" for result in batch.results)
         moments = {
             "created_at": batch.created_at,
             "expires_at": batch.created_at + LIFETIME_SECONDS,
             "in_progress_at": None if batch.errors else batch.created_at,
             "finalizing_at": batch.ended_at if batch.ending == "completed" else None,
-            "cancelling_at": batch.cancel_asked_at,
         }
         for ending in "completed", "failed", "expired", "cancelled":
             moments[f"{ending}_at"] = batch.ended_at if batch.ending == ending else None
@@ -59,7 +48,7 @@ class OpenAIBatches(BatchRoutes):
             "endpoint": _ENDPOINT,
             "completion_window": "24h",
             "model": batch.model,
-            "status": batch.ending or unfinished,
+            "status": batch.ending or "in_progress",
             "errors": {"object": "list", "data": batch.errors} if batch.errors else None,
             "input_file_id": batch.input_file_id,
             "output_file_id": self._output_file(batch, succeeded=True),
@@ -77,7 +66,9 @@ class OpenAIBatches(BatchRoutes):
         """Return the id of the file with the lines that succeeded, or of that with the others."""
         if batch.ended and (batch, succeeded) not in self._outputs:
             lines = [_line(r) for r in batch.results if (r.outcome == "succeeded") == succeeded]
-            self._outputs[batch, succeeded] = self._store(write_jsonl(lines)) if lines else None
+            self._outputs[batch, succeeded] = (
+                self._store(protocols.write_jsonl(lines)) if lines else None
+            )
         return self._outputs.get((batch, succeeded))
 
     def _store(self, content: bytes) -> str:
@@ -111,11 +102,13 @@ class OpenAIBatches(BatchRoutes):
         return web.json_response({"id": file_id, "object": "file", "deleted": True})
 
     async def _create(self, request: web.Request) -> web.StreamResponse:
-        body = await read_object(request, *_FIELDS)
+        body = await protocols.read_object(request, *_FIELDS)
         for name, value in ("endpoint", _ENDPOINT), ("completion_window", "24h"):
             if body.get(name) != value:
                 raise RefusalError(400, f"'{name}' must be '{value}'.")
-        _check_metadata(metadata := body.get("metadata"))
+        metadata = body.get("metadata")
+        if not all(isinstance(text, str) for text in (metadata or {}).values()):
+            raise RefusalError(400, "'metadata' takes only strings.")
         if (file_id := str(body.get("input_file_id"))) not in self._uploaded:
             raise RefusalError(400, f"No file with the id {file_id} was uploaded for a batch.")
         limits = (
@@ -160,24 +153,13 @@ async def _read_form(request: web.Request) -> dict[str | None, tuple[str | None,
     return form
 
 
-def _check_metadata(metadata: object) -> None:
-    if metadata is not None and not (
-        isinstance(metadata, dict)
-        and len(metadata) <= _MOST_PAIRS
-        and all(len(key) <= _LONGEST_KEY for key in metadata)
-        and all(isinstance(text, str) and len(text) <= _LONGEST_VALUE for text in metadata.values())
-    ):
-        limits = f"{_MOST_PAIRS} pairs of strings, of {_LONGEST_KEY} and {_LONGEST_VALUE}"
-        raise RefusalError(400, f"'metadata' takes at most {limits} characters.")
-
-
 def _read_input(content: bytes, most_requests: int, most_bytes: int) -> tuple[Body, list[Body]]:
     """Return the requests by their custom ids, and the errors for which the whole batch fails."""
     requests: dict[str, Body] = {}
     errors = []
     lines = content.splitlines()
     for number, line in enumerate(lines, 1):
-        if (entry := parse_object(line)) is None:
+        if (entry := protocols.parse_object(line)) is None:
             errors.append(
                 _error("invalid_json_line", "This line is not a JSON object.", line=number)
             )

@@ -45,7 +45,6 @@ class Simulator:
     ) -> None:
         self.models = dict(models)
         self.unlisted: Callable[[str], SimulatedModel | None] = lambda _: None
-        self.on_bill: Callable[[Bill], None] = lambda _: None
         self.books = Billing()
         self.script: Script = lambda _: None
         self.received: list[Prompt] = []
@@ -99,7 +98,7 @@ class Simulator:
         app.router.add_post("/{v:v1|v1beta}/models/{model}:{verb}", partial(self._serve, "gemini"))
         app.add_routes(OpenAIBatches(self.batches).routes())
         app.add_routes(AnthropicBatches(self.batches).routes())
-        app.add_routes([web.get("/ledger", self._show_ledger), web.post("/reset", self._reset)])
+        app.router.add_get("/ledger", self._show_ledger)
         runner = web.AppRunner(
             app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True
         )
@@ -109,10 +108,6 @@ class Simulator:
 
     async def _show_ledger(self, _: web.Request) -> web.Response:
         return web.json_response(self.books.ledger())
-
-    async def _reset(self, request: web.Request) -> web.Response:
-        self.books, self._cache, self._limiters = Billing(), Cache(), {}
-        return await self._show_ledger(request)
 
     async def _serve(self, api: str, request: web.Request) -> web.StreamResponse:
         headers = {name.lower(): value for name, value in request.headers.items()}
@@ -222,7 +217,6 @@ class Simulator:
         self.books.bill(bill)
         if self._history:
             self.bills.append(bill)
-        self.on_bill(bill)
         return bill
 
 

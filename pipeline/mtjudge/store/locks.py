@@ -21,30 +21,37 @@ def _lock_file(database: Path) -> Path:
 
 
 @contextmanager
-def held_by_this_run(database: Path) -> Iterator[None]:
-    file = _lock_file(database)
-    for _ in range(_TRIES):
-        # It is private, so that only this user can read the database while the run has it.
-        descriptor = os.open(file, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+def lock_if_free(file: Path) -> Iterator[bool]:
+    """Lock a file unless someone has, and yield whether it was free. The holder removes it."""
+    # It is private, so that only this user can read the database while a run has it.
+    with os.fdopen(os.open(file, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600), "wb", 0) as opened:
+        is_held = False
         with suppress(BlockingIOError, FileNotFoundError):
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(opened, fcntl.LOCK_EX | fcntl.LOCK_NB)
             # The last holder may have removed the file since it was opened here.
-            if os.path.samestat(os.fstat(descriptor), file.stat()):
-                break
-        os.close(descriptor)
+            is_held = os.path.samestat(os.fstat(opened.fileno()), file.stat())
+        try:
+            if is_held:
+                opened.truncate()
+                opened.write(str(os.getpid()).encode())
+            yield is_held
+        finally:
+            if is_held:
+                file.unlink(missing_ok=True)
+
+
+@contextmanager
+def held_by_this_run(database: Path) -> Iterator[None]:
+    for _ in range(_TRIES):
+        with lock_if_free(_lock_file(database)) as is_held:
+            if is_held:
+                yield
+                return
         time.sleep(_PAUSE_SECONDS)
-    else:
-        raise Error(
-            f"{database}: another run (process {running_process(database)}) is using it, and two "
-            "would pay twice. Wait for it to end, or name another file with --db."
-        )
-    try:
-        os.ftruncate(descriptor, 0)
-        os.write(descriptor, str(os.getpid()).encode())
-        yield
-    finally:
-        file.unlink(missing_ok=True)
-        os.close(descriptor)
+    raise Error(
+        f"{database}: another run (process {running_process(database)}) is using it, and two "
+        "would pay twice. Wait for it to end, or name another file with --db."
+    )
 
 
 def running_process(database: Path) -> int | None:

@@ -7,6 +7,7 @@ from mtjudge.config.definitions import Definition
 from mtjudge.config.schema import Params
 from mtjudge.config.versions import Version
 from mtjudge.providers.parameters import Adaptations
+from mtjudge.providers.values import Reply
 from mtjudge.store.keys import ResultKey
 
 
@@ -30,24 +31,11 @@ class ReplyRecord(NamedTuple):
     run_id: int
     caller_id: int
     received_at: datetime
-    content: str
-    reasoning: str | None
-    ending: str
-    finish_reason: str | None
-    served_model: str | None
     adaptations: str | None
-    input_tokens: int | None
-    output_tokens: int | None
-    cached_tokens: int
-    cache_write_tokens: int
-    reasoning_tokens: int
-    cost_usd: float | None
-    price_source: str | None
-    batched: bool
-    cache_saving_usd: float | None
     rough_tokens: int
     seconds: float | None
-    body: str | None
+    reply: Reply
+    """Its fields are columns too, and so are those of its usage."""
 
 
 class Unanswered(NamedTuple):

@@ -120,7 +120,7 @@ class Writer:
             "select coalesce(max(run_id), 0) + 1 from _store.runs"
         ).fetchall()
         run = (run_id, bench_id, question_keys, now(), None, "running")
-        self._insert("runs", [(*run, installed_version("mtjudge"), command, None)])
+        self._insert("runs", [(*run, installed_version("mtjudge"), command)])
         self._insert("run_lineups", [(run_id, *ids, where) for ids, where in lineups.items()])
         return int(run_id)
 
@@ -133,7 +133,7 @@ class Writer:
     ) -> None:
         def insert(if_reply_exists: str, if_result_exists: str) -> None:
             with self.transaction():
-                self._insert("replies", replies, if_reply_exists)
+                self._insert_replies(replies, if_reply_exists)
                 self._insert("results", results, if_result_exists)
                 self._insert("run_stops", stops, "on conflict do nothing")
                 self._insert("unanswered", unanswered)
@@ -153,7 +153,7 @@ class Writer:
     def close_batch(self, batch: BatchRecord, replies: Sequence[ReplyRecord]) -> None:
         """Close a batch and store its replies at once, so they are neither lost nor doubled."""
         with self.transaction():
-            self._insert("replies", replies)
+            self._insert_replies(replies)
             self._db.execute(
                 "update _store.batches set calls = null, provider_id = ? where batch_key = ?",
                 [batch.provider_id, batch.batch_key],
@@ -163,24 +163,28 @@ class Writer:
         rows = [(model, json.dumps(per_minute)) for model, per_minute in limits.items()]
         self._insert("limits", rows, "on conflict do update set per_minute = excluded.per_minute")
 
-    def put_budget_used(self, run_id: int, usd: float) -> None:
-        self._db.execute(
-            "update _store.runs set budget_used_usd = ? where run_id = ?", [usd, run_id]
-        )
-
     def finish_run(self, run_id: int, status: str) -> None:
         self._db.execute(
             "update _store.runs set status = ?, finished_at = ? where run_id = ?",
             [status, now(), run_id],
         )
 
+    def _insert_replies(self, replies: Sequence[ReplyRecord], on_conflict: str = "") -> None:
+        if replies:
+            columns = _columns(replies)
+            columns |= _columns(columns.pop("reply"))
+            columns |= _columns(columns.pop("usage"))
+            del columns["service_tier"], columns["cache_write_1h_tokens"]  # The body has these.
+            self._insert_columns("replies by name", columns, on_conflict)
+
     def _insert(self, table: str, rows: Sequence[Sequence[Any]], on_conflict: str = "") -> int:
-        if not rows:
-            return 0
-        if isinstance(rows[0][0], ResultKey):
+        if rows and isinstance(rows[0][0], ResultKey):
             rows = [(*key, *values) for key, *values in rows]
-        # Arrow is a hundred times faster than a statement for each row.
         columns = {f"c{n}": values for n, values in enumerate(zip(*rows, strict=True))}
+        return self._insert_columns(table, columns, on_conflict) if rows else 0
+
+    def _insert_columns(self, table: str, columns: Mapping[str, object], on_conflict: str) -> int:
+        # Arrow is a hundred times faster than a statement for each row.
         self._db.register("batch", pyarrow.table(columns))
         statement = f"insert into _store.{table} select * from batch {on_conflict}"
         return int(self._db.execute(statement).fetchall()[0][0])
@@ -195,6 +199,10 @@ class Writer:
                 self._db.rollback()
             raise
         self._db.commit()
+
+
+def _columns(records: Sequence[Any]) -> dict[str, Sequence[Any]]:
+    return dict(zip(records[0]._fields, zip(*records, strict=True), strict=True))
 
 
 def _question_rows(questions: Mapping[int, Question]) -> list[tuple[object, ...]]:

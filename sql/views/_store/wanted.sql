@@ -1,12 +1,9 @@
 -- Grain: one row per result that a run wanted, with what is stored for it now.
 -- status  missing where nothing is stored
 create or replace view _store.wanted as
-with run_questions as (
-    select run_id, bench_id, unnest(question_keys) as question_key from _store.runs
-),
-tasks as (
+with tasks as (
     select run_id, question_key, turn, judge_id, model_id, opponent_id, question_id
-    from run_questions
+    from _store.scopes
     join _store.bench_turns using (bench_id, question_key)
     join _store.run_lineups using (run_id)
     where categories is null or list_contains(categories, category)

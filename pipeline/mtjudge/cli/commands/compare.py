@@ -1,8 +1,7 @@
 """The commands that compare models and examine judges."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument
@@ -13,24 +12,9 @@ from mtjudge.cli.options import Exit, Format, flag
 from mtjudge.cli.signals import leaving_when_interrupted
 from mtjudge.errors import InputError
 
-
-class By(StrEnum):
-    CATEGORY = "category"
-    TURN = "turn"
-
-
-class Basis(StrEnum):
-    GRADES = "grades"
-    MATCHES = "matches"
-
-
-class Audit(StrEnum):
-    POSITION = "position"
-    VERBOSITY = "verbosity"
-    SELF_PREFERENCE = "self-preference"
-    AGREEMENT = "agreement"
-
-
+By = Literal["category", "turn"]
+Basis = Literal["grades", "matches"]
+Audit = Literal["position", "verbosity", "self-preference", "agreement"]
 On = Annotated[Basis | None, flag("--on", "What to compare. Default: grades, if there are any.")]
 _EXITS = {"fail": Exit.GATE_FAILED, "too little coverage": Exit.RESULTS_MISSING}
 
@@ -52,7 +36,7 @@ def compare(
             "With --max-drop: exit 3 if the two have less than this share of turns in common.",
         ),
     ] = 0.9,
-    by: Annotated[By, flag("--by", "Break the difference down by category or turn.")] = By.CATEGORY,
+    by: Annotated[By, flag("--by", "Break the difference down by category or turn.")] = "category",
     on: On = None,
     bench: options.Bench = None,
     judge: options.Judge = None,
@@ -65,11 +49,11 @@ def compare(
     rows = mtjudge.connect(db).compare(
         old,
         new,
-        by=by.value,
+        by=by,
         max_drop=max_drop,
         per_category=per_category,
         min_coverage=min_coverage,
-        on=on.value if on else None,
+        on=on,
         bench=bench,
         judge=judge,
     )
@@ -88,7 +72,7 @@ def diff_judges(
     """Show what a change of judge moved."""
     from mtjudge.cli.render.comparison import print_judge_diff
 
-    rows = mtjudge.connect(db).diff_judges(old, new, on=on.value if on else None, bench=bench)
+    rows = mtjudge.connect(db).diff_judges(old, new, on=on, bench=bench)
     print_judge_diff(rows, form)
 
 
@@ -121,11 +105,11 @@ def audit(
     """Show how far a judge can be trusted."""
     from mtjudge.cli.render.audits import print_audit
 
-    if (probe and kind is not Audit.VERBOSITY) or (not probe and (sweep or budget is not None)):
+    if (probe and kind != "verbosity") or (not probe and (sweep or budget is not None)):
         raise InputError(
             "--probe goes with the audit 'verbosity', and a sweep file or --budget with --probe."
         )
-    rows = mtjudge.connect(db).audit(kind.value, bench=bench, judge=judges or (), by_gap=by_gap)
+    rows = mtjudge.connect(db).audit(kind, bench=bench, judge=judges or (), by_gap=by_gap)
     probed = []
     if probe:
         from mtjudge.api.probing import probe_each
@@ -133,7 +117,7 @@ def audit(
         how = {"bench": bench, "workers": workers, "ray_address": ray_address}
         with leaving_when_interrupted():
             probed = [*probe_each(judges or (), budget, sweep=sweep, db=db, **how)]
-    print_audit(kind.value, [*rows, *probed], form)
+    print_audit(kind, [*rows, *probed], form)
     if any(row["budget_reached"] for row in probed):
         raise typer.Exit(Exit.BUDGET_REACHED)
     if any(row["results"] < row["questions"] for row in probed):

@@ -1,8 +1,7 @@
 """FastChat's scripts as commands, with its flags and defaults."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Option
@@ -11,13 +10,7 @@ from mtjudge.cli.commands.run import report_spend
 from mtjudge.cli.options import Db, MaxTokens, Retry, Workers, taking_lists
 from mtjudge.cli.signals import leaving_when_interrupted
 
-
-class Mode(StrEnum):
-    SINGLE = "single"
-    BASELINE = "pairwise-baseline"
-    ALL = "pairwise-all"
-
-
+Mode = Literal["single", "pairwise-baseline", "pairwise-all"]
 BenchName = Annotated[str, Option(metavar="NAME", help="A folder under data/, or a public bench.")]
 JudgeModel = Annotated[str, Option(metavar="MODEL", help="A name, or PROVIDER/MODEL.")]
 BaselineModel = Annotated[str, Option(metavar="NAME", help="For pairwise-baseline.")]
@@ -84,7 +77,7 @@ def gen_judgment(
     judge_file: Annotated[Path, Option(help="The prompts.")] = Path("data/judge_prompts.jsonl"),
     judge_model: JudgeModel = "gpt-4",
     baseline_model: BaselineModel = "gpt-3.5-turbo",
-    mode: ModeFlag = Mode.SINGLE,
+    mode: ModeFlag = "single",
     model_list: ModelList = None,
     first_n: Annotated[int | None, Option(min=0, metavar="N", help="Only N questions.")] = None,
     openai_api_base: ApiBase = None,
@@ -103,9 +96,9 @@ def gen_judgment(
     positions = slice(first_n or None)
     calling = judge_model, openai_api_base, parallel, rpm, tpm, workers, db
     options = gen_scripts.Options(bench_name, positions, *calling, allow_missing, retry, max_tokens)
-    models, baseline = model_list or [], baseline_model if mode is Mode.BASELINE else None
+    models, baseline = model_list or [], baseline_model if mode == "pairwise-baseline" else None
     with leaving_when_interrupted():
-        finished = gen_scripts.gen_judgment(options, judge_file, mode.value, models, baseline)
+        finished = gen_scripts.gen_judgment(options, judge_file, mode, models, baseline)
     report_spend(finished)
 
 
@@ -117,7 +110,7 @@ def show_result(
     judge_model: JudgeModel = "gpt-4",
     baseline_model: BaselineModel = "gpt-3.5-turbo",
     model_list: ModelList = None,
-    mode: ModeFlag = Mode.SINGLE,
+    mode: ModeFlag = "single",
     scale: Annotated[str, Option(metavar="LOW-HIGH", help="The range of the scores.")] = "1-10",
     db: Annotated[Path | None, Option(hidden=True)] = None,
 ) -> None:
@@ -130,10 +123,10 @@ def show_result(
     source = context.get_parameter_source("scale")
     stated = stated_scale(scale) if source and source.name != "DEFAULT" else None
     file, models = read_results(path, stated), model_list or []
-    if mode is Mode.SINGLE:
+    if mode == "single":
         text, counts = script.show_scores(file, models, by_turn=bench_name == "mt_bench")
     else:
-        baseline = baseline_model if mode is Mode.BASELINE else None
+        baseline = baseline_model if mode == "pairwise-baseline" else None
         text, counts = script.show_win_rates(file, models, baseline)
     print_text(f"Mode: {mode}\nInput file: {path}\n{text}")
     for line in (*script.describe_notes(file), *script.describe_counts(counts)):

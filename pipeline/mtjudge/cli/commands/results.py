@@ -1,9 +1,8 @@
 """The commands that show what a database holds, in the terminal or in a browser."""
 
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument
 
@@ -11,12 +10,7 @@ import mtjudge
 from mtjudge.cli.options import Bench, Db, Format, FormatFlag, Judge, Port, flag
 from mtjudge.display import counted
 
-
-class By(StrEnum):
-    CATEGORY = "category"
-    TURN = "turn"
-    TAG = "tag"
-    ABILITY = "ability"
+By = Literal["category", "turn", "tag", "ability"]
 
 
 def status(
@@ -62,7 +56,7 @@ def results(
     from mtjudge.cli.render.leaderboard import explain_empty, print_results
 
     rows = mtjudge.connect(db).results(
-        by.value if by else None,
+        by,
         bench=bench,
         judge=judge,
         run=run,

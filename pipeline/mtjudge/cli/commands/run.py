@@ -1,7 +1,7 @@
 """The commands that plan and run a sweep."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument
 
@@ -81,19 +81,11 @@ def run(
             "Name a sweep file, or models and a judge: mtjudge run -m PROVIDER/MODEL "
             "-j PROVIDER/MODEL. `mtjudge init` writes a sweep file."
         )
+    source = sweep or mtjudge.Sweep(models=_split(models), judges=_split(judges), **keys)
+    how = _how(retry, yes, max_tokens=max_tokens, budget_usd=budget, detach=detach)
+    how |= {"workers": workers, "ray_address": ray_address}
     with leaving_when_interrupted():
-        finished = mtjudge.run(
-            sweep or mtjudge.Sweep(models=_split(models), judges=_split(judges), **keys),
-            db,
-            workers=workers,
-            ray_address=ray_address,
-            answers_only=answers_only,
-            retry=_split(retry),
-            max_tokens=max_tokens,
-            budget_usd=budget,
-            detach=detach,
-            ask_above_usd=None if yes else ASK_ABOVE_USD,
-        )
+        finished = mtjudge.run(source, db, answers_only=answers_only, **how)
     _finish(finished, form, db)
 
 
@@ -128,28 +120,27 @@ def rejudge(
     form: options.FormatFlag = Format.TABLE,
 ) -> None:
     """Have a new judge repeat another's work. No candidate is called."""
+    how = _how(retry, yes, max_tokens=max_tokens, budget_usd=budget, detach=detach)
+    how |= {"workers": workers, "ray_address": ray_address}
     with leaving_when_interrupted():
-        from mtjudge.api.launching import options_for
-        from mtjudge.api.progress import Progress
-        from mtjudge.api.rejudging import repeat_work
+        finished = mtjudge.rejudge(judge, sweep, db, old=old, bench=bench, sample=sample, **how)
+    _finish(finished, form, db)
 
-        how = options_for(db, workers, ray_address, _split(retry), max_tokens, detach=detach)
-        progress = Progress(quiet=False, ask_above_usd=None if yes else ASK_ABOVE_USD)
-        finished, diff = repeat_work(judge, sweep, db, old, bench, sample, budget, how, progress)
-    _finish(finished, form, db, diff)
+
+def _how(retry: list[str] | None, yes: bool, **same: object) -> dict[str, Any]:
+    """Return the API's arguments for the flags that say how calls are made."""
+    return same | {"retry": _split(retry), "ask_above_usd": None if yes else ASK_ABOVE_USD}
 
 
 def _split(values: list[str] | None) -> list[str]:
     return [item for value in values or () for item in value.split(",") if item]
 
 
-def _finish(
-    finished: "mtjudge.Run", form: Format, db: Path | None, diff: str | None = None
-) -> None:
+def _finish(finished: "mtjudge.Run", form: Format, db: Path | None) -> None:
     from mtjudge.cli.render.summary import print_next_steps, print_summary
 
     print_summary(finished, form)
-    print_next_steps(finished, form, db, diff)
+    print_next_steps(finished, form, db)
     exit_if_missing(finished.outcome)
 
 

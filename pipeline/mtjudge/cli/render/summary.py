@@ -7,7 +7,7 @@ from pathlib import Path
 from textwrap import shorten
 
 from mtjudge.api.rows import Row
-from mtjudge.api.running import Run
+from mtjudge.api.running import Rejudged, Run
 from mtjudge.cli.options import FOR_PROGRAMS, Format
 from mtjudge.cli.render.formats import print_text, warn
 from mtjudge.cli.render.leaderboard import print_brief_leaderboard, print_results
@@ -45,8 +45,8 @@ def print_outcome(run: Run, form: Format) -> None:
         warn("The batches are running. Run the same command later to fetch them and go on.")
 
 
-def print_next_steps(run: Run, form: Format, db: Path | None, diff: str | None) -> None:
-    """Print the commands to go on with. `diff` is that which compares two judges."""
+def print_next_steps(run: Run, form: Format, db: Path | None) -> None:
+    diff = isinstance(run, Rejudged) and shlex.join(["mtjudge", *run.diff])
     if form in FOR_PROGRAMS:
         if diff:
             warn(f"To see what moved: {diff}")

@@ -5,6 +5,7 @@ need it. One request then goes ahead to write it, and the others wait, and read.
 """
 
 import asyncio
+import re
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,12 +15,30 @@ from mtjudge.config.definitions import Question
 from mtjudge.planning.binding import Call
 from mtjudge.providers.tokens import rough_tokens
 from mtjudge.providers.values import Breakpoints, Message
+from mtjudge.providers.wire import Wire
 
 LOOK_AHEAD = 256
 # Anthropic's entries, the shortest-lived, last five minutes from their last use.
 _WARM_SECONDS = 240
 # Our count of tokens is rough, and a mark on too short a prefix is free.
 _BENEFIT_OF_DOUBT = 0.75
+# A prefix of fewer tokens than these is not cached, and nothing is charged for trying.
+_USUAL_MINIMUM = 1024
+_MINIMUMS = {
+    r"claude-(fable|(opus-5|(sonnet|haiku)-5-[5-9]))": 512,
+    r"claude-opus-4-7": 2048,
+    r"claude-(haiku-4-5|opus-4-6)|gemini": 4096,
+}
+_CACHE_BY_THEMSELVES = ("openai", "azure", "gemini", "deepseek")
+
+
+def _shortest_cached(wire: Wire) -> float:
+    """Return the fewest tokens that the provider caches, or infinity where no cache is known."""
+    endpoint = wire.endpoint
+    if not (wire.takes_cache_marks or endpoint.provider in _CACHE_BY_THEMSELVES):
+        return float("inf")
+    found = (size for name, size in _MINIMUMS.items() if re.search(name, endpoint.model))
+    return next(found, _USUAL_MINIMUM)
 
 
 class CacheUse(NamedTuple):
@@ -31,8 +50,8 @@ class CacheUse(NamedTuple):
 
 
 class PromptCache:
-    def __init__(self, shortest: int | None, questions: Mapping[int, Question]) -> None:
-        self._shortest, self._questions = _BENEFIT_OF_DOUBT * (shortest or float("inf")), questions
+    def __init__(self, wire: Wire, questions: Mapping[int, Question]) -> None:
+        self._shortest, self._questions = _BENEFIT_OF_DOUBT * _shortest_cached(wire), questions
         self._written: dict[int, tuple[asyncio.Event, float]] = {}
         self.has_long_prompts = False
         """Whether prompts are long enough that calls should be planned many at a time."""

@@ -16,7 +16,6 @@ from mtjudge.engine.live.prompt_cache import LOOK_AHEAD, CacheUse, PromptCache
 from mtjudge.engine.live.retries import LOST, RetryPolicy, failure_of, is_worth_retrying
 from mtjudge.engine.sender import Outcome, Sender
 from mtjudge.planning.binding import Call, Caller
-from mtjudge.providers.caching import shortest_cached
 from mtjudge.providers.parameters import NO_MARKS, Adaptations, adapted
 from mtjudge.providers.tokens import rough_tokens
 from mtjudge.providers.values import Failure, Reply
@@ -50,7 +49,7 @@ class LiveSender(Sender):
         super().__init__(context, state, done)
         self._gate, self._monitor = context.gates[state.id], context.monitor
         self._reservations = Reservations(context.budget, state.worst_case)
-        self._cache = PromptCache(shortest_cached(state.caller.wire), context.plan.sweep.questions)
+        self._cache = PromptCache(state.caller.wire, context.plan.sweep.questions)
         self._tasks = asyncio.TaskGroup()
         self._added: list[tuple[Call, bool]] = []
         # Each call in flight is listed by its id, with the identical calls that wait for it.
