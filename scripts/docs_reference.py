@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, EnumType
 from pathlib import Path
 from textwrap import fill
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
 from docs_pages import DOCS, ROOT
 from typer.main import get_command
@@ -82,8 +82,10 @@ def _spelling(parameter: Any) -> str:
 
 def _meaning(parameter: Any) -> str:
     sentences = [parameter.help]
-    if isinstance(kind := parameter.type_descriptor.annotation, EnumType):
-        sentences.append(f"One of {_as_code(kind)}.")
+    kind = parameter.type_descriptor.annotation
+    choices = get_args(kind) if get_origin(kind) is Literal else isinstance(kind, EnumType) and kind
+    if choices:
+        sentences.append(f"One of {_as_code(choices)}.")
     default = parameter.default
     if parameter.required and parameter.param_type_name == "option":
         sentences.append("Required.")

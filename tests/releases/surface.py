@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 from enum import EnumType
+from typing import Literal, get_args, get_origin
 
 from typer.main import get_command
 
@@ -25,6 +26,12 @@ READINGS = {
 }
 
 
+def choices(kind):
+    if isinstance(kind, EnumType):
+        return [choice.value for choice in kind]
+    return list(get_args(kind)) if get_origin(kind) is Literal else []
+
+
 def commands(group=None, path="mtjudge"):
     """Each command's flags by every spelling, and its arguments by position."""
     group = group or get_command(app)
@@ -43,7 +50,7 @@ def _parameter(parameter):
         "required": parameter.required,
         "takes_a_value": not getattr(parameter, "is_flag", False),
         "repeats": parameter.multiple or parameter.nargs == -1,
-        "choices": [choice.value for choice in kind] if isinstance(kind, EnumType) else [],
+        "choices": choices(kind),
         "default": None if parameter.default in (None, ()) else str(parameter.default),
     }
 

@@ -63,13 +63,13 @@ def test_imported_work_is_repeated_where_its_answers_are_stored(lab):
     assert lab.value("select command from _store.runs").endswith("-j sim-openai/judge2 --from j")
 
 
-def test_a_new_revision_of_a_judge_is_a_version_and_a_failure_is_missing(lab, capsys):
+def test_a_new_revision_of_a_judge_is_a_version_and_a_failure_is_missing(lab):
     lab.run()
     lab.script("judge", lambda p: error(400) if "slogan" in p.text else None)
     newer = {"judges": [{"model": "sim-openai/judge", "revision": "december"}]}
     run, billed = rejudge(lab, "judge", newer)
     assert (run.complete, len(billed), run.status[0]["missing"]) == (False, 7, 1)
-    assert "diff-judges judge@v1 judge" in capsys.readouterr().err
+    assert run.diff[:3] == ("diff-judges", "judge@v1", "judge")
     lab.unscript()
     assert rejudge(lab, "judge", newer)[1] == ["judge"]
 

@@ -7,6 +7,7 @@ from typer.main import get_command
 
 import mtjudge
 from mtjudge.cli import app
+from releases import surface
 from support import invoke
 
 
@@ -22,8 +23,8 @@ def test_every_command_refuses_two_values_for_each_flag_that_takes_one(tmp_path)
     tried = set()
     group = get_command(app)
     for words, flag in single_flags(group):
-        choices = getattr(flag.type_descriptor.annotation, "__members__", {}).values()
-        one, two, *_ = [*map(str, choices)] or (["0", "1"] if "allow" in flag.name else ["1", "2"])
+        choices = surface.choices(flag.type_descriptor.annotation)
+        one, two, *_ = choices or (["0", "1"] if "allow" in flag.name else ["1", "2"])
         twice = [flag.opts[0], *[one] * flag.nargs, flag.opts[-1], *[two] * flag.nargs]
         command = reduce(lambda inner, word: inner.commands[word], words, group)
         with pytest.raises(

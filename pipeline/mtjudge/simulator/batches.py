@@ -119,9 +119,8 @@ class Batches:
     def _result(self, batch: Batch, custom_id: str) -> Result:
         if batch.planted:
             prompt = protocols.Prompt(batch.api, _OTHER_MODEL, (), {}, {}, {})
-            bill = protocols.Bill(
-                prompt, protocols.Completion("A reply to somebody else."), 10, 7, batched=True
-            )
+            reply = protocols.Completion("A reply to somebody else.")
+            bill = protocols.Bill(prompt, reply, 10, 7, batched=True)
             return Result(custom_id, "succeeded", 200, protocols.write_completion(bill))
         status, body = self._serve_line(batch.api, batch.requests[custom_id], batch.headers)
         return Result(custom_id, "succeeded" if status == 200 else "errored", status, body)
