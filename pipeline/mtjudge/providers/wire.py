@@ -174,8 +174,10 @@ def marked(
     text: str, index: int, breakpoints: Breakpoints | None, mark: Mapping[str, object]
 ) -> object:
     """Split message `index` into blocks at its breakpoints. Without any, return it as it is."""
+    if not breakpoints:
+        return text
     ends = [0]
-    for offset in (offset for at, offset in breakpoints or () if at == index):
+    for offset in (offset for at, offset in breakpoints if at == index):
         # No block may be blank.
         end = offset if text[offset:].strip() else len(text)
         ends += [end] if text[ends[-1] : end].strip() else []

@@ -104,24 +104,34 @@ class LiveSender(Sender):
         messages, params = call.request
         cap = self.state.caller.wire.output_cap(adapted(params, call.overrides))
         demand = Demand(call.id, call.key.question_key, rough_tokens(messages), cap)
-        policy = RetryPolicy(self.context.timing)
         for written in cache.reads:
             await written.wait()
         # A reader goes ahead of the queue, while the cache still holds its prefix.
-        live = _LiveCall(call, demand, cache, policy, urgent or bool(cache.reads))
-        outcome: Outcome = await AsyncRetrying(
-            retry=is_worth_retrying,
-            stop=policy.is_used_up,
-            wait=policy.backoff,
-            before_sleep=self._before_retry,
-            sleep=self._back_off,
-            retry_error_callback=failure_of,
-        )(self._attempt, live)
+        live = _LiveCall(
+            call, demand, cache, RetryPolicy(self.context.timing), urgent or bool(cache.reads)
+        )
+        outcome = await self._attempt(live)
+        # Starting tenacity costs a fifth of a call's CPU, so it takes over after the first failure.
+        if isinstance(outcome, Failure) and outcome.is_transient:
+            outcome = await self._retry(live, [outcome])
         for written in cache.writes:
             written.set()
         for waiting in self._in_flight.pop(call.id):
             self.done(waiting, outcome)
         self.state.changed.set()
+
+    async def _retry(self, live: _LiveCall, failed: list[Outcome]) -> Outcome:
+        async def attempt(live: _LiveCall) -> Outcome:
+            return failed.pop() if failed else await self._attempt(live)
+
+        return await AsyncRetrying(
+            retry=is_worth_retrying,
+            stop=live.policy.is_used_up,
+            wait=live.policy.backoff,
+            before_sleep=self._before_retry,
+            sleep=self._back_off,
+            retry_error_callback=failure_of,
+        )(attempt, live)
 
     async def _attempt(self, live: _LiveCall) -> Outcome:
         call, state, recorder = live.call, self.state, self.context.recorder
