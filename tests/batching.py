@@ -20,7 +20,7 @@ def submitted(lab):
 
 
 def assert_paid_once(lab):
-    assert (len(lab.simulator.bills), lab.simulator.books.ledger()["billed_twice"]) == (CALLS, 0)
+    assert (len(lab.simulator.bills), lab.simulator.billing.ledger()["billed_twice"]) == (CALLS, 0)
     assert lab.value("select sum(cost_usd) from calls") == pytest.approx(lab.spent())
     assert lab.value("select graded from scores") == 8
 

@@ -1,4 +1,4 @@
-"""Every wait and interval, in seconds."""
+"""The waits and intervals that pace a run, in seconds."""
 
 from contextvars import ContextVar
 from dataclasses import dataclass

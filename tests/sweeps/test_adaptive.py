@@ -43,7 +43,7 @@ def test_a_share_ranks_the_models_and_all_pairs_reuses_its_calls(lab, keys):
         lab.value("select count(*) from verdicts where 'm10' not in (model_a, model_b)")
         == all_pairs
     )
-    assert lab.simulator.books.ledger()["billed_twice"] == 0
+    assert lab.simulator.billing.ledger()["billed_twice"] == 0
 
 
 def test_stopped_by_a_budget_and_resumed_in_batches_it_plays_the_same_matches(

@@ -65,7 +65,7 @@ def test_a_complete_run_of_some_questions_reads_as_complete(lab, printed):
     for rows in (run.results, lab.db.results(), lab.db.results("category")):
         said = printed(rows)
         assert (said.count("16 of 16"), "of 160" in said) == (4, False)
-        assert said.count("These figures cover 8 of 80 questions in the bench.") == 1
+        assert said.count("For these figures, 8 of the 80 questions were asked for.") == 1
     assert lab.sql("select distinct graded, expected, wanted from scores") == [(16, 160, 16)]
     assert lab.sql("select distinct matches, expected, wanted from win_rates") == [(16, 160, 16)]
 
@@ -77,8 +77,8 @@ def test_what_was_asked_for_and_failed_still_counts(lab):
     assert counts(later.results) == {(2, 2, 0, 0)}
     assert counts(rows := lab.db.results()) == {(6, 6, 2, 4), (4, 6, 2, 4)}
     assert rows[0]["notes"] == [
-        "These scores cover 3 of 4 questions in the bench.",
-        "These matches cover 2 of 4 questions in the bench.",
+        "For these scores, 3 of the 4 questions were asked for.",
+        "For these matches, 2 of the 4 questions were asked for.",
     ]
 
 

@@ -44,7 +44,7 @@ def test_the_cap_is_nearly_used_never_passed_and_lifting_it_pays_nothing_twice(l
     assert 8 < min(graded) <= max(graded) <= min(graded) + 2
     assert lab.value("select count(*) from answers") <= sum(graded) + 6
     assert lab.run(**keys(batch)).complete
-    books = lab.simulator.books.ledger()
+    books = lab.simulator.billing.ledger()
     assert (books["billed"], books["billed_twice"]) == (32 * (3 + 3 + 6), 0)
 
 
@@ -233,7 +233,7 @@ def test_a_providers_name_is_matched_whatever_its_letter_case(lab, key):
     }
     lab.simulator.models["weak"] = SimulatedModel(3, seconds=0.02)
     assert lab.run(**keys, prices={key: {"input": 1, "output": 1}}).complete
-    assert lab.simulator.books.accounts["weak"].peak_in_flight == 1
+    assert lab.simulator.billing.accounts["weak"].peak_in_flight == 1
     assert lab.value("select unpriced_calls from costs where name = 'weak'") == 0
     with pytest.raises(InputError, match="'MyBox' and 'mybox' are one name"):
         lab.run(**keys | {"providers": box | {"mybox": box["MyBox"]}})

@@ -193,3 +193,11 @@ def test_sql_keeps_every_column_and_gives_plain_json(lab):
     assert json.loads(invoke("sql", "-", "--format", "json", input=query).stdout) == [
         {"a": 3, "a_1": 1.5, "b": None, "c": "2026-01-31"}
     ]
+
+
+def test_the_summary_explains_no_rating_that_it_does_not_show(lab):
+    lab.one_question()
+    file = lab.file(models=[THREE[0], THREE[2]], modes=["single", "pairwise-all"])
+    summary = invoke("run", file, "--workers", 0).stdout
+    assert "is undefeated" in invoke("results").stdout
+    assert ("win rate" in summary, "rating" in summary) == (True, False)

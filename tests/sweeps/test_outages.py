@@ -5,6 +5,8 @@ import itertools
 import json
 import re
 import socket
+import socketserver
+import threading
 
 import pytest
 from aiohttp import web
@@ -89,8 +91,34 @@ def test_a_server_that_is_not_there_is_given_up_and_a_later_run_finishes(lab):
         reserved.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{reserved.getsockname()[1]}/v1"
         assert not lab.run(models=[{"model": THREE[0], "base_url": url}], patience=0.5).complete
-    assert lab.sql("select distinct cause from failures where name = 'weak'") == [("connection",)]
+    assert lab.sql("select distinct cause, message from failures where name = 'weak'") == [
+        ("connection", f"cannot connect to {url.removesuffix('/v1')}: Connection refused")
+    ]
     assert lab.run().complete
+
+
+@pytest.mark.parametrize(
+    ("sent", "said"),
+    [
+        (b"SSH-2.0-OpenSSH\r\n\r\n", "the server's reply is not valid HTTP"),
+        (b"", "the connection broke before the reply had ended"),
+    ],
+)
+def test_a_server_that_speaks_no_http_is_described_in_our_words(lab, sent, said):
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            self.request.recv(2**16)
+            self.request.sendall(sent)
+
+    lab.one_question()
+    with socketserver.TCPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        url = f"http://127.0.0.1:{server.server_address[1]}/v1"
+        try:
+            lab.run(models=[{"model": THREE[0], "base_url": url}], patience=0.5)
+        finally:
+            server.shutdown()
+    assert lab.value("select message from answers") == said
 
 
 @pytest.mark.parametrize(("poisoned", "status"), [((0,), 500), ((1, 2, 3), 503), ((7,), 503)])

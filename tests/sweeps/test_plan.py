@@ -75,7 +75,7 @@ def test_batches_are_advised_for_the_built_in_simulator_and_work_there(lab, monk
     monkeypatch.setenv("SIMULATOR_BASE_URL", f"{lab.simulator.url}/v1")
     keys = {"models": ["simulator/good"], "prices": {"simulator": PRICE}}
     said = invoke("plan", lab.file(**keys, judges=["simulator/judge"])).stdout
-    assert "'batch: true' would" in said
+    assert "'batch: true' on each of" in said
     assert lab.run(**keys, judges=[{"model": "simulator/judge", "batch": True}]).complete
     assert {bill.prompt.model for bill in lab.simulator.bills if bill.batched} == {"judge"}
 

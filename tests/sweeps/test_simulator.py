@@ -75,7 +75,7 @@ def test_a_429_is_free_holds_up_one_model_and_hints_only_where_announced(api, an
     hinted = "retry-after" in replies[1].headers, b"retryDelay" in replies[1].body
     assert hinted == (announced and api != "gemini", announced and api == "gemini")
     assert announced or not any("ratelimit" in name for name in replies[0].headers)
-    ledger = simulator.books.ledger()
+    ledger = simulator.billing.ledger()
     assert (ledger["billed"], ledger["throttled"], ledger["billed_twice"]) == (2, 1, 0)
 
 
@@ -85,7 +85,7 @@ def test_calls_beyond_the_slots_are_throttled():
         statuses = Counter(threads.map(lambda text: ask(simulator.url, text).status, "abcde"))
 
     assert statuses == {200: 2, 429: 3}
-    assert simulator.books.ledger()["peak_in_flight"] == 2
+    assert simulator.billing.ledger()["peak_in_flight"] == 2
 
 
 def outcomes_of_faults(seed):
@@ -97,7 +97,7 @@ def outcomes_of_faults(seed):
                 outcomes.append("ok" if b"choices" in reply.body else reply.status)
             except (OSError, HTTPException) as error:
                 outcomes.append(type(error).__name__)
-    ledger = simulator.books.ledger()
+    ledger = simulator.billing.ledger()
     assert ledger["billed"] == outcomes.count("ok") == 100 - ledger["faults"]
     return outcomes
 
@@ -117,7 +117,7 @@ def test_only_a_lifelike_model_above_temperature_0_varies(lifelike, temperature,
         texts = {ask(simulator.url, "Hi", temperature=temperature).text for _ in range(3)}
 
     assert len(texts) == different
-    assert simulator.books.ledger()["billed_twice"] == 2
+    assert simulator.billing.ledger()["billed_twice"] == 2
 
 
 def test_a_conversation_put_together_from_two_attempts_is_noticed():
@@ -126,8 +126,8 @@ def test_a_conversation_put_together_from_two_attempts_is_noticed():
         first, again = ask(simulator.url, "One").text, ask(simulator.url, "One").text
         second = ask(simulator.url, "One", first, "Two").text
         ask(simulator.url, first, second, model="judge")
-        assert simulator.books.ledger()["broken_conversations"] == 0
+        assert simulator.billing.ledger()["broken_conversations"] == 0
         ask(simulator.url, again, second, model="judge")
 
-    assert simulator.books.ledger()["broken_conversations"] == 1
+    assert simulator.billing.ledger()["broken_conversations"] == 1
     assert simulator.bills == simulator.received == []

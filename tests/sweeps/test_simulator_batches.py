@@ -154,7 +154,7 @@ def test_a_batch_is_billed_shuffled_and_free_of_rate_limits(simulator, client):
     assert outcomes == dict.fromkeys(batch.custom_ids, "succeeded")
     assert list(outcomes) != batch.custom_ids == [f"q{n}" for n in range(6)]
     assert [bill.batched for bill in simulator.bills] == [True] * len(simulator.received)
-    ledger = simulator.books.ledger()
+    ledger = simulator.billing.ledger()
     assert (ledger["billed"], ledger["batched"], ledger["throttled"]) == (6, 6, 0)
 
 
@@ -166,8 +166,7 @@ def test_lines_hold_whole_replies(simulator, gpt, claude):
     reply = openai.types.chat.ChatCompletion.model_validate(line["response"]["body"])
     assert (reply.choices[0].message.content, batch.error_file_id) == (words, None)
     assert (batch.metadata, batch.request_counts.completed) == ({"run": "7"}, 1)
-    assert gpt.sdk.files.delete(batch.output_file_id).deleted
-    assert refusal(gpt, gpt.lines, batch.output_file_id) == 404
+    assert refusal(gpt, gpt.lines, "file-absent") == 404
     [line] = claude.batches.results(claude.create(questions(1)).id)
     reply = line.result.message
     assert (reply.content[0].text, reply.usage.service_tier) == (words, "batch")
@@ -182,7 +181,7 @@ def test_errored_lines_are_free(simulator, client):
     faulty = client.create(questions(1, model="faulty"))
     assert client.outcomes(faulty.id) == {"q0": "errored"}
     assert getattr(client.batches.retrieve(faulty.id), "output_file_id", None) is None
-    assert (len(simulator.bills), simulator.books.ledger()["faults"]) == (1, 1)
+    assert (len(simulator.bills), simulator.billing.ledger()["faults"]) == (1, 1)
 
 
 @pytest.mark.parametrize("rest", ["expired", "cancelled"])
@@ -210,7 +209,7 @@ def test_lists_are_paged_newest_first_and_show_other_peoples_batches(simulator, 
     assert refusal(client, client.batches.list, limit=1001) == 400
     simulator.batches.end()
     assert len(client.outcomes(theirs[0])) == 3
-    assert len(simulator.received) == simulator.books.ledger()["billed"] == 1
+    assert len(simulator.received) == simulator.billing.ledger()["billed"] == 1
 
 
 def test_openai_fails_a_flawed_batch_only_after_creating_it(simulator, gpt):
@@ -285,7 +284,7 @@ def test_the_longest_marked_prefix_is_read_and_the_rest_written(simulator, clien
     assert (bill.input_tokens, bill.cached_tokens, bill.cache_write_tokens) == (111, 100, 10)
     assert bill.prompt.messages == (("user", RUBRIC + "x" * 40 + "item"),)
     assert (bill.prompt.params, bill.batched) == ({"max_tokens": 2000}, False)
-    ledger = simulator.books.ledger()
+    ledger = simulator.billing.ledger()
     assert (ledger["cached_tokens"], ledger["cache_write_tokens"]) == (310, 311)
 
 

@@ -398,7 +398,7 @@ def test_three_protocols_through_ray_rank_as_planted_and_match_the_providers_boo
     run = lab.run(workers=2, models=THREE, modes=["single", "pairwise-all"], limits=limits)
 
     assert run.complete
-    assert lab.simulator.books.accounts["judge"].peak_in_flight == 3  # The actors share it.
+    assert lab.simulator.billing.accounts["judge"].peak_in_flight == 3  # The actors share it.
     assert lab.billed == {"weak": 8, "fair": 8, "good": 8, "judge": 24 + 48}
     assert [row["model"] for row in run.results] == ["good", "fair", "weak"]
     assert lab.sql("select model from win_rates order by win_rate") == [

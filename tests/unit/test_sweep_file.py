@@ -22,6 +22,9 @@ GOOD = "bench: small.jsonl\nmodels:\n  - ollama/a\njudges:\n  - ollama/j\n"
     [
         (GOOD + "mode: [single]", "s.yaml:6: unknown key 'mode'. Did you mean 'modes'?"),
         (GOOD.replace("ollama/a", "{model: ollama/a, sytem: x}"), ":3: unknown key 'sytem'. Did"),
+        (GOOD + "batch: true", ":6: unknown key 'batch'. It goes in the entry of a model or a"),
+        (GOOD + "rubric: coherence", ":6: unknown key 'rubric'. It goes in the entry of a"),
+        (GOOD + "model: ollama/b", ":6: unknown key 'model'. Did you mean 'models'?"),
         (GOOD + "budget_usd: -5", ":6: 'budget_usd' must be 0 or more"),
         (GOOD + "adaptive: {share: 10}", ":6: 'share' must be 1 or less"),
         (

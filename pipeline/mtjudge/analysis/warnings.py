@@ -73,7 +73,7 @@ def partial_bench(reader: Reader, shown: Selection, judge: int, size: int) -> It
         asked = {"figures": counts.pop()}
     for figures, count in asked.items():
         if count < size:
-            yield f"These {figures} cover {count:,} of {size:,} questions in the bench."
+            yield f"For these {figures}, {count:,} of the {size:,} questions were asked for."
 
 
 def hidden_versions(reader: Reader, bench: int, judge: int | None) -> Iterator[str]:

@@ -11,7 +11,7 @@ from mtjudge.store.reader import Reader, reading
 _AGAIN = "Run the sweep again; it asks only for what is missing."
 _REMEDIES = {
     "unavailable": f"The provider kept failing. {_AGAIN}",
-    "connection": "Check that the server is up and that 'base_url' is right, then run again.",
+    "connection": "Start the server (or `mtjudge simulate`), or check 'base_url'; then run again.",
     "timeout": (
         "Raise the provider's 'timeout', or that of a gateway in front of it, or lower "
         "'concurrency' under limits; then run again."

@@ -156,7 +156,7 @@ class Section(BaseModel):
         if not isinstance(data, dict):
             return data
         unknown = {
-            key: f"unknown key '{key}'. {suggest(str(key), cls.model_fields)}"
+            key: f"unknown key '{key}'. {cls._advice_on(str(key))}"
             for key in data
             if key not in cls.model_fields
         }
@@ -164,6 +164,13 @@ class Section(BaseModel):
             raise PydanticCustomError("unknown_keys", "unknown keys", {"keys": unknown})
         # A key whose lines are all commented out is as good as absent.
         return {key: value for key, value in data.items() if value is not None}
+
+    @classmethod
+    def _advice_on(cls, key: str) -> str:
+        is_misplaced = cls is SweepSpec and key in ModelSpec.model_fields | JudgeSpec.model_fields
+        if is_misplaced and key != "model":
+            return "It goes in the entry of a model or a judge."
+        return suggest(key, cls.model_fields)
 
 
 class CallerSpec(Section):

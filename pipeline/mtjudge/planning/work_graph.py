@@ -175,6 +175,6 @@ def _count_wanted(lineups: Lineups, questions: Iterable[Question]) -> Counter[in
     turns = Counter(question.category for question in questions for _ in question.asked_turns)
     total = turns.total()
     wanted: Counter[int] = Counter()
-    for lineup, where in lineups.items():
-        wanted[lineup.caller_id] += total if where is None else sum(turns[name] for name in where)
+    for (judge, model, _), where in lineups.items():
+        wanted[judge or model] += total if where is None else sum(turns[name] for name in where)
     return wanted

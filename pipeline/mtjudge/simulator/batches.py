@@ -138,9 +138,9 @@ class BatchRoutes(ABC):
     @abstractmethod
     def show(self, batch: Batch, request: web.Request) -> Body: ...
 
-    def route(self, method: str, path: str, step: str | None, handler: Handler) -> web.RouteDef:
+    def route(self, method: str, path: str, step: str, handler: Handler) -> web.RouteDef:
         async def serve(request: web.Request) -> web.StreamResponse:
-            if step and (instead := self.batches.intercept(step)) is not None:
+            if (instead := self.batches.intercept(step)) is not None:
                 return instead
             try:
                 if self.api == "anthropic" and "anthropic-version" not in request.headers:

@@ -26,7 +26,6 @@ class OpenAIBatches(BatchRoutes):
         return [
             self.route("POST", "/v1/files", "upload", self._upload),
             self.route("GET", "/v1/files/{id}/content", "results", self._download),
-            self.route("DELETE", "/v1/files/{id}", None, self._delete),
             self.route("POST", "/v1/batches", "create", self._create),
             self.route("GET", "/v1/batches", "list", self.page),
             self.route("GET", "/v1/batches/{id}", "poll", self.poll),
@@ -75,11 +74,6 @@ class OpenAIBatches(BatchRoutes):
         self._files[file_id := new_id("file-")] = content
         return file_id
 
-    def _content(self, file_id: str) -> bytes:
-        if file_id not in self._files:
-            raise RefusalError(404, f"There is no file with the id {file_id}.")
-        return self._files[file_id]
-
     async def _upload(self, request: web.Request) -> web.Response:
         form = await _read_form(request)
         if form.get("purpose") != (None, b"batch"):
@@ -93,13 +87,9 @@ class OpenAIBatches(BatchRoutes):
         return web.json_response(shown)
 
     async def _download(self, request: web.Request) -> web.Response:
-        return web.Response(body=self._content(request.match_info["id"]))
-
-    async def _delete(self, request: web.Request) -> web.Response:
-        self._content(file_id := request.match_info["id"])
-        del self._files[file_id]
-        self._uploaded.discard(file_id)
-        return web.json_response({"id": file_id, "object": "file", "deleted": True})
+        if (file_id := request.match_info["id"]) not in self._files:
+            raise RefusalError(404, f"There is no file with the id {file_id}.")
+        return web.Response(body=self._files[file_id])
 
     async def _create(self, request: web.Request) -> web.StreamResponse:
         body = await protocols.read_object(request, *_FIELDS)

@@ -32,7 +32,7 @@ A completion is billed, and a raw response is not.
 class Simulator:
     """A provider on loopback, which serves from a thread of its own inside a `with` block.
 
-    Without `history`, `received` and `bills` stay empty, and only `books` is kept.
+    Without `history`, `received` and `bills` stay empty, and only `billing` is kept.
     """
 
     def __init__(
@@ -45,7 +45,7 @@ class Simulator:
     ) -> None:
         self.models = dict(models)
         self.unlisted: Callable[[str], SimulatedModel | None] = lambda _: None
-        self.books = Billing()
+        self.billing = Billing()
         self.script: Script = lambda _: None
         self.received: list[Prompt] = []
         self.bills: list[Bill] = []
@@ -107,7 +107,7 @@ class Simulator:
         return runner
 
     async def _show_ledger(self, _: web.Request) -> web.Response:
-        return web.json_response(self.books.ledger())
+        return web.json_response(self.billing.ledger())
 
     async def _serve(self, api: str, request: web.Request) -> web.StreamResponse:
         headers = {name.lower(): value for name, value in request.headers.items()}
@@ -197,7 +197,7 @@ class Simulator:
         for name in model.refuses:
             if name in prompt.params:
                 raise RefusalError(400, f"'{name}' is not supported with this model.", name)
-        marks, account = breakpoints(prompt, model), self.books.accounts[prompt.model]
+        marks, account = breakpoints(prompt, model), self.billing.accounts[prompt.model]
         account.first_request_at = account.first_request_at or time.time()
         return model, marks, account
 
@@ -214,7 +214,7 @@ class Simulator:
         if marks and not reply.cached_tokens:  # A script's own figure stands.
             cached = self._cache.look_up(marks, time.monotonic())
         bill = Bill(prompt, reply, *used, batched, *cached)
-        self.books.bill(bill)
+        self.billing.bill(bill)
         if self._history:
             self.bills.append(bill)
         return bill

@@ -16,10 +16,6 @@ class Lineup(NamedTuple):
     model_id: int
     opponent_id: int = NOBODY
 
-    @property
-    def caller_id(self) -> int:
-        return self.judge_id or self.model_id
-
 
 class ResultKey(NamedTuple):
     """The primary key of a result. Its fields are the first columns of each table of results."""

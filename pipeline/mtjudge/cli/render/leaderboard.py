@@ -119,14 +119,14 @@ def print_brief_leaderboard(rows: Rows, form: Format, is_short_of_room: bool) ->
     ranked = [row for row in board if _has_figure(row)]
     skip = range(top, len(ranked) - bottom)
     print_columns(title, columns, ranked, form, skip if len(skip) > 2 else range(0))
-    lines = _remarks(board)
-    rest = lines[_MOST_BRIEF_REMARKS:]
-    left_out = [counted(len(rest), "more note")] if rest else []
+    notes, has_ratings = _remarks(board), _RATING[-1] in columns
+    lines = [note for note in notes if has_ratings or "rating" not in note][:_MOST_BRIEF_REMARKS]
+    left_out = [counted(len(notes) - len(lines), "more note")] if notes != lines else []
     if unjudged := len(board) - len(ranked):
         left_out.append(f"{counted(unjudged, 'model')} with no figure")
     if others := [each[0]["judge"] for each in boards if each is not board]:
         left_out.append(f"the figures of {some(others, 3)}")
-    lines[_MOST_BRIEF_REMARKS:] = [f"Not shown: {' and '.join(left_out)}."] if left_out else []
+    lines += [f"Not shown: {' and '.join(left_out)}."] if left_out else []
     if lines:
         print_paragraph(lines, form)
 

@@ -72,8 +72,8 @@ def _savings(busy: list[Row], sweep: SweepSpec) -> Iterator[str]:
     }
     hosted = [row for row in busy if row["name"] not in own_servers]
     for field, rows, advice in (
-        ("batch", hosted, "'batch: true' would save about {} on {}, at up to a day a step."),
-        ("adaptive", busy, "The mode 'pairwise-adaptive' would save about {} on {}."),
+        ("batch", hosted, "'batch: true' on each of {1} would save {0}, at up to a day a step."),
+        ("adaptive", busy, "The mode 'pairwise-adaptive' would save {0} on {1}."),
     ):
         if saving := {row["name"]: usd for row in rows if (usd := row[f"{field}_saving_usd"])}:
-            yield advice.format(dollars(sum(saving.values())), some(list(saving), 4))
+            yield advice.format(f"about {dollars(sum(saving.values()))}", some(list(saving), 4))

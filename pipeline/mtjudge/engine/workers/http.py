@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import resource
 import socket
 import time
@@ -147,8 +148,16 @@ def _broken(error: Exception, endpoint: Endpoint, seconds: float) -> Failure:
     unreachable = isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
     if isinstance(error, TimeoutError) and not unreachable:
         return Failure("timeout", f"no reply within {seconds:g} s")
-    message = endpoint.redact(f"{type(error).__name__}: {error}")
-    return Failure("connection", message, busy=unreachable)
+    cause = "the connection broke before the reply had ended"
+    if unreachable:
+        number = 0 if isinstance(error, aiohttp.ClientSSLError) else getattr(error, "errno", None)
+        why = os.strerror(number) if number and number > 0 else getattr(error, "strerror", None)
+        cause = f"cannot connect to {URL(endpoint.base_url).origin()}: {why or 'no answer'}"
+    elif isinstance(error, aiohttp.ClientHttpProxyError | ValueError):
+        cause = f"the request could not be sent: {error}"
+    elif isinstance(error, aiohttp.ClientResponseError):
+        cause = "the server's reply is not valid HTTP"
+    return Failure("connection", endpoint.redact(cause), busy=unreachable)
 
 
 def _kept_alive(address: aiohttp.AddrInfoType) -> socket.socket:
