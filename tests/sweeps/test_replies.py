@@ -232,12 +232,14 @@ class Chaos:
 
     def __init__(self, lab, seed, overruns):
         self.gateway, self.dice = Gateway(lab, self.respond), random.Random(seed)
-        self.overruns, self.overrun_bills = overruns, []
+        self.overruns, self.overrun_bills, self.asked = overruns, [], set()
         self.shapes = cycle(self.dice.sample(["whole"] * 4 + ["part"] * 4 + ["free", "late"], 10))
 
     def respond(self, prompt):
         dice, gateway = self.dice, self.gateway
-        shape = next(self.shapes)
+        # Each model's first reply is whole, so that there is a grade in whatever order calls come.
+        shape = next(self.shapes) if prompt.model in self.asked else "whole"
+        self.asked.add(prompt.model)
         if shape == "free":
             return error(dice.choice([500, 502, 503]))
         if shape == "late":
@@ -291,7 +293,7 @@ def test_under_any_mix_of_replies_the_cap_holds_and_no_part_gives_another_score(
     assert grades
     assert all(meant == score for meant, score in grades)
     assert lab.sql("from answers where not truncated and text not like 'The answer, %.'") == []
-    assert len(lab.simulator.received) >= 10  # Every shape came up.
+    assert len(lab.simulator.received) >= 13  # Every shape came up.
 
 
 def test_a_sweep_judges_the_answer_alone_and_takes_no_draft_for_a_grade(lab):

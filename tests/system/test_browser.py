@@ -102,7 +102,7 @@ def test_what_a_board_lacks_is_said_ahead_of_its_figures(page, lab):
     lab.take(grades + lost)
 
     page.goto(lab.db.report().as_uri())
-    for words in ("8 of 8", "cover 8 of 40 questions", "Other versions are hidden: weak@v1."):
+    for words in ("8 of 8", "8 of the 40 questions", "Other versions are hidden: weak@v1."):
         expect(page.locator("#leaderboard")).to_contain_text(words)
     page.get_by_label("Showing").select_option(label="planted, judged by new")
     expect(page.locator("#leaderboard .warning").first).to_contain_text("not at random")
