@@ -7,6 +7,7 @@ from pathlib import Path
 
 SIMULATOR = (sys.executable, "-m", "mtjudge.simulator")
 QUESTIONS = 80
+HISTORY = 2_000_000
 
 
 class Failed(Exception):
@@ -22,6 +23,8 @@ class Setting:
     peers: tuple[str, ...] = ()
     workers: int | None = None
     """The run at full speed has this many actors. None leaves it to mtjudge."""
+    history: int = HISTORY
+    """The large database holds at least this many calls, at full size."""
 
     def scaled(self, full_size: int, least: int = 1) -> int:
         return max(least, round(full_size * self.scale))
