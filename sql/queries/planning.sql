@@ -29,3 +29,7 @@ answers as (
     where text is not null and list_contains($ids::int[], model_id)
 )
 from replies, answers;
+
+-- name: answered
+-- The questions for which a model has a stored result.
+select distinct question_key from _store.results where model_id = $model and judge_id = 0;

@@ -129,9 +129,9 @@ def test_new_defaults_in_a_later_release_pay_nothing(lab, monkeypatch):
     assert lab.value("select count(*) from models") == 1
 
 
-@pytest.mark.parametrize("kept", [1, 8192])
+@pytest.mark.parametrize("kept", [1, 10**6])
 def test_every_turn_carries_the_models_own_earlier_answers(lab, monkeypatch, kept):
-    monkeypatch.setattr(recorder, "CONVERSATIONS_KEPT", kept)
+    monkeypatch.setattr(recorder, "CHARACTERS_KEPT", kept)
     lab.questions([{"question_id": n, "turns": [f"q{n}t{t}" for t in range(n)]} for n in (1, 5)])
 
     assert lab.run(**BOTH).complete

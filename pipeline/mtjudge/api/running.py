@@ -70,7 +70,7 @@ def plan(
     find_bench = partial(stored_bench, path)
     checked = check(*unpack(sweep), find_bench, will_call=False, judging=not answers_only)
     with open_or_empty(path) as connection:
-        made = make_plan(checked, Reader(connection), exact=True)
+        made = make_plan(checked, Reader(connection), closely=True)
     for notice in made.notices:
         Progress(quiet).notice(notice)
     columns = {f.name: [getattr(each, f.name) for each in made.estimates] for f in fields(Estimate)}

@@ -70,23 +70,25 @@ class Dispatcher:
 
     async def _dispatch(self, caller: int, keys: list[ResultKey], urgent: bool = False) -> None:
         answers, senders = await self._recorder.answers(keys), self.senders[caller]
-        billed = []
-        for call in (self._sweep.call_for(key, answers) for key in keys):
-            was_billed = self._recorder.was_billed(call.id)
+        calls = [self._sweep.call_for(key, answers) for key in keys]
+        runs_of, to_look_up = self._recorder.maybe_billed([call.id for call in calls]), []
+        for call in calls:
             # A call that is under way might end while the stored replies are being read.
-            if was_billed and not any(sender.has(call) for sender in senders):
-                billed.append(call)
+            if call.id in runs_of and not any(sender.has(call) for sender in senders):
+                to_look_up.append(call)
             else:
-                self._send(call, senders, was_billed, urgent)
+                self._send(call, senders, call.id in runs_of, urgent)
         await senders[0].flush()
-        if billed:
-            replies = await self._recorder.read(lambda db: db.replies([c.id for c in billed]))
-            for call in billed:
-                stored = replies.get(call.id)
+        if to_look_up:
+            billed = await self._recorder.billed({call.id: runs_of[call.id] for call in to_look_up})
+            for call in to_look_up:
+                stored = billed[call.id].latest if call.id in billed else None
                 if stored and not self._is_to_be_asked_again(call, stored):
                     self._done(call, stored)
-                else:
-                    self._send(call, senders, stored is not None, urgent)
+                    continue
+                if call.id in billed:
+                    self._recorder.ask_again(call.id, billed[call.id])
+                self._send(call, senders, stored is not None, urgent)
             await senders[0].flush()
 
     def _is_to_be_asked_again(self, call: Call, stored: StoredReply) -> bool:

@@ -7,7 +7,7 @@ in bulk, and every read first sends them ahead, so it sees all that came before 
 import asyncio
 import json
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from typing import TypeVar
 
@@ -16,14 +16,15 @@ from mtjudge.planning.binding import Answers, Call
 from mtjudge.planning.plan import Plan
 from mtjudge.providers.values import Reply
 from mtjudge.store.keys import ResultKey
-from mtjudge.store.reader import Reader, StoredReply
+from mtjudge.store.reader import Billed, Reader, StoredReply
 from mtjudge.store.records import BatchRecord, ReplyRecord, ResultRecord, Sent, Unanswered, now
 from mtjudge.store.writer import Writer
 from mtjudge.timing import Timing
 
 T = TypeVar("T")
 
-CONVERSATIONS_KEPT = 8192
+CHARACTERS_KEPT = 32_000_000
+"""So much of the latest answers stays in memory, for the calls that show them."""
 
 
 class Recorder:
@@ -36,7 +37,7 @@ class Recorder:
         thread: Executor,
         timing: Timing,
     ) -> None:
-        self.run_id, self._sweep, self._attempts = run_id, plan.sweep, plan.history.attempts
+        self.run_id, self._sweep, self._billed = run_id, plan.sweep, plan.history.billed
         self._reader, self._writer, self._thread, self._timing = reader, writer, thread, timing
         self._replies: list[ReplyRecord] = []
         self._results: list[ResultRecord] = []
@@ -45,9 +46,20 @@ class Recorder:
         self._on_time = asyncio.Event()
         self._on_time.set()
         self._conversations: OrderedDict[tuple[int, int], dict[int, str]] = OrderedDict()
+        self._characters = 0
+        self._attempts: dict[str, int] = {}
+        """How often each call that may be billed again has been billed."""
 
-    def was_billed(self, call_id: str) -> bool:
-        return call_id in self._attempts
+    def maybe_billed(self, call_ids: Sequence[str]) -> dict[str, list[int]]:
+        """Return the calls that are worth looking up, with the runs to look in."""
+        return self._billed.find(call_ids)
+
+    async def billed(self, runs_of: Mapping[str, Sequence[int]]) -> dict[str, Billed]:
+        return await self.read(lambda reader: reader.billed(runs_of)) if runs_of else {}
+
+    def ask_again(self, call_id: str, billed: Billed) -> None:
+        """Note that a call that was billed is to be sent again."""
+        self._attempts[call_id] = billed.attempts
 
     async def answers(self, keys: Iterable[ResultKey]) -> Answers:
         """Return the answers that these results' requests show."""
@@ -61,8 +73,8 @@ class Recorder:
                     short.add(conversation)
         if short:
             found |= await self._after_flush(lambda: self._reader.answers(short))
-        for conversation, answers in found.items():
-            self._remember(conversation, answers)
+        for conversation in short:
+            self._remember(conversation, found[conversation])
         return found
 
     def add_reply(self, call_id: str, caller: int, reply: Reply, sent: Sent, seconds: float) -> int:
@@ -74,6 +86,8 @@ class Recorder:
         self._unanswered.append(Unanswered(call_id, self.run_id, caller, now(), cause))
 
     async def close_batch(self, batch: BatchRecord, billed: Mapping[str, Reply]) -> None:
+        for call_id, before in (await self.billed(self.maybe_billed(list(billed)))).items():
+            self.ask_again(call_id, before)
         records = [
             self._record(call_id, batch.caller_id, reply, batch.calls[call_id], None)
             for call_id, reply in billed.items()
@@ -129,12 +143,22 @@ class Recorder:
     def _record(
         self, call_id: str, caller: int, reply: Reply, sent: Sent, seconds: float | None
     ) -> ReplyRecord:
-        attempt = self._attempts[call_id] = self._attempts.get(call_id, 0) + 1
+        attempt = self._attempts.pop(call_id, 0) + 1
+        if reply.ending == "failed":
+            self._attempts[call_id] = attempt
+        self._billed.add(call_id, self.run_id)
         adaptations = json.dumps(sent.adaptations) if sent.adaptations else None
         ids = call_id, attempt, self.run_id, caller
         return ReplyRecord(*ids, now(), adaptations, sent.rough_tokens, seconds, reply)
 
     def _remember(self, key: tuple[int, int], answers: dict[int, str]) -> None:
-        self._conversations[key] = self._conversations.pop(key, {}) | answers
-        if len(self._conversations) > CONVERSATIONS_KEPT:
-            self._conversations.popitem(last=False)
+        before = self._conversations.pop(key, {})
+        self._conversations[key] = after = before | answers
+        self._characters += _size(after) - _size(before)
+        while self._characters > CHARACTERS_KEPT:
+            self._characters -= _size(self._conversations.popitem(last=False)[1])
+
+
+def _size(answers: Mapping[int, str]) -> int:
+    """Count each answer as a little longer, for the objects that hold it."""
+    return sum(len(text) + 400 for text in answers.values())

@@ -40,7 +40,9 @@ class Estimate:
     ok: int = 0
 
 
-def estimate(sweep: BoundSweep, history: History, reader: Reader, exact: bool) -> list[Estimate]:
+def estimate(
+    sweep: BoundSweep, history: History, reader: Reader, most_built: int
+) -> list[Estimate]:
     graph = history.graph
     rows = {
         id_: Estimate(caller.role, caller.name, wanted=graph.wanted[id_], ok=graph.stored_ok[id_])
@@ -48,7 +50,7 @@ def estimate(sweep: BoundSweep, history: History, reader: Reader, exact: bool) -
     }
     if not history.has_work:
         return list(rows.values())
-    left, stored = DryRun(sweep, history, reader).count_calls(exact), reader.versions()
+    left, stored = DryRun(sweep, history, reader).count_calls(most_built), reader.versions()
     caps = {id_: caller.wire.output_cap(left[id_].params) for id_, caller in sweep.callers.items()}
     lengths = {id_: reply_lengths(reader, stored, c, caps[id_]) for id_, c in sweep.callers.items()}
     learned, hours, quotas = reader.limits(), Counter[str](), {}

@@ -1,14 +1,17 @@
 """What earlier runs left in the database for this sweep: results, bills and open batches."""
 
-from collections.abc import Collection, Iterator, Set
+from collections.abc import Collection, Iterator, Sequence, Set
 from dataclasses import dataclass
-from itertools import chain
+
+import numpy as np
 
 from mtjudge.errors import refuse
 from mtjudge.planning.binding import BoundSweep
 from mtjudge.planning.own_references import judged_against_themselves
+from mtjudge.planning.result_grid import ResultGrid, State
 from mtjudge.planning.work_graph import WorkGraph
 from mtjudge.providers.parameters import RAISED_CAP, Adaptations
+from mtjudge.store.billed_calls import BilledCalls
 from mtjudge.store.keys import NOBODY, ResultKey
 from mtjudge.store.reader import LargestBills, Reader
 from mtjudge.store.records import BatchRecord, ResultRecord
@@ -19,6 +22,7 @@ Batches = dict[int, list[BatchRecord]]
 
 @dataclass(frozen=True)
 class History:
+    grid: ResultGrid
     graph: WorkGraph
     retry: Collection[str]
     """The statuses of the stored results that are to be asked for again."""
@@ -26,8 +30,8 @@ class History:
     """Answers that cost nothing and are not stored yet."""
     picks: Set[ResultKey]
     batches: Batches
-    attempts: dict[str, int]
-    """How often each call has been billed."""
+    billed: BilledCalls
+    """It knows of the calls under the names that have work left."""
     served_models: dict[int, list[str]]
     """For each caller that has work left, the models that its provider has served."""
     adaptations: dict[int, Adaptations]
@@ -41,12 +45,11 @@ class History:
 def read_history(sweep: BoundSweep, reader: Reader, retry: Collection[str]) -> History:
     refuse(list(judged_against_themselves(sweep, reader)))
     supplied, batches = list(_supplied(sweep, reader)), _open_batches(sweep, reader)
-    results = reader.results(sweep.model_ids, sweep.judge_ids)
-    if asked_again := _asked_again(reader, batches):
-        results = (result for result in results if result[0] not in asked_again)
-    stored = chain(results, ((record.key, record.status) for record in supplied))
-    picks = sweep.picks | set(_played(sweep, reader))
-    graph = WorkGraph(sweep.questions, sweep.lineups, stored, {"failed", *retry}, picks)
+    grid = _stored(sweep, reader, retry, supplied)
+    grid.states[grid.cells(_asked_again(reader, batches))] = State.TO_REDO
+    picks = sweep.picks | set(_played(sweep, grid))
+    grid.wanted[grid.cells(picks)] = True
+    graph = WorkGraph(grid, picks)
     refuse(
         [
             f"{sweep.checked.origin.at('models')}: '{name}' has no stored answer to any of these "
@@ -61,12 +64,13 @@ def read_history(sweep: BoundSweep, reader: Reader, retry: Collection[str]) -> H
         if graph.left(id_) > 0 or id_ in batches or (sweep.tournaments and caller.role == "judge")
     }
     return History(
+        grid,
         graph,
         retry,
         supplied,
         picks,
         batches,
-        reader.attempts([caller.name for caller in with_work.values()]),
+        reader.billed_calls([caller.name for caller in with_work.values()]),
         {id_: reader.served_models(caller.lineage) for id_, caller in with_work.items()},
         {
             id_: _last_adaptations(reader, id_, batches.get(id_, []))
@@ -78,12 +82,23 @@ def read_history(sweep: BoundSweep, reader: Reader, retry: Collection[str]) -> H
     )
 
 
-def _played(sweep: BoundSweep, reader: Reader) -> Iterator[ResultKey]:
+def _stored(
+    sweep: BoundSweep, reader: Reader, retry: Collection[str], supplied: Sequence[ResultRecord]
+) -> ResultGrid:
+    grid = ResultGrid(sweep.questions, sweep.lineups)
+    found = reader.result_cells(grid.turns, grid.lineups, ["failed", *retry])
+    for rows, columns, is_ok, is_to_redo in found:
+        lacking = np.where(is_to_redo, State.TO_REDO, State.UNUSABLE)
+        grid.states[rows, columns] = np.where(is_ok, State.OK, lacking)
+    grid.states[grid.cells(record.key for record in supplied)] = State.OK
+    return grid
+
+
+def _played(sweep: BoundSweep, grid: ResultGrid) -> Iterator[ResultKey]:
     """A tournament rests on every stored verdict, so a failure among them is this run's too."""
-    judges = [tournament.judge_id for tournament in sweep.tournaments]
-    for key, _ in reader.results(sweep.model_ids, judges) if judges else ():
-        if key.question_key in sweep.questions and sweep.lineups.get(key.lineup) == ():
-            yield key
+    judges = {tournament.judge_id for tournament in sweep.tournaments}
+    picked = [each.judge_id in judges and where == () for each, where in sweep.lineups.items()]
+    return grid.keys(((grid.states != State.ABSENT) & picked).nonzero())
 
 
 def _open_batches(sweep: BoundSweep, reader: Reader) -> Batches:
@@ -118,7 +133,7 @@ def _supplied(sweep: BoundSweep, reader: Reader) -> Iterator[ResultRecord]:
     category or bench has changed but whose wording has not.
     """
     for model in sweep.stored_models:
-        answered = {key.question_key for key, _ in reader.results([model], [])}
+        answered = {key for (key,) in reader.rows("planning.answered", model=model)}
         lacking = {k: q for k, q in sweep.checked.bench_questions.items() if k not in answered}
         if published := sweep.published.get(model):
             for key, asked in lacking.items():

@@ -11,6 +11,8 @@ from mtjudge.planning.history import History, read_history
 from mtjudge.store.keys import NOBODY
 from mtjudge.store.reader import Reader
 
+_BUILT_FOR_A_PLAN, _BUILT_FOR_A_RUN = 20_000, 2_000
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -21,15 +23,15 @@ class Plan:
 
 
 def make_plan(
-    checked: CheckedSweep, reader: Reader, retry: Collection[str] = (), exact: bool = False
+    checked: CheckedSweep, reader: Reader, retry: Collection[str] = (), closely: bool = False
 ) -> Plan:
-    """Find the work that is left. Unless `exact`, a large sweep is estimated from a sample.
+    """Find the work that is left. A large sweep is estimated from a sample, larger if `closely`.
 
     Stored results with a status in `retry` count as missing.
     """
     sweep = bind(checked, reader.versions())
     history = read_history(sweep, reader, retry)
-    estimates = estimate(sweep, history, reader, exact)
+    estimates = estimate(sweep, history, reader, _BUILT_FOR_A_PLAN if closely else _BUILT_FOR_A_RUN)
     return Plan(sweep, history, estimates, [*sweep.notices, *_batch_notices(history)])
 
 

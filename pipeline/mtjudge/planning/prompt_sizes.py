@@ -13,13 +13,14 @@ from mtjudge.config.schema import Params
 from mtjudge.planning.adaptive.tournament import Tournament, matches_left
 from mtjudge.planning.binding import BoundSweep, Call
 from mtjudge.planning.history import History
+from mtjudge.planning.work_graph import WorkGraph
 from mtjudge.providers.tokens import rough_tokens
 from mtjudge.providers.values import Message
 from mtjudge.store.keys import ResultKey
 from mtjudge.store.reader import Reader
 
-_AT_ONCE = 2000
-_SAMPLED_IN_ALL, _SAMPLED_AT_LEAST = 3000, 100
+_AT_ONCE, _TOKENS_AT_ONCE = 2000, 8_000_000
+_SAMPLED_AT_LEAST = 100
 _FUTURE_ANSWER = "\0to come "
 
 
@@ -46,7 +47,7 @@ class CallsLeft:
 class DryRun:
     def __init__(self, sweep: BoundSweep, history: History, reader: Reader) -> None:
         self._sweep, self._history, self._reader = sweep, history, reader
-        self._graph = history.graph.copy()
+        self._graph = WorkGraph(history.grid, history.picks)
         self._left = {caller: CallsLeft() for caller in sweep.callers}
         batches = (batch for own in history.batches.values() for batch in own)
         self._counted = {call_id for batch in batches for call_id in batch.calls}
@@ -56,31 +57,48 @@ class DryRun:
             if record.text is not None:
                 self._unstored[record.key.conversations[0]][record.key.turn] = record.text
 
-    def count_calls(self, exact: bool) -> dict[int, CallsLeft]:
-        """Unless `exact`, only a sample of a large caller's requests is built."""
-        most = max(_SAMPLED_AT_LEAST, _SAMPLED_IN_ALL // max(1, len(self._left)))
-        # The models come first, so each judge finds all their answers in.
-        for caller, left in self._left.items():
-            share = 1 if exact else min(1, most / max(1, self._graph.left(caller)))
-            taken = built = 0
-            while keys := self._graph.take(caller, _AT_ONCE):
-                chosen = {key for key in keys if self._random.random() < share}
-                self._build([key for key in keys if key in chosen])
-                for key in keys:
-                    if not key.judge_id and key not in chosen:
-                        self._answer(key, _stand_in(key))
-                taken, built = taken + len(keys), built + len(chosen)
-            left.scale(taken / max(1, built))
+    def count_calls(self, most_built: int) -> dict[int, CallsLeft]:
+        """Build about so many of the models' requests, and of the judges'. The rest are alike."""
+        judges = self._sweep.judge_ids
+        models = [caller for caller in self._left if caller not in judges]
+        for model in models:
+            self._count_answers(model, max(_SAMPLED_AT_LEAST, most_built // len(models)))
+        for judge in judges:
+            most = max(_SAMPLED_AT_LEAST, most_built // len(judges))
+            keys, ready = self._graph.sample(judge, most)
+            for start in range(0, len(keys), _AT_ONCE):
+                self._build(keys[start : start + _AT_ONCE])
+            self._left[judge].scale(ready / max(1, len(keys)))
         for tournament in self._sweep.tournaments:
             self._add_rounds(tournament)
         return self._left
 
+    def _count_answers(self, model: int, most: int) -> None:
+        share, taken, built = most / max(1, self._graph.left(model)), 0, 0
+        while keys := self._graph.take(model, _AT_ONCE):
+            chosen = {key for key in keys if self._random.random() < share}
+            self._build([key for key in keys if key in chosen])
+            for key in keys:
+                if key not in chosen:
+                    self._answer(key, _stand_in(key))
+            taken, built = taken + len(keys), built + len(chosen)
+        self._left[model].scale(taken / max(1, built))
+
     def _build(self, keys: list[ResultKey]) -> None:
-        calls = list(self._calls(keys))
-        billed = [call.id for call in calls if call.id in self._history.attempts]
-        replies = self._reader.replies(billed) if billed else {}
+        calls, tokens = [], 0
+        for call in self._calls(keys):
+            calls.append(call)
+            if (tokens := tokens + rough_tokens(call.request.messages)) > _TOKENS_AT_ONCE:
+                self._count_unless_stored(calls)
+                calls, tokens = [], 0
+        self._count_unless_stored(calls)
+
+    def _count_unless_stored(self, calls: list[Call]) -> None:
+        runs_of = self._history.billed.find([call.id for call in calls])
+        billed = self._reader.billed(runs_of) if runs_of else {}
         for call in calls:
-            reading = self._sweep.read(call, replies[call.id].reply) if call.id in replies else None
+            stored = billed[call.id].latest if call.id in billed else None
+            reading = stored and self._sweep.read(call, stored.reply)
             if reading and reading.status in self._history.retry:
                 reading = None
             if not reading and call.id not in self._counted:

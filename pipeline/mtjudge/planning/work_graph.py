@@ -4,16 +4,16 @@ Judgments are many times the answers, so they are never listed ahead. An answer 
 judge's queue, and turns into its grade and verdicts only when that judge has room for them.
 """
 
-import copy
-from collections import Counter, defaultdict, deque
-from collections.abc import Collection, Iterable, Iterator, Mapping, Set
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterable, Iterator
 from heapq import heapify, heappop, heappush
 from itertools import islice
 from typing import NamedTuple
 
-from mtjudge.config.definitions import Question
-from mtjudge.planning.lineups import Lineups
-from mtjudge.store.keys import NOBODY, Lineup, ResultKey
+import numpy as np
+
+from mtjudge.planning.result_grid import ResultGrid, State
+from mtjudge.store.keys import NOBODY, ResultKey
 
 
 class _Queued(NamedTuple):
@@ -27,41 +27,23 @@ class _Queued(NamedTuple):
 
 
 class WorkGraph:
-    def __init__(
-        self,
-        questions: Mapping[int, Question],
-        lineups: Lineups,
-        stored: Iterable[tuple[ResultKey, str]],
-        redo: Collection[str],
-        picks: Set[ResultKey] = frozenset(),
-    ) -> None:
-        """Stored results with a status in `redo` go again. The answers for `picks` are stored."""
-        self.open_questions = len(questions)
+    def __init__(self, grid: ResultGrid, picks: Iterable[ResultKey] = ()) -> None:
+        """`picks` are wanted beyond the grid's lineups, and their answers are stored."""
+        self.open_questions = len(grid.questions)
         """Only the first so many questions are handed out."""
+        self._grid, self._questions, self._left = grid, grid.questions, grid.left
+        self._positions = {question: position for position, question in enumerate(grid.questions)}
+        self._judges = {lineup.judge_id for lineup in grid.lineups} - {NOBODY}
         self._offered: defaultdict[int, deque[ResultKey]] = defaultdict(deque)
-        self._questions = questions
-        self._positions = {question: position for position, question in enumerate(questions)}
-        self._lineups = _by_question(lineups, questions)
-        self._judges = {lineup.judge_id for lineup in lineups} - {NOBODY}
-        self._stored: defaultdict[tuple[int, int], set[Lineup]] = defaultdict(set)
         self._answered: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
         self._queues: defaultdict[int, list[_Queued]] = defaultdict(list)
         self._current: dict[int, Iterator[ResultKey]] = {}
-        self.wanted = _count_wanted(lineups, questions.values())
-        self.wanted.update(pick.judge_id for pick in picks)
-        self.stored_ok: Counter[int] = Counter()
-        self.stored_unusable: Counter[int] = Counter()
-        self._resume(stored, redo, picks)
-        self.offer(p for p in picks if p.lineup not in self._stored[p.question_key, p.turn])
-
-    def copy(self) -> "WorkGraph":
-        """Return a graph that can be walked apart from this one, which must be unused so far."""
-        twin = copy.copy(self)
-        twin._offered = defaultdict(deque, {k: v.copy() for k, v in self._offered.items()})
-        twin._answered = defaultdict(list, {k: v.copy() for k, v in self._answered.items()})
-        twin._queues = defaultdict(list, {k: v.copy() for k, v in self._queues.items()})
-        twin._current = {}
-        return twin
+        self.wanted = grid.count()
+        self.stored_ok, self.stored_unusable = grid.count(State.OK), grid.count(State.UNUSABLE)
+        rows, columns = picked = grid.cells(picks)
+        self.offer(grid.keys((rows[self._left[picked]], columns[self._left[picked]])))
+        self._left[picked] = False
+        self._resume()
 
     def left(self, caller: int) -> int:
         """Return how many results a caller lacked when the graph was made."""
@@ -85,15 +67,27 @@ class WorkGraph:
 
     def left_by_question(self) -> list[int]:
         """Return about how many results each question lacks, in their order."""
-        picked = Counter(key.question_key for keys in self._offered.values() for key in keys)
-        return [
-            picked[key]
-            + sum(
-                max(0, len(self._lineups[key]) - len(self._stored.get((key, turn), ())))
-                for turn in question.asked_turns
-            )
-            for key, question in self._questions.items()
-        ]
+        positions = [self._positions[question] for question, _ in self._grid.turns]
+        return [int(left) for left in np.bincount(positions, self._grid.left.sum(1))]
+
+    def sample(self, judge: int, most: int) -> tuple[list[ResultKey], int]:
+        """Return a random few of a judge's results whose answers are in, and the number of all."""
+        grid = self._grid
+        place = {id_: n for n, id_ in enumerate({NOBODY}.union(*grid.lineups))}
+        is_in = np.zeros((len(grid.turns), len(place)), bool)
+        is_in[:, place[NOBODY]] = True
+        for turn, models in self._answered.items():
+            is_in[grid.row_of[turn], [place[model] for model in models]] = True
+        ready = self._left & (grid.callers == judge)
+        ready &= is_in[:, [place[lineup.model_id] for lineup in grid.lineups]]
+        ready &= is_in[:, [place[lineup.opponent_id] for lineup in grid.lineups]]
+        ready[grid.cells(self._offered[judge])] = True
+        chosen = found = np.flatnonzero(ready)
+        if len(found) > most:
+            # One is drawn from each stretch, so that long and short questions get their shares.
+            steps = np.arange(most) + np.random.default_rng(0).random(most)
+            chosen = found[np.unique((steps * len(found) / most).astype(int))]
+        return list(grid.keys(np.unravel_index(chosen, ready.shape))), len(found)
 
     def take_about_another_question(self, caller: int, avoid: Collection[int]) -> list[ResultKey]:
         """Hand out one result out of turn, if there is any."""
@@ -125,19 +119,17 @@ class WorkGraph:
     def _position(self, key: ResultKey) -> int:
         return self._positions[key.question_key]
 
-    def _resume(
-        self, stored: Iterable[tuple[ResultKey, str]], redo: Collection[str], picks: Set[ResultKey]
-    ) -> None:
-        for key, status in stored:
-            wanted = self._lineups.get(key.question_key, {})
-            lineup = key.lineup if key in picks else wanted.get(key.lineup)
-            if lineup and status not in redo:
-                self._stored[key.question_key, key.turn].add(lineup)
-                (self.stored_ok if status == "ok" else self.stored_unusable)[key.caller_id] += 1
-                if status == "ok" and not key.judge_id:
-                    self.answered(key)
+    def _resume(self) -> None:
+        grid = self._grid
+        is_stored = grid.wanted & grid.is_answer & (grid.states == State.OK)
+        # An answer matters only while its question lacks something.
+        unfinished = {grid.turns[row][0] for row in np.flatnonzero(self._left.any(1))}
+        is_stored[[question not in unfinished for question, _ in grid.turns]] = False
+        for key in grid.keys(is_stored.nonzero()):
+            self.answered(key)
         for model in self.wanted.keys() - self._judges:
-            for position, (question, asked) in enumerate(self._questions.items()):
+            for question in unfinished:
+                position, asked = self._positions[question], self._questions[question]
                 # With a fixed history no turn waits for another.
                 for turn in asked.asked_turns if asked.history else [1]:
                     heappush(self._queues[model], _Queued(position, turn, question))
@@ -152,29 +144,7 @@ class WorkGraph:
                 possible += [(caller, model, other), (caller, other, model)]
         else:
             possible = [(NOBODY, caller, NOBODY)]
-        wanted, stored = self._lineups[question], self._stored.get((question, turn), ())
+        left, column_of = self._left[self._grid.row_of[question, turn]], self._grid.column_of
         for lineup in possible:
-            if lineup in wanted and lineup not in stored:
+            if lineup in column_of and left[column_of[lineup]]:
                 yield ResultKey(question, turn, *lineup)
-
-
-def _by_question(
-    lineups: Lineups, questions: Mapping[int, Question]
-) -> dict[int, dict[tuple[int, ...], Lineup]]:
-    """Return each question's lineups. Questions share these tables, and results their lineups."""
-
-    def table(category: str | None) -> dict[tuple[int, ...], Lineup]:
-        return {each: each for each, where in lineups.items() if where is None or category in where}
-
-    usual = table(None)
-    special = {name: table(name) for name in {n for where in lineups.values() for n in where or ()}}
-    return {key: special.get(question.category, usual) for key, question in questions.items()}
-
-
-def _count_wanted(lineups: Lineups, questions: Iterable[Question]) -> Counter[int]:
-    turns = Counter(question.category for question in questions for _ in question.asked_turns)
-    total = turns.total()
-    wanted: Counter[int] = Counter()
-    for (judge, model, _), where in lineups.items():
-        wanted[judge or model] += total if where is None else sum(turns[name] for name in where)
-    return wanted

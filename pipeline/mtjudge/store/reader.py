@@ -3,13 +3,16 @@
 import json
 import re
 import warnings
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import duckdb
+import numpy as np
 import pyarrow
+from numpy.typing import NDArray
 
 from mtjudge.benches.bench import Bench
 from mtjudge.config.definitions import BenchDefinition, Question, parse_definition
@@ -18,14 +21,16 @@ from mtjudge.providers.finish_reasons import ending_of
 from mtjudge.providers.limits import Amounts
 from mtjudge.providers.parameters import RAISED_CAP, Adaptations
 from mtjudge.providers.values import Reply, Usage
+from mtjudge.store.billed_calls import RUN_BITS, BilledCalls
 from mtjudge.store.connections import open_or_empty, open_to_read
-from mtjudge.store.keys import ResultKey
+from mtjudge.store.keys import Lineup, ResultKey
 from mtjudge.store.queries import queries
 from mtjudge.store.records import BatchRecord, ResultRecord, Sent
 
 # The call that DuckDB advises binds each query twice, which costs more than the copy that it saves.
 warnings.filterwarnings("ignore", "Arrow output on a DB-API result", module=__name__)
 
+_ROWS_AT_ONCE = 100_000
 _QUESTION = """
 question_id, category, turns, reference, system, context, history, first_turn, required_temperature
 """
@@ -35,6 +40,14 @@ class StoredReply(NamedTuple):
     reply: Reply
     attempt: int
     run_id: int
+
+
+class Billed(NamedTuple):
+    """What a call has been billed for so far."""
+
+    attempts: int
+    latest: StoredReply | None
+    """Its last reply, unless the provider broke off every one."""
 
 
 class LargestBills(NamedTuple):
@@ -69,6 +82,12 @@ class Reader:
     def _rows(self, sql: str, parameters: object = None) -> Iterator[tuple[Any, ...]]:
         return _tuples(self.sql_table(sql, parameters))
 
+    def _chunks(self, sql: str, parameters: object) -> Iterator[list[NDArray[Any]]]:
+        """Yield a large result as columns, some rows at a time. Run no other query meanwhile."""
+        batches: Any = self._db.execute(sql, parameters).to_arrow_reader(_ROWS_AT_ONCE)
+        for batch in batches:
+            yield [column.to_numpy(zero_copy_only=False) for column in batch.columns]
+
     def versions(self) -> Versions:
         found = []
         for id_, kind, name, number, text, is_current, url, meta in self._rows(
@@ -98,17 +117,25 @@ class Reader:
                 return Bench(version.name, source, [*self.questions(version.id).values()], defaults)
         return None
 
-    def results(
-        self, model_ids: Sequence[int], judge_ids: Sequence[int]
-    ) -> Iterator[tuple[ResultKey, str]]:
-        """Yield the key and status of every result among these models and judges."""
-        rows = self._rows(
-            f"select {', '.join(ResultKey._fields)}, status from _store.results"
-            " where model_id in (select unnest($models::int[]))"
-            " and judge_id in (select unnest($judges::int[]) union select 0)",
-            {"models": model_ids, "judges": judge_ids},
+    def result_cells(
+        self, turns: Sequence[tuple[int, int]], lineups: Sequence[Lineup], redo: Sequence[str]
+    ) -> Iterator[list[NDArray[Any]]]:
+        """Yield the place of each stored result among `turns` and among `lineups`.
+
+        Two more columns say whether it is ok, and whether its status is in `redo`.
+        """
+        for name, keys in (("turns", turns), ("lineups", lineups)):
+            columns = [*zip(*keys, strict=True), range(len(keys))]
+            self._db.register(f"wanted_{name}", pyarrow.table(columns, [*"abcd"[: len(columns)]]))
+        return self._chunks(
+            "select turns.place, lineups.place, status = 'ok', list_contains($redo, status)"
+            " from _store.results"
+            " join wanted_turns turns(question_key, turn, place) using (question_key, turn)"
+            " join wanted_lineups lineups(judge_id, model_id, opponent_id, place)"
+            "   using (judge_id, model_id, opponent_id)"
+            f" where {_among('model_id', (lineup.model_id for lineup in lineups))}",
+            {"redo": redo},
         )
-        return ((ResultKey._make(row[:-1]), row[-1]) for row in rows)
 
     def records(
         self, model_ids: Sequence[int], judge_ids: Sequence[int]
@@ -129,7 +156,8 @@ class Reader:
             "select question_key, model_id, turn, text from _store.results"
             " semi join (select unnest($questions::bigint[]) as question_key,"
             "   unnest($models::int[]) as model_id) using (question_key, model_id)"
-            " where judge_id = 0 and status = 'ok'",
+            " where judge_id = 0 and status = 'ok'"
+            f" and {_among('model_id', (model for _, model in keys))}",
             {"questions": [key[0] for key in keys], "models": [key[1] for key in keys]},
         ):
             found[question, model][turn] = text
@@ -154,33 +182,33 @@ class Reader:
                     _record([*(result | {"question_key": key}).values()]) for result in asked
                 )
 
-    def attempts(self, names: Sequence[str]) -> dict[str, int]:
-        """Return how often each call under these names has been billed."""
-        return dict(
-            self._rows(
-                "select call_id, max(attempt) from _store.replies"
-                " join _store.definitions on id = caller_id"
-                " where name in (select unnest($names::varchar[])) group by call_id",
-                {"names": names},
-            )
+    def billed_calls(self, names: Sequence[str]) -> BilledCalls:
+        query = "select id from _store.definitions where list_contains(?::varchar[], name)"
+        chunks = self._chunks(
+            f"select ('0x' || call_id[:{(64 - RUN_BITS) // 4}])::ubigint * {2**RUN_BITS}::ubigint"
+            " + run_id::ubigint from _store.replies"
+            f" where {_among('caller_id', (id_ for (id_,) in self._rows(query, [names])))}",
+            None,
         )
+        return BilledCalls(np.concatenate([np.empty(0, np.uint64), *(each for [each] in chunks)]))
 
-    def replies(self, call_ids: Sequence[str]) -> dict[str, StoredReply]:
-        """Return the latest reply to each call, but for those that the provider broke off."""
-        found = {}
+    def billed(self, runs_of: Mapping[str, Sequence[int]]) -> dict[str, Billed]:
+        """Look calls up in the runs that `BilledCalls` gives for them."""
+        found: dict[str, Billed] = {}
         rows = self._rows(
             "select call_id, attempt, run_id, content, ending, reasoning, finish_reason,"
             " served_model, input_tokens, output_tokens, cached_tokens, cache_write_tokens"
             " from _store.replies where call_id in (select unnest($ids::varchar[]))"
-            " order by attempt",
-            {"ids": call_ids},
+            f" and {_among('run_id', chain(*runs_of.values()))} order by attempt",
+            {"ids": list(runs_of)},
         )
         for call_id, attempt, run_id, content, ending, reasoning, reason, served, *usage in rows:
             # Format 1 holds 'complete' for every finish reason that was not known then.
             ending = ending_of(reason) if ending == "complete" else ending
-            if ending != "failed":
-                reply = Reply(content, ending, reasoning, reason, served, Usage(*usage))
-                found[call_id] = StoredReply(reply, attempt, run_id)
+            reply = Reply(content, ending, reasoning, reason, served, Usage(*usage))
+            earlier = found[call_id].latest if call_id in found else None
+            latest = earlier if ending == "failed" else StoredReply(reply, attempt, run_id)
+            found[call_id] = Billed(attempt, latest)
         return found
 
     def largest_bills(self, caller_ids: Sequence[int]) -> dict[int, LargestBills]:
@@ -251,6 +279,11 @@ def stored_bench(database: Path, label: str) -> Bench | None:
         return None
     with open_or_empty(database) as connection:
         return Reader(connection).bench(label)
+
+
+def _among(column: str, ids: Iterable[int]) -> str:
+    """Write the ids out, since DuckDB then skips the parts of a table that hold none of them."""
+    return f"{column} in ({', '.join(f'{id_:d}' for id_ in set(ids)) or 'null'})"
 
 
 def _tuples(table: pyarrow.Table) -> Iterator[tuple[Any, ...]]:

@@ -1,4 +1,4 @@
-"""Every write to the database. Each is in bulk, and safe to repeat."""
+"""Every write to the database. Each is in bulk."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -131,18 +131,18 @@ class Writer:
         stops: Sequence[tuple[int, int, str, str]] = (),
         unanswered: Sequence[Unanswered] = (),
     ) -> None:
-        def insert(if_reply_exists: str, if_result_exists: str) -> None:
+        def insert(if_result_exists: str) -> None:
             with self.transaction():
-                self._insert_replies(replies, if_reply_exists)
+                self._insert_replies(replies)
                 self._insert("results", results, if_result_exists)
                 self._insert("run_stops", stops, "on conflict do nothing")
                 self._insert("unanswered", unanswered)
 
         # Rows are nearly always new, and a statement that allows for conflicts reads the table.
         try:
-            insert("", "")
+            insert("")
         except duckdb.ConstraintException:
-            insert("on conflict do nothing", _KEEP_OK_RESULTS)
+            insert(_KEEP_OK_RESULTS)
 
     def put_batch(self, batch: BatchRecord) -> None:
         row = (*batch[:-1], json.dumps(batch.calls))
@@ -169,13 +169,13 @@ class Writer:
             [status, now(), run_id],
         )
 
-    def _insert_replies(self, replies: Sequence[ReplyRecord], on_conflict: str = "") -> None:
+    def _insert_replies(self, replies: Sequence[ReplyRecord]) -> None:
         if replies:
             columns = _columns(replies)
             columns |= _columns(columns.pop("reply"))
             columns |= _columns(columns.pop("usage"))
             del columns["service_tier"], columns["cache_write_1h_tokens"]  # The body has these.
-            self._insert_columns("replies by name", columns, on_conflict)
+            self._insert_columns("replies by name", columns, "")
 
     def _insert(self, table: str, rows: Sequence[Sequence[Any]], on_conflict: str = "") -> int:
         if rows and isinstance(rows[0][0], ResultKey):

@@ -1,0 +1,64 @@
+"""Which of a sweep's results are wanted and which are stored, at two bytes for each. No I/O.
+
+It has a row for each turn of each question, and a column for each lineup.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mtjudge.config.definitions import Question
+from mtjudge.planning.lineups import Lineups
+from mtjudge.store.keys import ResultKey
+
+Mask = NDArray[np.bool_]
+Cells = tuple[NDArray[np.intp], ...]
+"""The rows and the columns of some results."""
+
+
+class State(IntEnum):
+    ABSENT = 0
+    TO_REDO = 1
+    UNUSABLE = 2
+    OK = 3
+
+
+class ResultGrid:
+    def __init__(self, questions: Mapping[int, Question], lineups: Lineups) -> None:
+        self.questions, self.lineups = questions, list(lineups)
+        self.turns = [(key, turn) for key, q in questions.items() for turn in q.asked_turns]
+        self.row_of = {turn: row for row, turn in enumerate(self.turns)}
+        self.column_of: dict[tuple[int, ...], int] = {each: n for n, each in enumerate(lineups)}
+        self.callers = np.array([judge or model for judge, model, _ in lineups], int)
+        self.is_answer = np.array([not each.judge_id for each in lineups], bool)
+        self.states = np.zeros((len(self.turns), len(lineups)), np.uint8)
+        self.wanted = np.zeros(self.states.shape, bool)
+        self.wanted[:] = [where is None for where in lineups.values()]
+        categories = np.array([questions[key].category for key, _ in self.turns], object)
+        for where in {where for where in lineups.values() if where}:
+            columns = np.array([own == where for own in lineups.values()])
+            self.wanted[np.ix_(np.isin(categories, where), columns)] = True
+
+    @property
+    def left(self) -> Mask:
+        return self.wanted & (self.states <= State.TO_REDO)
+
+    def cells(self, keys: Iterable[ResultKey]) -> Cells:
+        """Return where these results are. Those that are no part of the sweep are left out."""
+        found = ((self.row_of.get(key[:2]), self.column_of.get(key[2:])) for key in keys)
+        return tuple(np.fromiter((c for c in found if None not in c), (np.intp, 2)).T)
+
+    def keys(self, cells: Cells) -> Iterator[ResultKey]:
+        for row, column in zip(*cells, strict=True):
+            yield ResultKey(*self.turns[row], *self.lineups[column])
+
+    def count(self, state: State | None = None) -> Counter[int]:
+        """Count each caller's wanted results, or those of them that are in this state."""
+        chosen = self.wanted if state is None else self.wanted & (self.states == state)
+        counts: Counter[int] = Counter()
+        for caller, number in zip(self.callers.tolist(), chosen.sum(0).tolist(), strict=True):
+            counts[caller] += number
+        return counts
