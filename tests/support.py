@@ -28,6 +28,7 @@ QUICK = Timing(
     submit_interval=0.002,
     collect_interval=0.004,
     database_retry=0.05,
+    slow_step=600,
 )
 APIS = ("openai", "anthropic", "gemini")
 THREE = ["sim-openai/weak", "sim-anthropic/fair", "sim-gemini/good"]

@@ -41,6 +41,8 @@ class Timing:
 
     database_in_use: float = 1800
     database_retry: float = 0.5
+    slow_step: float = 1
+    """A step that takes longer than this is named on the screen."""
     progress_line: float = 10
     sql_box_query: float = 15
 

@@ -11,7 +11,7 @@ from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Price
 from mtjudge.engine.batch.buffer import MOST_BYTES, MOST_REQUESTS, Buffer, Line
 from mtjudge.engine.budget import Budget, WorstCase
-from mtjudge.judging.requests import Request, call_id
+from mtjudge.judging.requests import CallIds, Request
 from mtjudge.planning.estimate import Estimate
 from mtjudge.providers import wire_for
 from mtjudge.providers.values import Message
@@ -24,9 +24,9 @@ def test_call_ids_never_change():
     asked = Request(
         (Message("system", "S"), Message("user", "é")), {"temperature": 0.0, "max_tokens": 1024}
     )
-    assert call_id("x", model, asked) == "27c1617d434d5f44cebeb596efc0ef0f"
+    assert CallIds("x", model).of(asked) == "27c1617d434d5f44cebeb596efc0ef0f"
     assert (
-        call_id("j", JudgeDefinition(model="a/j"), Request((Message("user", ""),), {}))
+        CallIds("j", JudgeDefinition(model="a/j")).of(Request((Message("user", ""),), {}))
         == "2b772d285191a9cf8f6cf42fea10b6ed"
     )
 

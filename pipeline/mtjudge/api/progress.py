@@ -4,13 +4,15 @@ import asyncio
 import os
 import sys
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import timedelta
+from threading import Event, Thread
 
 from rich.console import Console
 from rich.live import Live
 from rich.progress_bar import ProgressBar
+from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
@@ -34,6 +36,28 @@ class Progress:
 
     def notice(self, message: str) -> None:
         self._console.print(Text(inert(message), style="yellow"), soft_wrap=True)
+
+    @contextmanager
+    def step(self, what: str) -> Iterator[None]:
+        timing, is_done = TIMING.get(), Event()
+
+        def show() -> None:
+            if is_done.wait(timing.slow_step):
+                return
+            if self._console.is_terminal:
+                line = Spinner("line", Text(what))
+                with Live(line, console=self._console, transient=True, redirect_stdout=False):
+                    is_done.wait()
+            while not is_done.is_set():
+                self._say(f"{self._elapsed} {what}")
+                is_done.wait(timing.progress_line)
+
+        (thread := Thread(target=show, name="mtjudge-progress")).start()
+        try:
+            yield
+        finally:
+            is_done.set()
+            thread.join()
 
     async def announce(self, estimates: Sequence[Estimate], budget: float | None) -> None:
         if not any(each.calls for each in estimates):
@@ -92,7 +116,11 @@ class Progress:
             counted(calls, "call"),
             bill(sum(t.cost_usd for t in counts), calls, unpriced),
         ]
-        return f"[{timedelta(seconds=round(time.monotonic() - self._started))}] {', '.join(parts)}"
+        return f"{self._elapsed} {', '.join(parts)}"
+
+    @property
+    def _elapsed(self) -> str:
+        return f"[{timedelta(seconds=round(time.monotonic() - self._started))}]"
 
     def _say(self, line: str) -> None:
         self._console.print(Text(line), soft_wrap=True)

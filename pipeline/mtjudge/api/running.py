@@ -69,10 +69,11 @@ def plan(
     path = database_path(db)
     find_bench = partial(stored_bench, path)
     checked = check(*unpack(sweep), find_bench, will_call=False, judging=not answers_only)
-    with open_or_empty(path) as connection:
+    progress = Progress(quiet)
+    with progress.step("Finding the work that is left"), open_or_empty(path) as connection:
         made = make_plan(checked, Reader(connection), closely=True)
     for notice in made.notices:
-        Progress(quiet).notice(notice)
+        progress.notice(notice)
     columns = {f.name: [getattr(each, f.name) for each in made.estimates] for f in fields(Estimate)}
     return Rows(pyarrow.table(columns))
 

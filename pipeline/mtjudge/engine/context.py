@@ -12,6 +12,7 @@ from mtjudge.engine.limits.gate import Gate
 from mtjudge.engine.limits.quota import Quota
 from mtjudge.engine.monitor import Monitor
 from mtjudge.engine.recorder import Recorder
+from mtjudge.engine.workers.cluster import Cluster
 from mtjudge.engine.workers.pool import Pool
 from mtjudge.planning.plan import Plan
 from mtjudge.providers.limits import Amounts, stated_limits
@@ -40,16 +41,15 @@ class RunContext:
         recorder: Recorder,
         monitor: Monitor,
         session: aiohttp.ClientSession,
+        cluster: Cluster,
     ) -> None:
         """`session` is for requests that the driver makes itself. Live calls go through `pool`."""
         self.plan, self.options, self.timing = plan, options, options.timing
         self.recorder, self.monitor, self.session = recorder, monitor, session
         spec, callers = plan.sweep.spec, plan.sweep.callers
         self.budget = Budget(spec.budget_usd)
-        endpoints = {id_: caller.endpoint for id_, caller in callers.items()}
-        self.pool = Pool(
-            endpoints, options.workers, options.ray_address, monitor.notice, self.timing
-        )
+        called = {id_: (c.endpoint, plan.sweep.methods.get(id_)) for id_, c in callers.items()}
+        self.pool = Pool(called, cluster, monitor.notice, self.timing)
         quotas = {key: Quota(stated_limits(x), x.concurrency) for key, x in spec.limits.items()}
         # A provider's limits are on a model, under however many names the sweep calls it.
         shared: dict[tuple[str, str], Gate] = {}

@@ -6,7 +6,7 @@ from mtjudge.engine.batch.sender import BatchSender
 from mtjudge.engine.caller_state import CallerState
 from mtjudge.engine.context import RunContext
 from mtjudge.engine.live.sender import LiveSender
-from mtjudge.engine.sender import Outcome, Sender
+from mtjudge.engine.sender import Outcome, Replied, Sender
 from mtjudge.judging.reading import read_failure
 from mtjudge.planning.binding import Call
 from mtjudge.providers.parameters import RAISED_CAP
@@ -16,6 +16,8 @@ from mtjudge.store.reader import StoredReply
 
 SENDERS: tuple[type[Sender], ...] = (BatchSender, LiveSender)
 """A caller's new calls go to the first that serves it."""
+# Prompts are built so many at a time, as judged by the last ones, since they can be huge.
+_TOKENS_AT_ONCE, _FIRST_AT_ONCE = 4_000_000, 256
 
 
 class Dispatcher:
@@ -27,6 +29,7 @@ class Dispatcher:
         self._judges = self._sweep.judge_ids
         self._answering: set[int] = set()
         self._is_stopping = False
+        self._longest_prompt = dict.fromkeys(self.states, _TOKENS_AT_ONCE // _FIRST_AT_ONCE)
         # A conversation that needed the raised cap will need it for its later turns too.
         self._retried: set[tuple[int, int]] = set()
 
@@ -59,7 +62,8 @@ class Dispatcher:
                 if avoid := sender.failing_questions():
                     control = self._graph.take_about_another_question(caller, avoid)
                     await self._dispatch(caller, control, urgent=True)
-                if keys := self._graph.take(caller, sender.room()):
+                fitting = max(1, _TOKENS_AT_ONCE // self._longest_prompt[caller])
+                if keys := self._graph.take(caller, min(sender.room(), fitting)):
                     await self._dispatch(caller, keys)
                 elif sender.has_calls_in_flight or (caller in self._judges and self._answering):
                     await changed.wait()
@@ -71,6 +75,7 @@ class Dispatcher:
     async def _dispatch(self, caller: int, keys: list[ResultKey], urgent: bool = False) -> None:
         answers, senders = await self._recorder.answers(keys), self.senders[caller]
         calls = [self._sweep.call_for(key, answers) for key in keys]
+        self._longest_prompt[caller] = max((call.rough_tokens for call in calls), default=1)
         runs_of, to_look_up = self._recorder.maybe_billed([call.id for call in calls]), []
         for call in calls:
             # A call that is under way might end while the stored replies are being read.
@@ -84,7 +89,7 @@ class Dispatcher:
             for call in to_look_up:
                 stored = billed[call.id].latest if call.id in billed else None
                 if stored and not self._is_to_be_asked_again(call, stored):
-                    self._done(call, stored)
+                    self._done(call, Replied(stored.reply, stored.attempt))
                     continue
                 if call.id in billed:
                     self._recorder.ask_again(call.id, billed[call.id])
@@ -108,18 +113,18 @@ class Dispatcher:
             senders[0].add(call, urgent)
 
     def _done(self, call: Call, outcome: Outcome) -> None:
-        state = self.states[call.key.caller_id]
+        state, reply, attempt = self.states[call.key.caller_id], None, None
         if outcome is None:
             # A batch may yet end, and leave room for it in the budget.
             self._graph.offer([] if state.is_closed else [call.key])
             return
         if isinstance(outcome, Failure):
-            source, reading = None, read_failure(outcome)
-        elif drift := state.check_drift(outcome.reply.served_model):
-            source, reading = outcome, read_failure(drift)
+            reading = read_failure(outcome)
         else:
-            source, reading = outcome, self._sweep.read(call, outcome.reply)
-        self._recorder.add_result(call, reading, source)
+            reply, attempt, read = outcome
+            drift = state.check_drift(reply.served_model)
+            reading = read_failure(drift) if drift else read or self._sweep.read(call, reply)
+        self._recorder.add_result(call, reading, reply, attempt)
         self._context.monitor.result(call, reading)
         if reading.status == "ok" and not call.key.judge_id:
             self._graph.answered(call.key)

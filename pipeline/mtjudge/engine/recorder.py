@@ -16,7 +16,7 @@ from mtjudge.planning.binding import Answers, Call
 from mtjudge.planning.plan import Plan
 from mtjudge.providers.values import Reply
 from mtjudge.store.keys import ResultKey
-from mtjudge.store.reader import Billed, Reader, StoredReply
+from mtjudge.store.reader import Billed, Reader
 from mtjudge.store.records import BatchRecord, ReplyRecord, ResultRecord, Sent, Unanswered, now
 from mtjudge.store.writer import Writer
 from mtjudge.timing import Timing
@@ -100,9 +100,10 @@ class Recorder:
     async def write(self, change: Callable[[Writer], None]) -> None:
         await self._after_flush(lambda: change(self._writer))
 
-    def add_result(self, call: Call, reading: Reading, source: StoredReply | None) -> None:
-        key, is_cut_off = call.key, source is not None and source.reply.may_be_cut_off
-        attempt = source.attempt if source else None
+    def add_result(
+        self, call: Call, reading: Reading, reply: Reply | None, attempt: int | None
+    ) -> None:
+        key, is_cut_off = call.key, reply is not None and reply.may_be_cut_off
         self._results.append(ResultRecord(key, *reading, is_cut_off, call.id, attempt))
         if reading.text is not None:
             earlier = dict(enumerate(call.shown[0], 1)) if self._sweep.last_turn_shown(key) else {}

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
 from mtjudge.analysis.ratings import renew_ratings
@@ -12,6 +13,7 @@ from mtjudge.engine.monitor import Counts, Monitor
 from mtjudge.engine.recorder import Recorder
 from mtjudge.engine.rounds import EarlyEnd, Rounds
 from mtjudge.engine.workers import http
+from mtjudge.engine.workers.cluster import Cluster
 from mtjudge.errors import first_of
 from mtjudge.planning.adaptive.tournament import shortfall
 from mtjudge.planning.checks import CheckedSweep
@@ -29,6 +31,9 @@ _WHY_LEFT = {
 
 class Display(Protocol):
     def notice(self, message: str) -> None: ...
+
+    def step(self, what: str) -> AbstractContextManager[None]:
+        """Say what is being done, if the block takes long. The loop may be blocked meanwhile."""
 
     async def announce(self, estimates: Sequence[Estimate], budget: float | None) -> None:
         """Say what the run should cost. To call it off, raise."""
@@ -48,15 +53,27 @@ async def execute(sweep: CheckedSweep, options: RunOptions, display: Display) ->
     # Checking and planning await nothing, and a run that was cancelled meanwhile must not begin.
     await asyncio.sleep(0)
     make_folder_for(options.database)
+    cluster = Cluster(options.ray_address, options.workers)
+    try:
+        return await _plan_and_run(sweep, options, display, cluster)
+    finally:
+        await cluster.stopped(options.timing.ray_stop)
+
+
+async def _plan_and_run(
+    sweep: CheckedSweep, options: RunOptions, display: Display, cluster: Cluster
+) -> Finished:
     async with held_to_write_async(options.database, display.notice) as connection:
         reader, writer = Reader(connection), Writer(connection)
-        plan = make_plan(sweep, reader, options.retry)
+        with display.step("Finding the work that is left"):
+            plan = make_plan(sweep, reader, options.retry, on_live_calls=cluster.start)
         for notice in plan.notices:
             display.notice(notice)
         await asyncio.sleep(0)
         await display.announce(plan.estimates, sweep.spec.budget_usd)
-        finished = await _record_run(plan, reader, writer, options, display)
-        renew_ratings(reader, writer)
+        finished = await _record_run(plan, reader, writer, options, display, cluster)
+        with display.step("Fitting the ratings"):
+            renew_ratings(reader, writer)
         if finished.status == "budget":
             budget, rest = dollars(sweep.spec.budget_usd), make_plan(sweep, reader, options.retry)
             display.notice(
@@ -69,7 +86,12 @@ async def execute(sweep: CheckedSweep, options: RunOptions, display: Display) ->
 
 
 async def _record_run(
-    plan: Plan, reader: Reader, writer: Writer, options: RunOptions, display: Display
+    plan: Plan,
+    reader: Reader,
+    writer: Writer,
+    options: RunOptions,
+    display: Display,
+    cluster: Cluster,
 ) -> Finished:
     """Store the run's row and write its log, whichever way it ends."""
     with options.database.with_suffix(".log.jsonl").open("a", encoding="utf-8") as log:
@@ -79,7 +101,7 @@ async def _record_run(
             with http.suited_to_many_calls(), ThreadPoolExecutor(1, "mtjudge-writer") as thread:
                 recorder = Recorder(plan, run_id, reader, writer, thread, options.timing)
                 async with http.open_session() as session:
-                    context = RunContext(plan, options, recorder, monitor, session)
+                    context = RunContext(plan, options, recorder, monitor, session, cluster)
                     early_end = await _run_until_cancelled(context, display)
             is_enough = reader.largest_share_missing(run_id) <= plan.sweep.spec.allow_missing
             status = early_end or ("complete" if is_enough else "incomplete")

@@ -3,15 +3,24 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Set
 from contextlib import AbstractAsyncContextManager
+from typing import NamedTuple
 
 from mtjudge.engine.caller_state import CallerState
 from mtjudge.engine.context import RunContext
+from mtjudge.judging.reading import Reading
 from mtjudge.planning.binding import Call, Caller
-from mtjudge.providers.values import Failure
+from mtjudge.providers.values import Failure, Reply
 from mtjudge.store.keys import ResultKey
-from mtjudge.store.reader import StoredReply
 
-Outcome = StoredReply | Failure | None
+
+class Replied(NamedTuple):
+    reply: Reply
+    attempt: int
+    reading: Reading | None = None
+    """What the reply says, where the sender has had it read already."""
+
+
+Outcome = Replied | Failure | None
 """None means that the call was not made, because the budget ran short or its caller stopped."""
 
 

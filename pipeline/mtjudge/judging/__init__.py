@@ -2,8 +2,10 @@
 
 from mtjudge.config.definitions import BenchDefaults, JudgeDefinition
 from mtjudge.judging.grade import GradeMethod
-from mtjudge.judging.method import Method
+from mtjudge.judging.method import Method, Shown
+from mtjudge.judging.reading import Reading, read_answer
 from mtjudge.judging.verdict import VerdictMethod
+from mtjudge.providers.values import Messages, Reply
 
 METHODS: tuple[type[Method], ...] = (GradeMethod, VerdictMethod)
 """The first that serves is used, so a more particular method goes before these."""
@@ -11,3 +13,24 @@ METHODS: tuple[type[Method], ...] = (GradeMethod, VerdictMethod)
 
 def method_for(bench: BenchDefaults, judge: JudgeDefinition, models: int) -> Method:
     return next(method for method in METHODS if method.serves(judge, models))(bench, judge)
+
+
+class Methods(dict[int, Method]):
+    """A judge's method for each number of models that it is shown, made when first needed."""
+
+    def __init__(self, bench: BenchDefaults, judge: JudgeDefinition) -> None:
+        self._bench, self._judge = bench, judge
+
+    def __missing__(self, models: int) -> Method:
+        return self.setdefault(models, method_for(self._bench, self._judge, models))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Leave out the prompts that the methods have kept."""
+        return Methods, (self._bench, self._judge)
+
+
+def read_reply(methods: Methods | None, reply: Reply, prompt: Messages, shown: Shown) -> Reading:
+    """Read a judge's reply or, with no `methods`, a model's answer."""
+    if methods is None:
+        return read_answer(reply, prompt)
+    return methods[len(shown)].read(reply, prompt, shown)

@@ -39,14 +39,21 @@ def answer_request(
     return Request(tuple(messages), layered(sampling, model.defaults, model.params))
 
 
-def call_id(name: str, caller: CallerDefinition, request: Request) -> str:
-    """Return the id that a call is paid under. Any change here makes every user pay again."""
-    params = {key: _whole(value) for key, value in request.params.items()}
-    head = json.dumps([name, caller.revision, caller.model, params], sort_keys=True)
-    digest = hashlib.sha256(head.encode())
-    for message in request.messages:
-        digest.update(f"\n{message.role} {len(message.text)}\n{message.text}".encode())
-    return digest.hexdigest()[:32]
+class CallIds:
+    """The ids that one caller's calls are paid under. Any change makes every user pay again."""
+
+    def __init__(self, name: str, caller: CallerDefinition) -> None:
+        self._caller = [name, caller.revision, caller.model]
+        self._params: Params | None = None
+        self._head = ""
+
+    def of(self, request: Request) -> str:
+        if request.params is not self._params:  # A judge's requests all share theirs.
+            params = {key: _whole(value) for key, value in request.params.items()}
+            self._head = json.dumps([*self._caller, params], sort_keys=True)
+            self._params = request.params
+        messages = [f"\n{each.role} {len(each.text)}\n{each.text}" for each in request.messages]
+        return hashlib.sha256((self._head + "".join(messages)).encode()).hexdigest()[:32]
 
 
 def _whole(value: object) -> object:

@@ -19,11 +19,11 @@ from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import CallerSpec, JudgeSpec, Params, SweepSpec
 from mtjudge.config.versions import Version, Versions
 from mtjudge.errors import InputError, refuse, some
-from mtjudge.judging import method_for
+from mtjudge.judging import Methods, read_reply
 from mtjudge.judging.method import Shown
 from mtjudge.judging.overrides import review_wording
-from mtjudge.judging.reading import Reading, read_answer
-from mtjudge.judging.requests import Request, answer_request, call_id
+from mtjudge.judging.reading import Reading
+from mtjudge.judging.requests import CallIds, Request, answer_request
 from mtjudge.planning.adaptive.tournament import Tournament
 from mtjudge.planning.checks import CheckedSweep, Entry
 from mtjudge.planning.definitions import as_stored
@@ -31,6 +31,7 @@ from mtjudge.planning.lineups import Lineups, lineups
 from mtjudge.providers import wire_for
 from mtjudge.providers.known_models import family_of
 from mtjudge.providers.parameters import Adaptations, layered
+from mtjudge.providers.tokens import rough_tokens
 from mtjudge.providers.values import Reply
 from mtjudge.providers.wire import Wire
 from mtjudge.store.keys import NOBODY, Lineup, ResultKey
@@ -63,6 +64,10 @@ class Caller:
     def wire(self) -> Wire:
         return wire_for(self.endpoint)
 
+    @cached_property
+    def call_ids(self) -> CallIds:
+        return CallIds(self.name, self.version.definition)
+
     @property
     def url_digest(self) -> str | None:
         # A query often holds a key, and a new key is not a new server.
@@ -77,6 +82,7 @@ class Call(NamedTuple):
     key: ResultKey
     request: Request
     shown: Shown
+    rough_tokens: int
     overrides: Adaptations = {}  # noqa: RUF012
     """Changes for this call alone, which are not part of its id: the cap that a retry raises."""
 
@@ -114,6 +120,13 @@ class BoundSweep:
     def judge_ids(self) -> list[int]:
         return [id_ for id_, caller in self.callers.items() if caller.role == "judge"]
 
+    @cached_property
+    def methods(self) -> dict[int, Methods]:
+        """Each judge's ways of judging."""
+        own = {id_: caller.version.definition for id_, caller in self.callers.items()}
+        bench = self.bench.definition.defaults
+        return {id_: Methods(bench, d) for id_, d in own.items() if isinstance(d, JudgeDefinition)}
+
     def usual_params(self, caller: Caller) -> Params:
         """Return the parameters that all of a caller's calls share."""
         own, bench = caller.version.definition, self.bench.definition.defaults
@@ -127,24 +140,23 @@ class BoundSweep:
         return 0 if self.questions[key.question_key].history else key.turn - 1
 
     def call_for(self, key: ResultKey, answers: Answers) -> Call:
-        version = self.callers[key.caller_id].version
-        bench, question = self.bench.definition.defaults, self.questions[key.question_key]
-        own = [answers[conversation] for conversation in key.conversations]
+        caller, question = self.callers[key.caller_id], self.questions[key.question_key]
+        definition = caller.version.definition
         shown: Shown
-        if isinstance(version.definition, JudgeDefinition):
-            shown = [question.conversation(said, key.turn) for said in own]
-            request = method_for(bench, version.definition, len(own)).request(question, shown)
+        if not key.judge_id:
+            assert isinstance(definition, ModelDefinition)
+            shown = [question.before(answers[key.question_key, key.model_id], key.turn)]
+            request = answer_request(self.bench.definition.defaults, definition, question, shown[0])
         else:
-            shown = [question.before(own[0], key.turn)]
-            request = answer_request(bench, version.definition, question, shown[0])
-        return Call(call_id(version.name, version.definition, request), key, request, shown)
+            shown = [question.conversation(answers[each], key.turn) for each in key.conversations]
+            request = self.methods[key.judge_id][len(shown)].request(question, shown)
+        return Call(
+            caller.call_ids.of(request), key, request, shown, rough_tokens(request.messages)
+        )
 
     def read(self, call: Call, reply: Reply) -> Reading:
-        caller = self.callers[call.key.caller_id].version.definition
-        if isinstance(caller, JudgeDefinition):
-            method = method_for(self.bench.definition.defaults, caller, len(call.shown))
-            return method.read(reply, call.request.messages, call.shown)
-        return read_answer(reply, call.request.messages)
+        methods = self.methods.get(call.key.judge_id)
+        return read_reply(methods, reply, call.request.messages, call.shown)
 
 
 def bind(sweep: CheckedSweep, versions: Versions) -> BoundSweep:

@@ -1,6 +1,6 @@
 """`Plan`: all that is known of a run before its first call. `plan` prints it, and `run` does it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 from mtjudge.display import counted
@@ -23,14 +23,21 @@ class Plan:
 
 
 def make_plan(
-    checked: CheckedSweep, reader: Reader, retry: Collection[str] = (), closely: bool = False
+    checked: CheckedSweep,
+    reader: Reader,
+    retry: Collection[str] = (),
+    closely: bool = False,
+    on_live_calls: Callable[[], None] = lambda: None,
 ) -> Plan:
     """Find the work that is left. A large sweep is estimated from a sample, larger if `closely`.
 
-    Stored results with a status in `retry` count as missing.
+    Stored results with a status in `retry` count as missing. `on_live_calls` is told ahead of
+    the estimate if the run is likely to make any.
     """
     sweep = bind(checked, reader.versions())
     history = read_history(sweep, reader, retry)
+    if any(history.graph.left(id_) and not c.spec.batch for id_, c in sweep.callers.items()):
+        on_live_calls()
     estimates = estimate(sweep, history, reader, _BUILT_FOR_A_PLAN if closely else _BUILT_FOR_A_RUN)
     return Plan(sweep, history, estimates, [*sweep.notices, *_batch_notices(history)])
 

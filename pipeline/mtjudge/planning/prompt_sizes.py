@@ -88,7 +88,7 @@ class DryRun:
         calls, tokens = [], 0
         for call in self._calls(keys):
             calls.append(call)
-            if (tokens := tokens + rough_tokens(call.request.messages)) > _TOKENS_AT_ONCE:
+            if (tokens := tokens + call.rough_tokens) > _TOKENS_AT_ONCE:
                 self._count_unless_stored(calls)
                 calls, tokens = [], 0
         self._count_unless_stored(calls)
@@ -136,7 +136,7 @@ class DryRun:
         left, messages = self._left[call.key.caller_id], call.request.messages
         left.calls, left.params = left.calls + weight, call.request.params
         left.verdicts += weight * bool(call.key.opponent_id)
-        left.rough_tokens += weight * rough_tokens(messages)
+        left.rough_tokens += weight * call.rough_tokens
         for model, said in zip(call.key.model_ids, call.shown, strict=True):
             for text in (text for text in said if text.startswith(_FUTURE_ANSWER)):
                 times = weight * sum(message.text.count(text) for message in messages)

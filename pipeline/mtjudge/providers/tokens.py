@@ -16,7 +16,7 @@ _FEWEST_LOST = 200
 
 
 def rough_tokens(messages: Messages) -> int:
-    size = sum(len(m.text) if m.text.isascii() else len(m.text.encode()) for m in messages)
+    size = sum([len(m.text) if m.text.isascii() else len(m.text.encode()) for m in messages])
     return size // _USUAL_BYTES_PER_TOKEN + 1
 
 

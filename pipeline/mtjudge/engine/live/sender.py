@@ -14,16 +14,17 @@ from mtjudge.engine.limits.gate import Permit
 from mtjudge.engine.limits.health import Demand
 from mtjudge.engine.live.prompt_cache import LOOK_AHEAD, CacheUse, PromptCache
 from mtjudge.engine.live.retries import LOST, RetryPolicy, failure_of, is_worth_retrying
-from mtjudge.engine.sender import Outcome, Sender
+from mtjudge.engine.sender import Outcome, Replied, Sender
+from mtjudge.engine.workers.actor import Attempt
 from mtjudge.planning.binding import Call, Caller
 from mtjudge.providers.parameters import NO_MARKS, Adaptations, adapted
-from mtjudge.providers.tokens import rough_tokens
 from mtjudge.providers.values import Failure, Reply
-from mtjudge.store.reader import StoredReply
 from mtjudge.store.records import Sent
 
 # This many calls wait at the gate, ready to go.
 _QUEUED = 16
+# Each prompt is in memory several times over while it is on its way.
+_MOST_TOKENS_HELD = 8_000_000
 # A caller with no result is stopped after so many rejections, if they span so many questions.
 _MOST_REJECTIONS, _MOST_REJECTED_QUESTIONS = 8, 3
 # Calls that wait for another to write their prefix would each pay for the write without it.
@@ -55,7 +56,8 @@ class LiveSender(Sender):
         # Each call in flight is listed by its id, with the identical calls that wait for it.
         self._in_flight: dict[str, list[Call]] = {}
         self._rejected_questions: list[int] = []
-        self._backing_off = 0
+        self._backing_off = self._tokens_held = 0
+        self._last_cap: tuple[object, int] = None, 0
         self._first_call: str | None = None
         self._first_call_ended = asyncio.Event()
 
@@ -68,6 +70,8 @@ class LiveSender(Sender):
         return bool(self._in_flight)
 
     def room(self) -> int:
+        if self._tokens_held > _MOST_TOKENS_HELD:
+            return 0
         usual = self._gate.concurrency + _QUEUED
         # A call that backs off leaves its place to another, but not without end.
         room = max(0, usual + min(self._backing_off, 8 * usual) - len(self._in_flight))
@@ -86,6 +90,7 @@ class LiveSender(Sender):
 
     def add(self, call: Call, urgent: bool) -> None:
         self._in_flight[call.id] = [call]
+        self._tokens_held += call.rough_tokens
         self._added.append((call, urgent))
 
     async def flush(self) -> None:
@@ -101,9 +106,7 @@ class LiveSender(Sender):
             yield
 
     async def _call(self, call: Call, cache: CacheUse, urgent: bool) -> None:
-        messages, params = call.request
-        cap = self.state.caller.wire.output_cap(adapted(params, call.overrides))
-        demand = Demand(call.id, call.key.question_key, rough_tokens(messages), cap)
+        demand = Demand(call.id, call.key.question_key, call.rough_tokens, self._output_cap(call))
         for written in cache.reads:
             await written.wait()
         # A reader goes ahead of the queue, while the cache still holds its prefix.
@@ -118,7 +121,14 @@ class LiveSender(Sender):
             written.set()
         for waiting in self._in_flight.pop(call.id):
             self.done(waiting, outcome)
+        self._tokens_held -= call.rough_tokens
         self.state.changed.set()
+
+    def _output_cap(self, call: Call) -> int:
+        params = adapted(call.request.params, call.overrides)
+        if params is not self._last_cap[0]:  # A judge's requests all share theirs.
+            self._last_cap = params, self.state.caller.wire.output_cap(params)
+        return self._last_cap[1]
 
     async def _retry(self, live: _LiveCall, failed: list[Outcome]) -> Outcome:
         async def attempt(live: _LiveCall) -> Outcome:
@@ -142,7 +152,8 @@ class LiveSender(Sender):
         messages, changes = call.request.messages, sent_with | call.overrides
         params = adapted(call.request.params, changes)
         breakpoints = None if NO_MARKS in sent_with else live.cache.breakpoints
-        response = await self.context.pool.send(state.id, messages, params, breakpoints)
+        request = Attempt(state.id, messages, params, breakpoints, call.shown)
+        response, reading = await self.context.pool.send(request) or (None, None)
         outcome, limits, seconds = response or (LOST, {}, 0)
         self._gate.leave(permit, outcome if response else None, limits, seconds)
         if self.context.budget.is_capped:
@@ -155,7 +166,7 @@ class LiveSender(Sender):
             self._monitor.billed(state.caller, billed)
         if isinstance(outcome, Reply):
             self._first_call_ended.set()
-            return StoredReply(outcome, attempt, recorder.run_id)
+            return Replied(outcome, attempt, reading)
         if outcome.parameter and state.adapt(outcome, sent_with, call.overrides):
             return _ADAPTED
         self._first_call_ended.set()

@@ -1,5 +1,6 @@
 """Ray: a cluster that exists, or else an embedded one, on loopback and gone when the run ends."""
 
+import asyncio
 import atexit
 import logging
 import os
@@ -10,6 +11,7 @@ import socket
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -41,14 +43,41 @@ _LONGEST_TEMP_FOLDER = 20
 
 
 class Cluster:
-    """Call it from one thread that lives as long as the run: Ray's processes die with that."""
+    """It uses Ray from one thread that lives as long as the run: Ray dies with that thread."""
 
-    def __init__(self, address: str | None) -> None:
-        self._address = address
+    def __init__(self, address: str | None, workers: int) -> None:
+        self._address, self.workers = address, workers
+        self._thread = ThreadPoolExecutor(1, "mtjudge-ray")
+        self._starting: Future[None] | None = None
+        self._stopping: Future[None] | None = None
         self._ours = False
         self._actors: list[Any] = []
 
-    def start(self, workers: int) -> None:
+    def start(self) -> None:
+        """Begin to start Ray in the background, unless the run does without it."""
+        if self.workers and not self._starting:
+            self._starting = self._thread.submit(self._start)
+
+    async def new_actor(self, replacing: Any = None) -> Any:
+        return await asyncio.wrap_future(self._thread.submit(self._new_actor, replacing))
+
+    async def started(self) -> None:
+        self.start()
+        assert self._starting
+        await asyncio.wrap_future(self._starting)
+
+    def stop(self) -> None:
+        if self._starting and not self._stopping:
+            self._stopping = self._thread.submit(self._stop)
+            self._thread.shutdown(wait=False)
+
+    async def stopped(self, patience: float) -> None:
+        """Ray never stops if its head has died, and the run must still end."""
+        self.stop()
+        if self._stopping:
+            await asyncio.wait([asyncio.wrap_future(self._stopping)], timeout=patience)
+
+    def _start(self) -> None:
         if "ray" in sys.modules and sys.modules["ray"].is_initialized():
             return  # The program that called us has a Ray of its own.
         settings: dict[str, Any] = {"address": self._address}
@@ -56,7 +85,7 @@ class Cluster:
         if not self._address:
             home = str(_private_home())
             variables = _QUIET | _LOOPBACK | {"HOME": home, "PYTHONUSERBASE": site.getuserbase()}
-            settings = _EMBEDDED | {"num_cpus": workers, "_temp_dir": home}
+            settings = _EMBEDDED | {"num_cpus": self.workers, "_temp_dir": home}
             # Ray's processes inherit this. A signal to the whole job is then ours alone, and they
             # stay to deliver what is in flight.
             signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
@@ -71,7 +100,7 @@ class Cluster:
                 ray.init(**settings, log_to_driver=False, logging_level=logging.ERROR)
         self._ours = True
 
-    def new_actor(self, replacing: Any = None) -> Any:
+    def _new_actor(self, replacing: Any) -> Any:
         import ray
 
         if replacing:
@@ -83,7 +112,7 @@ class Cluster:
         self._actors.append(placed.remote())
         return self._actors[-1]
 
-    def stop(self) -> None:
+    def _stop(self) -> None:
         if ray := sys.modules.get("ray"):
             for actor in self._actors:
                 ray.kill(actor)
