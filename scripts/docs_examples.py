@@ -38,6 +38,7 @@ _TAKES_WORKERS = re.compile(r"mtjudge (run|rejudge|fastchat gen_\w+) ")
 _OWN_SETTINGS = re.compile(r"_API_KEY$|_BASE_URL$|_API_BASE$|^MTJUDGE_DB$|^FORCE_COLOR$")
 _URL_VARIABLE = "SIMULATOR_BASE_URL"
 _ELAPSED = r"^\[\d+:\d\d:\d\d\]"
+_SLOW_STEP = re.compile(rf"{_ELAPSED} .* \.\.\.\n", re.M)  # Only a slow machine shows these.
 
 
 def renewed_pages(scratch: Path) -> dict[Path, str]:
@@ -83,7 +84,7 @@ class _Session:
             output = self._as_shown(self._run(self._as_run(command) + no_ray))
             if self._status and following != "echo $?":
                 raise RuntimeError(f"{page}: `{command}` exited {self._status}:\n{output}")
-            text += f"$ {command}\n{output}"
+            text += f"$ {command}\n{_SLOW_STEP.sub('', output)}"
         # A block whose elapsed times alone differ is up to date.
         old, new = (re.sub(_ELAPSED, "", each, flags=re.M) for each in (block["text"], text))
         return block[0] if old == new else f"```console\n{text}```"

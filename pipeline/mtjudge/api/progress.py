@@ -49,7 +49,7 @@ class Progress:
                 with Live(line, console=self._console, transient=True, redirect_stdout=False):
                     is_done.wait()
             while not is_done.is_set():
-                self._say(f"{self._elapsed} {what}")
+                self._say(f"{self._elapsed} {what} ...")
                 is_done.wait(timing.progress_line)
 
         (thread := Thread(target=show, name="mtjudge-progress")).start()
