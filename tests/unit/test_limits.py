@@ -14,10 +14,12 @@ from mtjudge.engine.limits.gate import Gate
 from mtjudge.engine.limits.health import Demand
 from mtjudge.engine.limits.quota import BURST_SECONDS, Pacer
 from mtjudge.providers import wire_for
+from mtjudge.providers.limits import Announced
 from mtjudge.providers.values import Failure, Reply, Usage
 from mtjudge.timing import Timing
 
 SEEDS = range(2)
+CAP = 16_384
 
 
 class _Impatient(selectors.DefaultSelector):
@@ -57,13 +59,17 @@ class Provider:
     timeout: float = 600
     later_per_second: float | None = None
     refuses_at_random: float = 0
+    counts: str = "prompt"
+    """What it takes from a limit on tokens: the prompt, all that is used, or the cap."""
+    hides_the_cap: bool = False
     throttled: int = 0
     timeouts: int = 0
     charged: list = field(default_factory=list)
 
     async def answer(self, tokens):
         rate = self.later_per_second if self.later_per_second and now() > 60 else self.per_second
-        amount = 1 if self.unit == "requests" else tokens
+        amount = {"prompt": tokens, "used": tokens + 600, "cap": CAP}[self.counts]
+        amount = 1 if self.unit == "requests" else amount
         if rate < math.inf:
             size = max(amount, rate * self.burst)
             self.level = min(size, self.level + (now() - self.filled_at) * rate)
@@ -72,8 +78,9 @@ class Provider:
         if self.level < amount or self.active >= self.slots or unlucky:
             self.throttled += 1
             wait = math.ceil((amount - self.level) / rate) if self.level < amount else 1
-            return Failure("throttled", "", wait_seconds=wait, busy=True)
+            return Failure("throttled", "", wait_seconds=wait, busy=True), self.announce()
         self.level -= amount
+        limits = self.announce(tokens if self.hides_the_cap else None)
         self.charged.append((now(), amount))
         self.active += 1
         try:
@@ -81,16 +88,23 @@ class Provider:
                 await asyncio.sleep(self.seconds * self.dice.lognormvariate(0, self.spread))
         except TimeoutError:
             self.timeouts += 1
-            return Failure("timeout", "")
+            return Failure("timeout", ""), None
         finally:
             self.active -= 1
-        return Reply("", usage=Usage(tokens, self.dice.randint(100, 300)))
+        written = 600 if self.counts == "used" else self.dice.randint(100, 300)
+        return Reply("", usage=Usage(tokens, written)), limits
+
+    def announce(self, in_use=None):
+        if not self.headers:
+            return None
+        in_use = in_use or self.per_second * self.burst - self.level
+        limits = {self.unit: 60 * self.per_second}, {self.unit: self.level}
+        return Announced(*limits, in_use if self.unit == "tokens" else None)
 
     def serve(self, calls):
         """Send the calls through a gate that is told nothing. Returns the seconds taken."""
         self.dice, self.queue = random.Random(self.seed), asyncio.Semaphore(self.servers)
         self.level, self.filled_at, self.active = math.inf, 0, 0
-        limits = {self.unit: 60 * self.per_second} if self.headers else {}
 
         async def clear():
             pass
@@ -98,17 +112,21 @@ class Provider:
         async def call(gate, number):
             # As in a sweep: runs of short prompts and of long ones. We undercount their tokens.
             tokens = self.dice.randint(600, 1100) * (1 + number // 20 % 2)
-            demand, outcome = Demand(str(number), number // 40, int(tokens / 1.3), 2048), None
+            rough = tokens if self.unit == "tokens" else int(tokens / 1.3)
+            demand, outcome = Demand(str(number), number // 40, rough, CAP), None
             while not isinstance(outcome, Reply):
                 permit = await gate.enter(demand)
                 await asyncio.sleep(self.dice.uniform(0.002, 0.015))
-                started, outcome = now(), await self.answer(tokens)
+                started, (outcome, limits) = now(), await self.answer(tokens)
                 seconds = now() - started
                 await asyncio.sleep(self.dice.uniform(0.002, 0.025))
                 gate.leave(permit, outcome, limits, seconds)
+                if isinstance(outcome, Failure):
+                    await asyncio.sleep(outcome.wait_seconds or 0)
 
         async def main():
-            wire = wire_for(Endpoint("p", "m", "anthropic", "", timeout=self.timeout))
+            api = "openai" if self.unit == "tokens" else "anthropic"
+            wire = wire_for(Endpoint("p", "m", api, "", timeout=self.timeout))
             gate = Gate(wire, [], None, clear, Timing())
             admitting = asyncio.create_task(gate.keep_admitting())
             await asyncio.gather(*(call(gate, number) for number in range(calls)))
@@ -162,10 +180,37 @@ def test_a_limit_that_changes_is_followed(later):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("share", [0.02, 0.1, 0.2])
-def test_refusals_that_slowing_down_does_not_cure_do_not_slow_it_to_a_halt(seed, share):
-    pauses = 2000 * share / (1 - share)  # A second for each, which no client may skip.
-    assert Provider(seed, refuses_at_random=share, seconds=1).serve(2000) <= 12 * pauses
+@pytest.mark.parametrize("share", [0.01, 0.05, 0.1])
+def test_stray_refusals_do_not_lower_the_rate(seed, share):
+    usual = Provider(seed, servers=32).serve(1200)
+    assert Provider(seed, servers=32, refuses_at_random=share).serve(1200) <= usual / 0.85
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_strays_that_were_taken_for_a_limit_do_not_slow_it_to_a_halt(seed):
+    pauses = 1000 * 0.2 / 0.8
+    assert Provider(seed, refuses_at_random=0.2).serve(1000) <= pauses / 2
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_limit_is_found_among_stray_refusals(seed):
+    provider = Provider(seed, per_second=40, refuses_at_random=0.05)
+    assert provider.share_used(2000) >= 0.92
+    assert provider.throttled <= 0.1 * 2000
+
+
+@pytest.mark.parametrize("counts", ["prompt", "used", "cap"])
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_token_quota_is_used_however_the_provider_counts_a_large_cap(seed, counts):
+    provider = Provider(seed, 40_000, "tokens", headers=True, counts=counts)
+    assert provider.share_used(800 if counts != "cap" else 100) >= 0.9
+    assert provider.throttled <= 8
+
+
+def test_headers_that_hide_what_the_cap_takes_are_soon_disbelieved():
+    provider = Provider(0, 40_000, "tokens", headers=True, counts="cap", hides_the_cap=True)
+    assert provider.share_used(400) >= 0.8
+    assert provider.throttled <= 40
 
 
 @pytest.mark.parametrize("slots", [1, 2, 8, 50])

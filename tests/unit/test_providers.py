@@ -357,6 +357,7 @@ OPENAI_HEADERS = {"x-ratelimit-limit-requests": "500", "x-ratelimit-limit-tokens
         ("azure", "openai", OPENAI_HEADERS, {"requests": 500, "tokens": 9000}, 100 + 2048),
         ("groq", "openai", OPENAI_HEADERS, {"tokens": 9000}, 120 + 30),
         ("mistral", "openai", {"x-ratelimit-limit-req-minute": "60"}, {"requests": 60}, 120 + 30),
+        ("vllm", "openai", {}, {}, 120 + 30),
         ("own", "openai", dict.fromkeys(OPENAI_HEADERS, "-1"), {}, 2048),
         (
             "anthropic",
@@ -369,8 +370,24 @@ OPENAI_HEADERS = {"x-ratelimit-limit-requests": "500", "x-ratelimit-limit-tokens
 )
 def test_limits_are_read_and_counted_as_each_provider_does(provider, api, headers, limits, tokens):
     wire = wire_for(endpoint(api, provider))
-    assert wire.limits(headers) == limits
+    assert (wire.limits(headers) or [{}])[0] == limits
     assert wire.charges(rough=100, cap=2048, tokens_in=120, tokens_out=30)["tokens"] == tokens
+
+
+@pytest.mark.parametrize(
+    ("remaining", "reset", "in_use"),
+    [
+        ("59832", "6m0s", 168),
+        ("832", "167ms", 168),
+        ("0", "1.5s", 1501),
+        ("0", "3", 60_000),
+        ("nan", "1s", None),
+    ],
+)
+def test_the_headers_show_how_many_tokens_are_in_use(remaining, reset, in_use):
+    values = {"limit": "60000", "remaining": remaining, "reset": reset}
+    headers = {f"x-ratelimit-{name}-tokens": value for name, value in values.items()}
+    assert wire_for(endpoint("openai")).limits(headers).tokens_in_use == pytest.approx(in_use)
 
 
 @given(st.text("ab \n", min_size=1, max_size=12), st.lists(st.integers(0, 12), max_size=3))

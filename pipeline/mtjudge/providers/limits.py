@@ -1,8 +1,9 @@
 """Rate limits as each provider states them in its headers, or the sweep in its `limits`."""
 
+import math
+import re
 from collections.abc import Mapping
-from contextlib import suppress
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Limit
@@ -22,20 +23,52 @@ _HEADERS: dict[str, Unit] = {
     "anthropic-ratelimit-input-tokens-limit": "input_tokens",
     "anthropic-ratelimit-output-tokens-limit": "output_tokens",
 }
+_DURATION = re.compile(r"(?:(\d{1,6})m(?!s))?(?:(\d{1,6}(?:\.\d+)?)(m?s))?")
 
 
-def limits_in(endpoint: Endpoint, headers: Mapping[str, str]) -> Amounts:
+class Announced(NamedTuple):
+    """What one response's headers say of the limits."""
+
+    per_minute: Amounts
+    remaining: Amounts
+    tokens_in_use: float | None = None
+    """How much of the limit on tokens was taken, by this call and by those before it."""
+
+
+def limits_in(endpoint: Endpoint, headers: Mapping[str, str]) -> Announced | None:
     limits: Amounts = {}
+    remaining: Amounts = {}
     for header, unit in _HEADERS.items():
-        if header in headers:
-            with suppress(ValueError):
-                if 1 <= (limit := float(headers[header])) < 1e15:
-                    limits[unit] = min(limit, limits.get(unit, limit))
+        if header in headers and 1 <= (limit := _number(headers[header])) < limits.get(unit, 1e15):
+            limits[unit] = limit
+            remaining[unit] = _number(headers.get(header.replace("-limit", "-remaining"), ""))
     if endpoint.provider == "groq":  # Its header for requests counts a day.
         limits.pop("requests", None)
     if "input_tokens" in limits:  # Anthropic's plain one only repeats whichever is tighter.
         limits.pop("tokens", None)
-    return limits
+    if not limits:
+        return None
+    remaining = {unit: remaining[unit] for unit in limits if 0 <= remaining[unit] < math.inf}
+    if "tokens" not in remaining:
+        return Announced(limits, remaining)
+    # A bucket may hold less than a minute's tokens, and then only the time to fill it tells.
+    refill = _seconds(headers.get("x-ratelimit-reset-tokens", "")) * limits["tokens"] / 60
+    return Announced(limits, remaining, min(limits["tokens"] - remaining["tokens"], refill))
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
+
+
+def _seconds(duration: str) -> float:
+    """Return the longest that a rounded duration such as `6m0s` or `17ms` may stand for."""
+    if not (duration and (found := _DURATION.fullmatch(duration))):
+        return math.inf
+    minutes, rest, unit = found.groups()
+    return 60 * int(minutes or 0) + float(rest or 0) / (1000 if unit == "ms" else 1) + 0.001
 
 
 def stated_limits(limit: Limit) -> Amounts:

@@ -6,6 +6,7 @@ from functools import cache
 
 from pydantic_core import to_json
 
+from mtjudge.config.catalog import BUILT_IN_PROVIDERS
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Params
 from mtjudge.providers.batches import CANCELLED, EXPIRED, Batch, BatchApi
@@ -22,6 +23,7 @@ _UNFINISHED = {"batch_expired": EXPIRED, "batch_cancelled": CANCELLED}
 # A server would pass over another protocol's name for the cap, and so have none.
 _NAMES = {"max_output_tokens": "max_tokens", "maxOutputTokens": "max_tokens"}
 _FIRST_PARTIES = ("openai", "azure")
+_COUNT_WHAT_IS_USED = BUILT_IN_PROVIDERS.keys() - {*_FIRST_PARTIES, "simulator"}
 _CACHE_MARK = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 _XAI_TICKS_PER_DOLLAR = 10**10
 
@@ -82,12 +84,16 @@ class ChatCompletions(Wire):
         # From GPT-5.6 a write is charged for, and every prompt is written unless it is marked.
         return self.endpoint.provider != "openrouter" and _is_from_gpt_5_6(self.endpoint.model)
 
-    def tokens_charged(self, rough: int, cap: int, tokens_in: float, tokens_out: float) -> float:
+    def token_counts(
+        self, rough: int, cap: int, tokens_in: float, tokens_out: float
+    ) -> tuple[float, ...]:
         if self.endpoint.provider == "azure":
-            return rough + cap
-        if self.endpoint.provider in ("groq", "mistral"):
-            return tokens_in + tokens_out
-        return max(rough, cap)  # OpenAI estimates from the characters when a request arrives.
+            return (rough + cap,)
+        if self.endpoint.provider in _COUNT_WHAT_IS_USED:
+            return (tokens_in + tokens_out,)
+        # OpenAI estimates from the characters when a request arrives. Its guide says that the cap
+        # counts, and its headers have shown the prompt alone. A gateway may do as it likes.
+        return rough, tokens_in + tokens_out, max(rough, cap)
 
     def settings(self, params: Params) -> Params:
         provider, params = self.endpoint.provider, renamed(params, _NAMES)

@@ -21,7 +21,7 @@ from mtjudge.display import well_formed
 from mtjudge.providers.batches import BatchApi
 from mtjudge.providers.failures import classify, error_of
 from mtjudge.providers.finish_reasons import ACCOUNT_DISABLED
-from mtjudge.providers.limits import Amounts, limits_in
+from mtjudge.providers.limits import Amounts, Announced, limits_in
 from mtjudge.providers.loose_json import Json, parse
 from mtjudge.providers.parameters import NO_MARKS, Adaptations, largest_cap
 from mtjudge.providers.tokens import without_false_zeros
@@ -66,13 +66,17 @@ class Wire(ABC):
     def failure(self, status: int, headers: Mapping[str, str], body: Json, text: str) -> Failure:
         return classify(self.endpoint, status, headers, error_of(body), text)
 
-    def limits(self, headers: Mapping[str, str]) -> Amounts:
-        """Return what a response's headers allow in a minute."""
+    def limits(self, headers: Mapping[str, str]) -> Announced | None:
         return limits_in(self.endpoint, headers)
 
-    def tokens_charged(self, rough: int, cap: int, tokens_in: float, tokens_out: float) -> float:
-        """Return what a call takes from a limit on tokens, given what it is expected to use."""
-        return tokens_in
+    def token_counts(
+        self, rough: int, cap: int, tokens_in: float, tokens_out: float
+    ) -> tuple[float, ...]:
+        """Return what a call takes from a limit on tokens, given what it is expected to use.
+
+        There is a figure for each way that the provider may count, with the most cautious last.
+        """
+        return (tokens_in,)
 
     @property
     def takes_cache_marks(self) -> bool:
@@ -95,9 +99,11 @@ class Wire(ABC):
         """Return the most output that the request allows, or 0 where it sets no limit."""
         return largest_cap(self.settings(params))
 
-    def charges(self, rough: int, cap: int, tokens_in: float, tokens_out: float) -> Amounts:
-        """Return what a call takes from each kind of rate limit."""
-        both = self.tokens_charged(rough, cap, tokens_in, tokens_out)
+    def charges(
+        self, rough: int, cap: int, tokens_in: float, tokens_out: float, way: int = -1
+    ) -> Amounts:
+        """Return what a call takes from each kind of rate limit, by one of `token_counts`."""
+        both = self.token_counts(rough, cap, tokens_in, tokens_out)[way]
         charged: Amounts = {"requests": 1, "tokens": both}
         return charged | {"input_tokens": tokens_in, "output_tokens": tokens_out}
 

@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 from mtjudge.engine.limits.health import Demand, Health
 from mtjudge.engine.limits.quota import Quota
+from mtjudge.engine.limits.strays import Strays
 from mtjudge.engine.limits.throttle import Sent, Throttle
+from mtjudge.engine.limits.token_count import TokenCount
 from mtjudge.engine.limits.window import Window
-from mtjudge.providers.limits import Amounts
+from mtjudge.providers.limits import Amounts, Announced
 from mtjudge.providers.values import ACTIONS, Failure, Reply
 from mtjudge.providers.wire import Wire
 from mtjudge.timing import Timing
@@ -46,6 +48,7 @@ class Gate:
         self._until_ready, self._timing = until_ready, timing
         self._learned = Quota({})
         self._window, self._throttle = Window(), Throttle()
+        self._strays, self._token_count = Strays(), TokenCount()
         self._queue: deque[tuple[Demand, asyncio.Future[Permit | None]]] = deque()
         self._changed = asyncio.Event()
         self._in_flight = 0
@@ -87,7 +90,11 @@ class Gate:
             turn.set_result(Permit(demand, sent, self.health.send(demand)))
 
     def leave(
-        self, permit: Permit, outcome: Reply | Failure | None, limits: Amounts, seconds: float
+        self,
+        permit: Permit,
+        outcome: Reply | Failure | None,
+        limits: Announced | None,
+        seconds: float,
     ) -> None:
         """Give the permit back, and learn from what became of the call, if that is known."""
         our_delay = self._clock() - permit.sent.at - seconds
@@ -100,9 +107,12 @@ class Gate:
         if isinstance(outcome, Reply):
             self._replied(permit, outcome, seconds, full)
         elif outcome:
-            self._failed(permit, outcome)
+            self._failed(permit, outcome, limits.remaining if limits else {})
         if limits:
-            self._take_header_limits(limits, permit.demand)
+            if limits.tokens_in_use is not None and isinstance(outcome, Reply):
+                counts = self._wire.token_counts(*self._sizes(permit.demand))
+                self._token_count.replied(counts, limits.tokens_in_use)
+            self._take_header_limits(limits.per_minute, permit.demand)
 
     def _replied(self, permit: Permit, reply: Reply, seconds: float, full: bool) -> None:
         rough, usage = permit.demand.rough_tokens, reply.usage
@@ -120,7 +130,7 @@ class Gate:
         timeout = self._wire.endpoint.seconds_for(permit.demand.cap)
         self._window.replied(seconds, work, permit.sent.ahead, timeout, full)
 
-    def _failed(self, permit: Permit, failure: Failure) -> None:
+    def _failed(self, permit: Permit, failure: Failure, remaining: Amounts) -> None:
         now = self._clock()
         if not failure.is_transient:
             if failure.action == "fail" and ACTIONS[failure.cause] == "fail":
@@ -130,11 +140,27 @@ class Gate:
         if failure.cause == "timeout":
             self._window.timed_out(permit.sent.ahead)
         if failure.action == "wait":
-            pause = failure.wait_seconds or self._timing.pause_after_429
-            self._throttle.refused(permit.sent, now, pause, self._window.seconds, self._in_flight)
-            self._paused_until = max(self._paused_until, now + pause)
+            self._refused(permit, failure.wait_seconds or self._timing.pause_after_429, remaining)
         elif failure.wait_seconds and self.health.is_down:
             self._paused_until = max(self._paused_until, now + failure.wait_seconds)
+
+    def _refused(self, permit: Permit, pause: float, remaining: Amounts) -> None:
+        now, throttle = self._clock(), self._throttle
+        # Of the very first call, nothing shows yet that the refusal is its own.
+        if permit.number > 1 and throttle.is_news(permit.sent):
+            most = self._wire.charges(*self._sizes(permit.demand))
+            used_up = [unit for unit, left in remaining.items() if left < most[unit]]
+            was_due = throttle.was_due(permit.sent, self._in_flight)
+            refusals = self._strays.caused_by_rate(permit.number, was_due)
+            if not (refusals := refusals or int(bool(used_up) or throttle.is_cheap(pause))):
+                throttle.strayed()
+                return
+            if "tokens" in used_up:
+                self._token_count.ran_out()
+            seconds = self._window.seconds
+            throttle.refused(permit.sent, refusals, now, pause, seconds, self._in_flight)
+            self._strays.met_a_limit(refusals, self.health.sent, throttle.slowed_in_vain)
+        self._paused_until = max(self._paused_until, now + pause)
 
     def _take_header_limits(self, limits: Amounts, demand: Demand) -> None:
         # A gateway may answer for several deployments in turn, so a higher limit must repeat.
@@ -149,8 +175,11 @@ class Gate:
         self._window.open_to(min(2 * per_second * self._window.seconds, MOST_OPENED_BY_HEADERS))
 
     def _charges(self, demand: Demand) -> Amounts:
-        tokens_in = demand.rough_tokens * self._tokens_per_rough
-        return self._wire.charges(demand.rough_tokens, demand.cap, tokens_in, self._tokens_out)
+        return self._wire.charges(*self._sizes(demand), self._token_count.way)
+
+    def _sizes(self, demand: Demand) -> tuple[int, int, float, float]:
+        rough = demand.rough_tokens
+        return rough, demand.cap, rough * self._tokens_per_rough, self._tokens_out
 
     def _cost(self, amounts: Amounts) -> float:
         """Weigh requests and tokens alike, since a 429 seldom says which of them ran out."""

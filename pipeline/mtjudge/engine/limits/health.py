@@ -41,7 +41,7 @@ class Health:
         self._bad_questions: set[int] = set()
         self._billed_probes = 0
         self._probe_seconds = self._timing.first_probe
-        self._sent = self._latest_answered = 0
+        self.sent = self._latest_answered = 0
 
     @property
     def is_down(self) -> bool:
@@ -61,9 +61,9 @@ class Health:
         return set(self._failing.values())
 
     def send(self, call: Demand) -> int:
-        self._sent += 1
-        call.first_sent = call.first_sent or self._sent
-        return self._sent
+        self.sent += 1
+        call.first_sent = call.first_sent or self.sent
+        return self.sent
 
     def answered(self, number: int) -> None:
         """Note that the `number`th call got a reply, or a refusal that was about it alone."""

@@ -19,6 +19,8 @@ IDLE_SECONDS = 2
 TRIAL_FACTOR = 8
 _SLOWEST_CLIMB_SECONDS = 120
 _MEMORY_SECONDS = 60
+_HASTY_CLIMB_SECONDS = 1
+_SLOTS_TRIAL_SECONDS = 4
 _TOGETHER_SECONDS = 0.1
 
 
@@ -34,10 +36,12 @@ class Sent(NamedTuple):
 class Throttle:
     def __init__(self) -> None:
         self.next_at = 0.0
+        self.slowed_in_vain = False
+        """Whether the last episode showed that the refusals do not follow our rate."""
         self._rate: float | None = None
-        self._best_rate = 0.0
+        self._best_rate, self._falls = 0.0, 0
         self._slots: int | None = None
-        self._episode = 0
+        self._episode = self._trial_seconds = 0
         self._climb_seconds: float = FIRST_CLIMB_SECONDS
         self._recent: deque[tuple[float, float]] = deque(maxlen=10_000)
         # These count from the last episode: what was accepted, and the time spent sending.
@@ -62,9 +66,9 @@ class Throttle:
         self._busy += gap
         self._climbed += gap
         self._recent.append((now, cost))
-        if self._rate and self._slots is None:
+        if self._rate and (self._slots is None or self._climbed < self._trial_seconds):
             climbed = self._climbed / self._climb_seconds
-            rate = self._rate * (1 + climbed / 10 + climbed**3)
+            rate = self._rate * (1 + climbed / 10 + climbed**3 if self._slots is None else 1.5)
             self.next_at = max(self.next_at, now - CATCH_UP_SECONDS) + cost / rate
         return Sent(now, cost, ahead, self._episode)
 
@@ -73,12 +77,36 @@ class Throttle:
         if not 0 <= self._refused_at - sent.at < _TOGETHER_SECONDS:
             self._most_accepted[-1] = max(self._most_accepted[-1], sent.ahead + 1)
 
+    def is_news(self, refused: Sent) -> bool:
+        """A refusal is not, if its call was on its way when the last episode began."""
+        return refused.episode == self._episode
+
+    def is_cheap(self, pause: float) -> bool:
+        """Say whether the rate is so low that this pause holds back hardly any call."""
+        return self._rate is not None and self._rate * pause < 2
+
+    def was_due(self, refused: Sent, in_flight: int) -> bool:
+        """Say whether more has been sent than the limit that was found allows."""
+        if self._slots is not None:
+            return max(refused.ahead, in_flight) >= self._slots
+        return self._rate is not None and self._accepted > 0.97 * self._rate * self._busy
+
+    def strayed(self) -> None:
+        """Stray refusals may have come together by chance, so one episode alone is soon tested."""
+        if self._rate and not self._best_rate and self._climbed > _HASTY_CLIMB_SECONDS:
+            self._climb_seconds = _HASTY_CLIMB_SECONDS
+
     def refused(
-        self, sent: Sent, now: float, pause: float, reply_seconds: float, in_flight: int
+        self,
+        sent: Sent,
+        refusals: int,
+        now: float,
+        pause: float,
+        reply_seconds: float,
+        in_flight: int,
     ) -> None:
-        if sent.episode < self._episode:  # It was on its way when this episode began.
-            return
-        accepted = self._accepted - sent.cost
+        """Begin an episode. It took so many `refusals` to be sure of it, and `sent` is the last."""
+        accepted, self.slowed_in_vain = self._accepted - refusals * sent.cost, False
         # With nothing accepted it is an outage, which says nothing of the limit.
         if accepted > sent.cost / 2:
             self._learn_rate(accepted, now, pause, reply_seconds)
@@ -100,11 +128,13 @@ class Throttle:
         climb = (
             min(2 * self._climb_seconds, LONGEST_CLIMB_SECONDS) if steady else FIRST_CLIMB_SECONDS
         )
+        self._falls = self._falls + 1 if rate < 0.7 * self._rate else 0
         self._best_rate = max(self._best_rate, rate)
         if rate < self._best_rate / 2:
             # Some refusals have nothing to do with our rate, and slowing down for those never ends.
             # So try far faster: a real limit then gives the same measure again, and these do not.
             rate, self._best_rate = TRIAL_FACTOR * rate, rate
+            self.slowed_in_vain = self._falls > 1  # One fall may be chance, or a lowered limit.
         self._rate = rate
         self._climb_seconds = max(climb, 2 * pause, min(20 / rate, _SLOWEST_CLIMB_SECONDS))
 
@@ -112,6 +142,8 @@ class Throttle:
         # Our count runs a little above the server's, by the replies that are on their way back.
         at_peak = ahead >= max(1, int(0.8 * max(self._most_accepted)))
         if at_peak and self._refused_at_peak:
+            # It may yet be a limit on the rate, which then refuses again with fewer in flight.
+            self._trial_seconds = _SLOTS_TRIAL_SECONDS if self._slots is None else 0
             self._slots = max(1, ahead if ahead >= (self._slots or 0) else ahead - ahead // 16)
             self._climb_seconds = LONGEST_CLIMB_SECONDS
         else:

@@ -30,8 +30,9 @@ class RetryPolicy:
 
     def backoff(self, retry: RetryCallState) -> float:
         failure, failures = failure_of(retry), len(self._failures)
-        # After a 429 the gate does the waiting, for every call.
-        hint = 0 if failure.action == "wait" else failure.wait_seconds
+        hint = failure.wait_seconds
+        if failure.action == "wait":  # The gate makes the other calls wait only at a real limit.
+            hint = hint or self._timing.pause_after_429
         if hint is not None and failures <= _HINTS_TAKEN_AS_THEY_ARE:
             return hint
         doubled = self._timing.first_backoff * 2.0 ** (failures - 1)

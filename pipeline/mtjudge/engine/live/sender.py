@@ -154,7 +154,7 @@ class LiveSender(Sender):
         breakpoints = None if NO_MARKS in sent_with else live.cache.breakpoints
         request = Attempt(state.id, messages, params, breakpoints, call.shown)
         response, reading = await self.context.pool.send(request) or (None, None)
-        outcome, limits, seconds = response or (LOST, {}, 0)
+        outcome, limits, seconds = response or (LOST, None, 0)
         self._gate.leave(permit, outcome if response else None, limits, seconds)
         if self.context.budget.is_capped:
             self._reservations.charge(outcome, seconds, messages, params, worst)
@@ -208,7 +208,7 @@ class LiveSender(Sender):
             if permit and excess == state.worst_case.excess_usd:
                 return permit, worst, priced_with
             if permit:  # A reply raised the worst case meanwhile, so too little is reserved.
-                self._gate.leave(permit, None, {}, 0)
+                self._gate.leave(permit, None, None, 0)
             self._reservations.release(worst, 0)
         return None
 

@@ -84,7 +84,7 @@ class Worker:
             response = await http.attempt(self._session, wire, *attempt[1:4])
         except Exception as error:  # A bug of ours must cost one call, not hang the run.
             failure = Failure("malformed", wire.endpoint.redact(repr(error)), should_retry=False)
-            response = http.Response(failure, {})
+            response = http.Response(failure, None)
         self._outcomes.append((id_, (response, self._read(attempt, response.outcome))))
         del self._in_flight[id_]
         self._any_done.set()

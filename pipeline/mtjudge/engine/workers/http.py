@@ -22,7 +22,7 @@ from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.files import MEGABYTE
 from mtjudge.config.schema import Params
 from mtjudge.providers.batches import RefusedError
-from mtjudge.providers.limits import Amounts
+from mtjudge.providers.limits import Announced
 from mtjudge.providers.prices import priced
 from mtjudge.providers.values import Breakpoints, Failure, Message, Messages, Reply
 from mtjudge.providers.wire import Wire
@@ -40,7 +40,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 class Response(NamedTuple):
     outcome: Reply | Failure
-    limits: Amounts
+    limits: Announced | None
     seconds: float = 0
     """The time of the HTTP exchange alone, so that our queues do not count against the server."""
 
@@ -96,13 +96,15 @@ async def attempt(
         if request.streams and content:  # What was written is billed, so it is kept.
             part = wire.read(response.status, response.headers, bytes(content))
             if isinstance(part, Reply):  # It broke only after the reply had ended.
-                return Response(_priced(part, endpoint), {}, time.monotonic() - started)
+                return Response(_priced(part, endpoint), None, time.monotonic() - started)
             cause = "broken_stream" if failure.cause == "connection" else failure.cause
             failure = replace(failure, cause=cause, billed=part.billed)
-        return Response(_priced(failure, endpoint), {}, time.monotonic() - started)
+        return Response(_priced(failure, endpoint), None, time.monotonic() - started)
     if len(content) > most_bytes:
         limit = f"{most_bytes // MEGABYTE} MB"
-        return Response(Failure("oversized", f"the reply was cut off at the limit of {limit}"), {})
+        return Response(
+            Failure("oversized", f"the reply was cut off at the limit of {limit}"), None
+        )
     outcome = wire.read(response.status, response.headers, bytes(content))
     limits = wire.limits(response.headers)
     return Response(_priced(outcome, endpoint), limits, time.monotonic() - started)

@@ -1,0 +1,35 @@
+"""Which of a provider's possible ways of counting tokens it uses, as its headers show.
+
+Some count the whole output cap against a limit, and some only what is read or written. We begin
+with the most that it may count, so that a wrong guess costs a moment and no 429.
+"""
+
+from collections.abc import Sequence
+
+# Our own count of a call's tokens may be too high by this much.
+_DOUBT = 0.75
+
+
+class TokenCount:
+    """`counts` are what one call takes by each way of counting. The last is assumed at first."""
+
+    def __init__(self) -> None:
+        self.way = -1
+        self._refuted, self._refutations_needed = 0, 1
+
+    def replied(self, counts: Sequence[float], in_use: float) -> None:
+        """A call cannot have taken more than all that is in use just after it was admitted."""
+        # A figure that is below even the least count was not taken at that moment.
+        if not min(counts) / 2 <= in_use < _DOUBT * counts[self.way]:
+            return
+        self._refuted += 1
+        if self._refuted >= self._refutations_needed:
+            self._refuted = 0
+            while self.way > -len(counts) and in_use < _DOUBT * counts[self.way]:
+                self.way -= 1
+
+    def ran_out(self) -> None:
+        """Count more again, and be slower to believe the headers next time."""
+        if self.way < -1:
+            self.way += 1
+            self._refutations_needed *= 8
