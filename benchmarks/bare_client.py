@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from typing import NamedTuple
 
 import aiohttp
 
@@ -12,13 +13,19 @@ from benchmarks.workload import judging_job
 IN_FLIGHT = 256
 
 
-def bare_rate(setting: Setting, calls: int) -> float:
-    """Return the calls a second against a fresh server with no latency and no limits."""
+class Speed(NamedTuple):
+    rate: float
+    """In calls a second."""
+    cpu_for_a_call: float
+
+
+def bare_speed(setting: Setting, calls: int) -> Speed:
+    """Measure it against a fresh server with no latency and no limits."""
     with serve(setting) as server:
-        return asyncio.run(_rate(server.url, calls))
+        return asyncio.run(_speed(server.url, calls))
 
 
-async def _rate(url: str, calls: int) -> float:
+async def _speed(url: str, calls: int) -> Speed:
     job = judging_job(models=3, questions=20)
     system = {"role": "system", "content": job["system"]}
     left = calls
@@ -36,6 +43,6 @@ async def _rate(url: str, calls: int) -> float:
 
     connections = aiohttp.TCPConnector(limit=IN_FLIGHT)
     async with aiohttp.ClientSession(url, connector=connections) as http:
-        started = time.monotonic()
+        started, cpu = time.monotonic(), time.process_time()
         await asyncio.gather(*(keep_calling(http) for _ in range(IN_FLIGHT)))
-        return calls / (time.monotonic() - started)
+        return Speed(calls / (time.monotonic() - started), (time.process_time() - cpu) / calls)

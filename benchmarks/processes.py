@@ -16,7 +16,9 @@ from typing import NamedTuple, Self
 from benchmarks.setting import Failed
 
 POLL_SECONDS = 0.05
-_LONGEST_RUN_SECONDS = 1200
+_LONGEST_RUN_SECONDS = 3000
+# Reading PSS walks page tables, which takes time from the run.
+SAMPLE_SECONDS = 1
 
 
 class Process(NamedTuple):
@@ -33,10 +35,25 @@ class Process(NamedTuple):
         found = re.search(r"^Pss: +(\d+) kB", _read(self.pid, "smaps_rollup"), re.MULTILINE)
         return 1024 * int(found[1]) if found else 0
 
+    @property
+    def cpu_seconds(self) -> float:
+        """It counts all of its threads, and none of its children."""
+        ticks = _read(self.pid, "stat").rpartition(")")[2].split()[11:13]
+        return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+
     def kill(self) -> None:
         if (stat := _stat(self.pid)) and stat.born == self.born:
             with suppress(ProcessLookupError):
                 os.kill(self.pid, signal.SIGKILL)
+
+
+class Use(NamedTuple):
+    """What a program used, as last sampled."""
+
+    peak_bytes: int
+    """The PSS of all of its processes."""
+    own_cpu_seconds: float
+    all_cpu_seconds: float
 
 
 class Program:
@@ -100,6 +117,21 @@ class Program:
         """Call `observe` again and again until the program ends."""
         while self.watch(lambda: True):
             observe()
+
+    def measure(self, interval: float = SAMPLE_SECONDS) -> Use:
+        """Watch the program to its end, which must be a success."""
+        samples: list[int] = []
+        cpu: dict[int, float] = {}
+        members = self.descendants()
+        while self.watch(lambda: True):
+            if self.seconds >= len(samples) * interval:
+                members = self.descendants()
+                samples.append(sum(process.pss_bytes for process in members))
+            cpu |= {
+                process.pid: process.cpu_seconds or cpu.get(process.pid, 0) for process in members
+            }
+        self.finish()
+        return Use(max(samples), cpu[self._child.pid], sum(cpu.values()))
 
     def finish(self, accept: Sequence[int] = (0,)) -> None:
         self.watch()

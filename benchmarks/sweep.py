@@ -43,6 +43,7 @@ class Sweep:
         questions: int,
         modes: Sequence[str] = BOTH_MODES,
         protocols: Sequence[str] = PROTOCOLS[:1],
+        cap: int | None = None,
         **keys: object,
     ) -> None:
         self.folder = folder
@@ -51,10 +52,11 @@ class Sweep:
         verdicts = models * (models - 1) if "pairwise-all" in modes else 0
         self.judge_calls = 2 * questions * (grades + verdicts)
         self.calls = 2 * questions * models + self.judge_calls
+        names = [f"sim-{protocols[n % len(protocols)]}/m{n:02}" for n in range(models)]
         sweep = {
             "questions": {"limit": questions},
             "modes": list(modes),
-            "models": [f"sim-{protocols[n % len(protocols)]}/m{n:02}" for n in range(models)],
+            "models": [{"model": n, "params": {"max_tokens": cap}} if cap else n for n in names],
             "judges": [{"model": f"sim-openai/{JUDGE}", "params": {"max_tokens": JUDGE_CAP}}],
             "providers": {
                 f"sim-{api}": {"api": api, "base_url": server.url + "/v1" * (api == "openai")}

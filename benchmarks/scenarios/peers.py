@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from benchmarks.bare_client import bare_rate
+from benchmarks.bare_client import bare_speed
 from benchmarks.peers.peer import PEERS, Job, Peer
 from benchmarks.processes import Program
 from benchmarks.scenarios import kill, quota
@@ -20,7 +20,7 @@ _SPEED_SECONDS = 15
 
 def measure(setting: Setting) -> Table:
     peers = [PEERS[name] for name in setting.peers]
-    bare = bare_rate(setting, setting.scaled(_BARE_CALLS, least=2000))
+    bare = bare_speed(setting, setting.scaled(_BARE_CALLS, least=2000)).rate
     trials: dict[str, Callable[[Setting, Peer], str]] = {
         f"Quota used: `{quota.server_flags('rpm', True)}`": partial(_quota, True),
         "The same with `--no-headers`": partial(_quota, False),

@@ -27,8 +27,7 @@ ACTIONS = {cause: action for action, causes in _CAUSES.items() for cause in get_
 _UNBILLED_SECONDS = 1
 
 
-@dataclass(frozen=True)
-class Message:
+class Message(NamedTuple):
     """One message of a conversation. Each `Wire` writes it in its protocol's form."""
 
     role: Role

@@ -23,6 +23,7 @@ _NUMBERS: dict[str, tuple[type, float, float, str]] = {
     "--latency": (float, 0, 86_400, "a reply's median time, in seconds"),
     "--spread": (float, 0.3, 10, "standard deviation of that time's logarithm"),
     "--faults": (float, 0, 1, "share of admitted calls that fail, unbilled"),
+    "--wordiness": (int, 1, 10_000, "how many times as long as usual an answer is"),
     "--lifetime": (float, 1800, 10**7, "exit after this many seconds"),
 }
 
@@ -49,6 +50,7 @@ def model_named(options: argparse.Namespace, name: str) -> SimulatedModel:
         faults=options.faults,
         limits=limits,
         position_bias=0.3,
+        wordiness=options.wordiness,
         lifelike=True,
     )
 

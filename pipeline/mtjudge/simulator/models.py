@@ -92,7 +92,9 @@ class SimulatedModel:
         signature = _signature(rng.gauss(self.quality, _ANSWER_SPREAD), rng)
         if earlier := _SIGNATURE.findall(prompt.text):
             signature += f" (written after {earlier[-1][0]})"
-        return f"{_prose(*_ANSWER_LENGTHS, rng)} {signature}"
+        return " ".join(
+            [*(_prose(*_ANSWER_LENGTHS, rng) for _ in range(self.wordiness)), signature]
+        )
 
     def _judge(self, prompt: Prompt, rng: random.Random) -> str:
         qualities = [float(found) for _, found in _SIGNATURE.findall(prompt.text)] or [5.0]

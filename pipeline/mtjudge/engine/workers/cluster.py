@@ -31,6 +31,8 @@ _QUIET = {
     "RAY_worker_niceness": "0",  # Else any busy neighbour starves the actors.
 }
 _LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # It works on every system.
+# A group of calls then goes straight to its actor, and not by way of the object store.
+_DIRECT = {"RAY_max_direct_call_object_size": str(8 * 2**20)}
 _EMBEDDED: dict[str, Any] = {
     "address": "local",
     "num_gpus": 0,
@@ -84,7 +86,8 @@ class Cluster:
         variables = _QUIET
         if not self._address:
             home = str(_private_home())
-            variables = _QUIET | _LOOPBACK | {"HOME": home, "PYTHONUSERBASE": site.getuserbase()}
+            variables = _QUIET | _LOOPBACK | _DIRECT
+            variables |= {"HOME": home, "PYTHONUSERBASE": site.getuserbase()}
             settings = _EMBEDDED | {"num_cpus": self.workers, "_temp_dir": home}
             # Ray's processes inherit this. A signal to the whole job is then ours alone, and they
             # stay to deliver what is in flight.
