@@ -146,8 +146,8 @@ class Gate:
 
     def _refused(self, permit: Permit, pause: float, remaining: Amounts) -> None:
         now, throttle = self._clock(), self._throttle
-        # Of the very first call, nothing shows yet that the refusal is its own.
-        if permit.number > 1 and throttle.is_news(permit.sent):
+        # While only one call has been sent, nothing shows that the refusal is its own.
+        if self.health.sent > 1 and throttle.is_news(permit.sent):
             most = self._wire.charges(*self._sizes(permit.demand))
             used_up = [unit for unit, left in remaining.items() if left < most[unit]]
             was_due = throttle.was_due(permit.sent, self._in_flight)
