@@ -41,6 +41,16 @@ def test_after_a_pilot_the_calls_are_exact_and_the_cost_is_close(lab, capsys):
     assert total(plan(lab, **BOTH), "cost_high") == 0
 
 
+def test_a_sweep_too_large_to_build_whole_is_counted_exactly_and_sized_closely(lab):
+    lab.questions([{"id": n, "turns": ["word " * 40 * n]} for n in range(1, 21)])
+    models = [{"name": f"m{n}", "model": "sim-openai/fair"} for n in range(40)]
+
+    few, many = (plan(lab, models=models[:n], modes=["pairwise-all"])["judge"] for n in (2, 40))
+
+    assert (few["calls"], many["calls"]) == (20 * 2, 20 * 40 * 39)
+    assert many["input_tokens"] == pytest.approx(few["input_tokens"] * 20 * 39, rel=0.01)
+
+
 def test_the_hours_come_from_the_tightest_quota_that_is_known(lab):
     lab.simulator.models["judge"] = SimulatedModel(limits=Limits(rpm=6000))
     lab.run(questions={"limit": 1})

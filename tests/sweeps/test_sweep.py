@@ -13,7 +13,7 @@ from mtjudge.benches.prompts import write_prompts
 from mtjudge.engine import recorder
 from mtjudge.planning import definitions
 from mtjudge.simulator import Completion, SimulatedModel
-from support import QUESTIONS, THREE
+from support import QUESTIONS, THREE, timing
 
 BOTH = {"modes": ["single", "pairwise-all"], "models": THREE}
 
@@ -145,6 +145,15 @@ def test_every_turn_carries_the_models_own_earlier_answers(lab, monkeypatch, kep
         for before, after in pairwise(bills):
             said = ("assistant", before.completion.text)
             assert after.prompt.messages[:-1] == (*before.prompt.messages, said)
+
+
+def test_a_slow_step_is_named_and_a_quick_one_is_not(lab, capsys):
+    lab.one_question()
+    lab.run(answers_only=True)
+    assert "..." not in capsys.readouterr().err
+    timing(slow_step=0)
+    lab.run()
+    assert "] Finding the work that is left ...\n" in capsys.readouterr().err
 
 
 def test_a_slow_model_holds_up_no_other(lab):

@@ -19,7 +19,7 @@ from mtjudge.providers.values import Message
 from mtjudge.store.keys import ResultKey
 from mtjudge.store.reader import Reader
 
-_AT_ONCE, _TOKENS_AT_ONCE = 2000, 8_000_000
+_AT_ONCE, _TOKENS_AT_ONCE = 2000, 2_000_000
 _SAMPLED_AT_LEAST = 100
 _FUTURE_ANSWER = "\0to come "
 
