@@ -1,16 +1,25 @@
 -- name: work
 -- A judge's results on a bench, each with the model whose answer is not stored, or else 0.
-with answered as (select question_key, turn, model_id from _store.results where text is not null)
-select
-    question_key, turn, judge_id, model_id, opponent_id,
-    case
-        when (question_key, turn, model_id) not in (from answered) then model_id
-        when (question_key, turn, opponent_id) not in (from answered) then opponent_id
-        else 0
-    end as unanswered
-from _store.results
-join _store.bench_questions using (question_key)
-where bench_id = $bench and judge_id = $judge;
+-- A match needs both orders, also where the judge got to only one.
+with answered as (
+    select question_key, turn, model_id from _store.results where judge_id = 0 and status = 'ok'
+),
+judged as (
+    select
+        question_key, turn, model_id, opponent_id,
+        case
+            when (question_key, turn, model_id) not in (from answered) then model_id
+            when (question_key, turn, opponent_id) not in (from answered) then opponent_id
+            else 0
+        end as unanswered
+    from _store.results
+    join _store.bench_questions using (question_key)
+    where bench_id = $bench and judge_id = $judge
+)
+from judged
+union
+select question_key, turn, opponent_id, model_id, 0
+from judged where opponent_id <> 0 and unanswered = 0;
 
 -- name: judges
 select distinct bench_id, judge_id

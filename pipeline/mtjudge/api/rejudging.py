@@ -1,7 +1,7 @@
 """One judge's work, done again by another. No candidate is called."""
 
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
@@ -20,7 +20,7 @@ from mtjudge.display import counted
 from mtjudge.errors import InputError, some
 from mtjudge.planning.checks import CheckedSweep, EarlierJudge, check
 from mtjudge.planning.definitions import define, following
-from mtjudge.store.keys import ResultKey
+from mtjudge.store.keys import NOBODY
 from mtjudge.store.reader import Reader, reading
 
 Stored = Version[Definition]
@@ -95,26 +95,27 @@ def _prepare(
         for id_, version in versions.by_id.items()
         if labels is None or any(map(version.is_known_as, labels))
     }
-    work, lacking = set[ResultKey](), []
-    for *row, unanswered in reader.rows("rejudging.work", bench=on_bench.id, judge=earlier.id):
-        key = ResultKey(*row)
-        if (keys is None or key.question_key in keys) and models.keys() >= {*key.model_ids}:
+    work, lacking = defaultdict[tuple[int, int], list[tuple[int, int]]](list), []
+    pairs: dict[tuple[int, int], tuple[int, int]] = {}  # Millions of results share a few of these.
+    known = {*models, NOBODY}
+    rows = reader.rows("rejudging.work", bench=on_bench.id, judge=earlier.id)
+    for key, turn, model, opponent, unanswered in rows:
+        if (keys is None or key in keys) and model in known and opponent in known:
             if unanswered:
                 lacking.append(models[unanswered].label)
-            else:  # A match needs both orders, also where the earlier judge got to only one.
-                swapped = key._replace(model_id=key.opponent_id, opponent_id=key.model_id)
-                work |= {key, swapped if key.opponent_id else key}
+            else:
+                work[key, turn].append(pairs.setdefault(pair := (model, opponent), pair))
     if not work:
         raise InputError(
             f"none of the answers that '{earlier.label}' judged is stored"
             f"{' for this sweep' * bool(sweep)}. Import the answer files, and try again."
         )
-    questions, judged = reader.questions(on_bench.id), {id_ for w in work for id_ in w.model_ids}
+    questions, judged = reader.questions(on_bench.id), {model for model, _ in pairs}
     spec, origin = derive(
         sweep,
         bench=f"{on_bench.name}@v{on_bench.number}",
-        questions={"ids": [*{questions[w.question_key].id for w in work}], "limit": sample},
-        modes=sorted({"pairwise-all" if w.opponent_id else "single" for w in work}),
+        questions={"ids": [*{questions[key].id for key, _ in work}], "limit": sample},
+        modes=sorted({"pairwise-all" if opponent else "single" for _, opponent in pairs}),
         models=[{"name": models[id_].label} for id_ in sorted(judged)],
         judges=[judge],
     )

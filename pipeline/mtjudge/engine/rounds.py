@@ -29,7 +29,9 @@ class Rounds:
         self._context, self._budget = context, context.budget
         self._dispatcher, self._graph = Dispatcher(context), context.plan.history.graph
         self._senders = [sender for own in self._dispatcher.senders.values() for sender in own]
-        self._picked = set(context.plan.history.picks)
+        self._picked = set(
+            context.plan.history.grid.picks if context.plan.sweep.tournaments else ()
+        )
         self._tried: dict[int, set[Match]] = {}
         self._stopped = asyncio.Event()
         self._has_fetched = self._has_said_that_it_waits = False

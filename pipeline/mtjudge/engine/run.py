@@ -121,7 +121,7 @@ def _begin(plan: Plan, writer: Writer, command: str | None) -> int:
         writer.use(sweep.uses)
         writer.add_results(plan.history.supplied)
         run_id = writer.begin_run(sweep.bench.id, list(sweep.questions), sweep.lineups, command)
-        writer.add_picks(run_id, plan.history.picks)
+        writer.add_picks(run_id, plan.history.grid.picks)
     return run_id
 
 

@@ -1,6 +1,6 @@
 """`BoundSweep`: a checked sweep with each name tied to a version, and the calls that it asks."""
 
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -25,7 +25,7 @@ from mtjudge.judging.overrides import review_wording
 from mtjudge.judging.reading import Reading
 from mtjudge.judging.requests import CallIds, Request, answer_request
 from mtjudge.planning.adaptive.tournament import Tournament
-from mtjudge.planning.checks import CheckedSweep, Entry
+from mtjudge.planning.checks import CheckedSweep, Entry, Picks
 from mtjudge.planning.definitions import as_stored
 from mtjudge.planning.lineups import Lineups, lineups
 from mtjudge.providers import wire_for
@@ -97,8 +97,8 @@ class BoundSweep:
     published: Mapping[int, Mapping[str, str]]
     """The answers, by question id, of those stored models that are the bench's own baselines."""
     lineups: Lineups
-    picks: Set[ResultKey]
-    """Single judgments that are wanted, beyond the lineups' categories."""
+    picks: Picks
+    """Single judgments that are wanted of the one judge, beyond the lineups' categories."""
     tournaments: Sequence[Tournament]
     """One for each judge, where pairing is adaptive."""
     uses: Sequence[Use]
@@ -185,15 +185,15 @@ def bind(sweep: CheckedSweep, versions: Versions) -> BoundSweep:
         for name, categories in sweep.baselines
     }
     wanted = lineups(sweep.modes, [*ids["judge"].values()], [*ids["model"].values()], baselines)
-    picks = set()
+    picks: Picks = {}
     if sweep.earlier_judge and sweep.earlier_judge.work is not None:
         [judge] = ids["judge"].values()
-        work = sweep.earlier_judge.work
         picks = {
-            key._replace(judge_id=judge) for key in work if key.question_key in sweep.questions
+            at: own for at, own in sweep.earlier_judge.work.items() if at[0] in sweep.questions
         }
         answers = (Lineup(NOBODY, model) for model in ids["model"].values())
-        wanted = dict.fromkeys([*answers, *sorted({pick.lineup for pick in picks})], ())
+        judged = (Lineup(judge, *pair) for pair in sorted(set().union(*picks.values())))
+        wanted = dict.fromkeys([*answers, *judged], ())
     tournaments = [
         _tournament(sweep, bench.id, judge, [*ids["model"].values()])
         for judge in ids["judge"].values()

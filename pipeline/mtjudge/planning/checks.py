@@ -1,6 +1,6 @@
 """Everything about a sweep that can be checked before its database is written to."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from mtjudge.benches import load_bench
@@ -19,7 +19,6 @@ from mtjudge.providers import wire_for
 from mtjudge.providers.parameters import layered
 from mtjudge.providers.prices import cost_of
 from mtjudge.providers.values import Usage
-from mtjudge.store.keys import ResultKey
 
 _GIVE_A_CAP = "Give 'max_tokens' a number above 0, under each name that it has in params."
 
@@ -34,12 +33,16 @@ class Entry:
     endpoint: Endpoint | None
 
 
+Picks = Mapping[tuple[int, int], Sequence[tuple[int, int]]]
+"""For each question key and turn, the models and opponents whose answers are to be judged."""
+
+
 @dataclass(frozen=True)
 class EarlierJudge:
     """A stored judge whose prompts and references the sweep's one judge takes over."""
 
     judge: Definition
-    work: Collection[ResultKey] | None = None
+    work: Picks | None = None
     """Its results that are to be repeated. With None, the sweep's modes decide."""
 
 

@@ -1,6 +1,6 @@
 """What earlier runs left in the database for this sweep: results, bills and open batches."""
 
-from collections.abc import Collection, Iterator, Sequence, Set
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from mtjudge.errors import refuse
 from mtjudge.planning.binding import BoundSweep
 from mtjudge.planning.own_references import judged_against_themselves
-from mtjudge.planning.result_grid import ResultGrid, State
+from mtjudge.planning.result_grid import Mask, ResultGrid, State
 from mtjudge.planning.work_graph import WorkGraph
 from mtjudge.providers.parameters import RAISED_CAP, Adaptations
 from mtjudge.store.billed_calls import BilledCalls
@@ -28,7 +28,6 @@ class History:
     """The statuses of the stored results that are to be asked for again."""
     supplied: list[ResultRecord]
     """Answers that cost nothing and are not stored yet."""
-    picks: Set[ResultKey]
     batches: Batches
     billed: BilledCalls
     """It knows of the calls under the names that have work left."""
@@ -47,9 +46,9 @@ def read_history(sweep: BoundSweep, reader: Reader, retry: Collection[str]) -> H
     supplied, batches = list(_supplied(sweep, reader)), _open_batches(sweep, reader)
     grid = _stored(sweep, reader, retry, supplied)
     grid.states[grid.cells(_asked_again(reader, batches))] = State.TO_REDO
-    picks = sweep.picks | set(_played(sweep, grid))
-    grid.wanted[grid.cells(picks)] = True
-    graph = WorkGraph(grid, picks)
+    grid.pick(grid.cells(_picks(sweep)))
+    grid.pick(_played(sweep, grid))
+    graph = WorkGraph(grid)
     refuse(
         [
             f"{sweep.checked.origin.at('models')}: '{name}' has no stored answer to any of these "
@@ -68,7 +67,6 @@ def read_history(sweep: BoundSweep, reader: Reader, retry: Collection[str]) -> H
         graph,
         retry,
         supplied,
-        picks,
         batches,
         reader.billed_calls([caller.name for caller in with_work.values()]),
         {id_: reader.served_models(caller.lineage) for id_, caller in with_work.items()},
@@ -94,11 +92,18 @@ def _stored(
     return grid
 
 
-def _played(sweep: BoundSweep, grid: ResultGrid) -> Iterator[ResultKey]:
+def _picks(sweep: BoundSweep) -> Iterator[ResultKey]:
+    for judge in sweep.judge_ids:
+        for turn, pairs in sweep.picks.items():
+            yield from (ResultKey(*turn, judge, *pair) for pair in pairs)
+
+
+def _played(sweep: BoundSweep, grid: ResultGrid) -> Mask:
     """A tournament rests on every stored verdict, so a failure among them is this run's too."""
     judges = {tournament.judge_id for tournament in sweep.tournaments}
     picked = [each.judge_id in judges and where == () for each, where in sweep.lineups.items()]
-    return grid.keys(((grid.states != State.ABSENT) & picked).nonzero())
+    is_stored: Mask = grid.states != State.ABSENT
+    return is_stored & np.array(picked, bool)
 
 
 def _open_batches(sweep: BoundSweep, reader: Reader) -> Batches:

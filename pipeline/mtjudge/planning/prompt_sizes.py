@@ -47,7 +47,7 @@ class CallsLeft:
 class DryRun:
     def __init__(self, sweep: BoundSweep, history: History, reader: Reader) -> None:
         self._sweep, self._history, self._reader = sweep, history, reader
-        self._graph = WorkGraph(history.grid, history.picks)
+        self._graph = WorkGraph(history.grid)
         self._left = {caller: CallsLeft() for caller in sweep.callers}
         batches = (batch for own in history.batches.values() for batch in own)
         self._counted = {call_id for batch in batches for call_id in batch.calls}

@@ -1,4 +1,4 @@
-"""Which of a sweep's results are wanted and which are stored, at two bytes for each. No I/O.
+"""Which of a sweep's results are wanted and which are stored, at a few bytes for each. No I/O.
 
 It has a row for each turn of each question, and a column for each lineup.
 """
@@ -41,6 +41,15 @@ class ResultGrid:
         for where in {where for where in lineups.values() if where}:
             columns = np.array([own == where for own in lineups.values()])
             self.wanted[np.ix_(np.isin(categories, where), columns)] = True
+        self.picked = np.zeros(self.states.shape, bool)
+        """These were chosen one by one, and their answers are stored."""
+
+    def pick(self, cells: Cells | Mask) -> None:
+        self.picked[cells] = self.wanted[cells] = True
+
+    @property
+    def picks(self) -> Iterator[ResultKey]:
+        return self.keys(self.picked.nonzero())
 
     @property
     def left(self) -> Mask:

@@ -15,6 +15,8 @@ import numpy as np
 from mtjudge.planning.result_grid import ResultGrid, State
 from mtjudge.store.keys import NOBODY, ResultKey
 
+_PICKS = -1
+
 
 class _Queued(NamedTuple):
     """These sort by question, so a run that is cut short has covered the same ones for all."""
@@ -23,12 +25,11 @@ class _Queued(NamedTuple):
     turn: int
     question: int
     arrival: int = 0
-    """In a judge's queue, which of the answers to this turn it is."""
+    """In a judge's queue, which of the answers to this turn it is, or else _PICKS."""
 
 
 class WorkGraph:
-    def __init__(self, grid: ResultGrid, picks: Iterable[ResultKey] = ()) -> None:
-        """`picks` are wanted beyond the grid's lineups, and their answers are stored."""
+    def __init__(self, grid: ResultGrid) -> None:
         self.open_questions = len(grid.questions)
         """Only the first so many questions are handed out."""
         self._grid, self._questions, self._left = grid, grid.questions, grid.left
@@ -40,9 +41,6 @@ class WorkGraph:
         self._current: dict[int, Iterator[ResultKey]] = {}
         self.wanted = grid.count()
         self.stored_ok, self.stored_unusable = grid.count(State.OK), grid.count(State.UNUSABLE)
-        rows, columns = picked = grid.cells(picks)
-        self.offer(grid.keys((rows[self._left[picked]], columns[self._left[picked]])))
-        self._left[picked] = False
         self._resume()
 
     def left(self, caller: int) -> int:
@@ -78,10 +76,9 @@ class WorkGraph:
         is_in[:, place[NOBODY]] = True
         for turn, models in self._answered.items():
             is_in[grid.row_of[turn], [place[model] for model in models]] = True
-        ready = self._left & (grid.callers == judge)
-        ready &= is_in[:, [place[lineup.model_id] for lineup in grid.lineups]]
+        ready = is_in[:, [place[lineup.model_id] for lineup in grid.lineups]]
         ready &= is_in[:, [place[lineup.opponent_id] for lineup in grid.lineups]]
-        ready[grid.cells(self._offered[judge])] = True
+        ready = (ready | grid.picked) & self._left & (grid.callers == judge)
         chosen = found = np.flatnonzero(ready)
         if len(found) > most:
             # One is drawn from each stretch, so that long and short questions get their shares.
@@ -127,6 +124,11 @@ class WorkGraph:
         is_stored[[question not in unfinished for question, _ in grid.turns]] = False
         for key in grid.keys(is_stored.nonzero()):
             self.answered(key)
+        for judge in self._judges:
+            for row in np.flatnonzero((self._left & grid.picked)[:, grid.callers == judge].any(1)):
+                question, turn = grid.turns[row]
+                queued = _Queued(self._positions[question], turn, question, _PICKS)
+                heappush(self._queues[judge], queued)
         for model in self.wanted.keys() - self._judges:
             for question in unfinished:
                 position, asked = self._positions[question], self._questions[question]
@@ -136,7 +138,13 @@ class WorkGraph:
 
     def _expand(self, caller: int, queued: _Queued) -> Iterator[ResultKey]:
         _, turn, question, arrival = queued
-        if caller in self._judges:
+        grid, row = self._grid, self._grid.row_of[question, turn]
+        # A pick is handed out as such, and not again for the answers that it shows.
+        left = self._left[row] & (grid.picked[row] == (arrival == _PICKS))
+        possible: list[tuple[int, int, int]]
+        if arrival == _PICKS:
+            possible = [grid.lineups[n] for n in np.flatnonzero(left & (grid.callers == caller))]
+        elif caller in self._judges:
             # An answer meets only those that came before it, so that each pair comes up once.
             *earlier, model = self._answered[question, turn][: arrival + 1]
             possible = [(caller, model, NOBODY)]
@@ -144,7 +152,6 @@ class WorkGraph:
                 possible += [(caller, model, other), (caller, other, model)]
         else:
             possible = [(NOBODY, caller, NOBODY)]
-        left, column_of = self._left[self._grid.row_of[question, turn]], self._grid.column_of
         for lineup in possible:
-            if lineup in column_of and left[column_of[lineup]]:
+            if lineup in grid.column_of and left[grid.column_of[lineup]]:
                 yield ResultKey(question, turn, *lineup)

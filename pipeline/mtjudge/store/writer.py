@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import fields
 from importlib.metadata import version as installed_version
+from itertools import islice
 from typing import Any
 
 import duckdb
@@ -25,6 +26,7 @@ from mtjudge.store.records import (
     now,
 )
 
+_ROWS_AT_ONCE = 50_000
 _RESULT_VALUES = ResultRecord._fields[1:]
 # A failure may give way to a later try. A result that is ok is never written again.
 _KEEP_OK_RESULTS = (
@@ -105,7 +107,9 @@ class Writer:
                 self._insert("ratings", [(*rater, *rating) for rating in ratings])
 
     def add_picks(self, run_id: int, picks: Iterable[ResultKey]) -> None:
-        self._insert("run_picks", [(run_id, *pick) for pick in picks])
+        rows = ((run_id, *pick) for pick in picks)
+        while some := list(islice(rows, _ROWS_AT_ONCE)):
+            self._insert("run_picks", some)
 
     def begin_run(
         self,
