@@ -103,7 +103,8 @@ def _played(sweep: BoundSweep, grid: ResultGrid) -> Mask:
     judges = {tournament.judge_id for tournament in sweep.tournaments}
     picked = [each.judge_id in judges and where == () for each, where in sweep.lineups.items()]
     is_stored: Mask = grid.states != State.ABSENT
-    return is_stored & np.array(picked, bool)
+    is_stored &= picked
+    return is_stored
 
 
 def _open_batches(sweep: BoundSweep, reader: Reader) -> Batches:
