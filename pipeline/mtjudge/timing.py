@@ -45,6 +45,8 @@ class Timing:
     """A step that takes longer than this is named on the screen."""
     progress_line: float = 10
     sql_box_query: float = 15
+    whole_overview: float = 5
+    """If all of `serve`'s figures take longer than this, only the last run's renew themselves."""
 
 
 TIMING = ContextVar("timing", default=Timing())  # noqa: B039

@@ -226,6 +226,47 @@ def test_just_the_blocks_that_duckdb_uses_count_those_of_indexes_too(archive, fo
     assert damaged == sizes[1] < sizes[0]
 
 
+def grow_past_what_is_checked_on_opening():
+    change("create table padding as select hash(range) from range(2500000)")
+
+
+def test_damage_deep_in_a_large_file_is_named_by_whatever_needs_that_part(archive):
+    replies = block_of(REPLIES)
+    grow_past_what_is_checked_on_opening()
+    zero(ARCHIVE, replies, 4096)
+    assert archive.sql("select 1")
+    for line in ("sql 'from calls'", "snapshot copy.duckdb"):
+        with pytest.raises(mtjudge.Error, match="is damaged"):
+            invoke(line)
+    with held_to_write(ARCHIVE), pytest.raises(mtjudge.Error, match="is damaged"):
+        invoke("sql 'from calls'")
+
+
+def test_a_run_that_meets_a_damaged_index_keeps_its_replies_and_the_next_pays_nothing(lab):
+    lab.run(answers_only=True)
+    first_new = lab.db.path.stat().st_size // BLOCK
+    with duckdb.connect(lab.db.path) as plain:
+        plain.execute(
+            "insert into _store.results by name select results.* replace (-1 - range as model_id)"
+            " from _store.results, range(4000); checkpoint;"
+            " create table padding as select hash(range) from range(2500000); checkpoint"
+        )
+        tables = plain.sql("select schema_name || '.' || table_name from duckdb_tables()")
+        blocks = "select unnest([block_id] || additional_block_ids) from pragma_storage_info('{}')"
+        queries = [blocks.format(name) for (name,) in tables.fetchall()]
+        queries.append("select block_id from pragma_metadata_info()")
+        known = {block for (block,) in plain.sql(" union ".join(queries)).fetchall()}
+    # The other indexes are small, and lie in the blocks that the file had before.
+    for block in set(range(first_new, max(known) - 70)) - known:
+        zero(lab.db.path, HEADER + BLOCK * block, 4096)
+    for _ in range(2):
+        before = len(lab.simulator.bills)
+        with pytest.raises(mtjudge.Error, match="is damaged"):
+            lab.run(limits={"sim-openai": {"concurrency": 1}})
+    assert len(lab.simulator.bills) == before
+    assert lab.value("select count(*) from calls where role = 'judge'")
+
+
 def test_a_log_that_a_kill_cut_short_is_not_damage(archive):
     os.truncate(log := leave_a_log(), log.stat().st_size - 10)
     assert len(archive.sql("from _store.limits where model like 'logged%'")) == 99

@@ -109,6 +109,19 @@ def test_what_a_board_lacks_is_said_ahead_of_its_figures(page, lab):
     expect(page.locator("#two-judges p").first).to_contain_text("new lacks 60 of 90 grades")
 
 
+def test_the_last_run_is_shown_above_figures_that_are_older(page, database):
+    with serving(database) as server:
+        figures = server.ask("changes")
+        newer = {"run_results": figures["results"], "rest_written": "2020-01-02 03:04:05"}
+        runs = [{"run_id": 7, "bench": "small"}]
+        page.route(
+            "**/figures?*", lambda route: route.fulfill(json=figures | newer | {"runs": runs})
+        )
+        page.goto(server.address)
+        expect(page.locator("#last-run h2").first).to_contain_text("Run 7: small, judged by")
+        expect(page.locator("#last-run")).to_contain_text("as of 2020-01-02 03:04 UTC")
+
+
 def test_a_query_and_a_blind_vote(page, database):
     with serving(database) as server:
         page.goto(f"{server.address}#sql")

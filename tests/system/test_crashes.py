@@ -218,7 +218,9 @@ def test_a_run_can_be_read_and_copied_but_not_joined_or_written(lab, sweep):
     lab.simulator.models["judge"] = SimulatedModel(seconds=600)
     with running(lab, sweep, "--workers", 0, bills=4) as process:
         wait_until(lambda: lab.value("select count(*) from answers"))
-        assert "Run 1: running" in invoke("status").stdout
+        # It may write no file, and so no copy.
+        words = ["sh", "-c", 'ulimit -f 0; exec "$@"', "sh", *command("status")]
+        assert "Run 1: running" in subprocess.check_output(words, text=True)
         assert "Question 0." in invoke("show", 0, "weak").stdout
         assert json.loads(invoke("results", "--format", "json").stdout)[0]["expected"] == 60
         assert "cannot change" in refusal(lab.db.sql, "delete from _store.results")
@@ -246,11 +248,12 @@ def test_a_notebook_can_read_its_own_run_without_unlocking_the_file(lab, sweep):
 
 WRITER = """
 from pathlib import Path
+from mtjudge.store.checkpoints import LogLimits, postponing_for_readers
 from mtjudge.store.connections import open_to_write
 from mtjudge.store.locks import held_by_this_run
 
-with held_by_this_run(Path("busy.duckdb")), open_to_write(Path("busy.duckdb")) as db:
-    db.execute("set checkpoint_threshold = '300kB'")
+path, limits = Path("busy.duckdb"), LogLimits("100kB", "30MB", "100kB")
+with held_by_this_run(path), open_to_write(path) as db, postponing_for_readers(db, path, limits):
     db.execute("create table a (n int primary key, t text); create table b (n int)")
     print(flush=True)
     for n in range(0, 10**6, 100):
@@ -260,33 +263,22 @@ with held_by_this_run(Path("busy.duckdb")), open_to_write(Path("busy.duckdb")) a
 """
 
 
-def test_every_copy_of_a_file_that_keeps_checkpointing_is_whole():
+def test_every_read_of_a_file_that_keeps_checkpointing_is_whole():
     query = "select count(distinct t) a, (select coalesce(sum(n), 0) from b) b from a"
     with subprocess.Popen([sys.executable, "-c", WRITER], stdout=subprocess.PIPE) as writer:
         try:
             writer.stdout.readline()
-            seen = [mtjudge.connect("busy.duckdb").sql(query)[0] for _ in range(12)]
+            seen = []
+            for n in range(12):
+                time.sleep(
+                    n / 100
+                )  # Each pause lets a checkpoint begin, for the next read to meet.
+                seen += mtjudge.connect("busy.duckdb").sql(query)
         finally:
             writer.kill()
     counts = [row["a"] for row in seen]
     assert counts == sorted(counts) == [row["b"] for row in seen]
     assert counts[-1] > 1000
-
-
-def test_a_copy_that_caught_a_block_half_written_is_made_again(lab, monkeypatch):
-    lab.run(answers_only=True)
-    tears = [3 * 4096 + 100]  # Within the first block, which holds metadata.
-
-    def copy(source, target):
-        content = bytearray(source.read_bytes())
-        if tears:
-            content[tears.pop()] ^= 1
-        return bool(target.write_bytes(content))
-
-    monkeypatch.setattr("mtjudge.store.connections.copy_in_use", copy)
-    lab.db.snapshot("copy.duckdb")
-    assert not tears
-    assert len(mtjudge.connect("copy.duckdb").sql("from answers")) == 8
 
 
 def test_a_run_names_the_notebook_that_holds_its_file_and_waits_for_it(lab):

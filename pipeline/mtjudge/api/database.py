@@ -16,8 +16,9 @@ from mtjudge.api.status import status
 from mtjudge.api.transcript import transcript
 from mtjudge.errors import InputError
 from mtjudge.store.connections import database_path, write_snapshot
-from mtjudge.store.locks import running_process
+from mtjudge.store.liveness import reading_with_liveness
 from mtjudge.store.reader import reading
+from mtjudge.store.unlocked import repeated_if_changed
 from mtjudge.store.user_sql import run_user_sql
 
 
@@ -41,6 +42,7 @@ class Database:
     def __repr__(self) -> str:
         return f"Database({str(self.path)!r})"
 
+    @repeated_if_changed
     def results(
         self,
         by: By | None = None,
@@ -59,6 +61,7 @@ class Database:
         with reading(self.path) as reader:
             return Rows(leaderboard(reader, asked))
 
+    @repeated_if_changed
     def compare(
         self,
         old: str,
@@ -79,6 +82,7 @@ class Database:
         with reading(self.path) as reader:
             return Rows(find_comparison(reader, old, new, bench, judge, on).table(by, gate))
 
+    @repeated_if_changed
     def diff_judges(
         self, old: str, new: str, *, on: Basis | None = None, bench: str | None = None
     ) -> Rows:
@@ -88,6 +92,7 @@ class Database:
         with reading(self.path) as reader:
             return Rows(diff_judges(reader, old, new, bench, on))
 
+    @repeated_if_changed
     def audit(
         self,
         kind: Audit,
@@ -101,11 +106,13 @@ class Database:
         with reading(self.path) as reader:
             return Rows(audit(reader, kind, bench, judges, by_gap))
 
+    @repeated_if_changed
     def status(self, *, run: int | None = None) -> Rows:
         """Return each model's and judge's progress, cost and failures, in the last run or `run`."""
-        with reading(self.path) as reader:
-            return Rows(status(reader, run, running_process(self.path) is not None))
+        with reading_with_liveness(self.path) as (reader, alive):
+            return Rows(status(reader, run, alive))
 
+    @repeated_if_changed
     def show(
         self,
         question_id: str | int,
@@ -125,14 +132,15 @@ class Database:
         """Run a query. It can neither write nor read any other file."""
         return Rows(run_user_sql(self.path, query, parameters))
 
+    @repeated_if_changed
     def report(self, file: str | os.PathLike[str] = "report.html") -> Path:
         """Write one HTML file that works offline, and return its path."""
         from mtjudge.api.reporting import figures
         from mtjudge.report.page import check_target, write_report
 
         check_target(target := Path(file).expanduser().absolute(), self.path)
-        with reading(self.path) as reader:
-            write_report(reader, figures(reader, running_process(self.path) is not None), target)
+        with reading_with_liveness(self.path) as (reader, alive):
+            write_report(reader, figures(reader, alive), target)
         return target
 
     def snapshot(self, file: str | os.PathLike[str]) -> None:
@@ -151,6 +159,7 @@ class Database:
 
         return Rows(exchange.import_files(self.path, paths, bench, scale, progress.Progress(quiet)))
 
+    @repeated_if_changed
     def export(
         self,
         folder: str | os.PathLike[str],

@@ -13,21 +13,18 @@ from mtjudge.analysis.judge_diff import diff_judges
 from mtjudge.api.audits import Audit, audit
 from mtjudge.api.leaderboard import Options, leaderboard
 from mtjudge.api.rows import Row
-from mtjudge.api.status import status
+from mtjudge.api.status import find_run, status
 from mtjudge.errors import InputError
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import now
 
 _MOST_JUDGE_PAIRS = 10
 _PRIVATE_PARAMETER = re.compile(r"key|secret|password|auth|header|url|token$", re.IGNORECASE)
-_TABLES = "head_to_head", "value", "costs", "runs"
+_TABLES = "head_to_head", "value", "costs"
 
 
 def figures(reader: Reader, alive: bool) -> dict[str, Any]:
     """Return all that the page needs. `alive` says that a run holds the database."""
-    callers = status(reader, None, alive).to_pylist()
-    for failure in (failure for row in callers for failure in row["failures"]):
-        failure["message"] = None  # A provider's may name an address, and a report gets passed on.
     return {
         **{name: list(reader.dicts(f"reporting.{name}")) for name in _TABLES},
         "results": leaderboard(reader, Options()).to_pylist(),
@@ -35,8 +32,25 @@ def figures(reader: Reader, alive: bool) -> dict[str, Any]:
         "turns": leaderboard(reader, Options("turn")).to_pylist(),
         "audits": {k: audit(reader, k, None, (), False).to_pylist() for k in get_args(Audit)},
         "judge_diffs": list(islice(_judge_diffs(reader), _MOST_JUDGE_PAIRS)),
-        "status": callers,
         "definitions": list(_definitions(reader)),
+        **_progress(reader, alive),
+    }
+
+
+def last_run_figures(reader: Reader, alive: bool) -> dict[str, Any]:
+    """Return the figures that rest on the last run alone, and so cost only what it stored."""
+    run = find_run(reader, None)
+    board = leaderboard(reader, Options(run=run)).to_pylist() if run else []
+    return {"run_results": board, **_progress(reader, alive)}
+
+
+def _progress(reader: Reader, alive: bool) -> dict[str, Any]:
+    callers = status(reader, None, alive).to_pylist()
+    for failure in (failure for row in callers for failure in row["failures"]):
+        failure["message"] = None  # A provider's may name an address, and a report gets passed on.
+    return {
+        "status": callers,
+        "runs": list(reader.dicts("reporting.runs")),
         "about": {"version": installed_version("mtjudge"), "written": now(), "running": alive},
     }
 

@@ -21,6 +21,7 @@ from mtjudge.planning.estimate import Estimate
 from mtjudge.planning.plan import make_plan
 from mtjudge.store.connections import database_path, open_or_empty
 from mtjudge.store.reader import Reader, stored_bench
+from mtjudge.store.unlocked import repeated_if_changed
 
 P = ParamSpec("P")
 
@@ -56,6 +57,7 @@ class Rejudged(Run):
     """The words of the command that compares the two judges."""
 
 
+@repeated_if_changed
 def plan(
     sweep: Sweep | PathLike,
     db: PathLike | None = None,

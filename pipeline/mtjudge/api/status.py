@@ -7,6 +7,7 @@ import pyarrow
 
 from mtjudge.errors import InputError
 from mtjudge.store.reader import Reader, reading
+from mtjudge.store.unlocked import repeated_if_changed
 
 _AGAIN = "Run the sweep again; it asks only for what is missing."
 _REMEDIES = {
@@ -76,6 +77,7 @@ def status(reader: Reader, run: int | None, alive: bool) -> pyarrow.Table:
     return table.set_column(table.column_names.index("failures"), "failures", failures)
 
 
+@repeated_if_changed
 def total_spend(db: Path) -> dict[str, Any]:
     with reading(db) as reader:
         return next(reader.dicts("status.total_spend"))

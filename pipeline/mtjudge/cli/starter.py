@@ -15,7 +15,7 @@ from mtjudge.config.sweep import Sweep
 from mtjudge.errors import Error, InputError
 from mtjudge.simulator import SimulatedModel, Simulator
 from mtjudge.simulator.models import SIZES, quality_of
-from mtjudge.store.copying import log_of
+from mtjudge.store.files import log_of
 from mtjudge.store.locks import running_process
 from mtjudge.store.reader import reading
 

@@ -4,12 +4,10 @@ import asyncio
 import os
 import secrets
 import signal
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from aiohttp import web
@@ -18,20 +16,17 @@ from pydantic import ValidationError, validate_call
 
 from mtjudge.errors import Error, InputError
 from mtjudge.report.evidence import Case, list_results, packed, transcripts
-from mtjudge.report.page import finite, page, to_json
+from mtjudge.report.overview import Figures, Overview
+from mtjudge.report.page import page, to_json
 from mtjudge.report.voting import Ballots, PendingVotes, identity
-from mtjudge.store.connections import InUseError, write_snapshot
-from mtjudge.store.copying import stamp_of
-from mtjudge.store.locks import running_process
-from mtjudge.store.reader import Reader, reading
+from mtjudge.store.connections import open_to_read, upgraded_copy
+from mtjudge.store.reader import Reader
 from mtjudge.store.sql_box import run_query
+from mtjudge.store.unlocked import repeated_if_changed
+from mtjudge.timing import TIMING
 
 T = TypeVar("T")
-Figures = Callable[[Reader, bool], Mapping[str, Any]]
-"""A function that makes the figures, given a reader and whether a run holds the database."""
 
-# During a run, figures are kept this many times as long as they took, to leave the run the cores.
-_KEPT_FOR = 4
 _STORE_VOTES_EVERY_SECONDS = 2
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -42,76 +37,33 @@ _HEADERS = {
 }
 
 
-class Snapshot:
-    """A private copy of the database, so that no page holds up a run. Any process may read it."""
-
-    def __init__(self, database: Path, folder: Path) -> None:
-        self.database, self.path = database, folder / "snapshot.duckdb"
-        self._copy()
-
-    def refresh(self) -> None:
-        if self._state_now() != self._state:
-            with suppress(InUseError):  # A notebook has it; the last copy will do until then.
-                self._copy()
-
-    def _copy(self) -> None:
-        state = self._state_now()
-        write_snapshot(self.database, fresh := self.path.with_name("fresh.duckdb"))
-        fresh.replace(self.path)
-        self._state, self.is_running = state, state[1]
-        self.edition = str(hash(state))  # It changes whenever the copy may have.
-
-    def _state_now(self) -> tuple[object, bool]:
-        return stamp_of(self.database), running_process(self.database) is not None
-
-
 class Routes:
     """Each public method but `close` answers the route of its name. All run in one thread."""
 
-    def __init__(self, database: Path, folder: Path, figures: Figures, voter: str) -> None:
-        self.pending = PendingVotes(database)
+    def __init__(self, database: Path, figures: Figures, voter: str) -> None:
+        self.database, self.pending = database, PendingVotes(database)
         self.pending.store()
-        self.snapshot = Snapshot(database, folder)
+        self._read(identity)  # A file that cannot be read is refused before the server starts.
         self._ballots = Ballots(self.pending, voter)
-        self._make_figures = figures
-        self._figures: dict[str, Any] = {}
-        self._kept_until = 0.0
+        self._overview = Overview(database, figures, TIMING.get())
 
     def figures(self) -> dict[str, Any]:
-        started = time.monotonic()
-        if started < self._kept_until:
-            return self._figures
-        self.snapshot.refresh()
-        if self._figures.get("edition") != self.snapshot.edition:
-            with reading(self.snapshot.path) as reader:
-                made = self._make_figures(reader, self.snapshot.is_running)
-            self._figures = {name: finite(value) for name, value in made.items()}
-            self._figures["edition"] = self.snapshot.edition
-            if self.snapshot.is_running:
-                self._kept_until = time.monotonic() + _KEPT_FOR * (time.monotonic() - started)
-        return self._figures
+        return self._overview.whole()
 
     def changes(self, since: str | None = None) -> object:
-        return {} if self.figures()["edition"] == since else self._figures
+        return {} if (figures := self._overview.renewed())["edition"] == since else figures
 
     def results(self) -> object:
-        with reading(self.snapshot.path) as reader:
-            return packed(reader, list_results(reader))
+        return self._read(lambda reader: packed(reader, list_results(reader)))
 
     def transcript(
         self, bench: str, question_id: str, turn: int, model: str, opponent: str | None
     ) -> object:
-        self.snapshot.refresh()
-        with reading(self.snapshot.path) as reader:
-            return transcripts(reader, [Case(bench, question_id, turn, model, opponent)])
+        case = Case(bench, question_id, turn, model, opponent)
+        return self._read(lambda reader: transcripts(reader, [case]))
 
     def ballot(self) -> object:
-        with reading(self.snapshot.path) as reader:
-            if (ballot := self._ballots.next_ballot(reader))["id"]:
-                return ballot
-        self.snapshot.refresh()  # A run may have added answers.
-        with reading(self.snapshot.path) as reader:
-            return self._ballots.next_ballot(reader)
+        return self._read(self._ballots.next_ballot)
 
     def vote(self, id: str, choice: str) -> object:
         return self._ballots.cast(id, choice)
@@ -119,8 +71,15 @@ class Routes:
     def close(self) -> int:
         """Store the waiting votes if possible, and return how many still wait."""
         self.pending.store()
-        with reading(self.snapshot.path) as reader:
-            return len(self.pending.waiting(identity(reader)))
+        return (
+            len(self.pending.waiting(self._read(identity))) if self.pending.folder.exists() else 0
+        )
+
+    @repeated_if_changed
+    def _read(self, query: Callable[[Reader], T]) -> T:
+        """Read without a lock, so that no page holds up a run that is starting."""
+        with open_to_read(self.database, lock=False) as connection:
+            return query(Reader(connection))
 
 
 def serve(
@@ -129,12 +88,10 @@ def serve(
     """Serve until interrupted, and return the number of votes that still wait for the database."""
     if not (voter := voter.strip()) or not voter.isprintable():
         raise InputError("--voter needs a name.")
-    with TemporaryDirectory(prefix="mtjudge-") as folder:
-        routes = Routes(database, Path(folder), figures, voter)
-        # One thread, because a process cannot have a file open to read and to write at once.
-        with ThreadPoolExecutor(1) as worker:
-            asyncio.run(_Server(routes, worker).run(port, announce))
-        return routes.close()
+    routes = Routes(database, figures, voter)
+    with ThreadPoolExecutor(1) as worker:
+        asyncio.run(_Server(routes, worker).run(port, announce))
+    return routes.close()
 
 
 def _guard(token: str) -> Middleware:
@@ -220,8 +177,9 @@ class _Server:
     async def _sql(self, request: web.Request) -> web.Response:
         query = str((await _fields(request)).get("query", ""))
         async with self._queries:
-            await self._work(self._routes.snapshot.refresh)
-            return web.json_response(body=await run_query(self._routes.snapshot.path, query))
+            database = self._routes.database
+            copy = await self._work(lambda: upgraded_copy(database))
+            return web.json_response(body=await run_query(copy.path if copy else database, query))
 
 
 async def _listen(runner: web.AppRunner, port: int) -> None:

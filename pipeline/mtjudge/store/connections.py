@@ -7,8 +7,6 @@ import asyncio
 import os
 import re
 import shutil
-import subprocess
-import sys
 import time
 import weakref
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -17,15 +15,18 @@ from functools import cache, lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import TypeAlias
+from uuid import uuid4
 
 import duckdb
 
 from mtjudge.config.definitions import digest
 from mtjudge.errors import Error, InputError
 from mtjudge.store import schema
-from mtjudge.store.copying import copy_in_use, log_of, stamp_of
+from mtjudge.store.checkpoints import LogLimits, postponing_for_readers
 from mtjudge.store.damage import DamageError, LogDamageError, has_whole_log, is_whole, naming_damage
-from mtjudge.store.locks import held_by_this_run, running_process
+from mtjudge.store.files import HEADER_BYTES, descriptor_of, log_of, stamp_of
+from mtjudge.store.locks import held_by_this_run, is_locked_by_another_user, running_process
+from mtjudge.store.unlocked import State, latest_state, repeated_if_changed
 from mtjudge.timing import TIMING
 
 Connection: TypeAlias = duckdb.DuckDBPyConnection
@@ -36,10 +37,11 @@ _SETTINGS: dict[str, str | bool] = {
     "python_enable_replacements": False,
     # Older DuckDB clients cannot open the newest format.
     "storage_compatibility_version": "v1.2.0",
-    # Each checkpoint rewrites the indexes, and holds up a run's calls meanwhile.
-    "checkpoint_threshold": "64MB",
+    "checkpoint_threshold": LogLimits().usual,
 }
-_COPY_TRIES = 10
+# These are 16 MB, so that opening costs the same however large the file is.
+_BLOCKS_CHECKED_ON_OPENING = 64
+_TRIES_WHILE_CREATED, _PAUSE_SECONDS = 100, 0.05
 
 # These are the files that this process is reading. DuckDB's lock keeps only other processes out.
 _being_read: list[Path] = []
@@ -108,8 +110,11 @@ def open_to_write(path: Path) -> Connection:
     if path.is_file() and path.stat().st_size == 0:  # `mktemp` leaves this, and DuckDB refuses it.
         path.unlink()
     if path.is_file():
-        with _checked(path):  # This is read-only, so a file that is refused stays as it is.
-            pass
+        # This is read-only, so a file that is refused stays as it is.
+        with _locked(path) as connection, descriptor_of(path) as descriptor:
+            # If damage is what stopped the last run, this one must not pay to meet it again.
+            if schema.last_run_broke_off(connection) and not is_whole(descriptor):
+                raise DamageError(path)
     _kept_copy.cache_clear()  # Else a run would hold a stale copy on disk for as long as it lasts.
     return _upgraded(path)
 
@@ -137,7 +142,7 @@ def _tries(path: Path, notice: Callable[[str], None], wait: bool) -> Iterator[Co
 def held_to_write(
     path: Path, notice: Callable[[str], None] = lambda _: None, *, wait: bool = True
 ) -> Iterator[Connection]:
-    """Open the file to write, and lock it as a run does, so that new readers take a copy.
+    """Open the file to write, and lock it as a run does, so that new readers leave its lock alone.
 
     Wait for the readers that already have it open. With `wait=False`, raise `InUseError` instead.
     """
@@ -145,8 +150,8 @@ def held_to_write(
         tries = _tries(path, notice, wait)
         while not isinstance(outcome := next(tries), Connection):
             time.sleep(outcome)
-        with outcome as connection:
-            yield connection
+        with outcome, postponing_for_readers(outcome, path, LogLimits()):
+            yield outcome
 
 
 @asynccontextmanager
@@ -158,8 +163,8 @@ async def held_to_write_async(
         tries = _tries(path, notice, wait=True)
         while not isinstance(outcome := next(tries), Connection):
             await asyncio.sleep(outcome)
-        with outcome as connection:
-            yield connection
+        with outcome, postponing_for_readers(outcome, path, LogLimits()):
+            yield outcome
 
 
 def open_empty() -> Connection:
@@ -181,22 +186,34 @@ def open_or_empty(path: Path) -> Iterator[Connection]:
 
 
 @contextmanager
-def open_to_read(path: Path) -> Iterator[Connection]:
-    """Open the file itself or, if a run holds it or another release wrote it, a private copy."""
-    with _unless_running(path) as own:
-        if own is not None and schema.is_current(own):
+def open_to_read(path: Path, *, lock: bool = True) -> Iterator[Connection]:
+    """Open the file itself or, if another release wrote it, an upgraded private copy.
+
+    During a run, or with `lock=False`, a checkpoint can cut the reading short. So call this within
+    `repeated_if_changed`.
+    """
+    with _opened(path, lock) as own:
+        if schema.is_current(own):
             yield own
             return
-        copy = _PrivateCopy(path) if own is None else _kept_copy(path, stamp_of(path))
+        copy = _kept_copy(path, stamp_of(path))
     with _read_errors(path), _connect(copy.path, read_only=True) as connection:
         yield connection
 
 
+@repeated_if_changed
+def upgraded_copy(path: Path) -> "_PrivateCopy | None":
+    """Return the copy that stands in for a file of another release, for as long as it is held."""
+    with _opened(path, lock=False) as own:
+        return None if schema.is_current(own) else _kept_copy(path, stamp_of(path))
+
+
+@repeated_if_changed
 def write_snapshot(path: Path, target: Path) -> None:
     if target.exists() or log_of(target).exists():
         raise InputError(f"{target}: exists already. Remove it, or name another file.")
     with ExitStack() as stack:
-        with _unless_running(path):
+        with _opened(path, lock=True):
             make_folder_for(target)
             # It is written beside the target and renamed, so that nobody opens half a file.
             folder = stack.enter_context(TemporaryDirectory(prefix=".mtjudge-", dir=target.parent))
@@ -233,69 +250,95 @@ def _spill_folder() -> _PrivateFolder:
 
 
 @contextmanager
-def _unless_running(path: Path) -> Iterator[Connection | None]:
-    """Open the file read-only. While a run holds it, no query may touch it, so yield None."""
+def _opened(path: Path, lock: bool) -> Iterator[Connection]:
+    """Open the file read-only: under DuckDB's lock if that is wanted and no run has it."""
     with ExitStack() as stack:
-        # A run locks and then reads this list, so a reader joins the list and then looks for a run.
-        _being_read.append(resolved := path.resolve())
-        stack.callback(_being_read.remove, resolved)
-        if running_process(path) is None:
-            try:
-                connection = stack.enter_context(_checked(path))
-            except InUseError:
-                if running_process(path) is None:
-                    raise
-            else:
-                yield connection
-                return
-    yield None
+        if lock or is_locked_by_another_user(path):
+            # A run locks and then reads this list, so a reader joins it and then looks for a run.
+            _being_read.append(resolved := path.resolve())
+            stack.callback(_being_read.remove, resolved)
+            if running_process(path) is None:
+                try:
+                    connection = stack.enter_context(_locked(path))
+                except InUseError:
+                    if running_process(path) is None:
+                        raise
+                else:
+                    yield connection
+                    return
+    with _unlocked(path) as connection:
+        yield connection
 
 
 @contextmanager
-def _checked(path: Path) -> Iterator[Connection]:
-    """Open the file read-only, after checking that it is ours and is not damaged."""
+def _locked(path: Path) -> Iterator[Connection]:
+    _check_exists(path)
+    with descriptor_of(path) as descriptor:
+        _check_start(path, descriptor)
+        with _read_errors(path), _connect(path, read_only=True) as connection:
+            _check_contents(path, descriptor, connection)
+            yield connection
+
+
+@contextmanager
+def _unlocked(path: Path) -> Iterator[Connection]:
+    for _ in range(_TRIES_WHILE_CREATED):
+        if running_process(path) is None or (
+            path.is_file() and path.stat().st_size >= HEADER_BYTES
+        ):
+            break
+        time.sleep(_PAUSE_SECONDS)
+    _check_exists(path)
+    with latest_state(path) as state:
+        _check_start(path, state.descriptor)
+        with _read_errors(path), _connect(path, read_only=True, state=state) as connection:
+            _check_contents(path, state.descriptor, connection)
+            _halve_memory_limit(connection)
+            yield connection
+
+
+def _halve_memory_limit(connection: Connection) -> None:
+    """Leave room for the run. By default DuckDB takes 80% of the machine's memory."""
+    [(limit,)] = connection.execute("select current_setting('memory_limit')").fetchall()
+    amount, unit = limit.split()
+    connection.execute(f"set memory_limit = '{float(amount) / 2} {unit}'")
+
+
+def _check_exists(path: Path) -> None:
     if not path.is_file():
         raise InputError(f"{path}: no such database. Run a sweep first, or name one with --db.")
-    # It stays open, because closing it would release DuckDB's lock too.
-    with path.open("rb") as file:
-        if (start := file.read(12)) == bytes(12):
-            raise DamageError(path)
-        # DuckDB would take a CSV or JSON file as a database in memory, and store nothing.
-        if start[8:] != b"DUCK":
-            raise _not_ours(path)
-        with _read_errors(path), _connect(path, read_only=True) as connection:
-            if not is_whole(file.fileno()):
-                raise DamageError(path)
-            if not has_whole_log(path):
-                raise LogDamageError(path)
-            if not schema.is_ours(connection):
-                raise _not_ours(path)
-            yield connection
+
+
+def _check_start(path: Path, descriptor: int) -> None:
+    if (start := os.pread(descriptor, 12, 0)) == bytes(12):
+        raise DamageError(path)
+    # DuckDB would take a CSV or JSON file as a database in memory, and store nothing.
+    if start[8:] != b"DUCK":
+        raise _not_ours(path)
+
+
+def _check_contents(path: Path, descriptor: int, connection: Connection) -> None:
+    if not is_whole(descriptor, _BLOCKS_CHECKED_ON_OPENING):
+        raise DamageError(path)
+    if not has_whole_log(path):
+        raise LogDamageError(path)
+    if not schema.is_ours(connection):
+        raise _not_ours(path)
 
 
 def _copy(path: Path, target: Path) -> None:
     """Copy the database, and upgrade the copy to this release's format."""
     try:
-        for _ in range(_COPY_TRIES):
-            # A checkpoint rewrites blocks of metadata in place, so a copy can catch half of one.
-            if (copied := _copy_bytes(path, target)) and _is_whole(target):
-                _upgraded(target).close()
-                return
+        with latest_state(path) as state:
+            state.copy_to(target)
+            if not _is_whole(target):
+                raise DamageError(path)
+        _upgraded(target).close()
     except (OSError, duckdb.OperationalError, duckdb.FatalException) as error:
         raise Error(
             f"{path}: cannot be copied to {target.parent.parent}: "
             f"{getattr(error, 'strerror', cause_of(error))}. If the disk is full, make room there."
         ) from None
-    if copied:
-        raise DamageError(path)
-    raise Error(f"{path}: kept changing while it was being copied. Try again.")
-
-
-def _copy_bytes(path: Path, target: Path) -> bool:
-    if running_process(path) != os.getpid():
-        return copy_in_use(path.resolve(), target)
-    helper = [sys.executable, "-m", "mtjudge.store.copying"]
-    return subprocess.run([*helper, path.resolve(), target], check=False).returncode == 0
 
 
 def _is_whole(copy: Path) -> bool:
@@ -313,15 +356,22 @@ def _upgraded(path: Path) -> Connection:
     return connection
 
 
-def _connect(path: Path, read_only: bool) -> Connection:
+def _connect(path: Path, read_only: bool, state: State | None = None) -> Connection:
     if path.stem.lower() == "_store":
         raise InputError(f"{path}: that name is taken by the tables inside. Name another file.")
-    settings = _SETTINGS | (_spill_settings(path) if read_only else {})
+    # Connections to one file share a DuckDB instance, but each state has its own.
+    instance = uuid4().hex if state else digest(str(path.resolve()))
+    settings = _SETTINGS | (_spill_settings(instance) if read_only else {})
     try:
         with naming_damage(path):
-            connection = duckdb.connect(
-                path.absolute(), read_only, {**settings, "enable_external_access": False}
-            )
+            if state:
+                from mtjudge.store.filesystem import connect_to  # Most commands do without fsspec.
+
+                connection = connect_to(state, settings)
+            else:
+                connection = duckdb.connect(
+                    path.absolute(), read_only, {**settings, "enable_external_access": False}
+                )
     except duckdb.Error as error:
         if holder := re.search(r"lock is held in (.*?\(PID \d+\))", str(error)):
             raise InUseError(path, holder[1]) from None
@@ -335,10 +385,10 @@ def _connect(path: Path, read_only: bool) -> Connection:
     return connection
 
 
-def _spill_settings(path: Path) -> dict[str, str | bool]:
+def _spill_settings(name: str) -> dict[str, str | bool]:
     """Keep a query that outgrows memory from making a folder beside the file."""
     with suppress(OSError):
-        return {"temp_directory": str(_spill_folder().folder / digest(str(path.resolve())))}
+        return {"temp_directory": str(_spill_folder().folder / name)}
     return {"temp_directory": ""}  # No folder can be written, as in some containers.
 
 

@@ -1,7 +1,7 @@
 """Checks that a database's bytes are still those that DuckDB wrote.
 
-DuckDB checks a block only when it needs it, and no query needs the blocks of an index. A run would
-meet such damage after paying for calls, and a snapshot never. So all the checksums are read here.
+DuckDB checks each block that it reads, so damage never gives a wrong number. But no query needs the
+blocks of an index, and a snapshot needs none at all. So their checksums are read here.
 The layout is that of the storage version that `connections` pins.
 """
 
@@ -17,12 +17,13 @@ import duckdb
 import numpy as np
 
 from mtjudge.errors import Error
-from mtjudge.store.copying import HEADER_BYTES, log_of
+from mtjudge.store.files import HEADER_BYTES, log_of
 
 _PAGE_BYTES = 4096
 _PARTS_IN_A_BLOCK = 64
 _NO_POINTER = 2**64 - 1
 _START_OF_A_LOG = b"d\x00b"
+_DAMAGE = r"Corrupt database file|Could not read enough bytes|only \d+ bytes returned"
 
 
 class DamageError(Error):
@@ -52,9 +53,13 @@ def naming_damage(path: Path) -> Iterator[None]:
     except duckdb.Error as error:
         if "Corrupt WAL file" in str(error):
             raise LogDamageError(path) from None
-        if re.search("Corrupt database file|Could not read enough bytes", str(error)):
+        if is_damage(error):
             raise DamageError(path) from None
         raise
+
+
+def is_damage(error: duckdb.Error) -> bool:
+    return re.search(_DAMAGE, str(error)) is not None
 
 
 def has_whole_log(path: Path) -> bool:
@@ -64,14 +69,15 @@ def has_whole_log(path: Path) -> bool:
     return True
 
 
-def is_whole(descriptor: int) -> bool:
-    """Check each block that is in use against its checksum. A free one may hold anything."""
+def is_whole(descriptor: int, most_blocks: int | None = None) -> bool:
+    """Check the blocks that are in use, from the last. A free one may hold anything."""
     try:
         headers = [_checked(descriptor, n * _PAGE_BYTES, _PAGE_BYTES) for n in (1, 2)]
         _, _, free_list, blocks, size = max(struct.unpack_from("<5Q", each) for each in headers)
         numbers = _numbers_at(descriptor, free_list, size)
         free = set(islice(numbers, next(numbers, 0)))
-        for block in (block for block in range(blocks) if block not in free):
+        used = (block for block in reversed(range(blocks)) if block not in free)
+        for block in islice(used, most_blocks):
             _checked(descriptor, HEADER_BYTES + block * size, size)
     except ValueError:
         return False

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mtjudge.errors import Error
+from mtjudge.store.files import kept_open
 
 # A reader holds the lock for an instant to test it, and `serve` for a moment to store votes.
 _TRIES, _PAUSE_SECONDS = 50, 0.02
@@ -45,13 +46,19 @@ def held_by_this_run(database: Path) -> Iterator[None]:
     for _ in range(_TRIES):
         with lock_if_free(_lock_file(database)) as is_held:
             if is_held:
-                yield
+                with kept_open(database):
+                    yield
                 return
         time.sleep(_PAUSE_SECONDS)
     raise Error(
         f"{database}: another run (process {running_process(database)}) is using it, and two "
         "would pay twice. Wait for it to end, or name another file with --db."
     )
+
+
+def is_locked_by_another_user(database: Path) -> bool:
+    lock = _lock_file(database)
+    return os.access(lock, os.F_OK) and not os.access(lock, os.R_OK)
 
 
 def running_process(database: Path) -> int | None:

@@ -26,6 +26,7 @@ from mtjudge.store.connections import open_or_empty, open_to_read
 from mtjudge.store.keys import Lineup, ResultKey
 from mtjudge.store.queries import queries
 from mtjudge.store.records import BatchRecord, ResultRecord, Sent
+from mtjudge.store.unlocked import repeated_if_changed
 
 # The call that DuckDB advises binds each query twice, which costs more than the copy that it saves.
 warnings.filterwarnings("ignore", "Arrow output on a DB-API result", module=__name__)
@@ -274,6 +275,7 @@ def reading(database: Path) -> Iterator[Reader]:
         yield Reader(connection)
 
 
+@repeated_if_changed
 def stored_bench(database: Path, label: str) -> Bench | None:
     if not database.exists():
         return None

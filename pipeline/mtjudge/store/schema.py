@@ -35,6 +35,11 @@ def is_from_a_later_release(connection: DuckDBPyConnection) -> bool:
     return _stored_format(connection)[0] > _wanted()[0]
 
 
+def last_run_broke_off(connection: DuckDBPyConnection) -> bool:
+    query = "select arg_max(status, run_id) in ('running', 'error') from _store.runs"
+    return _stored_format(connection)[0] > 0 and connection.execute(query).fetchall() == [(True,)]
+
+
 def upgrade(connection: DuckDBPyConnection) -> None:
     """Upgrade and record it in one transaction, so that a crash leaves the old format whole."""
     if (stored := _stored_format(connection)) == _wanted():

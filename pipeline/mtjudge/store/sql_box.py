@@ -9,6 +9,10 @@ from pathlib import Path
 
 import duckdb
 
+from mtjudge.errors import Error
+from mtjudge.store.damage import naming_damage
+from mtjudge.store.filesystem import connect_to
+from mtjudge.store.unlocked import latest_state, repeated_if_changed
 from mtjudge.timing import TIMING
 
 MOST_ROWS, LONGEST_VALUE = 1000, 2000
@@ -19,8 +23,6 @@ _SETTINGS: dict[str, str | bool | int] = {
     "temp_directory": "",
     "memory_limit": "1GB",
     "threads": 2,
-    "enable_external_access": False,
-    "lock_configuration": True,
 }
 
 
@@ -44,15 +46,23 @@ async def run_query(database: Path, query: str) -> bytes:
 
 def answer(database: str, query: str) -> dict[str, object]:
     try:
-        return _select(database, query)
+        return _select(Path(database), query)
+    except Error as error:
+        return {"error": str(error)}
     except duckdb.Error as error:
         from mtjudge.store.user_sql import explain  # It is slow to import.
 
         return {"error": explain(error)}
 
 
-def _select(database: str, query: str) -> dict[str, object]:
-    with duckdb.connect(database, read_only=True, config={**_SETTINGS}) as connection:
+@repeated_if_changed
+def _select(database: Path, query: str) -> dict[str, object]:
+    with (
+        latest_state(database) as state,
+        naming_damage(database),
+        connect_to(state, _SETTINGS) as connection,
+    ):
+        connection.execute("set enable_progress_bar = false; set lock_configuration = true")
         statements = connection.extract_statements(query)
         if [each.type for each in statements] != [duckdb.StatementType.SELECT]:
             return {"error": "The box takes one query that only reads. Try: select * from scores"}

@@ -13,8 +13,10 @@ from mtjudge.store.connections import Connection, cause_of, open_to_read
 from mtjudge.store.damage import naming_damage
 from mtjudge.store.queries import scripts
 from mtjudge.store.reader import Reader
+from mtjudge.store.unlocked import repeated_if_changed
 
 
+@repeated_if_changed
 def run_user_sql(
     path: Path, query: str, parameters: Sequence[object] | Mapping[str, object] | None = None
 ) -> pyarrow.Table:

@@ -12,6 +12,7 @@ import duckdb
 import pyarrow
 
 from mtjudge.config.definitions import Question
+from mtjudge.store.damage import is_damage
 from mtjudge.store.keys import ResultKey
 from mtjudge.store.records import (
     BatchRecord,
@@ -147,6 +148,10 @@ class Writer:
             insert("")
         except duckdb.ConstraintException:
             insert(_KEEP_OK_RESULTS)
+        except duckdb.Error as error:
+            if is_damage(error):  # Replies have no index, and results can be read from them again.
+                self._insert_replies(replies)
+            raise
 
     def put_batch(self, batch: BatchRecord) -> None:
         row = (*batch[:-1], json.dumps(batch.calls))

@@ -123,13 +123,14 @@ def serve(
     db: Db = None,
 ) -> None:
     """Show the whole database in a browser, live, with a SQL box and blind voting."""
-    from mtjudge.api.reporting import figures
-    from mtjudge.report import server
+    from mtjudge.api import reporting
+    from mtjudge.report import overview, server
 
     def announce(address: str) -> None:
         print(address, flush=True)
         print("Open that address. Ctrl-C stops the server.", file=sys.stderr)
 
+    figures = overview.Figures(reporting.figures, reporting.last_run_figures)
     if waiting := server.serve(mtjudge.connect(db).path, figures, port, voter, announce):
         print(
             f"The database is in use, so it does not have {counted(waiting, 'vote')} yet. "

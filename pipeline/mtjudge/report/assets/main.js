@@ -35,6 +35,17 @@ function tiles(board, { costs, status, runs, audits }) {
       unpriced ? `and ${unpriced}` : `on ${counted(sum(costs, "calls"), "call")}`));
 }
 
+// In a large database only the last run's figures renew themselves.
+function lastRunSection(figures) {
+  const boards = boardsOf({ ...figures, results: figures.run_results });
+  return h("section", { id: "last-run" },
+    boards.map((board) => [
+      h("h2", `Run ${figures.runs[0].run_id}: ${board.bench}, judged by ${board.judge}`),
+      leaderboardSection(board)]),
+    warning(`Below, only the run's progress and failures are as new. The rest is as of ${
+      moment(figures.rest_written)}. Reload the page to renew it.`));
+}
+
 function overviewPage(_, board, boards) {
   const { figures } = loaded;
   const sections = [...(board ? SECTIONS : []), ...RECORDS]
@@ -47,6 +58,7 @@ function overviewPage(_, board, boards) {
     location.hash = link(boards[n]);
   };
   return [
+    figures.run_results && lastRunSection(figures),
     h(".hero",
       boards.length > 1
         ? choice("Showing", [...boards.map(describe).entries()], boards.indexOf(board), pick)

@@ -33,8 +33,9 @@ function withoutLoneIntervals(figures) {
     names.forEach((name) => (row[`${name}_low`] = row[`${name}_high`] = null));
   // No column counts a win rate's questions. Only one gives an interval of exactly this width.
   const isLone = (row, name) => Math.abs(row[`${name}_high`] - row[`${name}_low`] - 0.975) < 1e-9;
-  const { results, categories, turns, audits, judge_diffs } = figures;
-  for (const row of [results, categories, turns, Object.values(audits), judge_diffs].flat(2)) {
+  const { results, categories, turns, audits, judge_diffs, run_results = [] } = figures;
+  const boards = [results, run_results, categories, turns];
+  for (const row of [...boards, Object.values(audits), judge_diffs].flat(2)) {
     if (row.questions === 1) drop(row, "ci");
     if (row.paired === 1) drop(row, "change");
     if (!isLone(row, "win_rate")) continue;
