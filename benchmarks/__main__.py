@@ -25,6 +25,7 @@ from benchmarks.scenarios import (
     quota,
     ratings,
     readers,
+    reads,
     report,
     volume,
 )
@@ -44,6 +45,7 @@ SCENARIOS: dict[str, Callable[[Setting], Table]] = {
     "plan": plan.measure,
     "chaos": chaos.measure,
     "readers": readers.measure,
+    "reads": reads.measure,
     "ratings": ratings.measure,
     "adaptive": adaptive.measure,
     "report": report.measure,

@@ -80,9 +80,9 @@ class Sweep:
         [value] = row.values()
         return int(value or 0)
 
-    def seconds_for(self, *words: str) -> float:
+    def seconds_for(self, *words: str, largest_file: int | None = None) -> float:
         started = time.monotonic()
-        self._ask(*words)
+        self._ask(*words, largest_file=largest_file)
         return time.monotonic() - started
 
     def results(self) -> list[tuple[str, str]]:
@@ -92,9 +92,10 @@ class Sweep:
     def ok_results(self) -> int:
         return self.count(f"select count(*) from ({_RESULTS}) where status = 'ok'")
 
-    def _ask(self, *words: str) -> str:
+    def _ask(self, *words: str, largest_file: int | None = None) -> str:
+        limit = f'ulimit -f {largest_file // 512}; exec "$@"' if largest_file else 'exec "$@"'
         done = subprocess.run(
-            [*_MTJUDGE, *words, "--db", self.db.name],
+            ["sh", "-c", limit, "sh", *_MTJUDGE, *words, "--db", self.db.name],
             cwd=self.folder,
             env=_environment(),
             capture_output=True,
