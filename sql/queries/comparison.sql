@@ -3,7 +3,7 @@
 -- matches. Grades come first.
 select bench_id, judge_id, if(opponent_id = 0, 'grades', 'matches') as basis
 from _store.lineups
-where model_id in ($old, $new) and judge_id <> 0
+where models_of = 0 and model_id in ($old, $new)
     and list_contains($benches::int[], bench_id) and judge_id = coalesce($judge, judge_id)
 group by all
 having count(distinct model_id) = 2

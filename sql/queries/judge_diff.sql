@@ -77,7 +77,7 @@ own as (
     from (from marks where judge_id = $has) as own
     left join (from marks where judge_id = $lacks) as other
         using (question_key, turn, model_id, opponent_id)
-    left join (from _store.asked where run_id = 0 and bench_id = $bench and judge_id = $lacks)
+    left join (from _store.asked where models_of = 0 and bench_id = $bench and judge_id = $lacks)
         as asked using (question_key, turn, model_id, opponent_id)
 )
 select

@@ -1,10 +1,11 @@
 -- name: kinds
--- Whether any grade, and whether any verdict, is stored or was asked for.
+-- Whether any grade, and whether any verdict, is stored or was asked for, of the models of $run.
 select coalesce(bool_or(opponent_id = 0), false), coalesce(bool_or(opponent_id <> 0), false)
 from (
-    select judge_id, opponent_id from _store.results
+    select judge_id, opponent_id
+    from _store.results semi join (from _store.entrants where models_of = $run) using (model_id)
     union all
-    select judge_id, opponent_id from _store.run_lineups
+    select judge_id, opponent_id from _store.run_lineups where $run in (0, run_id)
 )
 where judge_id <> 0;
 
@@ -15,6 +16,7 @@ with scored as materialized (
     from _store.turn_stats
     where $has_grades and run_id = $run and wanted > 0
         and (slice = $slice or (slice = 'turn' and $slice = 'all'))
+        and ($bench is null or bench_id = $bench) and ($judge is null or judge_id = $judge)
 ),
 graded as (from scored where slice = $slice),
 turns as (
@@ -27,21 +29,11 @@ turns as (
 ),
 played as (
     from _store.win_stats
-    where $has_verdicts and slice = $slice and pool = $pool and pool_id = $run and run_id = $run
+    where $has_verdicts and slice = $slice and pool = $pool and models_of = $run and run_id = $run
         and (wanted > 0 or slice = 'all')
+        and ($bench is null or bench_id = $bench) and ($judge is null or judge_id = $judge)
 ),
-shown as (
-    select bench_id, judge_id, model_id
-    from _store.run_lineups join _store.runs using (run_id)
-    where run_id = $run
-    union
-    select bench_id, judge_id, model_id
-    from _store.lineups
-    where $run = 0 and ($all_versions or list_has_all(
-        (select list(id) from _store.labels where is_current or id in ($bench, $judge)),
-        [bench_id, judge_id, model_id]
-    ))
-)
+shown as (select id from _store.labels where $all_versions or is_current or id in ($bench, $judge))
 select
     bench, judge, model, part, score, graded.se, graded.ci_low, graded.ci_high,
     graded.graded, graded.wanted as expected, truncated, graded.questions, scale_min, scale_max,
@@ -54,9 +46,11 @@ from graded
 full join played using (bench_id, judge_id, model_id, part, bench, judge, model)
 left join turns using (bench_id, judge_id, model_id)
 join (select bench_id, by_worst_turn from _store.methods) using (bench_id)
-semi join shown using (bench_id, judge_id, model_id)
-where ($bench is null or bench_id = $bench) and ($judge is null or judge_id = $judge)
-    and (by_worst_turn or not $abilities)
+where (by_worst_turn or not $abilities) and if(
+    $run = 0,
+    bench_id in (from shown) and judge_id in (from shown) and model_id in (from shown),
+    (judge_id, model_id) in (select (judge_id, model_id) from _store.run_lineups where run_id = $run)
+)
 -- A model's turns stay together, and are ranked by their mean. Other parts are ranked one by one.
 order by
     bench, judge, section,

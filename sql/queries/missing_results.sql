@@ -12,7 +12,8 @@ unusable as (
         question_key, turn, unnest([model_id, opponent_id]) as model_id,
         unnest([opponent_id, model_id]) as opponent_id
     from _store.results as results
-    where judge_id = $judge and status not in ('ok', 'failed')
+    where judge_id = $judge and list_contains($models::int[], results.model_id)
+        and status not in ('ok', 'failed')
 ),
 wanted as materialized (
     select
@@ -22,7 +23,7 @@ wanted as materialized (
     join _store.questions using (question_key)
     left join marks using (bench_id, question_key, turn, judge_id, model_id, opponent_id)
     left join unusable using (question_key, turn, model_id, opponent_id)
-    where run_id = $run and bench_id = $bench and judge_id = $judge
+    where models_of = $run and run_id = $run and bench_id = $bench and judge_id = $judge
         and _store.is_kind(opponent_id, $basis)
         and _store.is_selected(question_key, model_id, opponent_id, $questions, $models)
 ),

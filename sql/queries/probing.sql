@@ -28,7 +28,6 @@ select
     count(*) filter (where starts_with(name, '(probe) padded') and points = 1),
     count(*) filter (where starts_with(name, '(probe) padded')),
     avg((points = 0.5 and consistent)::int) filter (where starts_with(name, '(probe) copy'))
-from _store.outcomes
+from (from _store.outcomes where models_of = $run and run_id = $run)
 semi join (from _store.run_lineups where run_id = $run) using (judge_id, model_id, opponent_id)
-semi join (from _store.scopes where run_id = $run) using (question_key)
 join _store.definitions on id = model_id;

@@ -24,15 +24,26 @@ pairs as (
 totals as (from _store.question_totals('pairs', $bench, true))
 select part from _store.differences('totals', $span) where ci_low > 0;
 
+-- name: turn_count
+select count(*) from _store.bench_turns
+where bench_id = $bench and question_key in (select unnest($questions::bigint[]));
+
 -- name: pair_coverage
--- For each pair of models that met: how often, and on what share of the turns that any pair met on.
-with met as materialized (
+-- For each group of models, which $numbers gives for $models: the pairs that met, the turns that any
+-- met on, the fewest turns of a pair, its fewest and most matches, and all the matches.
+with met as (
+    select
+        number, model_id, opponent_id, count(*) as matches,
+        list(hash(question_key, turn)) as turns
     from _store.contests
+    join (select unnest($models::int[]) as model_id, unnest($numbers::int[]) as number)
+        using (model_id)
     where bench_id = $bench and judge_id = $judge_id and voter_group = $voter_group
         and _store.is_selected(question_key, model_id, opponent_id, $questions, $models)
+    group by number, model_id, opponent_id
 )
 select
-    count(*),
-    count(distinct (question_key, turn)) / (select count(distinct (question_key, turn)) from met)
+    number, count(*), list_unique(flatten(list(turns))), min(list_unique(turns)),
+    min(matches), max(matches), sum(matches)::bigint
 from met
-group by model_id, opponent_id;
+group by number;

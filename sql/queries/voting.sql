@@ -31,7 +31,8 @@ anti join (
     from voted union all select question_key, turn, opponent_id, model_id from voted
 ) using (question_key, turn, model_id, opponent_id)
 left join (
-    select distinct question_key, turn, model_id, opponent_id, true as matched from _store.outcomes
+    select distinct question_key, turn, model_id, opponent_id, true as matched
+    from _store.outcomes where models_of = 0
 ) using (question_key, turn, model_id, opponent_id)
 left join (select *, true as one_graded from graded) using (question_key, turn, model_id)
 left join (select question_key, turn, model_id as opponent_id, true as other_graded from graded)

@@ -11,8 +11,8 @@ wanted as (
     select distinct model_id, question_key, turn
     from (
         select distinct model_id, categories from _store.lineups
-        where bench_id = $bench and judge_id = $judge and _store.is_kind(opponent_id, $basis)
-            and list_contains($models, model_id)
+        where models_of = 0 and bench_id = $bench and judge_id = $judge
+            and _store.is_kind(opponent_id, $basis) and list_contains($models, model_id)
     )
     -- The baseline of one category is not expected in the others.
     join (select distinct question_key, turn, category from judged)
@@ -26,7 +26,7 @@ group by model_id;
 -- How many questions the judge was asked to grade, and on how many it was asked for verdicts.
 select if(opponent_id = 0, 'scores', 'matches') as figures, count(distinct question_key)
 from _store.asked
-where run_id = $run and bench_id = $bench and judge_id = $judge
+where models_of = $run and run_id = $run and bench_id = $bench and judge_id = $judge
     and _store.is_selected(question_key, model_id, opponent_id, $questions, $models)
 group by figures
 order by figures desc;

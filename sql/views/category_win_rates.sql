@@ -4,4 +4,4 @@ select
     bench, judge, model, part as category, wins, losses, ties, win_rate, se, opponents, expected,
     matches, ci_low, ci_high, weighted_win_rate, weighted_low, weighted_high, wanted
 from _store.win_stats
-where run_id = 0 and pool = 'all' and slice = 'category';
+where models_of = 0 and run_id = 0 and pool = 'all' and slice = 'category';

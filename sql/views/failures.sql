@@ -2,20 +2,26 @@
 -- status   missing where no call was made; `cause` is then why the run stopped this caller, if it did
 -- message  one example, as is question_id
 create or replace view failures as
-with explained as (
-    select
-        run_id, caller_id, status, question_id,
-        case status when 'missing' then stop.cause else wanted.cause end as cause,
-        case status when 'missing' then stop.message else wanted.message end as message
-    from _store.wanted as wanted
-    left join _store.run_stops as stop using (run_id, caller_id)
+with missing as (
+    select run_id, caller_id, role, name, question_key, sum(wanted - stored) as results
+    from _store.tallies
+    group by run_id, caller_id, role, name, question_key
+    having results > 0
+),
+explained as (
+    select run_id, role, name, question_key, 'missing' as status, cause, message, results
+    from missing
+    left join _store.run_stops using (run_id, caller_id)
+    union all
+    select run_id, role, name, question_key, status, cause, message, 1
+    from _store.delivered
     where status <> 'ok'
 )
 select
-    run_id, role, label as name, status, cause,
-    count(*) as results,
+    run_id, role, name, status, cause,
+    sum(results)::bigint as results,
     min(question_id) as question_id,
     arg_min(message, question_id) as message
 from explained
-join _store.labels on id = caller_id
-group by run_id, role, label, status, cause;
+join _store.questions using (question_key)
+group by run_id, role, name, status, cause;

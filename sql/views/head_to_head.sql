@@ -6,4 +6,4 @@ select
     expected, matches, se, ci_low, ci_high, weighted_low, weighted_high, wanted
 from _store.win_stats
 join _store.labels on id = pool_id
-where run_id = 0 and pool = 'rival' and slice = 'all';
+where models_of = 0 and run_id = 0 and pool = 'rival' and slice = 'all';

@@ -3,9 +3,11 @@
 -- consistent  whether both orders gave the same verdict
 create or replace view matches as
 select
-    bench, judge, model as model_a, opponent as model_b, question_id, turn,
+    bench, judge, model as model_a, other.label as model_b, question_id, turn,
     case points when 1 then 'model_a' when 0 then 'model_b' else 'tie' end as winner,
     consistent, category
-from _store.bench_results
-join _store.outcomes using (question_key, turn, judge_id, model_id, opponent_id)
-where model_sorts_first;
+from _store.outcomes
+join _store.questions using (question_key)
+join _store.labels as own on own.id = model_id
+join _store.labels as other on other.id = opponent_id
+where models_of = 0 and bench is not null and (own.name, own.version) < (other.name, other.version);

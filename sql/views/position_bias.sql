@@ -6,27 +6,28 @@
 create or replace view position_bias as
 with pairs as (
     select
-        question_key, judge_id,
+        bench, judge, question_key,
         case when count(choice) = 2 then
             sign(sum(case choice when 'first' then 1 when 'second' then -1 else 0 end))
         end as leaning
-    from _store.results
+    from _store.bench_results
     where opponent_id <> 0
     group by
-        question_key, turn, judge_id, least(model_id, opponent_id), greatest(model_id, opponent_id)
+        bench, judge, question_key, turn,
+        least(model_id, opponent_id), greatest(model_id, opponent_id)
 ),
 per_question as (
     select
-        question_key, judge_id, sum(leaning)::double as total, count(leaning) as n,
+        bench, judge, question_key, sum(leaning)::double as total, count(leaning) as n,
         count(*) - count(leaning) as incomplete,
         count(*) filter (where leaning = 1) as firsts,
         count(*) filter (where leaning = -1) as seconds
     from pairs
-    group by question_key, judge_id
+    group by bench, judge, question_key
 ),
 per_category as (
     select
-        bench_id, judge_id, coalesce(category, 'all') as category,
+        bench, judge, coalesce(category, 'all') as category,
         _mean(n - firsts - seconds, n) as consistent,
         _mean(firsts, n) as "first",
         _mean(seconds, n) as "second",
@@ -36,15 +37,12 @@ per_category as (
         sum(incomplete)::bigint as incomplete,
         count(total) as questions
     from per_question
-    join _store.bench_questions using (question_key)
     join _store.questions using (question_key)
-    group by bench_id, judge_id, rollup (category)
+    group by bench, judge, rollup (category)
 )
 select
-    bench.label as bench, judge.label as judge, category, consistent, "first", "second", bias,
+    bench, judge, category, consistent, "first", "second", bias,
     _interval_end(bias, se, questions, -1) as ci_low,
     _interval_end(bias, se, questions, 1) as ci_high,
     matches, incomplete, questions
-from per_category
-join _store.labels as bench on bench.id = bench_id
-join _store.labels as judge on judge.id = judge_id;
+from per_category;

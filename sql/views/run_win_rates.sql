@@ -2,7 +2,7 @@
 -- every question that they have matches for.
 create or replace view run_win_rates as
 select
-    pool_id as run_id, bench, judge, model, wins, losses, ties, win_rate, se, opponents, expected,
+    models_of as run_id, bench, judge, model, wins, losses, ties, win_rate, se, opponents, expected,
     matches, ci_low, ci_high, weighted_win_rate, weighted_low, weighted_high, wanted
 from _store.win_stats as win_stats
-where win_stats.run_id = 0 and pool = 'run' and slice = 'all';
+where models_of <> 0 and win_stats.run_id = 0 and pool = 'all' and slice = 'all';

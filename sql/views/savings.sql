@@ -17,8 +17,7 @@ per_call as (
     select
         wanted.run_id, any_value(cost_usd) as cost_usd,
         count(*) - max((reply.run_id = wanted.run_id)::int) as free_uses
-    from _store.wanted as wanted
-    join _store.results using (question_key, turn, judge_id, model_id, opponent_id)
+    from _store.delivered as wanted
     join _store.replies as reply using (call_id, attempt)
     where reply.run_id <= wanted.run_id
     group by wanted.run_id, call_id

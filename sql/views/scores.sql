@@ -7,18 +7,12 @@
 -- questions        those that the score rests on
 -- truncated        answers that were cut off at the output cap
 create or replace view scores as
-with by_turn as (
-    select
-        bench_id, judge_id, model_id,
-        max(score) filter (where part = '1') as turn1,
-        max(score) filter (where part = '2') as turn2
-    from _store.score_stats
-    where run_id = 0 and slice = 'turn'
-    group by bench_id, judge_id, model_id
-)
 select
-    bench, judge, model, score, se, ci_low, ci_high, turn1, turn2, graded, expected, truncated,
-    scale_min, scale_max, questions, wanted
+    bench, judge, model, score, se, ci_low, ci_high,
+    max(score) filter (where part = '1') over own as turn1,
+    max(score) filter (where part = '2') over own as turn2,
+    graded, expected, truncated, scale_min, scale_max, questions, wanted
 from _store.score_stats
-join by_turn using (bench_id, judge_id, model_id)
-where run_id = 0 and slice = 'all';
+where run_id = 0 and slice in ('all', 'turn')
+window own as (partition by bench_id, judge_id, model_id, bench, judge, model)
+qualify slice = 'all';

@@ -3,10 +3,7 @@
 -- winner          model_a, model_b or tie, whatever the order
 create or replace view verdicts as
 select
-    bench, judge,
-    case when model_sorts_first then model else opponent end as model_a,
-    case when model_sorts_first then opponent else model end as model_b,
-    question_id, turn,
+    bench, judge, model_a, model_b, question_id, turn,
     case when model_sorts_first then 'ab' else 'ba' end as position_order,
     status,
     case

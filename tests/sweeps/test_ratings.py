@@ -180,12 +180,37 @@ def test_stored_ratings_say_when_they_are_stale_and_a_run_renews_them(lab):
     stored = lab.sql(query)
     assert [stale for stale, _ in stored] == [False] * 3
     with duckdb.connect(lab.db.path) as db:  # As a run that was killed leaves them.
-        db.execute("update _store.ratings set evidence = evidence - 1, rating = 0")
+        db.execute("update _store.ratings set evidence = 1, own_evidence = 1, rating = 0")
         assert db.sql(query).fetchall() == [(True, 0)] * 3
     assert sorted(row["rating"] for row in lab.db.results()) == sorted(r for _, r in stored)
     assert lab.sql(query) == [(True, 0)] * 3
     lab.run(models=THREE, modes=["pairwise-all"])
     assert lab.sql(query) == stored
+
+
+def test_only_groups_with_new_verdicts_are_refitted_and_the_result_is_that_of_a_whole_fit(lab):
+    def play(pair, questions):
+        lab.take([match_row(n, *pair, int(n % 3 > 0)) for n in questions])
+
+    def change(statement):
+        with duckdb.connect(lab.db.path) as db:
+            db.execute(statement)
+
+    pairs = {"ab": 12, "cd": 11, "ef": 10, "gh": 9}
+    lab.take([match_row(n, *pair, n % 2) for pair, count in pairs.items() for n in range(count)])
+    change("update _store.ratings set note = 'kept'")
+    play("gh", range(9, 12))  # It now has as many matches as the first group.
+    play("de", range(4))  # Two groups become one, and the largest.
+    assert lab.sql("select model, group_number, note, stale from ratings order by model") == [
+        *((model, 2, "kept", False) for model in "ab"),
+        *((model, 1, None, False) for model in "cdef"),
+        *((model, 3, None, False) for model in "gh"),
+    ]
+    query = "select * exclude (note) from ratings order by model"
+    in_steps = lab.sql(query)
+    change("delete from _store.ratings")
+    play("de", range(4))
+    assert lab.sql(query) == in_steps
 
 
 def test_style_control_undoes_a_taste_for_length(lab):

@@ -1,8 +1,11 @@
 """The views' figures, against scipy and against counts made here."""
 
+import json
 import random
 import re
 from collections import Counter
+from itertools import combinations
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -14,7 +17,7 @@ from mtjudge.simulator import Completion
 from mtjudge.store.connections import open_empty, open_to_write
 from mtjudge.store.reader import Reader
 from mtjudge.store.writer import Writer
-from support import THREE
+from support import THREE, grade_row, match_row
 
 PROMISED = {
     **dict.fromkeys(
@@ -181,6 +184,43 @@ def test_win_rates_pool_every_opponent_and_a_runs_only_its_own(lab):
             sum(row["wins"] for row in lab.db.results(by) if row["model"] == "fair")
             == wins["fair",]
         )
+
+
+def rows_read(db, query):
+    """Return the query's rows, and the most rows that any of its aggregates was given."""
+    db.execute("set enable_profiling = 'json'; set profiling_output = 'profile.json'")
+    rows = db.execute(query).fetchall()
+    db.execute("pragma disable_profiling")
+    most, steps = 0, json.loads(Path("profile.json").read_text())["operator"]
+    for step in steps:
+        steps += (inputs := step.get("children", []))
+        if "GROUP_BY" in step["type"]:
+            most = max(most, *(each["intermediate_rows"] for each in inputs))
+    return rows, most
+
+
+def test_a_filter_gives_the_rows_of_the_whole_view_and_aggregates_no_others(lab):
+    lab.run(models=THREE, modes=["single", "pairwise-all"])
+    others = [f"m{n}" for n in range(24)]
+    rows = [match_row(n, *pair) for n in range(1, 5) for pair in combinations(others, 2)]
+    rows += [
+        grade_row(n, 5, f"j{j}", model=m) for n in range(1, 5) for m in others for j in range(20)
+    ]
+    lab.take(rows, "small.jsonl")
+    with duckdb.connect(lab.db.path) as db:
+        for view, condition in [
+            ("scores", "model = 'good'"),
+            ("win_rates", "model = 'good'"),
+            ("head_to_head", "judge = 'judge'"),
+            ("run_win_rates", "run_id = 1"),
+            ("position_bias", "judge = 'judge'"),
+        ]:
+            db.execute(f"create or replace temp table whole as from {view}")
+            found, most = rows_read(db, f"from {view} where {condition} order by all")
+            wanted = db.execute(f"from whole where {condition} order by all").fetchall()
+            assert found
+            assert found == [pytest.approx(row) for row in wanted]
+            assert 0 < most < len(rows) / 10, view
 
 
 def test_a_result_that_is_ok_is_never_written_again(lab):

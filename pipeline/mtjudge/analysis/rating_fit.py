@@ -32,7 +32,7 @@ def fit_ratings(reader: Reader, rater: Rater, selection: Selection | None = None
     played = {name: table[name].to_numpy() for name in table.column_names}
     if rater.style_control:
         played = _with_styles(reader, played)
-    groups = sorted(_connected(played), key=lambda group: -len(group["points"]))
+    groups = sorted(_connected(played), key=lambda group: -group["matches"].sum())
     return [rating for number, group in enumerate(groups, 1) for rating in _rate(group, number)]
 
 
@@ -42,10 +42,10 @@ def style_of(answer: str) -> tuple[float, ...]:
     return tokens, *(len(pattern.findall(prose)) / (tokens + 1) for pattern in _MARKDOWN)
 
 
-def _style_differences(own: Floats, other: Floats) -> Floats:
+def _style_differences(own: Floats, other: Floats, matches: Floats) -> Floats:
     # They are scaled but not centred, so that swapping the two models only changes the sign.
     ratios = (own - other) / (own + other + [0, 1, 1, 1])
-    spread = np.sqrt((ratios**2).mean(axis=0))
+    spread = np.sqrt(np.average(ratios**2, axis=0, weights=matches))
     scaled: Floats = ratios[:, spread > 0] / spread[spread > 0]
     return scaled
 
@@ -86,15 +86,16 @@ def _rate(played: Columns, group_number: int) -> Iterator[Rating]:
     question = np.unique(played["question_key"], return_inverse=True)[1]
     styles = np.empty((len(model), 0))
     if "own" in played:
-        styles = _style_differences(played["own"], played["other"])
+        styles = _style_differences(played["own"], played["other"], played["matches"])
     fit = bradley_terry.fit(
         Contests(model, opponent, question, played["weighted"], played["weight"], styles)
     )
     places = rank_intervals(fit.low.tolist(), fit.high.tolist())
     for n, id_ in enumerate(ids.tolist()):
         as_model, as_opponent = model == n, opponent == n
-        points = np.concatenate([played["points"][as_model], 1 - played["points"][as_opponent]])
-        wins, losses, ties = (int((points == each).sum()) for each in (1, 0, 0.5))
+        wins = int(played["wins"][as_model].sum() + played["losses"][as_opponent].sum())
+        losses = int(played["losses"][as_model].sum() + played["wins"][as_opponent].sum())
+        ties = int(played["matches"][as_model | as_opponent].sum()) - wins - losses
         yield Rating(
             id_,
             group_number,

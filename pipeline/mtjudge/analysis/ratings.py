@@ -1,4 +1,4 @@
-"""Up-to-date ratings, the ranks on a leaderboard, and which neighbours can be told apart."""
+"""The ranks on a leaderboard, and which neighbours can be told apart."""
 
 from collections.abc import Collection, Sequence
 from itertools import pairwise
@@ -7,43 +7,11 @@ from statistics import quantiles
 
 import pyarrow
 
-from mtjudge.analysis.selection import Selection, select
+from mtjudge.analysis.selection import Selection
 from mtjudge.analysis.significance import Row
+from mtjudge.analysis.stored_ratings import current_ratings
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import Rater, Rating
-from mtjudge.store.writer import Writer
-
-
-def raters_of(reader: Reader, bench_ids: Collection[int]) -> list[Rater]:
-    """Return each judge and group of voters twice: without style control, and with it."""
-    return [Rater(*row) for row in reader.rows("ratings.raters", benches=list(bench_ids))]
-
-
-def current_ratings(reader: Reader, rater: Rater, selection: Selection) -> list[Rating]:
-    # A stored fit is of all the rater's matches, so it serves only if all are selected.
-    ids = rater._asdict() | selection._asdict()
-    if (stored := _stored(reader, rater)) and not reader.table("ratings.unselected_contest", **ids):
-        return stored
-    from mtjudge.analysis.rating_fit import fit_ratings  # SciPy is slow to import.
-
-    return fit_ratings(reader, rater, selection)
-
-
-def renew_ratings(reader: Reader, writer: Writer) -> None:
-    """Refit the stale ratings of the current benches."""
-    if not (raters := raters_of(reader, [bench.id for bench in reader.versions().benches(None)])):
-        return
-    # Style control is slow, so such a fit is renewed only if one is stored already.
-    styled = set(reader.rows("ratings.with_style_control"))
-    kept = (rater for rater in raters if not rater.style_control or rater[:3] in styled)
-    stale = (rater for rater in kept if not _stored(reader, rater))
-    writer.replace_ratings(
-        {rater: current_ratings(reader, rater, select(reader, rater.bench_id)) for rater in stale}
-    )
-
-
-def _stored(reader: Reader, rater: Rater) -> list[Rating]:
-    return [Rating(**row) for row in reader.dicts("ratings.stored", **rater._asdict())]
 
 
 def rank_intervals(lows: Sequence[float], highs: Sequence[float]) -> list[tuple[int, int]]:
@@ -88,9 +56,9 @@ def rank(reader: Reader, rater: Rater | None, board: list[Row], selection: Selec
         for row in board:
             if rating := ratings.get(row["model_id"]):
                 groups.setdefault(rating.group_number, []).append(row)
-        for group in groups.values():
-            by_win_rate = is_plain and _is_round_robin(reader, rater, selection, group)
-            _rank_group(group, ratings, "win_rate" if by_win_rate else "rating", rater)
+        even = _round_robins(reader, rater, selection, groups) if is_plain and groups else ()
+        for number, group in groups.items():
+            _rank_group(group, ratings, "win_rate" if number in even else "rating", rater)
     board.sort(key=lambda r: (r["score"] is None, -(r["score"] or 0), *place_of(r)))
 
 
@@ -109,21 +77,37 @@ def _compare_scores(reader: Reader, graded: Sequence[Row], selection: Selection)
         row["score_ahead_of_next"] = (row["model_id"],) in ahead
 
 
-def _is_round_robin(reader: Reader, rater: Rater, selection: Selection, group: list[Row]) -> bool:
-    """Tell whether all pairs met on nearly the same turns, and met no one else.
+def _round_robins(
+    reader: Reader, rater: Rater, selection: Selection, groups: dict[int, list[Row]]
+) -> Collection[int]:
+    """Return the groups in which all pairs met on nearly the same turns, and met no one else.
 
-    Only then can win rates rank the models.
+    Only there can win rates rank the models.
     """
-    ids = rater._asdict() | selection._asdict() | {"models": [row["model_id"] for row in group]}
-    pairs = list(reader.rows("ranking.pair_coverage", **ids))
-    if not pairs or len(pairs) < comb(len(group), 2):
-        return False
-    matches, shares_of_turns = zip(*pairs, strict=True)
-    return bool(
-        min(shares_of_turns) >= NEARLY_ALL
-        and min(matches) >= NEARLY_ALL * max(matches)
-        and 2 * sum(matches) == sum(row["matches"] for row in group)
-    )
+    ids = rater._asdict() | selection._asdict()
+    [(every_turn,)] = reader.rows("ranking.turn_count", **ids)
+    # A judge has one match for a pair and turn, so the counts alone show that none is lacking.
+    complete = {
+        number
+        for number, group in groups.items()
+        if rater.judge_id
+        and all(row["matches"] == (len(group) - 1) * every_turn for row in group)
+        and all(row["opponents"] == len(group) - 1 for row in group)
+    }
+    numbers = {row["model_id"]: n for n in groups.keys() - complete for row in groups[n]}
+    if not numbers:
+        return complete
+    ids |= {"models": [*numbers], "numbers": [*numbers.values()]}
+    return complete | {
+        number
+        for number, pairs, turns, fewest_turns, fewest, most, matches in reader.rows(
+            "ranking.pair_coverage", **ids
+        )
+        if pairs == comb(len(groups[number]), 2)
+        and fewest_turns / turns >= NEARLY_ALL
+        and fewest >= NEARLY_ALL * most
+        and 2 * matches == sum(row["matches"] for row in groups[number])
+    }
 
 
 def _rank_group(group: list[Row], ratings: dict[int, Rating], by: str, rater: Rater) -> None:

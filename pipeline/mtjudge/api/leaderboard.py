@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, get_args
 import pyarrow
 
 from mtjudge.analysis.missing_results import missing_not_at_random
-from mtjudge.analysis.ratings import COLUMNS, rank, raters_of
+from mtjudge.analysis.ratings import COLUMNS, rank
 from mtjudge.analysis.selection import Selection, select
 from mtjudge.analysis.significance import Row
 from mtjudge.analysis.warnings import hidden_versions, partial_bench, warnings
@@ -65,25 +65,24 @@ class Options:
 def leaderboard(reader: Reader, options: Options) -> pyarrow.Table:
     """Return a board for each bench and judge, or group of voters, in one table."""
     versions = reader.versions()
-    benches = [id_ for id_, version in versions.by_id.items() if version.kind == "bench"]
-    raters = {
-        (rater.bench_id, rater.judge_id, rater.voter_group): rater
-        for rater in raters_of(reader, benches)
-        if rater.style_control == options.style_control
-    }
+    voters = [
+        Rater(bench, NOBODY, group, options.style_control)
+        for bench, group in reader.rows("ratings.voter_groups")
+    ]
     name = options.judge
-    of_voters = name in {rater.voter_group for rater in raters.values()} and not any(
+    of_voters = name in {rater.voter_group for rater in voters} and not any(
         version.label == name for version in versions.named("judge", name or "")
     )
     named_judge = versions.find("judge", name).id if name and not of_voters else None
-    [(has_grades, has_verdicts)] = reader.rows("leaderboard.kinds")
+    run = 0 if options.run is None else find_run(reader, options.run)
+    [(has_grades, has_verdicts)] = reader.rows("leaderboard.kinds", run=run)
     table = reader.table(
         "leaderboard.judged",
         has_grades=has_grades,
         has_verdicts=has_verdicts,
         slice=options.slice,
-        pool="run" if options.run else "all" if options.all_versions else "current",
-        run=0 if options.run is None else find_run(reader, options.run),
+        pool="all" if run or options.all_versions else "current",
+        run=run,
         all_versions=options.all_versions,
         abilities=options.by == "ability",
         bench=versions.find("bench", options.bench).id if options.bench else None,
@@ -93,10 +92,12 @@ def leaderboard(reader: Reader, options: Options) -> pyarrow.Table:
     for (bench, judge), group in groupby(table.to_pylist(), itemgetter("bench_id", "judge_id")):
         method = _method(reader, versions.by_id[bench], versions.by_id[judge])._asdict()
         board = [row | method | {"source": "judge"} for row in group]
-        boards.append((raters.get((bench, judge, "")), board))
-    for voters in raters.values():
-        if voted := _voted(reader, versions, options, voters):
-            boards.append((voters, [dict.fromkeys(table.column_names) | row for row in voted]))
+        has_matches = any(row["matches"] for row in board)
+        rater = Rater(bench, judge, "", options.style_control) if has_matches else None
+        boards.append((rater, board))
+    for rater in voters:
+        if voted := _voted(reader, versions, options, rater):
+            boards.append((rater, [dict.fromkeys(table.column_names) | row for row in voted]))
     selection = cache(partial(select, reader))
     for rater, board in boards:
         shown = _add_remarks(reader, options, board, selection, named_judge)
@@ -114,7 +115,7 @@ def _voted(reader: Reader, versions: Versions, options: Options, rater: Rater) -
     bench, every = versions.by_id[rater.bench_id], options.all_versions
     is_shown = bench.is_known_as(options.bench) if options.bench else bench.is_current or every
     is_asked_for = options.judge in (None, rater.voter_group) and options.run is None
-    if not (rater.voter_group and is_shown and is_asked_for) or options.by == "ability":
+    if not (is_shown and is_asked_for) or options.by == "ability":
         return []
     ids = rater._asdict() | {"slice": options.slice, "all_versions": every}
     return list(reader.dicts("leaderboard.voted", **ids))

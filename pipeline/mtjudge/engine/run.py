@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
-from mtjudge.analysis.ratings import renew_ratings
+from mtjudge.analysis.stored_ratings import renew_ratings
 from mtjudge.display import dollars
 from mtjudge.engine.context import RunContext, RunOptions
 from mtjudge.engine.monitor import Counts, Monitor

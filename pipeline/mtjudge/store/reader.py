@@ -260,9 +260,9 @@ class Reader:
         """Return the largest share that any model lacks of its answers, grades or verdicts."""
         [(share,)] = self._rows(
             "select max(share) from ("
-            "  select avg((status <> 'ok')::int) as share"
+            "  select sum(wanted - ok) / sum(wanted) as share"
             "  from (select *, unnest([model_id, opponent_id]) as id"
-            "        from _store.wanted where run_id = ?)"
+            "        from _store.tallies where run_id = ?)"
             "  where id <> 0 group by id, judge_id, opponent_id = 0)",
             [run_id],
         )

@@ -109,7 +109,7 @@ class Rater(NamedTuple):
     judge_id: int
     voter_group: str
     style_control: bool
-    evidence: int
+    evidence: int = 0
 
 
 class Rating(NamedTuple):
@@ -128,3 +128,4 @@ class Rating(NamedTuple):
     opponents: int
     questions: int
     resamples: list[float]
+    own_evidence: int | None = None

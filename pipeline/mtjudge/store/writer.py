@@ -97,15 +97,25 @@ class Writer:
         """Return the number that are new."""
         return self._insert("votes", votes, "on conflict do nothing")
 
-    def replace_ratings(self, fits: Mapping[Rater, Sequence[Rating]]) -> None:
+    def replace_ratings(
+        self, rater: Rater, fitted: Sequence[Rating], kept: Sequence[Rating]
+    ) -> None:
+        """Leave the rater only these ratings. Of those kept, only the group's number changes."""
+        own = "(bench_id, judge_id, voter_group, style_control) = ($1, $2, $3, $4)"
+        ids, numbers = [r.model_id for r in kept], [r.group_number for r in kept]
         with self.transaction():
-            for rater, ratings in fits.items():
-                self._db.execute(
-                    "delete from _store.ratings where bench_id = ? and judge_id = ?"
-                    " and voter_group = ? and style_control = ?",
-                    rater[:4],
-                )
-                self._insert("ratings", [(*rater, *rating) for rating in ratings])
+            self._db.execute(
+                f"delete from _store.ratings where {own}"
+                " and model_id not in (select unnest($5::int[]))",
+                [*rater[:4], ids],
+            )
+            self._db.execute(
+                "update _store.ratings set evidence = $5, group_number = number"
+                " from (select unnest($6::int[]) as id, unnest($7::int[]) as number)"
+                f" where {own} and model_id = id",
+                [*rater, ids, numbers],
+            )
+            self._insert("ratings", [(*rater, *rating) for rating in fitted])
 
     def add_picks(self, run_id: int, picks: Iterable[ResultKey]) -> None:
         rows = ((run_id, *pick) for pick in picks)

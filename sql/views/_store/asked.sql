@@ -1,38 +1,59 @@
--- Grain: one row per (run_id, bench_id, question_key, turn, judge_id, model_id, opponent_id): each
--- grade or verdict that the run asked for, or that is stored for its questions, usable or not.
+-- Grain: one row per (models_of, run_id, bench_id, question_key, turn, judge_id, model_id,
+-- opponent_id): each grade or verdict that the run asked for, or that is stored for its questions.
 -- run_id  0 for what any run asked for. Of a lineup that was only imported, that is the whole bench.
 create or replace view _store.asked as
-with runs as (
-    -- Runs on the same questions are read once, so that years of nightly runs add no work.
-    select run_id, bench_id, min(run_id) over (partition by bench_id, question_keys) as first_alike
-    from _store.runs
-),
+with plans as materialized (from _store.plans),
 planned as (
-    select distinct
-        unnest([run_id, 0]) as run_id, first_alike as scope_id,
-        bench_id, judge_id, model_id, opponent_id, categories
-    from _store.run_lineups
-    join runs using (run_id)
-    union all
-    select 0, 0, bench_id, judge_id, model_id, opponent_id, categories
-    from _store.lineups
-    anti join (from _store.run_lineups join runs using (run_id))
+    from plans where not is_whole
+    union all by name
+    select *, 0 as scope_id
+    from _store.stored_lineups
+    anti join (from _store.run_lineups join _store.runs using (run_id))
         using (bench_id, judge_id, model_id, opponent_id)
+    where run_id = 0
 ),
 tasks as (
-    select run_id, bench_id, question_key, turn, judge_id, model_id, opponent_id
+    select
+        models_of, run_id, bench_id, question_key, turn, judge_id, model_id, opponent_id,
+        bench, judge, model
     from planned
     join (select run_id as scope_id, bench_id, question_key from _store.scopes)
         using (scope_id, bench_id)
     join _store.bench_turns using (bench_id, question_key)
     where categories is null or list_contains(categories, category)
     union all
-    select unnest([run_id, 0]), bench_id, question_key, turn, judge_id, model_id, opponent_id
-    from _store.run_picks
-    join runs using (run_id)
+    select
+        models_of, entrants.run_id, bench_id, question_key, turn, judge_id, model_id, opponent_id,
+        bench.label, judge.label, model
+    from _store.run_picks as picks
+    join _store.runs using (run_id)
+    join _store.entrants as entrants using (model_id)
+    join _store.labels as bench on bench.id = bench_id
+    join _store.labels as judge on judge.id = judge_id
+    where entrants.run_id in (0, picks.run_id)
     union all
-    select run_id, bench_id, question_key, turn, judge_id, model_id, opponent_id
-    from _store.results
-    join _store.scopes using (question_key)
+    select
+        models_of, run_id, bench_id, question_key, turn, judge_id, model_id, opponent_id,
+        bench, judge, model
+    from _store.scoped_results
+    where judge_id <> 0
+),
+-- Most lineups were asked for on every question, so their rows need no search for repeats.
+whole as not materialized (
+    select distinct
+        models_of, run_id, bench_id, judge_id, model_id, opponent_id, bench, judge, model
+    from plans
+    where is_whole
 )
-select distinct * from tasks where judge_id <> 0;
+select
+    models_of, run_id, bench_id, question_key, turn, judge_id, model_id, opponent_id,
+    bench, judge, model
+from whole
+join _store.scopes using (run_id, bench_id)
+join _store.bench_turns using (bench_id, question_key)
+union all
+select distinct tasks.*
+from tasks
+-- Unlike an anti join, this passes a filter on the model on to both sides.
+left join whole using (models_of, run_id, bench_id, judge_id, model_id, opponent_id, model)
+where whole.model_id is null;

@@ -5,11 +5,14 @@
 create or replace view _store.contests as
 with either_way as (
     select
-        question_key, turn, judge_id, '' as voter_group, model_id, opponent_id, points,
+        bench_id, question_key, turn, judge_id, '' as voter_group, model_id, opponent_id, points,
         weighted / 2 as weighted, weight / 2 as weight
     from _store.outcomes
+    where models_of = 0
     union all
-    select question_key, turn, 0, _voter_group(voter), model_id, opponent_id, points, points, 1
+    select
+        bench_id, question_key, turn, 0, _voter_group(voter), model_id, opponent_id,
+        points, points, 1
     from (
         select *, case choice when 'first' then 1 when 'tie' then 0.5 else 0 end::double as points
         from _store.votes
@@ -19,13 +22,13 @@ with either_way as (
             case choice when 'second' then 1 when 'tie' then 0.5 else 0 end::double as points
         from _store.votes
     )
+    join _store.bench_questions using (question_key)
 )
 select
     bench_id, question_key, turn, judge_id, voter_group, model_id, opponent_id, points,
     if(methods.weighted, either_way.weighted, points) as weighted,
     if(methods.weighted, weight, 1) as weight
 from either_way
-join _store.bench_questions using (question_key)
 join _store.methods as methods using (bench_id)
 join _store.labels as model on model.id = model_id
 join _store.labels as opponent on opponent.id = opponent_id

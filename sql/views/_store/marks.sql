@@ -14,5 +14,5 @@ select
     bench_id, question_key, turn, judge_id, model_id, opponent_id, points,
     if(methods.weighted, outcomes.weighted / weight, points), if(methods.weighted, weight, 1)
 from _store.outcomes as outcomes
-join _store.bench_questions using (question_key)
-join _store.methods as methods using (bench_id);
+join _store.methods as methods using (bench_id)
+where models_of = 0;

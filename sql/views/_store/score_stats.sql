@@ -5,7 +5,7 @@
 create or replace view _store.score_stats as
 with per_stratum as (
     select
-        run_id, bench_id, judge_id, model_id, slice, part,
+        run_id, bench_id, judge_id, model_id, slice, part, bench, judge, model,
         _mean(total, n) as mean,
         _clustered_se(total, n) as stratum_se,
         count(total) as questions,
@@ -14,11 +14,11 @@ with per_stratum as (
         sum(wanted) as wanted,
         sum(truncated) as truncated
     from _store.question_scores
-    group by run_id, bench_id, judge_id, model_id, slice, part, stratum
+    group by run_id, bench_id, judge_id, model_id, slice, part, bench, judge, model, stratum
 ),
 per_model as (
     select
-        run_id, bench_id, judge_id, model_id, slice, part,
+        run_id, bench_id, judge_id, model_id, slice, part, bench, judge, model,
         avg(mean) as score,
         _stratified_se(mean, stratum_se) as se,
         sum(questions)::bigint as questions,
@@ -27,7 +27,7 @@ per_model as (
         sum(wanted)::bigint as wanted,
         sum(truncated)::bigint as truncated
     from per_stratum
-    group by run_id, bench_id, judge_id, model_id, slice, part
+    group by run_id, bench_id, judge_id, model_id, slice, part, bench, judge, model
 ),
 on_scale as (
     select
@@ -41,9 +41,5 @@ on_scale as (
 select
     on_scale.*,
     _interval_end(score, se, questions, scale_min) as ci_low,
-    _interval_end(score, se, questions, scale_max) as ci_high,
-    bench.label as bench, judge.label as judge, model.label as model
-from on_scale
-join _store.labels as bench on bench.id = bench_id
-join _store.labels as judge on judge.id = judge_id
-join _store.labels as model on model.id = model_id;
+    _interval_end(score, se, questions, scale_max) as ci_high
+from on_scale;

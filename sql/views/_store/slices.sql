@@ -3,16 +3,15 @@
 -- slice  all, category, tag, turn, or sound: all but the questions with a wrong reference
 -- part   the category, the tag or the turn; else empty
 create or replace view _store.slices as
-select bench_id, question_key, turn, category, 'all' as slice, '' as part from _store.bench_turns
-union all
-select bench_id, question_key, turn, category, 'category', category from _store.bench_turns
-union all
-select bench_id, question_key, turn, category, 'tag', unnest(list_distinct(tags))
-from _store.bench_turns
-union all
-select bench_id, question_key, turn, category, 'turn', turn::varchar from _store.bench_turns
-union all
-select bench_id, question_key, turn, category, 'sound', ''
+select
+    bench_id, question_key, turn, category, slice,
+    unnest(case slice
+        when 'category' then [category]
+        when 'tag' then list_distinct(tags)
+        when 'turn' then [turn::varchar]
+        else ['']
+    end) as part
 from _store.bench_turns
 join _store.methods using (bench_id)
-where not list_contains(wrong_references, question_id);
+cross join (values ('all'), ('category'), ('tag'), ('turn'), ('sound')) as kinds(slice)
+where slice <> 'sound' or not list_contains(wrong_references, question_id);

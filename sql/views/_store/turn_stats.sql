@@ -3,20 +3,20 @@
 create or replace view _store.turn_stats as
 with changes as (
     select
-        run_id, bench_id, judge_id, model_id, 'turn' as slice, later.turn::varchar as part,
+        run_id, bench_id, judge_id, model_id, bench, judge, model,
+        'turn' as slice, later.turn::varchar as part,
         _mean(later.score - opening.score, 1) as change,
         _clustered_se(later.score - opening.score, 1) as change_se,
         count(*) as paired
-    from _store.results as later
+    from _store.scoped_results as later
     join _store.results as opening using (question_key, judge_id, model_id)
-    join _store.scopes using (question_key)
-    where opening.turn = 1 and opening.score is not null
+    where models_of = run_id and opening.turn = 1 and opening.score is not null
         and later.turn > 1 and later.score is not null
-    group by run_id, bench_id, judge_id, model_id, later.turn
+    group by run_id, bench_id, judge_id, model_id, bench, judge, model, later.turn
 )
 select
     * exclude (change_se),
     _interval_end(change, change_se, paired, scale_min - scale_max) as change_low,
     _interval_end(change, change_se, paired, scale_max - scale_min) as change_high
 from _store.score_stats
-left join changes using (run_id, bench_id, judge_id, model_id, slice, part);
+left join changes using (run_id, bench_id, judge_id, model_id, slice, part, bench, judge, model);

@@ -1,33 +1,57 @@
--- Grain: one row per (pool, pool_id, run_id, bench_id, judge_id, model_id, slice, part).
+-- Grain: one row per (pool, pool_id, models_of, run_id, bench_id, judge_id, model_id, slice, part).
 -- win_rate           a tie counts as half
 -- weighted_win_rate  each verdict of a match counts alone, by its weight
 -- matches            those with both orders ok, of `expected`: opponents times turns
 -- wanted             those of `expected` that were asked for
 create or replace view _store.win_stats as
-with per_question as (
+with pools as materialized (from _store.pools),
+-- Each count is made apart and then added, since joining them would hold every match in memory.
+counted as (
+    select pools.* exclude (opponent_id, categories), question_key, turn, count(*) as expected
+    from pools
+    join _store.scopes using (run_id, bench_id)
+    join _store.bench_turns using (bench_id, question_key)
+    where categories is null or list_contains(categories, category)
+    group by all
+    union all by name
+    select pools.* exclude (opponent_id, categories), question_key, turn, count(*) as wanted
+    from pools
+    join _store.asked
+        using (models_of, run_id, bench_id, judge_id, model_id, opponent_id, bench, judge, model)
+    join _store.questions using (question_key)
+    where categories is null or list_contains(categories, category)
+    group by all
+    union all by name
     select
-        pool, pool_id, run_id, bench_id, judge_id, model_id, slice, part,
-        sum(points) as total,
-        count(points) as n,
-        count(*) as expected,
-        count(asked.turn) as wanted,
-        count(*) // count(distinct turn) as opponents,
-        count(*) filter (where points = 1) as wins,
-        count(*) filter (where points = 0) as losses,
+        pools.* exclude (opponent_id, categories), question_key, turn,
+        count(*) as n, sum(points) as total, count_if(points = 1) as wins,
+        count_if(points = 0) as losses, sum(weighted) as weighted, sum(weight) as weight
+    from _store.outcomes
+    join pools
+        using (models_of, run_id, bench_id, judge_id, model_id, opponent_id, bench, judge, model)
+    group by all
+),
+per_question as (
+    select
+        pool, pool_id, models_of, run_id, bench_id, judge_id, model_id, slice, part,
+        bench, judge, model, question_key,
+        sum(total) as total,
+        coalesce(sum(n), 0)::bigint as n,
+        sum(expected) as expected,
+        coalesce(sum(wanted), 0) as wanted,
+        max(expected) as opponents,
+        coalesce(sum(wins), 0) as wins,
+        coalesce(sum(losses), 0) as losses,
         sum(weighted) as weighted,
         sum(weight) as weight
-    from _store.pools
-    join _store.slices using (bench_id)
-    join _store.scopes using (run_id, bench_id, question_key)
-    left join _store.asked as asked
-        using (run_id, bench_id, question_key, turn, judge_id, model_id, opponent_id)
-    left join _store.outcomes using (question_key, turn, judge_id, model_id, opponent_id)
-    where categories is null or list_contains(categories, category)
-    group by pool, pool_id, run_id, bench_id, judge_id, model_id, slice, part, question_key
+    from counted
+    join _store.slices using (bench_id, question_key, turn)
+    group by all
 ),
 per_model as (
     select
-        pool, pool_id, run_id, bench_id, judge_id, model_id, slice, part,
+        pool, pool_id, models_of, run_id, bench_id, judge_id, model_id, slice, part,
+        bench, judge, model,
         sum(wins)::bigint as wins,
         sum(losses)::bigint as losses,
         sum(n - wins - losses)::bigint as ties,
@@ -41,16 +65,12 @@ per_model as (
         sum(expected)::bigint as expected,
         sum(wanted)::bigint as wanted
     from per_question
-    group by pool, pool_id, run_id, bench_id, judge_id, model_id, slice, part
+    group by all
 )
 select
     per_model.*,
     _interval_end(win_rate, se, questions, 0) as ci_low,
     _interval_end(win_rate, se, questions, 1) as ci_high,
     _interval_end(weighted_win_rate, weighted_se, questions, 0) as weighted_low,
-    _interval_end(weighted_win_rate, weighted_se, questions, 1) as weighted_high,
-    bench.label as bench, judge.label as judge, model.label as model
-from per_model
-join _store.labels as bench on bench.id = bench_id
-join _store.labels as judge on judge.id = judge_id
-join _store.labels as model on model.id = model_id;
+    _interval_end(weighted_win_rate, weighted_se, questions, 1) as weighted_high
+from per_model;

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from mtjudge.analysis.selection import select
+from mtjudge.analysis.stored_ratings import current_ratings
 from mtjudge.display import counted
 from mtjudge.planning.adaptive.round_size import Target, allowance, choose
 from mtjudge.planning.adaptive.state import Bools, Floats, Ints, TournamentState
@@ -107,10 +109,10 @@ class _Stored:
 
     def widths(self) -> Floats:
         """Take the widths from the fit that `results` shows, so that the two always agree."""
-        from mtjudge.analysis.rating_fit import fit_ratings  # SciPy is slow to import.
-
         rater = Rater(self._tournament.bench_id, self._tournament.judge_id, "", False, 0)
-        ours = [each for each in fit_ratings(self._reader, rater) if each.model_id in self.ids]
+        everything = select(self._reader, rater.bench_id)
+        ratings = current_ratings(self._reader, rater, everything, with_resamples=False)
+        ours = [each for each in ratings if each.model_id in self.ids]
         # A model that has not met the main group has no interval on its scale.
         main = min((each.group_number for each in ours), default=0)
         found = {r.model_id: r.rating_high - r.rating_low for r in ours if r.group_number == main}
