@@ -18,6 +18,7 @@ from benchmarks.scenarios import (
     adaptive,
     chaos,
     faults,
+    history,
     kill,
     long_answers,
     peers,
@@ -29,7 +30,7 @@ from benchmarks.scenarios import (
     report,
     volume,
 )
-from benchmarks.setting import SIMULATOR, Failed, Setting, say
+from benchmarks.setting import HISTORY, SIMULATOR, Failed, Setting, say
 from benchmarks.tables import Figure, Table
 
 SCENARIOS: dict[str, Callable[[Setting], Table]] = {
@@ -45,6 +46,7 @@ SCENARIOS: dict[str, Callable[[Setting], Table]] = {
     "plan": plan.measure,
     "chaos": chaos.measure,
     "readers": readers.measure,
+    "history": history.measure,
     "reads": reads.measure,
     "ratings": ratings.measure,
     "adaptive": adaptive.measure,
@@ -63,6 +65,7 @@ def read_options() -> argparse.Namespace:
     add("--server", type=shlex.split, metavar="COMMAND", help="in place of the simulator")
     add("--seed", type=int, default=0, help="for the server and the moments of the kills")
     add("--workers", type=int, help="actors in the volume scenario; default: mtjudge's")
+    add("--history", type=int, default=HISTORY, metavar="CALLS", help="in the large database")
     add("--keep", type=Path, metavar="FOLDER", help="leave the databases and logs there")
     options = parser.parse_intermixed_args()
     if sys.platform != "linux":
@@ -116,6 +119,7 @@ def main() -> int:
             options.seed,
             tuple(options.peer or PEERS),
             options.workers,
+            options.history,
         )
         setting.folder.mkdir(parents=True, exist_ok=True)
         print(heading(setting), flush=True)

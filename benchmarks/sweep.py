@@ -44,6 +44,7 @@ class Sweep:
         modes: Sequence[str] = BOTH_MODES,
         protocols: Sequence[str] = PROTOCOLS[:1],
         cap: int | None = None,
+        prefix: str = "m",
         **keys: object,
     ) -> None:
         self.folder = folder
@@ -52,7 +53,7 @@ class Sweep:
         verdicts = models * (models - 1) if "pairwise-all" in modes else 0
         self.judge_calls = 2 * questions * (grades + verdicts)
         self.calls = 2 * questions * models + self.judge_calls
-        names = [f"sim-{protocols[n % len(protocols)]}/m{n:02}" for n in range(models)]
+        names = [f"sim-{protocols[n % len(protocols)]}/{prefix}{n:02}" for n in range(models)]
         sweep = {
             "questions": {"limit": questions},
             "modes": list(modes),
