@@ -153,7 +153,8 @@ class Gate:
             was_due = throttle.was_due(permit.sent, self._in_flight)
             refusals = self._strays.caused_by_rate(permit.number, was_due)
             if not (refusals := refusals or int(bool(used_up) or throttle.is_cheap(pause))):
-                throttle.strayed()
+                if self._strays.are_far_apart:
+                    throttle.strayed()
                 return
             if "tokens" in used_up:
                 self._token_count.ran_out()

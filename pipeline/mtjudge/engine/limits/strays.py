@@ -12,6 +12,7 @@ _REFUSALS_KEPT = 64
 _LEAST_SHARE, _LARGEST_SHARE = 0.05, 0.3
 # This is the logarithm of how much likelier a limit must be than chance. Each stray adds 1.
 _FIRST_EVIDENCE, _MOST_EVIDENCE = 5.5, 12
+_FAR_APART = 10
 _EPISODES_TO_MEASURE = 6
 _CALLS_REMEMBERED = 100
 # After so many calls with no refusal, strays are unlikely, and less evidence will do.
@@ -23,7 +24,7 @@ class Strays:
 
     def __init__(self) -> None:
         self._refused: list[int] = []
-        self._episodes = self._episode_began = 0
+        self._episodes = self._episodes_believed = self._episode_began = 0
         self._strays = self._strays_before_episode = self._not_due = 0
         # These count the latest episodes' calls, and those that were refused by chance.
         self._sent = self._by_chance = 0.0
@@ -39,10 +40,15 @@ class Strays:
             self._strays += 1
             del self._refused[0]
         # A limit that was met with no stray before it is believed while it is being measured.
-        was_due |= 0 < self._episodes < _EPISODES_TO_MEASURE and not self._strays
+        was_due |= 0 < self._episodes < self._episodes_believed and not self._strays
         if was_due and len(self._refused) == 1 and self._by_chance <= _LEAST_SHARE * self._sent:
             return 1
         return self._crowded()
+
+    @property
+    def are_far_apart(self) -> bool:
+        """Whether the last two refusals are too far apart to be the beginning of a crowd."""
+        return len(self._refused) > 1 and self._refused[-1] - self._refused[-2] > _FAR_APART
 
     def met_a_limit(self, refusals: int, last_sent: int, in_vain: bool) -> None:
         """Begin an episode. Slowing down was `in_vain` if the refusals went on at a lower rate."""
@@ -53,6 +59,8 @@ class Strays:
         self._by_chance = kept * self._by_chance + min(strays, self._not_due)
         if in_vain:
             self._by_chance = 2 * max(self._by_chance, _LEAST_SHARE * self._sent)
+        if not self._episodes:  # A crowd among the first few calls is more often chance.
+            self._episodes_believed = _EPISODES_TO_MEASURE if calls > _CLEAN_START else 2
         self._episodes += 1
         self._refused, self._episode_began = [], last_sent
         self._strays_before_episode, self._not_due = self._strays, 0

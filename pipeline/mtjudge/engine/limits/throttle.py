@@ -20,6 +20,7 @@ TRIAL_FACTOR = 8
 _SLOWEST_CLIMB_SECONDS = 120
 _MEMORY_SECONDS = 60
 _HASTY_CLIMB_SECONDS = 1
+_EPISODES_IN_DOUBT = 2
 _SLOTS_TRIAL_SECONDS = 4
 _TOGETHER_SECONDS = 0.1
 
@@ -83,7 +84,7 @@ class Throttle:
 
     def is_cheap(self, pause: float) -> bool:
         """Say whether the rate is so low that this pause holds back hardly any call."""
-        return self._rate is not None and self._rate * pause < 2
+        return self._rate is not None and min(self._rate, self._best_rate or math.inf) * pause < 2
 
     def was_due(self, refused: Sent, in_flight: int) -> bool:
         """Say whether more has been sent than the limit that was found allows."""
@@ -92,8 +93,8 @@ class Throttle:
         return self._rate is not None and self._accepted > 0.97 * self._rate * self._busy
 
     def strayed(self) -> None:
-        """Stray refusals may have come together by chance, so one episode alone is soon tested."""
-        if self._rate and not self._best_rate and self._climbed > _HASTY_CLIMB_SECONDS:
+        """Strays may have come together by chance, so a limit that is new is soon tested."""
+        if self._rate and self._episode <= _EPISODES_IN_DOUBT and self._climbed > _HASTY_CLIMB_SECONDS:
             self._climb_seconds = _HASTY_CLIMB_SECONDS
 
     def refused(
