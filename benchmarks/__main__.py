@@ -29,6 +29,7 @@ from benchmarks.scenarios import (
     reads,
     report,
     volume,
+    waits,
 )
 from benchmarks.setting import HISTORY, SIMULATOR, Failed, Setting, say
 from benchmarks.tables import Figure, Table
@@ -38,6 +39,9 @@ SCENARIOS: dict[str, Callable[[Setting], Table]] = {
     "quota-tpm": partial(quota.measure, "tpm", True),
     "quota-rpm-no-headers": partial(quota.measure, "rpm", False),
     "quota-tpm-no-headers": partial(quota.measure, "tpm", False),
+    "strays": waits.strays,
+    "slow-model": waits.slow_model,
+    "output-cap": waits.output_cap,
     "faults": faults.measure,
     "kill": kill.measure,
     "volume": volume.measure,

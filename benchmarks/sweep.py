@@ -45,6 +45,7 @@ class Sweep:
         protocols: Sequence[str] = PROTOCOLS[:1],
         cap: int | None = None,
         prefix: str = "m",
+        more_models: Sequence[str] = (),
         **keys: object,
     ) -> None:
         self.folder = folder
@@ -54,6 +55,7 @@ class Sweep:
         self.judge_calls = 2 * questions * (grades + verdicts)
         self.calls = 2 * questions * models + self.judge_calls
         names = [f"sim-{protocols[n % len(protocols)]}/{prefix}{n:02}" for n in range(models)]
+        names += more_models
         sweep = {
             "questions": {"limit": questions},
             "modes": list(modes),

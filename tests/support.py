@@ -142,7 +142,15 @@ class Lab:
         return path
 
     def run(
-        self, *, workers=0, retry=(), max_tokens=None, answers_only=False, detach=False, **keys
+        self,
+        *,
+        workers=0,
+        retry=(),
+        max_tokens=None,
+        answers_only=False,
+        detach=False,
+        job=None,
+        **keys,
     ):
         """Afterwards `billed` counts what this run paid for, by the simulator's books."""
         before = len(self.simulator.bills)
@@ -154,6 +162,7 @@ class Lab:
             max_tokens=max_tokens,
             answers_only=answers_only,
             detach=detach,
+            job_budget_usd=job,
         )
         self.billed = Counter(bill.prompt.model for bill in self.simulator.bills[before:])
         return run

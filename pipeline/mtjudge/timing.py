@@ -22,6 +22,9 @@ class Timing:
     patience_before_any_reply: float = 60
     """An endpoint that has never answered, and does not say that it is busy, may be mistyped."""
 
+    open_questions: float = 0.05
+    """How often a run under a budget sees whether it can afford more questions."""
+
     first_batch_poll: float = 0.5
     longest_batch_poll: float = 60
     batch_listing_delay: float = 10

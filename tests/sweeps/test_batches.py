@@ -175,3 +175,30 @@ def test_batches_that_are_out_count_against_the_next_runs_budget_and_are_read_wh
     lab.simulator.batches.end()
     assert lab.run(**keys("openai"), budget_usd=0).outcome == "budget"
     assert lab.value("select count(*) from answers") == len(batch.requests)
+
+
+def test_status_shows_what_open_batches_may_still_cost_with_no_budget_too(lab):
+    lab.simulator.batches.hold = True
+    candidate, judge = lab.run(**keys("openai"), detach=True).status
+    assert (candidate["open_batch_calls"], judge["open_batch_usd"]) == (4, 0)
+    assert "Open batches hold 4 calls, which may still cost up to $0.03" in invoke("status").stdout
+    lab.simulator.batches.end()
+    assert 0 < lab.spent() < candidate["open_batch_usd"]
+    candidate, _ = lab.run(**keys("openai") | {"prices": {}}, detach=True).status
+    assert (candidate["open_batch_calls"], candidate["open_batch_usd"]) == (4, None)
+
+
+def test_an_upload_is_deleted_once_collected_or_refused_and_else_by_the_next_run(lab, capsys):
+    batches = lab.simulator.batches
+    batches.hold = True
+    in_turn(lab, ("create", error(429)))
+    lab.run(**keys("openai"), detach=True)
+    assert batches.uploads == {batches.all[0].input_file_id}
+    batches.end()
+    batches.hold, batches.intercept = False, lambda step: error(500) if step == "delete" else None
+    assert lab.run(**keys("openai")).complete
+    assert (len(batches.uploads), capsys.readouterr().err.count("could not be deleted")) == (4, 2)
+    batches.intercept = lambda _: None
+    lab.run(**keys("openai"))
+    assert not batches.uploads
+    assert_paid_once(lab)

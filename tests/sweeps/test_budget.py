@@ -1,5 +1,6 @@
 """The cap holds, by the provider's books."""
 
+import asyncio
 import itertools
 import re
 from dataclasses import replace
@@ -252,3 +253,25 @@ def test_a_probe_keeps_to_one_budget_over_both_of_its_steps(lab):
 
     assert done.exit_code == 4
     assert 0.17 < lab.spent() - before <= 0.2
+
+
+def test_a_stalled_model_holds_up_no_other_under_a_budget_of_twice_the_cost(lab):
+    lab.many_questions(40)
+    lab.simulator.models["weak"] = SimulatedModel(3, seconds=30)
+    # The first, wide estimate is above this budget.
+    sweep = keys(budget_usd=1.5) | {"modes": ["single"]}
+
+    async def until_the_others_are_graded():
+        run = mtjudge.run_async(mtjudge.Sweep(**lab.keys(**sweep)), workers=0)
+        task = asyncio.create_task(run)
+        while (
+            len(lab.sent("judge")) < 80 and not lab.simulator.billing.accounts["weak"].last_reply_at
+        ):
+            await asyncio.sleep(0.02)
+        while not task.done():
+            task.cancel()
+            await asyncio.sleep(0.05)
+
+    asyncio.run(until_the_others_are_graded())
+    assert lab.value("select count(*) from answers where model = 'weak'") == 0
+    assert len(lab.sent("judge")) == 80

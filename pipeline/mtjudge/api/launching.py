@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 
 from mtjudge.config.schema import SweepSpec
 from mtjudge.engine.context import LOST_BATCH, RunOptions
+from mtjudge.engine.job import JobOptions
 from mtjudge.errors import InputError, refuse, suggest
 from mtjudge.judging.reading import UNUSABLE
 from mtjudge.store.connections import database_path
@@ -30,6 +31,7 @@ def options_for(
     max_tokens: int | None = None,
     command: str | None = None,
     detach: bool = False,
+    job: JobOptions | None = None,
 ) -> RunOptions:
     statuses = {status.lower() for status in ([retry] if isinstance(retry, str) else retry)}
     known = (*UNUSABLE, "failed", LOST_BATCH)
@@ -46,7 +48,9 @@ def options_for(
         problems.append("--workers 0 does without Ray, so it does not go with --ray-address.")
     refuse(problems)
     path, timing = database_path(db), TIMING.get()
-    return RunOptions(path, workers, ray_address, statuses, max_tokens, command, detach, timing)
+    return RunOptions(
+        path, workers, ray_address, statuses, max_tokens, command, detach, timing, job
+    )
 
 
 def usual_workers() -> int:
@@ -54,9 +58,15 @@ def usual_workers() -> int:
     return max(1, min(4, (cores or 1) // 2))
 
 
-def with_budget(spec: SweepSpec, budget: float | None) -> SweepSpec:
-    if budget is not None and not 0 <= budget < float("inf"):
-        raise InputError("the budget is a number of dollars, such as 50.")
+def with_budget(
+    spec: SweepSpec, budget: float | None, job_budget: float | None = None
+) -> SweepSpec:
+    """No run may spend more than its whole job, so a job budget is a cap on the run too."""
+    for name, amount in (("budget", budget), ("job budget", job_budget)):
+        if amount is not None and not 0 <= amount < float("inf"):
+            raise InputError(f"the {name} is a number of dollars, such as 50.")
+    budget = spec.budget_usd if budget is None else budget
+    budget = min((each for each in (budget, job_budget) if each is not None), default=None)
     return spec if budget is None else spec.model_copy(update={"budget_usd": budget})
 
 

@@ -17,6 +17,7 @@ from mtjudge.config.schema import SweepSpec, model_key
 from mtjudge.config.sweep import Origin, Sweep, derive, unpack
 from mtjudge.config.versions import Version, Versions, differences
 from mtjudge.display import counted
+from mtjudge.engine.job import JobOptions
 from mtjudge.errors import InputError, some
 from mtjudge.planning.checks import CheckedSweep, EarlierJudge, check
 from mtjudge.planning.definitions import define, following
@@ -39,6 +40,7 @@ def rejudge(
     retry: str | Collection[str] = (),
     max_tokens: int | None = None,
     budget_usd: float | None = None,
+    job_budget_usd: float | None = None,
     detach: bool = False,
     ask_above_usd: float | None = None,
     quiet: bool = False,
@@ -48,19 +50,21 @@ def rejudge(
     `judge` is as in a sweep, or the name of one of `sweep`'s. That also gives the providers, and
     limits the work to its bench, questions and models. `sample` is a number of questions.
     """
-    options = options_for(db, workers, ray_address, retry, max_tokens, detach=detach)
+    job, budgets = JobOptions(job_budget_usd), (budget_usd, job_budget_usd)
+    options = options_for(db, workers, ray_address, retry, max_tokens, detach=detach, job=job)
     if sample is not None and sample < 1:
         raise InputError("--sample is a number of questions. Give 1 or more.")
     if sweep is not None and not isinstance(sweep, Sweep):
         sweep = Sweep.from_file(sweep)
     with reading(options.database) as reader:
-        checked, earlier = _prepare(reader, judge, sweep, old, bench, sample, budget_usd)
+        checked, earlier = _prepare(reader, judge, sweep, old, bench, sample, budgets)
     new = checked.spec.judges[0].label
     was = f"{earlier.name}@v{earlier.number}" if earlier.name == new else earlier.label
     where = _flags(bench=bench, db=db)
     file = unpack(sweep)[1].file if sweep else None
     if isinstance(judge, str) and (file or not sweep):
         words = [*([str(file)] if file else []), "-j", judge, "--from", was, *_flags(sample=sample)]
+        words += [] if job_budget_usd is None else ["--job-budget", str(job_budget_usd)]
         options = replace(options, command=shlex.join(["mtjudge", "rejudge", *words, *where]))
     run = wait_for(run_checked(checked, options, Progress(quiet, ask_above_usd)))
     return Rejudged(run.run_id, run.db, run.outcome, ("diff-judges", was, new, *where))
@@ -77,7 +81,7 @@ def _prepare(
     old: str | None,
     bench: str | None,
     sample: int | None,
-    budget_usd: float | None,
+    budgets: tuple[float | None, float | None],
 ) -> tuple[CheckedSweep, Stored]:
     versions, keys, labels = reader.versions(), None, None
     if sweep:
@@ -119,7 +123,7 @@ def _prepare(
         models=[{"name": models[id_].label} for id_ in sorted(judged)],
         judges=[judge],
     )
-    spec = with_budget(spec, budget_usd)
+    spec = with_budget(spec, *budgets)
     earlier_judge = EarlierJudge(earlier.definition, work)
     checked = check(
         spec, origin, reader.bench, will_call=True, judging=True, earlier_judge=earlier_judge

@@ -15,6 +15,7 @@ from mtjudge.api.progress import Progress
 from mtjudge.api.rows import Rows
 from mtjudge.config.sweep import Sweep, unpack
 from mtjudge.engine.context import RunOptions
+from mtjudge.engine.job import JobOptions
 from mtjudge.engine.run import execute
 from mtjudge.planning.checks import CheckedSweep, check
 from mtjudge.planning.estimate import Estimate
@@ -90,6 +91,7 @@ async def run_async(
     retry: str | Collection[str] = (),
     max_tokens: int | None = None,
     budget_usd: float | None = None,
+    job_budget_usd: float | None = None,
     detach: bool = False,
     ask_above_usd: float | None = None,
     quiet: bool = False,
@@ -98,6 +100,7 @@ async def run_async(
 
     `workers` is the number of Ray actors; 0 does without Ray. `retry` names the statuses of
     unusable results to ask for again, and `max_tokens` is the output cap for just those.
+    `budget_usd` caps this run, and `job_budget_usd` the sweep's runs until it is complete.
     `detach` leaves batches running, for a later run to fetch. With `ask_above_usd`, a run that may
     cost more asks first, if it is on a terminal.
 
@@ -108,10 +111,12 @@ async def run_async(
     async def check_and_run() -> Run:
         spec, origin = unpack(sweep)
         flags = [*(["--db", str(db)] if db else []), *(["--answers-only"] if answers_only else [])]
+        flags += [] if job_budget_usd is None else ["--job-budget", str(job_budget_usd)]
+        job = JobOptions(job_budget_usd, origin.file, can_complete=not answers_only)
         command = shlex.join(["mtjudge", "run", str(origin.file), *flags]) if origin.file else None
-        options = options_for(db, workers, ray_address, retry, max_tokens, command, detach)
+        options = options_for(db, workers, ray_address, retry, max_tokens, command, detach, job)
         find_bench = partial(stored_bench, options.database)
-        spec = with_budget(spec, budget_usd)
+        spec = with_budget(spec, budget_usd, job_budget_usd)
         checked = check(spec, origin, find_bench, will_call=True, judging=not answers_only)
         return await run_checked(checked, options, Progress(quiet, ask_above_usd))
 

@@ -32,6 +32,7 @@ _REMEDIES = {
     "parameter": "Change or remove that parameter in 'params' (or --max-tokens), then run again.",
     "drift": "Set a new 'revision' to start afresh, or 'allow_drift: true' to mix the two.",
     "budget": "Run again to spend as much again, or raise --budget.",
+    "job_budget": "Run again with a larger --job-budget. What the job has used still counts.",
     "detached": "Run again to fetch them.",
     "expired": f"The provider did not get to it within a day. {_AGAIN}",
     "cancelled": _AGAIN,
@@ -73,6 +74,10 @@ def status(reader: Reader, run: int | None, alive: bool) -> pyarrow.Table:
                     status=failure["status"],
                     larger_cap=max(8192, 2 * (cut_at.get((row["role"], row["name"])) or 0)),
                 )
+    batches = {(each["role"], each["name"]): each for each in reader.dicts("batches.open")}
+    for column, kind in (("open_batch_calls", "int64"), ("open_batch_usd", "double")):
+        values = [batches.get((row["role"], row["name"]), {}).get(column, 0) for row in rows]
+        table = table.append_column(column, pyarrow.array(values, kind))
     failures = pyarrow.array([row["failures"] for row in rows])
     return table.set_column(table.column_names.index("failures"), "failures", failures)
 
@@ -80,7 +85,8 @@ def status(reader: Reader, run: int | None, alive: bool) -> pyarrow.Table:
 @repeated_if_changed
 def total_spend(db: Path) -> dict[str, Any]:
     with reading(db) as reader:
-        return next(reader.dicts("status.total_spend"))
+        batches = list(reader.dicts("batches.open"))
+        return next(reader.dicts("status.total_spend")) | {"open_batches": batches}
 
 
 def find_run(reader: Reader, run: int | None) -> int | None:

@@ -70,6 +70,14 @@ MaxTokens = Annotated[
 Budget = Annotated[
     float | None, flag("--budget USD", "The most that this run may spend, in US dollars.")
 ]
+JobBudget = Annotated[
+    float | None,
+    flag(
+        "--job-budget USD",
+        "The most that this sweep's runs may spend together, until it is complete. "
+        "Give it to each of them.",
+    ),
+]
 Detach = Annotated[
     bool, flag("--detach", "Submit the batches and exit. The same command fetches them later.")
 ]

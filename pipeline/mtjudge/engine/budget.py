@@ -3,7 +3,7 @@
 import asyncio
 import json
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Awaitable, Callable, Collection
 from functools import partial
 
 from mtjudge.config.catalog import BUILT_IN_PROVIDERS
@@ -25,9 +25,13 @@ _MARGIN = 2
 _ROUGHNESS = 4
 _FIRST_CALLS = 2
 # Each batch may take a day, so batches grow faster than live calls do.
-_BATCH_GROWTH = 4
+_BATCH_GROWTH = 8
 # These two document that all output, reasoning included, counts against the cap.
 _HEED_THE_CAP = {BUILT_IN_PROVIDERS[name].base_url for name in ("openai", "anthropic")}
+# So much of a budget is noted ahead, which spares most calls the wait for a write.
+_SHARE_NOTED_AHEAD = 0.002
+# The plan's estimate counts for as much as so many bills.
+_WEIGHT_OF_A_GUESS = 2
 MOST_BILLED_FAILURES = 3
 """A call is tried only this often where each attempt may have been billed."""
 
@@ -48,6 +52,7 @@ class WorstCase:
         self.share_usd, self.replies = share_usd, stored.replies
         self.excess_usd = 0.0
         """What is added to each call, since a reply was billed above its worst case."""
+        self._charged_usd, self._charges = 0.0, 0
         self._reported_usd = stored.reported_usd or 0
         uncapped = share_usd < math.inf and self._cost(Usage(0, _LONGEST_REPLY), {}, batched=False)
         self._affordable = share_usd / uncapped if uncapped else math.inf
@@ -61,6 +66,15 @@ class WorstCase:
         if batched:  # Nothing can be learned in mid-batch, so after an overrun none may be large.
             proven = 0 if self.excess_usd else _BATCH_GROWTH * self.replies
         return max(_FIRST_CALLS, proven, self._affordable)
+
+    def usual_usd(self, guess: float) -> float:
+        """Return what a call has counted for in this run, or at first the guess."""
+        weight = _WEIGHT_OF_A_GUESS
+        return (self._charged_usd + weight * guess) / (self._charges + weight)
+
+    def note(self, usd: float, replies: int) -> None:
+        self._charged_usd += usd
+        self._charges += replies
 
     def of(self, messages: Messages, params: Params, batched: bool) -> float:
         """No tokenizer makes more than a token of a byte, and a reply should end at its cap."""
@@ -97,7 +111,9 @@ class WorstCase:
             in_doubt |= reply.cost_usd is None or _undercounts_output(reply)
             in_doubt |= (reply.usage.input_tokens or 0) < sent.rough_tokens / _ROUGHNESS
         known = sum(reply.cost_usd or 0 for reply, _ in billed)
-        if not self.excess_usd and billed:
+        if (
+            worst and billed and not self.excess_usd
+        ):  # The first release kept none without a budget.
             self._raise_by((known - worst) / len(billed))
         return max(known, worst) if in_doubt else known
 
@@ -126,8 +142,36 @@ def _undercounts_output(reply: Reply) -> bool:
     return is_too_few(reply.usage.output_tokens or 0, [reply.content, reply.reasoning or ""])
 
 
+class JobCount:
+    """What a run's live calls count against its job. A kill must not hide those in flight."""
+
+    def __init__(self, cap: float, store: Callable[[float], Awaitable[None]]) -> None:
+        self._cap, self._store = cap, store
+        self._spent = self._in_flight = self._stored = 0.0
+        self._writing = asyncio.Lock()
+
+    @property
+    def usd(self) -> float:
+        return self._spent + self._in_flight
+
+    async def before_sending(self, worst: float) -> None:
+        """Wait until the database counts this call too."""
+        self._in_flight += worst
+        if (needed := self.usd) > self._stored:
+            async with self._writing:
+                if needed > self._stored:
+                    ahead = max(self._in_flight / 4, _SHARE_NOTED_AHEAD * self._cap)
+                    await self._store(usd := max(self.usd, min(self.usd + ahead, self._cap)))
+                    self._stored = usd
+
+    def ended(self, worst: float, cost: float) -> None:
+        self._in_flight -= worst
+        self._spent += cost
+
+
 class Budget:
-    def __init__(self, cap: float | None) -> None:
+    def __init__(self, cap: float | None, job: JobCount | None = None) -> None:
+        self.job = job
         self.cap = math.inf if cap is None else cap
         self.is_capped = cap is not None
         self.spent = 0.0
@@ -170,8 +214,12 @@ class Budget:
         before, self._spent_when_asked = self._spent_when_asked, self.spent
         return before != self.spent and self._fits(self._refused_usd)
 
+    @property
+    def free_usd(self) -> float:
+        return self.cap - self.spent - self._reserved
+
     def _fits(self, worst: float) -> bool:
-        return self.spent + self._reserved + worst <= self.cap + 1e-12
+        return worst <= self.free_usd + 1e-12
 
 
 class Reservations:
@@ -179,23 +227,34 @@ class Reservations:
 
     def __init__(self, budget: Budget, worst_case: WorstCase) -> None:
         self._budget, self._worst_case = budget, worst_case
-        self._open = 0
+        self._open, self._held_usd = 0, 0.0
         self._failures_usd: list[float] = []
         self._queue, self._released = asyncio.Lock(), asyncio.Event()
 
     async def reserve(self, messages: Messages, params: Params) -> float | None:
         async with self._queue:
-            while self._open + 1 > self._worst_case.calls_at_once(batched=False):
+            while self._open and not self._may_hold_another:
                 self._released.clear()
                 await self._released.wait()
             self._open += 1
-        worst = await self._budget.reserve(partial(self._worst_case.of, messages, params, False))
+            worst = await self._budget.reserve(
+                partial(self._worst_case.of, messages, params, False)
+            )
+            self._held_usd += worst or 0
         if worst is None:
             self._close_one()
         return worst
 
+    @property
+    def _may_hold_another(self) -> bool:
+        """A slow model keeps its reservations long, so none may hold more than it leaves free."""
+        is_alone = self._worst_case.share_usd == self._budget.cap
+        leaves_enough = is_alone or self._held_usd < self._budget.free_usd
+        return leaves_enough and self._open + 1 <= self._worst_case.calls_at_once(batched=False)
+
     def release(self, worst: float, cost: float) -> None:
         self._budget.release(worst, cost, live=True)
+        self._held_usd -= worst
         self._close_one()
 
     def charge(
@@ -215,6 +274,9 @@ class Reservations:
             self._failures_usd.clear()
         elif cost:
             self._failures_usd.append(cost)
+        self._worst_case.note(cost, isinstance(outcome, Reply))
+        if self._budget.job:
+            self._budget.job.ended(worst, cost)
         self.release(worst, cost)
 
     @property

@@ -12,6 +12,10 @@ from mtjudge.providers.values import Failure
 from mtjudge.store.reader import LargestBills
 
 
+def _ignore(_: float) -> None:
+    pass
+
+
 class CallerState:
     def __init__(self, context: RunContext, caller: Caller) -> None:
         self._context, self.caller, self.id = context, caller, caller.version.id
@@ -25,7 +29,7 @@ class CallerState:
             sweep.usual_params(caller),
             context.budget.cap / len(sweep.callers),
             history.largest_bills.get(self.id, LargestBills()),
-            partial(context.monitor.overran, caller),
+            partial(context.monitor.overran, caller) if context.budget.is_capped else _ignore,
         )
         self._first_served: str | None = None
         self._waits: set[asyncio.Future[Any]] = set()

@@ -7,7 +7,8 @@ from typing import Any
 
 import aiohttp
 
-from mtjudge.engine.budget import Budget
+from mtjudge.engine.budget import Budget, JobCount
+from mtjudge.engine.job import Job, JobOptions
 from mtjudge.engine.limits.gate import Gate
 from mtjudge.engine.limits.quota import Quota
 from mtjudge.engine.monitor import Monitor
@@ -31,6 +32,13 @@ class RunOptions:
     command: str | None
     detach: bool
     timing: Timing
+    job: JobOptions | None = None
+
+
+def cap_for(plan: Plan, job: Job | None) -> float | None:
+    """Return the most that a run may spend. Under a job budget the sweep always has a cap."""
+    own = plan.sweep.spec.budget_usd
+    return min(own, job.left_usd) if job and own is not None else own
 
 
 class RunContext:
@@ -42,12 +50,17 @@ class RunContext:
         monitor: Monitor,
         session: aiohttp.ClientSession,
         cluster: Cluster,
+        job: Job | None,
     ) -> None:
         """`session` is for requests that the driver makes itself. Live calls go through `pool`."""
         self.plan, self.options, self.timing = plan, options, options.timing
         self.recorder, self.monitor, self.session = recorder, monitor, session
         spec, callers = plan.sweep.spec, plan.sweep.callers
-        self.budget = Budget(spec.budget_usd)
+        cap = cap_for(plan, job)
+        self.binding_job = job if job and job.left_usd == cap else None
+        """The job, if it is its budget and not the run's own that sets the cap."""
+        count = JobCount(cap, self._count_for_job) if job and cap is not None else None
+        self.budget = Budget(cap, count)
         called = {id_: (c.endpoint, plan.sweep.methods.get(id_)) for id_, c in callers.items()}
         self.pool = Pool(called, cluster, monitor.notice, self.timing)
         quotas = {key: Quota(stated_limits(x), x.concurrency) for key, x in spec.limits.items()}
@@ -70,6 +83,9 @@ class RunContext:
         """The rate limits that providers have stated in their headers, by model."""
         models = {id_: c.version.definition.model for id_, c in self.plan.sweep.callers.items()}
         return {models[id_]: gate.limits for id_, gate in self.gates.items() if gate.limits}
+
+    async def _count_for_job(self, usd: float) -> None:
+        await self.recorder.write(lambda writer: writer.count_for_job(self.recorder.run_id, usd))
 
     async def _until_ready(self) -> None:
         await self.pool.ready()

@@ -1,6 +1,7 @@
 """Takes the results that are ready, pays only for the calls that are not stored, and reads each."""
 
 import asyncio
+from collections.abc import Callable
 
 from mtjudge.engine.batch.sender import BatchSender
 from mtjudge.engine.caller_state import CallerState
@@ -39,12 +40,27 @@ class Dispatcher:
         kinds += [BatchSender] if state.id in self._context.plan.history.batches else []
         return [kind(self._context, state, self._done) for kind in dict.fromkeys(kinds)]
 
-    async def run(self) -> None:
-        """Go on until nothing more can be sent and nothing is in flight. It may be run again."""
+    async def run(self, open_more: Callable[[], bool] | None = None) -> None:
+        """Go on until nothing more can be sent and nothing is in flight. It may be run again.
+
+        `open_more` is called now and then, and says whether it has opened more questions.
+        """
         self._answering = set(self.states) - set(self._judges)
         async with asyncio.TaskGroup() as tasks:
-            for caller in self.states:
-                tasks.create_task(self._feed(caller))
+            feeds = {caller: tasks.create_task(self._feed(caller)) for caller in self.states}
+            unaware: set[int] = set()
+            while open_more and (running := [feed for feed in feeds.values() if not feed.done()]):
+                await asyncio.wait(running, timeout=self._context.timing.open_questions)
+                if open_more():
+                    unaware = set(feeds)
+                    for state in self.states.values():
+                        state.changed.set()
+                for caller in [caller for caller in unaware if feeds[caller].done()]:
+                    unaware.remove(caller)
+                    # One whose batch is out waits for it, or it would send many small ones.
+                    if not self.senders[caller][0].must_be_polled:
+                        self._answering |= {caller}.difference(self._judges)
+                        feeds[caller] = tasks.create_task(self._feed(caller))
 
     def stop(self) -> None:
         """Start no more calls. `run` returns when those in flight have ended."""

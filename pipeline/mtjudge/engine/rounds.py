@@ -1,27 +1,23 @@
 """What happens each time that the dispatcher runs out of work. A plain sweep has one round.
 
-Batches are waited for. Under a budget the questions are opened a few at a time, so that wherever
-the money ends every model has been through the same ones. Adaptive pairing picks its next matches.
+Batches are waited for. Under a budget more questions are opened, as far as `Coverage` allows.
+Adaptive pairing picks its next matches.
 """
 
 import asyncio
 import sys
-from bisect import bisect_right
 from contextlib import suppress
 from functools import partial
-from itertools import accumulate
 from typing import Literal
 
 from mtjudge.engine.context import RunContext
+from mtjudge.engine.coverage import Coverage, Pace, Paces
 from mtjudge.engine.dispatcher import Dispatcher
 from mtjudge.planning.adaptive.tournament import Match, Tournament, next_round
 from mtjudge.store.keys import ResultKey
 
 EarlyEnd = Literal["budget", "detached"]
 """Why work is left although nothing went wrong."""
-
-# A round gets this share of the money that is left, so it may cost twice its estimate and finish.
-_SHARE_FOR_A_ROUND = 0.5
 
 
 class Rounds:
@@ -33,6 +29,13 @@ class Rounds:
             context.plan.history.grid.picks if context.plan.sweep.tournaments else ()
         )
         self._tried: dict[int, set[Match]] = {}
+        self._coverage = Coverage(
+            self._graph.left_by_question() if self._budget.is_capped else (),
+            job.budget_usd if (job := context.binding_job) else self._budget.cap,
+            batched=any(caller.spec.batch for caller in context.plan.sweep.callers.values()),
+        )
+        if self._budget.is_capped:
+            self._graph.open_questions = 0
         self._stopped = asyncio.Event()
         self._has_fetched = self._has_said_that_it_waits = False
 
@@ -45,39 +48,47 @@ class Rounds:
         self._dispatcher.stop()
 
     async def run(self) -> EarlyEnd | None:
-        plan, budget, graph = self._context.plan, self._budget, self._graph
-        left = [0, *accumulate(graph.left_by_question())] if budget.is_capped else [0]
-        guess = sum(each.cost_high or 0 for each in plan.estimates) / max(1, left[-1])
-        if budget.is_capped:
-            graph.open_questions = 0
-            self._open_more_questions(left, guess)
+        plan, budget, coverage = self._context.plan, self._budget, self._coverage
         await self._poll()
         while not self._stopped.is_set():
             budget.is_short = False
-            await self._dispatcher.run()
+            self._open_more()
+            await self._dispatcher.run(None if coverage.is_all_open else self._open_more)
             if budget.is_short and budget.has_room_again():
                 continue
             if self._must_poll:
                 if self._can_detach:
+                    if budget.is_capped:
+                        await self._read_what_was_fetched()
                     return "detached"
                 await self._wait_for_a_batch()
-            elif budget.is_short:
-                await self._read_what_was_fetched()
-                return "budget"
-            elif graph.open_questions < len(left) - 1:
-                so_far = budget.spent / max(1, left[graph.open_questions])
-                self._open_more_questions(left, so_far or guess)
+            elif budget.is_short or not coverage.is_all_open:
+                if not (self._stopped.is_set() or self._open_more(is_idle=True)):
+                    await self._read_what_was_fetched()
+                    return "budget"
             elif not any([await self._pick_matches(each) for each in plan.sweep.tournaments]):
                 break
         return None
 
-    def _open_more_questions(self, left: list[int], usd_for_a_result: float) -> None:
-        """`left` counts the results that are lacking before each question."""
-        start, room = self._graph.open_questions, self._budget.cap - self._budget.spent
-        fits = _SHARE_FOR_A_ROUND * room / usd_for_a_result if usd_for_a_result else left[-1]
-        # It always reaches the first question that lacks a result.
-        end = max(bisect_right(left, left[start] + fits) - 1, bisect_right(left, left[start]))
-        self._graph.open_questions = min(end, len(left) - 1)
+    def _open_more(self, is_idle: bool = False) -> bool:
+        budget, coverage = self._budget, self._coverage
+        if coverage.is_all_open or budget.is_short or self._stopped.is_set():
+            return False
+        open_ = coverage.open_when_idle if is_idle else coverage.open_more
+        has_opened = open_(self._paces(), budget.cap - budget.spent)
+        self._graph.open_questions = coverage.open_questions
+        return has_opened
+
+    def _paces(self) -> Paces:
+        graph, paces = self._graph, {}
+        estimates = zip(self._dispatcher.states.values(), self._context.plan.estimates, strict=True)
+        for state, estimate in estimates:
+            counts, lacked = self._context.monitor.counts[state.id], graph.left(state.id)
+            if lacked and not state.is_closed:
+                ended = counts.ok + counts.failed - (graph.wanted[state.id] - lacked)
+                guess = (estimate.cost_high or 0) / max(1, estimate.calls)
+                paces[state.id] = Pace(lacked, ended, state.worst_case.usual_usd(guess))
+        return paces
 
     @property
     def _must_poll(self) -> bool:

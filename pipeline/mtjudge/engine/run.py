@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, Protocol
 
 from mtjudge.analysis.stored_ratings import renew_ratings
 from mtjudge.display import dollars
-from mtjudge.engine.context import RunContext, RunOptions
+from mtjudge.engine.context import RunContext, RunOptions, cap_for
+from mtjudge.engine.job import Job, find_job
 from mtjudge.engine.monitor import Counts, Monitor
 from mtjudge.engine.recorder import Recorder
 from mtjudge.engine.rounds import EarlyEnd, Rounds
@@ -25,6 +26,7 @@ from mtjudge.store.writer import Writer
 
 _WHY_LEFT = {
     "budget": "the run reached its budget",
+    "job_budget": "the job reached its budget",
     "detached": "they are in a batch, or wait for one",
 }
 
@@ -67,18 +69,20 @@ async def _plan_and_run(
         reader, writer = Reader(connection), Writer(connection)
         with display.step("Finding the work that is left"):
             plan = make_plan(sweep, reader, options.retry, on_live_calls=cluster.start)
-        for notice in plan.notices:
+            job = find_job(plan, options.job, reader)
+        for notice in [*plan.notices, *([job.notice] if job else [])]:
             display.notice(notice)
         await asyncio.sleep(0)
-        await display.announce(plan.estimates, sweep.spec.budget_usd)
-        finished = await _record_run(plan, reader, writer, options, display, cluster)
+        await display.announce(plan.estimates, cap_for(plan, job))
+        finished = await _record_run(plan, reader, writer, options, display, cluster, job)
         with display.step("Fitting the ratings"):
             renew_ratings(reader, writer)
         if finished.status == "budget":
-            budget, rest = dollars(sweep.spec.budget_usd), make_plan(sweep, reader, options.retry)
-            display.notice(
-                f"The budget of {budget} is reached. To finish: {describe(rest.estimates)}."
-            )
+            budget = f"budget of {dollars(sweep.spec.budget_usd)}"
+            if job and job.left_usd == cap_for(plan, job):
+                budget = f"job budget of {dollars(job.budget_usd)}"
+            rest = describe(make_plan(sweep, reader, options.retry).estimates)
+            display.notice(f"The {budget} is reached. To finish: {rest}.")
         for tournament in () if finished.status in _WHY_LEFT else plan.sweep.tournaments:
             if lack := shortfall(reader, tournament):
                 display.notice(f"{plan.sweep.callers[tournament.judge_id].name}: {lack}")
@@ -92,16 +96,17 @@ async def _record_run(
     options: RunOptions,
     display: Display,
     cluster: Cluster,
+    job: Job | None,
 ) -> Finished:
     """Store the run's row and write its log, whichever way it ends."""
     with options.database.with_suffix(".log.jsonl").open("a", encoding="utf-8") as log:
-        run_id, status = _begin(plan, writer, options.command), "error"
-        monitor = Monitor(plan, run_id, log, display.notice)
+        run_id, status = _begin(plan, writer, options.command, job), "error"
+        monitor, context = Monitor(plan, run_id, log, display.notice), None
         try:
             with http.suited_to_many_calls(), ThreadPoolExecutor(1, "mtjudge-writer") as thread:
                 recorder = Recorder(plan, run_id, reader, writer, thread, options.timing)
                 async with http.open_session() as session:
-                    context = RunContext(plan, options, recorder, monitor, session, cluster)
+                    context = RunContext(plan, options, recorder, monitor, session, cluster, job)
                     early_end = await _run_until_cancelled(context, display)
             is_enough = reader.largest_share_missing(run_id) <= plan.sweep.spec.allow_missing
             status = early_end or ("complete" if is_enough else "incomplete")
@@ -109,12 +114,16 @@ async def _record_run(
             status = "interrupted"
             raise
         finally:
+            if context and context.budget.job:
+                writer.count_for_job(run_id, context.budget.job.usd)
+            if job and status == "complete" and options.job and options.job.can_complete:
+                writer.end_job(job.record.job_id or run_id)
             writer.finish_run(run_id, status)
             monitor.finished(status)
     return Finished(run_id, status, context.budget.spent)
 
 
-def _begin(plan: Plan, writer: Writer, command: str | None) -> int:
+def _begin(plan: Plan, writer: Writer, command: str | None, job: Job | None) -> int:
     sweep = plan.sweep
     with writer.transaction():
         writer.add_bench(sweep.bench.id, sweep.checked.bench_questions)
@@ -122,6 +131,8 @@ def _begin(plan: Plan, writer: Writer, command: str | None) -> int:
         writer.add_results(plan.history.supplied)
         run_id = writer.begin_run(sweep.bench.id, list(sweep.questions), sweep.lineups, command)
         writer.add_picks(run_id, plan.history.grid.picks)
+        if job:
+            writer.add_to_job(run_id, job.record)
     return run_id
 
 
@@ -165,6 +176,7 @@ async def _store_notes(context: RunContext, early_end: EarlyEnd | None) -> None:
     recorder = context.recorder
     if early_end:
         await recorder.flush()  # A caller's own reason to stop comes first.
+        cause = "job_budget" if early_end == "budget" and context.binding_job else early_end
         for caller in context.plan.sweep.callers:
-            recorder.add_stop(caller, early_end, _WHY_LEFT[early_end])
+            recorder.add_stop(caller, cause, _WHY_LEFT[cause])
     await recorder.write(lambda writer: writer.put_limits(context.limits_seen))

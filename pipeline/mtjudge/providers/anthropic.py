@@ -9,7 +9,7 @@ from pydantic_core import to_json
 from yarl import URL
 
 from mtjudge.config.schema import OUTPUT_CAPS, Params
-from mtjudge.providers.batches import CANCELLED, EXPIRED, Batch, BatchApi
+from mtjudge.providers.batches import CANCELLED, EXPIRED, Batch, BatchApi, Prepared
 from mtjudge.providers.finish_reasons import ending_of
 from mtjudge.providers.loose_json import Json, total
 from mtjudge.providers.parameters import largest_cap, renamed
@@ -32,8 +32,8 @@ class AnthropicBatches(BatchApi):
         params = {name: value for name, value in body.items() if name != "stream"}
         return to_json({"custom_id": call_id, "params": params})
 
-    async def prepare(self, lines: Sequence[bytes], key: str) -> bytes:
-        return b'{"requests":[%b]}' % b",".join(lines)
+    async def prepare(self, lines: Sequence[bytes], key: str) -> Prepared:
+        return Prepared(b'{"requests":[%b]}' % b",".join(lines))
 
     def _outcome(self, line: Json) -> Reply | Failure:
         result = line["result"]

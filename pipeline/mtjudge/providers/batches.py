@@ -13,8 +13,8 @@ from mtjudge.providers.values import Failure, Reply
 if TYPE_CHECKING:
     from mtjudge.providers.wire import Wire
 
-Send = Callable[[URL, bytes | None, str], Awaitable[bytes]]
-"""POST this body and content type, or GET where there is no body. It raises RefusedError."""
+Send = Callable[[str, URL, bytes | None, str], Awaitable[bytes]]
+"""Make a request of this method, URL, body and content type. It raises RefusedError."""
 Outcomes = dict[str, Reply | Failure]
 """The outcome of each call, by its id."""
 
@@ -43,6 +43,12 @@ class Batch(NamedTuple):
     """Whether it may yet be refused as a whole, as for a full queue."""
 
 
+class Prepared(NamedTuple):
+    body: bytes
+    """What `create` takes."""
+    upload_id: str | None = None
+
+
 class BatchApi(ABC):
     keeps_key: ClassVar[bool]
     path: ClassVar[str]
@@ -57,8 +63,8 @@ class BatchApi(ABC):
     def line(self, call_id: str, body: Mapping[str, object]) -> bytes: ...
 
     @abstractmethod
-    async def prepare(self, lines: Sequence[bytes], key: str) -> bytes:
-        """Do the steps that may safely be repeated, and return the body for `create`."""
+    async def prepare(self, lines: Sequence[bytes], key: str) -> Prepared:
+        """Do the steps that may safely be repeated."""
 
     @abstractmethod
     def _batch(self, batch: Json) -> Batch: ...
@@ -68,6 +74,13 @@ class BatchApi(ABC):
 
     async def create(self, body: bytes) -> Batch:
         return self._batch(await self._fetch(self._wire.url(self.path), body))
+
+    async def delete_upload(self, upload_id: str) -> None:
+        try:
+            await self._send("DELETE", self._wire.url(f"/files/{upload_id}"), None, _JSON)
+        except RefusedError as refusal:
+            if refusal.failure.status != 404:
+                raise
 
     async def get(self, batch_id: str) -> Batch:
         return self._batch(await self._fetch(self._wire.url(f"{self.path}/{batch_id}")))
@@ -86,13 +99,14 @@ class BatchApi(ABC):
     async def outcomes(self, batch: Batch) -> Outcomes:
         found = {}
         for url in batch.results:
-            for text in (await self._send(url, None, _JSON)).split(b"\n"):
+            for text in (await self._send("GET", url, None, _JSON)).split(b"\n"):
                 if call_id := (line := parse(text.decode(errors="replace")))["custom_id"].text:
                     found[call_id] = self._outcome(line)
         return found
 
     async def _fetch(self, url: URL, body: bytes | None = None, kind: str = _JSON) -> Json:
-        answer = parse((await self._send(url, body, kind)).decode(errors="replace"))
+        method = "GET" if body is None else "POST"
+        answer = parse((await self._send(method, url, body, kind)).decode(errors="replace"))
         if not (answer["id"].text or isinstance(answer["data"].value, list)):
             raise RefusedError(Failure("malformed", "the batch API's answer cannot be read"))
         return answer

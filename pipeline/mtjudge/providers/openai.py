@@ -9,7 +9,7 @@ from pydantic_core import to_json
 from mtjudge.config.catalog import BUILT_IN_PROVIDERS
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Params
-from mtjudge.providers.batches import CANCELLED, EXPIRED, Batch, BatchApi
+from mtjudge.providers.batches import CANCELLED, EXPIRED, Batch, BatchApi, Prepared
 from mtjudge.providers.finish_reasons import ending_of
 from mtjudge.providers.known_models import is_openai_reasoner
 from mtjudge.providers.loose_json import Json, total
@@ -37,14 +37,14 @@ class OpenAIBatches(BatchApi):
     def line(self, call_id: str, body: Mapping[str, object]) -> bytes:
         return to_json({"custom_id": call_id, "method": "POST", "url": _PATH, "body": body})
 
-    async def prepare(self, lines: Sequence[bytes], key: str) -> bytes:
+    async def prepare(self, lines: Sequence[bytes], key: str) -> Prepared:
         part = f"--{key}\r\nContent-Disposition: form-data; name="
         head = f'{part}"purpose"\r\n\r\nbatch\r\n{part}"file"; filename="{key}.jsonl"\r\n\r\n'
         form = b"".join([head.encode(), b"\n".join(lines), f"\n\r\n--{key}--\r\n".encode()])
         kind = f"multipart/form-data; boundary={key}"
         file = await self._fetch(self._wire.url("/files"), form, kind)
         batch = {"input_file_id": file["id"].text, "endpoint": _PATH, "completion_window": "24h"}
-        return to_json(batch | {"metadata": {"mtjudge": key}})
+        return Prepared(to_json(batch | {"metadata": {"mtjudge": key}}), file["id"].text)
 
     def _outcome(self, line: Json) -> Reply | Failure:
         if status := line["response"]["status_code"].count:

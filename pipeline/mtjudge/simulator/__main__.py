@@ -24,6 +24,7 @@ _NUMBERS: dict[str, tuple[type, float, float, str]] = {
     "--spread": (float, 0.3, 10, "standard deviation of that time's logarithm"),
     "--faults": (float, 0, 1, "share of admitted calls that fail, unbilled"),
     "--wordiness": (int, 1, 10_000, "how many times as long as usual an answer is"),
+    "--strays": (float, 0, 1, "share of requests that get a 429 at random"),
     "--lifetime": (float, 1800, 10**7, "exit after this many seconds"),
 }
 
@@ -33,6 +34,7 @@ def read_options() -> argparse.Namespace:
     for flag, (kind, default, _, text) in _NUMBERS.items():
         parser.add_argument(flag, type=kind, default=default, help=f"{text} (default {default})")
     parser.add_argument("--no-headers", action="store_true", help="keep the limits secret")
+    parser.add_argument("--cap-is-free", action="store_true", help="count only prompts as tokens")
     parser.add_argument("--seed", type=int, default=0, help="for faults, latency and sampling")
     options = parser.parse_args()
     for flag, (_, _, highest, _) in _NUMBERS.items():
@@ -42,7 +44,15 @@ def read_options() -> argparse.Namespace:
 
 
 def model_named(options: argparse.Namespace, name: str) -> SimulatedModel:
-    limits = Limits(options.rpm, options.tpm, options.slots, options.burst, not options.no_headers)
+    limits = Limits(
+        options.rpm,
+        options.tpm,
+        options.slots,
+        options.burst,
+        announced=not options.no_headers,
+        counts_cap=not options.cap_is_free,
+        strays=options.strays,
+    )
     return SimulatedModel(
         quality_of(name),
         seconds=options.latency,

@@ -70,6 +70,8 @@ class Batches:
     ) -> None:
         self.all: list[Batch] = []
         """Every batch is here in order of creation, even if it was planted or has failed."""
+        self.uploads: set[str] = set()
+        """These are the ids of the files that were uploaded and not deleted."""
         self.hold = False
         """Whether batches wait for `end`. If not, they end at creation."""
         self.most_requests: int | None = None
@@ -81,7 +83,7 @@ class Batches:
         self.intercept: Callable[[str], web.StreamResponse | None] = lambda _: None
         """This is called at each step, on the server's thread, and may answer in its place.
 
-        The steps: upload, create, created (the batch exists by then), list, poll and results.
+        The steps: upload, create, created (the batch exists by then), list, poll, results, delete.
         """
         self._serve_line, self._on_server_thread = serve_line, on_server_thread
         self._rng = random.Random(seed)

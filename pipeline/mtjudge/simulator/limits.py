@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-# Nobody knows when a slot will come free, so the hint is a guess.
-_SLOT_HINT_SECONDS = 1.0
+# Nobody knows when a slot will come free or a stray 429 will not, so the hint is a guess.
+GUESSED_HINT_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,10 @@ class Limits:
     """This many seconds of unused allowance are saved up."""
     announced: bool = True
     """If not, a bare 429 is all that a client gets: no limit headers and no hint to wait."""
+    counts_cap: bool = True
+    """Whether OpenAI's protocol counts the output cap against the limit on tokens."""
+    strays: float = 0
+    """This share of the requests gets a 429 at random, whatever the rate."""
 
 
 class _Bucket:
@@ -60,7 +64,7 @@ class RateLimiter:
     def admit(self, tokens: int, in_flight: int, now: float) -> float:
         """Charge for a call and return 0, or charge nothing and return the seconds to wait."""
         if 0 < self.limits.slots <= in_flight:
-            return _SLOT_HINT_SECONDS
+            return GUESSED_HINT_SECONDS
         bill = [(a, tokens if unit == "tokens" else 1) for unit, a in self._buckets.items()]
         delay = max((bucket.delay(amount, now) for bucket, amount in bill), default=0.0)
         if not delay:

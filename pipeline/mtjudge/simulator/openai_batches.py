@@ -19,13 +19,13 @@ class OpenAIBatches(BatchRoutes):
     def __init__(self, batches: Batches) -> None:
         super().__init__(batches)
         self._files: dict[str, bytes] = {}
-        self._uploaded: set[str] = set()
         self._outputs: dict[tuple[Batch, bool], str | None] = {}
 
     def routes(self) -> list[web.RouteDef]:
         return [
             self.route("POST", "/v1/files", "upload", self._upload),
             self.route("GET", "/v1/files/{id}/content", "results", self._download),
+            self.route("DELETE", "/v1/files/{id}", "delete", self._delete),
             self.route("POST", "/v1/batches", "create", self._create),
             self.route("GET", "/v1/batches", "list", self.page),
             self.route("GET", "/v1/batches/{id}", "poll", self.poll),
@@ -81,7 +81,7 @@ class OpenAIBatches(BatchRoutes):
         name, content = form.get("file", (None, b""))
         if not name or not name.endswith(".jsonl"):
             raise RefusalError(400, "A batch needs a file whose name ends in .jsonl.")
-        self._uploaded.add(file_id := self._store(content))
+        self.batches.uploads.add(file_id := self._store(content))
         shown: Body = {"id": file_id, "object": "file", "purpose": "batch", "status": "processed"}
         shown |= {"filename": name, "bytes": len(content), "created_at": int(time.time())}
         return web.json_response(shown)
@@ -91,6 +91,12 @@ class OpenAIBatches(BatchRoutes):
             raise RefusalError(404, f"There is no file with the id {file_id}.")
         return web.Response(body=self._files[file_id])
 
+    async def _delete(self, request: web.Request) -> web.Response:
+        if self._files.pop(file_id := request.match_info["id"], None) is None:
+            raise RefusalError(404, f"There is no file with the id {file_id}.")
+        self.batches.uploads.discard(file_id)
+        return web.json_response({"id": file_id, "object": "file", "deleted": True})
+
     async def _create(self, request: web.Request) -> web.StreamResponse:
         body = await protocols.read_object(request, *_FIELDS)
         for name, value in ("endpoint", _ENDPOINT), ("completion_window", "24h"):
@@ -99,7 +105,7 @@ class OpenAIBatches(BatchRoutes):
         metadata = body.get("metadata")
         if not all(isinstance(text, str) for text in (metadata or {}).values()):
             raise RefusalError(400, "'metadata' takes only strings.")
-        if (file_id := str(body.get("input_file_id"))) not in self._uploaded:
+        if (file_id := str(body.get("input_file_id"))) not in self.batches.uploads:
             raise RefusalError(400, f"No file with the id {file_id} was uploaded for a batch.")
         limits = (
             self.batches.most_requests or _MOST_REQUESTS,

@@ -17,7 +17,7 @@ from mtjudge.simulator.batches import Batches
 from mtjudge.simulator.billing import Account, Billing
 from mtjudge.simulator.caches import Breakpoint, Cache, breakpoints
 from mtjudge.simulator.faults import fail
-from mtjudge.simulator.limits import RateLimiter
+from mtjudge.simulator.limits import GUESSED_HINT_SECONDS, RateLimiter
 from mtjudge.simulator.models import SimulatedModel, tokens_in
 from mtjudge.simulator.openai_batches import OpenAIBatches
 from mtjudge.simulator.protocols import Bill, Body, Completion, Prompt, RefusalError
@@ -126,8 +126,12 @@ class Simulator:
         if not limiter or limiter.limits is not model.limits:  # A test may change them on the way.
             limiter = self._limiters[prompt.model] = RateLimiter(model.limits)
         # Only OpenAI counts the output cap against the limit on tokens.
-        tokens = max(tokens_in(prompt.text), (prompt.cap or 0) if api == "openai" else 0)
-        delay = limiter.admit(tokens, account.in_flight, now := time.monotonic())
+        cap = (prompt.cap or 0) if api == "openai" and model.limits.counts_cap else 0
+        tokens, now = max(tokens_in(prompt.text), cap), time.monotonic()
+        if model.limits.strays and self._rng.random() < model.limits.strays:
+            delay = GUESSED_HINT_SECONDS
+        else:
+            delay = limiter.admit(tokens, account.in_flight, now)
         limit_headers = limiter.headers(api, delay, now)
         if delay:
             account.throttled += 1

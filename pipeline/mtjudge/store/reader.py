@@ -245,9 +245,9 @@ class Reader:
     def open_batches(self) -> list[BatchRecord]:
         query = "from _store.batches where calls is not null order by submitted_at"
         batches = []
-        for row in self._rows(query):
-            calls = {id_: Sent(*sent) for id_, sent in json.loads(row[-1]).items()}
-            batches.append(BatchRecord(*row)._replace(calls=calls))
+        for *row, text, upload_id, _ in self._rows(query):
+            calls = {id_: Sent(*sent) for id_, sent in json.loads(text).items()}
+            batches.append(BatchRecord._make([*row, calls, upload_id, None]))
         return batches
 
     def batch_ids(self) -> set[str]:

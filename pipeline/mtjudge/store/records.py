@@ -64,6 +64,16 @@ class BatchRecord(NamedTuple):
     size_bytes: int
     worst_usd: float
     calls: dict[str, Sent]
+    upload_id: str | None = None
+    counted_usd: float | None = None
+
+
+class JobRecord(NamedTuple):
+    job_id: int | None
+    file: str | None
+    work: str
+    questions: int
+    budget_usd: float
 
 
 class ResultRecord(NamedTuple):

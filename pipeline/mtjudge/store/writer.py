@@ -16,6 +16,7 @@ from mtjudge.store.damage import is_damage
 from mtjudge.store.keys import ResultKey
 from mtjudge.store.records import (
     BatchRecord,
+    JobRecord,
     Rater,
     Rating,
     ReplyRecord,
@@ -164,7 +165,7 @@ class Writer:
             raise
 
     def put_batch(self, batch: BatchRecord) -> None:
-        row = (*batch[:-1], json.dumps(batch.calls))
+        row = [*(batch._asdict() | {"calls": json.dumps(batch.calls)}).values()]
         self._insert(
             "batches", [row], "on conflict do update set provider_id = excluded.provider_id"
         )
@@ -174,9 +175,26 @@ class Writer:
         with self.transaction():
             self._insert_replies(replies)
             self._db.execute(
-                "update _store.batches set calls = null, provider_id = ? where batch_key = ?",
-                [batch.provider_id, batch.batch_key],
+                "update _store.batches set calls = null, provider_id = ?, counted_usd = ?"
+                " where batch_key = ?",
+                [batch.provider_id, batch.counted_usd, batch.batch_key],
             )
+
+    def forget_upload(self, key: str) -> None:
+        self._db.execute("update _store.batches set upload_id = null where batch_key = ?", [key])
+
+    def add_to_job(self, run_id: int, job: JobRecord) -> None:
+        job_id = job.job_id or run_id
+        self._db.execute(
+            "insert or replace into _store.jobs values (?, ?, ?, ?, ?, true)", [job_id, *job[1:]]
+        )
+        self._db.execute("insert into _store.job_runs values (?, ?, 0)", [run_id, job_id])
+
+    def count_for_job(self, run_id: int, usd: float) -> None:
+        self._db.execute("update _store.job_runs set live_usd = ? where run_id = ?", [usd, run_id])
+
+    def end_job(self, job_id: int) -> None:
+        self._db.execute("update _store.jobs set is_open = false where job_id = ?", [job_id])
 
     def put_limits(self, limits: Mapping[str, Mapping[Any, float]]) -> None:
         rows = [(model, json.dumps(per_minute)) for model, per_minute in limits.items()]

@@ -61,6 +61,7 @@ def run(
     retry: options.Retry = None,
     max_tokens: options.MaxTokens = None,
     budget: options.Budget = None,
+    job_budget: options.JobBudget = None,
     detach: options.Detach = False,
     yes: options.Yes = False,
     workers: options.Workers = None,
@@ -83,7 +84,7 @@ def run(
         )
     source = sweep or mtjudge.Sweep(models=_split(models), judges=_split(judges), **keys)
     how = _how(retry, yes, max_tokens=max_tokens, budget_usd=budget, detach=detach)
-    how |= {"workers": workers, "ray_address": ray_address}
+    how |= {"workers": workers, "ray_address": ray_address, "job_budget_usd": job_budget}
     with leaving_when_interrupted():
         finished = mtjudge.run(source, db, answers_only=answers_only, **how)
     _finish(finished, form, db)
@@ -112,6 +113,7 @@ def rejudge(
     retry: options.Retry = None,
     max_tokens: options.MaxTokens = None,
     budget: options.Budget = None,
+    job_budget: options.JobBudget = None,
     detach: options.Detach = False,
     yes: options.Yes = False,
     workers: options.Workers = None,
@@ -121,7 +123,7 @@ def rejudge(
 ) -> None:
     """Have a new judge repeat another's work. No candidate is called."""
     how = _how(retry, yes, max_tokens=max_tokens, budget_usd=budget, detach=detach)
-    how |= {"workers": workers, "ray_address": ray_address}
+    how |= {"workers": workers, "ray_address": ray_address, "job_budget_usd": job_budget}
     with leaving_when_interrupted():
         finished = mtjudge.rejudge(judge, sweep, db, old=old, bench=bench, sample=sample, **how)
     _finish(finished, form, db)

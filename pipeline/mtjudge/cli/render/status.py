@@ -1,11 +1,11 @@
 """A run's status and a question's transcript, laid out for people."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from mtjudge.api.rows import Row, Rows
 from mtjudge.cli.options import FOR_PROGRAMS, Format
 from mtjudge.cli.render.formats import print_paragraph, print_rows, print_table, print_text
-from mtjudge.display import bill, counted, coverage, number
+from mtjudge.display import bill, counted, coverage, dollars, number
 
 
 def print_status(rows: Rows, all_runs: Row, form: Format) -> None:
@@ -21,7 +21,7 @@ def print_status(rows: Rows, all_runs: Row, form: Format) -> None:
     else:
         print_paragraph("No sweep has run in this database yet.", form)
     print_text(f"All runs: {counted(all_runs['calls'], 'call')}, {total_bill([all_runs])}", form)
-    for line in describe_failures(rows):
+    for line in [*describe_open_batches(all_runs["open_batches"]), *describe_failures(rows)]:
         print_text(line, form)
 
 
@@ -40,6 +40,18 @@ def _spend(rows: Sequence[Row]) -> list[str]:
 def total_bill(rows: Sequence[Row]) -> str:
     fields = "cost_usd", "calls", "unpriced_calls"
     return bill(*(sum(row[field] or 0 for row in rows) for field in fields))
+
+
+def describe_open_batches(rows: Iterable[Row]) -> list[str]:
+    if not (out := [row for row in rows if row["open_batch_calls"]]):
+        return []
+    calls = counted(sum(row["open_batch_calls"] for row in out), "call")
+    known = sum(row["open_batch_usd"] or 0 for row in out)
+    unpriced = sum(row["open_batch_calls"] for row in out if row["open_batch_usd"] is None)
+    if not known:
+        return [f"Open batches hold {calls}, of unknown cost."]
+    rest = f" + {counted(unpriced, 'unpriced call')}" if unpriced else ""
+    return [f"Open batches hold {calls}, which may still cost up to {dollars(known)}{rest}."]
 
 
 def describe_unanswered(status: Rows) -> list[str]:

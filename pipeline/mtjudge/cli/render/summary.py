@@ -11,7 +11,7 @@ from mtjudge.api.running import Rejudged, Run
 from mtjudge.cli.options import FOR_PROGRAMS, Format
 from mtjudge.cli.render.formats import print_text, warn
 from mtjudge.cli.render.leaderboard import print_brief_leaderboard, print_results
-from mtjudge.cli.render.status import describe_unanswered, total_bill
+from mtjudge.cli.render.status import describe_open_batches, describe_unanswered, total_bill
 from mtjudge.display import counted, coverage
 from mtjudge.errors import some
 
@@ -40,7 +40,7 @@ def print_outcome(run: Run, form: Format) -> None:
         warn(*missing, "")
     if form not in FOR_PROGRAMS:
         print_text(_describe_run(run), form)
-    warn(*describe_unanswered(run.status))
+    warn(*describe_unanswered(run.status), *describe_open_batches(run.status))
     if run.outcome == "detached":
         warn("The batches are running. Run the same command later to fetch them and go on.")
 

@@ -11,6 +11,7 @@ from mtjudge.timing import Timing
 _GRACE_BYTES_PER_SECOND = 1_000_000
 _CLOCKS_MAY_DIFFER = timedelta(hours=6)
 NEVER_CREATED = Failure("unavailable", "the batch was never created")
+GIVEN_UP = Failure("unavailable", "the batch was given up")
 _NO_LINE = Failure("unavailable", "its batch ended with no result for it")
 
 

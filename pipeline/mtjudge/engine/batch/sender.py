@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 
 from mtjudge.engine.batch.buffer import Buffer, Line
-from mtjudge.engine.batch.recovery import NEVER_CREATED
+from mtjudge.engine.batch.recovery import GIVEN_UP, NEVER_CREATED
 from mtjudge.engine.batch.submissions import Submissions
 from mtjudge.engine.budget import MOST_BILLED_FAILURES
 from mtjudge.engine.caller_state import CallerState
@@ -88,7 +88,7 @@ class BatchSender(Sender):
     def add(self, call: Call, urgent: bool) -> None:
         messages, changes = call.request.messages, self.state.adaptations | call.overrides
         params, worst_case = adapted(call.request.params, changes), self.state.worst_case
-        worst = worst_case.of(messages, params, batched=True) if self._budget.is_capped else 0
+        worst = worst_case.of(messages, params, batched=True)
         if not self._budget.reserve_now(worst):
             self.done(call, None)
             return
@@ -143,19 +143,21 @@ class BatchSender(Sender):
                 billed[call_id] = reply
             elif isinstance(outcome, Failure) and outcome.may_be_billed(0):
                 unanswered[call_id] = outcome.cause
-        await self._submissions.close(record, billed)
+        worst_case = self.state.worst_case
+        in_doubt = bool(unanswered) or any(outcome is GIVEN_UP for outcome in outcomes.values())
+        sent = [(reply, record.calls[call_id]) for call_id, reply in billed.items()]
+        spent = worst_case.charge_batch(sent, record.worst_usd, in_doubt)
+        worst_case.note(spent, len(billed))
         for call_id, cause in unanswered.items():
             self.context.recorder.add_unanswered(call_id, record.caller_id, cause)
-        if self._budget.is_capped:
-            sent = [(reply, record.calls[call_id]) for call_id, reply in billed.items()]
-            spent = self.state.worst_case.charge_batch(sent, record.worst_usd, bool(unanswered))
-            self._budget.release(record.worst_usd, spent)
+        await self._submissions.close(record._replace(counted_usd=spent), billed)
+        self._budget.release(record.worst_usd, spent)
         self._buffer.went_through(len(billed))
 
     def _failed(self, call_id: str, failure: Failure, record: BatchRecord) -> None:
         """Decide whether to give a call up. Otherwise it goes into another batch."""
         size = len(record.calls)
-        if failure is NEVER_CREATED:
+        if failure is NEVER_CREATED or failure is GIVEN_UP:
             return
         if failure.cause == "queue_full":
             self._buffer.queue_is_short = True

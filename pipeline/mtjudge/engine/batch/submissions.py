@@ -10,7 +10,7 @@ from typing import Literal
 
 from mtjudge.display import counted
 from mtjudge.engine.batch.buffer import Lines
-from mtjudge.engine.batch.recovery import NEVER_CREATED, Recovery
+from mtjudge.engine.batch.recovery import GIVEN_UP, Recovery
 from mtjudge.engine.caller_state import CallerState
 from mtjudge.engine.context import LOST_BATCH, RunContext
 from mtjudge.engine.limits.health import patience_with
@@ -36,6 +36,7 @@ class Submissions:
         self.open = {record.batch_key: record for record in earlier}
         self._recovery = Recovery(self.api, context.timing)
         self._has_answered = any(record.provider_id for record in earlier)
+        self._has_polled = self._cannot_delete = False
         self._failing_since: dict[str, float] = {}  # The key is a batch's, or _SUBMITTING.
 
     @property
@@ -46,10 +47,11 @@ class Submissions:
         """Submit a batch. If its fate is unknown it counts as sent, and stays open until known."""
         key = secrets.token_hex(16)
         try:
-            body = await self.api.prepare([line.text for line in lines.values()], key)
+            body, upload_id = await self.api.prepare([line.text for line in lines.values()], key)
+            await self._record(record := self._new_record(key, lines, upload_id))
             if self._state.is_closed:
+                await self.close(record, {})
                 return "later"
-            await self._record(record := self._new_record(key, lines))
             batch = self._recovery.note(await self.api.create(body))
             await self._record(record._replace(provider_id=batch.id))
         except RefusedError as refusal:
@@ -60,6 +62,9 @@ class Submissions:
         return "sent"
 
     async def ended(self) -> AsyncIterator[tuple[BatchRecord, Outcomes]]:
+        if not self._has_polled:
+            self._has_polled = True
+            await self._delete_earlier_uploads()
         accounted_for = await self._recorder.read(Reader.batch_ids)
         for known in list(self.open.values()):
             try:
@@ -76,8 +81,32 @@ class Submissions:
     async def close(self, record: BatchRecord, billed: Mapping[str, Reply]) -> None:
         await self._recorder.close_batch(record, billed)
         del self.open[record.batch_key]
+        if record.upload_id:
+            await self._delete_upload(record.batch_key, record.upload_id)
 
-    def _new_record(self, key: str, lines: Lines) -> BatchRecord:
+    async def _delete_earlier_uploads(self) -> None:
+        """An earlier run may have failed to delete a file, or been killed before it could."""
+        which = {"callers": list(self._state.caller.lineage), "since": now() - RESULTS_KEPT}
+        for key, upload_id in await self._recorder.read(
+            lambda reader: list(reader.rows("batches.uploads_to_delete", **which))
+        ):
+            await self._delete_upload(key, upload_id)
+
+    async def _delete_upload(self, key: str, upload_id: str) -> None:
+        if self._cannot_delete:
+            return
+        try:
+            await self.api.delete_upload(upload_id)
+        except RefusedError as refusal:
+            self._cannot_delete = True
+            self._monitor.notice(
+                f"{self._state.caller.name}: the uploaded file {upload_id} could not be deleted. "
+                f"No result is lost, and the next run tries again: {refusal.failure.message}"
+            )
+        else:
+            await self._recorder.write(lambda writer: writer.forget_upload(key))
+
+    def _new_record(self, key: str, lines: Lines, upload_id: str | None) -> BatchRecord:
         return BatchRecord(
             key,
             self._recorder.run_id,
@@ -87,6 +116,7 @@ class Submissions:
             size_bytes=sum(len(line.text) for line in lines.values()),
             worst_usd=sum(line.worst_usd for line in lines.values()),
             calls={call_id: line.sent for call_id, line in lines.items()},
+            upload_id=upload_id,
         )
 
     async def _record(self, record: BatchRecord) -> None:
@@ -117,7 +147,7 @@ class Submissions:
             LOST_BATCH in self._context.options.retry and record.run_id != self._recorder.run_id
         )
         if is_lost and (is_unwanted or now() > record.submitted_at + RESULTS_KEPT):
-            return dict.fromkeys(record.calls, NEVER_CREATED)
+            return dict.fromkeys(record.calls, GIVEN_UP)
         name = record.provider_id or "of unknown id"
         message = f"the batch {name} is out of reach: {failure.message}"
         self._state.stop(Failure("lost_batch" if is_lost else failure.cause, message))

@@ -94,7 +94,11 @@ class Throttle:
 
     def strayed(self) -> None:
         """Strays may have come together by chance, so a limit that is new is soon tested."""
-        if self._rate and self._episode <= _EPISODES_IN_DOUBT and self._climbed > _HASTY_CLIMB_SECONDS:
+        if (
+            self._rate
+            and self._episode <= _EPISODES_IN_DOUBT
+            and self._climbed > _HASTY_CLIMB_SECONDS
+        ):
             self._climb_seconds = _HASTY_CLIMB_SECONDS
 
     def refused(

@@ -153,6 +153,8 @@ class LiveSender(Sender):
         params = adapted(call.request.params, changes)
         breakpoints = None if NO_MARKS in sent_with else live.cache.breakpoints
         request = Attempt(state.id, messages, params, breakpoints, call.shown)
+        if job := self.context.budget.job:
+            await job.before_sending(worst)
         response, reading = await self.context.pool.send(request) or (None, None)
         outcome, limits, seconds = response or (LOST, None, 0)
         self._gate.leave(permit, outcome if response else None, limits, seconds)

@@ -118,7 +118,7 @@ def _priced(outcome: Reply | Failure, endpoint: Endpoint) -> Reply | Failure:
 
 
 async def exchange(
-    session: aiohttp.ClientSession, wire: Wire, url: URL, body: bytes | None, kind: str
+    session: aiohttp.ClientSession, wire: Wire, method: str, url: URL, body: bytes | None, kind: str
 ) -> bytes:
     """Make one request of a batch API, whose files are large."""
     headers = {**wire.write((Message("user", ""),), {}).headers, "content-type": kind}
@@ -128,7 +128,7 @@ async def exchange(
     )
     try:
         async with session.request(
-            "GET" if body is None else "POST",
+            method,
             url,
             data=None if body is None else io.BytesIO(body),
             headers=headers,
