@@ -39,13 +39,15 @@ answered as (
     where $style_control and bench_id = $bench and judge_id = 0 and status = 'ok'
 ),
 by_pair as (
-    select
-        model_id, opponent_id, count(*) as n,
-        count_if(question_key in (select unnest($questions::bigint[]))) as on_questions
+    select model_id, opponent_id, count(*) as n, count_if(is_chosen) as on_questions
     from given
-    join _store.bench_questions using (question_key)
-    where bench_id = $bench
-        and (list_contains($models::int[], model_id) or list_contains($models::int[], opponent_id))
+    join (
+        select question_key, question_key in (select unnest($questions::bigint[])) as is_chosen
+        from _store.bench_questions
+        where bench_id = $bench
+    ) using (question_key)
+    where $run = 0
+        or list_contains($models::int[], model_id) or list_contains($models::int[], opponent_id)
     group by model_id, opponent_id
 )
 select

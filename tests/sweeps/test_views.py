@@ -223,6 +223,18 @@ def test_a_filter_gives_the_rows_of_the_whole_view_and_aggregates_no_others(lab)
             assert 0 < most < len(rows) / 10, view
 
 
+def test_a_read_that_cannot_spare_memory_is_made_again_with_the_usual_limit():
+    with duckdb.connect(config={"memory_limit": "2GiB", "temp_directory": ""}) as db:
+        reader, limits = Reader(db), []
+
+        def read():
+            limits.extend(db.execute("select current_setting('memory_limit')").fetchone())
+            return reader.sql_table("select len(list(n)) as size from range(40_000_000) t(n)")
+
+        assert reader.sparing_memory(read).to_pylist() == [{"size": 40_000_000}]
+    assert limits == ["244.1 MiB", "2.0 GiB"]
+
+
 def test_a_result_that_is_ok_is_never_written_again(lab):
     lab.run()
     before = lab.sql("from grades order by all")

@@ -18,7 +18,7 @@ Bools = NDArray[np.bool_]
 ROUNDS = 1000
 CENTRE, ELO_PER_LOGIT = 1000, 400 / math.log(10)
 _FEW_QUESTIONS = 10
-_CELLS_AT_ONCE = 2_000_000
+_CELLS_AT_ONCE = 250_000
 # Keeps a style's weight finite where it alone explains every verdict.
 _STYLE_RIDGE = 0.1
 _LONGEST_STEP, _LAST_STEP, _MOST_STEPS = 1.5, 1e-3, 200

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from itertools import groupby
 from operator import itemgetter
+from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
 import pyarrow
@@ -20,8 +21,9 @@ from mtjudge.config.versions import Version, Versions
 from mtjudge.errors import InputError, suggest
 from mtjudge.judging.overrides import replaces_prompts
 from mtjudge.store.keys import NOBODY
-from mtjudge.store.reader import Reader
+from mtjudge.store.reader import Reader, reading
 from mtjudge.store.records import Rater
+from mtjudge.store.unlocked import repeated_if_changed
 
 By = Literal["category", "turn", "tag", "ability"]
 
@@ -108,6 +110,13 @@ def leaderboard(reader: Reader, options: Options) -> pyarrow.Table:
                     row["warnings"].append(line)
     rows = sorted((row for _, board in boards for row in board), key=itemgetter("bench"))
     return _as_table(rows, table.schema, options.by)
+
+
+@repeated_if_changed
+def closing_leaderboard(db: Path, run: int) -> pyarrow.Table:
+    """Return a run's boards, in no more memory than the run itself took."""
+    with reading(db) as reader:
+        return reader.sparing_memory(lambda: leaderboard(reader, Options(run=run)))
 
 
 def _voted(reader: Reader, versions: Versions, options: Options, rater: Rater) -> list[Row]:

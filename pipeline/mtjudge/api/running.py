@@ -11,6 +11,7 @@ import pyarrow
 
 from mtjudge.api.database import Database
 from mtjudge.api.launching import PathLike, await_apart, options_for, wait_for, with_budget
+from mtjudge.api.leaderboard import closing_leaderboard
 from mtjudge.api.progress import Progress
 from mtjudge.api.rows import Rows
 from mtjudge.config.sweep import Sweep, unpack
@@ -44,7 +45,7 @@ class Run:
     @cached_property
     def results(self) -> Rows:
         """The leaderboard of this run's models, read on first use."""
-        return Database(self.db).results(run=self.run_id)
+        return Rows(closing_leaderboard(self.db, self.run_id))
 
     @cached_property
     def status(self) -> Rows:

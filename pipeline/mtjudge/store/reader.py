@@ -3,11 +3,11 @@
 import json
 import re
 import warnings
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import duckdb
 import numpy as np
@@ -32,6 +32,8 @@ from mtjudge.store.unlocked import repeated_if_changed
 warnings.filterwarnings("ignore", "Arrow output on a DB-API result", module=__name__)
 
 _ROWS_AT_ONCE = 100_000
+T = TypeVar("T")
+
 _QUESTION = """
 question_id, category, turns, reference, system, context, history, first_turn, required_temperature
 """
@@ -88,6 +90,20 @@ class Reader:
         batches: Any = self._db.execute(sql, parameters).to_arrow_reader(_ROWS_AT_ONCE)
         for batch in batches:
             yield [column.to_numpy(zero_copy_only=False) for column in batch.columns]
+
+    def sparing_memory(self, read: Callable[[], T]) -> T:
+        """Have the queries of `read` spill to disk early. If they cannot, they use memory."""
+        [usual] = self._rows("select current_setting('memory_limit'), current_setting('threads')")
+        settings = "set memory_limit = '{}'; set threads = {}"
+        try:
+            # Each thread needs some memory that it cannot spill.
+            self._db.execute(settings.format("256MB", min(usual[1], 4)))
+            return read()
+        except duckdb.OperationalError:
+            pass
+        finally:
+            self._db.execute(settings.format(*usual))
+        return read()
 
     def versions(self) -> Versions:
         found = []

@@ -4,7 +4,8 @@
 create or replace macro _store.is_selected(question_key, model_id, opponent_id, questions, models) as
 question_key in (select unnest(questions::bigint[]))
 and list_contains(models::int[], model_id)
-and (opponent_id = 0 or list_contains(models::int[], opponent_id));
+-- With an `or` for the 0, DuckDB would walk the whole list for each row.
+and list_contains(list_prepend(0, models::int[]), opponent_id);
 
 -- Whether a judge's result is of one kind: 'grades', or else matches.
 create or replace macro _store.is_kind(opponent_id, kind) as
