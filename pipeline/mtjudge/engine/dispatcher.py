@@ -18,7 +18,7 @@ from mtjudge.store.reader import StoredReply
 SENDERS: tuple[type[Sender], ...] = (BatchSender, LiveSender)
 """A caller's new calls go to the first that serves it."""
 # Prompts are built so many at a time, as judged by the last ones, since they can be huge.
-_TOKENS_AT_ONCE, _FIRST_AT_ONCE = 2_000_000, 32
+_TOKENS_AT_ONCE, _FIRST_AT_ONCE = 1_000_000, 32
 
 
 class Dispatcher:

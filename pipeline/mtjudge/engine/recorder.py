@@ -9,6 +9,7 @@ import json
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
+from itertools import count
 from typing import TypeVar
 
 from mtjudge.judging.reading import Reading
@@ -23,8 +24,9 @@ from mtjudge.timing import Timing
 
 T = TypeVar("T")
 
-CHARACTERS_KEPT = 32_000_000
+CHARACTERS_KEPT = 24_000_000
 """So much of the latest answers stays in memory, for the calls that show them."""
+_WRITES_BETWEEN_RELEASES = 20
 
 
 class Recorder:
@@ -46,7 +48,7 @@ class Recorder:
         self._on_time = asyncio.Event()
         self._on_time.set()
         self._conversations: OrderedDict[tuple[int, int], dict[int, str]] = OrderedDict()
-        self._characters = 0
+        self._characters, self._writes = 0, count()
         self._attempts: dict[str, int] = {}
         """How often each call that may be billed again has been billed."""
 
@@ -136,6 +138,8 @@ class Recorder:
         def work() -> T:
             if any(rows):
                 self._writer.write(*rows)
+                if next(self._writes) % _WRITES_BETWEEN_RELEASES == 0:
+                    self._writer.release_cache()
             return read()
 
         # It is shielded, since cancelling whoever asked must not drop replies that were paid for.

@@ -39,6 +39,14 @@ _SETTINGS: dict[str, str | bool] = {
     "storage_compatibility_version": "v1.2.0",
     "checkpoint_threshold": LogLimits().usual,
 }
+# A writer's statements are small, and more threads would only take CPU and memory from the calls.
+_FRUGAL: dict[str, str | int] = {
+    "threads": 1,
+    "allocator_flush_threshold": "8MB",
+    "allocator_bulk_deallocation_flush_threshold": "8MB",
+}
+ROW_GROUP_SIZE = 16_384
+"""A checkpoint compresses the last row group anew, so small ones keep it quick and light."""
 # These are 16 MB, so that opening costs the same however large the file is.
 _BLOCKS_CHECKED_ON_OPENING = 64
 _TRIES_WHILE_CREATED, _PAUSE_SECONDS = 100, 0.05
@@ -368,20 +376,38 @@ def _connect(path: Path, read_only: bool, state: State | None = None) -> Connect
                 from mtjudge.store.filesystem import connect_to  # Most commands do without fsspec.
 
                 connection = connect_to(state, settings)
-            else:
+            elif read_only:
                 connection = duckdb.connect(
-                    path.absolute(), read_only, {**settings, "enable_external_access": False}
+                    path.absolute(), True, {**settings, "enable_external_access": False}
                 )
+            else:
+                connection = _attach_to_write(path)
     except duckdb.Error as error:
         if holder := re.search(r"lock is held in (.*?\(PID \d+\))", str(error)):
             raise InUseError(path, holder[1]) from None
-        if "different configuration" in str(error):
+        if re.search("different configuration|file handle conflict", str(error)):
             raise Error(f"{path}: is open elsewhere in this program. Close that first.") from None
         raise Error(f"{path}: cannot be opened: {cause_of(error)}") from None
     connection.execute("set enable_progress_bar = false")
     if schema.is_from_a_later_release(connection):
         connection.close()
         raise Error(f"{path}: was written by a later mtjudge. Upgrade mtjudge to open it.")
+    return connection
+
+
+def _attach_to_write(path: Path) -> Connection:
+    """Only an attached file can be given a size for its row groups."""
+    file = str(path.absolute())
+    connection = duckdb.connect(config={**_SETTINGS, **_FRUGAL, "temp_directory": f"{file}.tmp"})
+    literal = file.replace("'", "''")
+    try:
+        connection.execute(
+            f"attach '{literal}' as results (type duckdb, row_group_size {ROW_GROUP_SIZE});"
+            " use results; detach memory; set enable_external_access = false"
+        )
+    except BaseException:
+        connection.close()
+        raise
     return connection
 
 

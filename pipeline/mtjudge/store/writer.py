@@ -29,6 +29,8 @@ from mtjudge.store.records import (
 )
 
 _ROWS_AT_ONCE = 50_000
+_LONG_REPLY = 200_000
+_MOST_CACHED_BYTES = 24 * 2**20
 _RESULT_VALUES = ResultRecord._fields[1:]
 # A failure may give way to a later try. A result that is ok is never written again.
 _KEEP_OK_RESULTS = (
@@ -200,6 +202,18 @@ class Writer:
         rows = [(model, json.dumps(per_minute)) for model, per_minute in limits.items()]
         self._insert("limits", rows, "on conflict do update set per_minute = excluded.per_minute")
 
+    def release_cache(self) -> None:
+        """Drop the file's blocks from memory, where DuckDB keeps all that it reads or writes."""
+        [(cached, rest)] = self._db.execute(
+            "select sum(memory_usage_bytes) filter (tag = 'BASE_TABLE'),"
+            " sum(memory_usage_bytes) filter (tag <> 'BASE_TABLE') from duckdb_memory()"
+        ).fetchall()
+        # A lasting limit would do the same, but could make a write of long replies fail.
+        if cached > _MOST_CACHED_BYTES:
+            with suppress(duckdb.OutOfMemoryException):
+                self._db.execute(f"set memory_limit = '{rest + _MOST_CACHED_BYTES // 2}B'")
+            self._db.execute("reset memory_limit")
+
     def finish_run(self, run_id: int, status: str) -> None:
         self._db.execute(
             "update _store.runs set status = ?, finished_at = ? where run_id = ?",
@@ -211,6 +225,10 @@ class Writer:
             columns = _columns(replies)
             columns |= _columns(columns.pop("reply"))
             columns |= _columns(columns.pop("usage"))
+            if max(map(len, columns["content"])) > _LONG_REPLY:
+                # A checkpoint that merges row groups holds 2,048 of their texts at once.
+                self._db.execute("set max_vacuum_tasks = 0")
+                pyarrow.default_memory_pool().release_unused()
             del columns["service_tier"], columns["cache_write_1h_tokens"]  # The body has these.
             self._insert_columns("replies by name", columns, "")
 

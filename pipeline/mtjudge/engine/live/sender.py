@@ -24,7 +24,7 @@ from mtjudge.store.records import Sent
 # This many calls wait at the gate, ready to go.
 _QUEUED = 16
 # Each prompt is in memory several times over while it is on its way.
-_MOST_TOKENS_HELD = 5_000_000
+_MOST_TOKENS_HELD = 4_000_000
 # A caller with no result is stopped after so many rejections, if they span so many questions.
 _MOST_REJECTIONS, _MOST_REJECTED_QUESTIONS = 8, 3
 # Calls that wait for another to write their prefix would each pay for the write without it.

@@ -31,8 +31,11 @@ _QUIET = {
     "RAY_worker_niceness": "0",  # Else any busy neighbour starves the actors.
 }
 _LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # It works on every system.
-# A group of calls then goes straight to its actor, and not by way of the object store.
-_DIRECT = {"RAY_max_direct_call_object_size": str(8 * 2**20)}
+_TUNED = {
+    # A group of calls then goes straight to its actor, and not by way of the object store.
+    "RAY_max_direct_call_object_size": str(8 * 2**20),
+    "MALLOC_MMAP_THRESHOLD_": str(2**19),  # Else an actor keeps the memory of its longest prompts.
+}
 _EMBEDDED: dict[str, Any] = {
     "address": "local",
     "num_gpus": 0,
@@ -86,7 +89,7 @@ class Cluster:
         variables = _QUIET
         if not self._address:
             home = str(_private_home())
-            variables = _QUIET | _LOOPBACK | _DIRECT
+            variables = _QUIET | _LOOPBACK | _TUNED
             variables |= {"HOME": home, "PYTHONUSERBASE": site.getuserbase()}
             settings = _EMBEDDED | {"num_cpus": self.workers, "_temp_dir": home}
             # Ray's processes inherit this. A signal to the whole job is then ours alone, and they
