@@ -98,7 +98,7 @@ def output_cap(setting: Setting) -> Table:
                 setting.new_folder("cap"),
                 server,
                 models=3,
-                questions=setting.scaled(QUESTIONS),
+                questions=setting.scaled(QUESTIONS // 2),
                 judges=[{"model": f"sim-openai/{JUDGE}", "params": {"max_tokens": cap}}],
             )
             with sweep.start(workers=2) as run:

@@ -378,8 +378,9 @@ def test_limits_are_read_and_counted_as_each_provider_does(provider, api, header
     ("remaining", "reset", "in_use"),
     [
         ("59832", "6m0s", 168),
-        ("832", "167ms", 168),
-        ("0", "1.5s", 1501),
+        ("832", "167ms", 167),
+        ("59999.5", "0s", 0.5),
+        ("0", "1.5s", 1500),
         ("0", "3", 60_000),
         ("nan", "1s", None),
     ],

@@ -25,7 +25,7 @@ _MARGIN = 2
 _ROUGHNESS = 4
 _FIRST_CALLS = 2
 # Each batch may take a day, so batches grow faster than live calls do.
-_BATCH_GROWTH = 8
+_LIVE_GROWTH, _BATCH_GROWTH = 4, 8
 # These two document that all output, reasoning included, counts against the cap.
 _HEED_THE_CAP = {BUILT_IN_PROVIDERS[name].base_url for name in ("openai", "anthropic")}
 # So much of a budget is noted ahead, which spares most calls the wait for a write.
@@ -62,7 +62,7 @@ class WorstCase:
         """Allow few at first, unless the budget could bear a provider that heeds no cap at all."""
         if self._wire.endpoint.base_url in _HEED_THE_CAP and not self.excess_usd:
             return math.inf
-        proven = self.replies
+        proven = self.replies if self.excess_usd else _LIVE_GROWTH * self.replies
         if batched:  # Nothing can be learned in mid-batch, so after an overrun none may be large.
             proven = 0 if self.excess_usd else _BATCH_GROWTH * self.replies
         return max(_FIRST_CALLS, proven, self._affordable)

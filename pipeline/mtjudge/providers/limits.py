@@ -23,6 +23,7 @@ _HEADERS: dict[str, Unit] = {
     "anthropic-ratelimit-input-tokens-limit": "input_tokens",
     "anthropic-ratelimit-output-tokens-limit": "output_tokens",
 }
+_ROUNDING_SECONDS = 0.001
 _DURATION = re.compile(r"(?:(\d{1,6})m(?!s))?(?:(\d{1,6}(?:\.\d+)?)(m?s))?")
 
 
@@ -52,8 +53,10 @@ def limits_in(endpoint: Endpoint, headers: Mapping[str, str]) -> Announced | Non
     if "tokens" not in remaining:
         return Announced(limits, remaining)
     # A bucket may hold less than a minute's tokens, and then only the time to fill it tells.
-    refill = _seconds(headers.get("x-ratelimit-reset-tokens", "")) * limits["tokens"] / 60
-    return Announced(limits, remaining, min(limits["tokens"] - remaining["tokens"], refill))
+    seconds = _seconds(headers.get("x-ratelimit-reset-tokens", ""))
+    in_use, per_second = limits["tokens"] - remaining["tokens"], limits["tokens"] / 60
+    is_smaller = in_use > (seconds + _ROUNDING_SECONDS) * per_second
+    return Announced(limits, remaining, seconds * per_second if is_smaller else in_use)
 
 
 def _number(text: str) -> float:
@@ -64,11 +67,11 @@ def _number(text: str) -> float:
 
 
 def _seconds(duration: str) -> float:
-    """Return the longest that a rounded duration such as `6m0s` or `17ms` may stand for."""
+    """Read a duration such as `6m0s` or `17ms`."""
     if not (duration and (found := _DURATION.fullmatch(duration))):
         return math.inf
     minutes, rest, unit = found.groups()
-    return 60 * int(minutes or 0) + float(rest or 0) / (1000 if unit == "ms" else 1) + 0.001
+    return 60 * int(minutes or 0) + float(rest or 0) / (1000 if unit == "ms" else 1)
 
 
 def stated_limits(limit: Limit) -> Amounts:

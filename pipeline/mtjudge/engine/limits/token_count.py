@@ -20,12 +20,12 @@ class TokenCount:
     def replied(self, counts: Sequence[float], in_use: float) -> None:
         """A call cannot have taken more than all that is in use just after it was admitted."""
         # A figure that is below even the least count was not taken at that moment.
-        if not min(counts) / 2 <= in_use < _DOUBT * counts[self.way]:
+        if in_use < min(counts) / 2 or not self._is_refuted(counts, in_use):
             return
         self._refuted += 1
         if self._refuted >= self._refutations_needed:
             self._refuted = 0
-            while self.way > -len(counts) and in_use < _DOUBT * counts[self.way]:
+            while self._is_refuted(counts, in_use):
                 self.way -= 1
 
     def ran_out(self) -> None:
@@ -33,3 +33,11 @@ class TokenCount:
         if self.way < -1:
             self.way += 1
             self._refutations_needed *= 8
+
+    def _is_refuted(self, counts: Sequence[float], in_use: float) -> bool:
+        if self.way == -len(counts):
+            return False
+        if self.way == -1:
+            return in_use < _DOUBT * counts[-1]
+        # The lighter ways differ too little for so much doubt, so the nearer one is taken.
+        return in_use < (counts[self.way] + counts[self.way - 1]) / 2
