@@ -15,6 +15,7 @@ import duckdb
 from benchmarks.server import serve
 from benchmarks.setting import HISTORY, QUESTIONS, Setting, say
 from benchmarks.sweep import Sweep
+from mtjudge.store.connections import ROW_GROUP_SIZE
 
 # With these a night is 24,960 calls, and a year nine million.
 MODELS = 12
@@ -92,7 +93,8 @@ def history(setting: Setting) -> History:
 def multiply(db: Path, nights: int) -> None:
     """Turn a database of one run into one of `nights` runs."""
     settings = {"storage_compatibility_version": "v1.2.0", "checkpoint_threshold": "256MB"}
-    with duckdb.connect(db, config={**settings}) as connection:
+    with duckdb.connect(config={**settings}) as connection:
+        connection.execute(f"attach '{db}' as db (row_group_size {ROW_GROUP_SIZE}); use db")
         connection.execute("set enable_progress_bar = false")
         connection.execute(_FIRST_NIGHT)
         for night in range(1, nights):
