@@ -196,7 +196,7 @@ def test_strays_that_were_taken_for_a_limit_do_not_slow_it_to_a_halt(seed):
 def test_a_limit_is_found_among_stray_refusals(seed):
     provider = Provider(seed, per_second=40, refuses_at_random=0.05)
     assert provider.share_used(2000) >= 0.92
-    assert provider.throttled <= 0.1 * 2000
+    assert provider.throttled <= (0.05 + 0.07) * 2000
 
 
 @pytest.mark.parametrize("counts", ["prompt", "used", "cap"])

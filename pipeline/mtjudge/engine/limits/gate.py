@@ -155,6 +155,8 @@ class Gate:
             if not (refusals := refusals or int(bool(used_up) or throttle.is_cheap(pause))):
                 if self._strays.are_far_apart:
                     throttle.strayed()
+                if self._strays.ended_a_clean_start:  # The calls that are out will tell.
+                    throttle.hold(now, pause, self._window.seconds)
                 return
             if "tokens" in used_up:
                 self._token_count.ran_out()

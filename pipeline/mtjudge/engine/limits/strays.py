@@ -50,9 +50,18 @@ class Strays:
         """Whether the last two refusals are too far apart to be the beginning of a crowd."""
         return len(self._refused) > 1 and self._refused[-1] - self._refused[-2] > _FAR_APART
 
+    @property
+    def ended_a_clean_start(self) -> bool:
+        return len(self._refused) == self._excused == 1
+
+    @property
+    def _excused(self) -> int:
+        """A first refusal that comes after a clean start is likelier a limit's than a stray."""
+        return int(not (self._episodes or self._strays) and self._refused[0] > _CLEAN_START)
+
     def met_a_limit(self, refusals: int, last_sent: int, in_vain: bool) -> None:
         """Begin an episode. Slowing down was `in_vain` if the refusals went on at a lower rate."""
-        self._strays += len(self._refused) - refusals + in_vain
+        self._strays += max(0, len(self._refused) - refusals - self._excused) + in_vain
         calls, strays = last_sent - self._episode_began, self._strays - self._strays_before_episode
         kept = math.exp(-calls / _CALLS_REMEMBERED)
         self._sent = kept * self._sent + calls
@@ -71,7 +80,7 @@ class Strays:
         for before, first in enumerate(refused[:-1]):
             # The first refusal only marks where the stretch begins.
             refusals, calls = len(refused) - before - 1, refused[-1] - first
-            strays = self._strays + before
+            strays = self._strays + max(0, before - self._excused)
             if self._episodes:  # Near a limit, its own refusals would pass for the usual ones.
                 usual = self._by_chance / self._sent
             else:  # A long stretch says as much about the usual share as the calls before it do.

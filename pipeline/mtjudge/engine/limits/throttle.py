@@ -21,6 +21,7 @@ _SLOWEST_CLIMB_SECONDS = 120
 _MEMORY_SECONDS = 60
 _HASTY_CLIMB_SECONDS = 1
 _EPISODES_IN_DOUBT = 2
+_HELD_SECONDS = 1.5
 _SLOTS_TRIAL_SECONDS = 4
 _TOGETHER_SECONDS = 0.1
 
@@ -48,6 +49,7 @@ class Throttle:
         # These count from the last episode: what was accepted, and the time spent sending.
         self._accepted = self._busy = self._climbed = self._last_at = 0.0
         self._most_accepted: deque[int] = deque([0], maxlen=6)
+        self._held_rate, self._held_until = math.inf, 0.0
         self._refused_at = -math.inf
         self._refused_at_peak = False
 
@@ -71,6 +73,8 @@ class Throttle:
             climbed = self._climbed / self._climb_seconds
             rate = self._rate * (1 + climbed / 10 + climbed**3 if self._slots is None else 1.5)
             self.next_at = max(self.next_at, now - CATCH_UP_SECONDS) + cost / rate
+        elif now < self._held_until:
+            self.next_at = max(self.next_at, now - CATCH_UP_SECONDS) + cost / self._held_rate
         return Sent(now, cost, ahead, self._episode)
 
     def accepted(self, sent: Sent) -> None:
@@ -91,6 +95,12 @@ class Throttle:
         if self._slots is not None:
             return max(refused.ahead, in_flight) >= self._slots
         return self._rate is not None and self._accepted > 0.97 * self._rate * self._busy
+
+    def hold(self, now: float, pause: float, reply_seconds: float) -> None:
+        """Pause, and then keep to the recent rate for a moment, so that no burst meets a limit."""
+        self._held_rate = self._recent_rate(now, pause, reply_seconds)
+        self.next_at = now + pause
+        self._held_until = self.next_at + _HELD_SECONDS
 
     def strayed(self) -> None:
         """Strays may have come together by chance, so a limit that is new is soon tested."""
@@ -124,8 +134,7 @@ class Throttle:
     def _learn_rate(self, accepted: float, now: float, pause: float, reply_seconds: float) -> None:
         if self._rate is None:
             # This is too high, since it emptied the bucket. The next episode will correct it.
-            span = min(max(1, reply_seconds, pause), _MEMORY_SECONDS)
-            self._rate = max(1, sum(cost for at, cost in self._recent if at > now - span)) / span
+            self._rate = self._recent_rate(now, pause, reply_seconds)
             self._climb_seconds = FIRST_CLIMB_SECONDS / 2
             return
         rate = accepted / max(self._busy, 1e-3)
@@ -142,6 +151,10 @@ class Throttle:
             self.slowed_in_vain = self._falls > 1  # One fall may be chance, or a lowered limit.
         self._rate = rate
         self._climb_seconds = max(climb, 2 * pause, min(20 / rate, _SLOWEST_CLIMB_SECONDS))
+
+    def _recent_rate(self, now: float, pause: float, reply_seconds: float) -> float:
+        span = min(max(1, reply_seconds, pause), _MEMORY_SECONDS)
+        return max(1, sum(cost for at, cost in self._recent if at > now - span)) / span
 
     def _learn_slots(self, ahead: int) -> None:
         # Our count runs a little above the server's, by the replies that are on their way back.
