@@ -11,6 +11,7 @@ from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Price
 from mtjudge.engine.batch.buffer import MOST_BYTES, MOST_REQUESTS, Buffer, Line
 from mtjudge.engine.budget import Budget, WorstCase
+from mtjudge.engine.coverage import Coverage, Pace
 from mtjudge.judging.requests import CallIds, Request
 from mtjudge.planning.estimate import Estimate
 from mtjudge.providers import wire_for
@@ -48,6 +49,18 @@ def test_only_a_provider_that_documents_its_cap_starts_with_a_full_batch(url, ca
         WorstCase(wire_for(endpoint), {}, 0.5, LargestBills(), print).calls_at_once(batched=True)
         == calls
     )
+
+
+@pytest.mark.parametrize(
+    ("batched", "usd_for_a_result", "goes_on"),
+    [(True, 1, False), (True, 0.1, True), (False, 1, True)],
+)
+def test_the_last_tenth_of_a_budget_goes_into_batches_only_to_finish(
+    batched, usd_for_a_result, goes_on
+):
+    coverage, paces = Coverage([1] * 50, 100, batched), {1: Pace(50, 0, usd_for_a_result)}
+    assert coverage.open_when_idle(paces, left_usd=9) == goes_on
+    assert coverage.open_more(paces, left_usd=9) == goes_on
 
 
 def test_a_batch_keeps_to_our_own_limits_and_grows_again_once_the_queue_has_room():
