@@ -4,7 +4,7 @@ create table _store.jobs (
     -- These three tell its sweep from others, and follow the latest run.
     file varchar,
     work json not null,
-    questions integer not null,
+    question_ids varchar[] not null,
     budget_usd double not null,  -- the latest that was given
     is_open boolean not null
 );

@@ -1,6 +1,7 @@
 -- name: open
 -- The jobs whose sweeps are not complete, the latest first.
-select job_id, file, work, questions, budget_usd from _store.jobs where is_open order by job_id desc;
+select job_id, file, work, question_ids, budget_usd
+from _store.jobs where is_open order by job_id desc;
 
 -- name: spend
 -- What a job's live calls and closed batches count against its budget.

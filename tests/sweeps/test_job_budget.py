@@ -5,7 +5,7 @@ import pytest
 import mtjudge
 from batching import keys as batched
 from gateway import Gateway
-from mtjudge import InputError
+from mtjudge import InputError, Sweep
 from support import PRICES, THREE, error, invoke
 
 
@@ -49,6 +49,21 @@ def test_two_sweeps_in_one_database_have_a_job_each_and_a_moved_file_keeps_its_o
     assert mtjudge.run(lab.file(**keys(THREE[1])), workers=0, job_budget_usd=1).complete
     before = lab.spent()
     mtjudge.run(one.rename("moved.yaml"), workers=0, job_budget_usd=0.01)
+    assert lab.spent() == before
+
+
+@pytest.mark.parametrize("has_files", [True, False])
+def test_another_shard_of_the_questions_does_not_end_the_job(lab, has_files):
+    lab.many_questions(40)
+
+    def shard(start):
+        own = keys() | {"questions": {"ids": [*range(start, start + 19)]}}
+        return lab.file(**own).rename(f"{start}.yaml") if has_files else Sweep(**lab.keys(**own))
+
+    assert mtjudge.run(shard(1), workers=0, job_budget_usd=0.01).outcome == "budget"
+    assert mtjudge.run(shard(20), workers=0).complete
+    before = lab.spent()
+    mtjudge.run(shard(1), workers=0, job_budget_usd=0.01)
     assert lab.spent() == before
 
 

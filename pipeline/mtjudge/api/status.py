@@ -1,12 +1,13 @@
 """The status of a run: how far it got, what it cost, and what to do about each failure."""
 
 from pathlib import Path
-from typing import Any
 
 import pyarrow
 
+from mtjudge.api.rows import Row, Rows
 from mtjudge.errors import InputError
-from mtjudge.store.reader import Reader, reading
+from mtjudge.store.liveness import reading_with_liveness
+from mtjudge.store.reader import Reader
 from mtjudge.store.unlocked import repeated_if_changed
 
 _AGAIN = "Run the sweep again; it asks only for what is missing."
@@ -83,10 +84,12 @@ def status(reader: Reader, run: int | None, alive: bool) -> pyarrow.Table:
 
 
 @repeated_if_changed
-def total_spend(db: Path) -> dict[str, Any]:
-    with reading(db) as reader:
+def status_and_total(db: Path, run: int | None) -> tuple[Rows, Row]:
+    """Read a run's status and the spend of all runs at one moment, so that they agree."""
+    with reading_with_liveness(db) as (reader, alive):
         batches = list(reader.dicts("batches.open"))
-        return next(reader.dicts("status.total_spend")) | {"open_batches": batches}
+        total = next(reader.dicts("status.total_spend")) | {"open_batches": batches}
+        return Rows(status(reader, run, alive)), total
 
 
 def find_run(reader: Reader, run: int | None) -> int | None:

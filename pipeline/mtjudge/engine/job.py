@@ -56,7 +56,8 @@ def find_job(plan: Plan, options: JobOptions | None, reader: Reader) -> Job | No
     work |= {f"model {each.label}" for each in spec.models}
     work |= {f"judge {each.label}" for each in spec.judges}
     file = str(options.file.resolve()) if options.file else None
-    now = JobRecord(None, file, json.dumps(sorted(work)), len(plan.sweep.questions), budget or 0)
+    asked = sorted(question.id for question in plan.sweep.questions.values())
+    now = JobRecord(None, file, json.dumps(sorted(work)), asked, budget or 0)
     jobs = [JobRecord(*row) for row in reader.rows("jobs.open")]
     earlier = max(jobs, key=lambda job: _likeness(job, now), default=None)
     if not (earlier and _likeness(earlier, now)):
@@ -78,7 +79,7 @@ def _likeness(job: JobRecord, now: JobRecord) -> int:
     """Rank the signs that a sweep is the job's. With 0 it is another sweep."""
     if now.file and now.file == job.file:
         return 3
-    if (now.work, now.questions) == (job.work, job.questions):  # The file may have been moved.
-        return 2
+    if (now.work, now.question_ids) == (job.work, job.question_ids):
+        return 2  # The file may have been moved.
     has_all_its_work = {*json.loads(now.work)} >= {*json.loads(job.work)}
-    return int(not job.file and has_all_its_work and now.questions >= job.questions)
+    return int(not job.file and has_all_its_work and {*now.question_ids} >= {*job.question_ids})

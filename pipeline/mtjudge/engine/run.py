@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, AsyncExitStack
 from typing import Any, NamedTuple, Protocol
 
 from mtjudge.analysis.stored_ratings import renew_ratings
@@ -65,7 +65,10 @@ async def execute(sweep: CheckedSweep, options: RunOptions, display: Display) ->
 async def _plan_and_run(
     sweep: CheckedSweep, options: RunOptions, display: Display, cluster: Cluster
 ) -> Finished:
-    async with held_to_write_async(options.database, display.notice) as connection:
+    async with AsyncExitStack() as stack:
+        with display.step("Opening the database"):
+            held = held_to_write_async(options.database, display.notice)
+            connection = await stack.enter_async_context(held)
         reader, writer = Reader(connection), Writer(connection)
         with display.step("Finding the work that is left"):
             plan = make_plan(sweep, reader, options.retry, on_live_calls=cluster.start)
@@ -81,7 +84,8 @@ async def _plan_and_run(
             budget = f"budget of {dollars(sweep.spec.budget_usd)}"
             if job and job.left_usd == cap_for(plan, job):
                 budget = f"job budget of {dollars(job.budget_usd)}"
-            rest = describe(make_plan(sweep, reader, options.retry).estimates)
+            with display.step("Finding the work that is left"):
+                rest = describe(make_plan(sweep, reader, options.retry).estimates)
             display.notice(f"The {budget} is reached. To finish: {rest}.")
         for tournament in () if finished.status in _WHY_LEFT else plan.sweep.tournaments:
             if lack := shortfall(reader, tournament):

@@ -72,7 +72,7 @@ class JobRecord(NamedTuple):
     job_id: int | None
     file: str | None
     work: str
-    questions: int
+    question_ids: list[str]
     budget_usd: float
 
 

@@ -19,11 +19,10 @@ def status(
     form: FormatFlag = Format.TABLE,
 ) -> None:
     """Show progress, spend, and failures by cause."""
-    from mtjudge.api.status import total_spend
+    from mtjudge.api.status import status_and_total
     from mtjudge.cli.render.status import print_status
 
-    database = mtjudge.connect(db)
-    print_status(database.status(run=run), total_spend(database.path), form)
+    print_status(*status_and_total(mtjudge.connect(db).path, run), form)
 
 
 def results(

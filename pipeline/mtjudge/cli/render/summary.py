@@ -6,6 +6,7 @@ from operator import itemgetter
 from pathlib import Path
 from textwrap import shorten
 
+from mtjudge.api.progress import Progress
 from mtjudge.api.rows import Row
 from mtjudge.api.running import Rejudged, Run
 from mtjudge.cli.options import FOR_PROGRAMS, Format
@@ -27,11 +28,13 @@ _OUTCOMES = {
 
 def print_summary(run: Run, form: Format) -> None:
     """Print the leaderboard in brief, or all its rows as JSON or CSV, and then the outcome."""
+    with Progress(quiet=False).step("Adding up the results"):
+        results, status = run.results, run.status
     if form in FOR_PROGRAMS:
-        print_results(run.results, form)
+        print_results(results, form)
     else:
-        is_short_of_room = any(row["failures"] for row in run.status)
-        print_brief_leaderboard(run.results, form, is_short_of_room)
+        is_short_of_room = any(row["failures"] for row in status)
+        print_brief_leaderboard(results, form, is_short_of_room)
     print_outcome(run, form)
 
 
