@@ -18,7 +18,8 @@ Bools = NDArray[np.bool_]
 ROUNDS = 1000
 CENTRE, ELO_PER_LOGIT = 1000, 400 / math.log(10)
 _FEW_QUESTIONS = 10
-_CELLS_AT_ONCE = 250_000
+# A run makes the plain fit, within its own memory. Styles make each match a cell, and need more.
+_CELLS_AT_ONCE, _CELLS_AT_ONCE_WITH_STYLES = 250_000, 2_000_000
 # Keeps a style's weight finite where it alone explains every verdict.
 _STYLE_RIDGE = 0.1
 _LONGEST_STEP, _LAST_STEP, _MOST_STEPS = 1.5, 1e-3, 200
@@ -53,7 +54,8 @@ def fit(contests: Contests, rounds: int = ROUNDS, seed: int = 0) -> Fit:
     models, questions = problem.models, problem.questions
     whole = np.ones((questions, 1))
     best, unbounded = problem.solve(whole, np.zeros((problem.unknowns, 1)))
-    at_once = max(1, _CELLS_AT_ONCE // max(problem.cells, models**2, questions))
+    most = _CELLS_AT_ONCE_WITH_STYLES if contests.styles.size else _CELLS_AT_ONCE
+    at_once = max(1, most // max(problem.cells, models**2, questions))
     solved = [problem.solve(draws, best) for draws in _draws(questions, rounds, at_once, seed)]
     resamples = np.hstack([strengths[:models] for strengths, _ in solved])
     often_unbounded = np.hstack([each for _, each in solved]).mean(axis=1) > 0.025
