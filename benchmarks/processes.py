@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import shutil
 import signal
 import subprocess
@@ -147,6 +148,12 @@ class Program:
         self._child.wait()
         self.descendants()
         return moment
+
+
+def children_cpu_seconds() -> float:
+    """Return the CPU that the programs which this one has waited for have used so far."""
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime
 
 
 class _Stat(NamedTuple):

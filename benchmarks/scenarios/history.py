@@ -1,6 +1,5 @@
 """A small run and a small query cost the same in a large database as in an empty or small one."""
 
-import resource
 import shutil
 import subprocess
 import sys
@@ -8,7 +7,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.history import history
-from benchmarks.processes import Use
+from benchmarks.processes import Use, children_cpu_seconds
 from benchmarks.server import serve
 from benchmarks.setting import QUESTIONS, Failed, Setting
 from benchmarks.sweep import Sweep
@@ -69,9 +68,8 @@ def _run(setting: Setting, start_from: Path | None) -> Use:
 
 
 def _cpu_for(words: tuple[str, ...], db: Path) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    before = children_cpu_seconds()
     command = [sys.executable, "-m", "mtjudge", *words, "--db", str(db)]
     if (done := subprocess.run(command, capture_output=True, text=True, check=False)).returncode:
         raise Failed(f"`mtjudge {words[0]}` exited {done.returncode}: {done.stderr[-300:]}")
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return children_cpu_seconds() - before

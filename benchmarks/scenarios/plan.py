@@ -1,8 +1,8 @@
 """The cost of `plan`, where the calls grow with the square of the models."""
 
-import resource
 from statistics import median
 
+from benchmarks.processes import children_cpu_seconds
 from benchmarks.server import Server, serve
 from benchmarks.setting import QUESTIONS, Setting
 from benchmarks.sweep import Sweep
@@ -34,8 +34,8 @@ def _cpu_seconds(setting: Setting, server: Server, models: int) -> float:
     sweep = Sweep(setting.new_folder("plan"), server, models=models, questions=questions)
 
     def once() -> float:
-        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        before = children_cpu_seconds()
         sweep.seconds_for("plan", "sweep.yaml")
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+        return children_cpu_seconds() - before
 
     return median(once() for _ in range(_REPEATS))

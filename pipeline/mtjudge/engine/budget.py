@@ -111,9 +111,8 @@ class WorstCase:
             in_doubt |= reply.cost_usd is None or _undercounts_output(reply)
             in_doubt |= (reply.usage.input_tokens or 0) < sent.rough_tokens / _ROUGHNESS
         known = sum(reply.cost_usd or 0 for reply, _ in billed)
-        if (
-            worst and billed and not self.excess_usd
-        ):  # The first release kept none without a budget.
+        # The first release kept no worst case for a batch without a budget.
+        if worst and billed and not self.excess_usd:
             self._raise_by((known - worst) / len(billed))
         return max(known, worst) if in_doubt else known
 

@@ -41,6 +41,11 @@ def cap_for(plan: Plan, job: Job | None) -> float | None:
     return min(own, job.left_usd) if job and own is not None else own
 
 
+def binding_job(plan: Plan, job: Job | None) -> Job | None:
+    """Return the job, if it is its budget and not the run's own that sets the cap."""
+    return job if job and job.left_usd == cap_for(plan, job) else None
+
+
 class RunContext:
     def __init__(
         self,
@@ -57,8 +62,7 @@ class RunContext:
         self.recorder, self.monitor, self.session = recorder, monitor, session
         spec, callers = plan.sweep.spec, plan.sweep.callers
         cap = cap_for(plan, job)
-        self.binding_job = job if job and job.left_usd == cap else None
-        """The job, if it is its budget and not the run's own that sets the cap."""
+        self.binding_job = binding_job(plan, job)
         count = JobCount(cap, self._count_for_job) if job and cap is not None else None
         self.budget = Budget(cap, count)
         called = {id_: (c.endpoint, plan.sweep.methods.get(id_)) for id_, c in callers.items()}

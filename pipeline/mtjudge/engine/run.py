@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 from mtjudge.analysis.stored_ratings import renew_ratings
 from mtjudge.display import dollars
-from mtjudge.engine.context import RunContext, RunOptions, cap_for
+from mtjudge.engine.context import RunContext, RunOptions, binding_job, cap_for
 from mtjudge.engine.job import Job, find_job
 from mtjudge.engine.monitor import Counts, Monitor
 from mtjudge.engine.recorder import Recorder
@@ -82,8 +82,8 @@ async def _plan_and_run(
             renew_ratings(reader, writer)
         if finished.status == "budget":
             budget = f"budget of {dollars(sweep.spec.budget_usd)}"
-            if job and job.left_usd == cap_for(plan, job):
-                budget = f"job budget of {dollars(job.budget_usd)}"
+            if binding := binding_job(plan, job):
+                budget = f"job budget of {dollars(binding.budget_usd)}"
             with display.step("Finding the work that is left"):
                 rest = describe(make_plan(sweep, reader, options.retry).estimates)
             display.notice(f"The {budget} is reached. To finish: {rest}.")

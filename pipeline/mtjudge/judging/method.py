@@ -3,6 +3,7 @@
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import lru_cache
 
 from mtjudge.config.definitions import BenchDefaults, JudgeDefinition, Question
 from mtjudge.judging import templates
@@ -22,7 +23,7 @@ class Method(ABC):
     def __init__(self, bench: BenchDefaults, judge: JudgeDefinition) -> None:
         self.bench, self.judge = bench, judge
         self._params = layered(bench.judge_params, judge.defaults, judge.params)
-        self._prompts: dict[tuple[Question, int], tuple[Messages, list[str]]] = {}
+        self._prompt = lru_cache(_PROMPTS_KEPT)(self._with_gaps)
 
     @staticmethod
     @abstractmethod
@@ -35,12 +36,8 @@ class Method(ABC):
 
     def request(self, question: Question, shown: Shown) -> Request:
         """Fill in the judge prompt that serves the last of the turns that are shown."""
-        case = question, len(shown[0])
-        if not (prompt := self._prompts.get(case)):
-            if len(self._prompts) >= _PROMPTS_KEPT:
-                self._prompts.clear()
-            prompt = self._prompts[case] = self._with_gaps(*case, len(shown))
-        (system, pieces), answers = prompt, [text for said in shown for text in said]
+        system, pieces = self._prompt(question, len(shown[0]), len(shown))
+        answers = [text for said in shown for text in said]
         filled = pieces.copy()
         filled[1::2] = [answers[int(number)] for number in pieces[1::2]]
         return Request((*system, Message("user", "".join(filled))), self._params)

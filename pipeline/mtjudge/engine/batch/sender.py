@@ -20,7 +20,6 @@ from mtjudge.planning.binding import Call, Caller
 from mtjudge.providers.batches import Outcomes
 from mtjudge.providers.parameters import NO_MARKS, RAISED_CAP, adapted
 from mtjudge.providers.prices import priced
-from mtjudge.providers.tokens import rough_tokens
 from mtjudge.providers.values import Failure, Reply
 from mtjudge.store.keys import ResultKey
 from mtjudge.store.records import BatchRecord, Sent
@@ -97,7 +96,7 @@ class BatchSender(Sender):
             messages, params, None if NO_MARKS in changes else ()
         )
         text = self._submissions.api.line(call.id, request.body)
-        self._buffer.add(call.id, Line(text, Sent(rough_tokens(messages), changes), worst))
+        self._buffer.add(call.id, Line(text, Sent(call.rough_tokens, changes), worst))
         self._waiting[call.id] = [call.key]
 
     async def flush(self, even_if_not_full: bool = False) -> None:
