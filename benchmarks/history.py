@@ -15,7 +15,7 @@ import duckdb
 from benchmarks.server import serve
 from benchmarks.setting import HISTORY, QUESTIONS, Setting, say
 from benchmarks.sweep import Sweep
-from mtjudge.store.connections import ROW_GROUP_SIZE
+from mtjudge.store.instances import ROW_GROUP_SIZE
 
 # With these a night is 24,960 calls, and a year nine million.
 MODELS = 12

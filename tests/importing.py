@@ -6,7 +6,7 @@ from pathlib import Path
 from mtjudge.interop.file_reader import stated_scale
 from mtjudge.interop.importer import Importer
 from mtjudge.interop.inputs import read_inputs
-from mtjudge.store.connections import open_empty
+from mtjudge.store.instances import open_empty
 from mtjudge.store.reader import Reader
 from mtjudge.store.writer import Writer
 from support import QUESTIONS, write_jsonl

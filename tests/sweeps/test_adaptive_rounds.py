@@ -10,7 +10,7 @@ from benchmarks.tournaments import simulated
 
 from mtjudge.analysis.rating_fit import fit_ratings
 from mtjudge.planning.adaptive.tournament import Tournament, matches_left, next_round
-from mtjudge.store.connections import open_empty
+from mtjudge.store.instances import open_empty
 from mtjudge.store.keys import ResultKey
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import Rater, ResultRecord

@@ -14,7 +14,8 @@ import pytest
 import mtjudge
 import support
 from mtjudge.store import schema
-from mtjudge.store.connections import WriteError, held_to_write, open_to_read, open_to_write
+from mtjudge.store.connections import held_to_write, open_to_read, open_to_write
+from mtjudge.store.errors import WriteError
 from support import RELEASE, grade_row
 
 ARCHIVE = Path("archive/kept.duckdb")

@@ -14,7 +14,8 @@ from scipy import stats
 
 import mtjudge
 from mtjudge.simulator import Completion
-from mtjudge.store.connections import open_empty, open_to_write
+from mtjudge.store.connections import open_to_write
+from mtjudge.store.instances import open_empty
 from mtjudge.store.reader import Reader
 from mtjudge.store.writer import Writer
 from support import THREE, grade_row, match_row

@@ -16,7 +16,8 @@ from mtjudge.interop.file_reader import stated_scale
 from mtjudge.interop.importer import Importer
 from mtjudge.interop.inputs import BenchFiles, read_inputs
 from mtjudge.interop.result_file import BOOKKEEPING
-from mtjudge.store.connections import WriteError, held_to_write, make_folder_for
+from mtjudge.store.connections import held_to_write, make_folder_for
+from mtjudge.store.errors import WriteError
 from mtjudge.store.locks import running_process
 from mtjudge.store.reader import Reader, stored_bench
 from mtjudge.store.writer import Writer

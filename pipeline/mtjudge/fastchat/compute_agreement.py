@@ -12,7 +12,7 @@ from mtjudge.fastchat.show_result import describe_notes
 from mtjudge.interop.file_reader import read_results
 from mtjudge.interop.importer import Importer
 from mtjudge.interop.inputs import with_questions_of
-from mtjudge.store.connections import open_empty
+from mtjudge.store.instances import open_empty
 from mtjudge.store.reader import Reader
 from mtjudge.store.writer import Writer
 

@@ -1,52 +1,27 @@
-"""Connections to the database file. Reading changes nothing in the file or beside it.
-
-DuckDB's errors end here: whatever passes through these context managers becomes one of ours.
-"""
+"""Connections to the database file. Reading changes nothing in the file or beside it."""
 
 import asyncio
 import os
-import re
-import shutil
 import time
-import weakref
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from functools import cache, lru_cache
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
-from typing import TypeAlias
-from uuid import uuid4
+from tempfile import TemporaryDirectory
 
 import duckdb
 
-from mtjudge.config.definitions import digest
 from mtjudge.errors import Error, InputError
 from mtjudge.store import schema
 from mtjudge.store.checkpoints import LogLimits, postponing_for_readers
-from mtjudge.store.damage import DamageError, LogDamageError, has_whole_log, is_whole, naming_damage
+from mtjudge.store.damage import DamageError, LogDamageError, has_whole_log, is_whole
+from mtjudge.store.errors import InUseError, cause_of, read_errors, write_errors
 from mtjudge.store.files import HEADER_BYTES, descriptor_of, log_of, stamp_of
+from mtjudge.store.instances import Connection, PrivateFolder, connect, connect_upgraded, open_empty
 from mtjudge.store.locks import held_by_this_run, is_locked_by_another_user, running_process
-from mtjudge.store.unlocked import State, latest_state, repeated_if_changed
+from mtjudge.store.unlocked import latest_state, repeated_if_changed
 from mtjudge.timing import TIMING
 
-Connection: TypeAlias = duckdb.DuckDBPyConnection
-
-_SETTINGS: dict[str, str | bool] = {
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "python_enable_replacements": False,
-    # Older DuckDB clients cannot open the newest format.
-    "storage_compatibility_version": "v1.2.0",
-    "checkpoint_threshold": LogLimits().usual,
-}
-# A writer's statements are small, and more threads would only take CPU and memory from the calls.
-_FRUGAL: dict[str, str | int] = {
-    "threads": 1,
-    "allocator_flush_threshold": "8MB",
-    "allocator_bulk_deallocation_flush_threshold": "8MB",
-}
-ROW_GROUP_SIZE = 16_384
-"""A checkpoint compresses the last row group anew, so small ones keep it quick and light."""
 # These are 16 MB, so that opening costs the same however large the file is.
 _BLOCKS_CHECKED_ON_OPENING = 64
 _TRIES_WHILE_CREATED, _PAUSE_SECONDS = 100, 0.05
@@ -57,50 +32,6 @@ _being_read: list[Path] = []
 
 def database_path(given: str | os.PathLike[str] | None) -> Path:
     return Path(given or os.environ.get("MTJUDGE_DB") or "results.duckdb").expanduser()
-
-
-class InUseError(Error):
-    """Another program has the file open."""
-
-    def __init__(self, path: Path, holder: str) -> None:
-        super().__init__(f"{path}: is in use by {holder}. Close it there, and try again.")
-        self.holder = holder
-
-
-class WriteError(Error):
-    """The file cannot be written, most often because the disk is full."""
-
-    def __init__(self, path: Path, cause: str) -> None:
-        super().__init__(
-            f"{path}: cannot be written, so the work has stopped: {cause}\n"
-            "What was stored is safe. If the disk is full, make room; then run again."
-        )
-        self.cause = cause
-
-
-def cause_of(error: Exception) -> str:
-    """Return an error's message without DuckDB's prefix, such as "Binder Error:"."""
-    return re.sub(r"^(?:[A-Z]\w*(?: \w+){0,2} Error: )+", "", str(error))
-
-
-@contextmanager
-def _read_errors(path: Path) -> Iterator[None]:
-    try:
-        with naming_damage(path):
-            yield
-    except duckdb.Error as error:
-        raise Error(f"{path}: cannot be read: {cause_of(error)}") from error
-
-
-@contextmanager
-def _write_errors(path: Path) -> Iterator[None]:
-    try:
-        with naming_damage(path):
-            yield
-    except (duckdb.OperationalError, duckdb.FatalException, OSError) as error:
-        raise WriteError(path, cause_of(error)) from None
-    except duckdb.Error as error:
-        raise Error(f"{path}: cannot be updated: {cause_of(error)}") from error
 
 
 def make_folder_for(path: Path) -> None:
@@ -124,7 +55,7 @@ def open_to_write(path: Path) -> Connection:
             if schema.last_run_broke_off(connection) and not is_whole(descriptor):
                 raise DamageError(path)
     _kept_copy.cache_clear()  # Else a run would hold a stale copy on disk for as long as it lasts.
-    return _upgraded(path)
+    return connect_upgraded(path)
 
 
 def _tries(path: Path, notice: Callable[[str], None], wait: bool) -> Iterator[Connection | float]:
@@ -154,7 +85,7 @@ def held_to_write(
 
     Wait for the readers that already have it open. With `wait=False`, raise `InUseError` instead.
     """
-    with _write_errors(path), held_by_this_run(path):
+    with write_errors(path), held_by_this_run(path):
         tries = _tries(path, notice, wait)
         while not isinstance(outcome := next(tries), Connection):
             time.sleep(outcome)
@@ -167,19 +98,12 @@ async def held_to_write_async(
     path: Path, notice: Callable[[str], None]
 ) -> AsyncIterator[Connection]:
     """Do as `held_to_write` does, but await between tries, so that the wait can be cancelled."""
-    with _write_errors(path), held_by_this_run(path):
+    with write_errors(path), held_by_this_run(path):
         tries = _tries(path, notice, wait=True)
         while not isinstance(outcome := next(tries), Connection):
             await asyncio.sleep(outcome)
         with outcome, postponing_for_readers(outcome, path, LogLimits()):
             yield outcome
-
-
-def open_empty() -> Connection:
-    """Make an empty database in memory."""
-    connection = duckdb.connect(config={**_SETTINGS})
-    schema.upgrade(connection)
-    return connection
 
 
 _empty = cache(open_empty)  # Making the views takes half a second, so readers share one.
@@ -189,7 +113,7 @@ _empty = cache(open_empty)  # Making the views takes half a second, so readers s
 def open_or_empty(path: Path) -> Iterator[Connection]:
     """Open a database to read, or an empty one if the file does not exist yet."""
     is_new = not path.exists() or path.stat().st_size == 0
-    with _read_errors(path), _empty().cursor() if is_new else open_to_read(path) as connection:
+    with read_errors(path), _empty().cursor() if is_new else open_to_read(path) as connection:
         yield connection
 
 
@@ -205,7 +129,7 @@ def open_to_read(path: Path, *, lock: bool = True) -> Iterator[Connection]:
             yield own
             return
         copy = _kept_copy(path, stamp_of(path))
-    with _read_errors(path), _connect(copy.path, read_only=True) as connection:
+    with read_errors(path), connect(copy.path, read_only=True) as connection:
         yield connection
 
 
@@ -231,15 +155,7 @@ def write_snapshot(path: Path, target: Path) -> None:
         copy.rename(target)
 
 
-class _PrivateFolder:
-    """A temporary folder, which is removed once nothing refers to it, or at exit."""
-
-    def __init__(self) -> None:
-        self.folder = Path(mkdtemp(prefix="mtjudge-"))
-        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
-
-
-class _PrivateCopy(_PrivateFolder):
+class _PrivateCopy(PrivateFolder):
     def __init__(self, original: Path) -> None:
         super().__init__()
         self.path = self.folder / "copy.duckdb"
@@ -250,11 +166,6 @@ class _PrivateCopy(_PrivateFolder):
 def _kept_copy(path: Path, stamp: object) -> _PrivateCopy:
     """Keep one upgraded copy until the file's `stamp` changes, since upgrading takes a second."""
     return _PrivateCopy(path)
-
-
-@cache
-def _spill_folder() -> _PrivateFolder:
-    return _PrivateFolder()
 
 
 @contextmanager
@@ -283,7 +194,7 @@ def _locked(path: Path) -> Iterator[Connection]:
     _check_exists(path)
     with descriptor_of(path) as descriptor:
         _check_start(path, descriptor)
-        with _read_errors(path), _connect(path, read_only=True) as connection:
+        with read_errors(path), connect(path, read_only=True) as connection:
             _check_contents(path, descriptor, connection)
             yield connection
 
@@ -299,7 +210,7 @@ def _unlocked(path: Path) -> Iterator[Connection]:
     _check_exists(path)
     with latest_state(path) as state:
         _check_start(path, state.descriptor)
-        with _read_errors(path), _connect(path, read_only=True, state=state) as connection:
+        with read_errors(path), connect(path, read_only=True, state=state) as connection:
             _check_contents(path, state.descriptor, connection)
             _halve_memory_limit(connection)
             yield connection
@@ -341,7 +252,7 @@ def _copy(path: Path, target: Path) -> None:
             state.copy_to(target)
             if not _is_whole(target):
                 raise DamageError(path)
-        _upgraded(target).close()
+        connect_upgraded(target).close()
     except (OSError, duckdb.OperationalError, duckdb.FatalException) as error:
         raise Error(
             f"{path}: cannot be copied to {target.parent.parent}: "
@@ -352,70 +263,6 @@ def _copy(path: Path, target: Path) -> None:
 def _is_whole(copy: Path) -> bool:
     with copy.open("rb") as file:
         return is_whole(file.fileno())
-
-
-def _upgraded(path: Path) -> Connection:
-    connection = _connect(path, read_only=False)
-    try:
-        schema.upgrade(connection)
-    except BaseException:
-        connection.close()
-        raise
-    return connection
-
-
-def _connect(path: Path, read_only: bool, state: State | None = None) -> Connection:
-    if path.stem.lower() == "_store":
-        raise InputError(f"{path}: that name is taken by the tables inside. Name another file.")
-    # Connections to one file share a DuckDB instance, but each state has its own.
-    instance = uuid4().hex if state else digest(str(path.resolve()))
-    settings = _SETTINGS | (_spill_settings(instance) if read_only else {})
-    try:
-        with naming_damage(path):
-            if state:
-                from mtjudge.store.filesystem import connect_to  # Most commands do without fsspec.
-
-                connection = connect_to(state, settings)
-            elif read_only:
-                connection = duckdb.connect(
-                    path.absolute(), True, {**settings, "enable_external_access": False}
-                )
-            else:
-                connection = _attach_to_write(path)
-    except duckdb.Error as error:
-        if holder := re.search(r"lock is held in (.*?\(PID \d+\))", str(error)):
-            raise InUseError(path, holder[1]) from None
-        if re.search("different configuration|file handle conflict", str(error)):
-            raise Error(f"{path}: is open elsewhere in this program. Close that first.") from None
-        raise Error(f"{path}: cannot be opened: {cause_of(error)}") from None
-    connection.execute("set enable_progress_bar = false")
-    if schema.is_from_a_later_release(connection):
-        connection.close()
-        raise Error(f"{path}: was written by a later mtjudge. Upgrade mtjudge to open it.")
-    return connection
-
-
-def _attach_to_write(path: Path) -> Connection:
-    """Only an attached file can be given a size for its row groups."""
-    file = str(path.absolute())
-    connection = duckdb.connect(config={**_SETTINGS, **_FRUGAL, "temp_directory": f"{file}.tmp"})
-    literal = file.replace("'", "''")
-    try:
-        connection.execute(
-            f"attach '{literal}' as results (type duckdb, row_group_size {ROW_GROUP_SIZE});"
-            " use results; detach memory; set enable_external_access = false"
-        )
-    except BaseException:
-        connection.close()
-        raise
-    return connection
-
-
-def _spill_settings(name: str) -> dict[str, str | bool]:
-    """Keep a query that outgrows memory from making a folder beside the file."""
-    with suppress(OSError):
-        return {"temp_directory": str(_spill_folder().folder / name)}
-    return {"temp_directory": ""}  # No folder can be written, as in some containers.
 
 
 def _not_ours(path: Path) -> InputError:

@@ -2,7 +2,7 @@
 
 DuckDB checks each block that it reads, so damage never gives a wrong number. But no query needs the
 blocks of an index, and a snapshot needs none at all. So their checksums are read here.
-The layout is that of the storage version that `connections` pins.
+The layout is that of the storage version that `instances` pins.
 """
 
 import os

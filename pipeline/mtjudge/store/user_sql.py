@@ -9,8 +9,10 @@ import duckdb
 import pyarrow
 
 from mtjudge.errors import InputError
-from mtjudge.store.connections import Connection, cause_of, open_to_read
+from mtjudge.store.connections import open_to_read
 from mtjudge.store.damage import naming_damage
+from mtjudge.store.errors import cause_of
+from mtjudge.store.instances import Connection
 from mtjudge.store.queries import scripts
 from mtjudge.store.reader import Reader
 from mtjudge.store.unlocked import repeated_if_changed

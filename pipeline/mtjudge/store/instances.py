@@ -1,0 +1,124 @@
+"""DuckDB instances and their settings: to write a file, to read one, or in memory."""
+
+import re
+import shutil
+import weakref
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import TypeAlias
+from uuid import uuid4
+
+import duckdb
+
+from mtjudge.config.definitions import digest
+from mtjudge.errors import Error, InputError
+from mtjudge.store import schema
+from mtjudge.store.checkpoints import LogLimits
+from mtjudge.store.damage import naming_damage
+from mtjudge.store.errors import InUseError, cause_of
+from mtjudge.store.unlocked import State
+
+Connection: TypeAlias = duckdb.DuckDBPyConnection
+
+_SETTINGS: dict[str, str | bool] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+    # Older DuckDB clients cannot open the newest format.
+    "storage_compatibility_version": "v1.2.0",
+    "checkpoint_threshold": LogLimits().usual,
+}
+# A writer's statements are small, and more threads would only take CPU and memory from the calls.
+_FRUGAL: dict[str, str | int] = {
+    "threads": 1,
+    "allocator_flush_threshold": "8MB",
+    "allocator_bulk_deallocation_flush_threshold": "8MB",
+}
+ROW_GROUP_SIZE = 16_384
+"""A checkpoint compresses the last row group anew, so small ones keep it quick and light."""
+
+
+def open_empty() -> Connection:
+    """Make an empty database in memory."""
+    connection = duckdb.connect(config={**_SETTINGS})
+    schema.upgrade(connection)
+    return connection
+
+
+def connect_upgraded(path: Path) -> Connection:
+    connection = connect(path, read_only=False)
+    try:
+        schema.upgrade(connection)
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def connect(path: Path, read_only: bool, state: State | None = None) -> Connection:
+    if path.stem.lower() == "_store":
+        raise InputError(f"{path}: that name is taken by the tables inside. Name another file.")
+    # Connections to one file share a DuckDB instance, but each state has its own.
+    instance = uuid4().hex if state else digest(str(path.resolve()))
+    settings = _SETTINGS | (_spill_settings(instance) if read_only else {})
+    try:
+        with naming_damage(path):
+            if state:
+                from mtjudge.store.filesystem import connect_to  # Most commands do without fsspec.
+
+                connection = connect_to(state, settings)
+            elif read_only:
+                connection = duckdb.connect(
+                    path.absolute(), True, {**settings, "enable_external_access": False}
+                )
+            else:
+                connection = _attach_to_write(path)
+    except duckdb.Error as error:
+        if holder := re.search(r"lock is held in (.*?\(PID \d+\))", str(error)):
+            raise InUseError(path, holder[1]) from None
+        if re.search("different configuration|file handle conflict", str(error)):
+            raise Error(f"{path}: is open elsewhere in this program. Close that first.") from None
+        raise Error(f"{path}: cannot be opened: {cause_of(error)}") from None
+    connection.execute("set enable_progress_bar = false")
+    if schema.is_from_a_later_release(connection):
+        connection.close()
+        raise Error(f"{path}: was written by a later mtjudge. Upgrade mtjudge to open it.")
+    return connection
+
+
+def _attach_to_write(path: Path) -> Connection:
+    """Only an attached file can be given a size for its row groups."""
+    file = str(path.absolute())
+    connection = duckdb.connect(config={**_SETTINGS, **_FRUGAL, "temp_directory": f"{file}.tmp"})
+    literal = file.replace("'", "''")
+    try:
+        connection.execute(
+            f"attach '{literal}' as results (type duckdb, row_group_size {ROW_GROUP_SIZE});"
+            " use results; detach memory; set enable_external_access = false"
+        )
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def _spill_settings(name: str) -> dict[str, str | bool]:
+    """Keep a query that outgrows memory from making a folder beside the file."""
+    with suppress(OSError):
+        return {"temp_directory": str(_spill_folder().folder / name)}
+    return {"temp_directory": ""}  # No folder can be written, as in some containers.
+
+
+class PrivateFolder:
+    """A temporary folder, which is removed once nothing refers to it, or at exit."""
+
+    def __init__(self) -> None:
+        self.folder = Path(mkdtemp(prefix="mtjudge-"))
+        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+
+
+@cache
+def _spill_folder() -> PrivateFolder:
+    return PrivateFolder()
