@@ -13,7 +13,7 @@ order by basis;
 -- The new model less the old, in each part of a slice.
 with pairs as (
     select part, shared.*
-    from _store.model_pairs($bench, $judge, $old, $new, $basis) as shared
+    from _store.model_pairs($bench, $judge, $old, $new, $basis, $slice <> 'turn') as shared
     join _store.slices using (question_key, turn)
     where bench_id = $bench and slice = $slice
 ),
@@ -44,7 +44,7 @@ order by try_cast(part as integer), part;
 -- name: regressions
 -- The five turns on which the new model fell furthest.
 select question_id, turn, category, avg(old) as old_value, avg(new) as new_value
-from _store.model_pairs($bench, $judge, $old, $new, $basis)
+from _store.model_pairs($bench, $judge, $old, $new, $basis, false)
 join _store.bench_turns using (question_key, turn)
 where bench_id = $bench
 group by all

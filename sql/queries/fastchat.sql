@@ -1,5 +1,6 @@
 -- name: results
 -- The answers, grades or verdicts among some models, with the two games of a match side by side.
+-- FastChat judges one answer to a question, so this is the first sample.
 select
     question_key, turn, model_id, opponent_id, status, text, score, choice, weight, truncated,
     coalesce(content, reply) as reply, prompt_name, prompt,
@@ -9,8 +10,8 @@ from _store.results
 join _store.bench_questions using (question_key)
 join _store.definitions as caller on id = case judge_id when 0 then model_id else judge_id end
 left join _store.replies using (call_id, attempt)
-left join _store.sources using (question_key, turn, judge_id, model_id, opponent_id)
-where bench_id = $bench and judge_id = $judge and (opponent_id <> 0) = $pairwise
+left join _store.sources using (question_key, turn, judge_id, model_id, opponent_id, sample)
+where bench_id = $bench and judge_id = $judge and sample = 1 and (opponent_id <> 0) = $pairwise
     and model_id in (select unnest($models::int[]))
     and opponent_id in (select unnest($models::int[]) union select 0)
 order by greatest(model_id, opponent_id), least(model_id, opponent_id), turn, position
@@ -24,7 +25,7 @@ where bench_id = $bench and judge_id = 0
 -- name: opponents
 -- How many opponents each model has met before one judge.
 select model_id, count(distinct opponent_id)
-from _store.results join _store.bench_questions using (question_key)
+from _store.shown_results join _store.bench_questions using (question_key)
 where bench_id = $bench and judge_id = $judge and opponent_id <> 0
 group by all
 
@@ -43,11 +44,13 @@ order by all
 
 -- name: current_answers
 select question_id, turn, text from answers
-where bench = $bench and status = 'ok' and model = $model
+where bench = $bench and status = 'ok' and sample = 1
+    and model = $model
 
 -- name: answers_of_any_version
 select question_id, turn, text from answers
-where bench = $bench and status = 'ok' and regexp_replace(model, '@v[0-9]+$', '') = $model
+where bench = $bench and status = 'ok' and sample = 1
+    and regexp_replace(model, '@v[0-9]+$', '') = $model
 
 -- name: raters
 -- The name of each judge and each group of voters.

@@ -76,9 +76,9 @@ own as (
         other.mark is null and asked.turn is not null as is_lost
     from (from marks where judge_id = $has) as own
     left join (from marks where judge_id = $lacks) as other
-        using (question_key, turn, model_id, opponent_id)
+        using (question_key, turn, model_id, opponent_id, sample)
     left join (from _store.asked where models_of = 0 and bench_id = $bench and judge_id = $lacks)
-        as asked using (question_key, turn, model_id, opponent_id)
+        as asked using (question_key, turn, model_id, opponent_id, sample)
 )
 select
     label, count(*), count(*) filter (where is_shared), count(*) filter (where is_lost),

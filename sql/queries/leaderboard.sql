@@ -3,9 +3,10 @@
 select coalesce(bool_or(opponent_id = 0), false), coalesce(bool_or(opponent_id <> 0), false)
 from (
     select judge_id, opponent_id
-    from _store.results semi join (from _store.entrants where models_of = $run) using (model_id)
+    from _store.shown_results
+    semi join (from _store.entrants where models_of = $run) using (model_id)
     union all
-    select judge_id, opponent_id from _store.run_lineups where $run in (0, run_id)
+    select judge_id, opponent_id from _store.called_lineups where $run in (0, run_id)
 )
 where judge_id <> 0;
 
@@ -40,11 +41,17 @@ select
     win_rate, played.ci_low as win_rate_low, played.ci_high as win_rate_high,
     wins, losses, ties, opponents, matches, played.wanted as matches_expected,
     played.questions as match_questions, weighted_win_rate, weighted_low, weighted_high,
-    turn1, turn2, change, change_low, change_high, paired, bench_id, judge_id, model_id,
+    samples, noise, turn1, turn2, change, change_low, change_high, paired, bench_id, judge_id, model_id,
     if($slice = 'turn', '', part) as section
 from graded
 full join played using (bench_id, judge_id, model_id, part, bench, judge, model)
 left join turns using (bench_id, judge_id, model_id)
+left join (
+    select bench_id, judge_id, model_id, noise
+    from _store.sample_noise
+    where $has_grades and run_id = $run and $slice = 'all'
+        and ($bench is null or bench_id = $bench) and ($judge is null or judge_id = $judge)
+) using (bench_id, judge_id, model_id)
 join (select bench_id, by_worst_turn from _store.methods) using (bench_id)
 where (by_worst_turn or not $abilities) and if(
     $run = 0,

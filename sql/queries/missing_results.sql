@@ -9,7 +9,7 @@ with marks as materialized (
 -- A match is unusable if either of its verdicts is.
 unusable as (
     select distinct
-        question_key, turn, unnest([model_id, opponent_id]) as model_id,
+        question_key, turn, sample, unnest([model_id, opponent_id]) as model_id,
         unnest([opponent_id, model_id]) as opponent_id
     from _store.results as results
     where judge_id = $judge and list_contains($models::int[], results.model_id)
@@ -17,12 +17,12 @@ unusable as (
 ),
 wanted as materialized (
     select
-        question_key, turn, model_id, opponent_id, category, mark,
+        question_key, turn, model_id, opponent_id, sample, category, mark,
         mark is null as missing, unusable.turn is not null as unusable
     from _store.asked
     join _store.questions using (question_key)
-    left join marks using (bench_id, question_key, turn, judge_id, model_id, opponent_id)
-    left join unusable using (question_key, turn, model_id, opponent_id)
+    left join marks using (bench_id, question_key, turn, judge_id, model_id, opponent_id, sample)
+    left join unusable using (question_key, turn, model_id, opponent_id, sample)
     where models_of = $run and run_id = $run and bench_id = $bench and judge_id = $judge
         and _store.is_kind(opponent_id, $basis)
         and _store.is_selected(question_key, model_id, opponent_id, $questions, $models)
@@ -35,7 +35,7 @@ centred as (
 known as (
     select model_id, question_key, missing, 'judge' as sign, label as name, marks.mark as x
     from wanted
-    join marks using (question_key, turn, model_id, opponent_id)
+    join marks using (question_key, turn, model_id, opponent_id, sample)
     join _store.labels on id = judge_id
     where judge_id <> $judge
     union all
@@ -44,12 +44,12 @@ known as (
         (sum(lead) over same - coalesce(lead, 0))
         / nullif(count(lead) over same - (not missing)::int, 0)
     from centred
-    window same as (partition by question_key, turn, opponent_id)
+    window same as (partition by question_key, turn, opponent_id, sample)
     union all
     select model_id, question_key, missing, 'length', '', length(text)
     from wanted
-    join (select question_key, turn, model_id, text from _store.results where judge_id = 0)
-        using (question_key, turn, model_id)
+    join (select question_key, turn, model_id, sample, text from _store.results where judge_id = 0)
+        using (question_key, turn, model_id, sample)
 ),
 moments as (
     select

@@ -2,14 +2,14 @@
 -- A model's answers that came from files.
 select distinct file, question_id, turn, text
 from _store.results
-join _store.sources using (question_key, turn, judge_id, model_id, opponent_id)
+join _store.sources using (question_key, turn, judge_id, model_id, opponent_id, sample)
 join _store.questions using (question_key)
 where model_id = $model and judge_id = 0 and status = 'ok'
 order by all;
 
 -- name: unusable_results
 -- The keys of the results that these calls left without a value.
-select question_key, turn, judge_id, model_id, opponent_id
+select question_key, turn, judge_id, model_id, opponent_id, sample
 from _store.results
 where status <> 'ok' and call_id in (select unnest($calls::varchar[]));
 
@@ -33,3 +33,22 @@ from replies, answers;
 -- name: answered
 -- The questions for which a model has a stored result.
 select distinct question_key from _store.results where model_id = $model and judge_id = 0;
+
+-- name: stored_samples
+select coalesce(max(sample), 1) from _store.results where model_id = $model and judge_id = 0;
+
+-- name: outdated_verdicts
+-- The verdicts that showed other samples than they would now that $models have $samples. A whole
+-- match of two unreused samples stands, also where a model's number has been lowered since.
+with counts as (select unnest($models::int[]) as id, unnest($samples::int[]) as n)
+select question_key, turn, judge_id, model_id, opponent_id, sample
+from _store.results
+join counts as own on own.id = model_id
+join counts as other on other.id = opponent_id
+where sample > 1 and list_contains($judges::int[], judge_id)
+    and (model_sample, opponent_sample) <> ((sample - 1) % own.n + 1, (sample - 1) % other.n + 1)
+qualify count_if(status = 'ok' and model_sample = opponent_sample) over (
+    partition by
+        question_key, turn, judge_id, sample,
+        least(model_id, opponent_id), greatest(model_id, opponent_id)
+) < 2;

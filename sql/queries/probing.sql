@@ -1,9 +1,10 @@
 -- name: lists
 -- Whole first answers that may hold a numbered list.
 select question_key, text
-from _store.results
+from _store.shown_results
 join _store.bench_questions using (question_key)
-where bench_id = $bench and turn = 1 and not truncated and regexp_matches(text, '(?m)^3[.)] ')
+where bench_id = $bench and turn = 1 and sample = 1 and not truncated
+    and regexp_matches(text, '(?m)^3[.)] ')
 order by model_id, position;
 
 -- name: commands

@@ -16,7 +16,7 @@ order by all;
 
 -- name: voter_groups
 select distinct bench_id, _voter_group(voter)
-from _store.votes
+from _store.shown_votes
 join _store.bench_questions using (question_key)
 join _store.labels on id = bench_id
 order by all;
@@ -26,16 +26,16 @@ order by all;
 -- is selected. Under style control any new answer may bring a match in, so each counts for all.
 with given as (
     select question_key, model_id, opponent_id
-    from _store.results
+    from _store.shown_results
     where $voter_group = '' and judge_id = $judge_id and opponent_id <> 0 and status = 'ok'
     union all
     select question_key, model_id, opponent_id
-    from _store.votes
+    from _store.shown_votes
     where _voter_group(voter) = $voter_group
 ),
 answered as (
     select count(*) as answers
-    from _store.results join _store.bench_questions using (question_key)
+    from _store.shown_results join _store.bench_questions using (question_key)
     where $style_control and bench_id = $bench and judge_id = 0 and status = 'ok'
 ),
 by_pair as (
@@ -75,9 +75,12 @@ where group_number in (select group_number from own where list_contains($models:
 
 -- name: contests
 -- The rater's selected matches or votes, summed for each pair of models and question, and for style
--- control each turn. The order is fixed, so that the bootstrap is repeatable.
+-- control each turn and sample.
+-- The order is fixed, so that the bootstrap is repeatable.
 select
     question_key, if($style_control, turn, 0) as turn, model_id, opponent_id,
+    if($style_control, model_sample, 0) as model_sample,
+    if($style_control, opponent_sample, 0) as opponent_sample,
     count_if(points = 1)::int as wins, count_if(points = 0)::int as losses, count(*)::int as matches,
     sum(weighted) as weighted, sum(weight)::double as weight
 from _store.contests

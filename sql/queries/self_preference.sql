@@ -6,10 +6,10 @@ select distinct rater, judge_id from _store.opinions where bench_id = $bench ord
 -- The lead of the models $own over the rest, as $judge grades them less as $other does.
 with pairs as (
     select
-        model_id as part, question_key, turn, other.score * $stretch as old, its.score as new,
-        1 as old_weight, 1 as new_weight
-    from _store.results as its
-    join _store.results as other using (question_key, turn, model_id)
+        model_id as part, question_key, turn, sample, other.score * $stretch as old,
+        its.score as new, 1 as old_weight, 1 as new_weight
+    from _store.shown_results as its
+    join _store.results as other using (question_key, turn, model_id, sample)
     where its.judge_id = $judge and other.judge_id = $other
         and its.score is not null and other.score is not null
 ),
@@ -40,10 +40,11 @@ with rates as materialized (
 ),
 pairs as (
     select
-        other.rater as part, question_key, turn, other.rate as old, its.rate as new,
-        1 as old_weight, 1 as new_weight
+        other.rater as part, question_key, turn, greatest(model_sample, opponent_sample) as sample,
+        other.rate as old, its.rate as new, 1 as old_weight, 1 as new_weight
     from rates as its
-    join rates as other using (question_key, turn, model_id, opponent_id)
+    join rates as other
+        using (question_key, turn, model_id, opponent_id, model_sample, opponent_sample)
     where its.rater = $rater and list_contains($outsiders::varchar[], other.rater)
 ),
 totals as (from _store.question_totals('pairs', $bench, false))

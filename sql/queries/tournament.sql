@@ -10,11 +10,12 @@ with slots as (
 select slot, list_position($ids::int[], model_id) - 1 as model
 from _store.results
 join slots using (question_key, turn)
-where judge_id = 0 and status = 'ok' and model is not null;
+where judge_id = 0 and sample = 1 and status = 'ok' and model is not null;
 
 -- name: begun
 -- Each match that was picked or played, numbered as above. Its points are NaN until it has both
--- verdicts. It is unfinished if another call could still give it an outcome.
+-- verdicts. It is unfinished if another call could still give it an outcome. The first sample
+-- stands for the match.
 with slots as (
     select unnest($keys::bigint[]) as question_key, unnest($turns::int[]) as turn,
         unnest(range(len($turns::int[]))) as slot
@@ -22,10 +23,10 @@ with slots as (
 models as (select unnest($ids::int[]) as id, unnest(range(len($ids::int[]))) as place),
 orders as (
     select question_key, turn, model_id, opponent_id, status, choice
-    from _store.results where judge_id = $judge
+    from _store.results where judge_id = $judge and sample = 1
     union all
     select question_key, turn, model_id, opponent_id, null, null
-    from _store.run_picks where judge_id = $judge
+    from _store.run_picks where judge_id = $judge and sample = 1
 ),
 begun as (
     select

@@ -6,7 +6,7 @@ with answered as (
     from _store.results
     join _store.labels on id = model_id and is_current
     join _store.bench_questions using (question_key)
-    where judge_id = 0 and status = 'ok'
+    where judge_id = 0 and sample = 1 and status = 'ok'
         and bench_id in (select id from _store.labels where is_current)
 ),
 pairs as (
@@ -24,7 +24,10 @@ voted as (
         unnest($keys::bigint[]), unnest($turns::int[]),
         unnest($models::int[]), unnest($opponents::int[])
 ),
-graded as (select distinct question_key, turn, model_id from _store.results where score is not null)
+graded as (
+    select distinct question_key, turn, model_id
+    from _store.results where score is not null and sample = 1
+)
 select pairs.*, label as bench, question_id
 from pairs
 anti join (
@@ -32,7 +35,7 @@ anti join (
 ) using (question_key, turn, model_id, opponent_id)
 left join (
     select distinct question_key, turn, model_id, opponent_id, true as matched
-    from _store.outcomes where models_of = 0
+    from _store.outcomes where models_of = 0 and sample = 1
 ) using (question_key, turn, model_id, opponent_id)
 left join (select *, true as one_graded from graded) using (question_key, turn, model_id)
 left join (select question_key, turn, model_id as opponent_id, true as other_graded from graded)

@@ -1,11 +1,13 @@
--- Grain: one row per (bench, model, question_id, turn).
+-- Grain: one row per (bench, model, question_id, turn, sample).
+-- sample     from 1; each is a conversation of its own
 -- text       what the judge and the next turn see; `content` in calls has any reasoning too
 -- truncated  cut off, or not known to be whole; it is judged as it stands
 -- refused    the provider marked it as the model's own refusal; it is judged too
 create or replace view answers as
 select
     bench, model, question_id, turn, status, text, finish_reason, call_id,
-    attempt, category, truncated, coalesce(ending = 'refused', false) as refused, cause, message
+    attempt, category, truncated, coalesce(ending = 'refused', false) as refused, cause, message,
+    sample
 from _store.bench_results
 left join _store.replies using (call_id, attempt)
 where judge_id = 0;

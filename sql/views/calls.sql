@@ -13,4 +13,4 @@ select
     cached_tokens, cache_write_tokens, reasoning_tokens, price_source, batched, cache_saving_usd,
     received_at, finish_reason, adaptations, content, reasoning, body::json as body
 from _store.replies
-join _store.labels on id = caller_id;
+join _store.names on id = caller_id;

@@ -1,11 +1,12 @@
--- Grain: one row per (bench, judge, model_a, model_b, question_id, turn) with both orders ok.
+-- Grain: one row per (bench, judge, model_a, model_b, question_id, turn, sample) with both orders ok.
 -- winner      model_a or model_b only where both orders agree, else tie
 -- consistent  whether both orders gave the same verdict
+-- sample_a, sample_b  the answers that met: `sample`, unless a model has fewer
 create or replace view matches as
 select
     bench, judge, model as model_a, other.label as model_b, question_id, turn,
     case points when 1 then 'model_a' when 0 then 'model_b' else 'tie' end as winner,
-    consistent, category
+    consistent, category, sample, model_sample as sample_a, opponent_sample as sample_b
 from _store.outcomes
 join _store.questions using (question_key)
 join _store.labels as own on own.id = model_id

@@ -13,7 +13,7 @@ with pairs as (
     from _store.bench_results
     where opponent_id <> 0
     group by
-        bench, judge, question_key, turn,
+        bench, judge, question_key, turn, sample,
         least(model_id, opponent_id), greatest(model_id, opponent_id)
 ),
 per_question as (

@@ -3,4 +3,4 @@
 create or replace view unanswered_calls as
 select call_id, run_id, role, label as name, cause, ended_at
 from _store.unanswered
-join _store.labels on id = caller_id;
+join _store.names on id = caller_id;

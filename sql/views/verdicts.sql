@@ -1,6 +1,7 @@
--- Grain: one row per (bench, judge, model_a, model_b, question_id, turn, position_order).
+-- Grain: one row per (bench, judge, model_a, model_b, question_id, turn, sample, position_order).
 -- position_order  ab where model_a was shown first, else ba
 -- winner          model_a, model_b or tie, whatever the order
+-- sample_a, sample_b  the answers that were shown: `sample`, unless a model has fewer
 create or replace view verdicts as
 select
     bench, judge, model_a, model_b, question_id, turn,
@@ -11,6 +12,7 @@ select
         when (choice = 'first') = model_sorts_first then 'model_a'
         when choice is not null then 'model_b'
     end as winner,
-    weight, reply as text, call_id, attempt, category, truncated, cause, message
+    weight, reply as text, call_id, attempt, category, truncated, cause, message,
+    sample, sample_a, sample_b
 from _store.judgments
 where opponent_id <> 0;

@@ -1,7 +1,9 @@
 -- Grain: one row per (bench, judge, model), over every stored match.
--- win_rate         a tie counts as half; NULL if there is no match
+-- win_rate         a tie counts as half; NULL if there is no match. The samples of a match share
+--                  one match's weight
 -- ci_low, ci_high  a 95% interval, from `se`, which is clustered by question
--- matches          wins + losses + ties, of `expected`: opponents times turns in the whole bench
+-- matches          wins + losses + ties, of `expected`: opponents times turns and samples in the
+--                  whole bench
 -- wanted           those of `expected` that runs asked for; for imported matches, all
 -- weighted_win_rate  each verdict alone, by its weight; weighted_low and _high are its interval
 create or replace view win_rates as

@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from itertools import permutations
+from itertools import permutations, product
 
 import numpy as np
 import pytest
@@ -10,11 +10,18 @@ import pytest
 from mtjudge.config.definitions import Question
 from mtjudge.planning.lineups import lineups
 from mtjudge.planning.result_grid import ResultGrid, State
+from mtjudge.planning.samples import Samples
 from mtjudge.planning.work_graph import WorkGraph
 from mtjudge.store.billed_calls import BilledCalls
 from mtjudge.store.keys import ResultKey
 
 MODELS, JUDGES = [1, 2, 3, 4], [8, 9]
+
+
+def answers(key, counts):
+    """The answers of its own turn that a result is about."""
+    in_turn = {m: [*range(1, counts[m] + 1)] * 3 for m in key.model_ids}
+    return {ResultKey(*key[:2], 0, m, 0, own[key.sample - 1]) for m, own in in_turn.items()}
 
 
 def half_done_sweep(rng):
@@ -24,18 +31,20 @@ def half_done_sweep(rng):
     }
     all_pairs = rng.random() < 0.5
     modes = ["single", "pairwise-all" if all_pairs else "pairwise-baseline"]
-    grid = ResultGrid(questions, lineups(modes, JUDGES, MODELS, {} if all_pairs else {1: ("a",)}))
+    counts = {model: rng.randint(1, 3) for model in MODELS}
+    baselines, samples = {} if all_pairs else {1: ("a",)}, Samples(counts)
+    grid = ResultGrid(questions, lineups(modes, JUDGES, MODELS, baselines, samples), samples)
     wanted, stored = set(), {}
     for key, question in questions.items():
         pairs = [p for p in permutations(MODELS, 2) if all_pairs or 1 in p]
-        shown = [(m,) for m in MODELS] + pairs * (all_pairs or question.category == "a")
-        reached = {model: rng.randint(0, 3) for model in MODELS}
-        for turn in question.asked_turns:
-            own = [ResultKey(key, turn, 0, model) for model in MODELS]
-            own += [ResultKey(key, turn, judge, *each) for judge in JUDGES for each in shown]
-            wanted.update(own)
-            for result in (r for r in own if all(turn <= reached[m] for m in r.model_ids)):
-                stored[result] = rng.choice(list(State)) if result.judge_id else State.OK
+        shown = [(m, 0) for m in MODELS] + pairs * (all_pairs or question.category == "a")
+        reached = {(model, n): rng.randint(0, 3) for model in MODELS for n in (1, 2, 3)}
+        lineups_ = [(0, m, 0) for m in MODELS] + [(j, *each) for j in JUDGES for each in shown]
+        for turn, (judge, model, opponent) in product(question.asked_turns, lineups_):
+            for sample in range(1, max(counts[model], counts.get(opponent, 0)) + 1):
+                wanted.add(result := ResultKey(key, turn, judge, model, opponent, sample))
+                if all(turn <= reached[a.model_id, a.sample] for a in answers(result, counts)):
+                    stored[result] = rng.choice(list(State)) if judge else State.OK
     grid.states[grid.cells(stored)] = list(stored.values())
     return grid, wanted, {key for key, state in stored.items() if state >= State.UNUSABLE}
 
@@ -47,10 +56,10 @@ def test_each_missing_result_is_handed_out_once_and_after_its_answers(seed):
     assert {c: graph.left(c) for c in MODELS + JUDGES if graph.left(c)} == Counter(
         key.caller_id for key in wanted - stored
     )
-    for _ in range(2000):
+    for _ in range(3000):
         for key in graph.take(rng.choice(MODELS + JUDGES), rng.randint(1, 9)):
             turn = key.turn if key.judge_id else key.turn - 1
-            shown = {ResultKey(key.question_key, turn, 0, model) for model in key.model_ids}
+            shown = answers(key._replace(turn=turn), grid.samples)
             assert not turn or shown <= stored.union(handed_out)
             handed_out.append(key)
             if not key.judge_id:
@@ -62,9 +71,7 @@ def test_each_missing_result_is_handed_out_once_and_after_its_answers(seed):
 def test_a_sample_is_drawn_from_the_judgments_whose_answers_are_in(seed):
     grid, wanted, stored = half_done_sweep(random.Random(seed))
     ready = {
-        key
-        for key in wanted - stored
-        if key.judge_id == 8 and all(ResultKey(*key[:2], 0, m) in stored for m in key.model_ids)
+        key for key in wanted - stored if key.judge_id == 8 and answers(key, grid.samples) <= stored
     }
     few, count = WorkGraph(grid).sample(8, 5)
     assert count == len(ready) > 5

@@ -53,8 +53,8 @@ def _style_differences(own: Floats, other: Floats, matches: Floats) -> Floats:
 def _with_styles(reader: Reader, played: Columns) -> Columns:
     """Add the style of both answers, and drop the matches whose answers are not stored."""
     sides = [
-        list(zip(played["question_key"].tolist(), played[side].tolist(), strict=True))
-        for side in ("model_id", "opponent_id")
+        list(zip(*(played[name].tolist() for name in ("question_key", *side)), strict=True))
+        for side in (("model_id", "model_sample"), ("opponent_id", "opponent_sample"))
     ]
     known = {
         (key, turn): style_of(text)

@@ -20,7 +20,7 @@ def self_preference(
     raters = dict(reader.rows("self_preference.raters", bench=bench.id))
     kin = {rater: families[id_] if id_ else family_of(rater) for rater, id_ in raters.items()}
     graders = {r: versions.by_id[id_] for r, id_ in raters.items() if r.endswith(" (grades)")}
-    models = [version for version in versions.by_id.values() if version.kind == "model"]
+    models = versions.shown("model")
     for rater, family in kin.items():
         own = [model for model in models if families[model.id] == family]
         outsiders = [other for other in raters if kin[other] != family]

@@ -23,7 +23,7 @@ def audit(
     versions = reader.versions()
     benches = versions.benches(bench)
     labels = [version.label for version in benches]
-    stored = [v for v in versions.by_id.values() if v.kind == "judge"]
+    stored = versions.shown("judge")
     names = _rater_names(reader, stored, judges) if judges else []
     chosen = [v for v in stored if (v.label in names if names else v.is_current)]
     if kind == "position":

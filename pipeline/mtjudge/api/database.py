@@ -14,6 +14,7 @@ from mtjudge.api.leaderboard import By, Options, leaderboard
 from mtjudge.api.rows import Rows
 from mtjudge.api.status import status
 from mtjudge.api.transcript import transcript
+from mtjudge.config.sweep import Sweep
 from mtjudge.errors import InputError
 from mtjudge.store.connections import database_path, write_snapshot
 from mtjudge.store.liveness import reading_with_liveness
@@ -146,6 +147,37 @@ class Database:
     def snapshot(self, file: str | os.PathLike[str]) -> None:
         """Write a consistent copy for other tools, which cannot open the file during a run."""
         write_snapshot(self.path, Path(file))
+
+    def rename(self, old: str, new: str, *, kind: Literal["model", "judge"] | None = None) -> Rows:
+        """Rename a model or judge. A sweep under the new name pays for nothing again."""
+        from mtjudge.api import housekeeping
+
+        return Rows(housekeeping.rename(self.path, old, new, kind))
+
+    def hide(
+        self, name: str, *, undo: bool = False, kind: Literal["model", "judge"] | None = None
+    ) -> Rows:
+        """Leave a model or judge out of every table, rating and report. Its spend stays."""
+        from mtjudge.api import housekeeping
+
+        return Rows(housekeeping.hide(self.path, name, undo, kind))
+
+    def reprice(self, sweep: Sweep | str | os.PathLike[str]) -> Rows:
+        """Cost the stored calls again at a sweep's prices. Return the old and the new totals."""
+        from mtjudge.api import housekeeping
+
+        return Rows(housekeeping.reprice(self.path, sweep))
+
+    def merge(
+        self,
+        *others: str | os.PathLike[str],
+        rename: Mapping[str, str] | None = None,
+        as_versions: bool = False,
+    ) -> Rows:
+        """Take in other databases. `rename` or `as_versions` settles a name that differs."""
+        from mtjudge.api import housekeeping
+
+        return Rows(housekeeping.merge(self.path, others, rename or {}, as_versions))
 
     def import_files(
         self,

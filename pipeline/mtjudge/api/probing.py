@@ -154,7 +154,7 @@ def _choose_answers(
 ) -> tuple[Version[Any], Bench, dict[Question, str]]:
     """Return the judge, the bench, and for some questions a first answer that holds a list."""
     versions = reader.versions()
-    named = [versions.find("judge", judge)] if judge else versions.by_id.values()
+    named = [versions.find("judge", judge)] if judge else versions.shown("judge")
     live = [v for v in named if v.is_current and isinstance(v.definition, JudgeDefinition)]
     if not live:
         raise InputError("the probe needs the current version of a judge that mtjudge has called.")

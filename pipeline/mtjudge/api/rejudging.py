@@ -25,6 +25,8 @@ from mtjudge.store.keys import NOBODY
 from mtjudge.store.reader import Reader, reading
 
 Stored = Version[Definition]
+Judged = tuple[int, int, int]
+"""A model, its opponent and the sample."""
 
 
 def rejudge(
@@ -97,30 +99,32 @@ def _prepare(
     models = {
         id_: version
         for id_, version in versions.by_id.items()
-        if labels is None or any(map(version.is_known_as, labels))
+        if not version.is_hidden and (labels is None or any(map(version.is_known_as, labels)))
     }
-    work, lacking = defaultdict[tuple[int, int], list[tuple[int, int]]](list), []
-    pairs: dict[tuple[int, int], tuple[int, int]] = {}  # Millions of results share a few of these.
+    work, lacking = defaultdict[tuple[int, int], list[Judged]](list), []
+    pairs: dict[Judged, Judged] = {}  # Millions of results share a few of these.
+    samples = Counter[int]()
     known = {*models, NOBODY}
     rows = reader.rows("rejudging.work", bench=on_bench.id, judge=earlier.id)
-    for key, turn, model, opponent, unanswered in rows:
+    for key, turn, model, opponent, sample_, shown, unanswered in rows:
         if (keys is None or key in keys) and model in known and opponent in known:
             if unanswered:
                 lacking.append(models[unanswered].label)
             else:
-                work[key, turn].append(pairs.setdefault(pair := (model, opponent), pair))
+                work[key, turn].append(pairs.setdefault(pair := (model, opponent, sample_), pair))
+                samples[model] = max(samples[model], shown)
     if not work:
         raise InputError(
             f"none of the answers that '{earlier.label}' judged is stored"
             f"{' for this sweep' * bool(sweep)}. Import the answer files, and try again."
         )
-    questions, judged = reader.questions(on_bench.id), {model for model, _ in pairs}
+    questions = reader.questions(on_bench.id)
     spec, origin = derive(
         sweep,
         bench=f"{on_bench.name}@v{on_bench.number}",
         questions={"ids": [*{questions[key].id for key, _ in work}], "limit": sample},
-        modes=sorted({"pairwise-all" if opponent else "single" for _, opponent in pairs}),
-        models=[{"name": models[id_].label} for id_ in sorted(judged)],
+        modes=sorted({"pairwise-all" if opponent else "single" for _, opponent, _ in pairs}),
+        models=[{"name": models[id_].label, "samples": samples[id_]} for id_ in sorted(samples)],
         judges=[judge],
     )
     spec = with_budget(spec, *budgets)

@@ -10,7 +10,7 @@ from mtjudge.config.versions import Versions
 from mtjudge.errors import InputError, some
 from mtjudge.judging import method_for
 from mtjudge.judging.requests import answer_request
-from mtjudge.store.keys import NOBODY, ResultKey
+from mtjudge.store.keys import NOBODY, Conversation
 from mtjudge.store.reader import Reader
 
 
@@ -21,39 +21,47 @@ def transcript(
     opponent: str | None,
     bench: str | None,
     judge: str | None,
+    sample: int | None = None,
 ) -> pyarrow.Table:
+    """Without `sample`, it has every sample."""
     versions = reader.versions()
     model_id = versions.find("model", model).id
     opponent_id = versions.find("model", opponent).id if opponent else NOBODY
     bench_id, key, question = _find_question(reader, versions, question_id, bench)
     ids = {"bench": bench_id, "question": key, "model": model_id, "opponent": opponent_id}
     judge_id = versions.find("judge", judge).id if judge else None
-    table = reader.table("transcript.results", **ids, judge=judge_id)
+    table = reader.table("transcript.results", **ids, judge=judge_id, sample=sample)
     if not table.num_rows:
-        raise InputError(f"'{model}' has no answer to question {question_id}. Run a sweep with it.")
-    said = reader.answers([(key, model_id), (key, opponent_id)])
+        which = "" if sample is None else f" in sample {sample}"
+        raise InputError(
+            f"'{model}' has no answer to question {question_id}{which}. Run a sweep with it."
+        )
+    rows = table.to_pylist()
+    said = reader.answers({each for row in rows for each in _conversations(key, row)})
     defaults = cast("BenchDefinition", versions.by_id[bench_id].definition).defaults
 
     def messages(row: dict[str, Any]) -> list[dict[str, str]]:
-        turn = row["turn"]
-        result = ResultKey(key, turn, row["judge_id"], row["model_id"], row["opponent_id"])
-        caller = versions.by_id[result.caller_id].definition
+        turn, own = row["turn"], [said[each] for each in _conversations(key, row)]
+        caller = versions.by_id[row["judge_id"] or row["model_id"]].definition
         if isinstance(caller, JudgeDefinition) and row["call_id"]:
-            shown = [question.conversation(said[key, id_], turn) for id_ in result.model_ids]
+            shown = [question.conversation(each, turn) for each in own]
             request = method_for(defaults, caller, len(shown)).request(question, shown)
-        elif result.judge_id:
+        elif row["judge_id"]:
             return [{"role": "user", "content": row["prompt"]}] if row["prompt"] else []
         else:
             # An imported model's system prompt is not known.
             asked = caller if isinstance(caller, ModelDefinition) else ModelDefinition(model="")
-            earlier = question.before(said[key, result.model_id], turn)
+            earlier = question.before(own[0], turn)
             request = answer_request(defaults, asked, question, earlier)
         return request.in_openai_form()
 
-    rebuilt = pyarrow.array([messages(row) for row in table.to_pylist()])
-    return table.drop_columns(["judge_id", "model_id", "opponent_id", "prompt"]).append_column(
-        "messages", rebuilt
-    )
+    private = ["judge_id", "model_id", "opponent_id", "model_sample", "opponent_sample", "prompt"]
+    return table.drop_columns(private).append_column("messages", pyarrow.array(map(messages, rows)))
+
+
+def _conversations(question_key: int, row: dict[str, Any]) -> list[Conversation]:
+    sides = [side for side in ("model", "opponent") if row[f"{side}_id"]]
+    return [(question_key, row[f"{side}_id"], row[f"{side}_sample"]) for side in sides]
 
 
 def _find_question(

@@ -135,6 +135,7 @@ WrittenScale = Annotated[
 Baselines = Annotated[
     dict[str, Line], BeforeValidator(_by_category, json_schema_input_type=str | dict[str, str])
 ]
+SampleCount = Annotated[int, Field(ge=1, le=100)]
 Dollars = Annotated[float, Field(ge=0)]
 
 read_scale: Callable[[object], Scale] = TypeAdapter(
@@ -214,12 +215,14 @@ class ModelSpec(CallerSpec):
     """The system prompt, of which there is none by default."""
     system_file: Line | None = None
     """The path of a file that holds the system prompt, in place of `system`."""
+    samples: SampleCount | None = None
+    """How often this model answers each question, in place of the sweep's `samples`."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.system is not None and self.system_file:
             raise ValueError("has both 'system' and 'system_file'. Keep one.")
-        if not self.model and self.model_fields_set != {"name"}:
+        if not self.model and self.model_fields_set - {"samples"} != {"name"}:
             raise ValueError(
                 "has no 'model'. Add 'model: provider/model', "
                 "or give only 'name' to use stored answers."
@@ -322,6 +325,8 @@ class SweepSpec(Section):
     """A public bench's name, the path of a file of questions, or a bench in the database."""
     questions: Selection = Selection()
     """Which of the bench's questions to ask; by default, all of them."""
+    samples: SampleCount = 1
+    """How often each model answers each question, up to 100. Raising it starts no version."""
     modes: Modes | None = None
     """How answers are judged; by default `single`, or for Arena-Hard `pairwise-baseline`."""
     baseline: Baselines = {}

@@ -81,7 +81,7 @@ def derive(sweep: Sweep | str | os.PathLike[str] | None, **keys: Any) -> tuple[S
     if sweep is None:
         return unpack(Sweep(**keys))
     spec, origin = unpack(sweep)
-    work = {"bench", "questions", "modes", "baseline", "adaptive", "models", "judges"}
+    work = {"bench", "questions", "samples", "modes", "baseline", "adaptive", "models", "judges"}
     kept = spec.model_dump(exclude=work)
     # The file's line numbers do not apply to the new keys.
     origin = Origin(origin.folder)

@@ -1,8 +1,10 @@
 """The numbered versions of models, judges and benches, and what differs between two."""
 
 import json
+import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import count
 from typing import Generic, TypeVar, cast
 
 from mtjudge.config.definitions import PROBE, Definition, Imported, JudgeDefinition, Kind
@@ -23,10 +25,21 @@ class Version(Generic[D_co]):
     is_current: bool = False
     url_digest: str | None = None
     meta: Params | None = None
+    hashed_name: str | None = None
+    """The name that its calls are hashed under, where that is not its own."""
+    is_hidden: bool = False
+
+    @property
+    def name_in_calls(self) -> str:
+        return self.hashed_name or self.name
 
     @property
     def label(self) -> str:
         return self.name if self.is_current else f"{self.name}@v{self.number}"
+
+    @property
+    def how_to_show(self) -> str:
+        return f"To bring it back: mtjudge hide --undo {shlex.quote(self.label)}"
 
     def is_known_as(self, label: str) -> bool:
         return label in (self.label, f"{self.name}@v{self.number}")
@@ -44,10 +57,15 @@ class Versions:
         of_kind = [version for version in self.by_id.values() if version.kind == kind]
         for version in of_kind:
             if version.is_known_as(label):
+                if version.is_hidden:
+                    raise InputError(f"the {kind} '{label}' is hidden. {version.how_to_show}")
                 return version
-        advice = suggest(label, [version.label for version in of_kind])
+        advice = suggest(label, [version.label for version in self.shown(kind)])
         what = "version" if VERSIONED_NAME.fullmatch(label) else kind
         raise InputError(f"no {what} '{label}' is stored. {advice}")
+
+    def shown(self, kind: Kind) -> list[Version[Definition]]:
+        return [v for v in self.by_id.values() if v.kind == kind and not v.is_hidden]
 
     def named(self, kind: Kind, name: str) -> list[Version[Definition]]:
         return [v for v in self.by_id.values() if (v.kind, v.name) == (kind, name)]
@@ -69,10 +87,18 @@ class Versions:
 
     def add(self, kind: Kind, name: str, definition: D, number: int = 0) -> Version[D]:
         """Add a version, with the next number unless `number` is given."""
-        number = number or max((v.number for v in self.named(kind, name)), default=0) + 1
-        version = Version(max(self.by_id, default=0) + 1, kind, name, number, definition)
-        self.by_id[version.id] = version
+        earlier, id_ = self.named(kind, name), max(self.by_id, default=0) + 1
+        number = number or max((v.number for v in earlier), default=0) + 1
+        hashed = earlier[0].hashed_name if earlier else self.unused_hashed_name(kind, name)
+        self.by_id[id_] = version = Version(id_, kind, name, number, definition, hashed_name=hashed)
         return version
+
+    def unused_hashed_name(self, kind: Kind, name: str) -> str | None:
+        """Keep a new model from the replies of one that once had its name. None means the name."""
+        taken = {v.name_in_calls for v in self.by_id.values() if v.kind == kind}
+        # No name holds a line end, so these can never be anybody's own.
+        others = (f"{name}\n{number}" for number in count(2))
+        return next(each for each in others if each not in taken) if name in taken else None
 
     def note_switch(self, version: Version[Definition], is_new: bool) -> None:
         """Add a line to `changes` if the bare name has meant another version until now."""

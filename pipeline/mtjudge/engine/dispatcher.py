@@ -12,7 +12,7 @@ from mtjudge.judging.reading import read_failure
 from mtjudge.planning.binding import Call
 from mtjudge.providers.parameters import RAISED_CAP
 from mtjudge.providers.values import Failure
-from mtjudge.store.keys import ResultKey
+from mtjudge.store.keys import Conversation, ResultKey
 from mtjudge.store.reader import StoredReply
 
 SENDERS: tuple[type[Sender], ...] = (BatchSender, LiveSender)
@@ -32,7 +32,7 @@ class Dispatcher:
         self._is_stopping = False
         self._longest_prompt = dict.fromkeys(self.states, _TOKENS_AT_ONCE // _FIRST_AT_ONCE)
         # A conversation that needed the raised cap will need it for its later turns too.
-        self._retried: set[tuple[int, int]] = set()
+        self._retried: set[Conversation] = set()
 
     def _senders_for(self, state: CallerState) -> list[Sender]:
         """The first takes new calls. A second fetches the batches that earlier runs left open."""
@@ -120,7 +120,7 @@ class Dispatcher:
 
     def _send(self, call: Call, senders: list[Sender], again: bool, urgent: bool) -> None:
         if cap := self._context.options.max_tokens:
-            conversation = call.key.question_key, call.key.caller_id
+            conversation = call.key.question_key, call.key.caller_id, call.key.sample
             if again and not call.key.judge_id:
                 self._retried.add(conversation)
             if again or conversation in self._retried:

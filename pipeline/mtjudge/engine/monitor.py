@@ -117,5 +117,6 @@ class Monitor:
             "name": self._sweep.callers[call.key.caller_id].name,
             "question_id": self._sweep.questions[call.key.question_key].id,
             "turn": call.key.turn,
+            "sample": call.key.sample,
             "call_id": call.id,
         }

@@ -16,7 +16,7 @@ from mtjudge.judging.reading import Reading
 from mtjudge.planning.binding import Answers, Call
 from mtjudge.planning.plan import Plan
 from mtjudge.providers.values import Reply
-from mtjudge.store.keys import ResultKey
+from mtjudge.store.keys import Conversation, ResultKey
 from mtjudge.store.reader import Billed, Reader
 from mtjudge.store.records import BatchRecord, ReplyRecord, ResultRecord, Sent, Unanswered, now
 from mtjudge.store.writer import Writer
@@ -47,7 +47,7 @@ class Recorder:
         self._unanswered: list[Unanswered] = []
         self._on_time = asyncio.Event()
         self._on_time.set()
-        self._conversations: OrderedDict[tuple[int, int], dict[int, str]] = OrderedDict()
+        self._conversations: OrderedDict[Conversation, dict[int, str]] = OrderedDict()
         self._characters, self._writes = 0, count()
         self._attempts: dict[str, int] = {}
         """How often each call that may be billed again has been billed."""
@@ -65,11 +65,11 @@ class Recorder:
 
     async def answers(self, keys: Iterable[ResultKey]) -> Answers:
         """Return the answers that these results' requests show."""
-        found: dict[tuple[int, int], dict[int, str]] = {}
+        found: dict[Conversation, dict[int, str]] = {}
         short = set()
         for key in keys:
             turn = self._sweep.last_turn_shown(key)
-            for conversation in key.conversations:
+            for conversation in self._sweep.samples.conversations(key):
                 found[conversation] = self._conversations.get(conversation, {})
                 if turn and turn not in found[conversation]:
                     short.add(conversation)
@@ -106,10 +106,12 @@ class Recorder:
         self, call: Call, reading: Reading, reply: Reply | None, attempt: int | None
     ) -> None:
         key, is_cut_off = call.key, reply is not None and reply.may_be_cut_off
-        self._results.append(ResultRecord(key, *reading, is_cut_off, call.id, attempt))
+        shown = [sample for _, sample in self._sweep.samples.shown(key)] if key.sample > 1 else ()
+        self._results.append(ResultRecord(key, *reading, is_cut_off, call.id, attempt, *shown))
         if reading.text is not None:
             earlier = dict(enumerate(call.shown[0], 1)) if self._sweep.last_turn_shown(key) else {}
-            self._remember(key.conversations[0], earlier | {key.turn: reading.text})
+            [conversation] = self._sweep.samples.conversations(key)
+            self._remember(conversation, earlier | {key.turn: reading.text})
 
     def add_stop(self, caller_id: int, cause: str, message: str) -> None:
         self._stops.append((self.run_id, caller_id, cause, message))
@@ -156,7 +158,7 @@ class Recorder:
         ids = call_id, attempt, self.run_id, caller
         return ReplyRecord(*ids, now(), adaptations, sent.rough_tokens, seconds, reply)
 
-    def _remember(self, key: tuple[int, int], answers: dict[int, str]) -> None:
+    def _remember(self, key: Conversation, answers: dict[int, str]) -> None:
         before = self._conversations.pop(key, {})
         self._conversations[key] = after = before | answers
         self._characters += _size(after) - _size(before)

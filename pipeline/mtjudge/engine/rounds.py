@@ -136,13 +136,14 @@ class Rounds:
         tried = self._tried.setdefault(judge, set())
         matches = await recorder.read(partial(next_round, tournament=tournament, tried=tried))
         keys = {
-            ResultKey(question, turn, judge, *order)
+            ResultKey(question, turn, judge, *order, sample)
             for question, turn, one, other in matches
             for order in ((one, other), (other, one))
+            for sample in self._context.plan.sweep.samples.of_lineup(one, other)
         } - self._picked
         tried.update(matches)
         self._picked |= keys
         await recorder.write(lambda writer: writer.add_picks(recorder.run_id, keys))
         self._context.monitor.counts[judge].wanted += len(keys)
-        self._graph.offer(keys)
+        self._graph.offer(filter(self._graph.has_answers_for, keys))
         return bool(matches)

@@ -133,6 +133,7 @@ def _begin(plan: Plan, writer: Writer, command: str | None, job: Job | None) -> 
         writer.add_bench(sweep.bench.id, sweep.checked.bench_questions)
         writer.use(sweep.uses)
         writer.add_results(plan.history.supplied)
+        writer.remove_verdicts(plan.history.outdated)
         run_id = writer.begin_run(sweep.bench.id, list(sweep.questions), sweep.lineups, command)
         writer.add_picks(run_id, plan.history.grid.picks)
         if job:

@@ -117,7 +117,7 @@ class Importer:
             source = SourceRecord(key, *origin, entry.prompt_name, entry.prompt, entry.reply)
             if not (old := self._stored.get(key)) or (value_of(entry) and not value_of(old)):
                 self._stored[key] = ResultRecord(key, *(getattr(entry, v) for v in _VALUES))
-                self._gaining.update(key.lineup)
+                self._gaining.update(key.version_ids)
                 results.append(self._stored[key])
                 sources.append(source)
                 each.file.new += 1

@@ -227,7 +227,13 @@ class VersionChooser:
         """Index stored judgments by each model's version, and by only the names of the others."""
         names = {id_: version.name for id_, version in self._versions.by_id.items()} | {NOBODY: ""}
         return {
-            (model_id, key.question_key, key.turn, *map(names.get, key.lineup), value_of(result))
+            (
+                model_id,
+                key.question_key,
+                key.turn,
+                *map(names.get, key.version_ids),
+                value_of(result),
+            )
             for key, result in self._stored.items()
             if key.judge_id != NOBODY
             for model_id in key.model_ids

@@ -31,12 +31,16 @@ def answer_request(
     for asked, answer in zip(before, earlier, strict=True):
         messages += [Message("user", asked), Message("assistant", answer)]
     messages.append(Message("user", last))
+    return Request(tuple(messages), answer_params(bench, model, question))
+
+
+def answer_params(bench: BenchDefaults, model: ModelDefinition, question: Question) -> Params:
     sampling = dict(bench.answer_params)
     if (category := question.category.lower()) in bench.category_temperatures:
         sampling["temperature"] = bench.category_temperatures[category]
     if question.required_temperature is not None:
         sampling["temperature"] = question.required_temperature
-    return Request(tuple(messages), layered(sampling, model.defaults, model.params))
+    return layered(sampling, model.defaults, model.params)
 
 
 class CallIds:
@@ -47,13 +51,14 @@ class CallIds:
         self._params: Params | None = None
         self._head = ""
 
-    def of(self, request: Request) -> str:
+    def of(self, request: Request, sample: int = 1) -> str:
         if request.params is not self._params:  # A judge's requests all share theirs.
             params = {key: _whole(value) for key, value in request.params.items()}
             self._head = json.dumps([*self._caller, params], sort_keys=True)
             self._params = request.params
         messages = [f"\n{each.role} {len(each.text)}\n{each.text}" for each in request.messages]
-        return hashlib.sha256((self._head + "".join(messages)).encode()).hexdigest()[:32]
+        head = self._head if sample == 1 else f"{self._head} sample {sample}"
+        return hashlib.sha256((head + "".join(messages)).encode()).hexdigest()[:32]
 
 
 def _whole(value: object) -> object:

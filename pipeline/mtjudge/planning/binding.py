@@ -16,7 +16,7 @@ from mtjudge.config.definitions import (
     imported,
 )
 from mtjudge.config.endpoints import Endpoint
-from mtjudge.config.schema import CallerSpec, JudgeSpec, Params, SweepSpec
+from mtjudge.config.schema import CallerSpec, JudgeSpec, ModelSpec, Params, SweepSpec
 from mtjudge.config.versions import Version, Versions
 from mtjudge.errors import InputError, refuse, some
 from mtjudge.judging import Methods, read_reply
@@ -28,17 +28,20 @@ from mtjudge.planning.adaptive.tournament import Tournament
 from mtjudge.planning.checks import CheckedSweep, Entry, Picks
 from mtjudge.planning.definitions import as_stored
 from mtjudge.planning.lineups import Lineups, lineups
+from mtjudge.planning.names import kind_of, stored_under_another_name, without_hidden
+from mtjudge.planning.samples import Samples
 from mtjudge.providers import wire_for
 from mtjudge.providers.known_models import family_of
 from mtjudge.providers.parameters import Adaptations, layered
 from mtjudge.providers.tokens import rough_tokens
 from mtjudge.providers.values import Reply
 from mtjudge.providers.wire import Wire
-from mtjudge.store.keys import NOBODY, Lineup, ResultKey
+from mtjudge.store.keys import NOBODY, Conversation, Lineup, ResultKey
+from mtjudge.store.reader import Reader
 from mtjudge.store.records import Use
 
-Answers = Mapping[tuple[int, int], Mapping[int, str]]
-"""A model's own answers by turn, for each (question key, model id)."""
+Answers = Mapping[Conversation, Mapping[int, str]]
+"""A model's own answers by turn, in each conversation."""
 USUAL_SHARE = 0.1
 
 
@@ -66,7 +69,7 @@ class Caller:
 
     @cached_property
     def call_ids(self) -> CallIds:
-        return CallIds(self.name, self.version.definition)
+        return CallIds(self.version.name_in_calls, self.version.definition)
 
     @property
     def url_digest(self) -> str | None:
@@ -96,6 +99,7 @@ class BoundSweep:
     """The models that the sweep names only for their stored answers."""
     published: Mapping[int, Mapping[str, str]]
     """The answers, by question id, of those stored models that are the bench's own baselines."""
+    samples: Samples
     lineups: Lineups
     picks: Picks
     """Single judgments that are wanted of the one judge, beyond the lineups' categories."""
@@ -114,7 +118,7 @@ class BoundSweep:
 
     @property
     def model_ids(self) -> list[int]:
-        return [lineup.model_id for lineup in self.lineups if not lineup.judge_id]
+        return list(self.samples)
 
     @property
     def judge_ids(self) -> list[int]:
@@ -141,34 +145,36 @@ class BoundSweep:
 
     def call_for(self, key: ResultKey, answers: Answers) -> Call:
         caller, question = self.callers[key.caller_id], self.questions[key.question_key]
-        definition = caller.version.definition
+        definition, conversations = caller.version.definition, self.samples.conversations(key)
         shown: Shown
         if not key.judge_id:
             assert isinstance(definition, ModelDefinition)
-            shown = [question.before(answers[key.question_key, key.model_id], key.turn)]
+            shown = [question.before(answers[conversations[0]], key.turn)]
             request = answer_request(self.bench.definition.defaults, definition, question, shown[0])
         else:
-            shown = [question.conversation(answers[each], key.turn) for each in key.conversations]
+            shown = [question.conversation(answers[each], key.turn) for each in conversations]
             request = self.methods[key.judge_id][len(shown)].request(question, shown)
-        return Call(
-            caller.call_ids.of(request), key, request, shown, rough_tokens(request.messages)
-        )
+        id_ = caller.call_ids.of(request, key.sample)
+        return Call(id_, key, request, shown, rough_tokens(request.messages))
 
     def read(self, call: Call, reply: Reply) -> Reading:
         methods = self.methods.get(call.key.judge_id)
         return read_reply(methods, reply, call.request.messages, call.shown)
 
 
-def bind(sweep: CheckedSweep, versions: Versions) -> BoundSweep:
+def bind(sweep: CheckedSweep, reader: Reader) -> BoundSweep:
+    versions = reader.versions()
+    sweep = without_hidden(sweep, versions)
+    on_names = list(stored_under_another_name(sweep, versions))
     entries, on_rubrics = _check_rubrics(sweep, versions)
     definition = sweep.bench.definition(sweep.bench_questions)
     bench = versions.adopt("bench", sweep.bench.name, definition)
     stored = _StoredModels(sweep, versions)
     callers: dict[int, Caller] = {}
+    samples = Samples()
     ids: dict[Kind, dict[str, int]] = {"model": {}, "judge": {}}
     for entry in entries:
-        kind: Kind = "judge" if isinstance(entry.spec, JudgeSpec) else "model"
-        label, where = entry.spec.label, sweep.origin.at(*entry.keys)
+        kind, label, where = kind_of(entry), entry.spec.label, sweep.origin.at(*entry.keys)
         if entry.definition and entry.endpoint:
             version = versions.adopt(kind, label, entry.definition)
             id_ = version.id
@@ -180,33 +186,42 @@ def bind(sweep: CheckedSweep, versions: Versions) -> BoundSweep:
                 f"{where}: '{label}' is the same version as an earlier entry. Remove one."
             )
         ids[kind][label] = id_
+        if isinstance(entry.spec, ModelSpec):
+            samples[id_] = entry.spec.samples or sweep.spec.samples
     baselines = {
         ids["model"].get(name) or stored.from_bench(name): categories
         for name, categories in sweep.baselines
     }
-    wanted = lineups(sweep.modes, [*ids["judge"].values()], [*ids["model"].values()], baselines)
+    samples |= {id_: 1 for id_ in baselines if id_ not in samples}
+    for id_ in (id_ for id_ in stored.labels if samples[id_] > 1):
+        [(most,)] = reader.rows("planning.stored_samples", model=id_)
+        samples[id_] = min(samples[id_], most)
+    judges, models = [*ids["judge"].values()], [*ids["model"].values()]
+    wanted = lineups(sweep.modes, judges, models, baselines, samples)
     picks: Picks = {}
     if sweep.earlier_judge and sweep.earlier_judge.work is not None:
-        [judge] = ids["judge"].values()
+        [judge] = judges
         picks = {
             at: own for at, own in sweep.earlier_judge.work.items() if at[0] in sweep.questions
         }
-        answers = (Lineup(NOBODY, model) for model in ids["model"].values())
+        answers = (
+            Lineup(NOBODY, m, NOBODY, n) for m in models for n in samples.of_lineup(m, NOBODY)
+        )
         judged = (Lineup(judge, *pair) for pair in sorted(set().union(*picks.values())))
         wanted = dict.fromkeys([*answers, *judged], ())
     tournaments = [
-        _tournament(sweep, bench.id, judge, [*ids["model"].values()])
-        for judge in ids["judge"].values()
+        _tournament(sweep, bench.id, judge, models)
+        for judge in judges
         if "pairwise-adaptive" in sweep.modes
     ]
     uses = [Use(c.version, c.spec.meta, c.url_digest) for c in callers.values()]
     uses += [Use(bench), *(Use(versions.by_id[id_]) for id_ in stored.published)]
-    notices = [*dict.fromkeys(sweep.notices), *on_rubrics, *versions.changes]
+    notices = [*dict.fromkeys(sweep.notices), *on_rubrics, *on_names, *versions.changes]
     notices += _changed_urls(callers)
     notices += _shared_families(callers, [versions.by_id[id_] for id_ in stored.labels])
     stored_models = stored.labels, stored.published
     return BoundSweep(
-        sweep, bench, callers, *stored_models, wanted, picks, tournaments, uses, notices
+        sweep, bench, callers, *stored_models, samples, wanted, picks, tournaments, uses, notices
     )
 
 

@@ -33,8 +33,8 @@ class Entry:
     endpoint: Endpoint | None
 
 
-Picks = Mapping[tuple[int, int], Sequence[tuple[int, int]]]
-"""For each question key and turn, the models and opponents whose answers are to be judged."""
+Picks = Mapping[tuple[int, int], Sequence[tuple[int, int, int]]]
+"""For each question key and turn, the model, opponent and sample of each judgment to make."""
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,8 @@ class History:
     """The statuses of the stored results that are to be asked for again."""
     supplied: list[ResultRecord]
     """Answers that cost nothing and are not stored yet."""
+    outdated: list[ResultKey]
+    """Verdicts in which a model reused a sample, where it now has another to show."""
     batches: Batches
     billed: BilledCalls
     """It knows of the calls under the names that have work left."""
@@ -48,6 +50,8 @@ def read_history(sweep: BoundSweep, reader: Reader, retry: Collection[str]) -> H
     grid.states[grid.cells(_asked_again(reader, batches))] = State.TO_REDO
     grid.pick(grid.cells(_picks(sweep)))
     grid.pick(_played(sweep, grid))
+    outdated = list(_outdated(sweep, reader, grid))
+    grid.states[grid.cells(outdated)] = State.ABSENT
     graph = WorkGraph(grid)
     refuse(
         [
@@ -67,8 +71,9 @@ def read_history(sweep: BoundSweep, reader: Reader, retry: Collection[str]) -> H
         graph,
         retry,
         supplied,
+        outdated,
         batches,
-        reader.billed_calls([caller.name for caller in with_work.values()]),
+        reader.billed_calls([caller.version.name_in_calls for caller in with_work.values()]),
         {id_: reader.served_models(caller.lineage) for id_, caller in with_work.items()},
         {
             id_: _last_adaptations(reader, id_, batches.get(id_, []))
@@ -83,7 +88,7 @@ def read_history(sweep: BoundSweep, reader: Reader, retry: Collection[str]) -> H
 def _stored(
     sweep: BoundSweep, reader: Reader, retry: Collection[str], supplied: Sequence[ResultRecord]
 ) -> ResultGrid:
-    grid = ResultGrid(sweep.questions, sweep.lineups)
+    grid = ResultGrid(sweep.questions, sweep.lineups, sweep.samples)
     found = reader.result_cells(grid.turns, grid.lineups, ["failed", *retry])
     for rows, columns, is_ok, is_to_redo in found:
         lacking = np.where(is_to_redo, State.TO_REDO, State.UNUSABLE)
@@ -99,12 +104,27 @@ def _picks(sweep: BoundSweep) -> Iterator[ResultKey]:
 
 
 def _played(sweep: BoundSweep, grid: ResultGrid) -> Mask:
-    """A tournament rests on every stored verdict, so a failure among them is this run's too."""
+    """A tournament rests on every stored verdict, so a failure among them is this run's too.
+
+    A match that it began is wanted in every sample.
+    """
     judges = {tournament.judge_id for tournament in sweep.tournaments}
     picked = [each.judge_id in judges and where == () for each, where in sweep.lineups.items()]
     is_stored: Mask = grid.states != State.ABSENT
+    if judges:
+        is_stored |= is_stored[
+            :, [grid.column_of[each._replace(sample=1)] for each in grid.lineups]
+        ]
     is_stored &= picked
     return is_stored
+
+
+def _outdated(sweep: BoundSweep, reader: Reader, grid: ResultGrid) -> Iterator[ResultKey]:
+    if max(sweep.samples.values()) > 1:
+        counts = {"models": [*sweep.samples], "samples": [*sweep.samples.values()]}
+        rows = reader.rows("planning.outdated_verdicts", judges=sweep.judge_ids, **counts)
+        cells = grid.cells(map(ResultKey._make, rows))
+        yield from grid.keys(tuple(each[grid.wanted[cells]] for each in cells))
 
 
 def _open_batches(sweep: BoundSweep, reader: Reader) -> Batches:

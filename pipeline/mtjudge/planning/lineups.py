@@ -8,6 +8,7 @@ from mtjudge.benches.bench import Bench
 from mtjudge.config.definitions import Question
 from mtjudge.config.schema import EVERY_CATEGORY, Mode, SweepSpec, model_key
 from mtjudge.errors import InputError, some, suggest
+from mtjudge.planning.samples import Samples
 from mtjudge.store.keys import NOBODY, Lineup
 
 Lineups = dict[Lineup, tuple[str, ...] | None]
@@ -20,6 +21,7 @@ def lineups(
     judges: Sequence[int],
     models: Sequence[int],
     baselines: Mapping[int, tuple[str, ...] | None],
+    samples: Samples,
 ) -> Lineups:
     """`baselines` gives the categories of each. One need not be among the models."""
     shown: dict[tuple[int, int], tuple[str, ...] | None] = {}
@@ -35,8 +37,13 @@ def lineups(
     if "single" in modes:
         shown |= dict.fromkeys((model, NOBODY) for model in models)
     answering = dict(baselines) | dict.fromkeys(models)
-    answers = {Lineup(NOBODY, model): where for model, where in answering.items()}
-    return answers | {Lineup(j, *pair): where for j in judges for pair, where in shown.items()}
+    wanted = {(NOBODY, model, NOBODY): where for model, where in answering.items()}
+    wanted |= {(judge, *pair): where for judge in judges for pair, where in shown.items()}
+    return {
+        Lineup(*ids, sample): where
+        for ids, where in wanted.items()
+        for sample in samples.of_lineup(*ids[1:])
+    }
 
 
 class Baseline(NamedTuple):

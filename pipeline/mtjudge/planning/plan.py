@@ -3,11 +3,13 @@
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
+from mtjudge.config.definitions import ModelDefinition
 from mtjudge.display import counted
 from mtjudge.planning.binding import BoundSweep, bind
 from mtjudge.planning.checks import CheckedSweep
 from mtjudge.planning.estimate import Estimate, estimate
 from mtjudge.planning.history import History, read_history
+from mtjudge.planning.samples import repeats_at_temperature_zero
 from mtjudge.store.keys import NOBODY
 from mtjudge.store.reader import Reader
 
@@ -34,12 +36,30 @@ def make_plan(
     Stored results with a status in `retry` count as missing. `on_live_calls` is told ahead of
     the estimate if the run is likely to make any.
     """
-    sweep = bind(checked, reader.versions())
+    sweep = bind(checked, reader)
     history = read_history(sweep, reader, retry)
     if any(history.graph.left(id_) and not c.spec.batch for id_, c in sweep.callers.items()):
         on_live_calls()
     estimates = estimate(sweep, history, reader, _BUILT_FOR_A_PLAN if closely else _BUILT_FOR_A_RUN)
-    return Plan(sweep, history, estimates, [*sweep.notices, *_batch_notices(history)])
+    notices = [*sweep.notices, *_sample_notices(sweep, history), *_batch_notices(history)]
+    return Plan(sweep, history, estimates, notices)
+
+
+def _sample_notices(sweep: BoundSweep, history: History) -> Iterator[str]:
+    repeated = {
+        caller.name: caller.version.definition
+        for id_, caller in sweep.callers.items()
+        if isinstance(caller.version.definition, ModelDefinition)
+        and sweep.samples[id_] > 1
+        and history.graph.left(id_)
+    }
+    bench, questions = sweep.bench.definition.defaults, sweep.questions.values()
+    yield from repeats_at_temperature_zero(bench, repeated, questions)
+    if history.outdated:
+        yield (
+            f"The number of samples has changed, so other samples meet in place of "
+            f"{counted(len(history.outdated), 'stored verdict')}. The replies stay in `calls`."
+        )
 
 
 def _batch_notices(history: History) -> Iterator[str]:

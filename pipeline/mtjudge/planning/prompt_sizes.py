@@ -16,7 +16,7 @@ from mtjudge.planning.history import History
 from mtjudge.planning.work_graph import WorkGraph
 from mtjudge.providers.tokens import rough_tokens
 from mtjudge.providers.values import Message
-from mtjudge.store.keys import ResultKey
+from mtjudge.store.keys import Conversation, Lineup, ResultKey
 from mtjudge.store.reader import Reader
 
 _AT_ONCE, _TOKENS_AT_ONCE = 2000, 2_000_000
@@ -51,11 +51,12 @@ class DryRun:
         self._left = {caller: CallsLeft() for caller in sweep.callers}
         batches = (batch for own in history.batches.values() for batch in own)
         self._counted = {call_id for batch in batches for call_id in batch.calls}
+        self._conversations = sweep.samples.conversations
         self._random = random.Random(0)
-        self._unstored: defaultdict[tuple[int, int], dict[int, str]] = defaultdict(dict)
+        self._unstored: defaultdict[Conversation, dict[int, str]] = defaultdict(dict)
         for record in history.supplied:
             if record.text is not None:
-                self._unstored[record.key.conversations[0]][record.key.turn] = record.text
+                self._unstored[self._conversations(record.key)[0]][record.key.turn] = record.text
 
     def count_calls(self, most_built: int) -> dict[int, CallsLeft]:
         """Build about so many of the models' requests, and of the judges'. The rest are alike."""
@@ -116,20 +117,20 @@ class DryRun:
             turn = self._random.choice(self._sweep.questions[question].asked_turns)
             pair = self._random.sample(tournament.model_ids, min(2, len(tournament.model_ids)))
             keys.append(ResultKey(question, turn, tournament.judge_id, *pair))
-        calls = list(self._calls([k for k in keys if self._sweep.lineups.get(k.lineup) == ()]))
-        verdicts = 2 * matches_left(self._reader, tournament)
+        keys = [key for key in keys if self._sweep.lineups.get(Lineup(*key[2:])) == ()]
+        calls = list(self._calls(keys))
+        samples = sum(len(self._sweep.samples.of_lineup(*key.model_ids)) for key in keys)
+        verdicts = 2 * matches_left(self._reader, tournament) * samples / max(1, len(keys))
         for call in calls:
             self._count(call, verdicts / len(calls))
 
     def _calls(self, keys: list[ResultKey]) -> Iterator[Call]:
-        needed, graph = {each for key in keys for each in key.conversations}, self._graph
-        old = {
-            (q, model) for q, model in needed if graph.stored_ok[model] or not graph.wanted[model]
-        }
+        needed, graph = {each for key in keys for each in self._conversations(key)}, self._graph
+        old = {each for each in needed if graph.stored_ok[each[1]] or not graph.wanted[each[1]]}
         stored = self._reader.answers(old) if old else {}
         answers = {each: stored.get(each, {}) | self._unstored.get(each, {}) for each in needed}
         for key in keys:
-            if not key.judge_id or all(key.turn in answers[each] for each in key.conversations):
+            if not key.judge_id or all(key.turn in answers[c] for c in self._conversations(key)):
                 yield self._sweep.call_for(key, answers)
 
     def _count(self, call: Call, weight: float) -> None:
@@ -144,7 +145,7 @@ class DryRun:
                 left.rough_tokens -= times * rough_tokens((Message("user", text),))
 
     def _answer(self, key: ResultKey, text: str) -> None:
-        self._unstored[key.conversations[0]][key.turn] = text
+        self._unstored[self._conversations(key)[0]][key.turn] = text
         self._graph.answered(key)
 
 

@@ -6,13 +6,15 @@ It has a row for each turn of each question, and a column for each lineup.
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mtjudge.config.definitions import Question
 from mtjudge.planning.lineups import Lineups
-from mtjudge.store.keys import ResultKey
+from mtjudge.planning.samples import Samples
+from mtjudge.store.keys import NOBODY, ResultKey
 
 Mask = NDArray[np.bool_]
 Cells = tuple[NDArray[np.intp], ...]
@@ -27,12 +29,14 @@ class State(IntEnum):
 
 
 class ResultGrid:
-    def __init__(self, questions: Mapping[int, Question], lineups: Lineups) -> None:
-        self.questions, self.lineups = questions, list(lineups)
+    def __init__(
+        self, questions: Mapping[int, Question], lineups: Lineups, samples: Samples
+    ) -> None:
+        self.questions, self.lineups, self.samples = questions, list(lineups), samples
         self.turns = [(key, turn) for key, q in questions.items() for turn in q.asked_turns]
         self.row_of = {turn: row for row, turn in enumerate(self.turns)}
         self.column_of: dict[tuple[int, ...], int] = {each: n for n, each in enumerate(lineups)}
-        self.callers = np.array([judge or model for judge, model, _ in lineups], int)
+        self.callers = np.array([each.judge_id or each.model_id for each in lineups], int)
         self.is_answer = np.array([not each.judge_id for each in lineups], bool)
         self.states = np.zeros((len(self.turns), len(lineups)), np.uint8)
         self.wanted = np.zeros(self.states.shape, bool)
@@ -42,7 +46,15 @@ class ResultGrid:
             columns = np.array([own == where for own in lineups.values()])
             self.wanted[np.ix_(np.isin(categories, where), columns)] = True
         self.picked = np.zeros(self.states.shape, bool)
-        """These were chosen one by one, and their answers are stored."""
+        """These were chosen one by one."""
+
+    @cached_property
+    def answer_columns(self) -> NDArray[np.intp]:
+        """For each column, the columns of the first and the last answer that it shows."""
+        shown = map(self.samples.shown, self.lineups)
+        ends = (answer for own in shown for answer in (own[0], own[-1]))
+        columns = [self.column_of[NOBODY, model, NOBODY, sample] for model, sample in ends]
+        return np.array(columns, np.intp).reshape(-1, 2)
 
     def pick(self, cells: Cells | Mask) -> None:
         self.picked[cells] = self.wanted[cells] = True

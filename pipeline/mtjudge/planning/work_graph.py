@@ -5,17 +5,19 @@ judge's queue, and turns into its grade and verdicts only when that judge has ro
 """
 
 from collections import defaultdict, deque
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cached_property
 from heapq import heapify, heappop, heappush
-from itertools import islice
+from itertools import count, islice
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mtjudge.planning.result_grid import ResultGrid, State
 from mtjudge.store.keys import NOBODY, ResultKey
 
-_PICKS = -1
+_NOT_IN = np.iinfo(np.int32).max
 
 
 class _Queued(NamedTuple):
@@ -24,8 +26,9 @@ class _Queued(NamedTuple):
     position: int
     turn: int
     question: int
-    arrival: int = 0
-    """In a judge's queue, which of the answers to this turn it is, or else _PICKS."""
+    arrival: int
+    column: int
+    """The answer that a model is to give, or that a judge is to see."""
 
 
 class WorkGraph:
@@ -36,7 +39,9 @@ class WorkGraph:
         self._positions = {question: position for position, question in enumerate(grid.questions)}
         self._judges = {lineup.judge_id for lineup in grid.lineups} - {NOBODY}
         self._offered: defaultdict[int, deque[ResultKey]] = defaultdict(deque)
-        self._answered: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
+        self._arrivals = np.full((len(grid.turns), grid.is_answer.sum()), _NOT_IN, np.int32)
+        """The order in which the answers came. Theirs are the first columns of the grid."""
+        self._clock = count()
         self._queues: defaultdict[int, list[_Queued]] = defaultdict(list)
         self._current: dict[int, Iterator[ResultKey]] = {}
         self.wanted = grid.count()
@@ -71,14 +76,8 @@ class WorkGraph:
     def sample(self, judge: int, most: int) -> tuple[list[ResultKey], int]:
         """Return a random few of a judge's results whose answers are in, and the number of all."""
         grid = self._grid
-        place = {id_: n for n, id_ in enumerate({NOBODY}.union(*grid.lineups))}
-        is_in = np.zeros((len(grid.turns), len(place)), bool)
-        is_in[:, place[NOBODY]] = True
-        for turn, models in self._answered.items():
-            is_in[grid.row_of[turn], [place[model] for model in models]] = True
-        ready = is_in[:, [place[lineup.model_id] for lineup in grid.lineups]]
-        ready &= is_in[:, [place[lineup.opponent_id] for lineup in grid.lineups]]
-        ready = (ready | grid.picked) & self._left & (grid.callers == judge)
+        is_in, (first, last) = self._arrivals != _NOT_IN, grid.answer_columns.T
+        ready = is_in[:, first] & is_in[:, last] & self._left & (grid.callers == judge)
         chosen = found = np.flatnonzero(ready)
         if len(found) > most:
             # One is drawn from each stretch, so that long and short questions get their shares.
@@ -104,54 +103,69 @@ class WorkGraph:
 
     def answered(self, key: ResultKey) -> None:
         """Note that an answer is in, which makes its next turn and its judgments ready."""
-        question, turn = key.question_key, key.turn
-        position, arrivals = self._positions[question], self._answered[question, turn]
+        question, turn, grid = key.question_key, key.turn, self._grid
+        position, column, arrival = self._position(key), grid.column_of[key[2:]], next(self._clock)
+        self._arrivals[grid.row_of[question, turn], column] = arrival
         for judge in self._judges:
-            heappush(self._queues[judge], _Queued(position, turn, question, len(arrivals)))
-        arrivals.append(key.model_id)
+            heappush(self._queues[judge], _Queued(position, turn, question, arrival, column))
         asked = self._questions[question]
         if turn < len(asked.turns) and not asked.history:
-            heappush(self._queues[key.model_id], _Queued(position, turn + 1, question))
+            heappush(self._queues[key.model_id], _Queued(position, turn + 1, question, 0, column))
+
+    def has_answers_for(self, key: ResultKey) -> bool:
+        grid = self._grid
+        cells = grid.row_of[key[:2]], grid.answer_columns[grid.column_of[key[2:]]]
+        return bool(((self._arrivals[cells] != _NOT_IN) | (grid.states[cells] == State.OK)).all())
+
+    @cached_property
+    def _showing(self) -> Mapping[tuple[int, int], NDArray[np.intp]]:
+        return _judgments_by_answer(self._grid)
 
     def _position(self, key: ResultKey) -> int:
         return self._positions[key.question_key]
 
     def _resume(self) -> None:
         grid = self._grid
-        is_stored = grid.wanted & grid.is_answer & (grid.states == State.OK)
+        is_stored = grid.is_answer & (grid.states == State.OK)
         # An answer matters only while its question lacks something.
         unfinished = {grid.turns[row][0] for row in np.flatnonzero(self._left.any(1))}
         is_stored[[question not in unfinished for question, _ in grid.turns]] = False
         for key in grid.keys(is_stored.nonzero()):
             self.answered(key)
-        for judge in self._judges:
-            for row in np.flatnonzero((self._left & grid.picked)[:, grid.callers == judge].any(1)):
-                question, turn = grid.turns[row]
-                queued = _Queued(self._positions[question], turn, question, _PICKS)
-                heappush(self._queues[judge], queued)
-        for model in self.wanted.keys() - self._judges:
+        for column in np.flatnonzero(grid.is_answer).tolist():
+            queue = self._queues[grid.lineups[column].model_id]
             for question in unfinished:
                 position, asked = self._positions[question], self._questions[question]
                 # With a fixed history no turn waits for another.
                 for turn in asked.asked_turns if asked.history else [1]:
-                    heappush(self._queues[model], _Queued(position, turn, question))
+                    heappush(queue, _Queued(position, turn, question, 0, column))
 
     def _expand(self, caller: int, queued: _Queued) -> Iterator[ResultKey]:
-        _, turn, question, arrival = queued
+        _, turn, question, arrival, answer = queued
         grid, row = self._grid, self._grid.row_of[question, turn]
-        # A pick is handed out as such, and not again for the answers that it shows.
-        left = self._left[row] & (grid.picked[row] == (arrival == _PICKS))
-        possible: list[tuple[int, int, int]]
-        if arrival == _PICKS:
-            possible = [grid.lineups[n] for n in np.flatnonzero(left & (grid.callers == caller))]
-        elif caller in self._judges:
+        columns = [answer]
+        if caller in self._judges:
             # An answer meets only those that came before it, so that each pair comes up once.
-            *earlier, model = self._answered[question, turn][: arrival + 1]
-            possible = [(caller, model, NOBODY)]
-            for other in earlier:
-                possible += [(caller, model, other), (caller, other, model)]
-        else:
-            possible = [(NOBODY, caller, NOBODY)]
-        for lineup in possible:
-            if lineup in grid.column_of and left[grid.column_of[lineup]]:
-                yield ResultKey(question, turn, *lineup)
+            showing, others = self._showing[caller, answer]
+            earlier = self._arrivals[row, others] <= arrival
+            columns = showing[earlier & self._left[row, showing]].tolist()
+        elif not self._left[row, answer]:
+            return
+        for column in columns:
+            yield ResultKey(question, turn, *grid.lineups[column])
+
+
+def _judgments_by_answer(grid: ResultGrid) -> Mapping[tuple[int, int], NDArray[np.intp]]:
+    """For each judge and answer: the columns that show it, over those of the other answer in each.
+
+    A grade has no other answer than its own. It comes first, and the orders of a match together.
+    """
+    found = defaultdict(list)
+    for column, (first, last) in enumerate(grid.answer_columns.tolist()):
+        if judge := grid.lineups[column].judge_id:
+            for own, other in {(first, last), (last, first)}:
+                found[judge, own].append((own != other, other, own != first, column))
+    return defaultdict(
+        lambda: np.empty((2, 0), np.intp),
+        {key: np.array(sorted(each)).T[[3, 1]] for key, each in found.items()},
+    )

@@ -107,7 +107,7 @@ class Ballots:
         case = {name: pair[name] for name in Case._fields}
         revealed = {"first": first_name, "second": second_name, "shown": case}
         self._ballots[id_] = _Ballot(vote, database, revealed)
-        said = reader.answers([(question, first), (question, second)])
+        said = reader.answers([(question, first, 1), (question, second, 1)])
         [row] = reader.dicts("voting.question", question=question)
         stored = reader.rows("voting.stored", voter=self._voter)
         return {
@@ -117,8 +117,8 @@ class Ballots:
             "turn": turn,
             "question": question_html(row),
             "answers": [
-                {n: {"html": to_html(text)} for n, text in said[question, id_].items() if n <= turn}
-                for id_ in (first, second)
+                {n: {"html": to_html(text)} for n, text in own.items() if n <= turn}
+                for own in said.values()
             ],
         }
 

@@ -23,7 +23,7 @@ from mtjudge.providers.parameters import RAISED_CAP, Adaptations
 from mtjudge.providers.values import Reply, Usage
 from mtjudge.store.billed_calls import RUN_BITS, BilledCalls
 from mtjudge.store.connections import open_or_empty, open_to_read
-from mtjudge.store.keys import Lineup, ResultKey
+from mtjudge.store.keys import Conversation, Lineup, ResultKey
 from mtjudge.store.queries import queries
 from mtjudge.store.records import BatchRecord, ResultRecord, Sent
 from mtjudge.store.unlocked import repeated_if_changed
@@ -107,12 +107,12 @@ class Reader:
 
     def versions(self) -> Versions:
         found = []
-        for id_, kind, name, number, text, is_current, url, meta in self._rows(
-            "select id, kind, name, version, definition, is_current, url_digest, meta"
-            " from _store.definitions order by id"
+        for id_, kind, name, number, text, meta, is_current, url, *naming in self._rows(
+            "select id, kind, name, version, definition, meta, is_current, url_digest,"
+            " hashed_name, is_hidden from _store.definitions order by id"
         ):
-            definition, meta = parse_definition(kind, text), json.loads(meta or "null")
-            found.append(Version(id_, kind, name, number, definition, is_current, url, meta))
+            about = parse_definition(kind, text), is_current, url, json.loads(meta or "null")
+            found.append(Version(id_, kind, name, number, *about, *naming))
         return Versions(found)
 
     def questions(self, bench_id: int, question_id: str | None = None) -> dict[int, Question]:
@@ -143,13 +143,13 @@ class Reader:
         """
         for name, keys in (("turns", turns), ("lineups", lineups)):
             columns = [*zip(*keys, strict=True), range(len(keys))]
-            self._db.register(f"wanted_{name}", pyarrow.table(columns, [*"abcd"[: len(columns)]]))
+            self._db.register(f"wanted_{name}", pyarrow.table(columns, [*"abcde"[: len(columns)]]))
         return self._chunks(
             "select turns.place, lineups.place, status = 'ok', list_contains($redo, status)"
             " from _store.results"
             " join wanted_turns turns(question_key, turn, place) using (question_key, turn)"
-            " join wanted_lineups lineups(judge_id, model_id, opponent_id, place)"
-            "   using (judge_id, model_id, opponent_id)"
+            " join wanted_lineups lineups(judge_id, model_id, opponent_id, sample, place)"
+            "   using (judge_id, model_id, opponent_id, sample)"
             f" where {_among('model_id', (lineup.model_id for lineup in lineups))}",
             {"redo": redo},
         )
@@ -157,27 +157,27 @@ class Reader:
     def records(
         self, model_ids: Sequence[int], judge_ids: Sequence[int]
     ) -> dict[ResultKey, ResultRecord]:
-        """Return every result, whole, among these models and judges."""
+        """Return every result of the first sample, whole, among these models and judges."""
         rows = self._rows(
-            "from _store.results where model_id in (select unnest($models::int[]))"
+            "from _store.results where sample = 1 and model_id in (select unnest($models::int[]))"
             " and opponent_id in (select unnest($models::int[]) union select 0)"
             " and judge_id in (select unnest($judges::int[]) union select 0)",
             {"models": model_ids, "judges": judge_ids},
         )
         return {record.key: record for record in map(_record, rows)}
 
-    def answers(self, keys: Collection[tuple[int, int]]) -> dict[tuple[int, int], dict[int, str]]:
-        """Return a model's answers by turn, for each (question key, model id)."""
-        found: dict[tuple[int, int], dict[int, str]] = {key: {} for key in keys}
-        for question, model, turn, text in self._rows(
-            "select question_key, model_id, turn, text from _store.results"
-            " semi join (select unnest($questions::bigint[]) as question_key,"
-            "   unnest($models::int[]) as model_id) using (question_key, model_id)"
-            " where judge_id = 0 and status = 'ok'"
-            f" and {_among('model_id', (model for _, model in keys))}",
-            {"questions": [key[0] for key in keys], "models": [key[1] for key in keys]},
+    def answers(self, keys: Collection[Conversation]) -> dict[Conversation, dict[int, str]]:
+        """Return the answers in each conversation, by turn."""
+        found: dict[Conversation, dict[int, str]] = {key: {} for key in keys}
+        for question, model, sample, turn, text in self._rows(
+            "select question_key, model_id, sample, turn, text from _store.results semi join ("
+            "   select unnest($1::bigint[]) as question_key, unnest($2::int[]) as model_id,"
+            "   unnest($3::int[]) as sample"
+            " ) using (question_key, model_id, sample) where judge_id = 0 and status = 'ok'"
+            f" and {_among('model_id', (model for _, model, _ in keys))}",
+            [[key[n] for key in keys] for n in range(3)],
         ):
-            found[question, model][turn] = text
+            found[question, model, sample][turn] = text
         return found
 
     def answers_to_the_same(
@@ -200,7 +200,11 @@ class Reader:
                 )
 
     def billed_calls(self, names: Sequence[str]) -> BilledCalls:
-        query = "select id from _store.definitions where list_contains(?::varchar[], name)"
+        """Return the calls that were hashed under these names."""
+        query = (
+            "select id from _store.definitions"
+            " where list_contains(?::varchar[], coalesce(hashed_name, name))"
+        )
         chunks = self._chunks(
             f"select ('0x' || call_id[:{(64 - RUN_BITS) // 4}])::ubigint * {2**RUN_BITS}::ubigint"
             " + run_id::ubigint from _store.replies"

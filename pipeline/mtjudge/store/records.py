@@ -88,6 +88,8 @@ class ResultRecord(NamedTuple):
     truncated: bool = False
     call_id: str | None = None
     attempt: int | None = None
+    model_sample: int = 1
+    opponent_sample: int = 1
 
 
 class SourceRecord(NamedTuple):

@@ -13,7 +13,7 @@ import pyarrow
 
 from mtjudge.config.definitions import Question
 from mtjudge.store.damage import is_damage
-from mtjudge.store.keys import ResultKey
+from mtjudge.store.keys import Lineup, ResultKey
 from mtjudge.store.records import (
     BatchRecord,
     JobRecord,
@@ -72,7 +72,8 @@ class Writer:
         rows, current = {}, dict[tuple[str, str], int]()
         for v, meta, url_digest, becomes_current in uses:
             row = (v.id, v.kind, v.name, v.number, now(), v.definition.model_dump_json(), False)
-            rows[v.id] = (*row, json.dumps(meta) if meta else None, url_digest)
+            about = json.dumps(meta) if meta else None, url_digest, v.hashed_name, v.is_hidden
+            rows[v.id] = (*row, *about)
             current |= {(v.kind, v.name): v.id} if becomes_current else {}
         self._insert(
             "definitions",
@@ -91,6 +92,19 @@ class Writer:
     ) -> None:
         self._insert("results", results, _KEEP_OK_RESULTS)
         self._insert("sources", sources, _REPLACE_SOURCES)
+
+    def remove_verdicts(self, keys: Sequence[ResultKey]) -> None:
+        """Their replies stay. Ratings tell new matches by their count, so they become stale."""
+        if not keys:
+            return
+        columns = ", ".join(ResultKey._fields)
+        self._db.register("batch", pyarrow.table(_columns(keys)))
+        self._db.execute(
+            f"delete from _store.results where ({columns}) in (select ({columns}) from batch);"
+            " update _store.ratings set evidence = -1,"
+            "   own_evidence = if(model_id in (select model_id from batch), null, own_evidence)"
+            " where judge_id in (select judge_id from batch)"
+        )
 
     def fill_in_sources(self, sources: Sequence[SourceRecord]) -> None:
         """Another file with the same results may have the texts that the first lacked."""
@@ -129,8 +143,10 @@ class Writer:
         self,
         bench_id: int,
         question_keys: Sequence[int],
-        lineups: Mapping[Any, tuple[str, ...] | None],
+        lineups: Mapping[Lineup, tuple[str, ...] | None],
         command: str | None,
+        sweep: str | None = None,
+        labels: Mapping[str, str] | None = None,
     ) -> int:
         # This process holds the file, so a run that says otherwise was killed.
         self._db.execute("update _store.runs set status = 'interrupted' where status = 'running'")
@@ -138,8 +154,10 @@ class Writer:
             "select coalesce(max(run_id), 0) + 1 from _store.runs"
         ).fetchall()
         run = (run_id, bench_id, question_keys, now(), None, "running")
-        self._insert("runs", [(*run, installed_version("mtjudge"), command)])
-        self._insert("run_lineups", [(run_id, *ids, where) for ids, where in lineups.items()])
+        about = installed_version("mtjudge"), command, sweep, json.dumps(labels) if labels else None
+        self._insert("runs", [(*run, *about)])
+        rows = [(run_id, *ids, where, sample) for (*ids, sample), where in lineups.items()]
+        self._insert("run_lineups", rows)
         return int(run_id)
 
     def write(

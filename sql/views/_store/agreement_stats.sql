@@ -21,7 +21,8 @@ met as (
         b.wins as b_wins, b.ties * counts_ties::int as b_ties, b.losses as b_losses,
         a_wins + a_ties + a_losses as a_all, b_wins + b_ties + b_losses as b_all
     from opinions as a
-    join opinions as b using (bench_id, question_key, turn, model_id, opponent_id)
+    join opinions as b
+        using (bench_id, question_key, turn, model_id, opponent_id, model_sample, opponent_sample)
     cross join (values (true), (false)) as ways(counts_ties)
     where (a.judge_id = 0, a.rater) < (b.judge_id = 0, b.rater)
         or (a.rater = b.rater and a.judge_id = 0)

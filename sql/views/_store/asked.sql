@@ -1,5 +1,6 @@
 -- Grain: one row per (models_of, run_id, bench_id, question_key, turn, judge_id, model_id,
--- opponent_id): each grade or verdict that the run asked for, or that is stored for its questions.
+-- opponent_id, sample): each grade or verdict that the run asked for, or that is stored for its
+-- questions.
 -- run_id  0 for what any run asked for. Of a lineup that was only imported, that is the whole bench.
 create or replace view _store.asked as
 with plans as materialized (from _store.plans),
@@ -9,12 +10,12 @@ planned as (
     select *, 0 as scope_id
     from _store.stored_lineups
     anti join (from _store.run_lineups join _store.runs using (run_id))
-        using (bench_id, judge_id, model_id, opponent_id)
+        using (bench_id, judge_id, model_id, opponent_id, sample)
     where run_id = 0
 ),
 tasks as (
     select
-        models_of, run_id, bench_id, question_key, turn, judge_id, model_id, opponent_id,
+        models_of, run_id, bench_id, question_key, turn, judge_id, model_id, opponent_id, sample,
         bench, judge, model
     from planned
     join (select run_id as scope_id, bench_id, question_key from _store.scopes)
@@ -23,7 +24,7 @@ tasks as (
     where categories is null or list_contains(categories, category)
     union all
     select
-        models_of, entrants.run_id, bench_id, question_key, turn, judge_id, model_id, opponent_id,
+        models_of, entrants.run_id, bench_id, question_key, turn, judge_id, model_id, opponent_id, sample,
         bench.label, judge.label, model
     from _store.run_picks as picks
     join _store.runs using (run_id)
@@ -33,7 +34,7 @@ tasks as (
     where entrants.run_id in (0, picks.run_id)
     union all
     select
-        models_of, run_id, bench_id, question_key, turn, judge_id, model_id, opponent_id,
+        models_of, run_id, bench_id, question_key, turn, judge_id, model_id, opponent_id, sample,
         bench, judge, model
     from _store.scoped_results
     where judge_id <> 0
@@ -41,12 +42,12 @@ tasks as (
 -- Most lineups were asked for on every question, so their rows need no search for repeats.
 whole as not materialized (
     select distinct
-        models_of, run_id, bench_id, judge_id, model_id, opponent_id, bench, judge, model
+        models_of, run_id, bench_id, judge_id, model_id, opponent_id, sample, bench, judge, model
     from plans
     where is_whole
 )
 select
-    models_of, run_id, bench_id, question_key, turn, judge_id, model_id, opponent_id,
+    models_of, run_id, bench_id, question_key, turn, judge_id, model_id, opponent_id, sample,
     bench, judge, model
 from whole
 join _store.scopes using (run_id, bench_id)
@@ -55,5 +56,5 @@ union all
 select distinct tasks.*
 from tasks
 -- Unlike an anti join, this passes a filter on the model on to both sides.
-left join whole using (models_of, run_id, bench_id, judge_id, model_id, opponent_id, model)
+left join whole using (models_of, run_id, bench_id, judge_id, model_id, opponent_id, sample, model)
 where whole.model_id is null;

@@ -1,4 +1,4 @@
--- Grain: one row per (bench_id, question_key, turn, judge_id, model_id, opponent_id).
+-- Grain: one row per (bench_id, question_key, turn, judge_id, model_id, opponent_id, sample).
 -- Results with names in place of ids, under every version of the bench that has their question.
 -- model_sorts_first  whether model sorts before opponent, by name and then version
 create or replace view _store.bench_results as
@@ -13,4 +13,6 @@ join _store.questions using (question_key)
 join _store.labels as bench on bench.id = bench_id
 join _store.labels as model on model.id = model_id
 left join _store.labels as judge on judge.id = judge_id
-left join _store.labels as opponent on opponent.id = opponent_id;
+left join _store.labels as opponent on opponent.id = opponent_id
+-- A hidden judge or opponent has no label.
+where (judge_id = 0 or judge.id is not null) and (opponent_id = 0 or opponent.id is not null);

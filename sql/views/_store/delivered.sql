@@ -2,13 +2,12 @@
 create or replace view _store.delivered as
 select results.*, run_id, caller_id, role, name
 from _store.results as results
-join _store.called_lineups using (judge_id, model_id, opponent_id)
+join _store.called_lineups using (judge_id, model_id, opponent_id, sample)
 join _store.questions using (question_key)
 semi join _store.scopes using (run_id, question_key)
 where turn between first_turn and len(turns)
     and (categories is null or list_contains(categories, category))
 union all
-select results.*, run_id, id, role, label
+select results.*, run_id, caller_id, role, name
 from _store.results as results
-join _store.run_picks using (question_key, turn, judge_id, model_id, opponent_id)
-join _store.labels on id = case judge_id when 0 then model_id else judge_id end;
+join _store.called_picks using (question_key, turn, judge_id, model_id, opponent_id, sample);

@@ -1,15 +1,15 @@
 -- Grain: one row per (bench_id, judge_id, voter_group, style_control) that can be rated.
--- evidence  the verdicts or votes, and for style control the answers too. Those are only ever
---           added, so a rating is stale exactly when this has grown.
+-- evidence  the verdicts or votes, and for style control the answers too. Whatever takes any away
+--           marks the ratings as stale, so otherwise they are stale exactly when this has grown.
 create or replace view _store.evidence as
 with counted as (
     select bench_id, judge_id, voter_group, count(*) as n
     from (
         select question_key, judge_id, '' as voter_group
-        from _store.results
+        from _store.shown_results
         where status = 'ok' and (judge_id = 0 or opponent_id <> 0)
         union all
-        select question_key, 0, _voter_group(voter) from _store.votes
+        select question_key, 0, _voter_group(voter) from _store.shown_votes
     )
     join _store.bench_questions using (question_key)
     join _store.labels on id = bench_id

@@ -1,9 +1,3 @@
--- Grain: one row per definition. An audit's own bench has none, which keeps it out of every figure.
--- label  the bare name for the version last run, NAME@vN for the others
+-- Grain: that of names, without the hidden ones. Every view but those of bills is built on this.
 create or replace view _store.labels as
-select
-    id, kind, name, version, is_current,
-    case kind when 'model' then 'candidate' else kind end as role,
-    case when is_current then name else name || '@v' || version end as label
-from _store.definitions
-where kind <> 'bench' or (definition ->> '$.source') <> 'probe';
+select * exclude (is_hidden) from _store.names where not is_hidden;

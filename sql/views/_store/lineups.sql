@@ -1,5 +1,5 @@
--- Grain: one row per (models_of, run_id, bench_id, judge_id, model_id, opponent_id) that has grades
--- or verdicts, or should have. Those of a run are among its own judges and models.
+-- Grain: one row per (models_of, run_id, bench_id, judge_id, model_id, opponent_id, sample) that has
+-- grades or verdicts, or should have. Those of a run are among its own judges and models.
 -- A model whose every call failed shows as 0 of N, until its judge next runs without it.
 -- categories  where it should have them; NULL for all
 create or replace view _store.lineups as
@@ -14,7 +14,7 @@ with picked as (
 ),
 planned as (
     select
-        bench_id, judge_id, model_id, opponent_id,
+        bench_id, judge_id, model_id, opponent_id, sample,
         coalesce(nullif(categories, []), picked_in) as categories
     from _store.run_lineups
     join _store.runs using (run_id)
@@ -35,7 +35,7 @@ seen as (
     from _store.stored_lineups
 )
 select
-    models_of, run_id, bench_id, judge_id, model_id, opponent_id, bench, judge, model,
+    models_of, run_id, bench_id, judge_id, model_id, opponent_id, sample, bench, judge, model,
     case when count(categories) = count(*) then flatten(list(categories)) end as categories
 from seen
 left join (
@@ -48,4 +48,4 @@ left join (
 where models_of = 0 or (
     list_contains(ids, bench_id) and list_contains(ids, judge_id) and list_contains(ids, opponent_id)
 )
-group by models_of, run_id, bench_id, judge_id, model_id, opponent_id, bench, judge, model;
+group by models_of, run_id, bench_id, judge_id, model_id, opponent_id, sample, bench, judge, model;

@@ -1,16 +1,17 @@
--- Grain: one row per (bench_id, rater, question_key, turn, model_id, opponent_id): how often the
--- rater preferred model, which sorts first, called a tie, or preferred opponent.
+-- Grain: one row per (bench_id, rater, question_key, turn, model_id, opponent_id, model_sample,
+-- opponent_sample): how often the rater preferred model, which sorts first, called a tie, or
+-- preferred opponent.
 -- rater  a judge's matches, a judge's grades as 'NAME (grades)', or a group of voters
 -- Of two grades the higher wins, and within 0.1 they tie; on a short scale, within a 90th of it.
 create or replace view _store.opinions as
 with graded as (
     select
-        bench_id, question_key, turn, judge_id, model_id, score, model.name, model.version,
+        bench_id, question_key, turn, judge_id, model_id, sample, score, model.name, model.version,
         least(0.1, (
             coalesce((judge.definition ->> '$.scale[1]')::double, scale_max)
             - coalesce((judge.definition ->> '$.scale[0]')::double, scale_min)
         ) / 90) + 1e-6 as margin
-    from _store.results
+    from _store.shown_results
     join _store.bench_questions using (question_key)
     join _store.methods using (bench_id)
     join _store.labels as model on model.id = model_id
@@ -20,19 +21,20 @@ with graded as (
 said as (
     select
         bench_id, question_key, turn, judge_id, voter_group, '' as suffix,
-        model_id, opponent_id, points
+        model_id, opponent_id, model_sample, opponent_sample, points
     from _store.contests
     union all
     select
         bench_id, question_key, turn, judge_id, '', ' (grades)', one.model_id, other.model_id,
+        sample, sample,
         case when abs(one.score - other.score) < one.margin then 0.5
             else (one.score > other.score)::int end
     from graded as one
-    join graded as other using (bench_id, question_key, turn, judge_id)
+    join graded as other using (bench_id, question_key, turn, judge_id, sample)
     where (one.name, one.version) < (other.name, other.version)
 )
 select
-    bench_id, judge_id, question_key, turn, model_id, opponent_id,
+    bench_id, judge_id, question_key, turn, model_id, opponent_id, model_sample, opponent_sample,
     case
         when judge_id <> 0 then label || suffix
         when voter_group in (select label from _store.labels where kind = 'judge')

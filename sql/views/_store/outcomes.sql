@@ -2,11 +2,13 @@
 -- once from each side. A match exists once both orders are ok.
 -- points    1 for a win, which both orders must give; 0 for a loss; else 0.5
 -- weighted  the two verdicts' points, each by its weight
+-- share     what it counts for among the samples of its match
 create or replace view _store.outcomes as
 with orders as (
     select
         shown_first.question_key, shown_first.turn, shown_first.judge_id,
         shown_first.model_id, shown_first.opponent_id,
+        shown_first.sample, shown_first.model_sample, shown_first.opponent_sample,
         models_of, run_id, bench_id, bench, judge, model,
         case shown_first.choice when 'first' then 1 when 'tie' then 0.5 else 0 end::double as one,
         case shown_second.choice when 'second' then 1 when 'tie' then 0.5 else 0 end::double as two,
@@ -19,13 +21,18 @@ with orders as (
         and shown_second.judge_id = shown_first.judge_id
         and shown_second.model_id = shown_first.opponent_id
         and shown_second.opponent_id = shown_first.model_id
+        and shown_second.sample = shown_first.sample
     where shown_first.choice is not null and shown_second.choice is not null
 )
 select
-    models_of, run_id, bench_id, question_key, turn, judge_id, model_id, opponent_id,
-    bench, judge, model,
+    models_of, run_id, bench_id, orders.question_key, turn, orders.judge_id, model_id, opponent_id,
+    sample, model_sample, opponent_sample, bench, judge, model,
+    1 / coalesce(samples, 1) as share,
     case when one = two then one else 0.5 end as points,
     one = two as consistent,
     one * weight_one + two * weight_two as weighted,
     weight_one + weight_two as weight
-from orders;
+from orders
+left join _store.repeats as repeats
+    on repeats.question_key = orders.question_key and repeats.judge_id = orders.judge_id
+    and lower_id = least(model_id, opponent_id) and higher_id = greatest(model_id, opponent_id);

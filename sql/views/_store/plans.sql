@@ -1,5 +1,5 @@
 -- Grain: one row per (models_of, run_id, scope_id, bench_id, judge_id, model_id, opponent_id,
--- categories): the judged lineups that a run planned, under its own run_id and again under 0.
+-- sample, categories): the judged lineups that a run planned, under its own run_id and again under 0.
 -- scope_id  the first run on the same questions, so that years of nightly runs add no work
 -- is_whole  the plan covers every question in the scope of run_id
 create or replace view _store.plans as
@@ -12,7 +12,7 @@ with runs as (
         using (bench_id)
 )
 select distinct
-    models_of, run_id, scope_id, bench_id, judge_id, model_id, opponent_id, categories,
+    models_of, run_id, scope_id, bench_id, judge_id, model_id, opponent_id, sample, categories,
     categories is null and (run_id <> 0 or is_whole_bench) as is_whole,
     bench.label as bench, judge.label as judge, model
 from (select * rename (run_id as own_id) from _store.run_lineups)

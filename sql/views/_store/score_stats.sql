@@ -1,5 +1,5 @@
 -- Grain: one row per (run_id, bench_id, judge_id, model_id, slice, part).
--- graded     turns with a score, of `expected` turns in all, of which `wanted` were asked for
+-- graded     grades with a score, of `expected` turns and samples in all, of which `wanted` were asked for
 -- questions  those that the score rests on
 -- truncated  the model's answers that were cut off at the output cap
 create or replace view _store.score_stats as
@@ -12,7 +12,8 @@ with per_stratum as (
         sum(graded) as graded,
         sum(expected) as expected,
         sum(wanted) as wanted,
-        sum(truncated) as truncated
+        sum(truncated) as truncated,
+        max(samples) as samples
     from _store.question_scores
     group by run_id, bench_id, judge_id, model_id, slice, part, bench, judge, model, stratum
 ),
@@ -25,7 +26,8 @@ per_model as (
         sum(graded)::bigint as graded,
         sum(expected)::bigint as expected,
         sum(wanted)::bigint as wanted,
-        sum(truncated)::bigint as truncated
+        sum(truncated)::bigint as truncated,
+        max(samples) as samples
     from per_stratum
     group by run_id, bench_id, judge_id, model_id, slice, part, bench, judge, model
 ),

@@ -1,11 +1,11 @@
--- Grain: one row per (models_of, run_id, bench_id, judge_id, model_id, opponent_id, categories)
--- that has a stored grade or verdict, usable or not.
+-- Grain: one row per (models_of, run_id, bench_id, judge_id, model_id, opponent_id, sample,
+-- categories) that has a stored grade or verdict, usable or not.
 -- categories  one category, where the bench pairs by category; else NULL
 create or replace view _store.stored_lineups as
 select * exclude (category), case when category is not null then [category] end as categories
 from (
     select distinct
-        models_of, run_id, bench_id, judge_id, model_id, opponent_id,
+        models_of, run_id, bench_id, judge_id, model_id, opponent_id, sample,
         bench.label as bench, judge.label as judge, model,
         case when pairs_by_category and opponent_id <> 0 then category end as category
     from _store.results

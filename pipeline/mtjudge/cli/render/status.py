@@ -81,19 +81,24 @@ def print_transcript(rows: Rows, form: Format) -> None:
     if form is not Format.TABLE:
         print_rows(rows.columns, rows, form)
         return
-    printed: dict[str, list[dict[str, str]]] = {}
+    printed: dict[tuple[str, int], list[dict[str, str]]] = {}
+    has_samples = any(row["sample"] > 1 for row in rows)
     for row in rows:
         messages = row["messages"]
         if row["kind"] == "answer":
             title, speaker = f"{row['model']}, turn {row['turn']}", row["model"]
             # Only new messages are printed. With a fixed history, the fixed reply is one of them.
-            before = printed.get(speaker, [])
-            printed[speaker] = [*messages, {"role": "assistant", "content": row["text"]}]
+            before = printed.get((speaker, row["sample"]), [])
+            printed[speaker, row["sample"]] = [
+                *messages,
+                {"role": "assistant", "content": row["text"]},
+            ]
             messages = [m for n, m in enumerate(messages) if [m] != before[n : n + 1]]
         else:
             model, opponent = row["model"], row["opponent"]
             shown = f"{model} (A) against {opponent} (B)" if opponent else model
             title, speaker = f"{row['judge']} on {shown}, turn {row['turn']}", row["judge"]
+        title += f", sample {row['sample']}" * has_samples
         print_text(f"===== {title}: {_outcome(row)} =====")
         for role, text in [*((m["role"], m["content"]) for m in messages), (speaker, row["text"])]:
             if text:

@@ -27,7 +27,7 @@ from mtjudge.judging import method_for, templates
 from mtjudge.judging.markers import STRONG, Choice, Context, read_score
 from mtjudge.judging.reading import UNUSABLE
 from mtjudge.judging.rubrics import USUAL_SCALE
-from mtjudge.store.keys import NOBODY
+from mtjudge.store.keys import NOBODY, Conversation
 from mtjudge.store.reader import Reader
 from mtjudge.tables import Row
 
@@ -141,13 +141,14 @@ class StoredBench:
     def __init__(self, reader: Reader, versions: Versions, bench_id: int) -> None:
         self._reader, self._versions, self._id = reader, versions.by_id, bench_id
         self._defaults = cast("BenchDefinition", self._versions[bench_id].definition).defaults
+        self._shown = [*versions.shown("model"), *versions.shown("judge")]
         self.questions = reader.questions(bench_id)
 
     def files(self) -> Iterator[tuple[str, Iterable[Row]]]:
         """Yield the path of each file within the bench's folder, and its rows."""
         if all(all(question.turns) for question in self.questions.values()):
             yield "question.jsonl", self._question_rows()
-        by_name = sorted(self._versions.values(), key=lambda v: (v.name, v.number))
+        by_name = sorted(self._shown, key=lambda v: (v.name, v.number))
         models = [version.id for version in by_name if version.kind == "model"]
         for version in by_name:
             name, author = layout.file_name(version.label), version.definition
@@ -251,16 +252,16 @@ class StoredBench:
             return result["prompt_name"], result["prompt"]
         key, turn, _ = _match(result)
         question, in_order = self.questions[key], (result["model_id"], result["opponent_id"])
-        shown = [question.conversation(self._answers[key, id_], turn) for id_ in in_order if id_]
+        shown = [question.conversation(self._answers[key, id_, 1], turn) for id_ in in_order if id_]
         reference = templates.reference_for(self._defaults, judge, question)
         case = templates.case_of(question, reference, len(shown) == 2, turn)
         request = method_for(self._defaults, judge, len(shown)).request(question, shown)
         return templates.choose(self._defaults, judge, case)[0], request.messages[-1].text
 
     @cached_property
-    def _answers(self) -> dict[tuple[int, int], dict[int, str]]:
+    def _answers(self) -> dict[Conversation, dict[int, str]]:
         answered = self._reader.rows("fastchat.conversations", bench=self._id)
-        return self._reader.answers([(key, model) for key, model in answered])
+        return self._reader.answers([(key, model, 1) for key, model in answered])
 
     def _results(self, judge: int, models: Collection[int], pairwise: bool) -> Iterator[Row]:
         return self._reader.dicts(
