@@ -1,3 +1,5 @@
+-- A transcript is of sample 1, so these queries leave the other samples out.
+
 -- name: results
 -- Every result of the current benches, without its text, in the order in which a report keeps them.
 with scales as (
@@ -11,6 +13,7 @@ graded as (
         coalesce(format('{:g}', score), status) as outcome, status <> 'ok' as failed,
         (score - low) / (high - low) as share, coalesce(strlen(text), 0) as size
     from grades join scales using (bench, judge)
+    where sample = 1
 ),
 paired as (
     select
@@ -20,7 +23,8 @@ paired as (
         matches.winner is null as failed, not any_value(consistent) as flipped,
         coalesce(sum(strlen(text)), 0)::bigint as size
     from verdicts
-    left join matches using (bench, judge, model_a, model_b, question_id, turn, category)
+    left join matches using (bench, judge, model_a, model_b, question_id, turn, category, sample)
+    where sample = 1
     group by bench, judge, question_id, category, turn, model_a, model_b, matches.winner
     union all by name
     select
@@ -41,7 +45,7 @@ listed as (
     select
         'answer' as kind, bench, question_id, category, turn, model, status as outcome,
         true as failed, 0 as size
-    from answers where status <> 'ok'
+    from answers where status <> 'ok' and sample = 1
 ),
 -- Results are numbered within each cell of the report and kind of outcome, so that every cell keeps
 -- some. All cells favour the same questions, so that their transcripts share answers.
@@ -72,7 +76,8 @@ where bench in (select label from benches where is_current);
 
 -- name: sizes
 -- The bytes of each model's answers to a question and, under the model '', of the question itself.
-select bench, question_id, model, coalesce(sum(strlen(text)), 0)::bigint from answers group by all
+select bench, question_id, model, coalesce(sum(strlen(text)), 0)::bigint
+from answers where sample = 1 group by all
 union all
 select bench, question_id, '', strlen([turns, reference, [system], context, history]::varchar)
 from questions;
@@ -92,7 +97,8 @@ semi join (
         unnest($benches::varchar[] || $benches::varchar[]) as bench,
         unnest($ids::varchar[] || $ids::varchar[]) as question_id,
         unnest($models::varchar[] || $opponents::varchar[]) as model
-) using (bench, question_id, model);
+) using (bench, question_id, model)
+where sample = 1;
 
 -- name: judgments
 -- The grades, verdicts and votes of those cases.
@@ -107,12 +113,14 @@ select
     status, cause, score, text
 from grades
 semi join (from cases where opponent is null) using (bench, question_id, turn, model)
+where sample = 1
 union all by name
 from (
     select
         'match' as kind, bench, question_id, turn, model_a as model, model_b as opponent, judge,
         position_order, status, cause, winner, weight, text
     from verdicts
+    where sample = 1
     union all by name
     select
         'vote' as kind, bench, question_id, turn, model_a as model, model_b as opponent,

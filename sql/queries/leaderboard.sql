@@ -18,6 +18,7 @@ with scored as materialized (
     where $has_grades and run_id = $run and wanted > 0
         and (slice = $slice or (slice = 'turn' and $slice = 'all'))
         and ($bench is null or bench_id = $bench) and ($judge is null or judge_id = $judge)
+        and ($models is null or list_contains($models::int[], model_id))
 ),
 graded as (from scored where slice = $slice),
 turns as (
@@ -33,16 +34,19 @@ played as (
     where $has_verdicts and slice = $slice and pool = $pool and models_of = $run and run_id = $run
         and (wanted > 0 or slice = 'all')
         and ($bench is null or bench_id = $bench) and ($judge is null or judge_id = $judge)
+        and ($models is null or list_contains($models::int[], model_id))
 ),
-shown as (select id from _store.labels where $all_versions or is_current or id in ($bench, $judge))
+shown as (
+    select id from _store.labels where $all_versions or is_current or id in ($bench, $judge, $base)
+)
 select
     bench, judge, model, part, score, graded.se, graded.ci_low, graded.ci_high,
     graded.graded, graded.wanted as expected, truncated, graded.questions, scale_min, scale_max,
     win_rate, played.ci_low as win_rate_low, played.ci_high as win_rate_high,
     wins, losses, ties, opponents, matches, played.wanted as matches_expected,
     played.questions as match_questions, weighted_win_rate, weighted_low, weighted_high,
-    samples, noise, turn1, turn2, change, change_low, change_high, paired, bench_id, judge_id, model_id,
-    if($slice = 'turn', '', part) as section
+    samples, noise, turn1, turn2, change, change_low, change_high, paired,
+    bench_id, judge_id, model_id, if($slice = 'turn', '', part) as section
 from graded
 full join played using (bench_id, judge_id, model_id, part, bench, judge, model)
 left join turns using (bench_id, judge_id, model_id)
@@ -51,6 +55,7 @@ left join (
     from _store.sample_noise
     where $has_grades and run_id = $run and $slice = 'all'
         and ($bench is null or bench_id = $bench) and ($judge is null or judge_id = $judge)
+        and ($models is null or list_contains($models::int[], model_id))
 ) using (bench_id, judge_id, model_id)
 join (select bench_id, by_worst_turn from _store.methods) using (bench_id)
 where (by_worst_turn or not $abilities) and if(
@@ -65,6 +70,46 @@ order by
     avg(win_rate) over (partition by bench, judge, model, section) desc nulls last,
     model, try_cast(part as integer);
 
+-- name: pooled
+-- The score of each group of models, which $numbers gives for $models. It is made as one model's is,
+-- but a question is one cluster across the whole group.
+with per_question as (
+    select
+        number, stratum, sum(total) as total, sum(n) as n,
+        sum(graded) as graded, sum(wanted) as wanted
+    from _store.question_scores
+    join (select unnest($models::int[]) as model_id, unnest($numbers::int[]) as number)
+        using (model_id)
+    where run_id = $run and bench_id = $bench and judge_id = $judge and slice = 'all'
+        and list_contains($models::int[], model_id)
+    group by number, question_key, stratum
+),
+per_stratum as (
+    select
+        number, _mean(total, n) as mean, _clustered_se(total, n) as stratum_se,
+        count(total) as questions, sum(graded) as graded, sum(wanted) as wanted
+    from per_question
+    group by number, stratum
+),
+per_group as (
+    select
+        number, avg(mean) as score, _stratified_se(mean, stratum_se) as se,
+        sum(questions)::bigint as questions, sum(graded)::bigint as graded,
+        sum(wanted)::bigint as expected
+    from per_stratum
+    group by number
+)
+select
+    *,
+    _interval_end(score, se, questions, $low) as ci_low,
+    _interval_end(score, se, questions, $high) as ci_high
+from per_group
+order by number;
+
+-- name: has_repeats
+-- Whether the judge has seen a match in more than one sample.
+select exists (from _store.repeats where judge_id = $judge_id);
+
 -- name: voted
 -- Each model's win rate by one group of voters, in each part of a slice.
 select
@@ -77,4 +122,5 @@ join _store.labels as bench on bench.id = bench_id
 join _store.labels as model on model.id = model_id
 where bench_id = $bench_id and voter_group = $voter_group and slice = $slice
     and (model.is_current or $all_versions)
+    and ($models is null or list_contains($models::int[], model_id))
 order by part, win_rate desc, model;

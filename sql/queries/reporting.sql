@@ -6,10 +6,25 @@ from head_to_head;
 from value_for_money where usd_per_1000_answers is not null;
 
 -- name: costs
-from total_costs order by cost_usd desc nulls last, name;
+-- Whatever is hidden shares one row, with no role and no name.
+select
+    labels.role, label as name, sum(calls)::bigint as calls,
+    sum(input_tokens)::bigint as input_tokens, sum(output_tokens)::bigint as output_tokens,
+    fsum(cost_usd) as cost_usd, sum(unpriced_calls)::bigint as unpriced_calls
+from total_costs
+left join _store.labels as labels on labels.role = total_costs.role and label = total_costs.name
+group by labels.role, label
+order by fsum(cost_usd) desc nulls last, label;
+
+-- name: repeated
+-- The models that have more than one sample, on each bench.
+select bench, model, max(sample) as samples from _store.bench_results where sample > 1 group by all;
 
 -- name: runs
-from runs order by run_id desc;
+-- A run's labels and its sweep's path may name what the report leaves out.
+select run_id, started_at, finished_at, status, bench, questions, mtjudge_version
+from runs
+order by run_id desc;
 
 -- name: judges_by_bench
 -- The judges that have results on each current bench, the latest first.

@@ -11,9 +11,12 @@ from benchmarks.tournaments import adaptive, all_pairs, fit, simulated
 from scipy import stats
 
 from mtjudge.analysis import bradley_terry
+from mtjudge.analysis.against import Pair, Pairing, decide
 from mtjudge.analysis.comparison import Gate
+from mtjudge.analysis.selection import select
 from mtjudge.analysis.significance import p_value
-from mtjudge.store.connections import open_to_read
+from mtjudge.store.connections import open_to_read, open_to_write
+from mtjudge.store.reader import reading
 from support import grade_row
 
 ELO = 400 / math.log(10)
@@ -21,7 +24,7 @@ PAIRED = """
 with pairs as (
     select
         [trial::varchar, unnest(['', category])] as part, question_key, turn, old, new,
-        1 as old_weight, 1 as new_weight
+        1 as sample, 1 as old_weight, 1 as new_weight
     from drawn join _store.questions on question_id = id::varchar
 ),
 totals as (from _store.question_totals('pairs', 1, true))
@@ -90,3 +93,70 @@ def test_with_correlated_turns_intervals_cover_and_equal_models_seldom_fail(lab,
             gate.decide(rows[n], rows[n + 1 : n + 9], 80)[0] for n in range(0, len(rows), 9)
         ]
         assert 0.01 < outcomes.count("fail") / trials <= 0.05
+
+
+def store(lab, scores):
+    """The axes are judge (with ids from 1000), model (from 2000), question, turn and sample."""
+    judges, models, questions, turns, _ = scores.shape
+    lab.take([grade_row(n, 5, turn=turns) for n in range(questions)])
+    places = zip(("judge", "model", "id", "turn", "sample"), np.indices(scores.shape), strict=True)
+    drawn = {name: place.ravel() for name, place in places} | {"score": scores.ravel()}
+    with open_to_write(lab.db.path) as connection:
+        connection.register("drawn", pyarrow.table(drawn))
+        connection.execute(f"""
+            delete from _store.results;
+            insert into _store.definitions select d.* replace (range as id, 'n' || range as name)
+            from _store.definitions as d, range(1000, {2000 + models})
+            where if(range < 2000, kind = 'judge' and range < {1000 + judges}, kind = 'model');
+            insert into _store.results by name select
+                question_key, turn + 1 as turn, 1000 + judge as judge_id, 2000 + model as model_id,
+                0 as opponent_id, sample + 1 as sample, sample + 1 as model_sample, score,
+                'ok' as status, false as truncated
+            from drawn join _store.questions on question_id = id::varchar
+        """)
+
+
+def differences(lab, judges, pairs):
+    """Each judge stands for a batch of trials, and one query pairs all its models."""
+    with reading(lab.db.path) as reader:
+        versions, selection = reader.versions().by_id, select(reader, 1)
+        for judge in range(1000, 1000 + judges):
+            found = Pairing(reader, versions[1], versions[judge], selection).differences(
+                [Pair(n, 2000 + old, 2000 + new) for n, (old, new) in enumerate(pairs)], "grades"
+            )
+            yield from (found[n] for n in range(len(pairs)))
+
+
+def drawn_scores(judges, trials, models, questions, turns, samples):
+    """Each question has an effect on all of a trial, and one on each model. Samples add noise."""
+    dice = np.random.default_rng(0)
+    shape = (judges, trials, models, questions, turns, samples)
+    scores = 5.5 + dice.normal(0, 0.8, (judges, trials, 1, questions, 1, 1))
+    scores = scores + dice.normal(0, 0.4, (*shape[:4], 1, 1)) + dice.normal(0, 0.7, shape)
+    return scores.reshape(judges, trials * models, *shape[3:])
+
+
+@pytest.mark.parametrize(("samples", "turns"), [(1, 2), (3, 2), (10, 1)])
+def test_scores_and_differences_from_a_base_cover_the_truth(lab, samples, turns):
+    scores = drawn_scores(4, 200, 2, 8, turns, samples)
+    scores[:, 1::2] += 0.4
+    store(lab, scores)
+    truth = "5.5 + 0.4 * (model[2:]::int % 2)"
+    [(count, most, covered)] = lab.sql(
+        f"select count(*), max(samples), avg(({truth} between ci_low and ci_high)::int) from scores"
+    )
+    assert (count, most) == (1600, samples)
+    assert 0.93 <= covered <= 0.97
+    rows = differences(lab, 4, [(n, n + 1) for n in range(0, 400, 2)])
+    assert 0.93 <= np.mean([row["ci_low"] < 0.4 < row["ci_high"] for row in rows]) <= 0.97
+
+
+def test_of_48_models_equal_to_the_base_seldom_is_any_called_better(lab):
+    store(lab, drawn_scores(15, 20, 49, 8, 1, 1))
+    pairs = [(base, base + n) for base in range(0, 20 * 49, 49) for n in range(1, 49)]
+    trials = np.reshape(list(differences(lab, 15, pairs)), (300, 48))
+    for rows in trials:
+        decide(rows)
+    assert 0 < np.mean([any(row["better"] for row in rows) for rows in trials]) <= 0.06
+    # Without the correction, most trials would have a winner.
+    assert np.mean([any(row["ci_low"] > 0 for row in rows) for rows in trials]) > 0.3

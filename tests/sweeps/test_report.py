@@ -2,12 +2,15 @@
 
 import json
 import re
+from itertools import count
 from pathlib import Path
 
 import pytest
 
 import mtjudge
 from mtjudge.report import page
+from mtjudge.simulator import Completion
+from mtjudge.store.connections import open_to_write
 from support import PRICES, THREE, error, invoke
 from viewing import data_in, planted
 
@@ -52,6 +55,77 @@ def test_a_file_that_would_be_too_large_lists_all_and_keeps_the_best_transcripts
     [flipped] = [row for row in rows if row["flipped"]]
     assert "\x1f".join(["small", "4", "1", flipped["model"], flipped["opponent"]]) in kept
     assert {row["model"] for row in rows if row["disputed"]} == {"<b>x"}
+
+
+def text_of(report):
+    return json.dumps(data_in(report))
+
+
+def test_a_narrowed_report_holds_nothing_of_the_other_models(lab):
+    lab.script("weak", lambda _: Completion("A private reply."))
+    models = [{"name": "secret", "model": THREE[0]}, *THREE[1:]]
+    lab.run(models=models, modes=["single", "pairwise-all"], prices=PRICES)
+
+    done = invoke("report", "-m", "f*", "-m", "good")
+
+    assert not re.search("secret|weak|private reply", text_of(Path("report.html"))), done.stderr
+    figures = data_in(Path("report.html"))["figures"]
+    assert figures["narrowed"] == "2 models"
+    scores = dict(lab.sql("select model, score from scores where model <> 'secret'"))
+    assert {row["model"]: row["score"] for row in figures["results"]} == pytest.approx(scores)
+    assert [(row["matches"], row["opponents"]) for row in figures["results"]] == [(8, 1)] * 2
+    calls = {row["name"]: row["calls"] for row in figures["costs"]}
+    assert calls == {"fair": 8, "good": 8, "judge": 16 + 16}
+
+
+def test_the_report_of_a_run_has_its_versions_and_questions(lab):
+    lab.run(models=THREE[:2], questions={"ids": [1, 3]})
+    lab.run(models=THREE, judges=[{"model": "sim-openai/judge", "revision": "b"}])
+    lab.run(models=[{"model": THREE[0], "system": "A later prompt."}])
+    with pytest.raises(mtjudge.InputError, match="no model of run 1 matches 'good'"):
+        lab.db.report(run=1, models="good")
+
+    data = data_in(report := lab.db.report(run=1))
+
+    assert not re.search('later prompt|judge@v2|model": "good', text_of(report))
+    assert data["figures"]["narrowed"] == "2 models of run 1"
+    fields = ("judge", "model", "score", "graded", "expected", "notes")
+    assert [[row[name] for name in fields] for row in data["figures"]["results"]] == [
+        [row[name] for name in fields] for row in lab.db.results(run=1)
+    ]
+    assert {(row["model"], row["question_id"]) for row in listed(data)} == {
+        (model, id_) for model in ("weak@v1", "fair") for id_ in "13"
+    }
+
+
+def test_hidden_names_are_nowhere_and_transcripts_are_of_the_first_sample(lab):
+    replies = count()
+    lab.script("fair", lambda _: Completion(f"Reply {next(replies)}."))
+    lab.run(
+        models=[{"name": "secret", "model": THREE[0]}, *THREE[1:]],
+        judges=["sim-openai/judge", {"name": "covert", "model": "sim-openai/judge2"}],
+        modes=["single", "pairwise-all"],
+        questions={"ids": [1]},
+        samples=2,
+        prices=PRICES,
+    )
+    with open_to_write(lab.db.path) as connection:
+        connection.execute("update _store.definitions set is_hidden = name in ('secret', 'covert')")
+
+    data = data_in(report := lab.db.report())
+
+    assert not re.search("secret|weak|covert|judge2", text_of(report))
+    costs = data["figures"]["costs"]
+    assert {row["name"] for row in costs} == {"fair", "good", "judge", None}
+    assert sum(row["cost_usd"] for row in costs) == pytest.approx(lab.spent())
+    assert {(row["graded"], row["samples"]) for row in data["figures"]["results"]} == {(4, 2)}
+    assert sorted(row["kind"] for row in listed(data)) == ["grade"] * 4 + ["match"] * 2
+    assert sorted(map(len, data["transcripts"]["opinions"].values())) == [1, 1, 1, 1, 2, 2]
+    first = lab.sql("select text from answers where model = 'fair' and sample = 1 order by turn")
+    shown = data["transcripts"]["answers"]["small\x1f1\x1ffair"]
+    assert [shown[turn]["html"].strip() for turn in "12"] == [f"<p>{t}</p>" for (t,) in first]
+    printed = invoke("show", 1, "fair", "--sample", 2).stdout
+    assert ("sample 2" in printed, "sample 1" in printed) == (True, False)
 
 
 @pytest.mark.parametrize("target", [".", "results.duckdb"])

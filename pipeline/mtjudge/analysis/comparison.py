@@ -8,17 +8,17 @@ import pyarrow
 
 from mtjudge.analysis.missing_results import missing_not_at_random
 from mtjudge.analysis.selection import Basis, check_basis, old_and_new, scale_of, select, the_one
-from mtjudge.analysis.significance import Row, detectable, holm, p_value
+from mtjudge.analysis.significance import LEVEL, Row, detectable, holm, p_value
 from mtjudge.config.definitions import BenchDefinition, Definition, Imported
 from mtjudge.config.versions import Version, differences
 from mtjudge.errors import InputError
 from mtjudge.store.reader import Reader
 
 Outcome = Literal["pass", "fail", "too little coverage"]
+PairedOn = Basis | Literal["shared opponents"]
 
 USUAL_COVERAGE = 0.9
 FEWEST_QUESTIONS = 10
-_LEVEL = 0.05
 _FIGURES = ["delta", "ci_low", "ci_high", "questions", "turns", "expected"]
 _FIGURES += ["old_value", "new_value", "se", "p_value", "detectable"]
 
@@ -48,7 +48,7 @@ class Gate:
         return [next(outcome for outcome in worst_first if outcome in found), *parts]
 
     def _outcome(self, row: Row, p_value: float, fewest: int) -> Outcome:
-        if p_value < _LEVEL and -row["delta"] > self.max_drop + 1e-9:
+        if p_value < LEVEL and -row["delta"] > self.max_drop + 1e-9:
             return "fail"
         enough = row["questions"] >= fewest and row["turns"] >= self.min_coverage * row["expected"]
         return "pass" if enough else "too little coverage"
@@ -61,7 +61,7 @@ class Comparison:
     judge: Version[Definition]
     old: Version[Definition]
     new: Version[Definition]
-    basis: Basis | Literal["shared opponents"]
+    basis: PairedOn
 
     def table(self, by: Literal["category", "turn"], gate: Gate | None) -> pyarrow.Table:
         """Return a row for the whole bench, and then one for each category or turn."""
@@ -115,14 +115,23 @@ class Comparison:
 
     @property
     def _span(self) -> float:
-        """The largest difference that there can be."""
-        low, high = scale_of(self.bench, self.judge)
-        return {"grades": high - low, "matches": 0.5}.get(self.basis, 1)
+        return span_of(self.bench, self.judge, self.basis)
 
     @property
     def _ids(self) -> Row:
         ids = {name: getattr(self, name).id for name in ("bench", "judge", "old", "new")}
         return ids | {"basis": self.basis}
+
+
+def span_of(bench: Version[Definition], judge: Version[Definition], basis: PairedOn) -> float:
+    """Return the largest difference that there can be."""
+    low, high = scale_of(bench, judge)
+    return {"grades": high - low, "matches": 0.5}.get(basis, 1)
+
+
+def has_few_matches(direct: Row, shared: Row) -> bool:
+    """Say whether two models met so seldom that their shared opponents tell more."""
+    return bool(direct["turns"] < shared["turns"] / 2)
 
 
 def _name_of(part: str, by: str) -> Row:
@@ -161,6 +170,5 @@ def find_comparison(
     direct = next(each for each in found if each.bench is on_bench and each.judge is by_judge)
     if direct.basis == "grades":
         return direct
-    # Sparse pairing may leave the two with few matches against each other.
     shared = replace(direct, basis="shared opponents")
-    return shared if direct.overall["turns"] < shared.overall["turns"] / 2 else direct
+    return shared if has_few_matches(direct.overall, shared.overall) else direct

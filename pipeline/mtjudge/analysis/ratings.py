@@ -41,10 +41,11 @@ COLUMNS = {
     "style_control": pyarrow.bool_(),
     "cut_off_share": _NUMBER,
 }
+SCORE_RANKS = dict.fromkeys(("score_rank_best", "score_rank_worst"), _WHOLE)
 
 
 def rank(reader: Reader, rater: Rater | None, board: list[Row], selection: Selection) -> None:
-    """Add `COLUMNS` to one judge's rows on one bench, which come best score first. Sort them."""
+    """Add `COLUMNS` and `SCORE_RANKS` to one board's rows, which come best score first. Sort."""
     cut_off = dict(reader.rows("ranking.cut_off_shares", **selection._asdict()))
     for row in board:
         row |= dict.fromkeys(COLUMNS) | {"cut_off_share": cut_off.get(row["model_id"], 0)}
@@ -68,6 +69,9 @@ def place_of(row: Row) -> tuple[bool, int, int]:
 
 
 def _compare_scores(reader: Reader, graded: Sequence[Row], selection: Selection) -> None:
+    ranges = rank_intervals([r["ci_low"] for r in graded], [r["ci_high"] for r in graded])
+    for row, ends in zip(graded, ranges, strict=True):
+        row.update(zip(SCORE_RANKS, ends, strict=True))
     if len(graded) < 2:
         return
     first, ids = graded[0], selection._replace(models=[row["model_id"] for row in graded])._asdict()
@@ -86,11 +90,13 @@ def _round_robins(
     """
     ids = rater._asdict() | selection._asdict()
     [(every_turn,)] = reader.rows("ranking.turn_count", **ids)
-    # A judge has one match for a pair and turn, so the counts alone show that none is lacking.
+    [(has_repeats,)] = reader.rows("leaderboard.has_repeats", **ids)
+    # With one match for a pair and turn, the counts alone show that none is lacking.
     complete = {
         number
         for number, group in groups.items()
         if rater.judge_id
+        and not has_repeats
         and all(row["matches"] == (len(group) - 1) * every_turn for row in group)
         and all(row["opponents"] == len(group) - 1 for row in group)
     }

@@ -1,12 +1,13 @@
 """Which bench, judge, questions and models a figure covers."""
 
 from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
 from mtjudge.config.definitions import BenchDefinition, Definition, Kind
 from mtjudge.config.schema import Scale
 from mtjudge.config.versions import Version, Versions
-from mtjudge.errors import InputError, some
+from mtjudge.errors import InputError, refuse, some, suggest
 from mtjudge.store.reader import Reader
 
 Basis = Literal["grades", "matches"]
@@ -27,6 +28,37 @@ def select(reader: Reader, bench: int, run: int = 0, slice_: str = "all") -> Sel
         "selection.questions_and_models", bench=bench, run=run, slice=slice_
     )
     return Selection(bench, run, questions or [], models or [])
+
+
+def find_models(
+    reader: Reader, patterns: Sequence[str], run: int, all_versions: bool
+) -> list[Version[Definition]]:
+    """Return the run's models, or else the current ones, that match. With no pattern, all do."""
+    by_id = reader.versions().by_id
+    stored = [by_id[id_] for id_ in sorted(select(reader, bench=0, run=run).models)]
+    shown = [model for model in stored if run or all_versions or model.is_current]
+    problems = []
+    for pattern in patterns:
+        if any(_matches(model, pattern) for model in shown):
+            continue
+        if any(_matches(model, pattern) for model in stored):
+            problems.append(
+                f"'{pattern}' matches only earlier versions. "
+                "Name their run with --run, or add --all-versions to `results`."
+            )
+        else:
+            advice = suggest(pattern, [model.label for model in shown])
+            problems.append(
+                f"no model{f' of run {run}' if run else ''} matches '{pattern}'. {advice}"
+            )
+    refuse(problems)
+    return [model for model in shown if any(_matches(model, p) for p in patterns or ["*"])]
+
+
+def _matches(model: Version[Definition], pattern: str) -> bool:
+    """A name that has brackets in it also matches itself."""
+    names = model.name, model.label
+    return model.is_known_as(pattern) or any(fnmatchcase(name, pattern) for name in names)
 
 
 def the_one(candidates: Iterable[Version[Definition]], flag: str) -> Version[Definition]:

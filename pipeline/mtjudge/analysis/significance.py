@@ -5,6 +5,8 @@ from typing import Any
 
 Row = dict[str, Any]
 
+LEVEL = 0.05
+
 
 def p_value(row: Row, span: float) -> float:
     """Return the two-sided p-value. It is under 0.05 exactly where the interval excludes 0."""

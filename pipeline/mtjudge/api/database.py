@@ -10,7 +10,8 @@ import pyarrow
 from mtjudge.analysis.comparison import USUAL_COVERAGE, Gate, find_comparison
 from mtjudge.analysis.selection import Basis
 from mtjudge.api.audits import Audit, audit
-from mtjudge.api.leaderboard import By, Options, leaderboard
+from mtjudge.api.leaderboard import Options
+from mtjudge.api.results import results
 from mtjudge.api.rows import Rows
 from mtjudge.api.status import status
 from mtjudge.api.transcript import transcript
@@ -46,7 +47,7 @@ class Database:
     @repeated_if_changed
     def results(
         self,
-        by: By | None = None,
+        by: str | None = None,
         *,
         bench: str | None = None,
         judge: str | None = None,
@@ -54,13 +55,19 @@ class Database:
         all_versions: bool = False,
         style_control: bool = False,
         without_wrong_references: bool = False,
+        models: str | Sequence[str] = (),
+        against: str | None = None,
+        top: int | None = None,
     ) -> Rows:
-        """Return the leaderboard of current versions, or of one run's models, best first."""
-        asked = Options(
-            by, bench, judge, run, all_versions, style_control, without_wrong_references
-        )
+        """Return the leaderboard of current versions, or of one run's models, best first.
+
+        `by` is "category", "turn", "tag", "ability" or "meta.KEY". `models` has glob patterns.
+        With `against`, each row is a model less that one, and `top` keeps the first rows.
+        """
+        flags = all_versions, style_control, without_wrong_references
+        asked = Options(by, bench, judge, run, *flags, _listed(models), against, top)
         with reading(self.path) as reader:
-            return Rows(leaderboard(reader, asked))
+            return Rows(results(reader, asked))
 
     @repeated_if_changed
     def compare(
@@ -103,9 +110,8 @@ class Database:
         by_gap: bool = False,
     ) -> Rows:
         """Measure bias or agreement from stored results. `judge` may name groups of voters."""
-        judges = [judge] if isinstance(judge, str) else judge or ()
         with reading(self.path) as reader:
-            return Rows(audit(reader, kind, bench, judges, by_gap))
+            return Rows(audit(reader, kind, bench, _listed(judge), by_gap))
 
     @repeated_if_changed
     def status(self, *, run: int | None = None) -> Rows:
@@ -122,10 +128,11 @@ class Database:
         *,
         bench: str | None = None,
         judge: str | None = None,
+        sample: int | None = None,
     ) -> Rows:
         """Return the answers to a question, then their grades or, with `opponent`, verdicts."""
         with reading(self.path) as reader:
-            return Rows(transcript(reader, str(question_id), model, opponent, bench, judge))
+            return Rows(transcript(reader, str(question_id), model, opponent, bench, judge, sample))
 
     def sql(
         self, query: str, parameters: Sequence[object] | Mapping[str, object] | None = None
@@ -134,14 +141,26 @@ class Database:
         return Rows(run_user_sql(self.path, query, parameters))
 
     @repeated_if_changed
-    def report(self, file: str | os.PathLike[str] = "report.html") -> Path:
-        """Write one HTML file that works offline, and return its path."""
-        from mtjudge.api.reporting import figures
+    def report(
+        self,
+        file: str | os.PathLike[str] = "report.html",
+        *,
+        run: int | None = None,
+        models: str | Sequence[str] = (),
+    ) -> Path:
+        """Write one HTML file that works offline, and return its path.
+
+        With `run`, or glob patterns in `models`, the file holds nothing of any other model.
+        """
+        from mtjudge.api.reporting import figures, write_narrowed_report
         from mtjudge.report.page import check_target, write_report
 
         check_target(target := Path(file).expanduser().absolute(), self.path)
         with reading_with_liveness(self.path) as (reader, alive):
-            write_report(reader, figures(reader, alive), target)
+            if run is None and not models:
+                write_report(reader, figures(reader, alive), target)
+            else:
+                write_narrowed_report(reader, alive, self.path, run, _listed(models), target)
         return target
 
     def snapshot(self, file: str | os.PathLike[str]) -> None:
@@ -206,3 +225,7 @@ class Database:
         with reading(self.path) as reader:
             written = export(reader, Path(folder).expanduser(), format, bench, overwrite)
         return Rows(pyarrow.table({"file": [*map(str, written)], "rows": [*written.values()]}))
+
+
+def _listed(names: str | Sequence[str] | None) -> Sequence[str]:
+    return [names] if isinstance(names, str) else list(names or ())

@@ -1,18 +1,18 @@
 """The leaderboard: scores and win rates from the views, with ratings beside them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple
 
 import pyarrow
 
 from mtjudge.analysis.missing_results import missing_not_at_random
-from mtjudge.analysis.ratings import COLUMNS, rank
-from mtjudge.analysis.selection import Selection, select
+from mtjudge.analysis.ratings import COLUMNS, SCORE_RANKS, rank
+from mtjudge.analysis.selection import Selection, find_models, select
 from mtjudge.analysis.significance import Row
 from mtjudge.analysis.warnings import hidden_versions, partial_bench, warnings
 from mtjudge.api.status import find_run
@@ -25,13 +25,18 @@ from mtjudge.store.reader import Reader, reading
 from mtjudge.store.records import Rater
 from mtjudge.store.unlocked import repeated_if_changed
 
-By = Literal["category", "turn", "tag", "ability"]
+GROUPINGS = "category", "turn", "tag", "ability", "meta.KEY"
 
 _COUNTS = {"grades": ("graded", "expected"), "matches": ("matches", "matches_expected")}
-_REMARKS = {
+REMARKS = {
     "questions_left_out": pyarrow.int64(),
     **dict.fromkeys(("warnings", "notes"), pyarrow.list_(pyarrow.string())),
 }
+_FILTERED = (
+    "Win rates and ratings still count the matches against models that are not shown. "
+    "Ranks are among those shown."
+)
+_SAMPLES = {"samples": pyarrow.int64(), "noise": pyarrow.float64()}
 _TURN_SCORES, _TURN_CHANGES = ["turn1", "turn2"], ["change", "change_low", "change_high", "paired"]
 
 
@@ -39,24 +44,45 @@ _TURN_SCORES, _TURN_CHANGES = ["turn1", "turn2"], ["change", "change_low", "chan
 class Options:
     """The arguments of `Database.results`."""
 
-    by: By | None = None
+    by: str | None = None
     bench: str | None = None
     judge: str | None = None
     run: int | None = None
     all_versions: bool = False
     style_control: bool = False
     without_wrong_references: bool = False
+    models: Sequence[str] = ()
+    against: str | None = None
+    top: int | None = None
 
     def __post_init__(self) -> None:
-        if self.by not in (None, *get_args(By)):
-            raise InputError(f"cannot group by '{self.by}'. {suggest(str(self.by), get_args(By))}")
+        if self.by is not None and self.grouping + ".KEY" * bool(self.key) not in GROUPINGS:
+            known = (each.replace("KEY", self.key or "KEY") for each in GROUPINGS)
+            raise InputError(f"cannot group by '{self.by}'. {suggest(self.by, known)}")
         if self.by and (self.style_control or self.without_wrong_references):
             raise InputError("--by does not go with --style-control or --without-wrong-references.")
+        if self.against is not None and (self.by or self.style_control):
+            raise InputError("--against does not go with --by or --style-control.")
+        if self.top is not None and self.against is None:
+            raise InputError("--top goes with --against. To narrow another table, use -m.")
+        if self.top is not None and self.top < 1:
+            raise InputError("--top is a number of rows. Give 1 or more.")
+
+    @property
+    def grouping(self) -> str:
+        """`by` without its key."""
+        return (self.by or "").removesuffix(f".{self.key}" if self.key else "")
+
+    @property
+    def key(self) -> str:
+        return (self.by or "").partition(".")[2]
 
     @property
     def slice(self) -> str:
+        if not self.by or self.key:
+            return self.questions
         # MT-Bench-101 tags each dialogue with its ability.
-        return "tag" if self.by == "ability" else self.by or self.questions
+        return "tag" if self.by == "ability" else self.by
 
     @property
     def questions(self) -> str:
@@ -64,9 +90,34 @@ class Options:
         return "sound" if self.without_wrong_references else "all"
 
 
+class Board(NamedTuple):
+    """What one judge, or one group of voters, says of one bench."""
+
+    rows: list[Row]
+    rater: Rater | None
+    """This is None where there is nothing to rate."""
+    shown: Selection
+    rated: Selection
+    """It has the models that the options filter out too, since ratings rest on their matches."""
+
+
 def leaderboard(reader: Reader, options: Options) -> pyarrow.Table:
     """Return a board for each bench and judge, or group of voters, in one table."""
     versions = reader.versions()
+    boards, schema = find_boards(reader, versions, options)
+    for board in () if options.by else boards:
+        rank(reader, board.rater, board.rows, board.rated)
+        for line, rows in warnings(reader, versions, board.rows, board.shown):
+            for row in rows:
+                row["warnings"].append(line)
+    rows = sorted((row for board in boards for row in board.rows), key=itemgetter("bench"))
+    return _as_table(rows, schema, options.by)
+
+
+def find_boards(
+    reader: Reader, versions: Versions, options: Options
+) -> tuple[list[Board], pyarrow.Schema]:
+    """Return the boards with their remarks, not yet ranked, and the columns of a judge's."""
     voters = [
         Rater(bench, NOBODY, group, options.style_control)
         for bench, group in reader.rows("ratings.voter_groups")
@@ -76,40 +127,45 @@ def leaderboard(reader: Reader, options: Options) -> pyarrow.Table:
         version.label == name for version in versions.named("judge", name or "")
     )
     named_judge = versions.find("judge", name).id if name and not of_voters else None
-    run = 0 if options.run is None else find_run(reader, options.run)
+    run = 0 if options.run is None else find_run(reader, options.run) or 0
+    base = NOBODY if options.against is None else versions.find("model", options.against).id
+    models = None
+    if options.models:
+        models = [
+            base,
+            *(m.id for m in find_models(reader, options.models, run, options.all_versions)),
+        ]
     [(has_grades, has_verdicts)] = reader.rows("leaderboard.kinds", run=run)
     table = reader.table(
         "leaderboard.judged",
         has_grades=has_grades,
         has_verdicts=has_verdicts,
         slice=options.slice,
-        pool="all" if run or options.all_versions else "current",
+        pool="all" if run or options.all_versions or base else "current",
         run=run,
         all_versions=options.all_versions,
         abilities=options.by == "ability",
         bench=versions.find("bench", options.bench).id if options.bench else None,
         judge=NOBODY if of_voters else named_judge,
+        base=base,
+        models=models,
     )
-    boards: list[tuple[Rater | None, list[Row]]] = []
+    found: list[tuple[Rater | None, list[Row]]] = []
     for (bench, judge), group in groupby(table.to_pylist(), itemgetter("bench_id", "judge_id")):
         method = _method(reader, versions.by_id[bench], versions.by_id[judge])._asdict()
-        board = [row | method | {"source": "judge"} for row in group]
-        has_matches = any(row["matches"] for row in board)
-        rater = Rater(bench, judge, "", options.style_control) if has_matches else None
-        boards.append((rater, board))
+        rows = [row | method | {"source": "judge"} for row in group]
+        has_matches = any(row["matches"] for row in rows)
+        found.append(
+            (Rater(bench, judge, "", options.style_control) if has_matches else None, rows)
+        )
     for rater in voters:
-        if voted := _voted(reader, versions, options, rater):
-            boards.append((rater, [dict.fromkeys(table.column_names) | row for row in voted]))
-    selection = cache(partial(select, reader))
-    for rater, board in boards:
-        shown = _add_remarks(reader, options, board, selection, named_judge)
-        if not options.by:
-            rank(reader, rater, board, selection(shown.bench, shown.run, options.questions))
-            for line, rows in warnings(reader, versions, board, shown):
-                for row in rows:
-                    row["warnings"].append(line)
-    rows = sorted((row for _, board in boards for row in board), key=itemgetter("bench"))
-    return _as_table(rows, table.schema, options.by)
+        if voted := _voted(reader, versions, options, rater, models):
+            found.append((rater, [dict.fromkeys(table.column_names) | row for row in voted]))
+    selection, boards = cache(partial(select, reader)), []
+    for rated_by, rows in found:
+        shown = _add_remarks(reader, options, rows, selection, named_judge)
+        boards.append(Board(rows, rated_by, shown, selection(shown.bench, run, options.questions)))
+    return boards, table.schema
 
 
 @repeated_if_changed
@@ -119,14 +175,16 @@ def closing_leaderboard(db: Path, run: int) -> pyarrow.Table:
         return reader.sparing_memory(lambda: leaderboard(reader, Options(run=run)))
 
 
-def _voted(reader: Reader, versions: Versions, options: Options, rater: Rater) -> list[Row]:
+def _voted(
+    reader: Reader, versions: Versions, options: Options, rater: Rater, models: list[int] | None
+) -> list[Row]:
     """Return the rows of a group of voters, if the options ask for them."""
     bench, every = versions.by_id[rater.bench_id], options.all_versions
     is_shown = bench.is_known_as(options.bench) if options.bench else bench.is_current or every
     is_asked_for = options.judge in (None, rater.voter_group) and options.run is None
     if not (is_shown and is_asked_for) or options.by == "ability":
         return []
-    ids = rater._asdict() | {"slice": options.slice, "all_versions": every}
+    ids = rater._asdict() | {"slice": options.slice, "all_versions": every, "models": models}
     return list(reader.dicts("leaderboard.voted", **ids))
 
 
@@ -142,14 +200,19 @@ def _add_remarks(
     models = list({row["model_id"] for row in board})
     shown = selection(bench, run, options.questions)._replace(models=models)
     left_out = len(selection(bench, run, "all").questions) - len(shown.questions)
+    # A win rate also rests on the opponents that are filtered out, so the remarks cover those.
+    has_unseen_opponents = bool(options.models) and any(row["matches"] for row in board)
+    covered = selection(bench, run, options.questions) if has_unseen_opponents else shown
     lines = [
         line
         for basis, (have, wanted) in _COUNTS.items()
         if any(row[wanted] and row[have] < row[wanted] for row in board)
-        for line in missing_not_at_random(reader, shown, judge, basis)
+        for line in missing_not_at_random(reader, covered, judge, basis)
     ]
     size = len(selection(bench, 0, options.questions).questions)
-    notes = list(partial_bench(reader, shown, judge, size))
+    notes = list(partial_bench(reader, covered, judge, size))
+    if has_unseen_opponents and not (options.against or options.key):
+        notes.append(_FILTERED)
     if not options.all_versions and not run:
         notes += hidden_versions(reader, bench, named_judge)
     for row in board:
@@ -157,16 +220,16 @@ def _add_remarks(
     return shown
 
 
-def _as_table(rows: list[Row], judged: pyarrow.Schema, by: By | None) -> pyarrow.Table:
+def _as_table(rows: list[Row], judged: pyarrow.Schema, by: str | None) -> pyarrow.Table:
     """Keep the columns that go with this grouping, and name the column `part` after it."""
-    hidden = ["part", "section", "bench_id", "judge_id", "model_id"]
+    hidden = ["part", "section", "bench_id", "judge_id", "model_id", *_SAMPLES]
     hidden += (_TURN_SCORES if by else []) + (_TURN_CHANGES if by != "turn" else [])
     fields = [field for field in judged if field.name not in hidden]
     if by:
         fields.insert(3, (by, pyarrow.int32() if by == "turn" else pyarrow.string()))
         rows = [row | {by: int(row["part"]) if by == "turn" else row["part"]} for row in rows]
     added = dict.fromkeys((*_Method._fields, "source"), pyarrow.string())
-    added |= _REMARKS if by else COLUMNS | _REMARKS
+    added |= (REMARKS if by else COLUMNS | REMARKS | SCORE_RANKS) | _SAMPLES
     return pyarrow.Table.from_pylist(rows, pyarrow.schema([*fields, *added.items()]))
 
 

@@ -2,25 +2,32 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from importlib.metadata import version as installed_version
 from itertools import combinations, groupby, islice
 from operator import itemgetter
+from pathlib import Path
 from typing import Any, get_args
 
 from mtjudge.analysis.judge_diff import diff_judges
+from mtjudge.analysis.selection import find_models
+from mtjudge.analysis.stored_ratings import renew_ratings
 from mtjudge.api.audits import Audit, audit
 from mtjudge.api.leaderboard import Options, leaderboard
 from mtjudge.api.rows import Row
 from mtjudge.api.status import find_run, status
+from mtjudge.display import counted
 from mtjudge.errors import InputError
+from mtjudge.report.page import write_report
+from mtjudge.store.excerpt import excerpt
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import now
+from mtjudge.store.writer import Writer
 
 _MOST_JUDGE_PAIRS = 10
 _PRIVATE_PARAMETER = re.compile(r"key|secret|password|auth|header|url|token$", re.IGNORECASE)
-_TABLES = "head_to_head", "value", "costs"
+_TABLES = "head_to_head", "value", "costs", "repeated"
 
 
 def figures(reader: Reader, alive: bool) -> dict[str, Any]:
@@ -37,6 +44,26 @@ def figures(reader: Reader, alive: bool) -> dict[str, Any]:
     }
 
 
+def write_narrowed_report(
+    reader: Reader,
+    alive: bool,
+    database: Path,
+    run: int | None,
+    patterns: Sequence[str],
+    file: Path,
+) -> None:
+    """Report on a copy that lacks all the rest, so that no section can let any of it through."""
+    run = 0 if run is None else find_run(reader, run) or 0
+    models = [model.id for model in find_models(reader, patterns, run, all_versions=False)]
+    narrowed = counted(len(models), "model") + (f" of run {run}" if run else "")
+    latest = find_run(reader, None)
+    with excerpt(database, models, run) as copy:
+        part = Reader(copy)
+        renew_ratings(part, Writer(copy))
+        is_running = alive and find_run(part, None) == latest
+        write_report(part, figures(part, is_running) | {"narrowed": narrowed}, file)
+
+
 def last_run_figures(reader: Reader, alive: bool) -> dict[str, Any]:
     """Return the figures that rest on the last run alone, and so cost only what it stored."""
     run = find_run(reader, None)
@@ -46,8 +73,13 @@ def last_run_figures(reader: Reader, alive: bool) -> dict[str, Any]:
 
 def _progress(reader: Reader, alive: bool) -> dict[str, Any]:
     callers = status(reader, None, alive).to_pylist()
+    [(command,)] = reader.rows("status.command", run=find_run(reader, None))
+    hidden = (version.name for version in reader.versions().by_id.values() if version.is_hidden)
+    names_hidden = command and any(name in command for name in hidden)
     for failure in (failure for row in callers for failure in row["failures"]):
         failure["message"] = None  # A provider's may name an address, and a report gets passed on.
+        if names_hidden:
+            failure["remedy"] = failure["remedy"].replace(command, "run it again with")
     return {
         "status": callers,
         "runs": list(reader.dicts("reporting.runs")),

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument
 
@@ -10,7 +10,11 @@ import mtjudge
 from mtjudge.cli.options import Bench, Db, Format, FormatFlag, Judge, Port, flag
 from mtjudge.display import counted
 
-By = Literal["category", "turn", "tag", "ability"]
+Models = Annotated[
+    list[str] | None,
+    flag("--model -m GLOB", "Only the models that match, such as 'ck*-warm'. May be repeated."),
+]
+Run = Annotated[int | None, flag("--run ID", "Only the models, judges and questions of this run.")]
 
 
 def status(
@@ -27,11 +31,22 @@ def status(
 
 def results(
     by: Annotated[
-        By | None, flag("--by", "Give the figures for each category, turn, tag or ability.")
+        str | None,
+        flag(
+            "--by GROUP",
+            "Give the figures for each category, turn, tag or ability. "
+            "With meta.KEY, give a score for each value of that key in the models' meta.",
+        ),
     ] = None,
-    run: Annotated[
-        int | None, flag("--run ID", "Only the models, judges and questions of this run.")
+    against: Annotated[
+        str | None,
+        flag("--against BASE", "Compare every other model with this one, paired by question."),
     ] = None,
+    top: Annotated[
+        int | None, flag("--top N", "With --against: show only the N best.", min=1)
+    ] = None,
+    models: Models = None,
+    run: Run = None,
     all_versions: Annotated[
         bool, flag("--all-versions", "Also show earlier versions of models, judges and benches.")
     ] = False,
@@ -52,8 +67,11 @@ def results(
     form: FormatFlag = Format.TABLE,
 ) -> None:
     """Show the leaderboard, with intervals and coverage."""
+    from mtjudge.cli.render.experiments import print_against, print_by_meta
     from mtjudge.cli.render.leaderboard import explain_empty, print_results
 
+    grouping, dot, key = (by or "").partition(".")
+    by = by and grouping.lower() + dot + key
     rows = mtjudge.connect(db).results(
         by,
         bench=bench,
@@ -62,8 +80,11 @@ def results(
         all_versions=all_versions,
         style_control=style_control,
         without_wrong_references=without_wrong_references,
+        models=models or (),
+        against=against,
+        top=top,
     )
-    print_results(rows, form)
+    (print_against if against else print_by_meta if key else print_results)(rows, form)
     explain_empty(rows, by, all_versions or bool(run), style_control, without_wrong_references)
 
 
@@ -75,6 +96,9 @@ def show(
     opponent: Annotated[
         str | None, Argument(help="Show the verdicts against this model, in place of the grades.")
     ] = None,
+    sample: Annotated[
+        int | None, flag("--sample N", "Show only this sample. Default: all of them.", min=1)
+    ] = None,
     bench: Bench = None,
     judge: Judge = None,
     db: Db = None,
@@ -83,7 +107,9 @@ def show(
     """Show a conversation, the judge's exact prompt, and its reply."""
     from mtjudge.cli.render.status import print_transcript
 
-    rows = mtjudge.connect(db).show(question_id, model, opponent, bench=bench, judge=judge)
+    rows = mtjudge.connect(db).show(
+        question_id, model, opponent, bench=bench, judge=judge, sample=sample
+    )
     print_transcript(rows, form)
 
 
@@ -108,10 +134,12 @@ def snapshot(
 
 def report(
     output: Annotated[Path, flag("--output -o FILE", "The file to write.")] = Path("report.html"),
+    models: Models = None,
+    run: Run = None,
     db: Db = None,
 ) -> None:
     """Write one HTML file that works offline, and print its path."""
-    print(mtjudge.connect(db).report(output))
+    print(mtjudge.connect(db).report(output, run=run, models=models or ()))
 
 
 def serve(

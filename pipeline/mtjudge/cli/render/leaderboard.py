@@ -39,6 +39,15 @@ _GRADED: list[Column] = [
     ("against turn 1", "paired", lambda r: number(r["change"], "+.2f")),
     ("95% interval", "paired", lambda r: interval(r, "+.2f", "change", "paired")),
 ]
+_SAMPLES: list[Column] = [
+    ("samples", "repeated", lambda r: number(r["samples"], "d")),
+    ("noise", "has_noise", lambda r: number(r["noise"], ".2f")),
+]
+_SCORE_RANK: Column = (
+    "rank could be",
+    "against_next",
+    lambda r: span(r["score_rank_best"], r["score_rank_worst"], "d"),
+)
 _WIN_RATE: list[Column] = [
     ("win rate", "opponents", lambda r: number(r["win_rate"], ".1%")),
     ("95% interval", "win_rate_high", lambda r: _pairwise_span(r, "win_rate_low", "win_rate_high")),
@@ -75,7 +84,7 @@ _RATINGS: list[Column] = [
 def print_results(rows: Rows, form: Format) -> None:
     if form in FOR_PROGRAMS:
         print_rows(rows.columns, rows, form)
-        warn(*_remarks(rows))
+        warn(*remarks(rows))
         return
     for bench, group in groupby(rows, lambda row: row["bench"]):
         boards = _by_judge(group)
@@ -83,7 +92,7 @@ def print_results(rows: Rows, form: Format) -> None:
         shared = [n for n in boards[0][0]["notes"] if all(n in b[0]["notes"] for b in boards)]
         for board in boards:
             _print_judges_board(board, form)
-            for line in (line for line in _remarks(board) if line not in shared):
+            for line in (line for line in remarks(board) if line not in shared):
                 print_paragraph(line, form)
         graded = [[row for row in board if row["expected"]] for board in boards]
         if len(graded := [b for b in graded if b]) > 1 and any(b[0]["rubric"] for b in graded):
@@ -119,7 +128,7 @@ def print_brief_leaderboard(rows: Rows, form: Format, is_short_of_room: bool) ->
     ranked = [row for row in board if _has_figure(row)]
     skip = range(top, len(ranked) - bottom)
     print_columns(title, columns, ranked, form, skip if len(skip) > 2 else range(0))
-    notes, has_ratings = _remarks(board), _RATING[-1] in columns
+    notes, has_ratings = remarks(board), _RATING[-1] in columns
     lines = [note for note in notes if has_ratings or "rating" not in note][:_MOST_BRIEF_REMARKS]
     left_out = [counted(len(notes) - len(lines), "more note")] if notes != lines else []
     if unjudged := len(board) - len(ranked):
@@ -147,15 +156,17 @@ def _brief_layout(board: list[Row]) -> tuple[str, list[Column]]:
             figures.append("win rates")
             columns += [*(_WEIGHTED if is_weighted else _WIN_RATE), *_MATCHES]
         columns += [] if is_graded else [_RATING_LEAD]
-    scale = _scale(board[0]) if is_graded else ""
-    return f"{' and '.join(figures).capitalize()} {_where(board[0])}{scale}", columns
+    ends = scale(board[0]) if is_graded else ""
+    return f"{' and '.join(figures).capitalize()} {where(board[0])}{ends}", columns
 
 
 def _by_judge(rows: Iterable[Row]) -> list[list[Row]]:
-    """Split the rows by judge, and add the fields that say whether two columns are needed."""
+    """Split the rows by judge, and add the fields that say whether some columns are needed."""
     marked = [dict(row) for row in rows]
     for row in marked:
         row["against_next"] = row.get("score_ahead_of_next") is not None
+        row["repeated"] = (row["samples"] or 0) > 1
+        row["has_noise"] = row["noise"] is not None
         row["later_group"] = (row.get("rating_group") or 0) > 1
     return [list(board) for _, board in groupby(marked, itemgetter("judge", "source"))]
 
@@ -164,28 +175,28 @@ def _has_figure(row: Row) -> bool:
     return row["score"] is not None or bool(row["matches"])
 
 
-def _where(row: Row) -> str:
+def where(row: Row) -> str:
     verb = "voted on" if row["source"] == "votes" else "judged"
-    where = f"on {row['bench']}, {verb} by {row['judge']}"
+    words = f"on {row['bench']}, {verb} by {row['judge']}"
     if rubric := row["rubric"]:
-        where += f" for {rubric if is_built_in(rubric) else 'its own rubric'}"
+        words += f" for {rubric if is_built_in(rubric) else 'its own rubric'}"
     if left_out := row.get("questions_left_out"):
-        where += f", without the {left_out} questions whose reference is reported wrong"
-    return where
+        words += f", without the {left_out} questions whose reference is reported wrong"
+    return words
 
 
-def _scale(row: Row) -> str:
+def scale(row: Row) -> str:
     low, high = row["scale_min"], row["scale_max"]
     return f", from {low:g} to {high:g}" if row["rubric"] or (low, high) != USUAL_SCALE else ""
 
 
 def _print_judges_board(board: list[Row], form: Format) -> None:
-    first, where = board[0], _where(board[0])
+    first, place = board[0], where(board[0])
     if graded := [row for row in board if row["expected"]]:
         turns = _TURNS if any(row.get("turn2") is not None for row in graded) else []
         detail = _DIALOGUES if first["headline"] == "worst-turn" else turns
-        columns = [*_NAMES, *_SCORE, *detail, *_GRADED]
-        print_columns(f"Scores {where}{_scale(graded[0])}", columns, graded, form)
+        columns = [*_NAMES, *_SCORE, _SCORE_RANK, *detail, *_SAMPLES, *_GRADED]
+        print_columns(f"Scores {place}{scale(graded[0])}", columns, graded, form)
     if played := [row for row in board if row["opponents"]]:
         weighted = first["headline"] == "weighted_win_rate"
         rate = "weighted_win_rate" if weighted else "win_rate"
@@ -194,15 +205,15 @@ def _print_judges_board(board: list[Row], form: Format) -> None:
         elif "turn" not in first:
             played.sort(key=lambda r: (*map(r.get, _GROUPS), r[rate] is None, -(r[rate] or 0)))
         columns = [*_NAMES, *(_WEIGHTED if weighted else _WIN_RATE), *_PLAYED]
-        print_columns(f"Win rates {where}", columns, played, form)
+        print_columns(f"Win rates {place}", columns, played, form)
         if weighted and any(row["opponents"] > 1 for row in played):
             print_paragraph(_POOLED, form)
     if rated := sorted((row for row in board if row.get("rank")), key=place_of):
-        title = f"Ratings {where}{', with style control' * rated[0]['style_control']}"
+        title = f"Ratings {place}{', with style control' * rated[0]['style_control']}"
         print_columns(title, _RATINGS, rated, form)
 
 
-def _remarks(rows: Sequence[Row]) -> list[str]:
+def remarks(rows: Sequence[Row]) -> list[str]:
     lines = [line for row in rows for line in row["warnings"]]
     lines += [line for row in rows for line in (row["caveat"], *row["notes"])]
     return list(dict.fromkeys(filter(None, lines)))

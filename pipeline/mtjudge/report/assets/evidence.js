@@ -65,6 +65,7 @@ async function evidencePage(wanted, board) {
     h("h1", "Evidence"),
     filterBar(onBench, at, distinct(all.map((row) => row.bench))),
     h("p.count", { role: "status" }, `${counted(rows.length, "result")}, the most telling first.`),
+    firstSampleNote(at.bench, present([at.model || null, at.opponent || null])),
     readable.length < rows.length && warning(
       `To stay small, this file has the transcripts of ${whole(readable.length)} of them. It `,
       "keeps failures, disagreements and extremes first. ",

@@ -76,6 +76,7 @@ function coverage(got, wanted) {
   return got < wanted ? h("span.short", outOf(got, wanted)) : outOf(got, wanted);
 }
 
+const rankRange = (...ends) => distinct(ends).map(whole).join(" to ");
 const againstNext = (ahead) =>
   ahead != null && (ahead ? badge("ahead", "good") : badge("too close"));
 
@@ -83,6 +84,7 @@ function scoreTable(board) {
   const rows = board.graded;
   const rank = (row) => row.score != null && 1 + rows.filter((r) => r.score > row.score).length;
   const { scale_min, scale_max, headline } = rows[0];
+  const isRepeated = rows.some((row) => row.samples > 1);
   return [
     h("h3", `Scores, from ${scale_min} to ${scale_max}`),
     table("Scores", [
@@ -90,6 +92,10 @@ function scoreTable(board) {
       ["Model", (row) => row.model, "name"],
       measureColumn(board, board.score),
       intervalColumn(board.score, rows),
+      rows.length > 1 &&
+        ["Rank could be", (row) => rankRange(row.score_rank_best, row.score_rank_worst)],
+      isRepeated && ["Samples", (row) => whole(row.samples)],
+      isRepeated && ["Noise", (row) => fixed(2)(row.noise)],
       ["Turns graded", (row) => coverage(row.graded, row.expected)],
       headline === "worst-turn" && ["Whole dialogues", (row) => whole(row.questions)],
       rows.some((row) => row.truncated) && ["Cut off", (row) => whole(row.truncated)],
@@ -113,7 +119,7 @@ function pairwiseTable(board) {
       intervalColumn(main, rows),
       measureColumn(board, main === board.rate ? board.rating : board.rate),
       rows.some((row) => row.rating_group > 1) && ["Group", (row) => whole(row.rating_group)],
-      ["Rank could be", (row) => distinct([row.rank_best, row.rank_worst]).map(whole).join(" to ")],
+      ["Rank could be", (row) => rankRange(row.rank_best, row.rank_worst)],
       [[count, h("small", "won · tied · lost")], (row) => [
         coverage(row.matches, row.matches_expected),
         h("small", [row.wins, row.ties, row.losses].map(whole).join(" · "))]],

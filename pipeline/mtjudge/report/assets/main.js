@@ -17,7 +17,7 @@ const RECORDS = [
 ];
 const view = document.getElementById("view");
 
-function tiles(board, { costs, status, runs, audits }) {
+function tiles(board, { costs, status, runs, audits, narrowed }) {
   const tile = (label, value, detail) =>
     h(".tile", h("small", label), h("b", value), h("small", detail));
   const position = board?.within(audits.position).find((r) => r.category === "all");
@@ -31,7 +31,7 @@ function tiles(board, { costs, status, runs, audits }) {
       `of ${whole(position.matches)} matches`),
     isLastRun && tile(`Run ${status[0].run_id}`, status[0].run_status,
       `${outOf(sum(status, "ok"), sum(status, "wanted"))} results`),
-    costs.length > 0 && tile("Spent in all", spent,
+    costs.length > 0 && tile(narrowed ? "Spent on these" : "Spent in all", spent,
       unpriced ? `and ${unpriced}` : `on ${counted(sum(costs, "calls"), "call")}`));
 }
 
@@ -59,6 +59,8 @@ function overviewPage(_, board, boards) {
   };
   return [
     figures.run_results && lastRunSection(figures),
+    figures.narrowed && warning(`This report is narrowed to ${figures.narrowed}. It holds nothing `,
+      "of any other model: win rates, ratings and audits count only the results among these."),
     h(".hero",
       boards.length > 1
         ? choice("Showing", [...boards.map(describe).entries()], boards.indexOf(board), pick)
@@ -77,7 +79,7 @@ const PAGES = new Map([
 ]);
 
 function drawFrame(at, board) {
-  const { about } = loaded.figures;
+  const { about, narrowed } = loaded.figures;
   const tab = (page, text) => PAGES.has(page) && h("a", {
     href: href({ page, bench: board?.bench, judge: board?.judge }),
     "aria-current": (at.page === "case" ? "evidence" : at.page) === page && "page",
@@ -87,7 +89,8 @@ function drawFrame(at, board) {
     h("nav", { "aria-label": "Pages" }, tab("overview", "Overview"), tab("evidence", "Evidence"),
       tab("sql", "SQL"), tab("vote", "Vote")));
   const when = moment(about.written) + (about.running ? ", during a run" : "");
-  document.getElementById("foot").textContent = `As of ${when} · mtjudge ${about.version}`;
+  document.getElementById("foot").textContent = present([
+    narrowed && `Narrowed to ${narrowed}`, `As of ${when}`, `mtjudge ${about.version}`]).join(" · ");
   document.title = present([board?.bench, "mtjudge"]).join(" · ");
 }
 

@@ -1,12 +1,13 @@
 // What was spent, what failed, and exactly what was run.
 
-function spendSection(_, { costs }) {
+function spendSection(_, { costs, narrowed }) {
   if (!costs.length) return null;
+  const scope = narrowed ? "For the results in this report" : "Over all runs and benches";
   return [
-    note(`Over all runs and benches: ${bill(costs)}, for ${counted(sum(costs, "calls"), "call")}. `,
+    note(`${scope}: ${bill(costs)}, for ${counted(sum(costs, "calls"), "call")}. `,
       "Costs are estimates unless the provider reports them."),
     table("Spend", [
-      ["Name", (row) => [row.name, h("small", row.role)], "name"],
+      ["Name", (row) => [row.name ?? "Others", h("small", row.role ?? "hidden")], "name"],
       ["Cost", (row) => h("strong", bill([row]))],
       [h("span.unseen", "Chart"), (row) => row.cost_usd > 0 &&
         h(".share", { style: `width:${(100 * row.cost_usd) / costs[0].cost_usd}%` }), "bar"],

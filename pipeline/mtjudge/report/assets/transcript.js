@@ -60,6 +60,16 @@ function showCommand({ bench, question_id, model, opponent }) {
   return h("code", `mtjudge show ${words.join(" ")}`);
 }
 
+// `models` may be empty, which stands for all of them.
+function firstSampleNote(bench, models) {
+  const counts = loaded.figures.repeated
+    .filter((row) => row.bench === bench && (!models.length || models.includes(row.model)))
+    .map((row) => row.samples);
+  return counts.length > 0 && warning(
+    `Only sample 1 is shown, of up to ${Math.max(...counts)}. The figures rest on all of them, and `,
+    h("code", "mtjudge show"), " prints the others.");
+}
+
 async function casePage(shown) {
   const { bench, question_id, model, opponent, judge } = shown;
   if (!(bench && question_id && shown.turn && model)) throw new Error("This link is cut short.");
@@ -86,6 +96,7 @@ async function casePage(shown) {
   const reasoning = h("h2", opponent ? "The reasoning, in both orders" : "The reasoning");
   return [
     title,
+    firstSampleNote(bench, models),
     judged.length > 0 && h(".who", h("strong", judges[0]),
       by(judges[0]).map((each) => opinionBadge(each, shown)),
       h("button.quiet", { onclick: () => reasoning.scrollIntoView() }, "Why? ↓")),
