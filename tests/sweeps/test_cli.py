@@ -113,10 +113,10 @@ def test_no_interval_is_printed_over_a_single_question(lab):
 def test_plan_gives_only_advice_that_the_sweep_can_use(lab):
     def advice(**keys):
         said = invoke("plan", lab.file(prices=PRICES, **keys)).stdout
-        return {tip for tip in ("limit: 8", "'batch: true'", "'limits' are") if tip in said}
+        return {tip for tip in ("--limit 8", "'batch: true'", "'limits' are") if tip in said}
 
     lab.many_questions(40)
-    assert advice(models=["openai/gpt-6-luna"]) == {"limit: 8", "'batch: true'", "'limits' are"}
+    assert advice(models=["openai/gpt-6-luna"]) == {"--limit 8", "'batch: true'", "'limits' are"}
     assert advice(questions={"limit": 8}, limits={"sim-openai": {"concurrency": 2}}) == set()
 
 
@@ -138,7 +138,7 @@ def test_bad_input_is_refused_with_its_remedy(lab):
     for line, message in {
         "run": "Name a sweep file",
         "run nowhere.yaml": "nowhere.yaml: cannot be read",
-        "run sweep.yaml --limit 1": "Set them in the file",
+        "run sweep.yaml --mode single": "Set them in the file",
         "run sweep.yaml --retry unparsd": "Did you mean 'unparsed'?",
         "run sweep.yaml --max-tokens 9": "goes with --retry",
         "results --db nowhere.duckdb": "no such database",

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Collection, Coroutine
+from collections.abc import Collection, Coroutine, Mapping
 from concurrent.futures import Future, wait
 from contextlib import closing, suppress
 from threading import Thread
@@ -13,6 +13,7 @@ from mtjudge.engine.context import LOST_BATCH, RunOptions
 from mtjudge.engine.job import JobOptions
 from mtjudge.errors import InputError, refuse, suggest
 from mtjudge.judging.reading import UNUSABLE
+from mtjudge.planning.part import Part
 from mtjudge.store.connections import database_path
 from mtjudge.timing import TIMING
 
@@ -20,6 +21,7 @@ T = TypeVar("T")
 PathLike = str | os.PathLike[str]
 
 MAX_WORKERS = 256
+LONGEST_LABEL = 1000
 LAST_WRITE_SECONDS = 0.5
 
 
@@ -51,6 +53,28 @@ def options_for(
     return RunOptions(
         path, workers, ray_address, statuses, max_tokens, command, detach, timing, job
     )
+
+
+def part_for(only: str | Collection[str], skip: str | Collection[str], limit: int | None) -> Part:
+    if limit is not None and (not isinstance(limit, int) or limit < 1):
+        raise InputError("--limit is a number of questions. Give 1 or more.")
+    only, skip = ([globs] if isinstance(globs, str) else list(globs) for globs in (only, skip))
+    return Part(only, skip, limit)
+
+
+def labels_as_text(labels: Mapping[str, str | float] | None) -> dict[str, str]:
+    """A number becomes text, so that a label is the same from Python as from `--label`."""
+    for key, value in (labels or {}).items():
+        if not isinstance(key, str) or not key.strip() or "=" in key:
+            raise InputError(f"a label's key must be a word such as 'commit', and not {key!r}.")
+        text = f"{key}={value}"
+        is_plain = isinstance(value, str | int | float) and text.isprintable()
+        if not is_plain or len(text) > LONGEST_LABEL:
+            raise InputError(
+                f"the label {key[:40]!r} must be a number or one line of text, "
+                f"of at most {LONGEST_LABEL:,} characters with its key."
+            )
+    return {key: str(value) for key, value in (labels or {}).items()}
 
 
 def usual_workers() -> int:

@@ -1,8 +1,8 @@
 """Planning and running a sweep."""
 
 import shlex
-from collections.abc import Callable, Collection, Coroutine
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Collection, Coroutine, Mapping
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial, update_wrapper
 from pathlib import Path
 from typing import Any, ParamSpec
@@ -10,7 +10,15 @@ from typing import Any, ParamSpec
 import pyarrow
 
 from mtjudge.api.database import Database
-from mtjudge.api.launching import PathLike, await_apart, options_for, wait_for, with_budget
+from mtjudge.api.launching import (
+    PathLike,
+    await_apart,
+    labels_as_text,
+    options_for,
+    part_for,
+    wait_for,
+    with_budget,
+)
 from mtjudge.api.leaderboard import closing_leaderboard
 from mtjudge.api.progress import Progress
 from mtjudge.api.rows import Rows
@@ -64,15 +72,20 @@ def plan(
     sweep: Sweep | PathLike,
     db: PathLike | None = None,
     *,
+    only: str | Collection[str] = (),
+    skip: str | Collection[str] = (),
+    limit: int | None = None,
     answers_only: bool = False,
     quiet: bool = False,
 ) -> Rows:
     """Return the calls, tokens, cost and hours left for each model and judge.
 
-    It makes no call and writes nothing."""
-    path = database_path(db)
+    It makes no call and writes nothing. `only`, `skip` and `limit` are as in `run`."""
+    path, part = database_path(db), part_for(only, skip, limit)
     find_bench = partial(stored_bench, path)
-    checked = check(*unpack(sweep), find_bench, will_call=False, judging=not answers_only)
+    checked = check(
+        *unpack(sweep), find_bench, will_call=False, judging=not answers_only, part=part
+    )
     progress = Progress(quiet)
     with progress.step("Finding the work that is left"), open_or_empty(path) as connection:
         made = make_plan(checked, Reader(connection), closely=True)
@@ -86,6 +99,10 @@ async def run_async(
     sweep: Sweep | PathLike,
     db: PathLike | None = None,
     *,
+    only: str | Collection[str] = (),
+    skip: str | Collection[str] = (),
+    limit: int | None = None,
+    labels: Mapping[str, str | float] | None = None,
     workers: int | None = None,
     ray_address: str | None = None,
     answers_only: bool = False,
@@ -99,6 +116,9 @@ async def run_async(
 ) -> Run:
     """Do what the sweep wants and the database lacks.
 
+    `only` and `skip` choose models by globs on their names, and `limit` asks the first so many of
+    the sweep's questions. `labels` are kept with the run as text, in the view `runs`.
+
     `workers` is the number of Ray actors; 0 does without Ray. `retry` names the statuses of
     unusable results to ask for again, and `max_tokens` is the output cap for just those.
     `budget_usd` caps this run, and `job_budget_usd` the sweep's runs until it is complete.
@@ -111,14 +131,27 @@ async def run_async(
 
     async def check_and_run() -> Run:
         spec, origin = unpack(sweep)
+        part, kept = part_for(only, skip, limit), labels_as_text(labels)
         flags = [*(["--db", str(db)] if db else []), *(["--answers-only"] if answers_only else [])]
+        flags += part.flags
+        flags += [word for key, value in kept.items() for word in ("--label", f"{key}={value}")]
         flags += [] if job_budget_usd is None else ["--job-budget", str(job_budget_usd)]
-        job = JobOptions(job_budget_usd, origin.file, can_complete=not answers_only)
         command = shlex.join(["mtjudge", "run", str(origin.file), *flags]) if origin.file else None
-        options = options_for(db, workers, ray_address, retry, max_tokens, command, detach, job)
+        options = options_for(db, workers, ray_address, retry, max_tokens, command, detach)
         find_bench = partial(stored_bench, options.database)
         spec = with_budget(spec, budget_usd, job_budget_usd)
-        checked = check(spec, origin, find_bench, will_call=True, judging=not answers_only)
+        checked = check(
+            spec,
+            origin,
+            find_bench,
+            will_call=True,
+            judging=not answers_only,
+            part=part,
+            is_first_run=not options.database.exists(),
+        )
+        job = JobOptions(job_budget_usd, origin.file, checked.is_whole and not answers_only)
+        file = origin.file and (origin.folder / origin.file.name).resolve()
+        options = replace(options, job=job, sweep_file=file, labels=kept)
         return await run_checked(checked, options, Progress(quiet, ask_above_usd))
 
     return await await_apart(check_and_run())

@@ -84,6 +84,20 @@ Detach = Annotated[
 Yes = Annotated[
     bool, flag("--yes -y", f"Do not ask before a run that may cost more than ${ASK_ABOVE_USD}.")
 ]
+Only = Annotated[
+    list[str] | None,
+    flag("--only GLOB", "Only the models whose names match, and their baseline. May be repeated."),
+]
+Skip = Annotated[
+    list[str] | None,
+    flag(
+        "--skip GLOB",
+        "Leave out the models whose names match or, if none does, the judges. May be repeated.",
+    ),
+]
+Limit = Annotated[
+    int | None, flag("--limit N", "Ask only N of the questions, spread over the categories.", min=1)
+]
 AnswersOnly = Annotated[
     bool, flag("--answers-only", "Get the answers, and leave the judging for a later run.")
 ]

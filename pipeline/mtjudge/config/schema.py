@@ -30,6 +30,8 @@ Params = dict[str, JsonValue]
 Scale = tuple[float, float]
 
 EVERY_CATEGORY = "*"
+_IGNORED = "x-"
+"""A key that starts so is the user's own, such as a place for a YAML anchor."""
 VERSIONED_NAME = re.compile(r"(.+)@v(\d{1,9})")
 OUTPUT_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens")
 _OUR_REQUEST_FIELDS = ("model", "messages", "contents", "system", "stream", "n")
@@ -137,6 +139,8 @@ Baselines = Annotated[
 ]
 SampleCount = Annotated[int, Field(ge=1, le=100)]
 Dollars = Annotated[float, Field(ge=0)]
+_Value = str | bool | None
+Matrix = dict[str, Annotated[list[_Value], _one_or_more(_Value)]]
 
 read_scale: Callable[[object], Scale] = TypeAdapter(
     WrittenScale, config=ConfigDict(allow_inf_nan=False)
@@ -156,6 +160,7 @@ class Section(BaseModel):
             return {"model": data}
         if not isinstance(data, dict):
             return data
+        data = {key: value for key, value in data.items() if not str(key).startswith(_IGNORED)}
         unknown = {
             key: f"unknown key '{key}'. {cls._advice_on(str(key))}"
             for key in data
@@ -193,6 +198,9 @@ class CallerSpec(Section):
     """Whether to go on when the provider starts to serve another model under the same id."""
     batch: bool = False
     """Whether to use the provider's batch API, at half the price and up to a day a step."""
+    # `matrix.py` removes this key before any is checked. It is here for editors and suggestions.
+    matrix: Annotated[Matrix, Field(exclude=True)] = {}
+    """Lists of values by name; each combination is one entry, with `{name}` filled in."""
 
     @property
     def label(self) -> str:
@@ -326,7 +334,7 @@ class SweepSpec(Section):
     questions: Selection = Selection()
     """Which of the bench's questions to ask; by default, all of them."""
     samples: SampleCount = 1
-    """How often each model answers each question, up to 100. Raising it starts no version."""
+    """How often each model answers each question, up to 100; raising it starts no version."""
     modes: Modes | None = None
     """How answers are judged; by default `single`, or for Arena-Hard `pairwise-baseline`."""
     baseline: Baselines = {}
@@ -364,15 +372,20 @@ class _AsWritten(GenerateJsonSchema):
 
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
         section = super().model_schema(schema)
+        placeholder = [{"type": "string", "pattern": r"\{.+\}"}] * issubclass(
+            schema["cls"], CallerSpec
+        )
         for name, key in section["properties"].items():
             if key.get("default") is None or isinstance(key["default"], dict):
                 key.pop("default", None)
             if name not in section.get("required", ()):
                 # A key whose lines are all commented out holds null.
                 about = {word: key.pop(word) for word in ("description", "default") if word in key}
-                nullable = self.get_flattened_anyof([key, {"type": "null"}])
+                is_text = {"type": "string"} in key.get("anyOf", ())
+                others = [] if is_text or key.get("type") == "object" else placeholder
+                nullable = self.get_flattened_anyof([key, *others, {"type": "null"}])
                 section["properties"][name] = nullable | about
-        return section | {"additionalProperties": False}
+        return section | {"patternProperties": {f"^{_IGNORED}": {}}, "additionalProperties": False}
 
     def field_title_should_be_set(self, schema: object) -> bool:
         return False

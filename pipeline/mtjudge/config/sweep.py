@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self, get_args
 
@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from mtjudge.config.catalog import BUILT_IN_PROVIDERS
+from mtjudge.config.matrix import Problem, expand
 from mtjudge.config.schema import Api, CallerSpec, SweepSpec
 from mtjudge.config.yaml_file import KeyPath, read_yaml
 from mtjudge.errors import InputError, refuse, suggest
@@ -23,15 +24,34 @@ class Origin:
     folder: Path
     file: Path | None = None
     lines: Mapping[KeyPath, int] = field(default_factory=dict)
+    entries: Mapping[KeyPath, KeyPath] = field(default_factory=dict)
+    """Where each model and judge was written, since a matrix makes many of one entry."""
+
+    def written(self, keys: KeyPath) -> KeyPath:
+        return (*self.entries.get(keys[:2], keys[:2]), *keys[2:])
 
     def at(self, *keys: str | int) -> str:
         """Return `file:line` of the key or its nearest parent, or with no file, the key's path."""
+        keys = self.written(keys)
         if not self.file:
             steps = (f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
             return "".join(steps).lstrip(".") or "sweep"
         while keys and keys not in self.lines:
             keys = keys[:-1]
         return f"{self.file}:{self.lines.get(keys, 1)}"
+
+    def describe(self, problems: Iterable[Problem]) -> list[str]:
+        """Put each problem after its place. Of a matrix, the first at fault stands for the rest."""
+        by_place: dict[KeyPath, dict[KeyPath, list[str]]] = {}
+        for keys, message in problems:
+            by_place.setdefault(self.written(keys), {}).setdefault(keys, []).append(message)
+        lines = []
+        for at_fault in by_place.values():
+            (keys, messages), *others = at_fault.items()
+            differs = any(theirs != messages for _, theirs in others)
+            rest = f"\n  The same goes for {len(others):,} more of this matrix." * differs
+            lines += [f"{self.at(*keys)}: {message}{rest}" for message in messages]
+        return lines
 
     def path(self, written: str) -> Path:
         return self.folder / os.path.expanduser(written)  # noqa: PTH111 (Path's raises on ~typo)
@@ -47,8 +67,8 @@ class Sweep:
         judges: Sequence[str | Mapping[str, Any]],
         **keys: Any,
     ) -> None:
-        self._origin = Origin(Path.cwd())
-        self._spec = _check(_plain({"models": models, "judges": judges, **keys}), self._origin)
+        data = _plain({"models": models, "judges": judges, **keys})
+        self._spec, self._origin = _check(data, Origin(Path.cwd()))
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:
@@ -60,8 +80,7 @@ class Sweep:
                 "`mtjudge init` writes an example."
             )
         sweep = cls.__new__(cls)
-        sweep._origin = Origin(file.absolute().parent, file, lines)
-        sweep._spec = _check(data, sweep._origin)
+        sweep._spec, sweep._origin = _check(data, Origin(file.absolute().parent, file, lines))
         return sweep
 
     def __repr__(self) -> str:
@@ -78,14 +97,15 @@ def unpack(sweep: Sweep | str | os.PathLike[str]) -> tuple[SweepSpec, Origin]:
 
 def derive(sweep: Sweep | str | os.PathLike[str] | None, **keys: Any) -> tuple[SweepSpec, Origin]:
     """Make a sweep of `keys`, with the providers, limits and prices of `sweep`, if given."""
+    if any(isinstance(judge, Mapping) and judge.get("matrix") for judge in keys["judges"]):
+        raise InputError("one judge is wanted here, so it cannot have a 'matrix'. Name one.")
     if sweep is None:
         return unpack(Sweep(**keys))
     spec, origin = unpack(sweep)
     work = {"bench", "questions", "samples", "modes", "baseline", "adaptive", "models", "judges"}
     kept = spec.model_dump(exclude=work)
     # The file's line numbers do not apply to the new keys.
-    origin = Origin(origin.folder)
-    return _check(_plain(kept | keys), origin), origin
+    return _check(_plain(kept | keys), Origin(origin.folder))
 
 
 def callers(spec: SweepSpec) -> Iterator[tuple[KeyPath, CallerSpec]]:
@@ -94,7 +114,7 @@ def callers(spec: SweepSpec) -> Iterator[tuple[KeyPath, CallerSpec]]:
     yield from ((("judges", n), judge) for n, judge in enumerate(spec.judges))
 
 
-def _plain(value: object) -> object:
+def _plain(value: object) -> Any:
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -102,18 +122,21 @@ def _plain(value: object) -> object:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
-def _check(data: object, origin: Origin) -> SweepSpec:
+def _check(written: Mapping[str, Any], origin: Origin) -> tuple[SweepSpec, Origin]:
+    data, entries, problems = expand(written)
+    refuse(origin.describe(problems))
+    origin = replace(origin, entries=entries)
     try:
         spec = SweepSpec.model_validate(data)
     except ValidationError as invalid:
         problems = [problem for error in invalid.errors() for problem in _explain(error)]
     else:
         problems = [*_repeated_names(spec), *_provider_problems(spec)]
-    refuse([f"{origin.at(*keys)}: {message}" for keys, message in problems])
-    return spec
+    refuse(origin.describe(problems))
+    return spec, origin
 
 
-Problems = Iterator[tuple[KeyPath, str]]
+Problems = Iterator[Problem]
 
 # Pydantic puts these among the keys that lead to an error.
 _NOT_KEYS = ("[key]", "list", "dict", "float")

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import yaml
 
@@ -23,8 +24,9 @@ TOO_DEEP = f"nests deeper than {MAX_DEPTH} levels. Flatten it."
 
 KeyPath = tuple[str | int, ...]
 
+CALLER_KEYS = ("models", "judges")
 # No schema says what these hold, so their scalars take the type that they look like.
-_FREE_FORM_KEYS = {"params", "meta"}
+FREE_FORM_KEYS = {"params", "meta"}
 _TAG = "tag:yaml.org,2002:"
 _DECIMAL = re.compile(r"[-+]?(0|[1-9][\d_]*)?(\.\d*)?([eE][-+]?\d+)?")
 # Our words for a mistake, by a pattern in the parser's. The first that matches is used.
@@ -50,6 +52,13 @@ _MISTAKES = {
         "and put quotes around text that holds ': ', '#', '{{' or '['."
     ),
 }
+
+
+class Scalar(NamedTuple):
+    """A value of a matrix, which may end up in a name, or in `params` as a number."""
+
+    text: str
+    typed: object
 
 
 def read_yaml(path: Path) -> tuple[object, dict[KeyPath, int]]:
@@ -99,9 +108,12 @@ class _Walk:
             return self._mapping(node, at, depth + 1)
         if isinstance(node, yaml.SequenceNode):
             return [self.value(item, (*at, n), depth + 1) for n, item in enumerate(node.value)]
+        is_bare = isinstance(node, yaml.ScalarNode) and not node.style
         if node.tag == f"{_TAG}null":
             return None
-        if isinstance(node, yaml.ScalarNode) and not node.style and _FREE_FORM_KEYS & set(at):
+        if is_bare and _is_in_matrix(at):
+            return Scalar(node.value, _guess_type(node.value))
+        if is_bare and FREE_FORM_KEYS & set(at):
             return _guess_type(node.value)
         # JSON, which is also YAML, escapes a character beyond U+FFFF as two halves.
         return well_formed(node.value)
@@ -127,6 +139,11 @@ class _Walk:
 
     def _error(self, node: yaml.Node, message: str) -> InputError:
         return InputError(f"{self.path}:{node.start_mark.line + 1}: {message}")
+
+
+def _is_in_matrix(at: KeyPath) -> bool:
+    keys = [key for key in at if isinstance(key, str)]
+    return len(keys) > 2 and keys[0] in CALLER_KEYS and keys[1] == "matrix"
 
 
 def _guess_type(text: str) -> object:

@@ -1,7 +1,7 @@
 """`RunContext`: the parts of a run that every sender shares."""
 
-from collections.abc import Collection, Coroutine
-from dataclasses import dataclass
+from collections.abc import Collection, Coroutine, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,8 @@ class RunOptions:
     detach: bool
     timing: Timing
     job: JobOptions | None = None
+    sweep_file: Path | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
 
 
 def cap_for(plan: Plan, job: Job | None) -> float | None:

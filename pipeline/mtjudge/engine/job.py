@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from mtjudge.benches.bench import select
 from mtjudge.display import counted, dollars
 from mtjudge.planning.plan import Plan
 from mtjudge.store.keys import NOBODY
@@ -17,7 +18,7 @@ class JobOptions(NamedTuple):
     budget_usd: float | None
     file: Path | None = None
     can_complete: bool = True
-    """A run that only gets the answers leaves the judging to the same job."""
+    """A run of a part, or of the answers alone, leaves the rest to the same job."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,9 @@ def find_job(plan: Plan, options: JobOptions | None, reader: Reader) -> Job | No
     work |= {f"model {each.label}" for each in spec.models}
     work |= {f"judge {each.label}" for each in spec.judges}
     file = str(options.file.resolve()) if options.file else None
-    asked = sorted(question.id for question in plan.sweep.questions.values())
+    # A part of a sweep spends from the job of the whole.
+    whole = select({**plan.sweep.checked.bench_questions}, spec.questions, "questions")
+    asked = sorted(question.id for question in whole.values())
     now = JobRecord(None, file, json.dumps(sorted(work)), asked, budget or 0)
     jobs = [JobRecord(*row) for row in reader.rows("jobs.open")]
     earlier = max(jobs, key=lambda job: _likeness(job, now), default=None)

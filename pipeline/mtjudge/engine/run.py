@@ -104,7 +104,7 @@ async def _record_run(
 ) -> Finished:
     """Store the run's row and write its log, whichever way it ends."""
     with options.database.with_suffix(".log.jsonl").open("a", encoding="utf-8") as log:
-        run_id, status = _begin(plan, writer, options.command, job), "error"
+        run_id, status = _begin(plan, writer, options, job), "error"
         monitor, context = Monitor(plan, run_id, log, display.notice), None
         try:
             with http.suited_to_many_calls(), ThreadPoolExecutor(1, "mtjudge-writer") as thread:
@@ -127,14 +127,22 @@ async def _record_run(
     return Finished(run_id, status, context.budget.spent)
 
 
-def _begin(plan: Plan, writer: Writer, command: str | None, job: Job | None) -> int:
+def _begin(plan: Plan, writer: Writer, options: RunOptions, job: Job | None) -> int:
     sweep = plan.sweep
     with writer.transaction():
         writer.add_bench(sweep.bench.id, sweep.checked.bench_questions)
-        writer.use(sweep.uses)
+        # One that has no key, and needs none, keeps the URL that it was last called at.
+        writer.use(u._replace(url_digest=u.url_digest or u.version.url_digest) for u in sweep.uses)
         writer.add_results(plan.history.supplied)
         writer.remove_verdicts(plan.history.outdated)
-        run_id = writer.begin_run(sweep.bench.id, list(sweep.questions), sweep.lineups, command)
+        run_id = writer.begin_run(
+            sweep.bench.id,
+            list(sweep.questions),
+            sweep.lineups,
+            options.command,
+            sweep=str(options.sweep_file) if options.sweep_file else None,
+            labels=options.labels,
+        )
         writer.add_picks(run_id, plan.history.grid.picks)
         if job:
             writer.add_to_job(run_id, job.record)

@@ -8,6 +8,7 @@ from mtjudge.benches.bench import Bench, select
 from mtjudge.config import endpoints
 from mtjudge.config.definitions import Definition, JudgeDefinition, ModelDefinition, Question
 from mtjudge.config.endpoints import Endpoint
+from mtjudge.config.matrix import Problem
 from mtjudge.config.schema import CallerSpec, JudgeSpec, Mode, SweepSpec
 from mtjudge.config.sweep import Origin, callers
 from mtjudge.config.yaml_file import KeyPath
@@ -15,6 +16,7 @@ from mtjudge.errors import InputError, refuse, suggest
 from mtjudge.judging.overrides import review
 from mtjudge.planning.definitions import define, following
 from mtjudge.planning.lineups import Baseline, find_baselines
+from mtjudge.planning.part import WHOLE, Part, choose
 from mtjudge.providers import wire_for
 from mtjudge.providers.parameters import layered
 from mtjudge.providers.prices import cost_of
@@ -31,6 +33,8 @@ class Entry:
     spec: CallerSpec
     definition: ModelDefinition | JudgeDefinition | None
     endpoint: Endpoint | None
+    unreachable: str | None = None
+    """Why it cannot be called, such as a missing key. That matters only if it has calls to make."""
 
 
 Picks = Mapping[tuple[int, int], Sequence[tuple[int, int, int]]]
@@ -49,6 +53,7 @@ class EarlierJudge:
 @dataclass(frozen=True)
 class CheckedSweep:
     spec: SweepSpec
+    """This is the whole sweep. The other fields hold only the part that is to be run."""
     origin: Origin
     bench: Bench
     bench_questions: Mapping[int, Question]
@@ -58,6 +63,8 @@ class CheckedSweep:
     entries: list[Entry]
     notices: list[str]
     earlier_judge: EarlierJudge | None
+    will_call: bool
+    is_whole: bool
 
 
 def check(
@@ -68,20 +75,30 @@ def check(
     will_call: bool,
     judging: bool,
     earlier_judge: EarlierJudge | None = None,
+    part: Part = WHOLE,
+    is_first_run: bool = False,
 ) -> CheckedSweep:
-    """Raise every problem at once. Where nothing will be called, a missing key is only a notice."""
+    """Raise every problem at once.
+
+    Only the plan knows who has calls to make and so needs a key, unless this `is_first_run`.
+    """
     bench = load_bench(spec.bench, origin.path(spec.bench), origin.at("bench"), find_stored_bench)
     bench_questions = bench.keyed_questions()
-    questions = select(bench_questions, spec.questions, origin.at("questions"))
+    selected = select(bench_questions, spec.questions, origin.at("questions"))
+    questions = dict(list(selected.items())[: part.limit])
     ids = {question.id for question in bench.questions}
     modes = spec.modes or bench.defaults.modes
     baselines = _baselines(spec, origin, bench, questions.values(), modes)
+    names = choose(part, spec, [each.name for each in baselines], modes, judging)
+    baselines = [each for each in baselines if each.name not in names.left_out]
     environment = endpoints.read_environment(origin.folder)
     entries, problems, notices = [], [], [*bench.notices, *_unused_keys(spec, origin, modes)]
+    faults: list[Problem] = []
+    remarks: list[Problem] = []
     for keys, caller in callers(spec):
-        if isinstance(caller, JudgeSpec) and not judging:
+        if not names.has(caller):
             continue
-        definition = endpoint = None
+        definition = endpoint = unreachable = None
         try:
             definition = define(caller, origin, keys, ids.__contains__)
             if earlier_judge and isinstance(caller, JudgeSpec):
@@ -92,17 +109,21 @@ def check(
             if caller.model:
                 endpoint = endpoints.find_endpoint(spec, caller.model, caller.base_url, environment)
         except InputError as problem:
-            (problems if will_call else notices).append(f"{origin.at(*keys)}: {problem}")
+            unreachable = f"{origin.at(*keys)}: {problem}"
+            problems += [unreachable] if is_first_run else []
             endpoint = endpoints.describe_endpoint(spec, str(caller.model))
         for key, (text, is_problem) in review(modes, bench, definition, questions.values()):
-            (problems if is_problem else notices).append(f"{origin.at(*keys, key)}: {text}")
+            (faults if is_problem else remarks).append(((*keys, key), text))
         for key, cause in _spending_problems(spec, caller, endpoint) if endpoint else ():
             is_fatal = will_call or key != "model"
-            (problems if is_fatal else notices).append(f"{origin.at(*keys, key)}: {cause}")
-        entries.append(Entry(keys, caller, definition, endpoint))
-    refuse(problems)
+            (faults if is_fatal else remarks).append(((*keys, key), cause))
+        entries.append(Entry(keys, caller, definition, endpoint, unreachable))
+    refuse([*problems, *origin.describe(faults)])
+    notices += origin.describe([*remarks, *_twins(entries, origin)])
+    notices += names.describe(len(questions), len(selected))
+    is_whole = names.is_whole and len(questions) == len(selected)
     asked = bench, bench_questions, questions, modes, baselines
-    return CheckedSweep(spec, origin, *asked, entries, notices, earlier_judge)
+    return CheckedSweep(spec, origin, *asked, entries, notices, earlier_judge, will_call, is_whole)
 
 
 def _baselines(
@@ -148,6 +169,21 @@ def _spending_problems(
         )
     elif cost and not has_cap:
         yield "params", f"a budget needs an output cap. {_GIVE_A_CAP}"
+
+
+def _twins(entries: Sequence[Entry], origin: Origin) -> Iterator[Problem]:
+    """A placeholder that is mistyped or forgotten makes models that differ only in name."""
+    seen: dict[tuple[object, ...], str] = {}
+    for entry in entries:
+        place, name = origin.written(entry.keys), entry.spec.label
+        if entry.definition:
+            same = place, entry.spec.base_url, entry.definition.model_dump_json()
+            if (first := seen.setdefault(same, name)) != name:
+                yield (
+                    entry.keys,
+                    f"{first} and {name} differ only in name, and each is paid for. "
+                    "Check that every name in 'matrix' is used outside 'name'.",
+                )
 
 
 def _unused_keys(spec: SweepSpec, origin: Origin, modes: Collection[Mode]) -> Iterator[str]:

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 from mtjudge.config.definitions import ModelDefinition
 from mtjudge.display import counted
+from mtjudge.errors import refuse
 from mtjudge.planning.binding import BoundSweep, bind
 from mtjudge.planning.checks import CheckedSweep
 from mtjudge.planning.estimate import Estimate, estimate
 from mtjudge.planning.history import History, read_history
+from mtjudge.planning.names import kind_of
 from mtjudge.planning.samples import repeats_at_temperature_zero
 from mtjudge.store.keys import NOBODY
 from mtjudge.store.reader import Reader
@@ -34,15 +36,39 @@ def make_plan(
     """Find the work that is left. A large sweep is estimated from a sample, larger if `closely`.
 
     Stored results with a status in `retry` count as missing. `on_live_calls` is told ahead of
-    the estimate if the run is likely to make any.
+    the estimate if the run is likely to make any. A missing key is refused if its owner has calls
+    to make, or is only a notice if this plan will not be run.
     """
     sweep = bind(checked, reader)
     history = read_history(sweep, reader, retry)
     if any(history.graph.left(id_) and not c.spec.batch for id_, c in sweep.callers.items()):
         on_live_calls()
     estimates = estimate(sweep, history, reader, _BUILT_FOR_A_PLAN if closely else _BUILT_FOR_A_RUN)
-    notices = [*sweep.notices, *_sample_notices(sweep, history), *_batch_notices(history)]
-    return Plan(sweep, history, estimates, notices)
+    lacking = _needed_and_unreachable(sweep, history, reader, estimates)
+    refuse(lacking if checked.will_call else [])
+    notices = [*lacking, *sweep.notices, *_sample_notices(sweep, history)]
+    return Plan(sweep, history, estimates, [*notices, *_batch_notices(history, checked.is_whole)])
+
+
+def _needed_and_unreachable(
+    sweep: BoundSweep, history: History, reader: Reader, estimates: list[Estimate]
+) -> list[str]:
+    """Return what is lacking to reach those that have calls to make, or batches to fetch."""
+    lacks = {(kind_of(each), each.spec.label): each.unreachable for each in sweep.checked.entries}
+    problems = {
+        id_: problem
+        for id_, caller in sweep.callers.items()
+        if (problem := lacks[caller.version.kind, caller.name])
+    }
+    rows = dict(zip(sweep.callers, estimates, strict=True))
+    # Stored replies may serve all the results that are left, but a sample cannot show that they do.
+    unsure = [history.graph.left(id_) for id_ in problems if not rows[id_].calls]
+    if any(unsure):
+        rows = dict(
+            zip(rows, estimate(sweep, history, reader, max(unsure) * len(rows)), strict=True)
+        )
+    needed = (id_ for id_ in problems if rows[id_].calls or id_ in history.batches)
+    return list(dict.fromkeys(problems[id_] for id_ in needed))
 
 
 def _sample_notices(sweep: BoundSweep, history: History) -> Iterator[str]:
@@ -62,11 +88,12 @@ def _sample_notices(sweep: BoundSweep, history: History) -> Iterator[str]:
         )
 
 
-def _batch_notices(history: History) -> Iterator[str]:
+def _batch_notices(history: History, is_whole: bool) -> Iterator[str]:
     calls = {id_: sum(len(batch.calls) for batch in own) for id_, own in history.batches.items()}
     others = calls.pop(NOBODY, 0)
     if ours := sum(calls.values()):
         yield f"Earlier runs sent {counted(ours, 'call')} in batches. The estimate leaves them out."
     if others:
         out = counted(others, "call")
-        yield f"Batches of {out} are still out for another sweep. Run it to fetch them."
+        whose = "another sweep" if is_whole else "another part or sweep"
+        yield f"Batches of {out} are still out for {whose}. Run it to fetch them."

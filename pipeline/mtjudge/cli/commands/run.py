@@ -15,6 +15,9 @@ from mtjudge.errors import InputError
 
 def plan(
     sweep: Annotated[Path, Argument(help="The sweep file.")],
+    only: options.Only = None,
+    skip: options.Skip = None,
+    limit: options.Limit = None,
     answers_only: options.AnswersOnly = False,
     db: options.Db = None,
     form: options.FormatFlag = Format.TABLE,
@@ -24,7 +27,10 @@ def plan(
     from mtjudge.config.sweep import unpack
 
     read = mtjudge.Sweep.from_file(sweep)
-    print_plan(mtjudge.plan(read, db, answers_only=answers_only), form, unpack(read)[0])
+    rows = mtjudge.plan(
+        read, db, only=only or (), skip=skip or (), limit=limit, answers_only=answers_only
+    )
+    print_plan(rows, form, unpack(read)[0], limit)
 
 
 def run(
@@ -54,8 +60,12 @@ def run(
         str | None,
         flag("--baseline NAME", "With -m: the model that the others play in pairwise-baseline."),
     ] = None,
-    limit: Annotated[
-        int | None, flag("--limit N", "With -m: ask only N questions, spread over the categories.")
+    only: options.Only = None,
+    skip: options.Skip = None,
+    limit: options.Limit = None,
+    labels: Annotated[
+        list[str] | None,
+        flag("--label KEY=VALUE", "A note to keep with the run, in runs.labels. May be repeated."),
     ] = None,
     answers_only: options.AnswersOnly = False,
     retry: options.Retry = None,
@@ -70,21 +80,23 @@ def run(
     form: options.FormatFlag = Format.TABLE,
 ) -> None:
     """Make the calls that a sweep needs and the database lacks, then print a summary."""
-    questions = None if limit is None else {"limit": limit}
-    keys = {"bench": bench, "modes": modes, "baseline": baseline, "questions": questions}
+    keys: dict[str, object] = {"bench": bench, "modes": modes, "baseline": baseline}
     if sweep and (models or judges or any(keys.values())):
         raise InputError(
-            f"{sweep}: a sweep file does not go with -m, -j, --bench, --mode, --baseline or "
-            "--limit. Set them in the file."
+            f"{sweep}: a sweep file does not go with -m, -j, --bench, --mode or --baseline. "
+            "Set them in the file."
         )
     if not sweep and not (models and judges):
         raise InputError(
             "Name a sweep file, or models and a judge: mtjudge run -m PROVIDER/MODEL "
             "-j PROVIDER/MODEL. `mtjudge init` writes a sweep file."
         )
+    # Without a file the limit belongs to the sweep, so that its run can complete a job.
+    keys["questions"] = {"limit": limit}
     source = sweep or mtjudge.Sweep(models=_split(models), judges=_split(judges), **keys)
     how = _how(retry, yes, max_tokens=max_tokens, budget_usd=budget, detach=detach)
     how |= {"workers": workers, "ray_address": ray_address, "job_budget_usd": job_budget}
+    how |= {"only": only or (), "skip": skip or (), "limit": limit, "labels": _labels(labels)}
     with leaving_when_interrupted():
         finished = mtjudge.run(source, db, answers_only=answers_only, **how)
     _finish(finished, form, db)
@@ -132,6 +144,17 @@ def rejudge(
 def _how(retry: list[str] | None, yes: bool, **same: object) -> dict[str, Any]:
     """Return the API's arguments for the flags that say how calls are made."""
     return same | {"retry": _split(retry), "ask_above_usd": None if yes else ASK_ABOVE_USD}
+
+
+def _labels(words: list[str] | None) -> dict[str, str]:
+    labels: dict[str, str] = {}
+    for word in words or ():
+        key, equals, value = word.partition("=")
+        if not equals:
+            raise InputError(f"--label takes KEY=VALUE, such as commit=3f2a, and not '{word}'.")
+        if labels.setdefault(key, value) != value:
+            raise InputError(f"--label gives '{key}' two values. Keep one of them.")
+    return labels
 
 
 def _split(values: list[str] | None) -> list[str]:

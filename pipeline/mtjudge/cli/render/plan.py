@@ -30,10 +30,10 @@ _TRIAL_QUESTIONS = 8
 _MOST_TURNS_WITHOUT_TRIAL = 32
 
 
-def print_plan(rows: Rows, form: Format, sweep: SweepSpec) -> None:
+def print_plan(rows: Rows, form: Format, sweep: SweepSpec, limit: int | None) -> None:
     total = f"In all: {describe([Estimate(**row) for row in rows])}."
     busy = [row for row in rows if row["calls"]]
-    lines = total, *_uncertainties(busy, sweep), *_savings(busy, sweep)
+    lines = total, *_uncertainties(busy, sweep, limit), *_savings(busy, sweep)
     if form in FOR_PROGRAMS:
         print_rows(rows.columns, rows, form)
         warn(*lines)
@@ -43,12 +43,12 @@ def print_plan(rows: Rows, form: Format, sweep: SweepSpec) -> None:
         print_text(line, form)
 
 
-def _uncertainties(busy: list[Row], sweep: SweepSpec) -> Iterator[str]:
+def _uncertainties(busy: list[Row], sweep: SweepSpec, limit: int | None) -> Iterator[str]:
     if guessed := [row["name"] for row in busy if not row["learned_from"]]:
-        is_trial = (sweep.questions.limit or math.inf) <= _TRIAL_QUESTIONS
+        is_trial = min(sweep.questions.limit or math.inf, limit or math.inf) <= _TRIAL_QUESTIONS
         is_small = is_trial or min(row["wanted"] for row in busy) <= _MOST_TURNS_WITHOUT_TRIAL
         advice = (
-            f" For a close estimate, first run with 'questions: {{limit: {_TRIAL_QUESTIONS}}}'; "
+            f" For a close estimate, first run with --limit {_TRIAL_QUESTIONS}; "
             "those calls are not paid again."
         )
         yield f"Lengths are guessed for {some(guessed)}.{'' if is_small else advice}"
