@@ -22,6 +22,10 @@ select distinct question_key, model_id
 from _store.results join _store.bench_questions using (question_key)
 where bench_id = $bench and judge_id = 0
 
+-- name: later_sample
+select sample from _store.shown_results join _store.bench_questions using (question_key)
+where bench_id = $bench and sample > 1 limit 1
+
 -- name: opponents
 -- How many opponents each model has met before one judge.
 select model_id, count(distinct opponent_id)

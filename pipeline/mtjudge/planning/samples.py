@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 
 from mtjudge.config.definitions import BenchDefaults, ModelDefinition, Question
+from mtjudge.config.schema import Params
 from mtjudge.display import counted
 from mtjudge.errors import some
 from mtjudge.judging.requests import answer_params
@@ -36,11 +37,15 @@ def repeats_at_temperature_zero(
     names_by_count: dict[int, list[str]] = {}
     for name, model in repeated.items():
         params = {kind: answer_params(bench, model, each) for kind, each in example.items()}
-        if count := sum(sizes[kind] for kind in params if params[kind].get("temperature") == 0):
+        if count := sum(sizes[kind] for kind in params if _is_fixed(params[kind])):
             names_by_count.setdefault(count, []).append(name)
     for count, names in names_by_count.items():
         share = "every question" if count == len(questions) else counted(count, "question")
         yield (
-            f"Repeats at temperature 0 buy little, since the answers hardly vary. That holds for "
-            f"{some(names)} on {share}. Give such a model 'samples: 1', or a 'temperature' above 0."
+            "Repeats at temperature 0, or with a 'seed', buy little, since the answers hardly vary. "
+            f"That holds for {some(names)} on {share}. To save them, give a model 'samples: 1'."
         )
+
+
+def _is_fixed(params: Params) -> bool:
+    return params.get("temperature") == 0 or params.get("seed") is not None

@@ -5,6 +5,7 @@ fields that FastChat lacks and ignores, which an import needs in order to give t
 """
 
 import json
+import logging
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import asdict
@@ -298,6 +299,11 @@ def _write(reader: Reader, bench: str | None, folder: Path) -> dict[Path, int]:
     versions = reader.versions()
     written = {}
     for version in versions.benches(bench):
+        if any(reader.rows("fastchat.later_sample", bench=version.id)):
+            logging.getLogger("mtjudge").warning(
+                "FastChat judges one answer to a question, so these files hold only the first "
+                "sample. For all of them, use --format parquet."
+            )
         own = "mt_bench" if version.name == "mt-bench" else layout.file_name(version.name)
         for name, rows in StoredBench(reader, versions, version.id).files():
             if count := write_lines(folder / own / name, map(as_line, rows)):
