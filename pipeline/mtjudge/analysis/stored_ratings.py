@@ -22,7 +22,17 @@ def current_ratings(
 
 def renew_ratings(reader: Reader, writer: Writer) -> None:
     """Refit the stale groups on the current benches."""
-    for rater in map(Rater._make, reader.rows("ratings.stale_raters")):
+    _refit(reader, writer, reader.rows("ratings.stale_raters"))
+
+
+def refit_ratings_of(reader: Reader, writer: Writer, version_ids: Sequence[int]) -> None:
+    """Refit, on every bench, the groups that these models or judges have just left or rejoined."""
+    _refit(reader, writer, reader.rows("housekeeping.raters_of", ids=version_ids))
+    renew_ratings(reader, writer)
+
+
+def _refit(reader: Reader, writer: Writer, raters: Iterable[Sequence[object]]) -> None:
+    for rater in map(Rater._make, raters):
         everything = select(reader, rater.bench_id)
         kept, fitted = _kept_and_fitted(reader, rater, everything, with_resamples=False)
         writer.replace_ratings(rater, fitted, kept)

@@ -7,7 +7,7 @@ import sys
 import typer
 
 from mtjudge.api.streams import for_data, for_messages
-from mtjudge.cli.commands import compare, exchange, fastchat, results, run, start
+from mtjudge.cli.commands import compare, exchange, fastchat, housekeeping, results, run, start
 from mtjudge.cli.options import Exit, check_flags, taking_lists
 from mtjudge.display import inert
 from mtjudge.errors import Error, InputError
@@ -38,6 +38,10 @@ app.command()(results.report)
 app.command()(results.serve)
 app.command("import")(exchange.import_)
 app.command()(exchange.export)
+app.command()(housekeeping.rename)
+app.command()(housekeeping.hide)
+app.command()(housekeeping.reprice)
+app.command()(housekeeping.merge)
 app.add_typer(fastchat.app, name="fastchat")
 check_flags(app)
 

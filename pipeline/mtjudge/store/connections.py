@@ -30,6 +30,11 @@ _TRIES_WHILE_CREATED, _PAUSE_SECONDS = 100, 0.05
 _being_read: list[Path] = []
 
 
+class _NotOursError(InputError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path}: is not an mtjudge database. Name another file with --db.")
+
+
 def database_path(given: str | os.PathLike[str] | None) -> Path:
     return Path(given or os.environ.get("MTJUDGE_DB") or "results.duckdb").expanduser()
 
@@ -133,6 +138,29 @@ def open_to_read(path: Path, *, lock: bool = True) -> Iterator[Connection]:
         yield connection
 
 
+@contextmanager
+def open_to_merge(path: Path, into: Path) -> Iterator[Connection]:
+    """Open another database, and keep runs out of it meanwhile."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such file.")
+    if into.exists() and path.samefile(into):
+        raise InputError(f"{path}: is the database that it would be merged into. Leave it out.")
+    if process := running_process(path):
+        raise Error(
+            f"{path}: a run (process {process}) is using it. Wait for that to end, or merge a "
+            "snapshot of it now and the file itself later."
+        )
+    with ExitStack() as stack:
+        try:
+            connection = stack.enter_context(open_to_read(path))
+        except _NotOursError:
+            raise InputError(f"{path}: is not an mtjudge database.") from None
+        # Damage that showed only while it was copied would be blamed on the other file.
+        if not is_whole(stack.enter_context(descriptor_of(path))):
+            raise DamageError(path)
+        yield connection
+
+
 @repeated_if_changed
 def upgraded_copy(path: Path) -> "_PrivateCopy | None":
     """Return the copy that stands in for a file of another release, for as long as it is held."""
@@ -191,7 +219,7 @@ def _opened(path: Path, lock: bool) -> Iterator[Connection]:
 
 @contextmanager
 def _locked(path: Path) -> Iterator[Connection]:
-    _check_exists(path)
+    check_exists(path)
     with descriptor_of(path) as descriptor:
         _check_start(path, descriptor)
         with read_errors(path), connect(path, read_only=True) as connection:
@@ -207,7 +235,7 @@ def _unlocked(path: Path) -> Iterator[Connection]:
         ):
             break
         time.sleep(_PAUSE_SECONDS)
-    _check_exists(path)
+    check_exists(path)
     with latest_state(path) as state:
         _check_start(path, state.descriptor)
         with read_errors(path), connect(path, read_only=True, state=state) as connection:
@@ -223,7 +251,7 @@ def _halve_memory_limit(connection: Connection) -> None:
     connection.execute(f"set memory_limit = '{float(amount) / 2} {unit}'")
 
 
-def _check_exists(path: Path) -> None:
+def check_exists(path: Path) -> None:
     if not path.is_file():
         raise InputError(f"{path}: no such database. Run a sweep first, or name one with --db.")
 
@@ -233,7 +261,7 @@ def _check_start(path: Path, descriptor: int) -> None:
         raise DamageError(path)
     # DuckDB would take a CSV or JSON file as a database in memory, and store nothing.
     if start[8:] != b"DUCK":
-        raise _not_ours(path)
+        raise _NotOursError(path)
 
 
 def _check_contents(path: Path, descriptor: int, connection: Connection) -> None:
@@ -242,7 +270,7 @@ def _check_contents(path: Path, descriptor: int, connection: Connection) -> None
     if not has_whole_log(path):
         raise LogDamageError(path)
     if not schema.is_ours(connection):
-        raise _not_ours(path)
+        raise _NotOursError(path)
 
 
 def _copy(path: Path, target: Path) -> None:
@@ -263,7 +291,3 @@ def _copy(path: Path, target: Path) -> None:
 def _is_whole(copy: Path) -> bool:
     with copy.open("rb") as file:
         return is_whole(file.fileno())
-
-
-def _not_ours(path: Path) -> InputError:
-    return InputError(f"{path}: is not an mtjudge database. Name another file with --db.")

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import fields
 from importlib.metadata import version as installed_version
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 import pyarrow
@@ -14,6 +14,7 @@ import pyarrow
 from mtjudge.config.definitions import Question
 from mtjudge.store.damage import is_damage
 from mtjudge.store.keys import Lineup, ResultKey
+from mtjudge.store.queries import queries
 from mtjudge.store.records import (
     BatchRecord,
     JobRecord,
@@ -49,9 +50,22 @@ _FILL_IN_SOURCES = (
 )
 
 
+class Cost(NamedTuple):
+    """A new cost for the reply that has this place in its table."""
+
+    place: int
+    cost_usd: float
+    price_source: str | None
+    cache_saving_usd: float | None
+
+
 class Writer:
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
-        self._db = connection
+        self._db, self._is_in_transaction = connection, False
+
+    def change(self, statement: str, /, **parameters: object) -> None:
+        """Run a statement of `sql/queries` by name."""
+        self._db.execute(queries()[statement], parameters)
 
     def add_bench(self, bench_id: int, questions: Mapping[int, Question]) -> None:
         if self._db.execute("from _store.definitions where id = ?", [bench_id]).fetchall():
@@ -73,7 +87,7 @@ class Writer:
         for v, meta, url_digest, becomes_current in uses:
             row = (v.id, v.kind, v.name, v.number, now(), v.definition.model_dump_json(), False)
             about = json.dumps(meta) if meta else None, url_digest, v.hashed_name, v.is_hidden
-            rows[v.id] = (*row, *about)
+            rows[v.id] = (*row, *about, None)
             current |= {(v.kind, v.name): v.id} if becomes_current else {}
         self._insert(
             "definitions",
@@ -184,6 +198,11 @@ class Writer:
                 self._insert_replies(replies)
             raise
 
+    def replace_costs(self, costs: Sequence[Cost]) -> None:
+        if costs:
+            self._db.register("batch", pyarrow.table(_columns(costs)))
+            self.change("housekeeping.set_costs")
+
     def put_batch(self, batch: BatchRecord) -> None:
         row = [*(batch._asdict() | {"calls": json.dumps(batch.calls)}).values()]
         self._insert(
@@ -264,13 +283,20 @@ class Writer:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
+        """Within another transaction of this writer, it is a part of that one."""
+        if self._is_in_transaction:
+            yield
+            return
         self._db.begin()
+        self._is_in_transaction = True
         try:
             yield
         except BaseException:
             with suppress(duckdb.Error):  # The first error is the one worth showing.
                 self._db.rollback()
             raise
+        finally:
+            self._is_in_transaction = False
         self._db.commit()
 
 

@@ -1,0 +1,1 @@
+"""Changes to what is stored that make no call: names, hiding, prices and merging."""

@@ -1,0 +1,46 @@
+"""Merges other databases into ours."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mtjudge.errors import refuse
+from mtjudge.housekeeping.matching import Catalog, match
+from mtjudge.store.instances import Connection
+from mtjudge.store.merging import Merger
+from mtjudge.store.reader import Reader
+
+
+def read_catalog(path: Path, connection: Connection) -> Catalog:
+    reader = Reader(connection)
+    versions, created = reader.versions(), dict(reader.rows("merging.definitions_created"))
+    benches = (id_ for id_, version in versions.by_id.items() if version.kind == "bench")
+    return Catalog(path, versions, created, {id_: reader.questions(id_) for id_ in benches})
+
+
+def merge(
+    own: Catalog,
+    ours: Connection,
+    others: Mapping[Path, Connection],
+    rename: Mapping[str, str],
+    as_versions: bool,
+) -> list[dict[str, Any]]:
+    """Return a row of counts and notes for each file. Call it within a transaction."""
+    catalogs = [read_catalog(*each) for each in others.items()]
+    rows = []
+    for file, found in zip(others, match(own, catalogs, rename, as_versions), strict=True):
+        merger = Merger(ours, others[file], found.renumbering)
+        refuse(
+            [
+                f"{file}: its bench '{name}' has the ids of the one that is here, but other "
+                "questions. Give it another name with --rename OLD=NEW."
+                for name in merger.reworded_benches()
+            ]
+        )
+        notes = found.notes + [
+            f"'{own.versions.by_id[id_].label}' was served as '{served}' there, and never here. "
+            "A run of it now needs 'allow_drift'."
+            for id_, served in merger.served_otherwise().items()
+        ]
+        rows.append({"file": str(file)} | merger.copy() | {"notes": notes})
+    return rows

@@ -1,0 +1,102 @@
+"""Costs stored replies again, each by itself, as a run of the sweep would have."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC
+from typing import Any
+
+from mtjudge.config.definitions import CallerDefinition, Definition
+from mtjudge.config.endpoints import describe_endpoint
+from mtjudge.config.schema import SweepSpec
+from mtjudge.config.sweep import callers
+from mtjudge.config.versions import Version
+from mtjudge.errors import InputError, some
+from mtjudge.providers import wire_for
+from mtjudge.providers.loose_json import parse
+from mtjudge.providers.prices import priced
+from mtjudge.providers.values import Reply, Usage
+from mtjudge.store.reader import Reader
+from mtjudge.store.writer import Cost, Writer
+
+_REPLIES_AT_ONCE = 100_000
+
+
+def reprice(reader: Reader, writer: Writer, spec: SweepSpec) -> list[dict[str, Any]]:
+    """Return the old and the new total of each version that called one of the sweep's models."""
+    models = {caller.model for _, caller in callers(spec) if caller.model}
+    models |= {key for key in spec.prices if "/" in key}
+    versions = reader.versions().by_id
+    pricers = {
+        id_: _Pricer(spec, version.definition)
+        for id_, version in versions.items()
+        if isinstance(version.definition, CallerDefinition) and version.definition.model in models
+    }
+    before = list(reader.dicts("housekeeping.totals", ids=[*pricers]))
+    if not before:
+        raise InputError(
+            f"no call of {some(sorted(models))} is stored, so there is nothing to reprice. "
+            "Check the sweep's models, and --db."
+        )
+    kept: Counter[int] = Counter()
+    listed = [id_ for id_, pricer in pricers.items() if pricer.needs_bodies]
+    start, last = min(r["first_place"] for r in before), max(r["last_place"] for r in before)
+    for first in range(start, last + 1, _REPLIES_AT_ONCE):
+        places = {"first": first, "end": first + _REPLIES_AT_ONCE}
+        replies = reader.dicts("housekeeping.to_reprice", ids=[*pricers], listed=listed, **places)
+        writer.replace_costs(list(_costs(replies, pricers, kept)))
+    after = reader.dicts("housekeeping.totals", ids=[*pricers])
+    return [
+        _row(versions[old["caller_id"]], old, new, kept[old["caller_id"]])
+        for old, new in zip(before, after, strict=True)
+    ]
+
+
+class _Pricer:
+    """Prices the replies of one version."""
+
+    def __init__(self, spec: SweepSpec, definition: CallerDefinition) -> None:
+        self._endpoint = describe_endpoint(spec, definition.model)
+        self._wire, self._tier = wire_for(self._endpoint), definition.params.get("service_tier")
+        self.needs_bodies = bool(self._endpoint.price_list and not self._endpoint.price)
+
+    def priced(self, row: Mapping[str, Any]) -> Reply:
+        # Only the body has the tier and the cache's lifetime. Format 1 kept none.
+        asked = Reply("", service_tier=str(self._tier) if self._tier else None)
+        served = self._wire.reply(parse(row["body"])) if row["body"] else asked
+        usage = Usage(*(row[name] for name in Usage._fields[:4]))
+        reply = Reply(
+            "",
+            served_model=row["served_model"],
+            usage=usage._replace(cache_write_1h_tokens=served.usage.cache_write_1h_tokens),
+            service_tier=served.service_tier,
+            batched=row["batched"],
+        )
+        return priced(reply, self._endpoint, row["received_at"].replace(tzinfo=UTC))
+
+
+def _costs(
+    replies: Iterable[Mapping[str, Any]], pricers: Mapping[int, _Pricer], kept: Counter[int]
+) -> Iterator[Cost]:
+    """Yield each cost that the sweep gives. Count in `kept` the known ones that it cannot."""
+    for row in replies:
+        reply = pricers[row["caller_id"]].priced(row)
+        if reply.cost_usd is not None:
+            yield Cost(row["place"], reply.cost_usd, reply.price_source, reply.cache_saving_usd)
+        elif row["had_our_price"]:
+            kept[row["caller_id"]] += 1
+
+
+def _row(
+    version: Version[Definition], old: Mapping[str, Any], new: Mapping[str, Any], kept: int
+) -> dict[str, Any]:
+    return {
+        "role": "judge" if version.kind == "judge" else "candidate",
+        "name": version.label,
+        "calls": new["calls"],
+        "old_usd": old["cost_usd"],
+        "new_usd": new["cost_usd"],
+        "old_unpriced_calls": old["unpriced_calls"],
+        "new_unpriced_calls": new["unpriced_calls"],
+        "reported_calls": new["reported_calls"],
+        "kept_calls": kept,
+    }
