@@ -173,7 +173,7 @@ select
     case
         when (ours.status, ours.text, ours.score, ours.choice)
             is not distinct from (theirs.status, theirs.text, theirs.score, theirs.choice)
-            then 'same'
+            and theirs.rowid not in (from on_other_answers) then 'same'
         when ours.status = 'ok' or (ours.status is not null and theirs.status <> 'ok')
             then 'ours_stayed'
         when theirs.rowid in (from on_other_answers) then 'on_other_answers'

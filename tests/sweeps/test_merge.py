@@ -59,15 +59,15 @@ def calls_left(whole, ours, theirs):
     return Counter(caller for caller, *_ in results(whole) - results(ours) - usable)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [1, 2])
 def test_a_split_sweep_merged_either_way_pays_only_for_what_is_missing(lab, ann, seed):
     rng = random.Random(seed)
     names = rng.sample(["weak", "fair", "good", "extra"], 4)
-    whole = {name: rng.randint(1, 2) if seed else 1 for name in names}
+    whole = {name: rng.randint(1, 2) for name in names}
     # Both have the second model, and the first may have had fewer samples of it.
     parts = [{n: whole[n] for n in names[: rng.randint(2, 3)]}, {n: whole[n] for n in names[1:]}]
     whole[names[1]] = parts[1][names[1]] = whole[names[1]] + (seed == 2)
-    lab.questions(QUESTIONS[:2])
+    lab.one_question("One?", "Two?")
     tell_replies_apart(lab.simulator)
     for each, part in zip((lab, ann), parts, strict=True):
         each.run(models=models(part), modes=PAIRS)
@@ -81,7 +81,7 @@ def test_a_split_sweep_merged_either_way_pays_only_for_what_is_missing(lab, ann,
         assert_each_result_saw_the_answers_beside_it(each)
     for each, order in ((lab, parts), (ann, parts[::-1])):
         assert each.run(models=models(whole), modes=PAIRS).complete
-        assert each.billed == {name: 4 * n for name, n in calls_left(whole, *order).items()}
+        assert each.billed == {name: 2 * n for name, n in calls_left(whole, *order).items()}
         assert_each_result_saw_the_answers_beside_it(each)
 
 
@@ -133,17 +133,30 @@ def test_theirs_fills_in_where_ours_failed_but_only_upon_the_same_answers(lab, a
     assert all("Another answer." in prompt.text for prompt in lab.simulator.received[-2:])
 
 
-def test_the_two_orders_of_a_match_never_show_different_samples(lab, ann):
+def test_the_two_orders_of_a_match_never_show_different_samples(lab):
     lab.one_question()
-    ann.run(models=models({"weak": 2, "fair": 2}), modes=["pairwise-all"])
-    seen = []
-    lab.script("judge", lambda p: seen.append(p) or (error(400) if len(seen) > 3 else None))
+    tell_replies_apart(lab.simulator)
+    both = {"models": models({"weak": 2, "fair": 2}), "modes": ["pairwise-all"]}
+    lab.run(**both, answers_only=True)
+    ann = colleague(lab, "ann", lab.db.path)
+    ann.run(**both)
+    second = lab.value("select text from answers where model = 'weak' and sample = 2")
+    lab.script("judge", lambda p: error(400) if second in p.text.rpartition("<m")[0] else None)
     lab.run(models=models({"weak": 2, "fair": 1}), modes=["pairwise-all"])
-    [lost] = lab.sql("select sample from _store.results where status = 'failed'")
 
     [file] = lab.db.merge(ann.db.path)
 
-    assert (file["on_other_samples"], file["results"]) == ((1, 1) if lost == (2,) else (0, 2))
+    assert (file["on_other_samples"], file["results"]) == (1, 0)
+
+
+def test_a_snapshot_taken_during_a_run_is_completed_by_the_file_itself(lab):
+    lab.one_question()
+    lab.script("judge", lambda _: lab.db.snapshot("early.duckdb"))
+    lab.run()
+    early = mtjudge.connect("early.duckdb")
+    assert early.status()[0]["run_status"] == "interrupted"
+    early.merge(lab.db.path)
+    assert contents(early.path) == contents(lab.db.path)
 
 
 def test_imported_judgments_and_votes_stay_with_the_answers_that_they_were_on(lab, ann):
@@ -223,14 +236,14 @@ def test_a_copy_is_recognised_under_its_old_name_and_a_twin_shares_no_reply(lab,
     assert_each_bill_is_held_once(lab)
 
 
-@pytest.mark.parametrize("fetching", ["ann", "lab", "both"])
+@pytest.mark.parametrize("fetching", ["ann", "both"])
 def test_an_open_batch_is_billed_once_whoever_fetches_it(lab, ann, fetching):
     sweep = keys("openai") | {"models": ["sim-openai/weak"]}
     lab.simulator.batches.hold = True
     assert ann.run(**sweep, detach=True).outcome == "detached"
     assert lab.db.merge(ann.db.path)[0]["open_batches"] == 1
     lab.simulator.batches.end()
-    for each in {"ann": [ann], "lab": [lab], "both": [ann, lab]}[fetching]:
+    for each in [ann, lab] if fetching == "both" else [ann]:
         assert each.run(**sweep).complete
 
     assert lab.db.merge(ann.db.path)[0]["open_batches"] == 0

@@ -135,9 +135,9 @@ class _Matcher:
         hashed = version.name_in_calls
         # One that is kept apart from a model with the very same calls must not share its replies.
         if any(
-            own.name_in_calls == hashed and not self._is_copy(own, other, version)
+            _is_equal(own, version) and not self._is_copy(own, other, version)
             for own in self._versions.by_id.values()
-            if own.name != name and _is_equal(own, version)
+            if own.name != name and own.name_in_calls == hashed
         ):
             hashed = self._versions.unused_hashed_name(version.kind, hashed) or hashed
         number = version.number if is_new_name else 0
