@@ -14,19 +14,22 @@ from _store.results
 where status <> 'ok' and call_id in (select unnest($calls::varchar[]));
 
 -- name: reply_lengths
--- What these versions' calls have used, and how long their answers are in rough tokens.
-with replies as (
+-- What these versions' calls have used in the last 20 runs that made any, and how long their answers
+-- are in rough tokens.
+with own as not materialized (from _store.replies where list_contains($ids::int[], caller_id)),
+replies as (
     select
         count(*) as calls, avg(output_tokens), stddev_samp(output_tokens),
         sum(input_tokens) / sum(rough_tokens), avg(seconds),
         sum(cached_tokens) / sum(input_tokens), sum(cache_write_tokens) / sum(input_tokens)
-    from _store.replies
-    where list_contains($ids::int[], caller_id) and input_tokens > 0 and output_tokens is not null
+    from own
+    where input_tokens > 0 and output_tokens is not null
+        and run_id in (select distinct run_id from own order by run_id desc limit 20)
 ),
 answers as (
     select count(*) as answers, avg(strlen(text) / 4), stddev_samp(strlen(text) / 4)
     from _store.results
-    where text is not null and list_contains($ids::int[], model_id)
+    where text is not null and model_id in (select unnest($ids::int[]))
 )
 from replies, answers;
 

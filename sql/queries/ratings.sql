@@ -24,14 +24,22 @@ order by all;
 -- name: evidence_by_model
 -- For each selected model: the part of the rater's evidence that it is in, and how much of that
 -- is selected. Under style control any new answer may bring a match in, so each counts for all.
-with given as (
+with rated as not materialized (
     select question_key, model_id, opponent_id
     from _store.shown_results
-    where $voter_group = '' and judge_id = $judge_id and opponent_id <> 0 and status = 'ok'
+    where $voter_group = '' and judge_id = $judge_id and opponent_id <> 0 and choice is not null
     union all
     select question_key, model_id, opponent_id
     from _store.shown_votes
     where _voter_group(voter) = $voter_group
+),
+-- With an `or` in place of the union, DuckDB would read the verdicts on every other model too.
+given as (
+    from rated where model_id in (select unnest($models::int[]))
+    union all
+    from rated
+    where $run <> 0 and opponent_id in (select unnest($models::int[]))
+        and not list_contains($models::int[], model_id)
 ),
 answered as (
     select count(*) as answers
@@ -46,8 +54,6 @@ by_pair as (
         from _store.bench_questions
         where bench_id = $bench
     ) using (question_key)
-    where $run = 0
-        or list_contains($models::int[], model_id) or list_contains($models::int[], opponent_id)
     group by model_id, opponent_id
 )
 select

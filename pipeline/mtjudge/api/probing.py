@@ -52,7 +52,7 @@ def probe_verbosity(
         asked = replace(source, questions=list(chosen))
         original = {question.id: answer for question, answer in chosen.items()}
         # What would stop the matches must show before the rewording is paid for.
-        bound = bind(probe.matches(asked, original, original), reader.versions())
+        bound = bind(probe.matches(asked, original, original), reader)
     urls = {caller.url_digest for caller in bound.callers.values()}
     if sweep is None and urls != {stored.url_digest}:
         raise InputError(

@@ -21,7 +21,8 @@ class CallerState:
         self._context, self.caller, self.id = context, caller, caller.version.id
         sweep, history = context.plan.sweep, context.plan.history
         self.adaptations = history.adaptations.get(self.id, {})
-        self.is_closed = False
+        # The plan demands a key only of those with calls to make. The others must make none.
+        self.is_closed = not caller.endpoint.base_url
         self.changed = asyncio.Event()
         """It is set whenever there may be another call to make, or room for one."""
         self.worst_case = WorstCase(

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, AsyncExitStack
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 from mtjudge.analysis.stored_ratings import renew_ratings
@@ -24,6 +25,8 @@ from mtjudge.store.connections import held_to_write_async, make_folder_for
 from mtjudge.store.reader import Reader
 from mtjudge.store.writer import Writer
 
+# DuckDB would keep all that it reads of a large file.
+_MEGABYTES_TO_PLAN_IN = 64
 _WHY_LEFT = {
     "budget": "the run reached its budget",
     "job_budget": "the job reached its budget",
@@ -71,7 +74,8 @@ async def _plan_and_run(
             connection = await stack.enter_async_context(held)
         reader, writer = Reader(connection), Writer(connection)
         with display.step("Finding the work that is left"):
-            plan = make_plan(sweep, reader, options.retry, on_live_calls=cluster.start)
+            planning = partial(make_plan, sweep, reader, options.retry, on_live_calls=cluster.start)
+            plan = reader.sparing_memory(planning, _MEGABYTES_TO_PLAN_IN)
             job = find_job(plan, options.job, reader)
         for notice in [*plan.notices, *([job.notice] if job else [])]:
             display.notice(notice)
@@ -131,8 +135,7 @@ def _begin(plan: Plan, writer: Writer, options: RunOptions, job: Job | None) -> 
     sweep = plan.sweep
     with writer.transaction():
         writer.add_bench(sweep.bench.id, sweep.checked.bench_questions)
-        # One that has no key, and needs none, keeps the URL that it was last called at.
-        writer.use(u._replace(url_digest=u.url_digest or u.version.url_digest) for u in sweep.uses)
+        writer.use(sweep.uses)
         writer.add_results(plan.history.supplied)
         writer.remove_verdicts(plan.history.outdated)
         run_id = writer.begin_run(

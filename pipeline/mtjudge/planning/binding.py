@@ -214,7 +214,10 @@ def bind(sweep: CheckedSweep, reader: Reader) -> BoundSweep:
         for judge in judges
         if "pairwise-adaptive" in sweep.modes
     ]
-    uses = [Use(c.version, c.spec.meta, c.url_digest) for c in callers.values()]
+    # One that has no key, and needs none, keeps the URL that it was last called at.
+    uses = [
+        Use(c.version, c.spec.meta, c.url_digest or c.version.url_digest) for c in callers.values()
+    ]
     uses += [Use(bench), *(Use(versions.by_id[id_]) for id_ in stored.published)]
     notices = [*dict.fromkeys(sweep.notices), *on_rubrics, *on_names, *versions.changes]
     notices += _changed_urls(callers)

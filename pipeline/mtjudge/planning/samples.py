@@ -42,7 +42,7 @@ def repeats_at_temperature_zero(
     for count, names in names_by_count.items():
         share = "every question" if count == len(questions) else counted(count, "question")
         yield (
-            "Repeats at temperature 0, or with a 'seed', buy little, since the answers hardly vary. "
+            "Repeats at temperature 0, or with a 'seed', buy little: the answers hardly vary. "
             f"That holds for {some(names)} on {share}. To save them, give a model 'samples: 1'."
         )
 

@@ -91,13 +91,13 @@ class Reader:
         for batch in batches:
             yield [column.to_numpy(zero_copy_only=False) for column in batch.columns]
 
-    def sparing_memory(self, read: Callable[[], T]) -> T:
+    def sparing_memory(self, read: Callable[[], T], megabytes: int = 256) -> T:
         """Have the queries of `read` spill to disk early. If they cannot, they use memory."""
         [usual] = self._rows("select current_setting('memory_limit'), current_setting('threads')")
         settings = "set memory_limit = '{}'; set threads = {}"
         try:
             # Each thread needs some memory that it cannot spill.
-            self._db.execute(settings.format("256MB", min(usual[1], 4)))
+            self._db.execute(settings.format(f"{megabytes}MB", min(usual[1], 4)))
             return read()
         except duckdb.OperationalError:
             pass
@@ -206,12 +206,15 @@ class Reader:
             " where list_contains(?::varchar[], coalesce(hashed_name, name))"
         )
         chunks = self._chunks(
-            f"select ('0x' || call_id[:{(64 - RUN_BITS) // 4}])::ubigint * {2**RUN_BITS}::ubigint"
-            " + run_id::ubigint from _store.replies"
+            f"select ('0x' || left(call_id, {(64 - RUN_BITS) // 4}))::ubigint"
+            f" * {2**RUN_BITS}::ubigint + run_id::ubigint from _store.replies"
             f" where {_among('caller_id', (id_ for (id_,) in self._rows(query, [names])))}",
             None,
         )
-        return BilledCalls(np.concatenate([np.empty(0, np.uint64), *(each for [each] in chunks)]))
+        entries = bytearray()  # It grows in place, where joining the chunks would hold them twice.
+        for [chunk] in chunks:
+            entries += chunk.data
+        return BilledCalls(np.frombuffer(entries, np.uint64))
 
     def billed(self, runs_of: Mapping[str, Sequence[int]]) -> dict[str, Billed]:
         """Look calls up in the runs that `BilledCalls` gives for them."""
