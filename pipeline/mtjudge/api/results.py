@@ -54,7 +54,8 @@ def results(reader: Reader, options: Options) -> pyarrow.Table:
 def _against(reader: Reader, options: Options) -> pyarrow.Table:
     versions = reader.versions()
     base = versions.find("model", options.against or "")
-    rows, unpaired = [], []
+    rows: list[Row] = []
+    unpaired = []
     for board, pairing in _judged(reader, versions, options):
         own = {row["model_id"]: row | dict.fromkeys(_OF_A_SCORE) for row in board.rows}
         found = [own[row["model_id"]] | row for row in against_base(pairing, base.id)]
@@ -112,7 +113,8 @@ def _by_meta(reader: Reader, options: Options) -> pyarrow.Table:
         raise InputError(f"--by {options.by} needs grades. Run the sweep with the mode 'single'.")
     if graded:
         check_key([model for _, _, models in graded for model in models], key)
-    rows, elsewhere = [], []
+    rows: list[Row] = []
+    elsewhere = []
     for board, pairing, models in graded:
         groups, lacking = group_by(models, key)
         if not groups:

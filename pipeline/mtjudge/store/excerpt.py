@@ -28,7 +28,7 @@ def excerpt(database: Path, models: Sequence[int], run: int) -> Iterator[Connect
     """Copy the results among these models and, unless `run` is 0, of its judges and questions."""
     with (
         TemporaryDirectory(prefix="mtjudge-") as folder,
-        connect_upgraded(Path(folder, "excerpt.duckdb")) as target,
+        connect_upgraded(Path(folder, "part.duckdb")) as target,
     ):
         with open_to_read(database) as source:
             given: dict[str, object] = {"models": models, "run": run}

@@ -46,7 +46,9 @@ _SAMPLES: list[Column] = [
 _SCORE_RANK: Column = (
     "rank could be",
     "against_next",
-    lambda r: span(r["score_rank_best"], r["score_rank_worst"], "d"),
+    lambda r: (
+        "-" if r["questions"] == 1 else span(r["score_rank_best"], r["score_rank_worst"], "d")
+    ),
 )
 _WIN_RATE: list[Column] = [
     ("win rate", "opponents", lambda r: number(r["win_rate"], ".1%")),

@@ -36,7 +36,10 @@ function withoutLoneIntervals(figures) {
   const { results, categories, turns, audits, judge_diffs, run_results = [] } = figures;
   const boards = [results, run_results, categories, turns];
   for (const row of [...boards, Object.values(audits), judge_diffs].flat(2)) {
-    if (row.questions === 1) drop(row, "ci");
+    if (row.questions === 1) {
+      drop(row, "ci");
+      row.score_rank_best = row.score_rank_worst = null;
+    }
     if (row.paired === 1) drop(row, "change");
     if (!isLone(row, "win_rate")) continue;
     drop(row, "win_rate", "weighted", "rating");
