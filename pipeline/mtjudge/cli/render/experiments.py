@@ -49,7 +49,8 @@ def print_against(rows: Rows, form: Format) -> None:
             row |= {"other_basis": len(bases) > 1, "has_rival": len(board) > 1}
             row["has_matches"] = row["basis"] not in ("grades", None)
         first["tied_with_best"] = None
-        unit = _UNITS[first["basis"]] if len(bases) == 1 else "Results"
+        mixed = "Grades and win rates" if "grades" in bases else "Win rates"
+        unit = _UNITS[first["basis"]] if len(bases) == 1 else mixed
         if first["headline"] == "weighted_win_rate":
             unit = unit.replace("Win", "Weighted win")
         top = f": the top {len(board):,}" if len(board) < first["compared"] else ""
