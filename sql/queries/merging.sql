@@ -348,3 +348,8 @@ from (
     select count(*) as open_batches
     from _store.batches semi join their_batches using (batch_key) where calls is not null
 );
+
+-- name: join_as_written
+-- DuckDB has no statistics of rows that are not committed. With many of them in a small database,
+-- the order that it chooses for the joins behind the ratings takes all the memory.
+set disabled_optimizers = 'join_order';

@@ -76,6 +76,7 @@ def merge(
             make_folder_for(path)
         with _in_one_transaction(path) as (db, writer):
             rows = merging.merge(merging.read_catalog(path, db), db, opened, rename, as_versions)
+            writer.change("merging.join_as_written")
             renew_ratings(Reader(db), writer)
     return pyarrow.Table.from_pylist(rows)
 

@@ -1,6 +1,7 @@
 """Copies another database's rows into ours. `sql/queries/merging.sql` decides which."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -62,7 +63,6 @@ class Merger:
         self._run("merging.sort_results")
         self._run("merging.sort_bills")
         for batch in self._batches(queries()["merging.replies"], _REPLIES_AT_ONCE):
-            self._ours.register("batch", batch)
             ends = compute.min_max(batch["place"]).as_py()
             self._run("merging.add_replies", first=ends["min"], last=ends["max"])
         self._run("merging.add_results")
@@ -91,21 +91,37 @@ class Merger:
         return {id_: ours.get(at) or next(free) for id_, at in theirs}
 
     def _stage(self, name: str, query: str) -> None:
-        """The writer may open no other file, so the rows come by way of Arrow."""
-        self._ours.register("batch", self._theirs.sql(query).limit(0).to_arrow_table())
+        batches = self._batches(query, _ROWS_AT_ONCE)
+        next(batches)
         self._ours.execute(f"create or replace temp table their_{name} as from batch")
-        for batch in self._batches(query, _ROWS_AT_ONCE):
-            self._ours.register("batch", batch)
+        for _ in batches:
             self._ours.execute(f"insert into their_{name} from batch")
 
     def _batches(self, query: str, size: int) -> Iterator[pyarrow.Table]:
-        """Yield the rows of a query on their database, under our ids."""
+        """Make the rows of a query on their database our view `batch`, some at a time.
+
+        The first has no row. They come by way of Arrow, since the writer may open no other file.
+        """
         batches: Any = self._theirs.sql(query).to_arrow_reader(size)
+        self._ours.register("batch", view := _Replaceable(batches.schema.empty_table()))
+        yield view.table
         for batch in batches:
             columns = {name: batch[name] for name in batch.column_names}
             for name in columns.keys() & self._lookups:
                 columns[name] = self._lookups[name].translate(columns[name])
-            yield pyarrow.table(columns)
+            view.table = pyarrow.table(columns, schema=batch.schema)
+            yield view.table
+        view.table = batches.schema.empty_table()
+
+
+@dataclass
+class _Replaceable:
+    """A transaction keeps all that is registered in it, so one object stands for every batch."""
+
+    table: pyarrow.Table
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.table.__arrow_c_stream__(requested_schema)
 
 
 class _Lookup:
@@ -115,5 +131,6 @@ class _Lookup:
 
     def translate(self, column: pyarrow.Array) -> pyarrow.Array:
         if pyarrow.types.is_list(column.type):
-            return pyarrow.ListArray.from_arrays(column.offsets, self.translate(column.values))
-        return self._ours.take(compute.index_in(column, self._theirs))
+            values = self.translate(column.values)
+            return pyarrow.ListArray.from_arrays(column.offsets, values, column.type)
+        return self._ours.take(compute.index_in(column, self._theirs)).cast(column.type)
