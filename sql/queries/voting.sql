@@ -52,4 +52,4 @@ from _store.questions where question_key = $question;
 select vote_key from _store.votes where voter = $voter;
 
 -- name: created_at
-select min(created_at) from _store.definitions;
+select min(coalesce(merged_at, created_at)) from _store.definitions;

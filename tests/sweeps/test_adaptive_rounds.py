@@ -25,8 +25,9 @@ FIFTH = Tournament(BENCH, JUDGE, MODELS[:5], QUESTIONS, share=0.2, width=None, s
 def connection():
     with open_empty() as db:
         db.execute(
-            "insert into _store.definitions select n, if(n = 90, 'bench', 'model'), 'm' || n, 1,"
-            """ now(), '{"defaults": {"weighted": false}}', true, null, null from range(92) t(n);"""
+            "insert into _store.definitions (id, kind, name, version, created_at, definition,"
+            " is_current) select n, if(n = 90, 'bench', 'model'), 'm' || n, 1,"
+            """ now(), '{"defaults": {"weighted": false}}', true from range(92) t(n);"""
             "insert into _store.questions"
             " select n, n, '', ['?'], [], null, [], [], 1, null from range(-10, 20) t(n);"
             "insert into _store.bench_questions select 90, n, n, [] from range(-10, 20) t(n)"
@@ -47,7 +48,7 @@ class Store:
         self.writer.add_results(answers)
 
     def pick(self, matches):
-        self.writer.add_picks(1, [order for match in matches for order in orders(match)])
+        self.writer.add_picks(1, [ResultKey(*key) for match in matches for key in orders(match)])
 
     def play(self, matches):
         def verdict(key):

@@ -19,8 +19,10 @@ from merging import (
     contents,
     tell_replies_apart,
 )
+from mtjudge.report.voting import identity
 from mtjudge.simulator.protocols import Completion
 from mtjudge.store.locks import held_by_this_run
+from mtjudge.store.reader import reading
 from releases import surface
 from support import PRICES, QUESTIONS, RELEASE, answer_rows, error, grade_row, invoke, write_jsonl
 
@@ -109,6 +111,22 @@ def test_bills_that_come_by_several_ways_are_one_and_merging_twice_changes_nothi
     merged = contents(lab.db.path)
     lab.db.merge(ann.db.path, bob.db.path)
     assert contents(lab.db.path) == merged
+
+
+def test_after_a_merge_our_replies_are_read_again_and_waiting_votes_still_count(lab, ann):
+    tell_replies_apart(lab.simulator)
+    lab.one_question()
+    ann.run(models=["sim-openai/weak", "sim-openai/fair"], judges=["sim-openai/judge2"])
+    lab.run()
+    with reading(lab.db.path) as reader:
+        before = identity(reader)
+
+    lab.db.merge(ann.db.path)
+
+    with reading(lab.db.path) as reader:
+        assert identity(reader) == before
+    lab.questions([{"question_id": "renumbered", "turns": ["What is 2 + 2?"]}])
+    assert (lab.run().complete, lab.billed) == (True, {})
 
 
 def test_theirs_fills_in_where_ours_failed_but_only_upon_the_same_answers(lab, ann):

@@ -55,7 +55,7 @@ def test_one_value_in_two_spellings_is_accepted(line):
     [
         ("results --db=a --db b", "--db is given twice, with different values. Keep one of them."),
         ("results -jjudge --judge other", "--judge is given twice"),
-        ("results --by x", "'--by': 'x' is not one of 'category', 'turn', 'tag', 'ability'."),
+        ("compare a b --by x", "'--by': 'x' is not one of 'category', 'turn'."),
         ("results --run x --run y", "'--run': it must be a whole number."),
         ("run --budget x", "'--budget': it must be a number."),
         ("serve --port 99999", "'--port': it must be 65535 or less."),

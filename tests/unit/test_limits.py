@@ -12,7 +12,7 @@ import pytest
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.engine.limits.gate import Gate
 from mtjudge.engine.limits.health import Demand
-from mtjudge.engine.limits.quota import BURST_SECONDS, Pacer
+from mtjudge.engine.limits.quota import BURST_SECONDS, Pacer, Quota
 from mtjudge.providers import wire_for
 from mtjudge.providers.limits import Announced
 from mtjudge.providers.values import Failure, Reply, Usage
@@ -62,6 +62,7 @@ class Provider:
     counts: str = "prompt"
     """What it takes from a limit on tokens: the prompt, all that is used, or the cap."""
     hides_the_cap: bool = False
+    stated_rpm: float | None = None
     throttled: int = 0
     timeouts: int = 0
     charged: list = field(default_factory=list)
@@ -102,7 +103,7 @@ class Provider:
         return Announced(*limits, in_use if self.unit == "tokens" else None)
 
     def serve(self, calls):
-        """Send the calls through a gate that is told nothing. Returns the seconds taken."""
+        """Send the calls through a gate. Returns the seconds taken."""
         self.dice, self.queue = random.Random(self.seed), asyncio.Semaphore(self.servers)
         self.level, self.filled_at, self.active = math.inf, 0, 0
 
@@ -127,7 +128,8 @@ class Provider:
         async def main():
             api = "openai" if self.unit == "tokens" else "anthropic"
             wire = wire_for(Endpoint("p", "m", api, "", timeout=self.timeout))
-            gate = Gate(wire, [], None, clear, Timing())
+            stated = [Quota({"requests": self.stated_rpm})] if self.stated_rpm else []
+            gate = Gate(wire, stated, None, clear, Timing())
             admitting = asyncio.create_task(gate.keep_admitting())
             await asyncio.gather(*(call(gate, number) for number in range(calls)))
             admitting.cancel()
@@ -205,6 +207,18 @@ def test_a_token_quota_is_used_however_the_provider_counts_a_large_cap(seed, cou
     provider = Provider(seed, 40_000, "tokens", headers=True, counts=counts)
     assert provider.share_used(800 if counts != "cap" else 100) >= 0.9
     assert provider.throttled <= 8
+
+
+def test_strays_do_not_bring_back_a_cap_that_the_headers_showed_to_be_free():
+    provider = Provider(0, 15_000, "tokens", headers=True, refuses_at_random=0.05)
+    assert provider.share_used(600) >= 0.8
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_stated_limit_above_the_real_one_does_not_pass_for_strays(seed):
+    provider = Provider(seed, per_second=5, stated_rpm=480)
+    assert provider.share_used(600) >= 0.8
+    assert provider.throttled <= 0.15 * 600
 
 
 def test_headers_that_hide_what_the_cap_takes_are_soon_disbelieved():

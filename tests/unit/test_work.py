@@ -79,6 +79,17 @@ def test_a_sample_is_drawn_from_the_judgments_whose_answers_are_in(seed):
     assert set(few) <= ready == set(WorkGraph(grid).sample(8, count)[0])
 
 
+def test_what_waits_for_an_unusable_answer_is_not_ready():
+    samples = Samples({1: 1})
+    wanted = lineups(["single"], [8], [1], {}, samples)
+    grid = ResultGrid({100: Question("1", "a", ("?", "?"))}, wanted, samples)
+    ready = {}
+    for state in (State.ABSENT, State.UNUSABLE, State.OK):
+        grid.states[grid.cells([ResultKey(100, 1, 0, 1)])] = state
+        ready[state] = [WorkGraph(grid).has_ready(caller) for caller in (1, 8)]
+    assert list(ready.values()) == [[True, False], [False, False], [True, True]]
+
+
 def test_every_billed_call_is_found_with_its_runs_and_no_other_is():
     rng = random.Random(0)
     ids = [f"{rng.getrandbits(128):032x}" for _ in range(30_000)]

@@ -62,7 +62,8 @@ async def execute(sweep: CheckedSweep, options: RunOptions, display: Display) ->
     try:
         return await _plan_and_run(sweep, options, display, cluster)
     finally:
-        await cluster.stopped(options.timing.ray_stop)
+        with display.step("Stopping Ray"):
+            await cluster.stopped(options.timing.ray_stop)
 
 
 async def _plan_and_run(
@@ -74,7 +75,9 @@ async def _plan_and_run(
             connection = await stack.enter_async_context(held)
         reader, writer = Reader(connection), Writer(connection)
         with display.step("Finding the work that is left"):
-            planning = partial(make_plan, sweep, reader, options.retry, on_live_calls=cluster.start)
+            planning = partial(
+                make_plan, sweep, reader, options.retry, on_live_calls=cluster.start_early
+            )
             plan = reader.sparing_memory(planning, _MEGABYTES_TO_PLAN_IN)
             job = find_job(plan, options.job, reader)
         for notice in [*plan.notices, *([job.notice] if job else [])]:

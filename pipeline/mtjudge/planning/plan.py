@@ -41,7 +41,8 @@ def make_plan(
     """
     sweep = bind(checked, reader)
     history = read_history(sweep, reader, retry)
-    if any(history.graph.left(id_) and not c.spec.batch for id_, c in sweep.callers.items()):
+    live = (id_ for id_, c in sweep.callers.items() if history.graph.left(id_) and not c.spec.batch)
+    if any(map(history.graph.has_ready, live)):
         on_live_calls()
     estimates = estimate(sweep, history, reader, _BUILT_FOR_A_PLAN if closely else _BUILT_FOR_A_RUN)
     lacking = _needed_and_unreachable(sweep, history, reader, estimates)

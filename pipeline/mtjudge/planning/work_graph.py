@@ -52,6 +52,10 @@ class WorkGraph:
         """Return how many results a caller lacked when the graph was made."""
         return self.wanted[caller] - self.stored_ok[caller] - self.stored_unusable[caller]
 
+    def has_ready(self, caller: int) -> bool:
+        """Say whether a result that the caller lacked at first waits for no answer."""
+        return any(any(self._expand(caller, queued)) for queued in self._queues[caller])
+
     def take(self, caller: int, most: int) -> list[ResultKey]:
         """Hand out results whose requests can be built now. Each is handed out once."""
         offered, queue, keys = self._offered[caller], self._queues[caller], list[ResultKey]()

@@ -39,7 +39,7 @@ class Overview:
 
     def whole(self) -> dict[str, Any]:
         """Renew all the figures, however long that takes."""
-        if self._is_due(self._whole):
+        if self._whole.figures.get("edition") != self._edition():
             self._whole = self._read(self._make.whole)
             self._latest = self._whole._replace(kept_until=0)
         return self._latest.figures
@@ -47,7 +47,7 @@ class Overview:
     def renewed(self) -> dict[str, Any]:
         """Renew all the figures if that is quick, and otherwise only those of the last run."""
         if self._whole.seconds <= self._timing.whole_overview:
-            return self.whole()
+            return self.whole() if self._is_due(self._whole) else self._latest.figures
         if self._is_due(self._latest):
             made, rest = self._read(self._make.last_run), self._whole.figures
             as_of = {"rest_written": rest["about"]["written"]}

@@ -50,7 +50,7 @@ class Billed(NamedTuple):
 
     attempts: int
     latest: StoredReply | None
-    """Its last reply, unless the provider broke off every one."""
+    """Its last reply that the provider did not break off. Ours goes before one that was merged."""
 
 
 class LargestBills(NamedTuple):
@@ -220,18 +220,20 @@ class Reader:
         """Look calls up in the runs that `BilledCalls` gives for them."""
         found: dict[str, Billed] = {}
         rows = self._rows(
-            "select call_id, attempt, run_id, content, ending, reasoning, finish_reason,"
+            "select call_id, attempt, run_id, is_spare, content, ending, reasoning, finish_reason,"
             " served_model, input_tokens, output_tokens, cached_tokens, cache_write_tokens"
             " from _store.replies where call_id in (select unnest($ids::varchar[]))"
             f" and {_among('run_id', chain(*runs_of.values()))} order by attempt",
             {"ids": list(runs_of)},
         )
-        for call_id, attempt, run_id, content, ending, reasoning, reason, served, *usage in rows:
+        for call_id, attempt, run_id, is_spare, *fields in rows:
+            content, ending, reasoning, reason, served, *usage = fields
             # Format 1 holds 'complete' for every finish reason that was not known then.
             ending = ending_of(reason) if ending == "complete" else ending
             reply = Reply(content, ending, reasoning, reason, served, Usage(*usage))
             earlier = found[call_id].latest if call_id in found else None
-            latest = earlier if ending == "failed" else StoredReply(reply, attempt, run_id)
+            is_passed_over = ending == "failed" or (is_spare and earlier)
+            latest = earlier if is_passed_over else StoredReply(reply, attempt, run_id)
             found[call_id] = Billed(attempt, latest)
         return found
 

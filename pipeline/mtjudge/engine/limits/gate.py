@@ -148,17 +148,18 @@ class Gate:
         now, throttle = self._clock(), self._throttle
         # While only one call has been sent, nothing shows that the refusal is its own.
         if self.health.sent > 1 and throttle.is_news(permit.sent):
-            most = self._wire.charges(*self._sizes(permit.demand))
-            used_up = [unit for unit, left in remaining.items() if left < most[unit]]
+            charged = self._charges(permit.demand)
+            used_up = any(left < charged[unit] for unit, left in remaining.items())
             was_due = throttle.was_due(permit.sent, self._in_flight)
             refusals = self._strays.caused_by_rate(permit.number, was_due)
-            if not (refusals := refusals or int(bool(used_up) or throttle.is_cheap(pause))):
+            if not (refusals := refusals or int(used_up or throttle.is_cheap(pause))):
                 if self._strays.are_far_apart:
                     throttle.strayed()
                 if self._strays.ended_a_clean_start:  # The calls that are out will tell.
                     throttle.hold(now, pause, self._window.seconds)
                 return
-            if "tokens" in used_up:
+            most = self._wire.charges(*self._sizes(permit.demand))
+            if remaining.get("tokens", math.inf) < most["tokens"]:
                 self._token_count.ran_out()
             seconds = self._window.seconds
             throttle.refused(permit.sent, refusals, now, pause, seconds, self._in_flight)

@@ -1,11 +1,13 @@
 """Tells 429s that come at random from those that our rate causes.
 
 At a real limit the refusals crowd together, since each call that follows one finds the same empty
-bucket. Stray ones are spread evenly, and cost only their own call a wait.
+bucket. Stray ones come at random, and cost only their own call a wait.
 """
 
 import math
 from bisect import insort
+from itertools import pairwise
+from statistics import fmean, pvariance
 
 _REFUSALS_KEPT = 64
 # Below the least share, chance is too easily taken for a limit. Above the largest, it is no chance.
@@ -13,6 +15,7 @@ _LEAST_SHARE, _LARGEST_SHARE = 0.05, 0.3
 # This is the logarithm of how much likelier a limit must be than chance. Each stray adds 1.
 _FIRST_EVIDENCE, _MOST_EVIDENCE = 5.5, 12
 _FAR_APART = 10
+_GAPS_COMPARED, _TOO_ALIKE = 16, 1 / 8
 _EPISODES_TO_MEASURE = 6
 _CALLS_REMEMBERED = 100
 # After so many calls with no refusal, strays are unlikely, and less evidence will do.
@@ -43,7 +46,7 @@ class Strays:
         was_due |= 0 < self._episodes < self._episodes_believed and not self._strays
         if was_due and len(self._refused) == 1 and self._by_chance <= _LEAST_SHARE * self._sent:
             return 1
-        return self._crowded()
+        return self._crowded() or self._regular()
 
     @property
     def are_far_apart(self) -> bool:
@@ -73,6 +76,16 @@ class Strays:
         self._episodes += 1
         self._refused, self._episode_began = [], last_sent
         self._strays_before_episode, self._not_due = self._strays, 0
+
+    def _regular(self) -> int:
+        """A steady pace above a limit is refused at gaps more alike than chance makes them."""
+        gaps = [
+            later - earlier for earlier, later in pairwise(self._refused[-_GAPS_COMPARED - 1 :])
+        ]
+        if len(gaps) < _GAPS_COMPARED:
+            return 0
+        by_chance = fmean(gaps) * (fmean(gaps) - 1)  # This is the variance of a geometric law.
+        return len(self._refused) if pvariance(gaps) < _TOO_ALIKE * by_chance else 0
 
     def _crowded(self) -> int:
         """Find the stretch of latest calls whose refusals chance explains least."""

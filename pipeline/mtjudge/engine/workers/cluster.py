@@ -63,6 +63,11 @@ class Cluster:
         if self.workers and not self._starting:
             self._starting = self._thread.submit(self._start)
 
+    def start_early(self) -> None:
+        """Start only an embedded Ray, since joining a cluster cannot be called off."""
+        if not self._address:
+            self.start()
+
     async def new_actor(self, replacing: Any = None) -> Any:
         return await asyncio.wrap_future(self._thread.submit(self._new_actor, replacing))
 
@@ -100,6 +105,8 @@ class Cluster:
         with _environment(variables):
             import ray
 
+            if self._stopping:  # The run was called off during the import.
+                return
             # Ray has no switch for these, and they would double the time that it takes to start.
             unused: dict[str, Any] = dict.fromkeys(_UNUSED_PROCESSES, lambda *_, **__: None)
             with patch.multiple("ray._private.node.Node", create=True, **unused):

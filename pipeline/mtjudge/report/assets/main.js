@@ -79,7 +79,7 @@ const PAGES = new Map([
 ]);
 
 function drawFrame(at, board) {
-  const { about, narrowed } = loaded.figures;
+  const { about, narrowed, rest_written } = loaded.figures;
   const tab = (page, text) => PAGES.has(page) && h("a", {
     href: href({ page, bench: board?.bench, judge: board?.judge }),
     "aria-current": (at.page === "case" ? "evidence" : at.page) === page && "page",
@@ -88,7 +88,7 @@ function drawFrame(at, board) {
     h("span.brand", "mtjudge", served && about.running && badge("running", "good")),
     h("nav", { "aria-label": "Pages" }, tab("overview", "Overview"), tab("evidence", "Evidence"),
       tab("sql", "SQL"), tab("vote", "Vote")));
-  const when = moment(about.written) + (about.running ? ", during a run" : "");
+  const when = moment(rest_written ?? about.written) + (about.running ? ", during a run" : "");
   document.getElementById("foot").textContent = present([
     narrowed && `Narrowed to ${narrowed}`, `As of ${when}`, `mtjudge ${about.version}`]).join(" · ");
   document.title = present([board?.bench, "mtjudge"]).join(" · ");
