@@ -84,7 +84,7 @@ class _Session:
             output = self._as_shown(self._run(self._as_run(command) + no_ray))
             if self._status and following != "echo $?":
                 raise RuntimeError(f"{page}: `{command}` exited {self._status}:\n{output}")
-            text += f"$ {command}\n{_SLOW_STEP.sub('', output)}"
+            text += f"$ {command}\n{output}"
         # A block whose elapsed times alone differ is up to date.
         old, new = (re.sub(_ELAPSED, "", each, flags=re.M) for each in (block["text"], text))
         return block[0] if old == new else f"```console\n{text}```"
@@ -123,6 +123,7 @@ class _Session:
     def _as_shown(self, output: str) -> str:
         output = output.replace(self._url, SHOWN_URL) if self._url else output
         output = output.replace(str(self.folder.parent), SHOWN_CLONE)
+        output = _SLOW_STEP.sub("", output)
         # A slow machine prints more lines of progress before the last one.
         output = re.sub(rf"(?m){_ELAPSED}.*\n(?={_ELAPSED})", "", output).rstrip()
         return "".join(f"{line.rstrip()}\n" for line in output.splitlines())
