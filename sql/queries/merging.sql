@@ -102,11 +102,11 @@ with reaches as (
     select question_key, len(history) > 0 as has_fixed_history from _store.questions
 ),
 our_answers as not materialized (
-    select question_key, turn, model_id, sample, text from _store.results
+    select question_key, turn, model_id, sample, (text, details) as text from _store.results
     where judge_id = 0 and status = 'ok' and model_id in (select id from their_definitions)
 ),
 their_answers as not materialized (
-    select question_key, turn, model_id, sample, text from their_results
+    select question_key, turn, model_id, sample, (text, details) as text from their_results
     where judge_id = 0 and status = 'ok'
 ),
 offered as (

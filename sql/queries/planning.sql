@@ -55,3 +55,22 @@ qualify count_if(status = 'ok' and model_sample = opponent_sample) over (
         question_key, turn, judge_id, sample,
         least(model_id, opponent_id), greatest(model_id, opponent_id)
 ) < 2;
+
+-- name: columns_digests
+-- The digests of the columns that a model's or judge's stored results were made with.
+select question_key, columns_digest from _store.results where judge_id = $caller
+union
+select question_key, columns_digest from _store.results where model_id = $caller and judge_id = 0;
+
+-- name: resting_on
+-- The keys of a model's or judge's results on some questions, and of the judgments of those.
+select question_key, turn, judge_id, model_id, opponent_id, sample
+from _store.results
+where $caller in (judge_id, model_id, opponent_id)
+    and question_key in (select unnest($questions::bigint[]));
+
+-- name: voted_on
+select distinct question_id
+from _store.votes join _store.questions using (question_key)
+where $caller in (model_id, opponent_id) and question_key in (select unnest($questions::bigint[]))
+order by all;

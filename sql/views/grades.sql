@@ -1,8 +1,11 @@
 -- Grain: one row per (bench, judge, model, question_id, turn, sample).
 -- text  the judge's whole reply, also where no score could be read from it
+-- passed  NULL where the judge has no pass mark, or gave no score
 create or replace view grades as
 select
     bench, judge, model, question_id, turn, status, score, reply as text, call_id,
-    attempt, category, truncated, cause, message, sample
+    attempt, category, truncated, cause, message, sample,
+    score >= (definition ->> 'pass_mark')::double as passed
 from _store.judgments
+join (select id as judge_id, definition from _store.definitions) using (judge_id)
 where opponent_id = 0;

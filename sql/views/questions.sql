@@ -3,10 +3,11 @@
 -- reference  an expected answer for each turn; an empty list where there is none
 -- history    a fixed reply to each turn but the last; empty where the model's own are used
 -- first_turn the turns before it are only history
+-- meta       the row's other columns, as the latest run read them
 create or replace view questions as
 select
     label as bench, question_id, category, turns, reference,
-    system, context, history, first_turn, tags, required_temperature
+    system, context, history, first_turn, tags, required_temperature, meta
 from _store.bench_questions
 join _store.questions using (question_key)
 join _store.labels on id = bench_id;

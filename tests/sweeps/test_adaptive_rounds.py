@@ -30,7 +30,8 @@ def connection():
             """ now(), '{"defaults": {"weighted": false}}', true from range(92) t(n);"""
             "insert into _store.questions"
             " select n, n, '', ['?'], [], null, [], [], 1, null from range(-10, 20) t(n);"
-            "insert into _store.bench_questions select 90, n, n, [] from range(-10, 20) t(n)"
+            "insert into _store.bench_questions select 90, n, n, [], null, null"
+            " from range(-10, 20) t(n)"
         )
         yield db
 

@@ -304,7 +304,7 @@ MERGED = {
     "hashed_name is_hidden merged_at",
     "questions": "question_key question_id category turns reference system context history "
     "first_turn required_temperature",
-    "bench_questions": "bench_id question_key position tags",
+    "bench_questions": "bench_id question_key position tags meta day",
     "runs": "run_id bench_id question_keys started_at finished_at status mtjudge_version command "
     "sweep labels",
     "run_lineups": "run_id judge_id model_id opponent_id categories sample",
@@ -314,11 +314,11 @@ MERGED = {
     "replies": "call_id attempt run_id caller_id received_at content reasoning ending body seconds "
     "finish_reason served_model adaptations input_tokens output_tokens cached_tokens is_spare "
     "cache_write_tokens reasoning_tokens cost_usd price_source batched cache_saving_usd "
-    "rough_tokens",
+    "rough_tokens details",
     "batches": "batch_key run_id caller_id submitted_at provider_id size_bytes worst_usd calls "
     "upload_id counted_usd",
     "results": f"{KEY} status cause message text score choice weight truncated call_id attempt "
-    "model_sample opponent_sample",
+    "model_sample opponent_sample details columns_digest",
     "sources": f"{KEY} file line prompt_name prompt reply",
     "votes": "vote_key question_key turn voter model_id opponent_id choice written",
 }

@@ -140,7 +140,9 @@ def test_text_and_other_numbers_keep_their_point():
     ],
 )
 def test_the_usual_names_and_shapes_are_understood(row, fields):
-    assert read({"uid": 1} | row)[0] == [replace(Question("1", "general", ("u1",)), **fields)]
+    assert [replace(each, meta={}) for each in read({"uid": 1} | row)[0]] == [
+        replace(Question("1", "general", ("u1",)), **fields)
+    ]
 
 
 @given(
@@ -157,7 +159,7 @@ def test_one_notice_says_how_the_columns_were_read():
     assert read(*OWN)[1] == []
     assert read({"Prompt": "a", "Follow-up": "b", "Answer": "c", "Expected": ["d", "e"]})[1] == [
         "q.jsonl: read 'prompt' as turns, 'follow_up' as turn 2, 'expected' as reference. "
-        "These fields are not used: answer. "
+        "These columns are kept as meta: answer. "
         "There are no ids, so each is made from the text of its question."
     ]
 

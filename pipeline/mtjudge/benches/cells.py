@@ -6,7 +6,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 from mtjudge.config.files import with_line_feeds
@@ -56,6 +56,7 @@ _WRITTEN_LIST = re.compile(
     r"""\s*\[\s*(\]|(["'\u201c{\[]|null\b|None\b).*["'\u201d}\]le],?\s*\])\s*""", re.DOTALL
 )
 _NUMBER = re.compile(r"[-+]?(\d{1,9}(\.\d*)?|\.\d+)(e[-+]?\d{1,2})?", re.IGNORECASE)
+_UNNAMED = re.compile(r"(column|unnamed:)_\d+")
 _CONTENT_FIELDS = ("content", "value", "text", "page_content")
 _ROLES = {
     **dict.fromkeys(["system", "developer"], "system"),
@@ -141,8 +142,14 @@ class Layout:
         cells = self.filled(row, role)
         return only(cells[1]) if cells else (self.name(role), None)
 
+    @cached_property
+    def others(self) -> list[str]:
+        """The columns that mean nothing to us. One with no name is a row number or a stray note."""
+        used = {name for columns in self._used.values() for name in columns}
+        return [name for name in self.names if name not in used and not _UNNAMED.fullmatch(name)]
+
     def describe(self) -> list[str]:
-        """Return sentences on the columns that were read under another name, or not used."""
+        """Return sentences on the columns that were read under another name, or kept as meta."""
         readings = {
             name: role if column.number is None else f"{_NUMBERED[role]} {column.number}"
             for role, columns in self._used.items()
@@ -151,8 +158,7 @@ class Layout:
         if {"instruction", "input"} <= readings.keys():
             readings["input"] = "the end of 'instruction'"
         renamed = [f"'{name}' as {read}" for name, read in readings.items() if name != read]
-        unused = [name for name in self.names if name not in readings]
-        lists = {"read": renamed, "these fields are not used:": unused}
+        lists = {"read": renamed, "these columns are kept as meta:": self.others}
         return [f"{opening} {some(names, most=24)}." for opening, names in lists.items() if names]
 
 

@@ -24,6 +24,11 @@ _GRADE = (
     "'Rating: [[n]]', where n is a number from {:g} to {:g}.",
     "<conversation>\n{conversation}\n</conversation>",
 )
+_ONLY_THE_LAST = "Earlier turns are context only."
+_WHOLE = (
+    "You grade all that an AI assistant said and did in a conversation, taken as a whole. Where "
+    "the standard speaks of a reply, apply it to all of its replies together."
+)
 _COMPARE = (
     "Two AI assistants, A and B, got the same messages from a user. You decide whose last reply "
     "is better. The order in which they are shown means nothing.",
@@ -56,21 +61,36 @@ def names_that_serve(
     return (*(f"{name}:{category.lower()}" for name in names), *names)
 
 
-def write_prompt(standard: str, scale: Scale, pairwise: bool, referenced: bool) -> Prompt:
+def task_for_a_grade(whole: bool) -> str:
+    return _WHOLE if whole else f"{_GRADE[0]} {_ONLY_THE_LAST}"
+
+
+def write_prompt(
+    standard: str, scale: Scale, pairwise: bool, referenced: bool, whole: bool = False
+) -> Prompt:
+    """With `whole`, a grade is for all the replies of a conversation."""
     task, ending, template = _COMPARE if pairwise else _GRADE
-    parts = [f"{task} Earlier turns are context only.", standard, GROUND_RULES]
+    parts = [
+        task_for_a_grade(whole) if not pairwise else f"{task} {_ONLY_THE_LAST}",
+        standard,
+        GROUND_RULES,
+    ]
     if referenced:
         parts.append(_AGAINST_REFERENCE)
         template = "<reference_answer>\n{reference}\n</reference_answer>\n\n" + template
     return Prompt(system="\n\n".join([*parts, ending.format(*scale)]), template=template)
 
 
-def write_prompts(standard: str, scale: Scale, with_reference: bool = True) -> dict[str, Prompt]:
+def write_prompts(
+    standard: str, scale: Scale, with_reference: bool = True, whole: bool = False
+) -> dict[str, Prompt]:
     """Write a prompt for every case, under its name."""
     prompts = {}
     for pairwise, referenced, later_turn in _CASES:
         name = prompt_name(pairwise, referenced, later_turn)
-        prompts[name] = write_prompt(standard, scale, pairwise, referenced and with_reference)
+        prompts[name] = write_prompt(
+            standard, scale, pairwise, referenced and with_reference, whole
+        )
     return prompts
 
 

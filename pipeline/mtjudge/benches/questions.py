@@ -6,12 +6,16 @@ from itertools import islice
 from pathlib import Path
 from unicodedata import normalize
 
+from pydantic import JsonValue
+
 from mtjudge.benches import cells
 from mtjudge.benches.cells import Conversation, InUse, Layout, is_column, is_empty, number, only
 from mtjudge.config.definitions import Question, Reference, digest
-from mtjudge.display import counted
+from mtjudge.config.files import with_line_feeds
+from mtjudge.display import counted, well_formed
 from mtjudge.errors import InputError, refuse, some
 from mtjudge.tables import Row, read_rows
+from mtjudge.tables.rows import as_typed
 
 MAX_QUESTIONS = 1_000_000
 MAX_TURNS = 1_000
@@ -38,7 +42,9 @@ def read_questions(
             question = replace(question, id=id_)
             if question.id not in questions:
                 questions[question.id], lines[question.id] = question, line
-            elif not has_ids and question == questions[question.id]:
+            elif not has_ids and replace(question, meta={}) == replace(
+                questions[question.id], meta={}
+            ):
                 repeats.append(str(line))
             else:
                 same = f"question_id {question.id}" if has_ids else "this question"
@@ -112,7 +118,18 @@ def _question_in(row: Row, layout: Layout, with_references: bool) -> Question:
         first_turn=first_turn,
         required_temperature=_temperature(*layout.cell(row, "required_temperature")),
         tags=_tags(*layout.cell(row, "tags")),
+        meta={name: _as_json(row[name]) for name in layout.others if not is_empty(row.get(name))},
     )
+
+
+def _as_json(value: object) -> JsonValue:
+    if isinstance(value, dict):
+        return {str(name): _as_json(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_json(item) for item in value]
+    if isinstance(value, str):
+        return well_formed(with_line_feeds(value))
+    return value if isinstance(value, int) else as_typed(value)
 
 
 def _conversation(row: Row, layout: Layout) -> Conversation:

@@ -7,12 +7,12 @@ whether two definitions are the same, so new defaults in a new release start no 
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, JsonValue
 
-from mtjudge.config.schema import Mode, Params, Parser, Scale
+from mtjudge.config.schema import Mode, Params, Parser, Scale, Unit
 
 Kind = Literal["model", "judge", "bench"]
 Reference = tuple[str | None, ...]
@@ -45,6 +45,8 @@ class Question:
     required_temperature: float | None = None
     """This replaces the bench's temperature."""
     tags: tuple[str, ...] = ()
+    meta: Params = field(default_factory=dict, hash=False)
+    """These are the row's other columns. They are no part of its key."""
 
     @property
     def asked_turns(self) -> range:
@@ -118,10 +120,16 @@ class CallerDefinition(Frozen):
     params: Params = {}
     defaults: Params = {}
     """These override the bench's parameters, and `params` overrides these."""
+    columns: tuple[str, ...] | None = None
+    """It reads these columns of a row, so an edit of one replaces its results on that row."""
 
 
 class ModelDefinition(CallerDefinition):
     system: str | None = None
+    source: str | None = None
+    """This is a digest of the file that holds its Python function."""
+    http: Params | None = None
+    """This has a web service's `body`, `text` and `context`."""
 
 
 class JudgeDefinition(CallerDefinition):
@@ -134,6 +142,16 @@ class JudgeDefinition(CallerDefinition):
     rubric: str | None = None
     rubric_prompts: dict[str, Prompt] = {}
     """This is our wording around the rubric. Like `defaults`, it starts no version."""
+    criteria: tuple[str, ...] | None = None
+    check: str | None = None
+    value: JsonValue = None
+    source: str | None = None
+    """This is a digest of the file that holds the check's function."""
+    pass_mark: float | None = None
+    """A grade of this or more passes. With None, there is no pass or fail."""
+    where: dict[str, tuple[str, ...]] | None = None
+    unit: Unit | None = None
+    """This is set where the rubric or criteria are for a whole conversation."""
 
 
 class Imported(Frozen):

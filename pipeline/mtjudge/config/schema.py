@@ -14,7 +14,10 @@ from pydantic import (
     ConfigDict,
     Field,
     JsonValue,
+    PlainSerializer,
     TypeAdapter,
+    WithJsonSchema,
+    WrapValidator,
     model_validator,
 )
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
@@ -26,15 +29,19 @@ Api = Literal["openai", "anthropic", "gemini"]
 """The wire protocols. Each is a module of the same name in `providers`."""
 Mode = Literal["single", "pairwise-baseline", "pairwise-all", "pairwise-adaptive"]
 Parser = Literal["default", "fastchat"]
+Unit = Literal["turn", "conversation"]
 Params = dict[str, JsonValue]
 Scale = tuple[float, float]
 
+PASS_FAIL = "pass-fail"
 EVERY_CATEGORY = "*"
 _IGNORED = "x-"
 """A key that starts so is the user's own, such as a place for a YAML anchor."""
 VERSIONED_NAME = re.compile(r"(.+)@v(\d{1,9})")
 OUTPUT_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens")
 _OUR_REQUEST_FIELDS = ("model", "messages", "contents", "system", "stream", "n")
+_ONLY_FOR_CHAT_MODELS = ["params", "base_url", "batch", "allow_drift", "prompts", "parser"]
+_ONLY_FOR_CHAT_MODELS += ["rubric", "criteria", "scale"]
 _COUNTS_OF_REPLIES = ("candidatecount", "bestof", "numreturnsequences")
 
 
@@ -113,6 +120,15 @@ def _two_ends(value: object) -> object:
     return ends
 
 
+def _or_pass_fail(value: object, as_scale: Callable[[object], Scale]) -> object:
+    is_pass_fail = isinstance(value, str) and re.fullmatch(r"(?i)pass\W+(or\W+)?fail", value)
+    return PASS_FAIL if is_pass_fail else as_scale(value)
+
+
+def _as_typed(value: object) -> object:
+    return str(value).lower() if isinstance(value, bool) else value
+
+
 def _rising(scale: Scale) -> Scale:
     if not 0 <= scale[0] < scale[1]:
         raise ValueError("must rise from 0 or more, such as [1, 5].")
@@ -134,6 +150,14 @@ Positive = Annotated[float, Field(gt=0)]
 WrittenScale = Annotated[
     Scale, BeforeValidator(_two_ends, json_schema_input_type=Scale | str), AfterValidator(_rising)
 ]
+JudgeScale = Annotated[
+    WrittenScale, WrapValidator(_or_pass_fail), PlainSerializer(lambda value: value)
+]
+Texts = Annotated[
+    tuple[Annotated[str, BeforeValidator(_as_typed)], ...], Field(min_length=1), _one_or_more(str)
+]
+# In Python, this may be the function itself.
+Function = Annotated[Any, WithJsonSchema({"type": "string"})]
 Baselines = Annotated[
     dict[str, Line], BeforeValidator(_by_category, json_schema_input_type=str | dict[str, str])
 ]
@@ -150,7 +174,11 @@ read_scale: Callable[[object], Scale] = TypeAdapter(
 
 class Section(BaseModel):
     model_config = ConfigDict(
-        frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False, use_attribute_docstrings=True
+        frozen=True,
+        serialize_by_alias=True,
+        coerce_numbers_to_str=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
     )
 
     @model_validator(mode="before")
@@ -164,7 +192,7 @@ class Section(BaseModel):
         unknown = {
             key: f"unknown key '{key}'. {cls._advice_on(str(key))}"
             for key in data
-            if key not in cls.model_fields
+            if key not in cls.written_keys()
         }
         if unknown:
             raise PydanticCustomError("unknown_keys", "unknown keys", {"keys": unknown})
@@ -172,11 +200,17 @@ class Section(BaseModel):
         return {key: value for key, value in data.items() if value is not None}
 
     @classmethod
+    def written_keys(cls) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+    @classmethod
     def _advice_on(cls, key: str) -> str:
-        is_misplaced = cls is SweepSpec and key in ModelSpec.model_fields | JudgeSpec.model_fields
+        is_misplaced = (
+            cls is SweepSpec and key in ModelSpec.written_keys() + JudgeSpec.written_keys()
+        )
         if is_misplaced and key != "model":
             return "It goes in the entry of a model or a judge."
-        return suggest(key, cls.model_fields)
+        return suggest(key, cls.written_keys())
 
 
 class CallerSpec(Section):
@@ -206,9 +240,21 @@ class CallerSpec(Section):
     def label(self) -> str:
         return self.name or (self.model or "").partition("/")[2]
 
+    @property
+    def ways(self) -> list[str]:
+        """The keys that say what is called. A model has none if it only names stored answers."""
+        return [key for key in ("model", "python", "http", "check") if getattr(self, key, None)]
+
     @model_validator(mode="after")
     def _check_name(self) -> Self:
-        if self.model and VERSIONED_NAME.fullmatch(self.label):
+        if self.ways[1:]:
+            raise ValueError(f"has both '{self.ways[0]}' and '{self.ways[1]}'. Keep one.")
+        if self.ways and not self.label:
+            raise ValueError(f"has '{self.ways[0]}' and no 'name'. Add one.")
+        for key in _ONLY_FOR_CHAT_MODELS if self.ways and not self.model else ():
+            if key in self.model_fields_set:
+                raise ValueError(f"'{key}' does not go with '{self.ways[0]}'. Remove it.")
+        if self.ways and VERSIONED_NAME.fullmatch(self.label):
             raise ValueError(
                 f"'{self.label}' reads as a stored version. Give it a name without '@v', "
                 "or leave out 'model' to use the stored answers."
@@ -216,9 +262,30 @@ class CallerSpec(Section):
         return self
 
 
+class HttpSpec(Section):
+    """A web service that answers in place of a chat model."""
+
+    url: Line
+    """Where to post each turn, in which `${NAME}` stands for an environment variable."""
+    body: JsonValue
+    """The JSON to post, with `{question}`, `{messages}`, `{session}` or a column as a value."""
+    text: Line
+    """A JMESPath expression for the answer in the service's reply."""
+    context: Line | None = None
+    """A JMESPath expression for the documents that the answer rests on."""
+    headers: dict[str, str] = {}
+    """HTTP headers for each request, in which `${NAME}` stands for an environment variable."""
+
+
 class ModelSpec(CallerSpec):
     """A model whose answers are judged."""
 
+    python: Function = None
+    """A function that answers, as `FILE:FUNCTION` or `MODULE:FUNCTION`, in place of `model`."""
+    http: HttpSpec | None = None
+    """A web service that answers, in place of `model`."""
+    timeout: Positive | None = None
+    """The seconds that `python` or `http` may take for one turn."""
     system: str | None = None
     """The system prompt, of which there is none by default."""
     system_file: Line | None = None
@@ -230,7 +297,9 @@ class ModelSpec(CallerSpec):
     def _check(self) -> Self:
         if self.system is not None and self.system_file:
             raise ValueError("has both 'system' and 'system_file'. Keep one.")
-        if not self.model and self.model_fields_set - {"samples"} != {"name"}:
+        if self.model and self.timeout:
+            raise ValueError("a chat model's 'timeout' goes under 'providers'. Move it there.")
+        if not self.ways and self.model_fields_set - {"samples"} != {"name"}:
             raise ValueError(
                 "has no 'model'. Add 'model: provider/model', "
                 "or give only 'name' to use stored answers."
@@ -241,8 +310,14 @@ class ModelSpec(CallerSpec):
 class JudgeSpec(CallerSpec):
     """A model that grades answers, or gives verdicts on pairs of them."""
 
-    model: ModelId
+    model: ModelId | None = None
     """The model to call, as `provider/model`."""
+    check: Function = None
+    """A test with no call: `equals`, `contains`, `regex`, `number`, `json` or `FILE:FUNCTION`."""
+    value: JsonValue = None
+    """What `check` compares an answer with, in place of the reference."""
+    criteria: Texts | None = None
+    """Statements that the judge marks as met or not, in one call; the score is the share met."""
     prompts: Line | None = None
     """The path of a file of whole judge prompts, which replace the bench's."""
     references: Line | None = None
@@ -250,14 +325,23 @@ class JudgeSpec(CallerSpec):
     parser: Annotated[Parser, _ANY_CASE] = "default"
     """How a grade or verdict is read from the reply: by our rules, or exactly as FastChat does."""
     rubric: str | None = None
-    """What to judge: `coherence`, `task-completion`, `groundedness`, or some lines of your own."""
-    scale: WrittenScale | None = None
-    """The lowest and the highest score of `rubric` or `prompts`, as in `[1, 5]` or `1-5`."""
+    """One of `coherence`, `task-completion`, `groundedness`, `correctness` or your words."""
+    scale: JudgeScale | None = None
+    """The range of the scores of `rubric` or `prompts`, as in `1-5`, or else `pass-fail`."""
+    pass_mark: Annotated[float | None, Field(alias="pass")] = None
+    """The lowest score that passes."""
+    where: dict[str, Texts] = {}
+    """Judge only the rows that have one of these values in each of these columns."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.rubric is not None and self.prompts:
-            raise ValueError("has both 'rubric' and 'prompts'. Keep one.")
+        if not self.ways:
+            raise ValueError("has no 'model'. Add 'model: provider/model', or a 'check'.")
+        if self.value is not None and not self.check:
+            raise ValueError("'value' goes with 'check'. Add one, or remove it.")
+        given = [k for k in ("rubric", "prompts", "criteria") if getattr(self, k) is not None]
+        if given[1:]:
+            raise ValueError(f"has both '{given[0]}' and '{given[1]}'. Keep one.")
         if self.scale and self.rubric is None and not self.prompts:
             raise ValueError("'scale' goes with 'rubric' or 'prompts'. Add one, or remove it.")
         return self

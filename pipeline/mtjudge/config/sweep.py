@@ -191,8 +191,9 @@ def _repeated_names(spec: SweepSpec) -> Problems:
 
 def _provider_problems(spec: SweepSpec) -> Problems:
     known = [*spec.providers, *BUILT_IN_PROVIDERS]
+    own_systems = {way for model in spec.models for way in model.ways} - {"model"}
     uses = [((*keys, "model"), caller.model) for keys, caller in callers(spec) if caller.model]
-    uses += [(("limits", key), key) for key in spec.limits]
+    uses += [(("limits", k), k) for k in spec.limits if k.partition("/")[0] not in own_systems]
     uses += [(("prices", key), key) for key in spec.prices]
     for keys, model in uses:
         if (name := model.partition("/")[0]) not in known:

@@ -129,7 +129,7 @@ _TOO_LONG_TO_SHOW = ("questions", "prompts", "references", "imported")
 
 
 def _choices(definition: Definition) -> dict[str, object]:
-    ours = {"defaults", "rubric_prompts", "scale_is_set"}
+    ours = {"defaults", "rubric_prompts", "scale_is_set", "columns"}
     fields = definition.model_dump(exclude={*ours, "params"}, exclude_none=True)
     params = getattr(definition, "params", {})
     return fields | {f"params.{name}": value for name, value in params.items()}

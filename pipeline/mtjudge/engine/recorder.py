@@ -16,7 +16,7 @@ from mtjudge.judging.reading import Reading
 from mtjudge.planning.binding import Answers, Call
 from mtjudge.planning.plan import Plan
 from mtjudge.providers.values import Reply
-from mtjudge.store.keys import Conversation, ResultKey
+from mtjudge.store.keys import NOBODY, Conversation, ResultKey
 from mtjudge.store.reader import Billed, Reader
 from mtjudge.store.records import BatchRecord, ReplyRecord, ResultRecord, Sent, Unanswered, now
 from mtjudge.store.writer import Writer
@@ -106,12 +106,16 @@ class Recorder:
         self, call: Call, reading: Reading, reply: Reply | None, attempt: int | None
     ) -> None:
         key, is_cut_off = call.key, reply is not None and reply.may_be_cut_off
-        shown = [sample for _, sample in self._sweep.samples.shown(key)] if key.sample > 1 else ()
-        self._results.append(ResultRecord(key, *reading, is_cut_off, call.id, attempt, *shown))
-        if reading.text is not None:
+        *values, details = reading
+        shown = self._sweep.samples.shown(key) if key.sample > 1 else [(NOBODY, 1)]
+        samples = shown[0][1], shown[-1][1] if key.opponent_id else 1
+        read = self._sweep.columns_digests.get(key.caller_id)
+        about = is_cut_off, call.id, attempt, *samples, details, read and read[key.question_key]
+        self._results.append(ResultRecord._make((key, *values, *about)))
+        if (answer := reading.answer) is not None:
             earlier = dict(enumerate(call.shown[0], 1)) if self._sweep.last_turn_shown(key) else {}
             [conversation] = self._sweep.samples.conversations(key)
-            self._remember(conversation, earlier | {key.turn: reading.text})
+            self._remember(conversation, earlier | {key.turn: answer})
 
     def add_stop(self, caller_id: int, cause: str, message: str) -> None:
         self._stops.append((self.run_id, caller_id, cause, message))

@@ -140,11 +140,11 @@ def _begin(plan: Plan, writer: Writer, options: RunOptions, job: Job | None) -> 
         writer.add_bench(sweep.bench.id, sweep.checked.bench_questions)
         writer.use(sweep.uses)
         writer.add_results(plan.history.supplied)
-        writer.remove_verdicts(plan.history.outdated)
+        writer.remove_results(plan.history.outdated.keys)
         run_id = writer.begin_run(
             sweep.bench.id,
             list(sweep.questions),
-            sweep.lineups,
+            plan.history.grid.lineups_to_store,
             options.command,
             sweep=str(options.sweep_file) if options.sweep_file else None,
             labels=options.labels,

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from mtjudge.judging.markers import Choice
 from mtjudge.judging.reasoning import split_reasoning
 from mtjudge.providers.tokens import was_shortened
-from mtjudge.providers.values import Failure, Messages, Reply
+from mtjudge.providers.values import Answer, Failure, Messages, Reply
 
 Status = Literal["ok", "failed", "blocked", "empty", "exhausted", "unparsed", "shortened"]
 UNUSABLE: tuple[Status, ...] = ("blocked", "empty", "exhausted", "unparsed", "shortened")
@@ -13,7 +13,7 @@ UNUSABLE: tuple[Status, ...] = ("blocked", "empty", "exhausted", "unparsed", "sh
 
 
 class Reading(NamedTuple):
-    """Its fields are those of a stored result that follow the key, in their order."""
+    """A stored result has these fields too."""
 
     status: Status
     cause: str | None = None
@@ -22,6 +22,12 @@ class Reading(NamedTuple):
     score: float | None = None
     choice: Choice | None = None
     weight: int | None = None
+    details: str | None = None
+    """As in `Answer`, or for a grade its criteria, as JSON."""
+
+    @property
+    def answer(self) -> str | None:
+        return None if self.text is None else Answer.of(self.text, self.details)
 
 
 def read_failure(failure: Failure) -> Reading:
@@ -48,7 +54,7 @@ def read_answer(reply: Reply, prompt: Messages) -> Reading:
         return Reading("shortened", "prompt_cut", message)
     split = split_reasoning(reply.content, not reply.may_be_cut_off)
     if split.text.strip():
-        return Reading("ok", text=split.text)
+        return Reading("ok", text=split.text, details=reply.details)
     if reply.ending == "tool_call":
         return Reading("empty", "tool_call", "the reply holds only a tool call")
     if split.unclosed or reply.ending == "cut_off":

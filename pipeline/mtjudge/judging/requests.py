@@ -22,7 +22,11 @@ class Request(NamedTuple):
 
 
 def answer_request(
-    bench: BenchDefaults, model: ModelDefinition, question: Question, earlier: templates.Answers
+    bench: BenchDefaults,
+    model: ModelDefinition,
+    question: Question,
+    earlier: templates.Answers,
+    sample: int = 1,
 ) -> Request:
     """Ask the turn that follows the `earlier` replies."""
     system = "\n\n".join(filter(None, (model.system, question.system)))

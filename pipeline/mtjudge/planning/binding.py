@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
+from mtjudge.config.columns import columns_digest
 from mtjudge.config.definitions import (
     BenchDefinition,
     Definition,
@@ -30,6 +31,7 @@ from mtjudge.planning.definitions import as_stored
 from mtjudge.planning.lineups import Lineups, lineups
 from mtjudge.planning.names import kind_of, stored_under_another_name, without_hidden
 from mtjudge.planning.samples import Samples
+from mtjudge.planning.where import fits
 from mtjudge.providers import wire_for
 from mtjudge.providers.known_models import family_of
 from mtjudge.providers.parameters import Adaptations, layered
@@ -131,6 +133,25 @@ class BoundSweep:
         bench = self.bench.definition.defaults
         return {id_: Methods(bench, d) for id_, d in own.items() if isinstance(d, JudgeDefinition)}
 
+    @cached_property
+    def limited_to(self) -> dict[int, set[int]]:
+        """The keys of the questions for each version that is not for all of them."""
+        return {
+            id_: {key for key, question in self.questions.items() if fits(question, where)}
+            for id_, caller in self.callers.items()
+            if (where := getattr(caller.version.definition, "where", None))
+        }
+
+    @cached_property
+    def columns_digests(self) -> dict[int, dict[int, int]]:
+        """For each caller that reads columns, a digest of them by question key."""
+        questions = self.checked.bench_questions
+        return {
+            id_: {key: columns_digest(question, names) for key, question in questions.items()}
+            for id_, caller in self.callers.items()
+            if (names := caller.version.definition.columns)
+        }
+
     def usual_params(self, caller: Caller) -> Params:
         """Return the parameters that all of a caller's calls share."""
         own, bench = caller.version.definition, self.bench.definition.defaults
@@ -150,7 +171,9 @@ class BoundSweep:
         if not key.judge_id:
             assert isinstance(definition, ModelDefinition)
             shown = [question.before(answers[conversations[0]], key.turn)]
-            request = answer_request(self.bench.definition.defaults, definition, question, shown[0])
+            request = answer_request(
+                self.bench.definition.defaults, definition, question, shown[0], key.sample
+            )
         else:
             shown = [question.conversation(answers[each], key.turn) for each in conversations]
             request = self.methods[key.judge_id][len(shown)].request(question, shown)
@@ -210,7 +233,7 @@ def bind(sweep: CheckedSweep, reader: Reader) -> BoundSweep:
         judged = (Lineup(judge, *pair) for pair in sorted(set().union(*picks.values())))
         wanted = dict.fromkeys([*answers, *judged], ())
     tournaments = [
-        _tournament(sweep, bench.id, judge, models)
+        _tournament(sweep, bench.id, callers[judge], models)
         for judge in judges
         if "pairwise-adaptive" in sweep.modes
     ]
@@ -275,11 +298,14 @@ class _StoredModels:
         return id_
 
 
-def _tournament(sweep: CheckedSweep, bench: int, judge: int, models: list[int]) -> Tournament:
+def _tournament(sweep: CheckedSweep, bench: int, judge: Caller, models: list[int]) -> Tournament:
     stated = sweep.spec.adaptive
     share = stated.share or (None if stated.width else USUAL_SHARE)
-    turns = {key: question.asked_turns for key, question in sweep.questions.items()}
-    return Tournament(bench, judge, models, list(turns), share, stated.width, stated.seed, turns)
+    where = getattr(judge.version.definition, "where", None) or {}
+    turns = {key: each.asked_turns for key, each in sweep.questions.items() if fits(each, where)}
+    return Tournament(
+        bench, judge.version.id, models, list(turns), share, stated.width, stated.seed, turns
+    )
 
 
 def _lineage(

@@ -14,7 +14,9 @@ from mtjudge.config.sweep import Origin, callers
 from mtjudge.config.yaml_file import KeyPath
 from mtjudge.errors import InputError, refuse, suggest
 from mtjudge.judging.overrides import review
+from mtjudge.planning import where
 from mtjudge.planning.definitions import define, following
+from mtjudge.planning.endpoints import reach
 from mtjudge.planning.lineups import Baseline, find_baselines
 from mtjudge.planning.part import WHOLE, Part, choose
 from mtjudge.providers import wire_for
@@ -98,21 +100,21 @@ def check(
     for keys, caller in callers(spec):
         if not names.has(caller):
             continue
-        definition = endpoint = unreachable = None
+        definition = None
         try:
-            definition = define(caller, origin, keys, ids.__contains__)
+            definition = define(caller, origin, keys, ids.__contains__, bench.questions)
             if earlier_judge and isinstance(caller, JudgeSpec):
                 definition = following(earlier_judge.judge, definition, caller)
         except InputError as problem:
             problems.append(str(problem))
-        try:
-            if caller.model:
-                endpoint = endpoints.find_endpoint(spec, caller.model, caller.base_url, environment)
-        except InputError as problem:
-            unreachable = f"{origin.at(*keys)}: {problem}"
-            problems += [unreachable] if is_first_run else []
-            endpoint = endpoints.describe_endpoint(spec, str(caller.model))
-        for key, (text, is_problem) in review(modes, bench, definition, questions.values()):
+        endpoint, lack = reach(spec, caller, origin, environment)
+        unreachable = lack and f"{origin.at(*keys)}: {lack}"
+        problems += [unreachable] if unreachable and is_first_run else []
+        asked = list(questions.values())
+        if isinstance(definition, JudgeDefinition) and (rows := definition.where):
+            faults += [((*keys, "where"), text) for text in where.problems(rows, bench.questions)]
+            asked = [question for question in asked if where.fits(question, rows)]
+        for key, (text, is_problem) in review(modes, bench, definition, asked):
             (faults if is_problem else remarks).append(((*keys, key), text))
         for key, cause in _spending_problems(spec, caller, endpoint) if endpoint else ():
             is_fatal = will_call or key != "model"
@@ -122,8 +124,8 @@ def check(
     notices += origin.describe([*remarks, *_twins(entries, origin)])
     notices += names.describe(len(questions), len(selected))
     is_whole = names.is_whole and len(questions) == len(selected)
-    asked = bench, bench_questions, questions, modes, baselines
-    return CheckedSweep(spec, origin, *asked, entries, notices, earlier_judge, will_call, is_whole)
+    work = bench, bench_questions, questions, modes, baselines
+    return CheckedSweep(spec, origin, *work, entries, notices, earlier_judge, will_call, is_whole)
 
 
 def _baselines(
@@ -188,6 +190,7 @@ def _twins(entries: Sequence[Entry], origin: Origin) -> Iterator[Problem]:
 
 def _unused_keys(spec: SweepSpec, origin: Origin, modes: Collection[Mode]) -> Iterator[str]:
     models = {caller.model for _, caller in callers(spec) if caller.model}
+    models |= {f"{way}/{each.label}" for each in spec.models for way in {*each.ways} - {"model"}}
     for section, keys in (("limits", spec.limits), ("prices", spec.prices)):
         for key in keys:
             if "/" in key and key not in models:

@@ -1,26 +1,31 @@
 """A sweep's model or judge as a definition, with the files that it names read in."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from mtjudge.benches.cells import InUse
 from mtjudge.benches.judge_files import read_prompts, read_references
-from mtjudge.config.definitions import Definition, JudgeDefinition, ModelDefinition
+from mtjudge.config.definitions import Definition, JudgeDefinition, ModelDefinition, Question
 from mtjudge.config.files import MEGABYTE, read_text
 from mtjudge.config.schema import CallerSpec, JudgeSpec, ModelSpec
 from mtjudge.config.sweep import Origin
 from mtjudge.config.yaml_file import KeyPath
 from mtjudge.errors import InputError
 from mtjudge.judging.rubrics import is_built_in, make_rubric
+from mtjudge.planning.own_systems import define_own
 from mtjudge.providers.known_models import defaults_for
 
 
 def define(
-    caller: CallerSpec, origin: Origin, keys: KeyPath, in_use: InUse
+    caller: CallerSpec,
+    origin: Origin,
+    keys: KeyPath,
+    in_use: InUse,
+    questions: Sequence[Question] = (),
 ) -> ModelDefinition | JudgeDefinition | None:
     """Return the definition, or None for a model that only names stored answers."""
     if not caller.model:
-        return None
+        return define_own(caller, origin, keys, questions) if caller.ways else None
     shared = caller.model_dump(include={"model", "revision", "params"})
     shared["defaults"] = defaults_for(caller.model)
     if isinstance(caller, JudgeSpec):
@@ -29,6 +34,8 @@ def define(
             **shared,
             **_rubric(caller, origin.at(*keys, "rubric")),
             parser=caller.parser,
+            where=caller.where or None,
+            columns=tuple(caller.where) or None,
             prompts=read_prompts(origin.path(prompts)) if prompts else {},
             references=read_references(origin.path(references), in_use) if references else None,
         )

@@ -7,6 +7,7 @@ import numpy as np
 
 from mtjudge.errors import refuse
 from mtjudge.planning.binding import BoundSweep
+from mtjudge.planning.outdated import Outdated, find_outdated
 from mtjudge.planning.own_references import judged_against_themselves
 from mtjudge.planning.result_grid import Mask, ResultGrid, State
 from mtjudge.planning.work_graph import WorkGraph
@@ -28,8 +29,7 @@ class History:
     """The statuses of the stored results that are to be asked for again."""
     supplied: list[ResultRecord]
     """Answers that cost nothing and are not stored yet."""
-    outdated: list[ResultKey]
-    """Verdicts in which a model reused a sample, where it now has another to show."""
+    outdated: Outdated
     batches: Batches
     billed: BilledCalls
     """It knows of the calls under the names that have work left."""
@@ -50,8 +50,10 @@ def read_history(sweep: BoundSweep, reader: Reader, retry: Collection[str]) -> H
     grid.states[grid.cells(_asked_again(reader, batches))] = State.TO_REDO
     grid.pick(grid.cells(_picks(sweep)))
     grid.pick(_played(sweep, grid))
-    outdated = list(_outdated(sweep, reader, grid))
-    grid.states[grid.cells(outdated)] = State.ABSENT
+    for id_, questions in sweep.limited_to.items():
+        grid.limit(id_, questions)
+    outdated = find_outdated(sweep, reader, grid)
+    grid.states[grid.cells(outdated.keys)] = State.ABSENT
     graph = WorkGraph(grid)
     refuse(
         [
@@ -117,14 +119,6 @@ def _played(sweep: BoundSweep, grid: ResultGrid) -> Mask:
         ]
     is_stored &= picked
     return is_stored
-
-
-def _outdated(sweep: BoundSweep, reader: Reader, grid: ResultGrid) -> Iterator[ResultKey]:
-    if max(sweep.samples.values()) > 1:
-        counts = {"models": [*sweep.samples], "samples": [*sweep.samples.values()]}
-        rows = reader.rows("planning.outdated_verdicts", judges=sweep.judge_ids, **counts)
-        cells = grid.cells(map(ResultKey._make, rows))
-        yield from grid.keys(tuple(each[grid.wanted[cells]] for each in cells))
 
 
 def _open_batches(sweep: BoundSweep, reader: Reader) -> Batches:

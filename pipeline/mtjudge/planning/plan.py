@@ -47,7 +47,12 @@ def make_plan(
     estimates = estimate(sweep, history, reader, _BUILT_FOR_A_PLAN if closely else _BUILT_FOR_A_RUN)
     lacking = _needed_and_unreachable(sweep, history, reader, estimates)
     refuse(lacking if checked.will_call else [])
-    notices = [*lacking, *sweep.notices, *_sample_notices(sweep, history)]
+    notices = [
+        *lacking,
+        *sweep.notices,
+        *_sample_notices(sweep, history),
+        *history.outdated.notices,
+    ]
     return Plan(sweep, history, estimates, [*notices, *_batch_notices(history, checked.is_whole)])
 
 
@@ -82,11 +87,6 @@ def _sample_notices(sweep: BoundSweep, history: History) -> Iterator[str]:
     }
     bench, questions = sweep.bench.definition.defaults, sweep.questions.values()
     yield from repeats_at_temperature_zero(bench, repeated, questions)
-    if history.outdated:
-        yield (
-            f"The number of samples has changed, so other samples meet in place of "
-            f"{counted(len(history.outdated), 'stored verdict')}. The replies stay in `calls`."
-        )
 
 
 def _batch_notices(history: History, is_whole: bool) -> Iterator[str]:

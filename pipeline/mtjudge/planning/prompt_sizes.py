@@ -15,7 +15,7 @@ from mtjudge.planning.binding import BoundSweep, Call
 from mtjudge.planning.history import History
 from mtjudge.planning.work_graph import WorkGraph
 from mtjudge.providers.tokens import rough_tokens
-from mtjudge.providers.values import Message
+from mtjudge.providers.values import Answer, Message
 from mtjudge.store.keys import Conversation, Lineup, ResultKey
 from mtjudge.store.reader import Reader
 
@@ -56,7 +56,9 @@ class DryRun:
         self._unstored: defaultdict[Conversation, dict[int, str]] = defaultdict(dict)
         for record in history.supplied:
             if record.text is not None:
-                self._unstored[self._conversations(record.key)[0]][record.key.turn] = record.text
+                self._unstored[self._conversations(record.key)[0]][record.key.turn] = Answer.of(
+                    record.text, record.details
+                )
 
     def count_calls(self, most_built: int) -> dict[int, CallsLeft]:
         """Build about so many of the models' requests, and of the judges'. The rest are alike."""
@@ -105,7 +107,7 @@ class DryRun:
             if not reading and call.id not in self._counted:
                 self._counted.add(call.id)
                 self._count(call, 1)
-            text = reading.text if reading else _stand_in(call.id)
+            text = reading.answer if reading else _stand_in(call.id)
             if text and not call.key.judge_id:
                 self._answer(call.key, text)
 

@@ -4,9 +4,10 @@ It has a row for each turn of each question, and a column for each lineup.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from enum import IntEnum
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +34,7 @@ class ResultGrid:
         self, questions: Mapping[int, Question], lineups: Lineups, samples: Samples
     ) -> None:
         self.questions, self.lineups, self.samples = questions, list(lineups), samples
+        self.lineups_to_store = dict(lineups)
         self.turns = [(key, turn) for key, q in questions.items() for turn in q.asked_turns]
         self.row_of = {turn: row for row, turn in enumerate(self.turns)}
         self.column_of: dict[tuple[int, ...], int] = {each: n for n, each in enumerate(lineups)}
@@ -58,6 +60,14 @@ class ResultGrid:
 
     def pick(self, cells: Cells | Mask) -> None:
         self.picked[cells] = self.wanted[cells] = True
+
+    def limit(self, version_id: int, question_keys: Container[int]) -> None:
+        """Want a model's or a judge's results on these questions only. They are then picks."""
+        columns = np.array([version_id in each[:3] for each in self.lineups])
+        rows = np.array([key in question_keys for key, _ in self.turns])
+        self.wanted[np.ix_(~rows, columns)] = False
+        self.picked[:, columns] = self.wanted[:, columns]
+        self.lineups_to_store |= dict.fromkeys(compress(self.lineups, columns), ())
 
     @property
     def picks(self) -> Iterator[ResultKey]:

@@ -45,6 +45,20 @@ class HttpRequest:
     streams: bool = False
 
 
+class Answer(str):
+    """An answer's text, with what its system did to get there. Most answers are plain text."""
+
+    details: str
+    """This is JSON, with `context` (documents) and `messages` (tool calls and their results)."""
+
+    @staticmethod
+    def of(text: str, details: str | None) -> str:
+        if details is None:
+            return text
+        (answer := Answer(text)).details = details
+        return answer
+
+
 class Usage(NamedTuple):
     """`input_tokens` includes the cache's share, and `output_tokens` the reasoning."""
 
@@ -71,6 +85,8 @@ class Reply(NamedTuple):
     cache_saving_usd: float | None = None
     body: str | None = None
     """The response as JSON, without the text that `content` and `reasoning` hold."""
+    details: str | None = None
+    """As in `Answer`."""
 
     @property
     def may_be_cut_off(self) -> bool:

@@ -20,7 +20,7 @@ from mtjudge.config.versions import Version, Versions
 from mtjudge.providers.finish_reasons import ending_of
 from mtjudge.providers.limits import Amounts
 from mtjudge.providers.parameters import RAISED_CAP, Adaptations
-from mtjudge.providers.values import Reply, Usage
+from mtjudge.providers.values import Answer, Reply, Usage
 from mtjudge.store.billed_calls import RUN_BITS, BilledCalls
 from mtjudge.store.connections import open_or_empty, open_to_read
 from mtjudge.store.keys import Conversation, Lineup, ResultKey
@@ -118,9 +118,9 @@ class Reader:
     def questions(self, bench_id: int, question_id: str | None = None) -> dict[int, Question]:
         """Return a bench's questions by key, or only the one with this id."""
         return {
-            key: _question(*fields)
-            for key, *fields in self._rows(
-                f"select question_key, {_QUESTION}, tags"
+            key: _question(*fields, json.loads(meta or "{}"))
+            for key, *fields, meta in self._rows(
+                f"select question_key, {_QUESTION}, tags, meta"
                 " from _store.questions join _store.bench_questions using (question_key)"
                 " where bench_id = $bench and ($id is null or question_id = $id) order by position",
                 {"bench": bench_id, "id": question_id},
@@ -169,15 +169,16 @@ class Reader:
     def answers(self, keys: Collection[Conversation]) -> dict[Conversation, dict[int, str]]:
         """Return the answers in each conversation, by turn."""
         found: dict[Conversation, dict[int, str]] = {key: {} for key in keys}
-        for question, model, sample, turn, text in self._rows(
-            "select question_key, model_id, sample, turn, text from _store.results semi join ("
+        for question, model, sample, turn, text, details in self._rows(
+            "select question_key, model_id, sample, turn, text, details"
+            " from _store.results semi join ("
             "   select unnest($1::bigint[]) as question_key, unnest($2::int[]) as model_id,"
             "   unnest($3::int[]) as sample"
             " ) using (question_key, model_id, sample) where judge_id = 0 and status = 'ok'"
             f" and {_among('model_id', (model for _, model, _ in keys))}",
             [[key[n] for key in keys] for n in range(3)],
         ):
-            found[question, model, sample][turn] = text
+            found[question, model, sample][turn] = Answer.of(text, details)
         return found
 
     def answers_to_the_same(
@@ -220,17 +221,20 @@ class Reader:
         """Look calls up in the runs that `BilledCalls` gives for them."""
         found: dict[str, Billed] = {}
         rows = self._rows(
-            "select call_id, attempt, run_id, is_spare, content, ending, reasoning, finish_reason,"
-            " served_model, input_tokens, output_tokens, cached_tokens, cache_write_tokens"
-            " from _store.replies where call_id in (select unnest($ids::varchar[]))"
+            "select call_id, attempt, run_id, is_spare, details, content, ending, reasoning,"
+            " finish_reason, served_model, input_tokens, output_tokens, cached_tokens,"
+            " cache_write_tokens from _store.replies"
+            " where call_id in (select unnest($ids::varchar[]))"
             f" and {_among('run_id', chain(*runs_of.values()))} order by attempt",
             {"ids": list(runs_of)},
         )
         for call_id, attempt, run_id, is_spare, *fields in rows:
-            content, ending, reasoning, reason, served, *usage = fields
+            details, content, ending, reasoning, reason, served, *usage = fields
             # Format 1 holds 'complete' for every finish reason that was not known then.
             ending = ending_of(reason) if ending == "complete" else ending
-            reply = Reply(content, ending, reasoning, reason, served, Usage(*usage))
+            reply = Reply(
+                content, ending, reasoning, reason, served, Usage(*usage), details=details
+            )
             earlier = found[call_id].latest if call_id in found else None
             is_passed_over = ending == "failed" or (is_spare and earlier)
             latest = earlier if is_passed_over else StoredReply(reply, attempt, run_id)

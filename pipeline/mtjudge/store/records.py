@@ -90,6 +90,8 @@ class ResultRecord(NamedTuple):
     attempt: int | None = None
     model_sample: int = 1
     opponent_sample: int = 1
+    details: str | None = None
+    columns_digest: int | None = None
 
 
 class SourceRecord(NamedTuple):

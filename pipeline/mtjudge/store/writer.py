@@ -68,11 +68,22 @@ class Writer:
         self._db.execute(queries()[statement], parameters)
 
     def add_bench(self, bench_id: int, questions: Mapping[int, Question]) -> None:
-        if self._db.execute("from _store.definitions where id = ?", [bench_id]).fetchall():
+        """Store a version's questions if it is new, and otherwise renew their other columns."""
+        metas = [json.dumps(q.meta) if q.meta else None for q in questions.values()]
+        if not self._db.execute("from _store.definitions where id = ?", [bench_id]).fetchall():
+            self._insert("questions", _question_rows(questions), "on conflict do nothing")
+            rows = [
+                (bench_id, key, n, q.tags, metas[n], None)
+                for n, (key, q) in enumerate(questions.items())
+            ]
+            self._insert("bench_questions", rows)
             return
-        self._insert("questions", _question_rows(questions), "on conflict do nothing")
-        rows = [(bench_id, key, n, q.tags) for n, (key, q) in enumerate(questions.items())]
-        self._insert("bench_questions", rows)
+        self._db.register("batch", pyarrow.table({"key": list(questions), "new": metas}))
+        self._db.execute(
+            "update _store.bench_questions set meta = new from batch"
+            " where bench_id = ? and question_key = key and meta is distinct from new::varchar",
+            [bench_id],
+        )
 
     def fill_in_questions(self, questions: Mapping[int, Question]) -> None:
         """Replace questions that were known only from results, whose keys ignore the text."""
@@ -107,7 +118,7 @@ class Writer:
         self._insert("results", results, _KEEP_OK_RESULTS)
         self._insert("sources", sources, _REPLACE_SOURCES)
 
-    def remove_verdicts(self, keys: Sequence[ResultKey]) -> None:
+    def remove_results(self, keys: Sequence[ResultKey]) -> None:
         """Their replies stay. Ratings tell new matches by their count, so they become stale."""
         if not keys:
             return
@@ -117,7 +128,7 @@ class Writer:
             f"delete from _store.results where ({columns}) in (select ({columns}) from batch);"
             " update _store.ratings set evidence = -1,"
             "   own_evidence = if(model_id in (select model_id from batch), null, own_evidence)"
-            " where judge_id in (select judge_id from batch)"
+            " where judge_id in (select judge_id from batch where opponent_id <> 0)"
         )
 
     def fill_in_sources(self, sources: Sequence[SourceRecord]) -> None:
@@ -305,6 +316,6 @@ def _columns(records: Sequence[Any]) -> dict[str, Sequence[Any]]:
 
 
 def _question_rows(questions: Mapping[int, Question]) -> list[tuple[object, ...]]:
-    """Tags are the bench's, so that editing one changes no question."""
-    names = [field.name for field in fields(Question) if field.name != "tags"]
+    """Tags and other columns are the bench's, so that editing one changes no question."""
+    names = [field.name for field in fields(Question) if field.name not in ("tags", "meta")]
     return [(key, *(getattr(q, name) for name in names)) for key, q in questions.items()]

@@ -176,7 +176,8 @@ class StoredBench:
             del given["id"]
             if question.first_turn == 1:
                 del given["first_turn"]
-            yield {"question_id": _id(question)} | given
+            meta = given.pop("meta", {})
+            yield {"question_id": _id(question)} | given | meta
 
     def answer_rows(self, model_id: int) -> Iterator[Row]:
         """Yield a row for each question. A failed turn is left out, or null before a later one."""

@@ -1,0 +1,66 @@
+"""Stored results that a sweep replaces, because what they showed or read has changed."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from mtjudge.display import counted
+from mtjudge.errors import InputError, some
+from mtjudge.planning.binding import BoundSweep
+from mtjudge.planning.result_grid import ResultGrid
+from mtjudge.store.keys import ResultKey
+from mtjudge.store.reader import Reader
+
+
+class Outdated(NamedTuple):
+    of_other_samples: list[ResultKey]
+    """In these verdicts a model reused a sample, where it now has another to show."""
+    of_other_columns: list[ResultKey]
+    """These read a column that has been edited since, or show an answer that did."""
+
+    @property
+    def keys(self) -> list[ResultKey]:
+        return [*self.of_other_samples, *self.of_other_columns]
+
+    @property
+    def notices(self) -> Iterator[str]:
+        if self.of_other_samples:
+            yield (
+                "The number of samples has changed, so other samples meet in place of "
+                f"{counted(len(self.of_other_samples), 'stored verdict')}. "
+                "The replies stay in `calls`."
+            )
+        if self.of_other_columns:
+            yield (
+                f"Edited columns replace {counted(len(self.of_other_columns), 'stored result')}. "
+                "Only a request that has changed is paid for."
+            )
+
+
+def find_outdated(sweep: BoundSweep, reader: Reader, grid: ResultGrid) -> Outdated:
+    return Outdated(list(_of_other_samples(sweep, reader, grid)), _of_other_columns(sweep, reader))
+
+
+def _of_other_samples(sweep: BoundSweep, reader: Reader, grid: ResultGrid) -> Iterator[ResultKey]:
+    if max(sweep.samples.values()) > 1:
+        counts = {"models": [*sweep.samples], "samples": [*sweep.samples.values()]}
+        rows = reader.rows("planning.outdated_verdicts", judges=sweep.judge_ids, **counts)
+        cells = grid.cells(map(ResultKey._make, rows))
+        yield from grid.keys(tuple(each[grid.wanted[cells]] for each in cells))
+
+
+def _of_other_columns(sweep: BoundSweep, reader: Reader) -> list[ResultKey]:
+    found: dict[ResultKey, None] = {}
+    for id_, digests in sweep.columns_digests.items():
+        stored = reader.rows("planning.columns_digests", caller=id_)
+        edited = [(key, old) for key, old in stored if digests.get(key, old) != old]
+        if not edited:
+            continue
+        ids = {"caller": id_, "questions": [*{key for key, _ in edited}]}
+        if voted := [question for (question,) in reader.rows("planning.voted_on", **ids)]:
+            raise InputError(
+                f"{sweep.checked.origin.at('models')}: edited columns would replace answers of "
+                f"{sweep.callers[id_].name} that people have voted on (question {some(voted)}). "
+                "Set 'revision' to start a new version."
+            )
+        found |= dict.fromkeys(map(ResultKey._make, reader.rows("planning.resting_on", **ids)))
+    return list(found)

@@ -1,0 +1,53 @@
+"""A row's other columns are kept, start no version, and limit a judge to some rows."""
+
+import json
+
+import pytest
+
+import mtjudge
+
+GOLD = {"name": "gold", "model": "sim-openai/judge2", "where": {"Customer.plan": "GOLD"}}
+JUDGES = ["sim-openai/judge", GOLD]
+
+
+def write(lab, *plans):
+    rows = [{"id": n, "question": f"Q{n}?", "customer": {"plan": p}} for n, p in enumerate(plans)]
+    lab.questions(rows)
+
+
+def graded_by_gold(lab):
+    return [int(id_) for (id_,) in lab.sql("select question_id from grades where judge = 'gold'")]
+
+
+def test_a_judge_is_paid_only_for_its_rows_and_follows_an_edit(lab):
+    write(lab, "gold", "free", "gold", "free")
+    assert lab.plan(judges=JUDGES) == {"weak": 4, "judge": 4, "gold": 2}
+    run = lab.run(judges=JUDGES)
+    assert (run.complete, sorted(graded_by_gold(lab))) == (True, [0, 2])
+    assert [(row["graded"], row["expected"]) for row in run.results] == [(2, 2), (4, 4)]
+
+    write(lab, "gold", "gold", "free", "free")
+    assert lab.run(judges=JUDGES).complete
+    assert (lab.billed, sorted(graded_by_gold(lab))) == ({"judge2": 1}, [0, 1])
+    meta = lab.value("select meta from questions where question_id = '1'")
+    assert json.loads(meta) == {"customer": {"plan": "gold"}}
+
+    write(lab, "gold", "free", "gold", "free")
+    lab.run(judges=JUDGES)
+    assert (lab.billed, sorted(graded_by_gold(lab))) == ({}, [0, 2])
+    assert lab.sql("select version from benches union select version from judges") == [(1,)]
+    assert lab.sql("from failures where run_id = 3") == []
+
+
+@pytest.mark.parametrize(
+    ("where", "said"),
+    [
+        ({"customr": "gold"}, "no row has a column 'customr'. Did you mean 'customer'"),
+        ({"customer.plan": ["gold", "glod"]}, "no row has 'glod' in 'customer.plan'"),
+        ({"customer.plan": "gold", "id": 1}, "no row fits"),
+    ],
+)
+def test_a_choice_of_rows_that_is_mistyped_is_refused(lab, where, said):
+    write(lab, "gold", "free")
+    with pytest.raises(mtjudge.InputError, match=said):
+        lab.run(judges=[GOLD | {"where": where}])
