@@ -7,7 +7,7 @@ from mtjudge.benches.cells import InUse
 from mtjudge.benches.judge_files import read_prompts, read_references
 from mtjudge.config.definitions import Definition, JudgeDefinition, ModelDefinition, Question
 from mtjudge.config.files import MEGABYTE, read_text
-from mtjudge.config.schema import CallerSpec, JudgeSpec, ModelSpec
+from mtjudge.config.schema import CallerSpec, JudgeSpec, ModelSpec, Unit
 from mtjudge.config.sweep import Origin
 from mtjudge.config.yaml_file import KeyPath
 from mtjudge.errors import InputError
@@ -22,6 +22,7 @@ def define(
     keys: KeyPath,
     in_use: InUse,
     questions: Sequence[Question] = (),
+    unit: Unit = "turn",
 ) -> ModelDefinition | JudgeDefinition | None:
     """Return the definition, or None for a model that only names stored answers."""
     if not caller.model:
@@ -34,6 +35,7 @@ def define(
             **shared,
             **_rubric(caller, origin.at(*keys, "rubric")),
             parser=caller.parser,
+            unit=unit if unit == "conversation" else None,
             where=caller.where or None,
             columns=tuple(caller.where) or None,
             prompts=read_prompts(origin.path(prompts)) if prompts else {},
