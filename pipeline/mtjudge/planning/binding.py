@@ -220,12 +220,15 @@ def bind(sweep: CheckedSweep, reader: Reader) -> BoundSweep:
         [(most,)] = reader.rows("planning.stored_samples", model=id_)
         samples[id_] = min(samples[id_], most)
     judges, models = [*ids["judge"].values()], [*ids["model"].values()]
-    wanted = lineups(sweep.modes, judges, models, baselines, samples)
+    graders = _graders(sweep, [callers[judge] for judge in judges])
+    wanted = lineups(sweep.modes, judges, models, baselines, samples, graders)
     picks: Picks = {}
     if sweep.earlier_judge and sweep.earlier_judge.work is not None:
         [judge] = judges
         picks = {
-            at: own for at, own in sweep.earlier_judge.work.items() if at[0] in sweep.questions
+            at: [each for each in own if not (graders and each[1])]
+            for at, own in sweep.earlier_judge.work.items()
+            if at[0] in sweep.questions
         }
         answers = (
             Lineup(NOBODY, m, NOBODY, n) for m in models for n in samples.of_lineup(m, NOBODY)
@@ -235,7 +238,7 @@ def bind(sweep: CheckedSweep, reader: Reader) -> BoundSweep:
     tournaments = [
         _tournament(sweep, bench.id, callers[judge], models)
         for judge in judges
-        if "pairwise-adaptive" in sweep.modes
+        if "pairwise-adaptive" in sweep.modes and judge not in graders
     ]
     # One that has no key, and needs none, keeps the URL that it was last called at.
     uses = [
@@ -249,6 +252,22 @@ def bind(sweep: CheckedSweep, reader: Reader) -> BoundSweep:
     return BoundSweep(
         sweep, bench, callers, *stored_models, samples, wanted, picks, tournaments, uses, notices
     )
+
+
+def _graders(sweep: CheckedSweep, judges: Sequence[Caller]) -> set[int]:
+    """Return the judges that look at one answer at a time, and so have no part in a match."""
+    graders = {
+        judge.version.id: judge.name
+        for judge in judges
+        if isinstance(own := judge.version.definition, JudgeDefinition)
+        and (own.check or own.criteria)
+    }
+    if graders and "single" not in sweep.modes:
+        raise InputError(
+            f"{sweep.origin.at('modes')}: a judge with 'check' or 'criteria' gives grades only, so "
+            f"{some([*graders.values()])} would have nothing to do. Add 'single' to 'modes'."
+        )
+    return set(graders)
 
 
 def _check_rubrics(sweep: CheckedSweep, versions: Versions) -> tuple[list[Entry], list[str]]:

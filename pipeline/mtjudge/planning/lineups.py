@@ -22,8 +22,12 @@ def lineups(
     models: Sequence[int],
     baselines: Mapping[int, tuple[str, ...] | None],
     samples: Samples,
+    graders: Collection[int] = (),
 ) -> Lineups:
-    """`baselines` gives the categories of each. One need not be among the models."""
+    """`baselines` gives the categories of each. One need not be among the models.
+
+    The `graders` are those of the judges that cannot compare two answers.
+    """
     shown: dict[tuple[int, int], tuple[str, ...] | None] = {}
     for baseline, categories in baselines.items():
         for model in (model for model in models if model != baseline):
@@ -38,7 +42,12 @@ def lineups(
         shown |= dict.fromkeys((model, NOBODY) for model in models)
     answering = dict(baselines) | dict.fromkeys(models)
     wanted = {(NOBODY, model, NOBODY): where for model, where in answering.items()}
-    wanted |= {(judge, *pair): where for judge in judges for pair, where in shown.items()}
+    wanted |= {
+        (judge, model, opponent): where
+        for judge in judges
+        for (model, opponent), where in shown.items()
+        if not (opponent and judge in graders)
+    }
     return {
         Lineup(*ids, sample): where
         for ids, where in wanted.items()
