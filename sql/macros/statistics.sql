@@ -40,3 +40,29 @@ mean + sign(edge - mean) * least(
 
 -- Cohen's kappa, from the share of pairs that agree and the share that would by chance.
 create or replace macro _kappa(observed, chance) as (observed - chance) / nullif(1 - chance, 0);
+
+-- Grain: one row per (bench, judge, model, part): the share that passed, estimated as a score is.
+-- passes_cte  names a common table expression with rows like those of _store.passes, and a `part`
+create or replace macro _pass_rates(passes_cte) as table
+with per_question as (
+    select
+        bench, judge, model, part,
+        count(*) filter (where passed) as passes, count(passed) as graded, count(*) as expected,
+        sum(passed::int) / max(if(is_stored, sample, 1)) as total,
+        count(passed) / max(if(is_stored, sample, 1)) as n
+    from query_table(passes_cte)
+    group by bench, judge, model, part, question_key
+),
+pooled as (
+    select
+        bench, judge, model, part, sum(passes)::bigint as passed, sum(graded)::bigint as graded,
+        sum(expected)::bigint as expected, _mean(total, n) as pass_rate,
+        _clustered_se(total, n) as se, count(total) as questions
+    from per_question
+    group by bench, judge, model, part
+)
+select
+    *,
+    _interval_end(pass_rate, se, questions, 0) as ci_low,
+    _interval_end(pass_rate, se, questions, 1) as ci_high
+from pooled;

@@ -75,36 +75,46 @@ order by
 -- but a question is one cluster across the whole group.
 with per_question as (
     select
-        number, stratum, sum(total) as total, sum(n) as n,
-        sum(graded) as graded, sum(wanted) as wanted
+        number as part, stratum, sum(total) as total, sum(n) as n, sum(graded) as graded,
+        sum(wanted) as wanted, sum(truncated) as truncated, max(samples) as samples
     from _store.question_scores
     join (select unnest($models::int[]) as model_id, unnest($numbers::int[]) as number)
         using (model_id)
     where run_id = $run and bench_id = $bench and judge_id = $judge and slice = 'all'
         and list_contains($models::int[], model_id)
     group by number, question_key, stratum
-),
-per_stratum as (
-    select
-        number, _mean(total, n) as mean, _clustered_se(total, n) as stratum_se,
-        count(total) as questions, sum(graded) as graded, sum(wanted) as wanted
-    from per_question
-    group by number, stratum
-),
-per_group as (
-    select
-        number, avg(mean) as score, _stratified_se(mean, stratum_se) as se,
-        sum(questions)::bigint as questions, sum(graded)::bigint as graded,
-        sum(wanted)::bigint as expected
-    from per_stratum
-    group by number
 )
-select
-    *,
-    _interval_end(score, se, questions, $low) as ci_low,
-    _interval_end(score, se, questions, $high) as ci_high
-from per_group
-order by number;
+from _store.pooled_scores('per_question', $low, $high)
+order by part;
+
+-- name: columns
+-- What the questions of a bench or run can be grouped by. Their long texts are not read.
+select question_key, question_id, category, tags, meta, day
+from _store.scopes
+join _store.bench_questions using (bench_id, question_key)
+join _store.questions using (question_key)
+where bench_id = $bench and run_id = $run
+order by position;
+
+-- name: parted
+-- Each model's score by each of $judges in each part, which the parallel $parts gives for $keys.
+-- The judges' scales end at $lows and $highs.
+with per_question as (
+    select question_scores.* replace ({judge_id: judge_id, model_id: model_id, own: own} as part)
+    from _store.question_scores as question_scores
+    join (select unnest($keys::bigint[]) as question_key, unnest($parts::varchar[]) as own)
+        using (question_key)
+    where run_id = $run and bench_id = $bench and slice = 'all'
+        and list_contains($judges::int[], judge_id) and list_contains($models::int[], model_id)
+)
+select part.judge_id, part.model_id, part.own as part, scored.* exclude (part)
+from _store.pooled_scores(
+    'per_question',
+    ($lows::double[])[list_position($judges::int[], part.judge_id)],
+    ($highs::double[])[list_position($judges::int[], part.judge_id)]
+) as scored
+where expected > 0
+order by scored.part.own::int, score desc nulls last, scored.part.model_id;
 
 -- name: has_repeats
 -- Whether the judge has seen a match in more than one sample.

@@ -6,7 +6,8 @@ where bench_id = $bench and judge_id = 0 and status = 'ok'
 group by model_id;
 
 -- name: ahead_of_next
--- The models whose grades are above those of the next model in $models, beyond chance.
+-- Whether each model's grades are above those of the next in $models, beyond chance. One that shares
+-- no turn with the next has no row.
 with graded as (
     select question_key, turn, model_id, value as score from _store.turn_means($bench, $judge, true)
     where opponent_id = 0
@@ -22,7 +23,7 @@ pairs as (
         = (next_id, above.question_key, above.turn)
 ),
 totals as (from _store.question_totals('pairs', $bench, true))
-select part from _store.differences('totals', $span) where ci_low > 0;
+select part, ci_low > 0 from _store.differences('totals', $span);
 
 -- name: turn_count
 select count(*) from _store.bench_turns

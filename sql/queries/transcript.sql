@@ -7,7 +7,8 @@ with own as (
         end as kind,
         bench, question_id, turn, judge, model, opponent, status, message, score,
         case choice when 'first' then model when 'second' then opponent else choice end as winner,
-        coalesce(text, content, reply) as text, truncated, call_id, sample,
+        coalesce(text, content, reply, if(status = 'ok', message, null)) as text,
+        truncated, call_id, sample,
         judge_id, model_id, opponent_id, model_sample, opponent_sample, prompt
     from _store.bench_results
     left join _store.replies using (call_id, attempt)

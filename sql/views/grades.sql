@@ -1,9 +1,10 @@
 -- Grain: one row per (bench, judge, model, question_id, turn, sample).
--- text  the judge's whole reply, also where no score could be read from it
+-- text  the judge's whole reply, also where no score could be read from it; or a check's reason
 -- passed  NULL where the judge has no pass mark, or gave no score
 create or replace view grades as
 select
-    bench, judge, model, question_id, turn, status, score, reply as text, call_id,
+    bench, judge, model, question_id, turn, status, score,
+    coalesce(reply, if(status = 'ok', message, null)) as text, call_id,
     attempt, category, truncated, cause, message, sample,
     score >= (definition ->> 'pass_mark')::double as passed
 from _store.judgments

@@ -4,10 +4,11 @@
 -- history    a fixed reply to each turn but the last; empty where the model's own are used
 -- first_turn the turns before it are only history
 -- meta       the row's other columns, as the latest run read them
+-- day        the UTC date of a recorded conversation; NULL for other questions
 create or replace view questions as
 select
     label as bench, question_id, category, turns, reference,
-    system, context, history, first_turn, tags, required_temperature, meta
+    system, context, history, first_turn, tags, required_temperature, meta, day
 from _store.bench_questions
 join _store.questions using (question_key)
 join _store.labels on id = bench_id;

@@ -76,9 +76,9 @@ def _compare_scores(reader: Reader, graded: Sequence[Row], selection: Selection)
         return
     first, ids = graded[0], selection._replace(models=[row["model_id"] for row in graded])._asdict()
     span = first["scale_max"] - first["scale_min"]
-    ahead = set(reader.rows("ranking.ahead_of_next", **ids, judge=first["judge_id"], span=span))
+    ahead = dict(reader.rows("ranking.ahead_of_next", **ids, judge=first["judge_id"], span=span))
     for row in graded[:-1]:
-        row["score_ahead_of_next"] = (row["model_id"],) in ahead
+        row["score_ahead_of_next"] = ahead.get(row["model_id"])
 
 
 def _round_robins(

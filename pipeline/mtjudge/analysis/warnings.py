@@ -19,7 +19,10 @@ _MANY_CUT_OFF = 0.1
 
 def warnings(reader: Reader, versions: Versions, board: list[Row], shown: Selection) -> Warnings:
     """Yield the warnings about rows that have been ranked."""
-    yield from _saturation(board)
+    judge = versions.by_id.get(board[0]["judge_id"])
+    # Where there is a mark to pass, it is good news that every model does.
+    if judge and getattr(judge.definition, "pass_mark", None) is None:
+        yield from _saturation(board)
     yield from _uneven_coverage(reader, board, shown)
     if cut := [row for row in board if row["cut_off_share"] >= _MANY_CUT_OFF]:
         shares = some([f"{row['cut_off_share']:.0%} of {row['model']}'s" for row in cut], 4)
@@ -66,9 +69,17 @@ def _uneven_coverage(reader: Reader, board: Sequence[Row], shown: Selection) -> 
         )
 
 
-def partial_bench(reader: Reader, shown: Selection, judge: int, size: int) -> Iterator[str]:
+def partial_bench(
+    reader: Reader, versions: Versions, shown: Selection, judge: int, size: int
+) -> Iterator[str]:
     """Yield a note if fewer questions were asked for than the `size` of the bench."""
     asked = dict(reader.rows("warnings.questions_asked", **shown._asdict(), judge=judge))
+    version = versions.by_id.get(judge)
+    if version and asked and (where := getattr(version.definition, "where", None)):
+        rule = " and ".join(f"{name} is {' or '.join(values)}" for name, values in where.items())
+        count = max(asked.values())
+        yield f"{version.label} judges only where {rule}: {count:,} of the {size:,} questions."
+        return
     if len(counts := set(asked.values())) == 1:
         asked = {"figures": counts.pop()}
     for figures, count in asked.items():

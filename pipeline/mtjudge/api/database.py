@@ -58,14 +58,16 @@ class Database:
         models: str | Sequence[str] = (),
         against: str | None = None,
         top: int | None = None,
+        worst: int | None = None,
     ) -> Rows:
         """Return the leaderboard of current versions, or of one run's models, best first.
 
-        `by` is "category", "turn", "tag", "ability" or "meta.KEY". `models` has glob patterns.
-        With `against`, each row is a model less that one, and `top` keeps the first rows.
+        `by` is "category", "turn", "tag", "ability", "day", "question.KEY" or "meta.KEY". `models`
+        has glob patterns. With `against`, each row is a model less that one, and `top` keeps the
+        first rows. With `worst`, the rows are that many of each judge's lowest grades.
         """
         flags = all_versions, style_control, without_wrong_references
-        asked = Options(by, bench, judge, run, *flags, _listed(models), against, top)
+        asked = Options(by, bench, judge, run, *flags, _listed(models), against, top, worst)
         with reading(self.path) as reader:
             return Rows(results(reader, asked))
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import pyarrow
 
 from mtjudge.analysis.missing_results import missing_not_at_random
+from mtjudge.analysis.passing import PASS_COLUMNS, add_passes
 from mtjudge.analysis.ratings import COLUMNS, SCORE_RANKS, rank
 from mtjudge.analysis.selection import Selection, find_models, select
 from mtjudge.analysis.significance import Row
@@ -25,7 +26,7 @@ from mtjudge.store.reader import Reader, reading
 from mtjudge.store.records import Rater
 from mtjudge.store.unlocked import repeated_if_changed
 
-GROUPINGS = "category", "turn", "tag", "ability", "meta.KEY"
+GROUPINGS = "category", "turn", "tag", "ability", "day", "question.KEY", "meta.KEY"
 
 _COUNTS = {"grades": ("graded", "expected"), "matches": ("matches", "matches_expected")}
 REMARKS = {
@@ -37,6 +38,7 @@ _FILTERED = (
     "Ranks are among those shown."
 )
 _SAMPLES = {"samples": pyarrow.int64(), "noise": pyarrow.float64()}
+_TURN = pyarrow.int32()
 _TURN_SCORES, _TURN_CHANGES = ["turn1", "turn2"], ["change", "change_low", "change_high", "paired"]
 
 
@@ -54,6 +56,7 @@ class Options:
     models: Sequence[str] = ()
     against: str | None = None
     top: int | None = None
+    worst: int | None = None
 
     def __post_init__(self) -> None:
         if self.by is not None and self.grouping + ".KEY" * bool(self.key) not in GROUPINGS:
@@ -67,6 +70,10 @@ class Options:
             raise InputError("--top goes with --against. To narrow another table, use -m.")
         if self.top is not None and self.top < 1:
             raise InputError("--top is a number of rows. Give 1 or more.")
+        if self.worst is not None and (self.by or self.against or self.style_control):
+            raise InputError("--worst does not go with --by, --against or --style-control.")
+        if self.worst is not None and self.worst < 1:
+            raise InputError("--worst is a number of grades. Give 1 or more.")
 
     @property
     def grouping(self) -> str:
@@ -79,7 +86,7 @@ class Options:
 
     @property
     def slice(self) -> str:
-        if not self.by or self.key:
+        if not self.by or self.key or self.by == "day":
             return self.questions
         # MT-Bench-101 tags each dialogue with its ability.
         return "tag" if self.by == "ability" else self.by
@@ -110,8 +117,22 @@ def leaderboard(reader: Reader, options: Options) -> pyarrow.Table:
         for line, rows in warnings(reader, versions, board.rows, board.shown):
             for row in rows:
                 row["warnings"].append(line)
-    rows = sorted((row for board in boards for row in board.rows), key=itemgetter("bench"))
-    return _as_table(rows, schema, options.by)
+    for shown, rows in (benches := by_bench(boards)):
+        add_passes(reader, versions, rows, shown, options.slice)
+    rows, by = [row for _, own in benches for row in own], options.by
+    if by == "turn":
+        return as_table([row | {by: int(row["part"])} for row in rows], schema, turn=_TURN)
+    if by:
+        return as_table([row | {by: row["part"]} for row in rows], schema, **{by: pyarrow.string()})
+    return as_table(rows, schema)
+
+
+def by_bench(boards: Sequence[Board]) -> list[tuple[Selection, list[Row]]]:
+    """Return what each bench's boards cover, and all their rows."""
+    found: dict[str, tuple[Selection, list[Row]]] = {}
+    for board in boards:
+        found.setdefault(board.rows[0]["bench"], (board.rated, []))[1].extend(board.rows)
+    return [found[label] for label in sorted(found)]
 
 
 def find_boards(
@@ -163,7 +184,7 @@ def find_boards(
             found.append((rater, [dict.fromkeys(table.column_names) | row for row in voted]))
     selection, boards = cache(partial(select, reader)), []
     for rated_by, rows in found:
-        shown = _add_remarks(reader, options, rows, selection, named_judge)
+        shown = _add_remarks(reader, versions, options, rows, selection, named_judge)
         boards.append(Board(rows, rated_by, shown, selection(shown.bench, run, options.questions)))
     return boards, table.schema
 
@@ -190,6 +211,7 @@ def _voted(
 
 def _add_remarks(
     reader: Reader,
+    versions: Versions,
     options: Options,
     board: list[Row],
     selection: Callable[[int, int, str], Selection],
@@ -210,8 +232,8 @@ def _add_remarks(
         for line in missing_not_at_random(reader, covered, judge, basis)
     ]
     size = len(selection(bench, 0, options.questions).questions)
-    notes = list(partial_bench(reader, covered, judge, size))
-    if has_unseen_opponents and not (options.against or options.key):
+    notes = list(partial_bench(reader, versions, covered, judge, size))
+    if has_unseen_opponents and not (options.against or options.key or options.by == "day"):
         notes.append(_FILTERED)
     if not options.all_versions and not run:
         notes += hidden_versions(reader, bench, named_judge)
@@ -220,16 +242,14 @@ def _add_remarks(
     return shown
 
 
-def _as_table(rows: list[Row], judged: pyarrow.Schema, by: str | None) -> pyarrow.Table:
-    """Keep the columns that go with this grouping, and name the column `part` after it."""
+def as_table(rows: list[Row], judged: pyarrow.Schema, **by: pyarrow.DataType) -> pyarrow.Table:
+    """Keep the columns that go with a grouping. `by` has those that name a row's group."""
     hidden = ["part", "section", "bench_id", "judge_id", "model_id", *_SAMPLES]
-    hidden += (_TURN_SCORES if by else []) + (_TURN_CHANGES if by != "turn" else [])
+    hidden += (_TURN_SCORES if by else []) + (_TURN_CHANGES if "turn" not in by else [])
     fields = [field for field in judged if field.name not in hidden]
-    if by:
-        fields.insert(3, (by, pyarrow.int32() if by == "turn" else pyarrow.string()))
-        rows = [row | {by: int(row["part"]) if by == "turn" else row["part"]} for row in rows]
+    fields[3:3] = by.items()
     added = dict.fromkeys((*_Method._fields, "source"), pyarrow.string())
-    added |= (REMARKS if by else COLUMNS | REMARKS | SCORE_RANKS) | _SAMPLES
+    added |= (REMARKS if by else COLUMNS | REMARKS | SCORE_RANKS) | _SAMPLES | PASS_COLUMNS
     return pyarrow.Table.from_pylist(rows, pyarrow.schema([*fields, *added.items()]))
 
 

@@ -100,8 +100,8 @@ def _definitions(reader: Reader) -> Iterator[Row]:
     for kind, view in (("bench", "benches"), ("judge", "judges"), ("model", "models")):
         for row in reader.dicts("reporting.definitions", view=view):
             definition = json.loads(row["definition"])
-            if "params" in definition:
-                definition["params"] = _without_secrets(definition["params"])
+            for field in definition.keys() & {"params", "http"}:
+                definition[field] = _without_secrets(definition[field])
             exact = json.dumps(definition, indent=2, ensure_ascii=False)
             yield row | {"kind": kind, "definition": exact, "model": definition.get("model")}
 

@@ -1,16 +1,28 @@
-"""The tables of `results`: the leaderboard, the models against a base, and the values of a key."""
+"""The tables of `results`: the leaderboard, the models against a base, and groups of either."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from operator import itemgetter
 
 import pyarrow
 
 from mtjudge.analysis.against import Pair, Pairing, against_base
 from mtjudge.analysis.meta_groups import Group, check_key, counterparts, group_by
-from mtjudge.analysis.selection import scale_of
-from mtjudge.api.leaderboard import REMARKS, Board, Options, find_boards, leaderboard
+from mtjudge.analysis.passing import add_passes
+from mtjudge.analysis.question_groups import Groups, by_column, by_day, unknown_column
+from mtjudge.analysis.selection import Selection, scale_of
+from mtjudge.api.leaderboard import (
+    REMARKS,
+    Board,
+    Options,
+    as_table,
+    by_bench,
+    find_boards,
+    leaderboard,
+)
 from mtjudge.api.rows import Row
+from mtjudge.api.worst import worst
 from mtjudge.config.versions import Versions
 from mtjudge.errors import InputError, some
 from mtjudge.store.reader import Reader
@@ -46,6 +58,8 @@ _BY_META = {
 
 
 def results(reader: Reader, options: Options) -> pyarrow.Table:
+    if options.worst is not None:
+        return worst(reader, options)
     if options.against is not None:
         return _against(reader, options)
     return _BY_KEY.get(options.grouping, leaderboard)(reader, options)
@@ -171,6 +185,61 @@ def _add_difference(
     return []
 
 
+def _by_questions(reader: Reader, options: Options) -> pyarrow.Table:
+    """Return each model's scores for each value of the questions' column, or for each day."""
+    versions, key = reader.versions(), options.key
+    boards, schema = find_boards(reader, versions, options)
+    graded = [board for board in boards if any(row["expected"] for row in board.rows)]
+    if boards and not graded:
+        raise InputError(f"--by {options.by} needs grades. Run the sweep with the mode 'single'.")
+    rows: list[Row] = []
+    elsewhere = []
+    for shown, whole in (benches := by_bench(graded)):
+        groups = by_column(reader, shown, key) if key else by_day(reader, shown)
+        if groups.values == [None]:
+            elsewhere.append(whole[0]["bench"])
+            continue
+        own = _parted(reader, shown, whole, groups)
+        add_passes(reader, versions, own, shown, "all", groups.parts)
+        rows += own
+    if graded and not rows:
+        raise (
+            unknown_column(reader, (shown for shown, _ in benches), key)
+            if key
+            else InputError(
+                "no question has a day: only the conversations of logs do. "
+                "To group by a column of dates, use --by question.COLUMN."
+            )
+        )
+    for row in rows if elsewhere else ():
+        row["notes"] = [*row["notes"], f"Left out, for want of {options.by}: {some(elsewhere)}."]
+    values = [row.pop("value") for row in rows]
+    column = _as_column(values) if key else pyarrow.array(values, pyarrow.date32())
+    names = {"key": _TEXT, "value": column.type} if key else {"day": column.type}
+    table = as_table([row | {"key": key} for row in rows], schema, **names)
+    return table.set_column(table.column_names.index(name := [*names][-1]), name, column)
+
+
+def _parted(reader: Reader, shown: Selection, whole: Sequence[Row], groups: Groups) -> list[Row]:
+    """Split the rows of one bench's leaderboard by the groups of its questions."""
+    about = {
+        (row["judge_id"], row["model_id"]): {
+            n: row[n] for n in ("bench", "judge", "model", *_ABOUT)
+        }
+        for row in whole
+        if row["expected"]
+    }
+    scales = {(id_, own["scale_min"], own["scale_max"]) for (id_, _), own in about.items()}
+    judges, lows, highs = map(list, zip(*scales, strict=True))
+    ids = shown._asdict() | groups.parts._asdict() | {"models": [*{id_ for _, id_ in about}]}
+    rows = [
+        own | row | {"value": groups.values[int(row["part"])]}
+        for row in reader.dicts("leaderboard.parted", **ids, judges=judges, lows=lows, highs=highs)
+        if (own := about.get((row["judge_id"], row["model_id"])))
+    ]
+    return sorted(rows, key=itemgetter("judge"))
+
+
 def _as_column(values: Sequence[object]) -> pyarrow.Array:
     """Keep the values' type. A column has only one, so values of several become text."""
     kinds = {type(value) for value in values if value is not None}
@@ -192,5 +261,9 @@ def _judged(
             yield board, Pairing(reader, versions.by_id[board.shown.bench], judge, board.shown)
 
 
-_BY_KEY: dict[str, Callable[[Reader, Options], pyarrow.Table]] = {"meta": _by_meta}
+_BY_KEY: dict[str, Callable[[Reader, Options], pyarrow.Table]] = {
+    "meta": _by_meta,
+    "question": _by_questions,
+    "day": _by_questions,
+}
 """The groupings that are not a slice of the leaderboard."""

@@ -26,12 +26,11 @@ tasks as (
     select
         models_of, entrants.run_id, bench_id, question_key, turn, judge_id, model_id, opponent_id, sample,
         bench.label, judge.label, model
-    from _store.run_picks as picks
-    join _store.runs using (run_id)
+    from _store.picks as picks
     join _store.entrants as entrants using (model_id)
     join _store.labels as bench on bench.id = bench_id
     join _store.labels as judge on judge.id = judge_id
-    where entrants.run_id in (0, picks.run_id)
+    where entrants.run_id = picks.run_id or (entrants.run_id = 0 and not is_superseded)
     union all
     select
         models_of, run_id, bench_id, question_key, turn, judge_id, model_id, opponent_id, sample,

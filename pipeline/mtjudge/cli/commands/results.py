@@ -34,7 +34,8 @@ def results(
         str | None,
         flag(
             "--by GROUP",
-            "Give the figures for each category, turn, tag or ability. "
+            "Give the figures for each category, turn, tag, ability or day. "
+            "With question.KEY, for each value in that column of the questions. "
             "With meta.KEY, give a score for each value of that key in the models' meta.",
         ),
     ] = None,
@@ -44,6 +45,12 @@ def results(
     ] = None,
     top: Annotated[
         int | None, flag("--top N", "With --against: show only the N best.", min=1)
+    ] = None,
+    worst: Annotated[
+        int | None,
+        flag(
+            "--worst N", "List each judge's N lowest grades, with conversation and reason.", min=1
+        ),
     ] = None,
     models: Models = None,
     run: Run = None,
@@ -69,6 +76,7 @@ def results(
     """Show the leaderboard, with intervals and coverage."""
     from mtjudge.cli.render.experiments import print_against, print_by_meta
     from mtjudge.cli.render.leaderboard import explain_empty, print_results
+    from mtjudge.cli.render.worst import print_worst
 
     grouping, dot, key = (by or "").partition(".")
     by = by and grouping.lower() + dot + key
@@ -83,8 +91,12 @@ def results(
         models=models or (),
         against=against,
         top=top,
+        worst=worst,
     )
-    (print_against if against else print_by_meta if key else print_results)(rows, form)
+    if worst or against:
+        (print_worst if worst else print_against)(rows, form)
+    else:
+        (print_by_meta if grouping.lower() == "meta" else print_results)(rows, form)
     explain_empty(rows, by, all_versions or bool(run), style_control, without_wrong_references)
 
 

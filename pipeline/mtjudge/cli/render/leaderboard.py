@@ -8,6 +8,8 @@ from mtjudge.analysis.ratings import place_of
 from mtjudge.api.rows import Row, Rows
 from mtjudge.cli.options import FOR_PROGRAMS, Format
 from mtjudge.cli.render.formats import Column, print_columns, print_paragraph, print_rows, warn
+from mtjudge.cli.render.passes import print_passes
+from mtjudge.config.columns import as_text
 from mtjudge.display import counted, coverage, interval, number, span
 from mtjudge.errors import some
 from mtjudge.judging.rubrics import USUAL_SCALE, is_built_in
@@ -19,10 +21,7 @@ _POOLED = (
 _MOST_BRIEF_REMARKS = 2
 _AGAINST_NEXT = {True: "ahead", False: "too close", None: "-"}
 _GROUPS = ("category", "tag", "ability")
-_NAMES: list[Column] = [
-    *((name, name, itemgetter(name)) for name in (*_GROUPS, "model")),
-    ("turn", "turn", lambda r: str(r["turn"])),
-]
+_MODEL: Column = ("model", "", itemgetter("model"))
 _SCORE: list[Column] = [
     ("score", "expected", lambda r: number(r["score"], ".2f")),
     ("95% interval", "expected", lambda r: interval(r, ".2f")),
@@ -75,7 +74,7 @@ _RATING_LEAD: Column = ("against next", "rank", lambda r: _AGAINST_NEXT[r["ratin
 _RATED: Column = ("rests on", "rank", lambda r: number(r["rated_matches"], ","))
 _RATINGS: list[Column] = [
     ("rank", "rank", lambda r: number(r["rank"], "d")),
-    *_NAMES,
+    _MODEL,
     *_RATING,
     ("rank could be", "rank", lambda r: _pairwise_span(r, "rank_best", "rank_worst", "d")),
     _RATING_LEAD,
@@ -92,12 +91,17 @@ def print_results(rows: Rows, form: Format) -> None:
         boards = _by_judge(group)
         # A note that holds for every board is said once, after the last.
         shared = [n for n in boards[0][0]["notes"] if all(n in b[0]["notes"] for b in boards)]
+        graded = _graded(boards)
+        if has_marks := _has_marks(graded):
+            _print_passes(graded, [_SCORE_RANK, *_SAMPLES, *_GRADED[1:]], form)
         for board in boards:
-            _print_judges_board(board, form)
-            for line in (line for line in remarks(board) if line not in shared):
-                print_paragraph(line, form)
-        graded = [[row for row in board if row["expected"]] for board in boards]
-        if len(graded := [b for b in graded if b]) > 1 and any(b[0]["rubric"] for b in graded):
+            if not has_marks:
+                _print_scores(board, form)
+            _print_matches(board, form)
+            for line in _signed(board) if has_marks and boards[1:] else remarks(board):
+                if not line.endswith(tuple(shared)):
+                    print_paragraph(line, form)
+        if not has_marks and len(graded) > 1 and any(board[0]["rubric"] for board in graded):
             _print_side_by_side(f"Rubrics on {bench}, side by side", graded, form)
         for line in shared:
             print_paragraph(line, form)
@@ -120,13 +124,17 @@ def explain_empty(
 
 
 def print_brief_leaderboard(rows: Rows, form: Format, is_short_of_room: bool) -> None:
-    """Print one judge's main figures as one table: only its top and bottom, when it is long."""
+    """Print the passes, or else one judge's main figures: only top and bottom, when it is long."""
     boards = [board for board in _by_judge(rows) if any(map(_has_figure, board))]
     if not boards:
         return
+    top, bottom = (3, 2) if is_short_of_room else (5, 3)
+    # A judge that gave no grade at all is shown too, since no row passes without it.
+    if _has_marks(graded := _graded(_by_judge(rows))):
+        _print_brief_passes(graded, boards, (top, bottom), form)
+        return
     board = min(boards, key=lambda each: bool(each[0]["rubric"]))
     title, columns = _brief_layout(board)
-    top, bottom = (3, 2) if is_short_of_room else (5, 3)
     ranked = [row for row in board if _has_figure(row)]
     skip = range(top, len(ranked) - bottom)
     print_columns(title, columns, ranked, form, skip if len(skip) > 2 else range(0))
@@ -142,9 +150,64 @@ def print_brief_leaderboard(rows: Rows, form: Format, is_short_of_room: bool) ->
         print_paragraph(lines, form)
 
 
+def _print_brief_passes(
+    graded: list[list[Row]], boards: list[list[Row]], ends: tuple[int, int], form: Format
+) -> None:
+    _print_passes(graded, _GRADED[1:2], form, ends)
+    notes = [line for board in graded for line in (_signed if graded[1:] else remarks)(board)]
+    lines = notes[:_MOST_BRIEF_REMARKS]
+    left_out = [counted(len(notes) - len(lines), "more note")] if notes != lines else []
+    if any(row["matches"] for board in boards for row in board):
+        left_out.append("the win rates")
+    lines += [f"Not shown: {' and '.join(left_out)}."] if left_out else []
+    if lines:
+        print_paragraph(lines, form)
+
+
+def _print_passes(
+    boards: list[list[Row]],
+    details: list[Column],
+    form: Format,
+    ends: tuple[int, int] | None = None,
+) -> None:
+    first, rows = boards[0][0], [row for board in boards for row in board]
+    place = f"on {first['bench']}{_without(first)}" if boards[1:] else where(first)
+    print_passes(place, rows, _groups(first), details, form, ends)
+
+
+def _graded(boards: list[list[Row]]) -> list[list[Row]]:
+    return [graded for board in boards if (graded := [row for row in board if row["expected"]])]
+
+
+def _has_marks(graded: list[list[Row]]) -> bool:
+    return any(board[0]["pass_mark"] is not None for board in graded)
+
+
+def _signed(board: list[Row]) -> list[str]:
+    """Return the remarks under a table of several judges, so each names its own."""
+    judge = board[0]["judge"]
+    return [line if line.startswith(f"{judge} ") else f"{judge}: {line}" for line in remarks(board)]
+
+
+def _groups(row: Row) -> list[Column]:
+    """Return the column that names a row's group, if the rows are grouped."""
+    headings = [name for name in (*_GROUPS, "turn", "day") if name in row]
+    headings += [row["key"]] if "key" in row else []
+    return [(heading, "", itemgetter("group")) for heading in headings]
+
+
+def _names(row: Row) -> list[Column]:
+    return [_MODEL, *_groups(row)] if "turn" in row else [*_groups(row), _MODEL]
+
+
+def _group(row: Row) -> str:
+    value = next((row[name] for name in (*_GROUPS, "turn", "day", "value") if name in row), "")
+    return "(none)" if value is None else str(value) if "day" in row else as_text(value)
+
+
 def _brief_layout(board: list[Row]) -> tuple[str, list[Column]]:
     """Return a title, and the columns for the score and for one figure from the matches."""
-    figures, columns = [], [*_NAMES]
+    figures, columns = [], [_MODEL]
     if is_graded := any(row["score"] is not None for row in board):
         figures.append("scores")
         columns += [*_SCORE, *_GRADED[:2]]
@@ -166,6 +229,7 @@ def _by_judge(rows: Iterable[Row]) -> list[list[Row]]:
     """Split the rows by judge, and add the fields that say whether some columns are needed."""
     marked = [dict(row) for row in rows]
     for row in marked:
+        row["group"] = _group(row)
         row["against_next"] = row.get("score_ahead_of_next") is not None
         row["repeated"] = (row["samples"] or 0) > 1
         row["has_noise"] = row["noise"] is not None
@@ -182,9 +246,14 @@ def where(row: Row) -> str:
     words = f"on {row['bench']}, {verb} by {row['judge']}"
     if rubric := row["rubric"]:
         words += f" for {rubric if is_built_in(rubric) else 'its own rubric'}"
-    if left_out := row.get("questions_left_out"):
-        words += f", without the {left_out} questions whose reference is reported wrong"
-    return words
+    return words + _without(row)
+
+
+def _without(row: Row) -> str:
+    left_out = row.get("questions_left_out")
+    return (
+        f", without the {left_out} questions whose reference is reported wrong" if left_out else ""
+    )
 
 
 def scale(row: Row) -> str:
@@ -192,13 +261,17 @@ def scale(row: Row) -> str:
     return f", from {low:g} to {high:g}" if row["rubric"] or (low, high) != USUAL_SCALE else ""
 
 
-def _print_judges_board(board: list[Row], form: Format) -> None:
+def _print_scores(board: list[Row], form: Format) -> None:
     first, place = board[0], where(board[0])
     if graded := [row for row in board if row["expected"]]:
         turns = _TURNS if any(row.get("turn2") is not None for row in graded) else []
         detail = _DIALOGUES if first["headline"] == "worst-turn" else turns
-        columns = [*_NAMES, *_SCORE, _SCORE_RANK, *detail, *_SAMPLES, *_GRADED]
+        columns = [*_names(first), *_SCORE, _SCORE_RANK, *detail, *_SAMPLES, *_GRADED]
         print_columns(f"Scores {place}{scale(graded[0])}", columns, graded, form)
+
+
+def _print_matches(board: list[Row], form: Format) -> None:
+    first, place = board[0], where(board[0])
     if played := [row for row in board if row["opponents"]]:
         weighted = first["headline"] == "weighted_win_rate"
         rate = "weighted_win_rate" if weighted else "win_rate"
@@ -206,7 +279,7 @@ def _print_judges_board(board: list[Row], form: Format) -> None:
             played.sort(key=place_of)
         elif "turn" not in first:
             played.sort(key=lambda r: (*map(r.get, _GROUPS), r[rate] is None, -(r[rate] or 0)))
-        columns = [*_NAMES, *(_WEIGHTED if weighted else _WIN_RATE), *_PLAYED]
+        columns = [*_names(first), *(_WEIGHTED if weighted else _WIN_RATE), *_PLAYED]
         print_columns(f"Win rates {place}", columns, played, form)
         if weighted and any(row["opponents"] > 1 for row in played):
             print_paragraph(_POOLED, form)
@@ -234,7 +307,7 @@ def _pairwise_span(row: Row, low: str, high: str, style: str = ".1%") -> str:
 def _print_side_by_side(title: str, boards: list[list[Row]], form: Format) -> None:
     lines: dict[tuple[object, ...], Row] = {}
     for row in (row for board in boards for row in board):
-        names = {field: row.get(field) for _, field, _ in _NAMES}
+        names = {field: row[field] for field in ("group", "model")}
         cell = f"{number(row['score'], '.2f')} ({coverage(row['graded'], row['expected'])})"
         lines.setdefault(tuple(names.values()), names | {"cells": {}})["cells"][row["judge"]] = cell
 
@@ -242,5 +315,5 @@ def _print_side_by_side(title: str, boards: list[list[Row]], form: Format) -> No
         heading = f"{row['judge']} ({row['scale_min']:g}-{row['scale_max']:g})"
         return heading, "cells", lambda line: line["cells"].get(row["judge"], "-")
 
-    columns = [*_NAMES, *(column(board[0]) for board in boards)]
+    columns = [*_names(boards[0][0]), *(column(board[0]) for board in boards)]
     print_columns(title, columns, [*lines.values()], form)
