@@ -222,10 +222,9 @@ def _by_questions(reader: Reader, options: Options) -> pyarrow.Table:
 
 def _parted(reader: Reader, shown: Selection, whole: Sequence[Row], groups: Groups) -> list[Row]:
     """Split the rows of one bench's leaderboard by the groups of its questions."""
+    names = "bench", "judge", "model", *_ABOUT
     about = {
-        (row["judge_id"], row["model_id"]): {
-            n: row[n] for n in ("bench", "judge", "model", *_ABOUT)
-        }
+        (row["judge_id"], row["model_id"]): {name: row[name] for name in names}
         for row in whole
         if row["expected"]
     }

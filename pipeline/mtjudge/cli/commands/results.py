@@ -48,9 +48,7 @@ def results(
     ] = None,
     worst: Annotated[
         int | None,
-        flag(
-            "--worst N", "List each judge's N lowest grades, with conversation and reason.", min=1
-        ),
+        flag("--worst N", "List each judge's N lowest grades, with their reasons.", min=1),
     ] = None,
     models: Models = None,
     run: Run = None,

@@ -89,21 +89,22 @@ def print_results(rows: Rows, form: Format) -> None:
         return
     for bench, group in groupby(rows, lambda row: row["bench"]):
         boards = _by_judge(group)
-        # A note that holds for every board is said once, after the last.
-        shared = [n for n in boards[0][0]["notes"] if all(n in b[0]["notes"] for b in boards)]
-        graded = _graded(boards)
-        if has_marks := _has_marks(graded):
+        if _has_marks(graded := _graded(boards)):
             _print_passes(graded, [_SCORE_RANK, *_SAMPLES, *_GRADED[1:]], form)
-        for board in boards:
-            if not has_marks:
+            for board in boards:
+                _print_matches(board, form)
+            lines = _joint_remarks(boards)
+        else:
+            # A note that holds for every board is said once, after the last.
+            lines = [n for n in boards[0][0]["notes"] if all(n in b[0]["notes"] for b in boards)]
+            for board in boards:
                 _print_scores(board, form)
-            _print_matches(board, form)
-            for line in _signed(board) if has_marks and boards[1:] else remarks(board):
-                if not line.endswith(tuple(shared)):
+                _print_matches(board, form)
+                for line in (line for line in remarks(board) if line not in lines):
                     print_paragraph(line, form)
-        if not has_marks and len(graded) > 1 and any(board[0]["rubric"] for board in graded):
-            _print_side_by_side(f"Rubrics on {bench}, side by side", graded, form)
-        for line in shared:
+            if len(graded) > 1 and any(board[0]["rubric"] for board in graded):
+                _print_side_by_side(f"Rubrics on {bench}, side by side", graded, form)
+        for line in lines:
             print_paragraph(line, form)
 
 
@@ -154,7 +155,7 @@ def _print_brief_passes(
     graded: list[list[Row]], boards: list[list[Row]], ends: tuple[int, int], form: Format
 ) -> None:
     _print_passes(graded, _GRADED[1:2], form, ends)
-    notes = [line for board in graded for line in (_signed if graded[1:] else remarks)(board)]
+    notes = _joint_remarks(graded)
     lines = notes[:_MOST_BRIEF_REMARKS]
     left_out = [counted(len(notes) - len(lines), "more note")] if notes != lines else []
     if any(row["matches"] for board in boards for row in board):
@@ -183,10 +184,15 @@ def _has_marks(graded: list[list[Row]]) -> bool:
     return any(board[0]["pass_mark"] is not None for board in graded)
 
 
-def _signed(board: list[Row]) -> list[str]:
-    """Return the remarks under a table of several judges, so each names its own."""
-    judge = board[0]["judge"]
-    return [line if line.startswith(f"{judge} ") else f"{judge}: {line}" for line in remarks(board)]
+def _joint_remarks(boards: list[list[Row]]) -> list[str]:
+    """Return the remarks on several judges. Each names its own, unless it holds for them all."""
+    judges: dict[str, list[str]] = {}
+    for board in boards:
+        for line in remarks(board):
+            judges.setdefault(line, []).append(board[0]["judge"])
+    return [
+        line if len(own) == len(boards) else f"{some(own)}: {line}" for line, own in judges.items()
+    ]
 
 
 def _groups(row: Row) -> list[Column]:

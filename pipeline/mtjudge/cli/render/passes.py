@@ -1,5 +1,6 @@
 """Pass counts, laid out for people: all the judges of a bench in one table, and pass^k."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
 from math import isclose
@@ -64,17 +65,19 @@ def print_passes(
 
 def _together(rows: Sequence[Row]) -> list[Row]:
     """Return a row for all of a model's judges at once, in each group."""
-    groups = {row["group"]: row for row in rows if row["all_expected"]}
+    # A judge with `where` may lack some groups, so the one that has the most gives their order.
+    sizes = Counter(row["judge"] for row in rows)
+    ordered = sorted(rows, key=lambda row: -sizes[row["judge"]])
+    groups = {row["group"]: row for row in ordered if row["all_expected"]}
     blank = dict.fromkeys(("score", "pass_mark", "pass_k")) | {"judge": _ALL}
     return [row | blank | {n: row[f"all_{n}"] for n in _OF_ALL} for row in groups.values()]
 
 
 def _line(row: Row) -> Row:
     # Where every grade is 0 or 1, the score would only repeat the rate.
-    has_score = row["score"] is not None and not (
-        row["scale_max"] == 1
-        and row["passed"] is not None
-        and isclose(row["score"], row["pass_rate"])
+    score, rate = row["score"], row["pass_rate"]
+    has_score = score is not None and (
+        rate is None or row["scale_max"] != 1 or not isclose(score, rate)
     )
     return row | {"missing": row["expected"] - row["graded"], "has_score": has_score}
 
