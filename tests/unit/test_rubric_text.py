@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mtjudge.judging.rubrics import make_rubric, misfit, placeholders
+from mtjudge.config.definitions import JudgeDefinition
+from mtjudge.judging.placeholders import placeholders
+from mtjudge.judging.rubrics import make_rubric, misfit, prompts_for
 
 
 @pytest.mark.parametrize(
@@ -124,4 +126,5 @@ def test_a_stated_scale_is_found_among_other_numbers(before, form, low, high, af
     rubric = make_rubric(text, None)
     assert rubric.scale == (low, high)
     assert not misfit(text, rubric.scale)
-    assert f"from {low} to {high}." in rubric.prompts["single-v1"].system
+    judge = JudgeDefinition(model="m", rubric=text, scale=rubric.scale)
+    assert f"from {low} to {high}." in prompts_for(judge)["single-v1"].system

@@ -23,6 +23,7 @@ from mtjudge.engine.run import execute
 from mtjudge.errors import InputError
 from mtjudge.planning.binding import bind
 from mtjudge.planning.checks import CheckedSweep, EarlierJudge, check
+from mtjudge.planning.where import fits
 from mtjudge.store.reader import Reader, reading
 
 
@@ -158,11 +159,16 @@ def _choose_answers(
     live = [v for v in named if v.is_current and isinstance(v.definition, JudgeDefinition)]
     if not live:
         raise InputError("the probe needs the current version of a judge that mtjudge has called.")
+    if not (live := [v for v in live if _compares(v.definition)]):
+        raise InputError("the probe plays matches, which a check or criteria cannot judge.")
+    chosen_judge = the_one(live, "--judge")
+    where = getattr(chosen_judge.definition, "where", None) or {}
     on_bench = the_one(versions.benches(bench), "--bench")
     questions, source = reader.questions(on_bench.id), reader.bench(on_bench.label)
     chosen: dict[Question, str] = {}
     for key, answer in reader.rows("probing.lists", bench=on_bench.id):
-        q = questions[key]
+        if not fits(q := questions[key], where):
+            continue
         if len(chosen) < padding.ANSWERS_PADDED and padding.list_in(answer) and q.turns[0]:
             opening = replace(q, turns=q.turns[:1], reference=q.reference[:1], history=())
             chosen.setdefault(opening, answer)
@@ -171,7 +177,11 @@ def _choose_answers(
             f"no first answer on {on_bench.label} holds a numbered list, which the probe pads. "
             "Run or import more models."
         )
-    return the_one(live, "--judge"), source, chosen
+    return chosen_judge, source, chosen
+
+
+def _compares(judge: object) -> bool:
+    return isinstance(judge, JudgeDefinition) and not (judge.check or judge.criteria)
 
 
 def _last_sweep_of(reader: Reader, judge: Version[Any]) -> Path | None:

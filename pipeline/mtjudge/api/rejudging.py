@@ -47,7 +47,7 @@ def rejudge(
     ask_above_usd: float | None = None,
     quiet: bool = False,
 ) -> Run:
-    """Have `judge` repeat the work of `old`, with its prompts and references.
+    """Have `judge` repeat the work of `old`, with its prompts, references, `pass` and `where`.
 
     `judge` is as in a sweep, or the name of one of `sweep`'s. That also gives the providers, and
     limits the work to its bench, questions and models. `sample` is a number of questions.
@@ -153,14 +153,21 @@ def _find_work(
             f"'{old}' is the new judge itself. Name the earlier one with --from"
             f"{f', such as {others[-1]}' if others else ''}."
         )
+    if named and _is_a_check(named):
+        raise InputError(
+            f"'{old}' is a check, so it has no prompt for another judge to repeat. "
+            "Name another with --from, or add the new judge to the sweep and run that."
+        )
     benches = [version.id for version in versions.benches(bench)]
     found = [
         (versions.by_id[bench_id], versions.by_id[judge_id])
         for bench_id, judge_id in reader.rows("rejudging.judges", benches=benches)
         if (judge_id == named.id if named else versions.by_id[judge_id] is not itself)
     ]
-    if not found:
-        lack = f"'{old}' has no" if old else "no other judge has"
+    checks = {judge.label for _, judge in found if _is_a_check(judge)}
+    if not (found := [(each, judge) for each, judge in found if not _is_a_check(judge)]):
+        but = f", but for the check {some(sorted(checks))}," if checks else ""
+        lack = f"'{old}' has no" if old else f"no other judge{but} has"
         raise InputError(
             f"{lack} results to repeat. "
             "To judge stored answers for the first time, list their models by name in a sweep."
@@ -169,9 +176,18 @@ def _find_work(
     return the_one((each for each, judge in found if judge is earlier), "--bench"), earlier
 
 
+def _is_a_check(judge: Stored) -> bool:
+    return bool(getattr(judge.definition, "check", None))
+
+
 def _stored_as(versions: Versions, spec: SweepSpec, origin: Origin) -> Stored | None:
     """Find the new judge if it has run, so that the same command resumes its work."""
     [new] = spec.judges
+    if new.check:
+        raise InputError(
+            f"'{new.label}' is a check, which cannot follow another judge's prompts. "
+            "Add it to the sweep and run that, which costs nothing."
+        )
     stated = define(new, origin, ("judges", 0), lambda _: None)
     for stored in versions.named("judge", new.label):
         own = stored.definition

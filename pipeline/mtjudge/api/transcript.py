@@ -43,6 +43,8 @@ def transcript(
     def messages(row: dict[str, Any]) -> list[dict[str, str]]:
         turn, own = row["turn"], [said[each] for each in _conversations(key, row)]
         caller = versions.by_id[row["judge_id"] or row["model_id"]].definition
+        if isinstance(caller, JudgeDefinition) and caller.check:
+            return []
         if isinstance(caller, JudgeDefinition) and row["call_id"]:
             shown = [question.conversation(each, turn) for each in own]
             request = method_for(defaults, caller, len(shown)).request(question, shown)
@@ -55,8 +57,10 @@ def transcript(
             request = answer_request(defaults, asked, question, earlier)
         return request.in_openai_form()
 
+    message = pyarrow.struct({"role": pyarrow.string(), "content": pyarrow.string()})
+    prompts = pyarrow.array(map(messages, rows), pyarrow.list_(message))
     private = ["judge_id", "model_id", "opponent_id", "model_sample", "opponent_sample", "prompt"]
-    return table.drop_columns(private).append_column("messages", pyarrow.array(map(messages, rows)))
+    return table.drop_columns(private).append_column("messages", prompts)
 
 
 def _conversations(question_key: int, row: dict[str, Any]) -> list[Conversation]:

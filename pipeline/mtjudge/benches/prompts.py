@@ -2,9 +2,13 @@
 
 from functools import lru_cache
 from itertools import product
+from typing import Literal
 
 from mtjudge.config.definitions import Prompt
 from mtjudge.config.schema import Scale
+
+Asked = Scale | Literal["pass-fail", "criteria"]
+"""What a grade consists of: a number on a scale, one word, or a word for each criterion."""
 
 _USUAL_STANDARD = (
     "What matters most is whether a reply is correct and does what the user asked, then whether "
@@ -24,6 +28,17 @@ _GRADE = (
     "'Rating: [[n]]', where n is a number from {:g} to {:g}.",
     "<conversation>\n{conversation}\n</conversation>",
 )
+_ENDINGS = {
+    "pass-fail": (
+        "Explain your assessment in a few sentences. Then end with the line 'Verdict: [[PASS]]' if "
+        "the standard is met, or 'Verdict: [[FAIL]]' if it is not."
+    ),
+    "criteria": (
+        "Write exactly one line for each criterion, in their order, and nothing else. Start it "
+        "with the criterion's number, give your reason in one sentence, and end it with [[YES]] "
+        "if the criterion is met or [[NO]] if it is not. The form is 'NUMBER. REASON. [[YES]]'."
+    ),
+}
 _ONLY_THE_LAST = "Earlier turns are context only."
 _WHOLE = (
     "You grade all that an AI assistant said and did in a conversation, taken as a whole. Where "
@@ -61,36 +76,33 @@ def names_that_serve(
     return (*(f"{name}:{category.lower()}" for name in names), *names)
 
 
-def task_for_a_grade(whole: bool) -> str:
-    return _WHOLE if whole else f"{_GRADE[0]} {_ONLY_THE_LAST}"
-
-
 def write_prompt(
-    standard: str, scale: Scale, pairwise: bool, referenced: bool, whole: bool = False
+    standard: str, asked: Asked, pairwise: bool, referenced: bool, whole: bool = False
 ) -> Prompt:
     """With `whole`, a grade is for all the replies of a conversation."""
     task, ending, template = _COMPARE if pairwise else _GRADE
-    parts = [
-        task_for_a_grade(whole) if not pairwise else f"{task} {_ONLY_THE_LAST}",
-        standard,
-        GROUND_RULES,
-    ]
+    task = _WHOLE if whole and not pairwise else f"{task} {_ONLY_THE_LAST}"
+    parts = [task, standard, GROUND_RULES]
     if referenced:
         parts.append(_AGAINST_REFERENCE)
         template = "<reference_answer>\n{reference}\n</reference_answer>\n\n" + template
-    return Prompt(system="\n\n".join([*parts, ending.format(*scale)]), template=template)
+    if not pairwise:
+        ending = _ENDINGS[asked] if isinstance(asked, str) else ending.format(*asked)
+    if asked == "criteria":
+        template = "<criteria>\n{criteria}\n</criteria>\n\n" + template
+    return Prompt(system="\n\n".join([*parts, ending]), template=template)
 
 
 def write_prompts(
-    standard: str, scale: Scale, with_reference: bool = True, whole: bool = False
+    standard: str, asked: Asked, with_reference: bool = True, whole: bool = False
 ) -> dict[str, Prompt]:
     """Write a prompt for every case, under its name."""
     prompts = {}
     for pairwise, referenced, later_turn in _CASES:
-        name = prompt_name(pairwise, referenced, later_turn)
-        prompts[name] = write_prompt(
-            standard, scale, pairwise, referenced and with_reference, whole
-        )
+        if not (pairwise and asked == "criteria"):
+            prompts[prompt_name(pairwise, referenced, later_turn)] = write_prompt(
+                standard, asked, pairwise, referenced and with_reference, whole
+            )
     return prompts
 
 

@@ -141,7 +141,11 @@ class JudgeDefinition(CallerDefinition):
     """If so, the rubric's scale is known to come from the key `scale`. This starts no version."""
     rubric: str | None = None
     rubric_prompts: dict[str, Prompt] = {}
-    """This is our wording around the rubric. Like `defaults`, it starts no version."""
+    """This is our wording around the rubric or criteria. Like `defaults`, it starts no version."""
+    filled: Literal[True] | None = None
+    """If so, columns fill the rubric's placeholders. The first release sent them as text."""
+    pass_fail: Literal[True] | None = None
+    """If so, the judge is asked for PASS or FAIL, which are stored as 1 and 0."""
     criteria: tuple[str, ...] | None = None
     check: str | None = None
     value: JsonValue = None

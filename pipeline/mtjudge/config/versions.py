@@ -117,6 +117,8 @@ def differences(old: Definition, new: Definition) -> list[str]:
     if isinstance(old, Imported) != isinstance(new, Imported):
         return [f"its results {'were' if isinstance(old, Imported) else 'are now'} imported"]
     before, after = _choices(old), _choices(new)
+    if before.get("rubric") != after.get("rubric"):  # The new text says it all.
+        before["filled"] = after["filled"] = None
     return [
         _describe(key, before.get(key, _UNSET), after.get(key, _UNSET))
         for key in before | after
@@ -125,6 +127,7 @@ def differences(old: Definition, new: Definition) -> list[str]:
 
 
 _UNSET = object()
+_WORDED_BY = ("rubric", "criteria", "scale", "pass_fail", "unit")
 _TOO_LONG_TO_SHOW = ("questions", "prompts", "references", "imported")
 
 
@@ -150,13 +153,13 @@ def _with_earlier_defaults(definition: D, earlier: list[Version[Definition]]) ->
     """Keep the defaults that the name began with, so that an edit pays only for what it alters."""
     if isinstance(definition, Imported):
         return definition
-    for old in (version.definition for version in earlier):
-        if not isinstance(old, Imported) and _agree(old, definition, "source", "model"):
-            kept: dict[str, object] = {"defaults": old.defaults}
-            if isinstance(old, JudgeDefinition) and _agree(old, definition, "rubric", "scale"):
-                kept["rubric_prompts"] = old.rubric_prompts
-            return cast("D", definition.model_copy(update=kept))
-    return definition
+    live = (v.definition for v in earlier if not isinstance(v.definition, Imported))
+    alike = [old for old in live if _agree(old, definition, "source", "model")]
+    kept: dict[str, object] = {"defaults": alike[0].defaults} if alike else {}
+    for old in alike:
+        if isinstance(old, JudgeDefinition) and _agree(old, definition, *_WORDED_BY):
+            kept.setdefault("rubric_prompts", old.rubric_prompts)
+    return cast("D", definition.model_copy(update=kept))
 
 
 def _agree(old: Definition, new: Definition, *fields: str) -> bool:

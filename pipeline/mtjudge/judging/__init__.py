@@ -1,13 +1,14 @@
 """The ways of judging: how a request is built and a value is read. Nothing here does I/O."""
 
 from mtjudge.config.definitions import BenchDefaults, JudgeDefinition
-from mtjudge.judging.grade import GradeMethod
+from mtjudge.judging.criteria import CriteriaMethod
+from mtjudge.judging.grade import GradeMethod, PassFailMethod
 from mtjudge.judging.method import Method, Shown
 from mtjudge.judging.reading import Reading, read_answer
 from mtjudge.judging.verdict import VerdictMethod
 from mtjudge.providers.values import Messages, Reply
 
-METHODS: tuple[type[Method], ...] = (GradeMethod, VerdictMethod)
+METHODS: tuple[type[Method], ...] = (CriteriaMethod, PassFailMethod, GradeMethod, VerdictMethod)
 """The first that serves is used, so a more particular method goes before these."""
 
 

@@ -76,6 +76,20 @@ _SCORE = re.compile(r"(?:\w+ ?: ?)?(\d+(?:[.,]\d+)?)(?: ?(?:/|out of) ?(\d+))?")
 # What follows the marker in "[[4]]/5" or "Rating: 4 (out of 5)"
 _OTHER_SCALE = re.compile(r"[\]*]{0,4} ?\(?(?:/|out of) ?(\d{1,3})\b")
 
+_PASSES, _MEETS = {"pass": True, "fail": False}, {"yes": True, "no": False}
+# Verdict: PASS    **Result:** fail    but not "Verdict: pass or fail"
+_LABELLED_PASS = re.compile(
+    rf"(?:^|(?<=[.!?] ))[ *_#]{{0,8}}(?:{_LABEL}|result)[ *_]{{0,4}}:[\s*_\[]{{0,8}}"
+    r"(pass|fail)(?=[*_.\]]{0,4} {0,4}$)",
+    _FLAGS,
+)
+# A line that says only PASS, or a reply that opens with "FAIL. It is rude."
+_BARE_PASS = re.compile(
+    r"^[ *_#]{0,8}(PASS|FAIL)[*_]{0,4}(?:\.? {0,4}$|[.:]| [-\u2013\u2014])", re.M
+)
+# "Yes, it does."    "NO - it does not"    but not "No refund is promised."
+_OPENING_YES = re.compile(r"[\s*_]*(yes|no)[*_]*(?:[.,:;]| [-\u2013\u2014]|\s*\Z)", re.IGNORECASE)
+
 _CODE_SPAN = re.compile(r"`(?:``.*?```|[^`\n]*`)", re.DOTALL)
 # `[[8]]`, or a fenced block that holds only "Rating: [[8]]"
 _ONLY_A_MARKER = re.compile(r"`+(?:\w*\n)?\s*(?:[\w ]{1,20}: ?)?\[\[[^\[\]]*\]\]\s*`+")
@@ -136,6 +150,32 @@ def read_verdict(reply: str, context: Context, parser: Parser = "default") -> Ve
     return _CHOICES.get(_value(marker).removeprefix("assistant ")) if marker else None
 
 
+def read_pass(reply: str, context: Context) -> bool | None:
+    """Return whether the judge's word is PASS, or None where it gives neither that nor FAIL."""
+    text = _prose(reply, context)
+    if marked := [*_doubles(text), *_LABELLED_PASS.finditer(text)]:
+        marker = _last_own(marked, context)
+    else:
+        # A bare word is weak evidence, so all must agree, and none may be the answer's own.
+        bare = list(_BARE_PASS.finditer(text))
+        words = {each[1] for each in bare}
+        is_clear = len(words) == 1 and not any(bare[0][1] in each for each in context.answers)
+        marker = bare[-1] if is_clear and not context.cut_off else None
+    if not marker or (context.cut_off and _may_be_a_draft(marker, context)):
+        return None
+    return _PASSES.get(_value(marker))
+
+
+def read_met(entry: str, context: Context) -> bool | None:
+    """Return the judge's yes or no for one criterion, or None where it gives neither or both."""
+    text = _prose(entry, context)
+    doubles, context = _doubles(text), context._replace(prompt="")
+    words = {_value(marker) for marker in doubles if _last_own([marker], context)}
+    if not doubles and (opening := _OPENING_YES.match(text)):
+        words = {opening[1].lower()}
+    return _MEETS.get(words.pop()) if len(words) == 1 else None
+
+
 def _fastchat_score(reply: str) -> float | None:
     found = re.search(r"\[\[(\d+(?:\.\d*)?)\]\]", reply) or re.search(r"\[(\d+(?:\.\d*)?)\]", reply)
     # FastChat evaluates the digits as Python, which refuses `08` and other scripts' numerals.
@@ -152,9 +192,17 @@ def _score(marker: Marker, top: float) -> float | None:
     return float(found[1].replace(",", "."))
 
 
+def _prose(reply: str, context: Context) -> str:
+    return _CODE_SPAN.sub(_unless_code, _plain(without_reasoning(reply, not context.cut_off)))
+
+
+def _doubles(text: str) -> list[Marker]:
+    return [marker for marker in _DOUBLE.finditer(text) if not _is_code(marker)]
+
+
 def _last_marker(reply: str, context: Context, numeric: bool) -> Marker | None:
-    text = _CODE_SPAN.sub(_unless_code, _plain(without_reasoning(reply, not context.cut_off)))
-    doubles = [marker for marker in _DOUBLE.finditer(text) if not _is_code(marker)]
+    text = _prose(reply, context)
+    doubles = _doubles(text)
     # A five-level verdict is often given in the prompt's own words; only the whole list is a copy.
     levels = [marker for marker in doubles if _value(marker) in FIVE_LEVELS]
     if levels and len({_value(m) for m in levels if _echoes(m, context.prompt)}) < 3:

@@ -3,18 +3,30 @@
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from mtjudge.config.definitions import BenchDefaults, JudgeDefinition, Question
-from mtjudge.judging import templates
+from mtjudge.judging import rubrics, templates
 from mtjudge.judging.markers import Context
+from mtjudge.judging.placeholders import filled
 from mtjudge.judging.reading import Reading, no_value, read_answer
 from mtjudge.judging.requests import Request
+from mtjudge.judging.traces import EXPLANATION, Trace, trace_of
 from mtjudge.providers.parameters import layered
-from mtjudge.providers.values import Message, Messages, Reply
+from mtjudge.providers.values import Answer, Message, Messages, Reply
 
 Shown = Sequence[templates.Answers]
 """The answers of each model that is judged, in the order in which they are shown."""
+FUTURE_ANSWER = "\0to come "
+"""A plan's stand-in for an answer starts so. It may yet come with documents."""
+_NO_DOCUMENTS = Reading("empty", "no_documents", "neither the answer nor its row has a document")
+_NO_REFERENCE = Reading("empty", "no_reference", "the turn has no reference")
+NOTHING_TO_JUDGE: dict[Messages, Reading] = {
+    (Message("user", f"Not judged: {why.message}."),): why for why in (_NO_DOCUMENTS, _NO_REFERENCE)
+}
+"""These stand in for a prompt where a rubric lacks what it judges by. Each has its result."""
+_PROMPT_FOR = {why: prompt for prompt, why in NOTHING_TO_JUDGE.items()}
 _PROMPTS_KEPT = 32
 _GAP = f"\0{secrets.token_hex(8)}\0"
 
@@ -34,32 +46,68 @@ class Method(ABC):
     def value(self, text: str, context: Context) -> Reading | None:
         """Read the value in a judge's text, if it holds one."""
 
+    def own_fields(self, question: Question) -> dict[str, str]:
+        """Return the text of any placeholders that only this method's templates have."""
+        return {}
+
     def request(self, question: Question, shown: Shown) -> Request:
         """Fill in the judge prompt that serves the last of the turns that are shown."""
-        system, pieces = self._prompt(question, len(shown[0]), len(shown))
         answers = [text for said in shown for text in said]
-        filled = pieces.copy()
-        filled[1::2] = [answers[int(number)] for number in pieces[1::2]]
-        return Request((*system, Message("user", "".join(filled))), self._params)
+        traces = [[*map(trace_of, said)] for said in shown]
+        if lack := self._lack(question, shown, traces):
+            return Request(_PROMPT_FOR[lack], self._params)
+        if self.judge.rubric == rubrics.GROUNDEDNESS and any(own[-1].documents for own in traces):
+            # An answer's own documents replace the row's, which go to a rival that has none.
+            for own in traces:
+                own[-1] = own[-1]._replace(documents=own[-1].documents or question.context)
+            question = replace(question, context=())
+        system, pieces = self._prompt(question, len(shown[0]), len(shown))
+        in_order = [trace for own in traces for trace in own]
+        if not all(trace.is_empty for trace in in_order):
+            # A plain answer is wrapped too, or it could forge what the judge is told to trust.
+            answers = list(map(Trace.before, in_order, answers))
+            system = "\n\n".join(filter(None, (system, EXPLANATION)))
+        text = pieces.copy()
+        text[1::2] = [answers[int(number)] for number in pieces[1::2]]
+        opening = (Message("system", system),) if system else ()
+        return Request((*opening, Message("user", "".join(text))), self._params)
 
-    def _with_gaps(self, question: Question, turn: int, models: int) -> tuple[Messages, list[str]]:
+    def _lack(self, question: Question, shown: Shown, traces: list[list[Trace]]) -> Reading | None:
+        if self.judge.rubric == rubrics.CORRECTNESS:
+            reference = templates.reference_for(self.bench, self.judge, question)
+            return None if templates.at_turn(reference, len(shown[0])) else _NO_REFERENCE
+        if self.judge.rubric == rubrics.GROUNDEDNESS and not question.context:
+            for said, own in zip(shown, traces, strict=True):
+                if not (any(t.has_sources for t in own) or said[-1].startswith(FUTURE_ANSWER)):
+                    return _NO_DOCUMENTS
+        return None
+
+    def _with_gaps(self, question: Question, turn: int, models: int) -> tuple[str, list[str]]:
         """Fill in all but the answers, since that much is the same for every model.
 
-        Every second piece of the prompt is the number of the answer that goes there.
+        Return the system prompt, and the rest in pieces. Every second piece
+        is the number of the answer that goes there.
         """
         bench, judge = self.bench, self.judge
         gaps = [[f"{_GAP}{side * turn + n}{_GAP}" for n in range(turn)] for side in range(models)]
         reference = templates.reference_for(bench, judge, question)
         case = templates.case_of(question, reference, models == 2, turn)
         _, prompt = templates.choose(bench, judge, case)
-        text = prompt.template.format_map(templates.fields(question, reference, gaps))
-        return (Message("system", prompt.system),) if prompt.system else (), text.split(_GAP)
+        fields, system = templates.fields(question, reference, gaps), prompt.system
+        fields.update(self.own_fields(question))
+        if judge.filled and judge.rubric:
+            system = system.replace(judge.rubric, filled(judge.rubric, question), 1)
+        return system, prompt.template.format_map(fields).split(_GAP)
 
     def read(self, reply: Reply, prompt: Messages, shown: Shown) -> Reading:
         """Return the reply's value, or the status that says why it has none."""
-        if (unusable := read_answer(reply, prompt)).status != "ok":
+        if (unusable := NOTHING_TO_JUDGE.get(prompt) or read_answer(reply, prompt)).status != "ok":
             return unusable
-        answers = [answer for conversation in shown for answer in conversation]
+        answers = [
+            trace_of(answer).before(answer) if isinstance(answer, Answer) else answer
+            for conversation in shown
+            for answer in conversation
+        ]
         asked = "\n".join([message.text for message in prompt])
         context = Context(answers, asked, reply.may_be_cut_off, reply.ending == "cut_off")
         return (reply.ending != "refused" and self.value(reply.content, context)) or no_value(reply)

@@ -1,14 +1,17 @@
-"""Whether a judge's own prompts, references and rubric fit the questions that it will judge."""
+"""Whether a judge's prompts, references, rubric and criteria fit its questions."""
 
 from collections.abc import Collection, Iterator
 from functools import partial
 from typing import NamedTuple
 
 from mtjudge.benches.bench import Bench
+from mtjudge.config.columns import cell_of, names_in
 from mtjudge.config.definitions import BenchDefaults, Definition, JudgeDefinition, Question
-from mtjudge.config.schema import Mode
+from mtjudge.config.schema import Mode, Scale
 from mtjudge.errors import some, suggest
 from mtjudge.judging import rubrics, templates
+from mtjudge.judging.criteria import MOST_CRITERIA
+from mtjudge.judging.placeholders import columns_in, criteria_for, is_blank, placeholders
 from mtjudge.judging.templates import Case, at_turn
 
 Modes = Collection[Mode]
@@ -23,6 +26,8 @@ class Finding(NamedTuple):
 
 Review = Iterator[Finding]
 _notice = partial(Finding, is_problem=False)
+_OR_WHERE = "or limit the judge to the other rows with 'where'."
+_SHOWN_ANYWAY = {"question", "answer", "reference", "context", "conversation", "system"}
 
 
 def _references(bench: Bench, judge: JudgeDefinition, asked: Asked) -> Review:
@@ -85,11 +90,69 @@ def replaces_prompts(bench: BenchDefaults, judge: JudgeDefinition, asked: Asked)
     )
 
 
-def _rubric(judge: JudgeDefinition, asked: Asked) -> Review:
+def _rubric(bench: Bench, judge: JudgeDefinition, asked: Asked) -> Review:
     if judge.rubric == rubrics.GROUNDEDNESS and (bare := [q.id for q in asked if not q.context]):
+        yield _notice(
+            f"question {some(bare)} has no 'context', so '{judge.rubric}' can grade only the "
+            "answers that come with documents of their own."
+        )
+    if judge.rubric == rubrics.CORRECTNESS:
+        own = {q: templates.reference_for(bench.defaults, judge, q) for q in asked}
+        turns = [f"{q.id} (turn {n})" for q in own for n in q.asked_turns if not at_turn(own[q], n)]
+        if bare := [q.id for q in own if not any(at_turn(own[q], n) for n in q.asked_turns)]:
+            yield Finding(
+                f"'{judge.rubric}' needs a reference, and question {some(bare)} has none. "
+                f"Add a 'reference' column, {_OR_WHERE}"
+            )
+        elif turns:
+            yield _notice(f"question {some(turns)} has no reference, and so will get no grade.")
+    yield from _cells(bench, judge, asked)
+
+
+def _cells(bench: Bench, judge: JudgeDefinition, asked: Asked) -> Review:
+    """Check that every row has what fills the rubric."""
+    for name in columns_in(judge.rubric or "") if judge.filled else ():
+        if unknown := _unknown_column(name, bench):
+            yield unknown
+        elif blank := [q.id for q in asked if is_blank(cell_of(q, name))]:
+            yield Finding(f"'{name}' is blank in question {some(blank)}. Fill it in, {_OR_WHERE}")
+
+
+def _unknown_column(name: str, bench: Bench) -> Finding | None:
+    if any(cell_of(question, name) is not None for question in bench.questions):
+        return None
+    advice = suggest(name, names_in(bench.questions))
+    if name.lower() in _SHOWN_ANYWAY:
+        advice = f"The judge is shown the {name.lower()} anyway, so call it that, with no braces."
+    return Finding(
+        f"nothing fills {{{name}}}, since no row has such a column. {advice} "
+        f"To keep it as text, put it in backticks: `{{{name}}}`."
+    )
+
+
+def _criteria(bench: Bench, written: Collection[str], asked: Asked) -> Review:
+    if unknown := [*filter(None, (_unknown_column(name, bench) for name in columns_in(*written)))]:
+        yield from unknown
+        return
+    counts = {question.id: len(criteria_for(written, question)) for question in asked}
+    if none := [id_ for id_, count in counts.items() if not count]:
         yield Finding(
-            f"'{judge.rubric}' needs documents, and question {some(bare)} has none. "
-            "Add a 'context' column, or leave those out."
+            f"question {some(none)} has no criterion, since its cells are blank. "
+            f"Fill one in, {_OR_WHERE}"
+        )
+    if many := [id_ for id_, count in counts.items() if count > MOST_CRITERIA]:
+        yield Finding(
+            f"question {some(many)} has more than {MOST_CRITERIA} criteria. "
+            "Share them among several judges."
+        )
+
+
+def _pass_mark(judge: JudgeDefinition, scale: Scale) -> Review:
+    if judge.pass_mark is not None and not scale[0] <= judge.pass_mark <= scale[1]:
+        what = "the share of criteria met" if judge.criteria else "the scale"
+        yield Finding(
+            f"'pass' is {judge.pass_mark:g}, but {what} runs from {scale[0]:g} to {scale[1]:g}. "
+            "Give a number in that range."
         )
 
 
@@ -99,16 +162,29 @@ def review_wording(name: str, judge: JudgeDefinition, stored: Collection[Definit
         return
     judges = (each for each in stored if isinstance(each, JudgeDefinition))
     scales = [each.scale for each in judges if each.rubric == judge.rubric]
-    if names := rubrics.placeholders(judge.rubric):
-        yield (_notice if scales else Finding)(
-            f"nothing fills {some(names)}, so the judge would see the braces. Write out what is "
-            f"meant; or, to keep it as text, put it in backticks: `{names[0]}`."
+    yield from _pass_mark(judge, judge.scale)  # A stored scale may be another than was checked.
+    if not judge.filled and (names := placeholders(judge.rubric)):
+        yield _notice(
+            f"nothing fills {some(names)}, since {name} was stored before columns could, and the "
+            "judge sees the braces. To have it filled, set a new 'revision', which grades every "
+            "answer again."
         )
     scores = f"{name} scores from {judge.scale[0]:g} to {judge.scale[1]:g}"
-    if words := rubrics.misfit(judge.rubric, judge.scale):
+    if judge.pass_fail:
+        if (own := rubrics.scale_in(judge.rubric)) and own != judge.scale:
+            yield _notice(
+                f"the rubric scores from {own[0]:g} to {own[1]:g}, but {name} gives only PASS or "
+                "FAIL. Say what passes, or set 'pass' in place of 'scale'."
+            )
+    elif words := rubrics.misfit(judge.rubric, judge.scale):
+        remedy = (
+            "For a pass or a fail, set 'scale: pass-fail'."
+            if rubrics.asks_pass_or_fail(words)
+            else "Set 'scale' to the range that you mean, as in 'scale: [1, 5]', and word the "
+            "rubric in those numbers."
+        )
         yield (_notice if judge.scale_is_set or judge.scale in scales else Finding)(
-            f"the rubric says '{words}', but {scores}. Set 'scale' to the range that you mean, as "
-            "in 'scale: [1, 5]', and word the rubric in those numbers."
+            f"the rubric says '{words}', but {scores}. {remedy}"
         )
     elif not judge.scale_is_set:
         is_read = judge.scale == (rubrics.scale_in(judge.rubric) or rubrics.USUAL_SCALE)
@@ -117,7 +193,9 @@ def review_wording(name: str, judge: JudgeDefinition, stored: Collection[Definit
 
 
 def _parser(bench: Bench, judge: JudgeDefinition) -> Review:
-    if judge.parser == "fastchat" and bench.defaults.weighted and not judge.rubric:
+    if judge.parser == "fastchat" and (judge.pass_fail or judge.criteria):
+        yield Finding("the parser 'fastchat' reads no pass, fail or criteria. Remove it.")
+    elif judge.parser == "fastchat" and bench.defaults.weighted and not judge.rubric:
         yield Finding("the parser 'fastchat' cannot read verdicts such as [[A>>B]]. Remove it.")
 
 
@@ -128,7 +206,9 @@ def review(modes: Modes, bench: Bench, judge: object, asked: Asked) -> list[tupl
     found = {
         "references": _references(bench, judge, asked),
         "prompts": _prompts(modes, bench, judge, asked) if judge.prompts else (),
-        "rubric": _rubric(judge, asked),
+        "rubric": _rubric(bench, judge, asked),
+        "criteria": _criteria(bench, judge.criteria, asked) if judge.criteria else (),
+        "pass": _pass_mark(judge, judge.scale or bench.defaults.scale),
         "parser": _parser(bench, judge),
     }
     return [(key, finding) for key, findings in found.items() for finding in findings]

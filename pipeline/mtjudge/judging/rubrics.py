@@ -1,4 +1,4 @@
-"""A rubric, built in or the user's own, as prompts and a scale.
+"""A rubric, built in or the user's own, or a list of criteria, as prompts and a scale.
 
 `scale_in` decides a score, so it is strict. `misfit` only stops to ask, so it is broad.
 """
@@ -8,13 +8,16 @@ import re
 import textwrap
 from typing import NamedTuple
 
-from mtjudge.benches.prompts import write_prompts
-from mtjudge.config.definitions import Prompt
+from mtjudge.benches.prompts import Asked, write_prompts
+from mtjudge.config.definitions import JudgeDefinition, Prompt
 from mtjudge.config.schema import Scale
 from mtjudge.errors import InputError, suggest
+from mtjudge.judging.placeholders import placeholders
 
+ZERO_TO_ONE = 0, 1
 USUAL_SCALE = 1, 10
 GROUNDEDNESS = "groundedness"
+CORRECTNESS = "correctness"
 _TASK_COMPLETION = "task-completion"
 _BUILT_IN = {
     "coherence": (
@@ -39,22 +42,27 @@ _BUILT_IN = {
         "answer is fully grounded. The top of the scale is for a reply whose every claim is "
         "supported; the bottom for one that is mostly invented."
     ),
+    CORRECTNESS: (
+        "Correctness against the reference answer. Check whether the reply says what the reference "
+        "says, in substance. Wording, order and tone do not matter, and nor does further detail "
+        "unless it is wrong. The top of the scale is for a reply that has every point of the "
+        "reference and contradicts none; the bottom for one that misses or contradicts its main "
+        "point."
+    ),
 }
+_TOP_PASSES = "The standard is met only by a reply at or near the top of that scale."
+_BY_CRITERIA = (
+    "Judge by the numbered criteria alone, and take each by itself. One that forbids something is "
+    "met if the reply does not do it."
+)
 # One word of a script that has spaces, or the path of a file.
 _ONLY_A_NAME = re.compile(r"[!-~]*|\S*(?: \S*)?\.(?:txt|md|ya?ml|jsonl?)")
-# Markdown's code, and LaTeX's arguments.
-_CODE = re.compile(r"```.*?```|`[^`\n]+`|(?:\\[a-zA-Z]+|[\^_])(?:\{[^{}]*\})+", re.DOTALL)
-_WORD = r"[^\W\d][\w.-]*"
-_NAME = rf"{_WORD}(?: [\w.-]+)*"
-# Several words with room inside single braces are code, as in "{ return x }".
-_PLACEHOLDER = re.compile(rf"\{{\{{ *{_NAME} *\}}\}}|\{{{_NAME}\}}|\{{ *{_WORD} *\}}")
 
 
 class Rubric(NamedTuple):
     text: str
     """The name of a built-in rubric, or the user's own words."""
     scale: Scale
-    prompts: dict[str, Prompt]
 
 
 def is_built_in(text: str) -> bool:
@@ -64,25 +72,28 @@ def is_built_in(text: str) -> bool:
 def make_rubric(written: str, scale: Scale | None) -> Rubric:
     text = written.strip()
     if (name := re.sub("[ _]", "-", text.lower())) in _BUILT_IN:
-        scale = scale or USUAL_SCALE
-        with_reference = name == _TASK_COMPLETION
-        return Rubric(name, scale, write_prompts(_alone(_BUILT_IN[name]), scale, with_reference))
-    if _ONLY_A_NAME.fullmatch(text):
+        return Rubric(name, scale or USUAL_SCALE)
+    if _ONLY_A_NAME.fullmatch(text) and not placeholders(text):
         raise InputError(
             f"no rubric is named '{text}'. {suggest(text, _BUILT_IN)} "
             "Or write your own here, in a few lines."
         )
-    scale = scale or scale_in(text) or USUAL_SCALE
-    return Rubric(text, scale, write_prompts(_alone(text), scale))
+    return Rubric(text, scale or scale_in(text) or USUAL_SCALE)
 
 
-def placeholders(text: str) -> list[str]:
-    """List each name in braces, as it is written."""
-    return list(dict.fromkeys(_PLACEHOLDER.findall(_CODE.sub(" ", text))))
-
-
-def _alone(rubric: str) -> str:
-    return f"Judge by this rubric alone.\n\n<rubric>\n{rubric}\n</rubric>"
+def prompts_for(judge: JudgeDefinition) -> dict[str, Prompt]:
+    """Write our prompts around a judge's rubric or criteria, if it has either."""
+    whole = judge.unit == "conversation"
+    if judge.criteria:
+        return write_prompts(_BY_CRITERIA, "criteria", whole=whole)
+    if not judge.rubric or not judge.scale:
+        return {}
+    text = _BUILT_IN.get(judge.rubric, judge.rubric)
+    if judge.pass_fail and is_built_in(judge.rubric):
+        text += f" {_TOP_PASSES}"
+    standard = f"Judge by this rubric alone.\n\n<rubric>\n{text}\n</rubric>"
+    asked: Asked = "pass-fail" if judge.pass_fail else judge.scale
+    return write_prompts(standard, asked, judge.rubric not in ("coherence", GROUNDEDNESS), whole)
 
 
 _WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
@@ -152,6 +163,10 @@ _NO_NUMBER = re.compile(
     r"(?:yes|true)\W?(?:/| or )\W?(?:no|false)\b)",
     re.MULTILINE,
 )
+
+
+def asks_pass_or_fail(words: str) -> bool:
+    return bool(re.search(r"(?i)\b(?:pass|fail|yes|true)\b", words))
 
 
 def scale_in(text: str) -> Scale | None:

@@ -7,13 +7,16 @@ from mtjudge.benches.cells import InUse
 from mtjudge.benches.judge_files import read_prompts, read_references
 from mtjudge.config.definitions import Definition, JudgeDefinition, ModelDefinition, Question
 from mtjudge.config.files import MEGABYTE, read_text
-from mtjudge.config.schema import CallerSpec, JudgeSpec, ModelSpec, Unit
+from mtjudge.config.schema import PASS_FAIL, CallerSpec, JudgeSpec, ModelSpec, Unit
 from mtjudge.config.sweep import Origin
 from mtjudge.config.yaml_file import KeyPath
 from mtjudge.errors import InputError
-from mtjudge.judging.rubrics import is_built_in, make_rubric
+from mtjudge.judging.placeholders import columns_in
+from mtjudge.judging.rubrics import ZERO_TO_ONE, is_built_in, make_rubric, prompts_for
 from mtjudge.planning.own_systems import define_own
 from mtjudge.providers.known_models import defaults_for
+
+_METHOD = {"prompts", "rubric", "filled", "criteria", "rubric_prompts", "scale", "pass_fail"}
 
 
 def define(
@@ -31,16 +34,16 @@ def define(
     shared["defaults"] = defaults_for(caller.model)
     if isinstance(caller, JudgeSpec):
         prompts, references = caller.prompts, caller.references
-        return JudgeDefinition(
+        judge = JudgeDefinition(
             **shared,
-            **_rubric(caller, origin.at(*keys, "rubric")),
+            **_standard(caller, origin, keys),
             parser=caller.parser,
             unit=unit if unit == "conversation" else None,
             where=caller.where or None,
-            columns=tuple(caller.where) or None,
             prompts=read_prompts(origin.path(prompts)) if prompts else {},
             references=read_references(origin.path(references), in_use) if references else None,
         )
+        return _with_columns(judge.model_copy(update={"rubric_prompts": prompts_for(judge)}))
     assert isinstance(caller, ModelSpec)
     file = caller.system_file
     system = read_text(origin.path(file), 4 * MEGABYTE) if file else caller.system
@@ -55,30 +58,57 @@ def following(
     assert isinstance(judge, JudgeDefinition)
     if not isinstance(earlier, JudgeDefinition):
         return judge
-    fields = {"references", "parser"} - spec.model_fields_set
-    if spec.rubric is None and not spec.prompts:
-        fields |= {"prompts", "rubric", "rubric_prompts", "scale"}
-    judge = judge.model_copy(update={field: getattr(earlier, field) for field in fields})
-    return as_stored(judge, [earlier])
+    fields = {"references", "parser", "where", "pass_mark", "unit"} - spec.model_fields_set
+    if spec.rubric is None and not spec.prompts and not spec.criteria:
+        fields |= _METHOD
+    else:
+        if (judge.scale, judge.pass_fail) != (earlier.scale, earlier.pass_fail):
+            fields -= {"pass_mark"}  # It would mean something else on another scale.
+        prompts = prompts_for(judge.model_copy(update={"unit": earlier.unit}))
+        judge = judge.model_copy(update={"rubric_prompts": prompts})
+    carried = {field: getattr(earlier, field) for field in fields}
+    judge = judge.model_copy(update={k: v for k, v in carried.items() if v is not None})
+    return as_stored(_with_columns(judge), [earlier])
 
 
 def as_stored(judge: JudgeDefinition, earlier: Iterable[Definition]) -> JudgeDefinition:
-    """Give a judge the scale that its rubric was stored with, however that was read then."""
-    if not judge.rubric or judge.scale_is_set or is_built_in(judge.rubric):
+    """Read a rubric as it was read when it was stored: its scale, and its braces."""
+    if not judge.rubric or is_built_in(judge.rubric):
         return judge
-    for old in earlier:
-        if isinstance(old, JudgeDefinition) and old.rubric == judge.rubric and not old.scale_is_set:
-            kept = {"scale": old.scale, "rubric_prompts": old.rubric_prompts}
-            return judge.model_copy(update=kept)
+    alike = [e for e in earlier if isinstance(e, JudgeDefinition) and e.rubric == judge.rubric]
+    guessed = next((old for old in alike if not old.scale_is_set), None)
+    if guessed and not judge.scale_is_set and guessed.unit == judge.unit:
+        kept = {"scale": guessed.scale, "rubric_prompts": guessed.rubric_prompts}
+        judge = judge.model_copy(update=kept)
+    # With another model or revision every call is new anyway, so nothing is saved by the old way.
+    same = (old for old in alike if (old.model, old.revision) == (judge.model, judge.revision))
+    if judge.filled and not next(same, judge).filled:
+        judge = _with_columns(judge.model_copy(update={"filled": None}))
     return judge
 
 
-def _rubric(judge: JudgeSpec, where: str) -> dict[str, Any]:
-    if judge.rubric is None:
-        return {"scale": judge.scale}
-    try:
-        text, scale, prompts = make_rubric(judge.rubric, judge.scale)
-    except InputError as problem:
-        raise InputError(f"{where}: {problem}") from None
-    is_set = judge.scale is not None
-    return {"rubric": text, "scale": scale, "scale_is_set": is_set, "rubric_prompts": prompts}
+def _with_columns(judge: JudgeDefinition) -> JudgeDefinition:
+    texts = [judge.rubric] if judge.rubric and judge.filled else judge.criteria or ()
+    names = dict.fromkeys([*(judge.where or ()), *columns_in(*texts)])
+    return judge.model_copy(update={"columns": tuple(names) or None})
+
+
+def _standard(judge: JudgeSpec, origin: Origin, keys: KeyPath) -> dict[str, Any]:
+    """Return the fields that say what the judge looks for, and on what scale."""
+    fields: dict[str, Any] = {"scale": judge.scale, "pass_mark": judge.pass_mark}
+    is_pass_fail = fields["scale"] == PASS_FAIL
+    if is_pass_fail or judge.criteria:
+        mark = 1 if judge.pass_mark is None else judge.pass_mark
+        fields = {"scale": ZERO_TO_ONE, "pass_mark": mark, "pass_fail": is_pass_fail or None}
+    if judge.criteria:
+        fields["criteria"] = tuple(each.strip() for each in judge.criteria)
+        if not all(fields["criteria"]):
+            raise InputError(f"{origin.at(*keys, 'criteria')}: one is blank. Remove it.")
+    elif judge.rubric is not None:
+        try:
+            text, scale = make_rubric(judge.rubric, fields["scale"])
+        except InputError as problem:
+            raise InputError(f"{origin.at(*keys, 'rubric')}: {problem}") from None
+        fields |= {"rubric": text, "scale": scale, "scale_is_set": judge.scale is not None}
+        fields["filled"] = bool(columns_in(text)) or None
+    return fields

@@ -7,6 +7,7 @@ from functools import cache
 from math import log2
 from typing import Literal
 
+from mtjudge.simulator import standards
 from mtjudge.simulator.limits import Limits
 from mtjudge.simulator.protocols import Completion, Prompt
 
@@ -88,7 +89,8 @@ class SimulatedModel:
     def _lifelike_text(self, prompt: Prompt, sampler: random.Random | None) -> str:
         rng = sampler if sampler and prompt.temperature != 0 else random.Random(prompt.digest)
         if self.quality is None:
-            return f"{_prose(*_JUDGMENT_LENGTHS, rng)}. {self._judge(prompt, rng)}"
+            preamble, judgment = _prose(*_JUDGMENT_LENGTHS, rng), self._judge(prompt, rng)
+            return judgment if standards.criteria_in(prompt) else f"{preamble}. {judgment}"
         signature = _signature(rng.gauss(self.quality, _ANSWER_SPREAD), rng)
         if earlier := _SIGNATURE.findall(prompt.text):
             signature += f" (written after {earlier[-1][0]})"
@@ -97,7 +99,13 @@ class SimulatedModel:
         )
 
     def _judge(self, prompt: Prompt, rng: random.Random) -> str:
-        qualities = [float(found) for _, found in _SIGNATURE.findall(prompt.text)] or [5.0]
+        qualities = [float(found) for _, found in _SIGNATURE.findall(prompt.text)]
+        stated = qualities[-1] if qualities else None
+        if criteria := standards.criteria_in(prompt):
+            return standards.mark(prompt, criteria, stated)
+        qualities = qualities or standards.groundedness(prompt) or [5.0]
+        if "[[PASS]]" in prompt.text:
+            return standards.pass_or_fail(prompt, stated)
         biases = [0.0]
         if self.length_bias or self.family_bias:
             biases = [self._bias(found[2]) for found in _ANSWER.finditer(prompt.text)] or biases

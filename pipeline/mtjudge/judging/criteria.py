@@ -1,0 +1,76 @@
+"""Criteria: in one call, the judge says of each statement whether the answer meets it."""
+
+import json
+import re
+
+from mtjudge.config.definitions import JudgeDefinition, Question
+from mtjudge.judging.markers import Context, read_met
+from mtjudge.judging.method import Method
+from mtjudge.judging.placeholders import criteria_for
+from mtjudge.judging.reading import Reading
+from mtjudge.judging.reasoning import without_reasoning
+
+MOST_CRITERIA = 50
+# The prompt lists them first and one to a line, so no other text can pass for the list.
+_LISTED = re.compile(r"^<criteria>\n((?:\d+\. .*\n)*)", re.MULTILINE)
+# 1.    **2)**    - Criterion 3:    but not 1.5
+_NUMBERED = re.compile(
+    r"^[ *_#-]{0,8}(?:criterion #?)?(\d{1,4})[*_]{0,2}(?:[.):](?!\d)| [-\u2013\u2014] )[*_]{0,2}",
+    re.IGNORECASE | re.MULTILINE,
+)
+_ALL_FENCED = re.compile(r"\s*```\w*\n((?:(?!```).)*)```\s*", re.DOTALL)
+_QUOTATION = re.compile(r"^ *```.*?^ *```|^ *>[^\n]*", re.DOTALL | re.MULTILINE)
+_VERDICT = re.compile(
+    r"[*`]*(?:(?:verdict|met)[*_]*:[*_ ]*)?\[\[ ?(?:yes|no) ?\]\][*`.]*"
+    r"|\A\W*(?:yes|no)[*_]*(?:[.,:;]| [-\u2013\u2014]|\s*\Z)[*_]*",
+    re.IGNORECASE,
+)
+
+
+class CriteriaMethod(Method):
+    @staticmethod
+    def serves(judge: JudgeDefinition, models: int) -> bool:
+        return bool(judge.criteria)
+
+    def own_fields(self, question: Question) -> dict[str, str]:
+        criteria = criteria_for(self.judge.criteria or (), question)
+        return {"criteria": "\n".join(f"{n}. {text}" for n, text in enumerate(criteria, 1))}
+
+    def value(self, text: str, context: Context) -> Reading | None:
+        # Every entry of a reply that was cut off may be a draft, and its last may be half.
+        if context.surely_cut_off or (context.cut_off and not text.rstrip().endswith("]]")):
+            return None
+        listed = _LISTED.search(context.prompt)
+        assert listed
+        criteria = [line.partition(" ")[2] for line in listed[1].splitlines()]
+        context = context._replace(answers=[*context.answers, *criteria])
+        entries = sorted(_entries(text, context))
+        if (numbers := [number for number, _ in entries]) != [*range(1, len(criteria) + 1)]:
+            found = ", ".join(map(str, numbers[:MOST_CRITERIA])) or "none"
+            return _unparsed(f"the criteria are 1 to {len(criteria)}, and the judge's are {found}")
+        marks = []
+        for criterion, (number, entry) in zip(criteria, entries, strict=True):
+            if (met := read_met(entry, context)) is None:
+                return _unparsed(f"the judge gave no one yes or no for criterion {number}")
+            reason = _VERDICT.sub("", entry).strip(" \n-:\u2013\u2014")
+            marks.append({"criterion": criterion, "met": met, "reason": reason or None})
+        share = sum(mark["met"] is True for mark in marks) / len(marks)
+        return Reading("ok", score=share, details=json.dumps(marks, ensure_ascii=False))
+
+
+def _entries(reply: str, context: Context) -> list[tuple[int, str]]:
+    """Split the judge's own words at each line that starts with a number."""
+    text = without_reasoning(reply, not context.cut_off)
+    fenced = _ALL_FENCED.fullmatch(text)
+    lines = _QUOTATION.sub("", fenced[1] if fenced else text).splitlines()
+    said = [" ".join(answer.split()) for answer in context.answers if _NUMBERED.search(answer)]
+
+    def is_copied(line: str) -> bool:
+        return bool(_NUMBERED.match(line)) and any(" ".join(line.split()) in each for each in said)
+
+    _, *parts = _NUMBERED.split("\n".join(line for line in lines if not is_copied(line)))
+    return list(zip(map(int, parts[::2]), map(str.strip, parts[1::2]), strict=True))
+
+
+def _unparsed(why: str) -> Reading:
+    return Reading("unparsed", "no_verdict", why)
