@@ -32,6 +32,15 @@ _REMEDIES = {
     "not_found": "Check the model's id and 'base_url', then run again.",
     "parameter": "Change or remove that parameter in 'params' (or --max-tokens), then run again.",
     "drift": "Set a new 'revision' to start afresh, or 'allow_drift: true' to mix the two.",
+    "exception": f"Mend what the function raised. {_AGAIN}",
+    "hung": "Mend the function, or raise the model's 'timeout'; then run again.",
+    "bad_return": (
+        "A model's function returns text, or a mapping with 'text' and any of 'context', "
+        "'messages' and 'cost_usd'. A check returns True or False. Mend it, then run again."
+    ),
+    "no_match": "Make 'text' and 'context' under 'http' fit the service's reply, then run again.",
+    "runaway": "Simplify the check's pattern or function, then run again.",
+    "ambiguous": "Ask for the number alone, or use 'check: regex' or a judge for these rows.",
     "budget": "Run again to spend as much again, or raise --budget.",
     "job_budget": "Run again with a larger --job-budget. What the job has used still counts.",
     "detached": "Run again to fetch them.",
@@ -55,6 +64,17 @@ _REMEDIES = {
     ),
     "cut_off": "To ask again with more room: {run} --retry {status} --max-tokens {larger_cap}",
 }
+# For a model that is a web service, these take the place of the above.
+_FOR_A_SERVICE = {
+    "unavailable": f"The service kept failing. {_AGAIN}",
+    "connection": "Start the service, or check its 'url'; then run again.",
+    "timeout": "Raise the model's 'timeout', or lower 'concurrency' under limits; then run again.",
+    "rejected": "The service refuses this request. Check 'body' against its message.",
+    "denied": "Check the key in 'headers' or 'url', then run again.",
+    "not_found": "Check 'url', which must take a POST with no redirect; then run again.",
+    **dict.fromkeys(["too_long", "too_large"], "The request is too large for the service."),
+    "oversized": "The service sent far more than any answer. Have it send less.",
+}
 _NOT_ASKED = (
     "Not asked for yet: they need an answer that is missing, or the run has not got to them."
 )
@@ -68,9 +88,14 @@ def status(reader: Reader, run: int | None, alive: bool) -> pyarrow.Table:
     if any(row["failures"] for row in rows):
         [(command,)] = reader.rows("status.command", run=run)
         cut_at = {(role, name): n for role, name, n in reader.rows("status.longest_cut_off")}
+        models = reader.versions().shown("model")
+        services = {("candidate", v.label) for v in models if getattr(v.definition, "http", None)}
         for row in rows:
+            remedies = _REMEDIES | (
+                _FOR_A_SERVICE if (row["role"], row["name"]) in services else {}
+            )
             for failure in row["failures"]:
-                failure["remedy"] = _REMEDIES.get(failure["cause"], _NOT_ASKED).format(
+                failure["remedy"] = remedies.get(failure["cause"], _NOT_ASKED).format(
                     run=command or "run it again with",
                     status=failure["status"],
                     larger_cap=max(8192, 2 * (cut_at.get((row["role"], row["name"])) or 0)),

@@ -1,19 +1,28 @@
 """A model's URL, key, headers and price, none of which is part of its definition."""
 
 import io
+import json
 import os
 import re
+from base64 import b64encode
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal, cast, get_args
+from urllib.parse import quote, quote_plus
 
 from dotenv import dotenv_values
 from yarl import URL
 
 from mtjudge.config.catalog import BUILT_IN_PROVIDERS, Provider
 from mtjudge.config.files import MEGABYTE, read_text
-from mtjudge.config.schema import Api, Price, ProviderSpec, SweepSpec
+from mtjudge.config.schema import Api, CallerSpec, ModelSpec, Price, ProviderSpec, SweepSpec
+from mtjudge.display import well_formed
 from mtjudge.errors import InputError
+
+OwnApi = Literal["python", "http", "check"]
+"""These stand in for a protocol and a provider where the caller is no chat model."""
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -24,6 +33,9 @@ _NAMES_A_KEY = re.compile(r"key|token|secret|auth|passw|credential|cookie|sig", 
 _LOOKS_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=-]{20,}")
 # A server that needs no key is given one like `anything`, which an answer may well contain.
 _PLACEHOLDER = re.compile(r"[A-Za-z]{,15}|\d{,15}")
+_HOLDS_A_KEY = re.compile(r".*(KEY|TOKEN|SECRET|PASSWORD)")
+_HARMLESS_HEADERS = re.compile(r"accept.*|content-.*|host|origin|user-agent", re.IGNORECASE)
+_WORDS = re.compile(r"([A-Za-z]{1,15}([-_. ]|$))+")
 _SHORTEST_TIMEOUT = 600
 _SLOW_TOKENS_PER_SECOND = 15
 
@@ -33,7 +45,7 @@ class Endpoint:
     provider: str
     model: str
     """This is the provider's own id for the model."""
-    api: Api
+    api: Api | OwnApi
     base_url: str = field(repr=False)
     key: str | None = field(default=None, repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
@@ -44,6 +56,21 @@ class Endpoint:
     timeout: float | None = None
     price: Price | None = None
     price_list: str | None = None
+    paths: Mapping[str, str] = field(default_factory=dict)
+    """These say where a web service's reply holds its `text` and its `context`."""
+
+    @property
+    def id(self) -> str:
+        """This is its key under `limits`."""
+        return f"{self.provider}/{self.model}"
+
+    @property
+    def is_own(self) -> bool:
+        return self.api in get_args(OwnApi)
+
+    @property
+    def is_in_process(self) -> bool:
+        return self.api in ("python", "check")
 
     def seconds_for(self, cap: int) -> float:
         """Return one attempt's timeout: the sweep's, or long enough for `cap` tokens."""
@@ -106,10 +133,7 @@ def find_endpoint(
     url = _check_url(name, _expand(written_url, environment))
     if url.user and (key or "authorization" in map(str.lower, stated.headers)):
         raise InputError(f"'{name}' has both a key and a user in its URL. Keep one.")
-    headers = {header: _expand(value, environment) for header, value in stated.headers.items()}
-    for header, value in headers.items():
-        if not _HEADER_NAME.fullmatch(header) or not _HEADER_VALUE.fullmatch(value):
-            raise InputError(f"the header '{header}' of '{name}' must be one line of ASCII text.")
+    headers = _headers(name, stated.headers, environment)
     expanded = _VARIABLE.findall(" ".join([written_url, *stated.headers.values()]))
     named = [("key", key or ""), ("password", url.password or ""), *url.query.items()]
     named += [(variable, environment[variable]) for variable in expanded]
@@ -125,6 +149,75 @@ def find_endpoint(
         keys=tuple(dict.fromkeys(value for label, value in named if _is_a_key(label, value))),
         timeout=stated.timeout,
     )
+
+
+def in_process(caller: CallerSpec, environment: Mapping[str, str]) -> Endpoint:
+    """Return the endpoint of a function or a check, whose exceptions may quote any key."""
+    way = cast(OwnApi, caller.ways[0])
+    held = (value for name, value in environment.items() if _HOLDS_A_KEY.fullmatch(name))
+    keys = _spellings(value for value in held if _is_a_key("key", value))
+    timeout = getattr(caller, "timeout", None)
+    return Endpoint(way, caller.label, way, f"{way}:", secrets=keys, keys=keys, timeout=timeout)
+
+
+def describe_service(model: ModelSpec) -> Endpoint:
+    assert model.http
+    paths = model.http.model_dump(include={"text", "context"}, exclude_none=True)
+    return Endpoint("http", model.label, "http", "", timeout=model.timeout, paths=paths)
+
+
+def find_service(model: ModelSpec, environment: Mapping[str, str]) -> Endpoint:
+    """A service has no key of a known name, so whatever may be one is treated as one."""
+    assert model.http
+    name, written = model.label, " ".join([model.http.url, *model.http.headers.values()])
+    if re.search(r"(?<!\$)\{\w+\}", written):
+        raise InputError(
+            f"'{name}' has a placeholder in its URL or headers, and only 'body' is filled in. "
+            "For an environment variable, write ${NAME}."
+        )
+    if not (url := _as_url(_expand(model.http.url, environment))):
+        raise InputError(f"'url' of '{name}' must be a URL such as http://localhost:8000/ask.")
+    if url.user and "authorization" in map(str.lower, model.http.headers):
+        raise InputError(f"'{name}' has both a key and a user in its URL. Keep one.")
+    headers = _headers(name, model.http.headers, environment)
+    login = f"{url.user or ''}:{url.password or ''}".encode()
+    named = [("password", url.password or url.user or ""), ("auth", b64encode(login).decode())]
+    named += [*url.query.items(), *((value, key) for key, value in url.query.items() if not value)]
+    named += [("", part) for part in url.parts]
+    named += [(variable, environment[variable]) for variable in _VARIABLE.findall(written)]
+    for header, value in headers.items():
+        if not _HARMLESS_HEADERS.fullmatch(header):
+            named += [(header, part) for part in (value, *re.split(r'[\s;,="]+', value))]
+    secrets = [(label, value) for label, value in named if label or not _WORDS.fullmatch(value)]
+    # An answer may well hold a team's name, which must reach the judge as it is.
+    keys = (v for label, v in secrets if _NAMES_A_KEY.search(label) or not _WORDS.fullmatch(v))
+    return replace(
+        describe_service(model),
+        base_url=str(url),
+        headers=headers,
+        secrets=_spellings(value for _, value in secrets),
+        keys=_spellings(keys),
+    )
+
+
+def _spellings(secrets: Iterable[str]) -> tuple[str, ...]:
+    """Return each secret as it may be echoed. The longest go first, since one may hold another."""
+    found = set()
+    for secret in (each for each in secrets if len(each) >= _SHORTEST_SECRET):
+        escaped, text = json.dumps(secret)[1:-1], well_formed(secret)
+        found |= {secret, escaped, escaped.replace("/", "\\/")}
+        found |= {quote(text, safe=safe) for safe in ("", "/", "/=", "/=+")} | {quote_plus(text)}
+    return tuple(sorted(found, key=lambda each: (-len(each), each)))
+
+
+def _headers(
+    name: str, written: Mapping[str, str], environment: Mapping[str, str]
+) -> dict[str, str]:
+    headers = {header: _expand(value, environment) for header, value in written.items()}
+    for header, value in headers.items():
+        if not _HEADER_NAME.fullmatch(header) or not _HEADER_VALUE.fullmatch(value):
+            raise InputError(f"the header '{header}' of '{name}' must be one line of ASCII text.")
+    return headers
 
 
 def _is_a_key(name: str, value: str) -> bool:
@@ -157,10 +250,14 @@ def _expand(text: str, environment: Mapping[str, str]) -> str:
 
 
 def _check_url(name: str, text: str) -> URL:
-    try:
+    if url := _as_url(text):
+        return url.with_path(re.sub("/+", "/", url.path).rstrip("/"), keep_query=True)
+    raise InputError(f"'base_url' of '{name}' must be a URL such as http://localhost:8000/v1.")
+
+
+def _as_url(text: str) -> URL | None:
+    with suppress(ValueError):
         url = URL(text)
         if url.scheme in ("http", "https") and url.host and url.port and " " not in url.host:
-            return url.with_path(re.sub("/+", "/", url.path).rstrip("/"), keep_query=True)
-    except ValueError:
-        pass
-    raise InputError(f"'base_url' of '{name}' must be a URL such as http://localhost:8000/v1.")
+            return url
+    return None

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
-from mtjudge.config.yaml_file import CALLER_KEYS, FREE_FORM_KEYS, KeyPath, Scalar
+from mtjudge.config.yaml_file import BODY, CALLER_KEYS, FREE_FORM_KEYS, KeyPath, Scalar
 
 MAX_COMBINATIONS = 1000
 
@@ -120,7 +120,7 @@ def _read_values(name: str, values: Sequence[object]) -> list[Scalar]:
 def _filled(value: Any, chosen: Mapping[str, Scalar], at: KeyPath) -> Any:
     if isinstance(value, list):
         return [_filled(item, chosen, (*at, n)) for n, item in enumerate(value)]
-    is_free_form = not FREE_FORM_KEYS.isdisjoint(at[:1])
+    is_free_form = not FREE_FORM_KEYS.isdisjoint(at[:1]) or at[:2] == BODY
     if isinstance(value, dict):
         # YAML reads a bare {temp} as {temp: null}, which as the whole of `params` is meant so.
         if at[is_free_form:] and list(value.values()) == [None] and value.keys() <= chosen.keys():
@@ -141,7 +141,7 @@ def _filled(value: Any, chosen: Mapping[str, Scalar], at: KeyPath) -> Any:
 def _with_meta(entry: Entry, chosen: Mapping[str, Scalar]) -> Entry:
     own = {} if entry.get("meta") is None else entry["meta"]
     # A model that only names stored answers keeps the meta that was stored with them.
-    if not entry.get("model") or not isinstance(own, dict):
+    if not any(map(entry.get, ("model", "python", "http", "check"))) or not isinstance(own, dict):
         return entry
     meta = {name: value.typed for name, value in chosen.items()}
     for name in meta:

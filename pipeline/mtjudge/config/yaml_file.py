@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +28,7 @@ KeyPath = tuple[str | int, ...]
 CALLER_KEYS = ("models", "judges")
 # No schema says what these hold, so their scalars take the type that they look like.
 FREE_FORM_KEYS = {"params", "meta"}
+BODY = "http", "body"
 _TAG = "tag:yaml.org,2002:"
 _DECIMAL = re.compile(r"[-+]?(0|[1-9][\d_]*)?(\.\d*)?([eE][-+]?\d+)?")
 # Our words for a mistake, by a pattern in the parser's. The first that matches is used.
@@ -95,6 +97,7 @@ class _Walk:
         self.path = path
         self.lines: dict[KeyPath, int] = {}
         self.values = 0
+        self._holding_json: set[KeyPath] = set()
 
     def value(self, node: yaml.Node, at: KeyPath, depth: int) -> object:
         # Values are counted as they expand, since a few lines of aliases can stand for billions.
@@ -113,7 +116,7 @@ class _Walk:
             return None
         if is_bare and _is_in_matrix(at):
             return Scalar(node.value, _guess_type(node.value))
-        if is_bare and FREE_FORM_KEYS & set(at):
+        if is_bare and self._is_free_form(at):
             return _guess_type(node.value)
         # JSON, which is also YAML, escapes a character beyond U+FFFF as two halves.
         return well_formed(node.value)
@@ -121,6 +124,8 @@ class _Walk:
     def _mapping(self, node: yaml.MappingNode, at: KeyPath, depth: int) -> dict[str, object]:
         inherited: dict[str, object] = {}
         own: dict[str, object] = {}
+        if any((key.value, value.value) == ("check", "json") for key, value in node.value):
+            self._holding_json.add((*at, "value"))
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 raise self._error(key, "a key must be plain text. Put quotes around it.")
@@ -136,6 +141,10 @@ class _Walk:
                 self.lines[*at, key.value] = key.start_mark.line + 1
                 own[key.value] = self.value(value, (*at, key.value), depth)
         return inherited | own
+
+    def _is_free_form(self, at: KeyPath) -> bool:
+        is_json = BODY in pairwise(at) or not self._holding_json.isdisjoint((at[:2], at[:3]))
+        return is_json or not FREE_FORM_KEYS.isdisjoint(at)
 
     def _error(self, node: yaml.Node, message: str) -> InputError:
         return InputError(f"{self.path}:{node.start_mark.line + 1}: {message}")

@@ -56,6 +56,8 @@ class WorstCase:
         self._reported_usd = stored.reported_usd or 0
         uncapped = share_usd < math.inf and self._cost(Usage(0, _LONGEST_REPLY), {}, batched=False)
         self._affordable = share_usd / uncapped if uncapped else math.inf
+        if wire.endpoint.api == "python":  # Only its replies will tell what it costs.
+            self._affordable = 0
         self._learn_from_length(stored.output_tokens, usual, batched=False)
 
     def calls_at_once(self, batched: bool) -> float:

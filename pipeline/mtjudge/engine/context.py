@@ -13,8 +13,10 @@ from mtjudge.engine.limits.gate import Gate
 from mtjudge.engine.limits.quota import Quota
 from mtjudge.engine.monitor import Monitor
 from mtjudge.engine.recorder import Recorder
+from mtjudge.engine.user_code import UserCode
 from mtjudge.engine.workers.cluster import Cluster
 from mtjudge.engine.workers.pool import Pool
+from mtjudge.planning.endpoints import limits_of
 from mtjudge.planning.plan import Plan
 from mtjudge.providers.limits import Amounts, stated_limits
 from mtjudge.timing import Timing
@@ -58,25 +60,29 @@ class RunContext:
         session: aiohttp.ClientSession,
         cluster: Cluster,
         job: Job | None,
+        functions: Mapping[int, UserCode],
     ) -> None:
         """`session` is for requests that the driver makes itself. Live calls go through `pool`."""
         self.plan, self.options, self.timing = plan, options, options.timing
         self.recorder, self.monitor, self.session = recorder, monitor, session
+        self.functions = functions
         spec, callers = plan.sweep.spec, plan.sweep.callers
         cap = cap_for(plan, job)
         self.binding_job = binding_job(plan, job)
         count = JobCount(cap, self._count_for_job) if job and cap is not None else None
         self.budget = Budget(cap, count)
-        called = {id_: (c.endpoint, plan.sweep.methods.get(id_)) for id_, c in callers.items()}
+        remote = {id_: c for id_, c in callers.items() if not c.endpoint.is_in_process}
+        called = {id_: (c.endpoint, plan.sweep.methods.get(id_)) for id_, c in remote.items()}
         self.pool = Pool(called, cluster, monitor.notice, self.timing)
-        quotas = {key: Quota(stated_limits(x), x.concurrency) for key, x in spec.limits.items()}
+        quotas = {key: Quota(stated_limits(x), x.concurrency) for key, x in limits_of(spec).items()}
         # A provider's limits are on a model, under however many names the sweep calls it.
         shared: dict[tuple[str, str], Gate] = {}
         self.gates: dict[int, Gate] = {}
         for id_, caller in callers.items():
-            model = caller.version.definition.model
+            model = caller.endpoint.id
             stated = [quotas[key] for key in (model, caller.endpoint.provider) if key in quotas]
-            gate = Gate(caller.wire, stated, spec.patience, self._until_ready, self.timing)
+            ready = self._until_ready if id_ in remote else recorder.caught_up
+            gate = Gate(caller.wire, stated, spec.patience, ready, self.timing)
             self.gates[id_] = shared.setdefault((model, caller.endpoint.base_url), gate)
 
     def services(self) -> list[Coroutine[Any, Any, None]]:
@@ -87,7 +93,7 @@ class RunContext:
     @property
     def limits_seen(self) -> dict[str, Amounts]:
         """The rate limits that providers have stated in their headers, by model."""
-        models = {id_: c.version.definition.model for id_, c in self.plan.sweep.callers.items()}
+        models = {id_: c.endpoint.id for id_, c in self.plan.sweep.callers.items()}
         return {models[id_]: gate.limits for id_, gate in self.gates.items() if gate.limits}
 
     async def _count_for_job(self, usd: float) -> None:

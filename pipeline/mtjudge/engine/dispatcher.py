@@ -5,17 +5,25 @@ from collections.abc import Callable
 
 from mtjudge.engine.batch.sender import BatchSender
 from mtjudge.engine.caller_state import CallerState
+from mtjudge.engine.checks import CheckSender
 from mtjudge.engine.context import RunContext
+from mtjudge.engine.live.own import FunctionSender, ServiceSender
 from mtjudge.engine.live.sender import LiveSender
 from mtjudge.engine.sender import Outcome, Replied, Sender
-from mtjudge.judging.reading import read_failure
+from mtjudge.judging.reading import Reading, read_failure
 from mtjudge.planning.binding import Call
 from mtjudge.providers.parameters import RAISED_CAP
 from mtjudge.providers.values import Failure
 from mtjudge.store.keys import Conversation, ResultKey
 from mtjudge.store.reader import StoredReply
 
-SENDERS: tuple[type[Sender], ...] = (BatchSender, LiveSender)
+SENDERS: tuple[type[Sender], ...] = (
+    CheckSender,
+    FunctionSender,
+    ServiceSender,
+    BatchSender,
+    LiveSender,
+)
 """A caller's new calls go to the first that serves it."""
 # Prompts are built so many at a time, as judged by the last ones, since they can be huge.
 _TOKENS_AT_ONCE, _FIRST_AT_ONCE = 1_000_000, 32
@@ -134,7 +142,9 @@ class Dispatcher:
             # A batch may yet end, and leave room for it in the budget.
             self._graph.offer([] if state.is_closed else [call.key])
             return
-        if isinstance(outcome, Failure):
+        if isinstance(outcome, Reading):
+            reading = outcome
+        elif isinstance(outcome, Failure):
             reading = read_failure(outcome)
         else:
             reply, attempt, read = outcome

@@ -78,6 +78,8 @@ class Monitor:
             )
 
     def overran(self, caller: Caller, excess_usd: float) -> None:
+        if caller.endpoint.is_own:  # It has no worst case but what it has reported.
+            return
         self.notice(
             f"{caller.name} was billed above its worst case, as where reasoning does not count "
             f"against the output cap. Each of its calls now reserves {dollars(excess_usd)} more."

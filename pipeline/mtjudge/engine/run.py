@@ -1,7 +1,7 @@
 """One run, from opening the database to closing it."""
 
 import asyncio
-from collections.abc import Coroutine, Sequence
+from collections.abc import Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, AsyncExitStack
 from functools import partial
@@ -10,17 +10,20 @@ from typing import Any, NamedTuple, Protocol
 from mtjudge.analysis.stored_ratings import renew_ratings
 from mtjudge.display import dollars
 from mtjudge.engine.context import RunContext, RunOptions, binding_job, cap_for
+from mtjudge.engine.functions import imported
 from mtjudge.engine.job import Job, find_job
 from mtjudge.engine.monitor import Counts, Monitor
 from mtjudge.engine.recorder import Recorder
 from mtjudge.engine.rounds import EarlyEnd, Rounds
+from mtjudge.engine.user_code import UserCode
 from mtjudge.engine.workers import http
 from mtjudge.engine.workers.cluster import Cluster
 from mtjudge.errors import first_of
 from mtjudge.planning.adaptive.tournament import shortfall
 from mtjudge.planning.checks import CheckedSweep
 from mtjudge.planning.estimate import Estimate, describe
-from mtjudge.planning.plan import Plan, make_plan
+from mtjudge.planning.own_systems import function_of
+from mtjudge.planning.plan import Plan, called_by_workers, make_plan
 from mtjudge.store.connections import held_to_write_async, make_folder_for
 from mtjudge.store.reader import Reader
 from mtjudge.store.writer import Writer
@@ -75,16 +78,24 @@ async def _plan_and_run(
             connection = await stack.enter_async_context(held)
         reader, writer = Reader(connection), Writer(connection)
         with display.step("Finding the work that is left"):
-            planning = partial(
-                make_plan, sweep, reader, options.retry, on_live_calls=cluster.start_early
-            )
+            # While Ray starts, HOME is not the user's, and their code must not see that.
+            has_code = any(function_of(entry.spec) for entry in sweep.entries)
+            start = (lambda: None) if has_code else cluster.start_early
+            planning = partial(make_plan, sweep, reader, options.retry, on_live_calls=start)
             plan = reader.sparing_memory(planning, _MEGABYTES_TO_PLAN_IN)
             job = find_job(plan, options.job, reader)
         for notice in [*plan.notices, *([job.notice] if job else [])]:
             display.notice(notice)
         await asyncio.sleep(0)
         await display.announce(plan.estimates, cap_for(plan, job))
-        finished = await _record_run(plan, reader, writer, options, display, cluster, job)
+        with display.step("Importing your code"):
+            functions = await stack.enter_async_context(imported(plan))
+        if functions and any(map(plan.history.graph.left, called_by_workers(plan.sweep))):
+            with display.step("Starting Ray"):
+                await cluster.settled()
+        finished = await _record_run(
+            plan, reader, writer, options, display, cluster, job, functions
+        )
         with display.step("Fitting the ratings"):
             renew_ratings(reader, writer)
         if finished.status == "budget":
@@ -108,6 +119,7 @@ async def _record_run(
     display: Display,
     cluster: Cluster,
     job: Job | None,
+    functions: Mapping[int, UserCode],
 ) -> Finished:
     """Store the run's row and write its log, whichever way it ends."""
     with options.database.with_suffix(".log.jsonl").open("a", encoding="utf-8") as log:
@@ -117,7 +129,9 @@ async def _record_run(
             with http.suited_to_many_calls(), ThreadPoolExecutor(1, "mtjudge-writer") as thread:
                 recorder = Recorder(plan, run_id, reader, writer, thread, options.timing)
                 async with http.open_session() as session:
-                    context = RunContext(plan, options, recorder, monitor, session, cluster, job)
+                    context = RunContext(
+                        plan, options, recorder, monitor, session, cluster, job, functions
+                    )
                     early_end = await _run_until_cancelled(context, display)
             is_enough = reader.largest_share_missing(run_id) <= plan.sweep.spec.allow_missing
             status = early_end or ("complete" if is_enough else "incomplete")

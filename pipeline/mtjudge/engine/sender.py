@@ -20,8 +20,9 @@ class Replied(NamedTuple):
     """What the reply says, where the sender has had it read already."""
 
 
-Outcome = Replied | Failure | None
-"""None means that the call was not made, because the budget ran short or its caller stopped."""
+Outcome = Replied | Failure | Reading | None
+"""A `Reading` is a result that needed no call. None means that the call was not made, because the
+budget ran short or its caller stopped."""
 
 
 class Sender(ABC):

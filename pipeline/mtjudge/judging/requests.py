@@ -4,11 +4,22 @@ import hashlib
 import json
 from typing import NamedTuple
 
-from mtjudge.config.definitions import BenchDefaults, CallerDefinition, ModelDefinition, Question
+from mtjudge.config import slots
+from mtjudge.config.columns import cell_of
+from mtjudge.config.definitions import (
+    BenchDefaults,
+    CallerDefinition,
+    ModelDefinition,
+    Question,
+    digest,
+)
 from mtjudge.config.schema import Params
 from mtjudge.judging import templates
 from mtjudge.providers.parameters import layered
-from mtjudge.providers.values import Message, Messages
+from mtjudge.providers.values import Message, Messages, in_openai_form
+
+BODY_NAMES = "question", "messages", "session", "system", "context"
+"""A web service's body may name these, beside the row's columns."""
 
 
 class Request(NamedTuple):
@@ -18,7 +29,7 @@ class Request(NamedTuple):
     params: Params
 
     def in_openai_form(self) -> list[dict[str, str]]:
-        return [{"role": message.role, "content": message.text} for message in self.messages]
+        return in_openai_form(self.messages)
 
 
 def answer_request(
@@ -35,10 +46,28 @@ def answer_request(
     for asked, answer in zip(before, earlier, strict=True):
         messages += [Message("user", asked), Message("assistant", answer)]
     messages.append(Message("user", last))
-    return Request(tuple(messages), answer_params(bench, model, question))
+    params = answer_params(bench, model, question)
+    if model.http:
+        shown: Params = {"question": question.turns[len(earlier)], "system": system or None}
+        params |= {"values": _body_values(model, question, sample, shown)}
+    return Request(tuple(messages), params)
+
+
+def _body_values(model: ModelDefinition, question: Question, sample: int, shown: Params) -> Params:
+    """Return what fills a service's body, but for the messages, which the request holds anyway."""
+    assert model.http
+    names = slots.names_of(model.http["body"])
+    cells = {name: cell_of(question, name) for name in names if name not in BODY_NAMES}
+    version = model.revision, model.system, model.http
+    session = digest([version, question.id, question.wording, cells, sample])
+    ours: Params = shown | {"session": session, "context": [*question.context]}
+    return cells | {name: ours[name] for name in names if name in ours}
 
 
 def answer_params(bench: BenchDefaults, model: ModelDefinition, question: Question) -> Params:
+    """A function or a service takes no parameters. What defines it stands in, for the call's id."""
+    if model.source or model.http:
+        return {**(model.http or {"source": model.source})}
     sampling = dict(bench.answer_params)
     if (category := question.category.lower()) in bench.category_temperatures:
         sampling["temperature"] = bench.category_temperatures[category]

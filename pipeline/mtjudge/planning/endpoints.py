@@ -2,19 +2,43 @@
 
 from collections.abc import Mapping
 
-from mtjudge.config.endpoints import Endpoint, describe_endpoint, find_endpoint
-from mtjudge.config.schema import CallerSpec, SweepSpec
+from mtjudge.config.endpoints import (
+    Endpoint,
+    describe_endpoint,
+    describe_service,
+    find_endpoint,
+    find_service,
+    in_process,
+)
+from mtjudge.config.schema import CallerSpec, Limit, ModelSpec, SweepSpec
 from mtjudge.config.sweep import Origin
 from mtjudge.errors import InputError
+
+FUNCTION_CALLS_AT_ONCE = 4
+
+
+def limits_of(spec: SweepSpec) -> dict[str, Limit]:
+    """Return the stated limits, and few calls at once for a function that has no such limit."""
+    limits = dict(spec.limits)
+    for key in (f"python/{model.label}" for model in spec.models if model.python):
+        own = limits.get(key, Limit())
+        if not own.concurrency and not limits.get("python", own).concurrency:
+            limits[key] = own.model_copy(update={"concurrency": FUNCTION_CALLS_AT_ONCE})
+    return limits
 
 
 def reach(
     spec: SweepSpec, caller: CallerSpec, origin: Origin, environment: Mapping[str, str]
 ) -> tuple[Endpoint | None, str | None]:
     """Return its endpoint, or None for stored answers, and what keeps it from being called."""
-    if not caller.model:
-        return None, None
-    try:
-        return find_endpoint(spec, caller.model, caller.base_url, environment), None
-    except InputError as problem:
-        return describe_endpoint(spec, caller.model), str(problem)
+    if caller.model:
+        try:
+            return find_endpoint(spec, caller.model, caller.base_url, environment), None
+        except InputError as problem:
+            return describe_endpoint(spec, caller.model), str(problem)
+    if isinstance(caller, ModelSpec) and caller.http:
+        try:
+            return find_service(caller, environment), None
+        except InputError as problem:
+            return describe_service(caller), str(problem)
+    return in_process(caller, environment) if caller.ways else None, None

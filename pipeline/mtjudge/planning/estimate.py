@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from mtjudge.config.schema import Limit
 from mtjudge.display import counted, dollars, duration
 from mtjudge.planning.binding import USUAL_SHARE, BoundSweep, Caller
+from mtjudge.planning.endpoints import limits_of
 from mtjudge.planning.history import History
 from mtjudge.planning.prompt_sizes import CallsLeft, DryRun
 from mtjudge.planning.reply_lengths import ReplyLengths, reply_lengths
@@ -58,7 +59,7 @@ def estimate(
         caller = sweep.callers[id_]
         rows[id_] = _priced(sweep, caller, rows[id_], left[id_], lengths)
         if not caller.spec.batch:
-            limits = sweep.spec.limits, learned.get(caller.version.definition.model, {})
+            limits = limits_of(sweep.spec), learned.get(caller.endpoint.id, {})
             quotas[id_] = dict(_hours(caller, rows[id_], caps[id_], lengths[id_], *limits))
             hours.update(quotas[id_])  # Callers that share a quota wait for each other.
     for id_, own in quotas.items():
@@ -103,6 +104,9 @@ def _priced(
         usage = Usage(round(size), round(output), int(cache[0]), int(cache[1]))
         cost = cost_of(usage, caller.endpoint, params, caller.spec.batch)
         costs.append(None if cost is None else cost * left.calls)
+    if caller.endpoint.is_own:
+        reported = own.reported_usd
+        costs = [None] * 3 if reported is None else (reported * left.calls).tolist()
     low, likely, high = costs
     players = len(sweep.model_ids)
     can_adapt = "pairwise-all" in sweep.checked.modes and players >= _FEWEST_MODELS_TO_ADAPT
@@ -131,8 +135,8 @@ def _hours(
     learned: Amounts,
 ) -> Iterator[tuple[str, float]]:
     """Yield each known quota's name, and the hours that these calls take of it."""
-    model, tokens_in = caller.version.definition.model, row.input_tokens / row.calls
-    rough = round(tokens_in / lengths.tokens_per_rough[1])
+    model, tokens_in = caller.endpoint.id, row.input_tokens / row.calls
+    rough = round(tokens_in / (lengths.tokens_per_rough[1] or 1))
     amounts = caller.wire.charges(rough, cap, tokens_in, row.output_tokens / row.calls)
     quotas = [(model, learned)]
     for key in (key for key in (model, caller.endpoint.provider) if key in stated):

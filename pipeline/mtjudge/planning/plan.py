@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
-from mtjudge.config.definitions import ModelDefinition
+from mtjudge.config.definitions import JudgeDefinition, ModelDefinition
 from mtjudge.display import counted
 from mtjudge.errors import refuse
 from mtjudge.planning.binding import BoundSweep, bind
@@ -11,6 +11,7 @@ from mtjudge.planning.checks import CheckedSweep
 from mtjudge.planning.estimate import Estimate, estimate
 from mtjudge.planning.history import History, read_history
 from mtjudge.planning.names import kind_of
+from mtjudge.planning.own_systems import uncheckable, unsent
 from mtjudge.planning.samples import repeats_at_temperature_zero
 from mtjudge.store.keys import NOBODY
 from mtjudge.store.reader import Reader
@@ -40,8 +41,9 @@ def make_plan(
     to make, or is only a notice if this plan will not be run.
     """
     sweep = bind(checked, reader)
+    refuse(list(_check_problems(sweep)))
     history = read_history(sweep, reader, retry)
-    live = (id_ for id_, c in sweep.callers.items() if history.graph.left(id_) and not c.spec.batch)
+    live = filter(history.graph.left, called_by_workers(sweep))
     if any(map(history.graph.has_ready, live)):
         on_live_calls()
     estimates = estimate(sweep, history, reader, _BUILT_FOR_A_PLAN if closely else _BUILT_FOR_A_RUN)
@@ -51,9 +53,15 @@ def make_plan(
         *lacking,
         *sweep.notices,
         *_sample_notices(sweep, history),
+        *_own_notices(sweep, estimates),
         *history.outdated.notices,
     ]
     return Plan(sweep, history, estimates, [*notices, *_batch_notices(history, checked.is_whole)])
+
+
+def called_by_workers(sweep: BoundSweep) -> list[int]:
+    callers = sweep.callers.items()
+    return [id_ for id_, c in callers if not c.spec.batch and not c.endpoint.is_in_process]
 
 
 def _needed_and_unreachable(
@@ -87,6 +95,26 @@ def _sample_notices(sweep: BoundSweep, history: History) -> Iterator[str]:
     }
     bench, questions = sweep.bench.definition.defaults, sweep.questions.values()
     yield from repeats_at_temperature_zero(bench, repeated, questions)
+
+
+def _check_problems(sweep: BoundSweep) -> Iterator[str]:
+    bench, origin = sweep.bench.definition.defaults, sweep.checked.origin
+    for entry in sweep.checked.entries:
+        if isinstance(entry.definition, JudgeDefinition):
+            for cause in uncheckable(bench, entry.definition, sweep.questions.values()):
+                yield f"{origin.at(*entry.keys)}: '{entry.spec.label}' cannot check: {cause}"
+
+
+def _own_notices(sweep: BoundSweep, estimates: list[Estimate]) -> Iterator[str]:
+    for caller, row in zip(sweep.callers.values(), estimates, strict=True):
+        model = caller.version.definition
+        if not (row.calls and caller.endpoint.is_own and isinstance(model, ModelDefinition)):
+            continue
+        if lost := " or ".join(unsent(model, sweep.questions.values())):
+            yield f"{caller.name} is not sent {lost}, since its body has no {{messages}}."
+        if sweep.spec.budget_usd is not None and row.cost_usd is None:
+            counts = "does not cover" if model.http else "counts only the 'cost_usd' returned by"
+            yield f"The budget {counts} {caller.name}, whose price is unknown."
 
 
 def _batch_notices(history: History, is_whole: bool) -> Iterator[str]:

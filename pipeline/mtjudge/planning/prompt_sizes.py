@@ -67,6 +67,8 @@ class DryRun:
         for model in models:
             self._count_answers(model, max(_SAMPLED_AT_LEAST, most_built // len(models)))
         for judge in judges:
+            if self._sweep.callers[judge].endpoint.api == "check":  # It makes no call.
+                continue
             most = max(_SAMPLED_AT_LEAST, most_built // len(judges))
             keys, ready = self._graph.sample(judge, most)
             for start in range(0, len(keys), _AT_ONCE):

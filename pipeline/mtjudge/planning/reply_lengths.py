@@ -29,11 +29,15 @@ class ReplyLengths(NamedTuple):
     seconds: float | None = None
     cached_share: float = 0
     written_share: float = 0
+    reported_usd: Range | None = None
+    """What a function says that a call costs."""
 
 
 def reply_lengths(reader: Reader, stored: Versions, caller: Caller, cap: int) -> ReplyLengths:
     """Learn from this version if it has enough calls, and else from any with the same model."""
     version, most = caller.version, cap or math.inf
+    if caller.endpoint.is_own:
+        return _of_own_system(reader, caller)
     alike = [
         other.id
         for other in stored.by_id.values()
@@ -51,6 +55,19 @@ def reply_lengths(reader: Reader, stored: Versions, caller: Caller, cap: int) ->
     reasoning = _USUAL_REASONING * ("max_tokens" in version.definition.defaults)
     output, shown = (np.minimum(each, most) for each in (_USUAL_TOKENS + reasoning, _USUAL_TOKENS))
     return ReplyLengths(0, output, shown, _USUAL_TOKENS_PER_ROUGH)
+
+
+def _of_own_system(reader: Reader, caller: Caller) -> ReplyLengths:
+    """It counts no tokens. Another bot says nothing of this one, but its earlier versions do."""
+    no_tokens = np.zeros(3)
+    for ids in ([caller.version.id], caller.lineage):
+        [row] = reader.rows("own_systems.habits", ids=list(ids))
+        calls, seconds, size, spread, priced, *cost = row
+        if calls >= _FEWEST_CALLS:
+            usd = _around(priced, *cost) if priced else None
+            shown = _around(calls, size, spread)
+            return ReplyLengths(calls, no_tokens, shown, no_tokens, seconds, reported_usd=usd)
+    return ReplyLengths(0, no_tokens, _USUAL_TOKENS, no_tokens)
 
 
 def _around(count: int, mean: float, spread: float) -> Range:

@@ -23,6 +23,8 @@ def priced(reply: Reply, endpoint: Endpoint, at: datetime) -> Reply:
 
 def cost_of(usage: Usage, endpoint: Endpoint, params: Params, batched: bool) -> float | None:
     """Return the cost of a call that is yet to be made, or None where no price is known."""
+    if endpoint.is_own:  # Nothing can be set aside until it has reported a cost.
+        return 0
     tier = params.get("service_tier")
     reply = Reply("", usage=usage, service_tier=str(tier) if tier else None, batched=batched)
     return _cost(reply, endpoint, datetime.now(UTC))

@@ -17,7 +17,8 @@ Action = Literal["retry", "wait", "fail", "stop"]
 _Broken = Literal["connection", "timeout", "broken_stream", "lost"]
 _Retry = Literal[_Broken, "unavailable", "malformed", "expired"]
 _Wait = Literal["throttled", "queue_full"]
-_Fail = Literal["too_long", "too_large", "oversized", "content_filter", "rejected"]
+_Own = Literal["exception", "hung", "bad_return", "no_match"]
+_Fail = Literal[_Own, "too_long", "too_large", "oversized", "content_filter", "rejected"]
 _Refused = Literal["no_credit", "daily_quota", "denied", "not_found", "parameter"]
 _Stop = Literal[_Refused, "drift", "cancelled", "lost_batch"]
 Cause = Literal[_Retry, _Wait, _Fail, _Stop]
@@ -35,6 +36,10 @@ class Message(NamedTuple):
 
 
 Messages = tuple[Message, ...]
+
+
+def in_openai_form(messages: Messages) -> list[dict[str, str]]:
+    return [{"role": message.role, "content": message.text} for message in messages]
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,7 +126,7 @@ class Failure:
 
     def may_be_billed(self, seconds: float) -> bool:
         """Say whether a model may have worked on an attempt that failed after this long."""
-        if self.billed or self.cause in ("timeout", "broken_stream", "oversized", "lost"):
+        if self.billed or self.cause in ("timeout", "broken_stream", "oversized", "lost", "hung"):
             return True
         # A gateway says 502 also where it lost a reply that was finished.
         was_turned_away = self.busy and self.status != 502

@@ -1,7 +1,7 @@
 """One model's or judge's live calls: reserving, waiting for the rate limiter, sending, retrying."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Set
+from collections.abc import AsyncIterator, Awaitable, Callable, Set
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ from mtjudge.engine.limits.health import Demand
 from mtjudge.engine.live.prompt_cache import LOOK_AHEAD, CacheUse, PromptCache
 from mtjudge.engine.live.retries import LOST, RetryPolicy, failure_of, is_worth_retrying
 from mtjudge.engine.sender import Outcome, Replied, Sender
-from mtjudge.engine.workers.actor import Attempt
+from mtjudge.engine.workers.actor import Attempt, Attempted
 from mtjudge.planning.binding import Call, Caller
 from mtjudge.providers.parameters import NO_MARKS, Adaptations, adapted
 from mtjudge.providers.values import Failure, Reply
@@ -105,6 +105,10 @@ class LiveSender(Sender):
         async with asyncio.TaskGroup() as self._tasks:
             yield
 
+    def send(self, attempt: Attempt) -> Awaitable[Attempted | None]:
+        """Make one attempt. None means that it was lost with its worker."""
+        return self.context.pool.send(attempt)
+
     async def _call(self, call: Call, cache: CacheUse, urgent: bool) -> None:
         demand = Demand(call.id, call.key.question_key, call.rough_tokens, self._output_cap(call))
         for written in cache.reads:
@@ -155,7 +159,7 @@ class LiveSender(Sender):
         request = Attempt(state.id, messages, params, breakpoints, call.shown)
         if job := self.context.budget.job:
             await job.before_sending(worst)
-        response, reading = await self.context.pool.send(request) or (None, None)
+        response, reading = await self.send(request) or (None, None)
         outcome, limits, seconds = response or (LOST, None, 0)
         self._gate.leave(permit, outcome if response else None, limits, seconds)
         if self.context.budget.is_capped:
@@ -231,7 +235,7 @@ class LiveSender(Sender):
         self._backing_off -= 1
 
     def _stop_if_hopeless(self, call: Call, failure: Failure) -> None:
-        if failure.cause == "rejected":
+        if failure.cause in ("rejected", "no_match"):
             self._rejected_questions.append(call.key.question_key)
         rejects_all = (
             not self._monitor.counts[self.state.id].ok

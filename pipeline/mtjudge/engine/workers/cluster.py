@@ -12,7 +12,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from secrets import token_hex
@@ -67,6 +67,13 @@ class Cluster:
         """Start only an embedded Ray, since joining a cluster cannot be called off."""
         if not self._address:
             self.start()
+
+    async def settled(self) -> None:
+        """Wait until an embedded Ray is up, or has failed. The pool reports a failure."""
+        self.start_early()
+        if self._starting:
+            with suppress(Exception):
+                await self.started()
 
     async def new_actor(self, replacing: Any = None) -> Any:
         return await asyncio.wrap_future(self._thread.submit(self._new_actor, replacing))

@@ -1,0 +1,56 @@
+"""Calls to a user's own function or web service. They wait and fail as a model's calls do."""
+
+import time
+from typing import cast
+from uuid import UUID
+
+from mtjudge.config.definitions import digest
+from mtjudge.config.schema import Params
+from mtjudge.engine.live.sender import LiveSender
+from mtjudge.engine.user_code import BlockedError, Raised
+from mtjudge.engine.workers.actor import Attempt, Attempted
+from mtjudge.engine.workers.http import Response
+from mtjudge.planning.binding import Caller
+from mtjudge.providers.function import read_returned
+from mtjudge.providers.own import excerpt
+from mtjudge.providers.values import Failure, Messages, Reply, in_openai_form
+
+_BLOCKED = Failure("hung", "another call blocked the function's event loop", should_retry=True)
+
+
+class FunctionSender(LiveSender):
+    @staticmethod
+    def serves(caller: Caller) -> bool:
+        return caller.endpoint.api == "python"
+
+    async def send(self, attempt: Attempt) -> Attempted | None:
+        started = time.monotonic()
+        outcome = await self._outcome(attempt.messages)
+        return Response(outcome, None, time.monotonic() - started), None
+
+    async def _outcome(self, messages: Messages) -> Reply | Failure:
+        endpoint, function = self.state.caller.endpoint, self.context.functions[self.state.id]
+        seconds = endpoint.seconds_for(0)
+        try:
+            returned = await function.call(in_openai_form(messages), seconds=seconds)
+        except TimeoutError:
+            return Failure("hung", f"the function did not return within {seconds:g} s")
+        except BlockedError:
+            return _BLOCKED
+        if isinstance(returned, Raised):
+            return Failure("exception", excerpt(endpoint, str(returned)))
+        return read_returned(endpoint, returned)
+
+
+class ServiceSender(LiveSender):
+    @staticmethod
+    def serves(caller: Caller) -> bool:
+        return caller.endpoint.api == "http"
+
+    async def send(self, attempt: Attempt) -> Attempted | None:
+        """Add the name to the session, since two models may differ only in their URL's query."""
+        values = cast(Params, attempt.params["values"])
+        if "session" in values:
+            session = digest([self.state.caller.version.name_in_calls, values["session"]])
+            values = values | {"session": str(UUID(session, version=4))}
+        return await super().send(attempt._replace(params=attempt.params | {"values": values}))

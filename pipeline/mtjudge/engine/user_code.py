@@ -1,0 +1,240 @@
+"""Imports and calls a user's functions, so that nothing they do can end or hold up the run.
+
+They run on the driver's machine, where their imports and data files are. Their threads are daemons,
+since a call that hangs can only be left behind.
+"""
+
+import asyncio
+import importlib
+import inspect
+import sys
+import traceback
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import ContextVar
+from functools import partial, reduce
+from pathlib import Path
+from queue import SimpleQueue
+from threading import Thread
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from mtjudge.config.functions import Location
+from mtjudge.errors import suggest
+
+Function = Callable[..., object]
+_SECONDS_TO_SEEM_BLOCKED = 0.5
+_IS_USERS = ContextVar("is_users_code", default=False)
+# What earlier runs of this process imported may since have been edited.
+_folders: set[Path] = set()
+_not_ours: set[str] = set()
+_digests: dict[str, str] = {}
+
+
+class Raised(NamedTuple):
+    """An exception as a value, since SystemExit would stop any loop that it passed through."""
+
+    error: BaseException
+
+    def __str__(self) -> str:
+        frames = traceback.extract_tb(self.error.__traceback__)
+        theirs = [each for each in frames if each.filename != __file__ and each.filename[0] != "<"]
+        said = "".join(traceback.format_exception_only(self.error)).strip()
+        if not theirs:
+            return said
+        last = [each for each in theirs if each.filename == theirs[0].filename][-1]
+        return f"{Path(last.filename).name}:{last.lineno}: {said}"
+
+
+class BlockedError(Exception):
+    """An async call ran out of time because another was blocking their event loop."""
+
+
+class UserCode:
+    """One model's or check's function."""
+
+    def __init__(self) -> None:
+        self._threads = _Threads()
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._function: Function = print
+
+    async def load(self, find: Callable[[], Function]) -> Raised | None:
+        if not isinstance(sys.stdout, _Stdout):
+            sys.stdout = _Stdout(sys.stdout)
+        found = await self._in_a_thread(find)
+        if isinstance(found, Raised):
+            return found
+        self._function = found
+        return None
+
+    async def call(self, *arguments: object, seconds: float) -> object:
+        """Return what the function returns, or `Raised`. Raise TimeoutError after `seconds`."""
+        async with asyncio.timeout(seconds) as limit:
+            returned = await self._in_a_thread(partial(self._function, *arguments))
+        if not inspect.isawaitable(returned):
+            return returned
+        # All calls share a loop, as an async client that they share needs them to.
+        loop = self._loop = self._loop or self._new_loop()
+        tasks: list[object] = []
+        future = asyncio.run_coroutine_threadsafe(_awaited(returned, tasks), loop)
+        try:
+            async with asyncio.timeout_at(limit.when()):
+                return await asyncio.wrap_future(future)
+        except TimeoutError:
+            if not await _is_blocked(loop):
+                raise
+            self._loop = None if self._loop is loop else self._loop
+            if asyncio.current_task(loop) in tasks:
+                raise
+            raise BlockedError from None
+
+    def close(self) -> None:
+        self._threads.shutdown()
+        if self._loop:
+            self._loop.call_soon_threadsafe(self._loop.stop)
+
+    async def _in_a_thread(self, work: Callable[[], object]) -> Any:
+        def caught() -> object:
+            try:
+                return work()
+            except BaseException as error:
+                return Raised(error)
+
+        return await asyncio.wrap_future(self._threads.submit(caught))
+
+    def _new_loop(self) -> asyncio.AbstractEventLoop:
+        loop = asyncio.new_event_loop()
+        loop.set_default_executor(_Threads())
+
+        def run() -> None:
+            _IS_USERS.set(True)
+            while not loop.is_closed():
+                with suppress(SystemExit, KeyboardInterrupt):  # One of its own tasks raised it.
+                    loop.run_forever()
+                    loop.close()
+
+        Thread(target=run, name="mtjudge-function", daemon=True).start()
+        return loop
+
+
+async def _awaited(awaitable: Awaitable[object], tasks: list[object]) -> object:
+    _IS_USERS.set(True)
+    tasks.append(asyncio.current_task())
+    try:
+        return await awaitable
+    except BaseException as error:
+        return Raised(error)
+
+
+async def _is_blocked(loop: asyncio.AbstractEventLoop) -> bool:
+    answer: Future[None] = Future()
+    loop.call_soon_threadsafe(answer.set_result, None)
+    await asyncio.wait([asyncio.wrap_future(answer)], timeout=_SECONDS_TO_SEEM_BLOCKED)
+    return not answer.done()
+
+
+class _Threads(ThreadPoolExecutor):
+    """Python waits at exit for the usual pool's threads, and a loop takes no other type of pool.
+
+    A thread is used again where it can be. So with one call at a time, all run where the module
+    was imported, as an SQLite connection demands.
+    """
+
+    def __init__(self) -> None:
+        self._idle: list[SimpleQueue[Any]] = []
+        self._all: list[SimpleQueue[Any]] = []
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        future.set_running_or_notify_cancel()
+        if self._idle:
+            inbox = self._idle.pop()
+        else:
+            self._all.append(inbox := SimpleQueue())
+            Thread(target=self._serve, args=[inbox], name="mtjudge-function", daemon=True).start()
+        inbox.put((future, partial(fn, *args, **kwargs)))
+        return future
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        for inbox in self._all:
+            inbox.put(None)
+
+    def _serve(self, inbox: SimpleQueue[Any]) -> None:
+        _IS_USERS.set(True)
+        for future, work in iter(inbox.get, None):
+            try:
+                end = partial(future.set_result, work())
+            except BaseException as error:
+                end = partial(future.set_exception, error)
+            self._idle.append(inbox)
+            end()
+
+
+class _Stdout:
+    """Sends what a function prints to stderr. It stays after the run, as a call that hangs does."""
+
+    def __init__(self, stdout: object) -> None:
+        self._stdout = stdout
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(sys.stderr if _IS_USERS.get() else self._stdout, name)
+
+
+class Importer:
+    """Imports each file once in a run."""
+
+    def __init__(self) -> None:
+        self._modules: dict[Path, ModuleType] = {}
+        self._folder: Path | None = None
+
+    def function(self, location: Location, sweep_folder: Path) -> Function:
+        if location.file not in self._modules:
+            self._enter(sweep_folder if location.module else location.file.parent)
+            self._modules[location.file] = _import(location)
+        module = self._modules[location.file]
+        try:
+            function = reduce(getattr, location.name.split("."), module)
+        except AttributeError:
+            own = [name for name, value in vars(module).items() if inspect.isfunction(value)]
+            advice = suggest(location.name, own)
+            raise LookupError(f"{location.file.name} has no '{location.name}'. {advice}") from None
+        if not callable(function):
+            raise TypeError(f"'{location.name}' is not a function")
+        return function
+
+    def _enter(self, folder: Path) -> None:
+        """Put a folder first on the path. Two bots may each have a `retriever.py` of their own."""
+        if folder == self._folder:
+            return
+        for name, module in list(sys.modules.items()):
+            if name not in _not_ours and _is_beside(name, module):
+                del sys.modules[name]
+        self._folder = folder
+        if folder not in _folders:
+            _folders.add(folder)
+            _not_ours.update(n for n, m in list(sys.modules.items()) if _is_beside(n, m))
+        sys.path[:] = [str(folder), *(each for each in sys.path if each != str(folder))]
+        importlib.invalidate_caches()
+
+
+def _is_beside(name: str, module: ModuleType) -> bool:
+    """Say whether a module was found in one of the functions' folders."""
+    top, file = name.partition(".")[0], inspect.getattr_static(module, "__file__", None)
+    places = (f"{folder / top}{end}" for folder in _folders for end in (".py", "/"))
+    return isinstance(file, str) and file.startswith(tuple(places))
+
+
+def _import(location: Location) -> ModuleType:
+    if name := location.module:
+        if _digests.get(name, location.digest) != location.digest:
+            sys.modules.pop(name, None)
+        _digests[name] = location.digest
+        return importlib.import_module(name)
+    # The very bytes that were hashed are run, since a cached .pyc may be from before an edit.
+    name = location.file.stem
+    module = ModuleType(f"{name}_{location.digest}" if name in sys.modules else name)
+    module.__file__ = str(location.file)
+    sys.modules[module.__name__] = module
+    exec(compile(location.code, location.file, "exec", dont_inherit=True), vars(module))
+    return module
