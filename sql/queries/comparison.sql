@@ -22,12 +22,20 @@ from _store.differences('totals', $span);
 
 -- name: expected_turns
 -- In each part, the turns that either model was to be judged on: those of their runs, or else all.
-with chosen as (
-    select distinct unnest(question_keys) as question_key
+-- Where the judge or a model is for some questions only, the runs have picked those.
+with own as (
+    select run_id, list_has_any(limited_ids, [judge_id, model_id]) as is_limited
+    from _store.run_lineups, _store.limited
+    where judge_id = $judge and model_id in ($old, $new)
+),
+chosen as (
+    select unnest(question_keys) as question_key
     from _store.runs
-    where bench_id = $bench and run_id in (
-        select run_id from _store.run_lineups where judge_id = $judge and model_id in ($old, $new)
-    )
+    where bench_id = $bench and run_id in (select run_id from own where not is_limited)
+    union
+    select question_key
+    from _store.picks
+    where bench_id = $bench and judge_id = $judge and model_id in ($old, $new) and not is_superseded
 )
 select part, count(*)
 from _store.slices

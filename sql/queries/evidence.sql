@@ -76,21 +76,25 @@ where bench in (select label from benches where is_current);
 
 -- name: sizes
 -- The bytes of each model's answers to a question and, under the model '', of the question itself.
-select bench, question_id, model, coalesce(sum(strlen(text)), 0)::bigint
+select bench, question_id, model, sum(strlen(concat(text, context, messages)))::bigint
 from answers where sample = 1 group by all
 union all
 select bench, question_id, '', strlen([turns, reference, [system], context, history]::varchar)
 from questions;
 
 -- name: questions
--- The questions of some cases, which are given as parallel lists.
+-- The questions of some cases, which are given as parallel lists. Their other columns may hold
+-- customers' details, and a report gets passed on.
+select * exclude (meta)
 from questions
 semi join (select unnest($benches::varchar[]) as bench, unnest($ids::varchar[]) as question_id)
     using (bench, question_id);
 
 -- name: answers
 -- The answers of both models of those cases.
-select bench, question_id, model, turn, status, cause, truncated, refused, text
+select
+    bench, question_id, model, turn, status, cause, truncated, refused, text,
+    json_object('context', context, 'messages', messages) as details
 from answers
 semi join (
     select

@@ -1,5 +1,6 @@
 -- name: model_coverage
 -- For each model: the turns where it has a result of this kind, and those where any model has one.
+-- A model of logs has its own conversations, and so has no row.
 with judged as materialized (
     select distinct model_id, question_key, turn, category
     from _store.marks
@@ -13,6 +14,7 @@ wanted as (
         select distinct model_id, categories from _store.lineups
         where models_of = 0 and bench_id = $bench and judge_id = $judge
             and _store.is_kind(opponent_id, $basis) and list_contains($models, model_id)
+            and model_id not in (select unnest(limited_ids) from _store.limited)
     )
     -- The baseline of one category is not expected in the others.
     join (select distinct question_key, turn, category from judged)

@@ -2,7 +2,8 @@
 -- score            the mean over all graded turns; NULL if there is none. For MT-Bench-101, the
 --                  mean of its tasks' means, over the dialogues with every turn graded
 -- ci_low, ci_high  a 95% interval, from `se`, which is clustered by question
--- graded           grades with a score, of `expected`: the turns in the whole bench, times samples
+-- graded           grades with a score, of `expected`: the turns in the whole bench, times samples.
+--                  For a judge with `where`, or a model of logs, only its own turns are expected
 -- wanted           those of `expected` that runs asked for; for imported grades, all
 -- questions        those that the score rests on
 -- truncated        answers that were cut off at the output cap

@@ -36,6 +36,8 @@ with per_sample as (
         from _store.scoped_results
         where models_of = run_id and judge_id = 0 and truncated and status = 'ok'
     ) as answer using (run_id, question_key, turn, sample, bench_id, model_id, bench, model)
+    cross join _store.limited
+    where asked.turn is not null or not list_has_any(limited_ids, [judge_id, model_id])
     group by
         run_id, bench_id, judge_id, model_id, slice, part, question_key, bench, judge, model, sample,
         category, by_worst_turn

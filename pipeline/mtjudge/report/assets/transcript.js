@@ -10,6 +10,7 @@ function conversation(question, sides, lastTurn) {
     return h("article.said",
       h("h3", name, answer?.truncated && badge("cut off", "bad"),
         answer?.refused && badge("refused", "bad")),
+      (answer?.trace ?? []).map(([title, text]) => folded(title, h("pre", text))),
       answer?.html != null ? prose(answer.html) : note(absent));
   };
   const exchange = (turn) => {
