@@ -10,6 +10,7 @@ from mtjudge.api.rows import Row
 from mtjudge.config.definitions import Question
 from mtjudge.errors import InputError
 from mtjudge.judging.templates import user_messages
+from mtjudge.judging.traces import trace_of
 from mtjudge.store.reader import Reader
 
 _NUMBER, _WHOLE, _TEXT = pyarrow.float64(), pyarrow.int64(), pyarrow.string()
@@ -63,6 +64,9 @@ def _conversation(
     replies = question.conversation({turn: ""} | answers, turn)
     for asked, reply in zip(user_messages(question, turn), replies, strict=False):
         yield "user", asked
+        documents, steps = trace_of(reply)
+        yield from (("document", text) for text in documents)
+        yield from (("assistant" if tag == "reply" else tag, text) for tag, text in steps)
         yield "assistant", reply
 
 

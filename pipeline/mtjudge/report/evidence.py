@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 import pyarrow
 
 from mtjudge.analysis.selection import scale_of
+from mtjudge.display import inert
+from mtjudge.judging.traces import trace_of
+from mtjudge.providers.values import Answer
 from mtjudge.report.markup import to_html
 from mtjudge.store.reader import Reader
 
@@ -16,6 +19,7 @@ Row = dict[str, Any]
 _GRADES_APART = 0.22
 # A case takes this many bytes in keys and markup, however short its texts.
 _OVERHEAD = 150
+_STEPS = {"tool_call": "Tool call", "tool_result": "Tool result", "reply": "Said on the way"}
 
 
 class Case(NamedTuple):
@@ -57,6 +61,7 @@ def transcripts(reader: Reader, cases: Collection[Case]) -> Row:
     answers: defaultdict[str, Row] = defaultdict(dict)
     for row in reader.dicts("evidence.answers", **lists):
         whose = _key(*(row.pop(name) for name in ("bench", "question_id", "model")))
+        row["trace"] = _trace(Answer.of(row["text"] or "", row.pop("details"))) or None
         answers[whose][row.pop("turn")] = _rendered(row)
     opinions: dict[str, list[Row]] = {_key(*case): [] for case in cases}
     for row in reader.dicts("evidence.judgments", **lists):
@@ -89,6 +94,14 @@ def cases_that_fit(reader: Reader, results: pyarrow.Table, room: int) -> list[Ca
         if room < _OVERHEAD:
             break
     return list(chosen)
+
+
+def _trace(answer: str) -> list[tuple[str, str]]:
+    """Return an answer's own documents and tool calls, each with a title, as plain text."""
+    documents, steps = trace_of(answer)
+    titled = [(f"Retrieved document {n}", text) for n, text in enumerate(documents, 1)]
+    titled += [(_STEPS[tag], text) for tag, text in steps]
+    return [(title, inert(text)) for title, text in titled]
 
 
 def _rendered(row: Row) -> Row:
