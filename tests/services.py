@@ -16,7 +16,7 @@ class Request(NamedTuple):
 
 @contextmanager
 def serving(respond, listener=None):
-    """`respond` gives a request's status and JSON. Without a listening socket, it is on loopback."""
+    """`respond` gives a request's status and JSON. By default it listens on loopback."""
     requests = []
 
     class Handler(BaseHTTPRequestHandler):

@@ -43,9 +43,15 @@ def test_checks_grade_with_no_call_and_follow_an_edited_column(lab, monkeypatch)
     assert [row["calls"] for row in mtjudge.plan("sweep.yaml", lab.db.path)] == [3, 0, 0, 0, 0]
     before = grades()
     assert before == {
-        **{"samea": "true", "sameb": "false", "shapec": "true"},
-        **{"forma": "true", "formb": "runaway", "formc": "false"},
-        **{"minea": "true", "mineb": "bad_return", "minec": "exception"},
+        "samea": "true",
+        "sameb": "false",
+        "shapec": "true",
+        "forma": "true",
+        "formb": "runaway",
+        "formc": "false",
+        "minea": "true",
+        "mineb": "bad_return",
+        "minec": "exception",
     }
     assert lab.value("select text from grades where judge = 'same' and not passed") == (
         "the answer is not 'b'"

@@ -111,6 +111,7 @@ def test_whatever_a_function_does_fails_only_its_own_turn(lab, is_async, monkeyp
                 return {"text": "a", "contexts": []}
             case "fine":
                 return "Fine."
+        return None
 
     async def awaited(messages):
         await asyncio.sleep(60 if messages[-1]["content"] == "wait" else 0.01)
@@ -165,7 +166,7 @@ def test_a_module_is_found_without_being_imported_and_a_broken_one_costs_nothing
     models = ["sim-openai/weak", {"name": "bot", "python": "shop.bot:anser"}]
     assert invoke("plan", lab.file(models=models)).exit_code == 0
     assert not Path("imported").exists()
-    with pytest.raises(mtjudge.InputError, match="has no 'anser'. Did you mean 'answer'"):
+    with pytest.raises(mtjudge.InputError, match=r"has no 'anser'\. Did you mean 'answer'"):
         lab.run(models=models)
     assert not lab.simulator.received
     assert lab.sql("from models") == []

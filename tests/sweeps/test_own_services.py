@@ -22,7 +22,7 @@ models:
       body:
         query: "{question}"
         chat: ["{messages}", "{session}"]
-        about: {plan: "{plan}", tags: "{tags}", note: "{{plan}} is {plan}"}
+        about: {plan: "{plan}", tags: "{tags}", note: "{ plan } is {{plan}}"}
         settings: [3, 0.5, true, null, "7", "{k}"]
       text: data.answer
       context: data.sources[*].text
@@ -58,7 +58,7 @@ def test_values_reach_the_service_as_json_and_no_call_is_made_twice(lab):
         assert first[0]["about"] == {
             "plan": "{tags}",
             "tags": ["a", "b"],
-            "note": "{plan} is {tags}",
+            "note": "{ plan } is {tags}",
         }
         assert {json.dumps(body["settings"]) for body in first} == {
             '[3, 0.5, true, null, "7", 1]',

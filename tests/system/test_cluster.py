@@ -7,6 +7,7 @@ import pytest
 
 from mtjudge.simulator import SimulatedModel
 from network import PATIENCE_SECONDS, RAY_ADDRESS, Meter, Network, wait_until
+from services import serving
 from support import command
 
 MODELS = [f"model{number}" for number in range(6)]
@@ -71,3 +72,28 @@ def test_nodes_share_one_quota_and_the_sweep_outlives_one_of_them(lab, network, 
     paid = Counter(call.body for call in meter.accepted)
     assert paid - Counter(set(paid)) <= Counter(call.body for call in meter.held)
     assert lab.value("select count(*) from calls") == len(paid)
+
+
+def test_a_function_and_a_service_work_where_the_workers_cannot_see_the_sweep(lab, network):
+    (lab.folder / "shelf.txt").write_text("From the shelf.")
+    (lab.folder / "bot.py").write_text(
+        "from pathlib import Path\n"
+        "def answer(messages): return Path(__file__).with_name('shelf.txt').read_text()"
+    )
+    with serving(lambda _: (200, {"a": "From the web."}), network.listen("head")) as (
+        url,
+        requests,
+    ):
+        http = {"url": url, "body": {"chat": "{messages}"}, "text": "a"}
+        sweep = lab.file(
+            models=[{"name": "bot", "python": "bot.py:answer"}, {"name": "web", "http": http}],
+            judges=[{"name": "shelf", "check": "contains", "value": "shelf"}],
+        )
+        flags = "--db", lab.db.path, "--ray-address", RAY_ADDRESS, "--workers", 3
+        driver = network.start("head", command("run", sweep, *flags), "driver.log")
+        assert driver.wait(PATIENCE_SECONDS) == 0, (lab.folder / "driver.log").read_text()
+    assert len(requests) == TURNS
+    assert lab.sql("select model, score, count(*) from grades group by all order by all") == [
+        ("bot", 1, TURNS),
+        ("web", 0, TURNS),
+    ]

@@ -12,7 +12,7 @@ from mtjudge.api.launching import PathLike
 from mtjudge.api.progress import Progress
 from mtjudge.config.schema import Scale
 from mtjudge.errors import Error, InputError
-from mtjudge.interop.file_reader import stated_scale
+from mtjudge.interop.file_reader import stated_model, stated_scale
 from mtjudge.interop.importer import Importer
 from mtjudge.interop.inputs import BenchFiles, read_inputs
 from mtjudge.interop.result_file import BOOKKEEPING
@@ -29,13 +29,15 @@ def import_files(
     bench: PathLike | None,
     scale: Scale | str | None,
     progress: Progress,
+    model: str | None = None,
 ) -> pyarrow.Table:
-    ends = stated_scale(scale)
+    ends, model = stated_scale(scale), stated_model(model)
     files = [Path(path).expanduser() for path in paths]
     if not files:
         raise InputError("there is nothing to import. Name a file or a folder.")
     named = None if bench is None else os.fspath(bench)
-    inputs = read_inputs(files, named, ends, partial(stored_bench, database), progress.notice)
+    find_stored = partial(stored_bench, database)
+    inputs = read_inputs(files, named, ends, find_stored, progress.notice, model)
     for notice in dict.fromkeys(notice for each in inputs for notice in each.bench.notices):
         progress.notice(notice)
     report = store(database, inputs, progress)

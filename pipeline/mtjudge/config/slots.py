@@ -8,14 +8,13 @@ from pydantic import JsonValue
 from mtjudge.config.columns import as_text
 
 _NAME = r"[^\W\d](?:[\w .-]*\w)?"
-# `{{name}}` is the text `{name}`. A pattern's `\d{3}` and `\p{L}` name nothing.
-_SLOT = re.compile(rf"\{{(?P<text>\{{{_NAME}\}})\}}|(?<!\\[pPN])\{{(?P<name>{_NAME})\}}")
+# `{{name}}` is read as `{name}`. A pattern's `\d{3}` and `\p{L}`, and `{ name }`, name nothing.
+_SLOT = re.compile(rf"(?<!\\[pPN])\{{(\{{ *)?(?P<name>{_NAME})(?(1) *\}})\}}")
 
 
 def names_of(template: JsonValue) -> list[str]:
     texts = (part for part in parts_of(template) if isinstance(part, str))
-    names = (slot["name"] for text in texts for slot in _SLOT.finditer(text))
-    return list(dict.fromkeys(filter(None, names)))
+    return list(dict.fromkeys(slot["name"] for text in texts for slot in _SLOT.finditer(text)))
 
 
 def parts_of(value: JsonValue) -> Iterator[JsonValue]:
@@ -38,6 +37,6 @@ def filled(
         return [filled(item, values, within_text) for item in template]
     if not isinstance(template, str):
         return template
-    if (lone := _SLOT.fullmatch(template)) and lone["name"]:
+    if lone := _SLOT.fullmatch(template):
         return values[lone["name"]]
-    return _SLOT.sub(lambda slot: slot["text"] or within_text(values[slot["name"]]), template)
+    return _SLOT.sub(lambda slot: within_text(values[slot["name"]]), template)

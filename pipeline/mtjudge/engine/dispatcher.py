@@ -10,6 +10,7 @@ from mtjudge.engine.context import RunContext
 from mtjudge.engine.live.own import FunctionSender, ServiceSender
 from mtjudge.engine.live.sender import LiveSender
 from mtjudge.engine.sender import Outcome, Replied, Sender
+from mtjudge.judging.method import NOTHING_TO_JUDGE
 from mtjudge.judging.reading import Reading, read_failure
 from mtjudge.planning.binding import Call
 from mtjudge.providers.parameters import RAISED_CAP
@@ -102,8 +103,10 @@ class Dispatcher:
         self._longest_prompt[caller] = max((call.rough_tokens for call in calls), default=1)
         runs_of, to_look_up = self._recorder.maybe_billed([call.id for call in calls]), []
         for call in calls:
+            if lack := NOTHING_TO_JUDGE.get(call.request.messages):
+                self._done(call, lack)
             # A call that is under way might end while the stored replies are being read.
-            if call.id in runs_of and not any(sender.has(call) for sender in senders):
+            elif call.id in runs_of and not any(sender.has(call) for sender in senders):
                 to_look_up.append(call)
             else:
                 self._send(call, senders, call.id in runs_of, urgent)
@@ -143,7 +146,7 @@ class Dispatcher:
             self._graph.offer([] if state.is_closed else [call.key])
             return
         if isinstance(outcome, Reading):
-            reading = outcome
+            reading, call = outcome, call._replace(id="")  # No call stands behind it.
         elif isinstance(outcome, Failure):
             reading = read_failure(outcome)
         else:

@@ -110,8 +110,14 @@ class Recorder:
         shown = self._sweep.samples.shown(key) if key.sample > 1 else [(NOBODY, 1)]
         samples = shown[0][1], shown[-1][1] if key.opponent_id else 1
         read = self._sweep.columns_digests.get(key.caller_id)
-        call_id = None if self._sweep.callers[key.caller_id].endpoint.api == "check" else call.id
-        about = is_cut_off, call_id, attempt, *samples, details, read and read[key.question_key]
+        about = (
+            is_cut_off,
+            call.id or None,
+            attempt,
+            *samples,
+            details,
+            read and read[key.question_key],
+        )
         self._results.append(ResultRecord._make((key, *values, *about)))
         if (answer := reading.answer) is not None:
             earlier = dict(enumerate(call.shown[0], 1)) if self._sweep.last_turn_shown(key) else {}

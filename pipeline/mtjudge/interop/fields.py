@@ -8,6 +8,7 @@ from mtjudge.benches.questions import MAX_TURNS, turn_number
 from mtjudge.display import well_formed
 from mtjudge.interop.result_file import BOOKKEEPING, Entry, Item, Note
 from mtjudge.judging.markers import Choice, Context, read_verdict
+from mtjudge.providers.loose_json import parse
 from mtjudge.tables import JsonFloat, Row
 
 ID_FIELDS = ("question_id", "uid", "id")
@@ -200,15 +201,27 @@ def read_answers(row: Fields, _: object) -> Item:
     model = text(first(row, "model_id", "model")) or ""
     cut_off = set(map(str, listed(row.get("truncated_turns")) or ()))
     unasked = set(map(str, listed(row.get("missing_turns")) or ()))
-    item.entries = [
-        _unless_blank_or_failed(item, Entry(turn, model, text=text, truncated=str(turn) in cut_off))
-        for turn, text in enumerate(texts, 1)
-        if str(turn) not in unasked
-    ]
+    details = dict(enumerate(listed(row.get("details")) or (), 1))
+    for turn, said in enumerate(texts, 1):
+        if str(turn) not in unasked:
+            answer = Entry(turn, model, text=said, truncated=str(turn) in cut_off)
+            answer = answer._replace(details=_exported_details(details.get(turn), item))
+            item.entries.append(unless_blank_or_failed(item, answer))
     return item
 
 
-def _unless_blank_or_failed(item: Item, answer: Entry) -> Entry:
+def _exported_details(written: object, item: Item) -> str | None:
+    """Read an answer's documents and tool calls, which our exports hold as JSON in a text."""
+    details = parse(text(written) or "")
+    context, messages = (details.fields.get(name, []) for name in ("context", "messages"))
+    is_ours = isinstance(context, list) and all(isinstance(each, str) for each in context)
+    if is_ours and isinstance(messages, list) and details.fields.keys() & {"context", "messages"}:
+        return text(written)
+    item.left_out |= {"'details'"} if written else set()
+    return None
+
+
+def unless_blank_or_failed(item: Item, answer: Entry) -> Entry:
     if answer.text is None:
         return item.fail(answer, "failed", _NULL)
     if answer.text.strip() == _FAILED_CALL:

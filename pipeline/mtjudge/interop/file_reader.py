@@ -32,8 +32,8 @@ class NotResultsError(InputError):
     """Nothing in the file looks like a result."""
 
 
-def read_results(path: Path, scale: Scale | None = None) -> ResultFile:
-    """Read a file. `scale` is the user's, if any, for grades whose rows state none."""
+def read_results(path: Path, scale: Scale | None = None, model: str | None = None) -> ResultFile:
+    """Read a file. `scale` is for grades whose rows state none, and `model` names the answers."""
     _refuse_a_database(path)
     file = ResultFile(path)
     authors: dict[str, Provenance] = {}
@@ -69,14 +69,18 @@ def read_results(path: Path, scale: Scale | None = None) -> ResultFile:
         item.left_out |= fields.unread()
         file.rows, item.line = file.rows + 1, line
         file.items.append(item)
-        named_after_file += [item] if form.named_after_file else []
+        named_after_file += [item] if form.named_after_file or _is_nameless(item) else []
         for note in dict.fromkeys(item.notes):
             file.notes[note].append(line)
     if not kinds:
         raise NotResultsError(f"{path}: {_what_it_is(file, row)}")
     file.kind = kinds.most_common(1)[0][0]
-    _name_models(file, named_after_file)
+    if model:
+        _give_name(file, model)
+    else:
+        _name_models(file, named_after_file)
     _keep_the_last_of_each_key(file)
+    _join_turns(file)
     _check_scale(file, scale)
     return file
 
@@ -122,7 +126,8 @@ def _what_it_is(file: ResultFile, last_row: Row) -> str:
     if last_row:
         return (
             "holds no answers, judgments or votes in a known form. Its fields are: "
-            f"{some([field[:40] for field in last_row])}. A file of questions goes after --bench."
+            f"{some([field[:40] for field in last_row])}. A sheet of answers needs 'id' and "
+            "'answer'. A file of questions goes after --bench."
         )
     for note, lines in file.notes.items():
         return f"no row can be read. On line {lines[0]}, {note.cause}. Check the file."
@@ -134,6 +139,21 @@ def _name_judge(file: ResultFile, line: int, row: Row) -> None:
         row["judge"] = judge
         cause = f"no 'judge', so it is named '{judge}' after the file"
         file.notes[Note("no_judge", "kept", cause)].append(line)
+
+
+def _is_nameless(item: Item) -> bool:
+    return any(not entry.model for entry in item.entries)
+
+
+def _give_name(file: ResultFile, model: str) -> None:
+    answers = [item for item in file.items if item.entries and not item.entries[0].judge]
+    if len(stated := sorted({item.entries[0].model for item in answers} - {""})) > 1:
+        raise InputError(
+            f"{file.path}: holds the answers of {some(stated)}, so --model would mix them. "
+            "Leave it out."
+        )
+    for item in answers:
+        item.entries = [entry._replace(model=model) for entry in item.entries]
 
 
 def _name_models(file: ResultFile, items: Sequence[Item]) -> None:
@@ -161,11 +181,36 @@ def _keep_the_last_of_each_key(file: ResultFile) -> None:
         key: object = position
         for entry in item.entries[:1]:
             models = frozenset((entry.model, entry.opponent))
-            key = item.question_id, entry.judge, models, entry.judge and entry.turn
+            key = (
+                item.question_id,
+                entry.judge,
+                models,
+                (entry.judge or item.is_one_turn) and entry.turn,
+            )
         if earlier := kept.pop(key, None):
             file.notes[_REPEATED].append(earlier.line)
         kept[key] = item
     file.items = list(kept.values())
+
+
+def _join_turns(file: ResultFile) -> None:
+    """Make one item of the rows that hold the turns of one conversation."""
+    whole: dict[tuple[str, str], Item] = {}
+    for item in (item for item in file.items if item.is_one_turn):
+        first = whole.setdefault((item.question_id, item.entries[0].model), item)
+        if first is not item:
+            first.entries = sorted([*first.entries, *item.entries], key=lambda entry: entry.turn)
+            first.asked |= item.asked
+            first.left_out |= item.left_out
+            first.rows, item.rows = first.rows + 1, 0
+    file.items = [item for item in file.items if item.rows]
+
+
+def stated_model(written: str | None) -> str | None:
+    try:
+        return None if written is None else name(written, "--model")
+    except UnreadableError as problem:
+        raise InputError(f"{problem}. Give a name, such as 'bot'.") from None
 
 
 def stated_scale(written: object) -> Scale | None:

@@ -17,7 +17,8 @@ from mtjudge.store.reader import Reader
 from mtjudge.store.records import ResultRecord, SourceRecord, Use, VoteRecord
 from mtjudge.store.writer import Writer
 
-_VALUES = ("status", "cause", "message", "text", "score", "choice", "weight", "truncated")
+_VALUES = ["status", "cause", "message", "text", "score", "choice", "weight", "truncated"]
+_VALUES += ["details"]
 _OTHER_ANSWER = Note("other_answer", "kept", "the judge's prompt does not hold the stored answer")
 _JUDGED = Note("already_judged", "left out", "the same judge's stored result differs, and stays")
 
@@ -116,7 +117,7 @@ class Importer:
             origin = str(each.file.path), each.item.line
             source = SourceRecord(key, *origin, entry.prompt_name, entry.prompt, entry.reply)
             if not (old := self._stored.get(key)) or (value_of(entry) and not value_of(old)):
-                self._stored[key] = ResultRecord(key, *(getattr(entry, v) for v in _VALUES))
+                self._stored[key] = ResultRecord(key, **{v: getattr(entry, v) for v in _VALUES})
                 self._gaining.update(key.version_ids)
                 results.append(self._stored[key])
                 sources.append(source)

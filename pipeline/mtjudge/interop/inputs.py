@@ -47,7 +47,12 @@ class BenchFiles(NamedTuple):
 
 
 def read_inputs(
-    paths: list[Path], bench: str | None, scale: Scale | None, stored: FindStored, notice: Notify
+    paths: list[Path],
+    bench: str | None,
+    scale: Scale | None,
+    stored: FindStored,
+    notice: Notify,
+    model: str | None = None,
 ) -> list[BenchFiles]:
     """Read and check every file, and raise all the problems at once."""
 
@@ -63,9 +68,12 @@ def read_inputs(
 
     problems: list[str] = []
     groups: dict[object, BenchFiles] = {}
-    for file in _read_all(paths, scale, problems, notice):
+    for file in _read_all(paths, scale, model, problems, notice):
         found = bench_for(bench or layout.bench_folder_of(file.path) or file.assumed_bench)
         groups.setdefault(id(found), BenchFiles(found, [])).files.append(file)
+    kinds = {file.kind for group in groups.values() for file in group.files}
+    if model and kinds and "answers" not in kinds:
+        problems.append("--model names the model of answers, and these hold none. Leave it out.")
     inputs = [with_questions_of(*group) for group in _joined(groups.values())]
     refuse(problems + [problem for each in inputs for problem in each.check()])
     path = Path(bench or "").expanduser()
@@ -92,13 +100,17 @@ def _named(written: str, path: Path, find_stored: FindStored) -> Bench:
 
 
 def _read_all(
-    paths: Sequence[Path], scale: Scale | None, problems: list[str], notice: Notify
+    paths: Sequence[Path],
+    scale: Scale | None,
+    model: str | None,
+    problems: list[str],
+    notice: Notify,
 ) -> Iterator[ResultFile]:
     for given in dict.fromkeys(paths):
         found, others = 0, []
         for path in layout.files_under(given, owner_of) if given.is_dir() else [given]:
             try:
-                yield read_results(path, scale)
+                yield read_results(path, scale, model)
             except InputError as problem:
                 if isinstance(problem, NotResultsError) and path != given:
                     others.append(str(path.relative_to(given)))

@@ -48,9 +48,11 @@ class Entry(NamedTuple):
     prompt_name: str | None = None
     prompt: str | None = None
     reply: str | None = None
+    details: str | None = None
+    """An answer's own documents and tool calls, as JSON."""
 
     def without_value(self, status: str, note: Note) -> "Entry":
-        blank = self._replace(text=None, score=None, choice=None, weight=None)
+        blank = self._replace(text=None, score=None, choice=None, weight=None, details=None)
         return blank._replace(status=status, cause=note.code, message=note.cause)
 
 
@@ -58,7 +60,9 @@ def value_of(result: Entry | ResultRecord) -> Value | None:
     """Return None for a failure, which contradicts nothing because a later try may succeed."""
     if result.status not in ("ok", "empty"):
         return None
-    return result.text, result.score, result.choice, result.weight
+    # The same words on other documents are another answer.
+    details = [result.details] if result.text and result.details else []
+    return result.text, result.score, result.choice, result.weight, *details
 
 
 class Vote(NamedTuple):
@@ -90,6 +94,9 @@ class Item:
     notes: list[Note] = field(default_factory=list)
     left_out: set[str] = field(default_factory=set)
     """The fields and the parts of messages that are not stored."""
+    is_one_turn: bool = False
+    """Whether the other turns of its conversation have rows of their own."""
+    rows: int = 1
 
     @property
     def turns(self) -> list[int]:
@@ -136,6 +143,7 @@ class ResultFile:
         """Return this file's row in the result of an import."""
         entries = [entry for _, entry in self.entries()]
         votes = sum(len(item.votes) for item in self.items)
+        taken = sum(item.rows for item in self.items)
         noted = self.notes | self.parts_left_out()
         notes = [(note, sorted(set(lines))) for note, lines in noted.items() if lines]
         notes.sort(key=lambda pair: get_args(Effect).index(pair[0].effect))
@@ -144,8 +152,8 @@ class ResultFile:
             "kind": self.kind,
             "bench": bench,
             "rows": self.rows,
-            "taken": len(self.items),
-            "left_out": self.rows - len(self.items),
+            "taken": taken,
+            "left_out": self.rows - taken,
             "results": len(entries) + votes,
             "ok": sum(entry.status == "ok" for entry in entries) + votes,
             "new": self.new,

@@ -244,5 +244,7 @@ def _definition(found: Iterable[FileResult], scale: Scale | None = None) -> Impo
     results: dict[tuple[object, ...], object] = {}
     for _, item, entry, *_ in found:
         names = (entry.judge, entry.model, entry.opponent) if entry.judge else ()
-        results[item.question_id, entry.turn, *names] = entry.text or value_of(entry)
+        results[item.question_id, entry.turn, *names] = (
+            entry.text if entry.text and not entry.details else value_of(entry)
+        )
     return imported(results, scale)

@@ -12,6 +12,7 @@ from unicodedata import normalize
 import regex
 from pydantic import JsonValue
 
+from mtjudge.benches.cells import written_list
 from mtjudge.config import slots
 from mtjudge.config.columns import as_text, cell_of, columns_of
 from mtjudge.config.definitions import BenchDefaults, JudgeDefinition, Question
@@ -90,6 +91,12 @@ def _texts(value: JsonValue) -> list[str]:
     if any(isinstance(part, dict) for part in listed):
         raise ValueError("has a mapping where text is wanted")
     return [_plain(as_text(part)) for part in listed]
+
+
+def _entries(value: JsonValue) -> list[str]:
+    """A sheet's cell can hold a list only by spelling it out."""
+    written = written_list(value)
+    return _texts(value if written is None else json.loads(json.dumps(written, default=str)))
 
 
 def _equals(answer: str, texts: list[str]) -> Reading:
@@ -196,7 +203,7 @@ def _is_json(answer: str, expected: object) -> Reading:
 
 CHECKS = {
     "equals": Check(_texts, _equals),
-    "contains": Check(_texts, _contains),
+    "contains": Check(_entries, _contains),
     "regex": Check(lambda value: [*map(_compiled, _texts(value))], _matches),
     "number": Check(_one_number, _is_number),
     "json": Check(_json, _is_json),

@@ -151,11 +151,7 @@ def _columns(
     names = [name for name in slots.names_of(template) if name not in ours]
     for name in (name for name in names if questions and not is_column(name)):
         advice = suggest(name, [*ours, *names_in(questions)])
-        raise _KeyError(
-            f"no row has a column to fill {{{name}}}. {advice} "
-            f"To keep the braces as text, write {{{{{name}}}}}.",
-            *keys,
-        )
+        raise _KeyError(f"no row has a column to fill {{{name}}}. {advice}", *keys)
     return names
 
 

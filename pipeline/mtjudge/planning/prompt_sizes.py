@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from mtjudge.config.schema import Params
+from mtjudge.judging.method import FUTURE_ANSWER, NOTHING_TO_JUDGE
 from mtjudge.planning.adaptive.tournament import Tournament, matches_left
 from mtjudge.planning.binding import BoundSweep, Call
 from mtjudge.planning.history import History
@@ -21,7 +22,6 @@ from mtjudge.store.reader import Reader
 
 _AT_ONCE, _TOKENS_AT_ONCE = 2000, 2_000_000
 _SAMPLED_AT_LEAST = 100
-_FUTURE_ANSWER = "\0to come "
 
 
 @dataclass
@@ -106,6 +106,7 @@ class DryRun:
             reading = stored and self._sweep.read(call, stored.reply)
             if reading and reading.status in self._history.retry:
                 reading = None
+            reading = reading or NOTHING_TO_JUDGE.get(call.request.messages)
             if not reading and call.id not in self._counted:
                 self._counted.add(call.id)
                 self._count(call, 1)
@@ -143,7 +144,7 @@ class DryRun:
         left.verdicts += weight * bool(call.key.opponent_id)
         left.rough_tokens += weight * call.rough_tokens
         for model, said in zip(call.key.model_ids, call.shown, strict=True):
-            for text in (text for text in said if text.startswith(_FUTURE_ANSWER)):
+            for text in (text for text in said if text.startswith(FUTURE_ANSWER)):
                 times = weight * sum(message.text.count(text) for message in messages)
                 left.answers_shown[model] += times
                 left.rough_tokens -= times * rough_tokens((Message("user", text),))
@@ -155,4 +156,4 @@ class DryRun:
 
 def _stand_in(identity: object) -> str:
     """Return a text in place of a future answer. Two answers that share a call share it too."""
-    return f"{_FUTURE_ANSWER}{identity}\0"
+    return f"{FUTURE_ANSWER}{identity}\0"

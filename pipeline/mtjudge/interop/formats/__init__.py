@@ -22,6 +22,7 @@ FORMATS: dict[str, str | None] = {
     "fastchat": "FastChat's layout",
     "arena-hard": None,
     "votes": None,
+    "answer-sheet": None,
     "parquet": "every view",
 }
 """Each format's name, with what `export --format NAME` writes, or None if it is only read."""

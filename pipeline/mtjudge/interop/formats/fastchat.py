@@ -185,9 +185,11 @@ class StoredBench:
         for result in self._results(NOBODY, [model_id], pairwise=False):
             if result["status"] in ("ok", "empty"):
                 said[result["question_key"]][result["turn"]] = result
+        answers = self._reader.answers([(key, model_id, 1) for key in said])
         for key, results in ((key, results) for key, results in said.items() if results):
             numbers = range(1, max(results) + 1)
             turns = [results[n]["text"] or "" if n in results else None for n in numbers]
+            details = [getattr(answers[key, model_id, 1].get(n), "details", None) for n in numbers]
             yield {
                 "question_id": _id(self.questions[key]),
                 "answer_id": digest([key, turns])[:22],
@@ -197,6 +199,7 @@ class StoredBench:
             } | _non_empty(
                 truncated_turns=[n for n, result in results.items() if result["truncated"]],
                 missing_turns=[n for n in numbers if n not in results],
+                details=any(details) and details,
             )
 
     def grade_rows(self, judge_id: int, model_ids: Collection[int]) -> Iterator[Row]:
@@ -252,6 +255,8 @@ class StoredBench:
         judge = self._versions[judge_id].definition
         if not isinstance(judge, JudgeDefinition) or result["is_imported"]:
             return result["prompt_name"], result["prompt"]
+        if judge.check:
+            return None, None
         key, turn, _ = _match(result)
         question, in_order = self.questions[key], (result["model_id"], result["opponent_id"])
         shown = [question.conversation(self._answers[key, id_, 1], turn) for id_ in in_order if id_]
