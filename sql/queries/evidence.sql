@@ -76,7 +76,7 @@ where bench in (select label from benches where is_current);
 
 -- name: sizes
 -- The bytes of each model's answers to a question and, under the model '', of the question itself.
-select bench, question_id, model, sum(strlen(concat(text, context, messages)))::bigint
+select bench, question_id, model, sum(strlen(concat(text, context::varchar, messages::varchar)))::bigint
 from answers where sample = 1 group by all
 union all
 select bench, question_id, '', strlen([turns, reference, [system], context, history]::varchar)

@@ -1,6 +1,11 @@
 -- name: raters
--- Each rater of a bench, with its judge's id, which is 0 for voters.
-select distinct rater, judge_id from _store.opinions where bench_id = $bench order by all;
+-- Each rater of a bench, with its judge's id, which is 0 for voters. A check has no opinion of an
+-- answer's quality, so a judge is not measured against it.
+select distinct rater, judge_id
+from _store.opinions
+where bench_id = $bench
+    and judge_id not in (select id from _store.definitions where (definition ->> '$.check') is not null)
+order by all;
 
 -- name: grades
 -- The lead of the models $own over the rest, as $judge grades them less as $other does.

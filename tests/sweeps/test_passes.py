@@ -67,7 +67,7 @@ def test_passes_are_counted_sliced_and_explained(lab, desk):
         "weak gold 2 of 3 passed 66.7%",
         "weak (all judges) 2 of 5 passed 40.0%",
         "fair (all judges) 4 of 5 passed 80.0% 24.5% to 100.0% 1",
-        "gold: It judges only the rows where customer.plan is gold, here 3 of the 6.",
+        "gold: This judge is only for the rows where customer.plan is gold, here 3 of the 6.",
     ):
         assert line in closing
     assert closing.count("95% interval") == 2

@@ -78,7 +78,7 @@ def partial_bench(
     if version and asked and (where := getattr(version.definition, "where", None)):
         rule = " and ".join(f"{name} is {' or '.join(values)}" for name, values in where.items())
         count = max(asked.values())
-        yield f"It judges only the rows where {rule}, here {count:,} of the {size:,}."
+        yield f"This judge is only for the rows where {rule}, here {count:,} of the {size:,}."
         return
     if len(counts := set(asked.values())) == 1:
         asked = {"figures": counts.pop()}

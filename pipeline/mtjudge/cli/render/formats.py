@@ -24,7 +24,7 @@ Unless the field is "", the column is left out where no row has a value in that 
 _WIDEST_CELL = 100
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
-_FIGURE = re.compile(r"[-+$<]?[\d.,]+%?( of [\d,]+( passed)?| to [-+]?[\d.]+%?)?|-?")
+_FIGURE = re.compile(r"[-+$<]?[\d.,]+%?( of [\d,]+( passed)?| graded| to [-+]?[\d.]+%?)?|-?")
 
 
 def print_rows(columns: Sequence[str], rows: Iterable[Mapping[str, object]], form: Format) -> None:

@@ -1,7 +1,7 @@
 """Pass counts, laid out for people: all the judges of a bench in one table, and pass^k."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from itertools import chain
 from math import isclose
 from operator import itemgetter
@@ -51,13 +51,15 @@ def print_passes(
     for row in rows:
         by_model.setdefault(row["model"], []).append(row)
     has_several = len({row["judge"] for row in rows}) > 1
-    blocks = [[*map(_line, own + _together(own))] for own in by_model.values()]
+    scored = {row["judge"] for row in rows if _says_more(row)}
+    blocks = [[_line(row, scored) for row in own + _together(own)] for own in by_model.values()]
     if has_several and not groups:
         blocks.sort(key=lambda lines: -(lines[-1]["pass_rate"] or lines[0]["pass_rate"] or 0))
     names = [_MODEL, *[_JUDGE] * has_several]
     columns = [*names, *groups, *_PASSES, *_SCORES, *(() if has_several else details)]
     print_columns(f"Passes {place}", columns, [*chain(*blocks)], form, _middle(blocks, ends))
-    blocks = [[each for line in lines for each in _by_k(line)] for lines in blocks]
+    few = 0 if ends and has_several else _FEW_K
+    blocks = [[each for line in lines for each in _by_k(line, few)] for lines in blocks]
     if blocks := [lines for lines in blocks if lines]:
         title = "pass^k: the chance that k samples of a question all pass"
         print_columns(title, [*names, *_PASS_K], [*chain(*blocks)], form, _middle(blocks, ends))
@@ -69,17 +71,18 @@ def _together(rows: Sequence[Row]) -> list[Row]:
     sizes = Counter(row["judge"] for row in rows)
     ordered = sorted(rows, key=lambda row: -sizes[row["judge"]])
     groups = {row["group"]: row for row in ordered if row["all_expected"]}
-    blank = dict.fromkeys(("score", "pass_mark", "pass_k")) | {"judge": _ALL}
+    blank = {"judge": _ALL, "pass_k": None}
     return [row | blank | {n: row[f"all_{n}"] for n in _OF_ALL} for row in groups.values()]
 
 
-def _line(row: Row) -> Row:
-    # Where every grade is 0 or 1, the score would only repeat the rate.
+def _says_more(row: Row) -> bool:
+    """Where every grade is 0 or 1, the score would only repeat the rate."""
     score, rate = row["score"], row["pass_rate"]
-    has_score = score is not None and (
-        rate is None or row["scale_max"] != 1 or not isclose(score, rate)
-    )
-    return row | {"missing": row["expected"] - row["graded"], "has_score": has_score}
+    return score is not None and (rate is None or row["scale_max"] != 1 or not isclose(score, rate))
+
+
+def _line(row: Row, scored: Container[str]) -> Row:
+    return row | {"missing": row["expected"] - row["graded"], "has_score": row["judge"] in scored}
 
 
 def _result(row: Row) -> str:
@@ -89,14 +92,14 @@ def _result(row: Row) -> str:
 
 
 def _scale(row: Row) -> str:
-    mark = "" if row["pass_mark"] is None else f", {row['pass_mark']:g} passes"
+    mark = "" if row["pass_mark"] is None else f", pass {row['pass_mark']:g}"
     return f"{row['scale_min']:g} to {row['scale_max']:g}{mark}"
 
 
-def _by_k(row: Row) -> list[Row]:
-    """Return a line for each of the first few k, and for the last."""
+def _by_k(row: Row, few: int) -> list[Row]:
+    """Return a line for each of the first `few` k, and for the last."""
     every = row["pass_k"] or []
-    return [row | each for each in (*every[:_FEW_K], *every[_FEW_K:][-1:])]
+    return [row | each for each in (*every[:few], *every[few:][-1:])]
 
 
 def _middle(blocks: Sequence[Sequence[Row]], ends: tuple[int, int] | None) -> range:
