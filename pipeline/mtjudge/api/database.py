@@ -206,11 +206,16 @@ class Database:
         bench: str | os.PathLike[str] | None = None,
         scale: tuple[float, float] | str | None = None,
         quiet: bool = False,
+        model: str | None = None,
     ) -> Rows:
-        """Import answers, judgments and votes from files or folders. Return a row for each file."""
+        """Import answers, judgments and votes from files or folders. Return a row for each file.
+
+        `model` names the model of a sheet of answers.
+        """
         from mtjudge.api import exchange, progress
 
-        return Rows(exchange.import_files(self.path, paths, bench, scale, progress.Progress(quiet)))
+        shown = progress.Progress(quiet)
+        return Rows(exchange.import_files(self.path, paths, bench, scale, shown, model))
 
     @repeated_if_changed
     def export(
