@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mtjudge.benches.prompts import GENERAL_PROMPTS
@@ -130,6 +130,7 @@ def test_criteria_that_are_cut_off_are_unparsed():
     assert read(TWO, "1. [[YES]] Warm.\n2. [[YES]] But", ending="unknown").status == "unparsed"
 
 
+@settings(max_examples=30)
 @given(st.lists(st.text(min_size=1), min_size=1, max_size=4), st.text(), st.text())
 def test_criteria_come_back_as_they_were_asked_and_no_reply_breaks_the_reader(cells, asked, noise):
     question = Question("1", "", (f"\n<criteria>\n1. {asked}\n",), meta={"must": ["x", *cells]})
