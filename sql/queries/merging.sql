@@ -31,7 +31,15 @@ join their_bench_questions using (question_key)
 join _store.definitions on id = bench_id
 where our_text <> '' and their_text <> ''
 group by name
-having avg((trim(our_text) <> trim(their_text))::int) > 0.5;
+having avg((trim(our_text) <> trim(their_text))::int) > 0.5
+-- The keys of a bench of logs ignore the text too. There, one of the two must go on from the other.
+union
+select name
+from _store.questions as ours
+join their_questions as theirs using (question_key)
+join their_bench_questions using (question_key)
+join _store.definitions on id = bench_id
+where ours.recorded[:len(theirs.recorded)] <> theirs.recorded[:len(ours.recorded)];
 
 -- name: add_definitions
 -- `added` has what is decided anew for each version that we lack. A bench's definition changes
@@ -46,6 +54,28 @@ from their_definitions as theirs
 join added using (id);
 
 -- name: add_questions
+-- The longer of two logged conversations stays. A grade for the whole of the shorter one does not.
+create or replace temp table grown as
+select
+    question_key, len(theirs.recorded) > len(ours.recorded) as is_theirs,
+    question_key in (
+        select question_key from their_bench_questions join their_definitions on id = bench_id
+        where (definition ->> 'source') = 'whole-conversations'
+    ) as is_whole
+from _store.questions as ours
+join their_questions as theirs using (question_key)
+where len(theirs.recorded) <> len(ours.recorded);
+
+delete from _store.results
+where judge_id <> 0 and question_key in (select question_key from grown where is_whole and is_theirs);
+
+delete from _store.questions where question_key in (select question_key from grown where is_theirs);
+
+update _store.bench_questions as ours set day = theirs.day
+from their_bench_questions as theirs
+where (ours.bench_id, ours.question_key) = (theirs.bench_id, theirs.question_key)
+    and theirs.day < ours.day;
+
 update _store.questions as ours
 set
     turns = [
@@ -53,14 +83,18 @@ set
     ],
     category = if(ours.category = 'general', theirs.category, ours.category)
 from their_questions as theirs
-where ours.question_key = theirs.question_key
+where ours.question_key = theirs.question_key and ours.recorded is null
     and (ours.turns, ours.category) <> (theirs.turns, theirs.category);
 
 insert into _store.questions by name
 from their_questions anti join _store.questions using (question_key);
 
 insert into _store.bench_questions by name
-from their_bench_questions anti join _store.bench_questions using (bench_id);
+select theirs.* replace (position + coalesce(held, 0) as position)
+from their_bench_questions as theirs
+anti join _store.bench_questions using (bench_id, question_key)
+left join (select bench_id, max(position) + 1 as held from _store.bench_questions group by all)
+    using (bench_id);
 
 -- name: add_runs
 -- A snapshot can hold the start of a run, and the original the rest.
@@ -155,9 +189,12 @@ with sides as (
     from their_results
 ),
 on_other_answers as (
-    select distinct place
+    select place
     from sides join differing using (question_key, model_id, sample)
     where sides.turn between differing.turn and last_turn
+    union
+    select their_results.rowid from their_results join grown using (question_key)
+    where judge_id <> 0 and is_whole and not is_theirs
 ),
 on_other_samples as (
     select distinct theirs.rowid as place

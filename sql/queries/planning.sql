@@ -69,8 +69,32 @@ from _store.results
 where $caller in (judge_id, model_id, opponent_id)
     and question_key in (select unnest($questions::bigint[]));
 
+-- name: judgments_of
+select question_key, turn, judge_id, model_id, opponent_id, sample
+from _store.results
+where judge_id <> 0 and question_key in (select unnest($questions::bigint[]));
+
 -- name: voted_on
 select distinct question_id
 from _store.votes join _store.questions using (question_key)
 where $caller in (model_id, opponent_id) and question_key in (select unnest($questions::bigint[]))
 order by all;
+
+-- name: renew_conversations
+-- `batch` has the conversations of a log. One keeps the earliest day that it has had.
+update _store.bench_questions as held
+set tags = batch.tags, meta = batch.meta, day = least(held.day, batch.day::date)
+from batch
+where bench_id = $bench and held.question_key = batch.question_key and (
+    held.tags <> batch.tags::varchar[]
+    or held.meta::varchar is distinct from batch.meta::varchar
+    or held.day > batch.day::date
+);
+
+-- name: add_conversations
+insert into _store.bench_questions by name
+with held as (from _store.bench_questions where bench_id = $bench)
+select
+    $bench as bench_id, question_key, tags, meta, coalesce(day::date, $today) as day,
+    (select coalesce(max(position), -1) from held) + row_number() over (order by place) as position
+from batch anti join held using (question_key);

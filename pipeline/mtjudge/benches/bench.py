@@ -9,8 +9,8 @@ from pkgutil import iter_modules
 
 from mtjudge.benches.cells import find_id
 from mtjudge.benches.fetch import PinnedFile
-from mtjudge.config.definitions import BenchDefaults, BenchDefinition, Question, digest
-from mtjudge.config.schema import Selection
+from mtjudge.config.definitions import FROM_LOGS, BenchDefaults, BenchDefinition, Question, digest
+from mtjudge.config.schema import LOG_BENCHES, Selection, Unit
 from mtjudge.errors import refuse, suggest
 
 
@@ -24,10 +24,16 @@ class Bench:
     published: Mapping[str, Callable[[], Mapping[str, str]]] = field(default_factory=dict)
     """For each baseline that comes with the bench, a function that fetches its answers by id."""
 
+    @property
+    def unit(self) -> Unit:
+        return "conversation" if self.source == LOG_BENCHES["conversation"] else "turn"
+
     def keyed_questions(self) -> dict[int, Question]:
         return {question.key(self.name, self.source): question for question in self.questions}
 
     def definition(self, keyed: Mapping[int, Question]) -> BenchDefinition:
+        # A bench of logs only grows, so its conversations are no part of its definition.
+        keyed = {} if self.source in FROM_LOGS else keyed
         # Sorted, so that moving rows about starts no version.
         questions = digest(sorted((key, sorted(q.tags)) for key, q in keyed.items()))
         return BenchDefinition(source=self.source, questions=questions, defaults=self.defaults)

@@ -58,7 +58,7 @@ _WRITTEN_LIST = re.compile(
 _NUMBER = re.compile(r"[-+]?(\d{1,9}(\.\d*)?|\.\d+)(e[-+]?\d{1,2})?", re.IGNORECASE)
 _UNNAMED = re.compile(r"(column|unnamed:)_\d+")
 _CONTENT_FIELDS = ("content", "value", "text", "page_content")
-_ROLES = {
+ROLES = {
     **dict.fromkeys(["system", "developer"], "system"),
     **dict.fromkeys(["user", "human"], "user"),
     **dict.fromkeys(["assistant", "gpt", "model", "bot", "ai"], "assistant"),
@@ -255,7 +255,7 @@ def conversation(name: str, value: Any) -> Conversation:
     said = texts(name, [_content(name, entry) for entry in entries])
     if not any(map(_role, entries)):
         return Conversation(said)
-    roles = [_ROLES.get(_role(entry).lower(), "other") for entry in entries]
+    roles = [ROLES.get(_role(entry).lower(), "other") for entry in entries]
     order = "".join(role[0] for role in roles)
     if not re.fullmatch(r"s?(u+|(ua)+u)a?", order):
         raise InputError(

@@ -15,7 +15,7 @@ from mtjudge.config.files import with_line_feeds
 from mtjudge.display import counted, well_formed
 from mtjudge.errors import InputError, refuse, some
 from mtjudge.tables import Row, read_rows
-from mtjudge.tables.rows import as_typed
+from mtjudge.tables.rows import as_typed, field_name
 
 MAX_QUESTIONS = 1_000_000
 MAX_TURNS = 1_000
@@ -117,16 +117,16 @@ def _question_in(row: Row, layout: Layout, with_references: bool) -> Question:
         history=history,
         first_turn=first_turn,
         required_temperature=_temperature(*layout.cell(row, "required_temperature")),
-        tags=_tags(*layout.cell(row, "tags")),
-        meta={name: _as_json(row[name]) for name in layout.others if not is_empty(row.get(name))},
+        tags=tags_in(*layout.cell(row, "tags")),
+        meta={name: as_json(row[name]) for name in layout.others if not is_empty(row.get(name))},
     )
 
 
-def _as_json(value: object) -> JsonValue:
+def as_json(value: object) -> JsonValue:
     if isinstance(value, dict):
-        return {str(name): _as_json(item) for name, item in value.items()}
+        return {field_name(str(name)): as_json(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_as_json(item) for item in value]
+        return [as_json(item) for item in value]
     if isinstance(value, str):
         return well_formed(with_line_feeds(value))
     return value if isinstance(value, int) else as_typed(value)
@@ -228,7 +228,7 @@ def _temperature(name: str, value: object) -> float | None:
     return temperature
 
 
-def _tags(name: str, value: object) -> tuple[str, ...]:
+def tags_in(name: str, value: object) -> tuple[str, ...]:
     entries = cells.items(name, value)
     if isinstance(value, str) and entries == [value]:
         entries = re.split(r"[,;|\n]", value)

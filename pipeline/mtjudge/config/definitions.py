@@ -12,7 +12,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
-from mtjudge.config.schema import Mode, Params, Parser, Scale, Unit
+from mtjudge.config.schema import LOG_BENCHES, Mode, Params, Parser, Scale, Unit
 
 Kind = Literal["model", "judge", "bench"]
 Reference = tuple[str | None, ...]
@@ -23,6 +23,9 @@ FROM_RESULTS = "results"
 questions' text, so only their ids make their keys."""
 PROBE = "probe"
 """A bench has this source if an audit made it for itself. No figure counts its results."""
+FROM_LOGS = frozenset(LOG_BENCHES.values())
+"""A bench of logs has one of these sources. Its conversations may go on, so only their ids make
+their keys."""
 
 
 def digest(value: object) -> str:
@@ -47,6 +50,10 @@ class Question:
     tags: tuple[str, ...] = ()
     meta: Params = field(default_factory=dict, hash=False)
     """These are the row's other columns. They are no part of its key."""
+    recorded: tuple[str, ...] | None = None
+    """A conversation from a log has all its messages here, each as JSON in OpenAI's form."""
+    thread: str | None = None
+    """The rows of a log that may be of one conversation share this."""
 
     @property
     def asked_turns(self) -> range:
@@ -60,7 +67,7 @@ class Question:
     def key(self, bench_name: str, source: str) -> int:
         """Return the key of its results, which bench versions share while it is unchanged."""
         content: list[object] = [bench_name, source, self.id]
-        if source != FROM_RESULTS:
+        if source != FROM_RESULTS and source not in FROM_LOGS:
             content += [self.category, *self.wording, self.first_turn, self.reference]
             content += [] if self.required_temperature is None else [self.required_temperature]
         return int(digest(content), 16) >> 65

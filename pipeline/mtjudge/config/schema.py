@@ -33,6 +33,8 @@ Unit = Literal["turn", "conversation"]
 Params = dict[str, JsonValue]
 Scale = tuple[float, float]
 
+LOG_BENCHES: dict[Unit, str] = {"turn": "conversations", "conversation": "whole-conversations"}
+"""The name of the bench that logs are kept in, for each unit."""
 PASS_FAIL = "pass-fail"
 EVERY_CATEGORY = "*"
 _IGNORED = "x-"
@@ -210,7 +212,9 @@ class Section(BaseModel):
         )
         if is_misplaced and key != "model":
             return "It goes in the entry of a model or a judge."
-        return suggest(key, cls.written_keys())
+        advice = suggest(key, cls.written_keys())
+        is_ambiguous = cls is SweepSpec and key == "model"
+        return advice + " With 'conversations', it is 'model_name'." * is_ambiguous
 
 
 class CallerSpec(Section):
@@ -415,6 +419,12 @@ class SweepSpec(Section):
 
     bench: Line = "mt-bench"
     """A public bench's name, the path of a file of questions, or a bench in the database."""
+    conversations: Lines | None = None
+    """Logs to grade, as a path, a glob or a list of them, in place of `bench` and `models`."""
+    unit: Annotated[Unit, _ANY_CASE] = "turn"
+    """What gets a grade in `conversations`: each reply, or each conversation as a whole."""
+    model_name: Line | None = None
+    """The name of the model behind the rows of `conversations` that name none."""
     questions: Selection = Selection()
     """Which of the bench's questions to ask; by default, all of them."""
     samples: SampleCount = 1
@@ -425,7 +435,9 @@ class SweepSpec(Section):
     """The opponent in `pairwise-baseline`: a name, or one for each category and `*` for others."""
     adaptive: Adaptive = Adaptive()
     """The settings of the mode `pairwise-adaptive`."""
-    models: Annotated[tuple[ModelSpec, ...], Field(min_length=1), _one_or_more(ModelSpec | str)]
+    models: Annotated[
+        tuple[ModelSpec, ...], Field(min_length=1), _one_or_more(ModelSpec | str)
+    ] = ()
     """The models that answer, each as `provider/model` or as a mapping."""
     judges: Annotated[tuple[JudgeSpec, ...], Field(min_length=1), _one_or_more(JudgeSpec | str)]
     """The models that judge, each as `provider/model` or as a mapping."""

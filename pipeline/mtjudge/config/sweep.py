@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 
 from mtjudge.config.catalog import BUILT_IN_PROVIDERS
 from mtjudge.config.matrix import Problem, expand
-from mtjudge.config.schema import Api, CallerSpec, SweepSpec
+from mtjudge.config.schema import LOG_BENCHES, VERSIONED_NAME, Api, CallerSpec, SweepSpec
 from mtjudge.config.yaml_file import KeyPath, read_yaml
 from mtjudge.errors import InputError, refuse, suggest
 
@@ -63,7 +63,7 @@ class Sweep:
     def __init__(
         self,
         *,
-        models: Sequence[str | Mapping[str, Any]],
+        models: Sequence[str | Mapping[str, Any]] | None = None,
         judges: Sequence[str | Mapping[str, Any]],
         **keys: Any,
     ) -> None:
@@ -85,6 +85,8 @@ class Sweep:
 
     def __repr__(self) -> str:
         models, judges = ([c.label for c in cs] for cs in (self._spec.models, self._spec.judges))
+        if logs := self._spec.conversations:
+            return f"Sweep(conversations={list(logs)}, judges={judges})"
         return f"Sweep(bench={self._spec.bench!r}, models={models}, judges={judges})"
 
 
@@ -103,7 +105,7 @@ def derive(sweep: Sweep | str | os.PathLike[str] | None, **keys: Any) -> tuple[S
         return unpack(Sweep(**keys))
     spec, origin = unpack(sweep)
     work = {"bench", "questions", "samples", "modes", "baseline", "adaptive", "models", "judges"}
-    kept = spec.model_dump(exclude=work)
+    kept = spec.model_dump(exclude={*work, "conversations", *_ONLY_FOR_LOGS})
     # The file's line numbers do not apply to the new keys.
     return _check(_plain(kept | keys), Origin(origin.folder))
 
@@ -126,17 +128,25 @@ def _check(written: Mapping[str, Any], origin: Origin) -> tuple[SweepSpec, Origi
     data, entries, problems = expand(written)
     refuse(origin.describe(problems))
     origin = replace(origin, entries=entries)
+    problems = list(_misplaced_keys({key for key, value in data.items() if value is not None}))
     try:
         spec = SweepSpec.model_validate(data)
     except ValidationError as invalid:
-        problems = [problem for error in invalid.errors() for problem in _explain(error)]
+        errors = invalid.errors()
+        if any(error["type"] == "unknown_keys" and not error["loc"] for error in errors):
+            problems = []  # A mistyped key may be the one that is missing.
+        problems += [problem for error in errors for problem in _explain(error)]
     else:
-        problems = [*_repeated_names(spec), *_provider_problems(spec)]
+        problems += [*_repeated_names(spec), *_provider_problems(spec), *_log_problems(spec)]
     refuse(origin.describe(problems))
+    if spec.conversations:
+        spec = spec.model_copy(update={"bench": LOG_BENCHES[spec.unit]})
     return spec, origin
 
 
 Problems = Iterator[Problem]
+_ONLY_FOR_LOGS = ("unit", "model_name")
+_NOT_FOR_LOGS = ("bench", "models", "samples", "baseline", "adaptive")
 
 # Pydantic puts these among the keys that lead to an error.
 _NOT_KEYS = ("[key]", "list", "dict", "float")
@@ -179,6 +189,24 @@ def _explain(error: ErrorDetails) -> Problems:
         case kind:
             must = next(text for start, text in _MUST.items() if kind.startswith(start))
             yield keys, f"'{name}' must {must.format(**context)}."
+
+
+def _misplaced_keys(given: set[str]) -> Problems:
+    if "conversations" in given:
+        for key in filter(given.__contains__, _NOT_FOR_LOGS):
+            yield (key,), f"'{key}' does not go with 'conversations'. Remove one of the two."
+        return
+    if "models" not in given:
+        yield ("models",), "'models' is missing. Add it."
+    for key in filter(given.__contains__, _ONLY_FOR_LOGS):
+        yield (key,), f"'{key}' goes with 'conversations'. Add them, or remove it."
+
+
+def _log_problems(spec: SweepSpec) -> Problems:
+    if spec.conversations and set(spec.modes or ()) - {"single"}:
+        yield ("modes",), "a logged reply has no other to be compared with. Remove 'modes'."
+    if VERSIONED_NAME.fullmatch(spec.model_name or ""):
+        yield ("model_name",), f"'{spec.model_name}' reads as a stored version. Leave out '@v'."
 
 
 def _repeated_names(spec: SweepSpec) -> Problems:

@@ -133,7 +133,11 @@ async def _record_run(
                         plan, options, recorder, monitor, session, cluster, job, functions
                     )
                     early_end = await _run_until_cancelled(context, display)
-            is_enough = reader.largest_share_missing(run_id) <= plan.sweep.spec.allow_missing
+            allowed, logs = plan.sweep.spec.allow_missing, plan.sweep.checked.log
+            is_enough = reader.largest_share_missing(run_id) <= allowed
+            if logs and (excess := logs.too_many_unreadable(allowed)):
+                is_enough = False
+                display.notice(excess)
             status = early_end or ("complete" if is_enough else "incomplete")
         except asyncio.CancelledError:
             status = "interrupted"
@@ -151,7 +155,10 @@ async def _record_run(
 def _begin(plan: Plan, writer: Writer, options: RunOptions, job: Job | None) -> int:
     sweep = plan.sweep
     with writer.transaction():
-        writer.add_bench(sweep.bench.id, sweep.checked.bench_questions)
+        if sweep.checked.log:
+            writer.add_conversations(sweep.bench.id, sweep.checked.logged)
+        else:
+            writer.add_bench(sweep.bench.id, sweep.checked.bench_questions)
         writer.use(sweep.uses)
         writer.add_results(plan.history.supplied)
         writer.remove_results(plan.history.outdated.keys)

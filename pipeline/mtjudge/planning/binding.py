@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from mtjudge.config.columns import columns_digest
 from mtjudge.config.definitions import (
+    FROM_LOGS,
     BenchDefinition,
     Definition,
     JudgeDefinition,
@@ -29,6 +30,7 @@ from mtjudge.planning.adaptive.tournament import Tournament
 from mtjudge.planning.checks import CheckedSweep, Entry, Picks
 from mtjudge.planning.definitions import as_stored
 from mtjudge.planning.lineups import Lineups, lineups
+from mtjudge.planning.logs import MODEL_OF_A_LOG, with_stored
 from mtjudge.planning.names import kind_of, stored_under_another_name, without_hidden
 from mtjudge.planning.samples import Samples
 from mtjudge.planning.where import fits
@@ -109,6 +111,8 @@ class BoundSweep:
     """One for each judge, where pairing is adaptive."""
     uses: Sequence[Use]
     notices: Sequence[str]
+    own_questions: Mapping[int, set[int]]
+    """On a bench of logs, the keys of each model's own conversations."""
 
     @property
     def spec(self) -> SweepSpec:
@@ -136,7 +140,8 @@ class BoundSweep:
     @cached_property
     def limited_to(self) -> dict[int, set[int]]:
         """The keys of the questions for each version that is not for all of them."""
-        return {
+        asked = self.questions.keys()
+        return {id_: own for id_, own in self.own_questions.items() if not asked <= own} | {
             id_: {key for key, question in self.questions.items() if fits(question, where)}
             for id_, caller in self.callers.items()
             if (where := getattr(caller.version.definition, "where", None))
@@ -187,7 +192,8 @@ class BoundSweep:
 
 def bind(sweep: CheckedSweep, reader: Reader) -> BoundSweep:
     versions = reader.versions()
-    sweep = without_hidden(sweep, versions)
+    log = sweep.log
+    sweep = with_stored(sweep, log, reader, versions) if log else without_hidden(sweep, versions)
     on_names = list(stored_under_another_name(sweep, versions))
     entries, on_rubrics = _check_rubrics(sweep, versions)
     definition = sweep.bench.definition(sweep.bench_questions)
@@ -203,7 +209,7 @@ def bind(sweep: CheckedSweep, reader: Reader) -> BoundSweep:
             id_ = version.id
             callers[id_] = Caller(version, entry.spec, entry.endpoint, _lineage(version, versions))
         else:
-            id_ = stored.listed(label, where)
+            id_ = stored.from_log(label) if log else stored.listed(label, where)
         if id_ in ids[kind].values():
             raise InputError(
                 f"{where}: '{label}' is the same version as an earlier entry. Remove one."
@@ -244,14 +250,28 @@ def bind(sweep: CheckedSweep, reader: Reader) -> BoundSweep:
     uses = [
         Use(c.version, c.spec.meta, c.url_digest or c.version.url_digest) for c in callers.values()
     ]
-    uses += [Use(bench), *(Use(versions.by_id[id_]) for id_ in stored.published)]
+    supplied = stored.labels if log else stored.published
+    uses += [Use(bench), *(Use(versions.by_id[id_]) for id_ in supplied)]
     notices = [*dict.fromkeys(sweep.notices), *on_rubrics, *on_names, *versions.changes]
     notices += _changed_urls(callers)
     notices += _shared_families(callers, [versions.by_id[id_] for id_ in stored.labels])
     stored_models = stored.labels, stored.published
-    return BoundSweep(
-        sweep, bench, callers, *stored_models, samples, wanted, picks, tournaments, uses, notices
-    )
+    work = samples, wanted, picks, tournaments
+    own = _own_questions(sweep, ids["model"], reader)
+    return BoundSweep(sweep, bench, callers, *stored_models, *work, uses, notices, own)
+
+
+def _own_questions(
+    sweep: CheckedSweep, models: Mapping[str, int], reader: Reader
+) -> dict[int, set[int]]:
+    if sweep.bench.source not in FROM_LOGS:
+        return {}
+    own = {id_: set[int]() for id_ in models.values()}
+    for key, conversation in sweep.logged.items():
+        own[models[conversation.model]].add(key)
+    for id_ in () if sweep.log else own:
+        own[id_].update(key for (key,) in reader.rows("planning.answered", model=id_))
+    return own
 
 
 def _graders(sweep: CheckedSweep, judges: Sequence[Caller]) -> set[int]:
@@ -306,6 +326,11 @@ class _StoredModels:
                 f"{where}: {problem} To call it, add 'model: provider/model'."
             ) from None
         self.labels[id_] = label
+        return id_
+
+    def from_log(self, name: str) -> int:
+        id_ = self._versions.adopt("model", name, MODEL_OF_A_LOG).id
+        self.labels[id_] = name
         return id_
 
     def from_bench(self, name: str) -> int:

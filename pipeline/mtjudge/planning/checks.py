@@ -1,15 +1,23 @@
 """Everything about a sweep that can be checked before its database is written to."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from mtjudge.benches import load_bench
 from mtjudge.benches.bench import Bench, select
+from mtjudge.benches.conversations import Logged, gather
+from mtjudge.benches.log_files import Log, read_log
 from mtjudge.config import endpoints
-from mtjudge.config.definitions import Definition, JudgeDefinition, ModelDefinition, Question
+from mtjudge.config.definitions import (
+    FROM_LOGS,
+    Definition,
+    JudgeDefinition,
+    ModelDefinition,
+    Question,
+)
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.matrix import Problem
-from mtjudge.config.schema import CallerSpec, JudgeSpec, Mode, SweepSpec
+from mtjudge.config.schema import CallerSpec, JudgeSpec, Mode, ModelSpec, SweepSpec
 from mtjudge.config.sweep import Origin, callers
 from mtjudge.config.yaml_file import KeyPath
 from mtjudge.errors import InputError, refuse, suggest
@@ -67,6 +75,10 @@ class CheckedSweep:
     earlier_judge: EarlierJudge | None
     will_call: bool
     is_whole: bool
+    limit: int | None = None
+    log: Log | None = None
+    logged: Mapping[int, Logged] = field(default_factory=dict)
+    """The log's conversations, by question key. Their ids are final once the sweep is bound."""
 
 
 def check(
@@ -84,8 +96,15 @@ def check(
 
     Only the plan knows who has calls to make and so needs a key, unless this `is_first_run`.
     """
-    bench = load_bench(spec.bench, origin.path(spec.bench), origin.at("bench"), find_stored_bench)
+    log, found = read_log(spec, origin) if spec.conversations else None, list[Logged]()
+    if log:
+        bench, found = gather(log.rows, log.unit)
+        spec = spec.model_copy(update={"models": tuple(ModelSpec(name=n) for n in log.models)})
+    else:
+        path, place = origin.path(spec.bench), origin.at("bench")
+        bench = load_bench(spec.bench, path, place, find_stored_bench)
     bench_questions = bench.keyed_questions()
+    logged = dict(zip(bench_questions, found, strict=False))
     selected = select(bench_questions, spec.questions, origin.at("questions"))
     questions = dict(list(selected.items())[: part.limit])
     ids = {question.id for question in bench.questions}
@@ -94,7 +113,8 @@ def check(
     names = choose(part, spec, [each.name for each in baselines], modes, judging)
     baselines = [each for each in baselines if each.name not in names.left_out]
     environment = endpoints.read_environment(origin.folder)
-    entries, problems, notices = [], [], [*bench.notices, *_unused_keys(spec, origin, modes)]
+    entries, problems = [], list(_beyond_a_log(spec, origin, bench, modes))
+    notices = [*(log or bench).notices, *_unused_keys(spec, origin, modes)]
     faults: list[Problem] = []
     remarks: list[Problem] = []
     for keys, caller in callers(spec):
@@ -102,7 +122,7 @@ def check(
             continue
         definition = None
         try:
-            definition = define(caller, origin, keys, ids.__contains__, bench.questions)
+            definition = define(caller, origin, keys, ids.__contains__, bench.questions, bench.unit)
             if earlier_judge and isinstance(caller, JudgeSpec):
                 definition = following(earlier_judge.judge, definition, caller)
         except InputError as problem:
@@ -125,7 +145,19 @@ def check(
     notices += names.describe(len(questions), len(selected))
     is_whole = names.is_whole and len(questions) == len(selected)
     work = bench, bench_questions, questions, modes, baselines
-    return CheckedSweep(spec, origin, *work, entries, notices, earlier_judge, will_call, is_whole)
+    how = earlier_judge, will_call, is_whole, part.limit
+    return CheckedSweep(spec, origin, *work, entries, notices, *how, log, logged)
+
+
+def _beyond_a_log(
+    spec: SweepSpec, origin: Origin, bench: Bench, modes: Collection[Mode]
+) -> Iterator[str]:
+    """A user's later messages answer the recorded replies, and would not fit another model's."""
+    if bench.source in FROM_LOGS and (any(m.ways for m in spec.models) or {*modes} != {"single"}):
+        yield (
+            f"{origin.at('bench')}: '{bench.name}' holds logs, whose own replies can only be "
+            "graded. List their models by 'name' alone, in the mode 'single'."
+        )
 
 
 def _baselines(

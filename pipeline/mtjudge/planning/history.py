@@ -149,9 +149,12 @@ def _last_adaptations(reader: Reader, caller: int, batches: list[BatchRecord]) -
 def _supplied(sweep: BoundSweep, reader: Reader) -> Iterator[ResultRecord]:
     """Yield answers for the models that cannot be called.
 
-    They are the bench's published answers, and stored answers to a question whose reference,
-    category or bench has changed but whose wording has not.
+    They are the replies in a log, the bench's published answers, and stored answers to a question
+    whose reference, category or bench has changed but whose wording has not.
     """
+    if sweep.own_questions:
+        yield from _logged_answers(sweep)
+        return
     for model in sweep.stored_models:
         answered = {key for (key,) in reader.rows("planning.answered", model=model)}
         lacking = {k: q for k, q in sweep.checked.bench_questions.items() if k not in answered}
@@ -160,3 +163,11 @@ def _supplied(sweep: BoundSweep, reader: Reader) -> Iterator[ResultRecord]:
                 yield ResultRecord(ResultKey(key, 1, NOBODY, model), "ok", text=published[asked.id])
         elif lacking:
             yield from reader.answers_to_the_same(lacking, model)
+
+
+def _logged_answers(sweep: BoundSweep) -> Iterator[ResultRecord]:
+    ids = {name: id_ for id_, name in sweep.stored_models.items()}
+    for question, conversation in sweep.checked.logged.items():
+        for turn, text, details in conversation.new_answers():
+            key = ResultKey(question, turn, NOBODY, ids[conversation.model])
+            yield ResultRecord(key, "ok", text=text, details=details)

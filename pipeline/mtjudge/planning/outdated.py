@@ -16,10 +16,12 @@ class Outdated(NamedTuple):
     """In these verdicts a model reused a sample, where it now has another to show."""
     of_other_columns: list[ResultKey]
     """These read a column that has been edited since, or show an answer that did."""
+    of_shorter_conversations: list[ResultKey]
+    """These grades are for the whole of a conversation that has gone on since."""
 
     @property
     def keys(self) -> list[ResultKey]:
-        return [*self.of_other_samples, *self.of_other_columns]
+        return [*self.of_other_samples, *self.of_other_columns, *self.of_shorter_conversations]
 
     @property
     def notices(self) -> Iterator[str]:
@@ -34,10 +36,27 @@ class Outdated(NamedTuple):
                 f"Edited columns replace {counted(len(self.of_other_columns), 'stored result')}. "
                 "Only a request that has changed is paid for."
             )
+        if self.of_shorter_conversations:
+            yield (
+                "A conversation that has gone on is graded anew, in place of "
+                f"{counted(len(self.of_shorter_conversations), 'stored grade')}. "
+                "The replies stay in `calls`."
+            )
 
 
 def find_outdated(sweep: BoundSweep, reader: Reader, grid: ResultGrid) -> Outdated:
-    return Outdated(list(_of_other_samples(sweep, reader, grid)), _of_other_columns(sweep, reader))
+    return Outdated(
+        list(_of_other_samples(sweep, reader, grid)),
+        _of_other_columns(sweep, reader),
+        _of_shorter_conversations(sweep, reader),
+    )
+
+
+def _of_shorter_conversations(sweep: BoundSweep, reader: Reader) -> list[ResultKey]:
+    grown = [key for key, conversation in sweep.checked.logged.items() if conversation.has_grown]
+    if not grown or sweep.checked.bench.unit == "turn":
+        return []
+    return [*map(ResultKey._make, reader.rows("planning.judgments_of", questions=grown))]
 
 
 def _of_other_samples(sweep: BoundSweep, reader: Reader, grid: ResultGrid) -> Iterator[ResultKey]:

@@ -37,6 +37,7 @@ T = TypeVar("T")
 _QUESTION = """
 question_id, category, turns, reference, system, context, history, first_turn, required_temperature
 """
+_WHOLE_QUESTION = f"{_QUESTION}, tags, meta, recorded, thread"
 
 
 class StoredReply(NamedTuple):
@@ -118,14 +119,32 @@ class Reader:
     def questions(self, bench_id: int, question_id: str | None = None) -> dict[int, Question]:
         """Return a bench's questions by key, or only the one with this id."""
         return {
-            key: _question(*fields, json.loads(meta or "{}"))
-            for key, *fields, meta in self._rows(
-                f"select question_key, {_QUESTION}, tags, meta"
+            key: _whole_question(*fields)
+            for key, *fields in self._rows(
+                f"select question_key, {_WHOLE_QUESTION}"
                 " from _store.questions join _store.bench_questions using (question_key)"
                 " where bench_id = $bench and ($id is null or question_id = $id) order by position",
                 {"bench": bench_id, "id": question_id},
             )
         }
+
+    def conversations(
+        self, bench_id: int, threads: Collection[str], ids: Collection[str]
+    ) -> Iterator[tuple[Question, int]]:
+        """Yield the logged conversations that have one of these threads or ids, with the model."""
+        self._db.register("sought", pyarrow.table({"name": [*{*threads, *ids}]}))
+        for model, *fields in self._rows(
+            "with found as materialized ("
+            "  select question_key from _store.questions"
+            "  where thread in (from sought) or question_id in (from sought))"
+            f" select model_id, {_WHOLE_QUESTION} from found"
+            " join _store.questions using (question_key)"
+            " join _store.bench_questions using (question_key)"
+            " join _store.results using (question_key)"
+            " where bench_id = ? and judge_id = 0 and turn = 1 order by position",
+            [bench_id],
+        ):
+            yield _whole_question(*fields), model
 
     def bench(self, label: str) -> Bench | None:
         for version in self.versions().by_id.values():
@@ -325,6 +344,11 @@ def _tuples(table: pyarrow.Table) -> Iterator[tuple[Any, ...]]:
 def _record(row: Sequence[Any]) -> ResultRecord:
     size = len(ResultKey._fields)
     return ResultRecord(ResultKey(*row[:size]), *row[size:])
+
+
+def _whole_question(*fields: Any) -> Question:
+    *first, meta, recorded, thread = fields
+    return _question(*first, json.loads(meta or "{}"), recorded, thread)
 
 
 def _question(*fields: Any) -> Question:

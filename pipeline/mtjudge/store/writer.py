@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import duckdb
 import pyarrow
 
+from mtjudge.benches.conversations import Logged
 from mtjudge.config.definitions import Question
 from mtjudge.store.damage import is_damage
 from mtjudge.store.keys import Lineup, ResultKey
@@ -85,8 +86,23 @@ class Writer:
             [bench_id],
         )
 
+    def add_conversations(self, bench_id: int, logged: Mapping[int, Logged]) -> None:
+        """Add to a bench of logs what is new or longer, and renew the other columns of the rest."""
+        changed = ((key, each) for key, each in logged.items() if not each.stored or each.has_grown)
+        while some := {key: each.question for key, each in islice(changed, _ROWS_AT_ONCE)}:
+            self.fill_in_questions(some)
+        rows = [
+            (key, n, q.tags, json.dumps(q.meta) if q.meta else None, each.day)
+            for n, (key, each) in enumerate(logged.items())
+            for q in [each.question]
+        ]
+        names = ["question_key", "place", "tags", "meta", "day"]
+        self._db.register("batch", pyarrow.table([*zip(*rows, strict=True)], names))
+        self.change("planning.renew_conversations", bench=bench_id)
+        self.change("planning.add_conversations", bench=bench_id, today=now().date())
+
     def fill_in_questions(self, questions: Mapping[int, Question]) -> None:
-        """Replace questions that were known only from results, whose keys ignore the text."""
+        """Store questions whose keys ignore the text, in place of any that have those keys."""
         self._db.execute(
             "delete from _store.questions where question_key in (select unnest(?::bigint[]))",
             [list(questions)],

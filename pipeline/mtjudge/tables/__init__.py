@@ -26,19 +26,25 @@ Skip = Callable[[int, str], None]
 
 
 def read_rows(
-    path: Path, *, known: Known = lambda _: False, skip: Skip | None = None, titles: bool = False
+    path: Path,
+    *,
+    known: Known = lambda _: False,
+    skip: Skip | None = None,
+    titles: bool = False,
+    verbatim: bool = False,
 ) -> Iterator[tuple[int, Row]]:
     """Yield each row of the file, with its line or row number.
 
     Field names come in lower case with underscores, numbers as the text that was typed, and blank
-    cells and NaN as None. A bare text in a list of rows comes as the field `text`.
+    cells and NaN as None. A bare text in a list of rows comes as the field `text`. With
+    `verbatim`, the names and numbers in JSON stay as they are.
 
     `known` says which names the caller expects, which tells a header from a title and a row from
     an object that wraps the rows. A row that cannot be read is an error, unless there is a `skip`
     to take its line and the cause. A title above JSON counts as such a row, unless `titles` allows
     it; one above a header never does.
     """
-    source = Source(path, _unzipped(path).suffix.lower(), known, skip is not None, titles)
+    source = Source(path, _unzipped(path).suffix.lower(), known, skip is not None, titles, verbatim)
     for count, (line, row) in enumerate(_rows(source), 1):
         if count > MAX_ROWS:
             raise too_many(f"{path}:{line}", MAX_ROWS, "rows")

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -12,13 +13,11 @@ from mtjudge.tables.limits import MAX_TITLE_ROWS
 from mtjudge.tables.rows import JsonFloat, Problem, RepeatedName, Rows, Source
 from mtjudge.tables.text import CUT_SHORT, damage
 
-_DECODER = json.JSONDecoder(
-    object_pairs_hook=rows.fields,
-    parse_int=str,
-    parse_float=JsonFloat,
-    parse_constant=lambda word: None if word == "NaN" else word,
-    strict=False,
+_decoder = partial(
+    json.JSONDecoder, parse_constant=lambda word: None if word == "NaN" else word, strict=False
 )
+_DECODER = _decoder(object_pairs_hook=rows.fields, parse_int=str, parse_float=JsonFloat)
+_VERBATIM = _decoder()
 # Files joined end to end keep their byte-order marks, and a crash can leave a run of zeros.
 _BETWEEN_ROWS = re.compile(r"[\s,\ufeff\x1a\0]*")
 _BETWEEN_VALUES = re.compile(r"[\s,:]*")
@@ -39,7 +38,8 @@ _HALF_A_CHARACTER = Problem("a \\u escape is half of a character", "Complete it 
 
 
 def json_rows(source: Source, lines: Iterator[str]) -> Rows:
-    cursor = _Cursor(_without_titles(lines) if source.titles else lines)
+    decoder = _VERBATIM if source.verbatim else _DECODER
+    cursor = _Cursor(_without_titles(lines) if source.titles else lines, decoder)
     arrays, in_array, first = 0, False, True
     while cursor.pass_gap():
         line = cursor.line
@@ -57,7 +57,9 @@ def json_rows(source: Source, lines: Iterator[str]) -> Rows:
                 yield line, value
                 in_array = in_array and cursor.pass_gap()  # A cut is reported only once.
             elif alone and source.suffix != ".jsonl" and (key := source.wrapped_list(value)):
-                yield from source.unwrap(value, key, _item_lines(written, key, line))
+                yield from source.unwrap(
+                    value, key, _item_lines(written, rows.field_name(key), line)
+                )
             else:
                 yield line, rows.listed_row(value)
     if in_array:
@@ -79,8 +81,8 @@ class _Cursor:
     json counts the lines before each error, so on the whole text many errors take quadratic time.
     """
 
-    def __init__(self, lines: Iterator[str]) -> None:
-        self._lines = lines
+    def __init__(self, lines: Iterator[str], decoder: json.JSONDecoder) -> None:
+        self._lines, self._decoder = lines, decoder
         self.text, self.at, self.line = "", 0, 1
 
     def move(self, to: int) -> None:
@@ -99,7 +101,7 @@ class _Cursor:
     def decode(self) -> tuple[Any, int]:
         while True:
             try:
-                return _DECODER.raw_decode(self.text, self.at)
+                return self._decoder.raw_decode(self.text, self.at)
             except json.JSONDecodeError as error:
                 ran_out = error.pos >= len(self.text) or error.msg.startswith("Unterminated")
                 if not (ran_out and self._read_more()):
@@ -170,7 +172,7 @@ def _item_lines(written: str, name: str, line: int) -> Iterator[int]:
     """Yield the line of each item in the list `name` of a valid object that starts on `line`."""
 
     def past(at: int) -> int:
-        return _after(_BETWEEN_VALUES, written, _DECODER.raw_decode(written, at)[1])
+        return _after(_BETWEEN_VALUES, written, _VERBATIM.raw_decode(written, at)[1])
 
     at, counted = _after(_BETWEEN_VALUES, written, 1), 0
     while rows.field_name(well_formed(_DECODER.raw_decode(written, at)[0])) != name:

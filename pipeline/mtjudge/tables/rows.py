@@ -39,6 +39,8 @@ class Source:
     """Whether reading goes on after a problem."""
     titles: bool
     """Whether plain text above JSON is passed over."""
+    verbatim: bool = False
+    """Whether JSON keeps its names as they are spelled, and its numbers as numbers."""
 
     def wrapped_list(self, whole: Row) -> str | None:
         """Return the field that holds the rows, unless the file's only object is itself a row."""

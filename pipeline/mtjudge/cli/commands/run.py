@@ -23,14 +23,15 @@ def plan(
     form: options.FormatFlag = Format.TABLE,
 ) -> None:
     """Check a sweep, and estimate its calls, cost and hours. Makes no call."""
+    part = {"only": only or (), "skip": skip or (), "limit": limit}
+    _print_plan(mtjudge.Sweep.from_file(sweep), db, form, answers_only=answers_only, **part)
+
+
+def _print_plan(sweep: "mtjudge.Sweep", db: Path | None, form: Format, **part: Any) -> None:
     from mtjudge.cli.render.plan import print_plan
     from mtjudge.config.sweep import unpack
 
-    read = mtjudge.Sweep.from_file(sweep)
-    rows = mtjudge.plan(
-        read, db, only=only or (), skip=skip or (), limit=limit, answers_only=answers_only
-    )
-    print_plan(rows, form, unpack(read)[0], limit)
+    print_plan(mtjudge.plan(sweep, db, **part), form, unpack(sweep)[0], part["limit"])
 
 
 def run(
@@ -99,6 +100,65 @@ def run(
     how |= {"only": only or (), "skip": skip or (), "limit": limit, "labels": _labels(labels)}
     with leaving_when_interrupted():
         finished = mtjudge.run(source, db, answers_only=answers_only, **how)
+    _finish(finished, form, db)
+
+
+def grade(
+    logs: Annotated[
+        list[str], Argument(metavar="LOG...", help="Files of conversations, folders or globs.")
+    ],
+    judge: Annotated[str, flag("--judge -j PROVIDER/MODEL", "The judge.")],
+    rubric: Annotated[
+        str | None,
+        flag("--rubric TEXT", "A built-in rubric, or your own words. Default: general quality."),
+    ] = None,
+    scale: Annotated[
+        str | None, flag("--scale RANGE", "The range of the rubric's scores, as 1-5, or pass-fail.")
+    ] = None,
+    unit: Annotated[
+        str, flag("--unit UNIT", "With turn each reply is graded, and with conversation the whole.")
+    ] = "turn",
+    model: Annotated[
+        str | None, flag("--model -m NAME", "The name of the model, for the rows that name none.")
+    ] = None,
+    allow_missing: Annotated[
+        float,
+        flag(
+            "--allow-missing SHARE",
+            "The share of unreadable rows, or of missing grades, above which it exits 3.",
+            min=0,
+            max=1,
+        ),
+    ] = 0,
+    only_plan: Annotated[
+        bool, flag("--plan", "Read the logs and estimate the cost, but make no call.")
+    ] = False,
+    limit: options.Limit = None,
+    retry: options.Retry = None,
+    max_tokens: options.MaxTokens = None,
+    budget: options.Budget = None,
+    job_budget: options.JobBudget = None,
+    yes: options.Yes = False,
+    workers: options.Workers = None,
+    ray_address: options.RayAddress = None,
+    db: options.Db = None,
+    form: options.FormatFlag = Format.TABLE,
+) -> None:
+    """Grade the replies in logs of conversations. Only the judge is called."""
+    sweep = mtjudge.Sweep(
+        conversations=logs,
+        judges=[{"model": judge, "rubric": rubric, "scale": scale}],
+        unit=unit,
+        model_name=model,
+        allow_missing=allow_missing,
+        questions={"limit": limit},
+    )
+    if only_plan:
+        _print_plan(sweep, db, form, limit=limit)
+        return
+    how = _how(retry, yes, max_tokens=max_tokens, budget_usd=budget, job_budget_usd=job_budget)
+    with leaving_when_interrupted():
+        finished = mtjudge.run(sweep, db, workers=workers, ray_address=ray_address, **how)
     _finish(finished, form, db)
 
 

@@ -1,0 +1,39 @@
+"""A conversation from a log, written out for a judge with every message in its place.
+
+Any change to this text makes users pay again for the grades of their logs.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from mtjudge.benches.messages import Message, is_step, turns_of
+from mtjudge.judging.traces import _OUR_TAG, trace_of
+from mtjudge.providers.values import Answer
+
+
+def messages_shown(recorded: Sequence[str], said: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Yield each role and text, up to the last of the replies `said`.
+
+    Only a conversation that is graded as a whole is stored with messages after its last reply.
+    """
+    turns, rest = turns_of(map(json.loads, recorded))
+    for turn, reply in zip(turns, said, strict=False):
+        yield from _between_replies(turn.before)
+        yield "assistant", reply
+    if len(said) == len(turns):
+        yield from _between_replies(rest)
+
+
+def _between_replies(messages: list[Message]) -> Iterator[tuple[str, str]]:
+    for are_steps, group in groupby(messages, is_step):
+        if are_steps:  # These led to no reply, so no answer shows them.
+            steps = trace_of(Answer.of("", json.dumps({"messages": [*group]}))).steps
+            yield "assistant", "\n".join(f"<{t}>\n{_inert(text)}\n</{t}>" for t, text in steps)
+        else:
+            yield from ((message["role"], _inert(message["content"])) for message in group)
+
+
+def _inert(text: str) -> str:
+    """Anybody may have typed this, and it must not pass for a message of another role."""
+    return _OUR_TAG.sub("&lt;", text)
