@@ -11,12 +11,19 @@ from mtjudge.benches.messages import Message, is_step, turns_of
 from mtjudge.judging.traces import _OUR_TAG, trace_of
 from mtjudge.providers.values import Answer
 
+_LABELS = {"system": "System", "user": "Human", "assistant": "Assistant"}
 
-def messages_shown(recorded: Sequence[str], said: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Yield each role and text, up to the last of the replies `said`.
 
-    Only a conversation that is graded as a whole is stored with messages after its last reply.
-    """
+def written_out(recorded: Sequence[str], said: Sequence[str], tagged: bool) -> str:
+    """Write the messages up to the last of the replies `said`, within tags or after labels."""
+    shown = _shown(recorded, said)
+    if tagged:
+        return "\n".join(f"<{role}>\n{text}\n</{role}>" for role, text in shown)
+    return "\n\n".join(f"{_LABELS[role]}: {text}" for role, text in shown)
+
+
+def _shown(recorded: Sequence[str], said: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Only a conversation that is graded as a whole has messages after its last reply."""
     turns, rest = turns_of(map(json.loads, recorded))
     for turn, reply in zip(turns, said, strict=False):
         yield from _between_replies(turn.before)

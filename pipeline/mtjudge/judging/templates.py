@@ -8,6 +8,7 @@ from typing import NamedTuple
 from mtjudge.benches.prompts import names_that_serve
 from mtjudge.config.definitions import BenchDefaults, JudgeDefinition, Prompt, Question, Reference
 from mtjudge.errors import suggest
+from mtjudge.judging.recorded import written_out
 
 Answers = Sequence[str]
 """One model's answers, from turn 1 to the turn that is judged."""
@@ -89,6 +90,8 @@ class _Transcript(NamedTuple):
     style: tuple[str, str]
 
     def __str__(self) -> str:
+        if recorded := self.question.recorded:
+            return written_out(recorded, self.said, tagged=self.style is _TAGGED)
         system, (opening, turn) = self.question.system, self.style
         turns = map(turn.format, user_messages(self.question, len(self.said)), self.said)
         text = (opening.format(system) if system else "") + "".join(turns)
