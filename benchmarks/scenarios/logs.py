@@ -46,7 +46,7 @@ def _cpu_seconds(setting: Setting, server: Server, conversations: int) -> dict[s
     for step in ("Grading", "Finding nothing new in"):
         before = children_cpu_seconds()
         with sweep.start(workers=0) as run:
-            run.wait()
+            run.finish((0,))
         seconds[step] = children_cpu_seconds() - before
     replies = conversations + conversations // 2
     if (graded := sweep.count("select count(score) from grades")) != replies:

@@ -9,15 +9,16 @@ from datetime import UTC, date, datetime
 import pytest
 
 import mtjudge
+from mtjudge.simulator import Completion
 from support import invoke, write_jsonl
 
 LOGS = {"conversations": "logs/*.jsonl", "bench": None, "models": None}
-BLOCK = re.compile(r"<(system|user|assistant|tool_call|tool_result|reply)>\n([^<]*)\n</\1>")
+BLOCK = re.compile(r"<(system|user|assistant|tool_\w+|reply)>\n(?:find: )?([^<]*)\n</\1>")
 
 
 @pytest.fixture
 def logs(lab):
-    lab.script("judge", lambda _: "Rating: [[7]]")
+    lab.script("judge", lambda _: Completion("Rating: [[7]]"))
     (folder := lab.folder / "logs").mkdir()
     return folder
 
@@ -122,7 +123,7 @@ def test_a_bench_of_logs_only_grows(lab, logs):
     assert lab.sql(scores) == [("conversations", "helper", 4, 4), ("conversations", "other", 2, 2)]
     assert lab.value("select max(version) from (from models union all by name from benches)") == 1
 
-    lab.script("judge2", lambda _: "Rating: [[3]]")
+    lab.script("judge2", lambda _: Completion("Rating: [[3]]"))
     providers = lab.simulator.providers()
     again = mtjudge.rejudge(
         {"model": "simulator/judge2", "base_url": providers["sim-openai"]["base_url"]},

@@ -80,10 +80,9 @@ def test_a_row_that_cannot_be_read_says_why(row, cause):
         read(row)
 
 
-WORDS = st.sampled_from(
-    "messages request response role content type text user assistant tool tool_calls function name "
-    "tool_use tool_result choices message output from value function_call id time tags".split()
-)
+NAMES = """messages request response role content type text user assistant tool tool_calls function
+name tool_use tool_result choices message output from value function_call id time tags"""
+WORDS = st.sampled_from(NAMES.split())
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | WORDS,
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=4),
