@@ -255,10 +255,9 @@ def bind(sweep: CheckedSweep, reader: Reader) -> BoundSweep:
     notices = [*dict.fromkeys(sweep.notices), *on_rubrics, *on_names, *versions.changes]
     notices += _changed_urls(callers)
     notices += _shared_families(callers, [versions.by_id[id_] for id_ in stored.labels])
-    stored_models = stored.labels, stored.published
-    work = samples, wanted, picks, tournaments
+    work = stored.labels, stored.published, samples, wanted, picks, tournaments
     own = _own_questions(sweep, ids["model"], reader)
-    return BoundSweep(sweep, bench, callers, *stored_models, *work, uses, notices, own)
+    return BoundSweep(sweep, bench, callers, *work, uses, notices, own)
 
 
 def _own_questions(
