@@ -35,7 +35,7 @@ _LOOKS_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=-]{20,}")
 _PLACEHOLDER = re.compile(r"[A-Za-z]{,15}|\d{,15}")
 _HOLDS_A_KEY = re.compile(r".*(KEY|TOKEN|SECRET|PASSWORD)")
 _HARMLESS_HEADERS = re.compile(r"accept.*|content-.*|host|origin|user-agent", re.IGNORECASE)
-_WORDS = re.compile(r"([A-Za-z]{1,15}([-_. ]|$))+")
+_WORDS = re.compile(r"[A-Za-z_. -]{,15}")
 _SHORTEST_TIMEOUT = 600
 _SLOW_TOKENS_PER_SECOND = 15
 

@@ -25,10 +25,12 @@ from mtjudge.errors import suggest
 
 Function = Callable[..., object]
 _SECONDS_TO_SEEM_BLOCKED = 0.5
+_NOT_THEIRS = "<", str(Path(__file__).parent), importlib.__file__
 _IS_USERS = ContextVar("is_users_code", default=False)
-# What earlier runs of this process imported may since have been edited.
+# What earlier runs of this process imported may since have been edited, and is imported again.
 _folders: set[Path] = set()
 _not_ours: set[str] = set()
+"""The calling program had imported these from one of the folders, so they are left alone."""
 _digests: dict[str, str] = {}
 
 
@@ -38,9 +40,13 @@ class Raised(NamedTuple):
     error: BaseException
 
     def __str__(self) -> str:
-        frames = traceback.extract_tb(self.error.__traceback__)
-        theirs = [each for each in frames if each.filename != __file__ and each.filename[0] != "<"]
-        said = "".join(traceback.format_exception_only(self.error)).strip()
+        """Name the last line that was reached in the user's own file, and the exception."""
+        error = self.error
+        if isinstance(error, SyntaxError) and error.filename:
+            return f"{Path(error.filename).name}:{error.lineno}: SyntaxError: {error.msg}"
+        frames = traceback.extract_tb(error.__traceback__)
+        theirs = [each for each in frames if not each.filename.startswith(_NOT_THEIRS)]
+        said = "".join(traceback.format_exception_only(error)).strip()
         if not theirs:
             return said
         last = [each for each in theirs if each.filename == theirs[0].filename][-1]

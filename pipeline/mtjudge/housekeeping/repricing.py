@@ -25,6 +25,8 @@ def reprice(reader: Reader, writer: Writer, spec: SweepSpec) -> list[dict[str, A
     """Return the old and the new total of each version that called one of the sweep's models."""
     models = {caller.model for _, caller in callers(spec) if caller.model}
     models |= {key for key in spec.prices if "/" in key}
+    if not models:
+        raise InputError("the sweep has no chat model, and nothing else is priced by its tokens.")
     versions = reader.versions().by_id
     pricers = {
         id_: _Pricer(spec, version.definition)

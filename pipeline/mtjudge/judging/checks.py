@@ -86,10 +86,10 @@ def _plain(text: str) -> str:
 def _texts(value: JsonValue) -> list[str]:
     """Blank text would be found in every answer."""
     listed = [part for part in slots.parts_of(value) if not isinstance(part, list)]
+    if any(isinstance(part, dict) for part in listed):
+        raise ValueError("has a mapping in place of text (in YAML, put quotes around braces)")
     if not listed or any(map(_is_blank, listed)):
         raise ValueError("has a blank value")
-    if any(isinstance(part, dict) for part in listed):
-        raise ValueError("has a mapping where text is wanted")
     return [_plain(as_text(part)) for part in listed]
 
 

@@ -69,7 +69,8 @@ class Service(Wire):
             documents = documents_in(_search("context", paths["context"], body))
         said = text if isinstance(text, str) else as_json(text)
         reply = own_reply(self.endpoint, said, {"context": documents})
-        return self._storable(reply, body)
+        reply = self._storable(reply, body)
+        return reply._replace(body=self.endpoint.redact(reply.body or ""))
 
 
 def _search(key: str, path: str, body: Json) -> object:

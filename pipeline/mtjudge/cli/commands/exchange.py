@@ -22,13 +22,17 @@ def import_(
     scale: Annotated[
         str | None, Option(metavar="LOW-HIGH", help="The range of the scores. Default: 1-10.")
     ] = None,
+    model: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The model that gave the answers. Default: the file's name."),
+    ] = None,
     db: Db = None,
     form: FormatFlag = Format.TABLE,
 ) -> None:
-    """Take answers, judgments and votes from other tools' files."""
+    """Take answers, judgments and votes from other tools' files, or a sheet of answers."""
     from mtjudge.cli.render.formats import print_rows, print_text
 
-    files = mtjudge.connect(db).import_files(*paths, bench=bench, scale=scale)
+    files = mtjudge.connect(db).import_files(*paths, bench=bench, scale=scale, model=model)
     if form in FOR_PROGRAMS:
         print_rows(files.columns, files, form)
         return

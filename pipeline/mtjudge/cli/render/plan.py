@@ -17,8 +17,8 @@ _COLUMNS: list[Column] = [
     ("name", "", lambda r: r["name"]),
     ("stored", "ok", lambda r: f"{r['ok']:,}"),
     ("calls", "", lambda r: f"{r['calls']:,}"),
-    ("tokens in", "", lambda r: f"{r['input_tokens']:,}"),
-    ("tokens out", "", lambda r: f"{r['output_tokens']:,}"),
+    ("tokens in", "", lambda r: _tokens(r, "input_tokens")),
+    ("tokens out", "", lambda r: _tokens(r, "output_tokens")),
     ("cost", "", lambda r: "price unknown" if r["cost_usd"] is None else dollars(r["cost_usd"])),
     ("from", "cost_high", lambda r: dollars(r["cost_low"])),
     ("to", "cost_high", lambda r: dollars(r["cost_high"])),
@@ -41,6 +41,11 @@ def print_plan(rows: Rows, form: Format, sweep: SweepSpec, limit: int | None) ->
     print_columns("What is left to do", _COLUMNS, rows, form)
     for line in lines:
         print_text(line, form)
+
+
+def _tokens(row: Row, column: str) -> str:
+    """A function or a service makes calls, but counts no tokens."""
+    return "-" if row["calls"] and not row["input_tokens"] else f"{row[column]:,}"
 
 
 def _uncertainties(busy: list[Row], sweep: SweepSpec, limit: int | None) -> Iterator[str]:
