@@ -17,7 +17,7 @@ ALL = {
 def figures(db):
     """Every view but the bills, and every statistic, without what tells two databases apart."""
     views = db.sql("select table_name from information_schema.tables where table_schema = 'main'")
-    names = {row["table_name"] for row in views} - BILLS
+    names = {row["table_name"] for row in views} - BILLS - {"latency"}
     tables = {name: db.sql(f"from {name} order by all") for name in names}
     tables |= {kind: db.audit(kind) for kind in ("position", "verbosity", "agreement")}
     tables |= {"results": db.results(), "compare": db.compare("weak", "good", on="matches")}

@@ -32,7 +32,6 @@ def number(prompt):
 def write(lab, plans):
     lab.questions(
         {"id": n, "question": f"Q{n}?", "Customer": {"plan": plan}, "topics": TOPICS[n]}
-        | {"email": "ann@example.com"}
         for n, plan in enumerate(plans)
     )
 
@@ -121,6 +120,8 @@ def test_a_judge_lacks_nothing_outside_its_rows(lab, desk):
     assert lab.sql("select distinct graded, expected, wanted from scores") == [(2, 2, 2)]
     [row] = lab.db.results(against="fair")
     assert (row["graded"], row["expected"], row["delta"], row["warnings"]) == (2, 2, -0.25, [])
+    with pytest.raises(mtjudge.InputError, match="no question has a day"):
+        lab.db.results("day")
     whole = lab.db.compare("fair", "weak")[0]
     assert (whole["turns"], whole["expected"], whole["largest_possible"]) == (2, 2, 1)
 
@@ -167,3 +168,39 @@ def test_a_sample_passes_if_all_its_turns_do_and_counts_if_all_are_graded(lab):
     assert lab.sql("from latency where name = 'weak'") == [("candidate", "weak", 6, 10.5, 11)]
     lab.db.hide("weak")
     assert lab.sql("from latency where name = 'weak'") == []
+
+
+def test_a_bad_day_shows_and_a_model_of_logs_lacks_nothing(lab):
+    call = {"id": "1", "type": "function", "function": {"name": "look", "arguments": "{}"}}
+    steps = [
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": "<b>Paid</b>"},
+    ]
+    said = [(2, "old", "No."), (1, "old", "Thanks."), (2, "old", "Thanks!"), (2, "new", "Thanks.")]
+    rows = (
+        {"id": n, "model": model, "timestamp": f"2026-03-0{day}T23:30:00Z", "email": "ann@x.test"}
+        | {
+            "messages": [
+                {"role": "user", "content": f"Q{n}?"},
+                *steps,
+                {"role": "assistant", "content": text},
+            ]
+        }
+        for n, (day, model, text) in enumerate(said)
+    )
+    write_jsonl(lab.folder / "log.jsonl", rows)
+    run = lab.run(conversations="log.jsonl", bench=None, models=None, judges=[THANKS])
+    assert [(row["warnings"], row["score_ahead_of_next"]) for row in run.results] == [
+        ([], None)
+    ] * 2
+    assert lab.sql("select graded, expected from scores order by model") == [(1, 1), (3, 3)]
+    assert [(r["day"], r["model"], r["passed"], r["expected"]) for r in lab.db.results("day")] == [
+        (date(2026, 3, 1), "old", 1, 1),
+        (date(2026, 3, 2), "new", 1, 1),
+        (date(2026, 3, 2), "old", 1, 2),
+    ]
+
+    report = data_in(lab.db.report())
+    assert "ann@x.test" not in json.dumps(report)
+    answer, *_ = report["transcripts"]["answers"].values()
+    assert answer["1"]["trace"] == [["Tool call", "look({})"], ["Tool result", "look: <b>Paid</b>"]]
