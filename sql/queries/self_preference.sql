@@ -3,8 +3,9 @@
 -- answer's quality, so a judge is not measured against it.
 select distinct rater, judge_id
 from _store.opinions
-where bench_id = $bench
-    and judge_id not in (select id from _store.definitions where (definition ->> '$.check') is not null)
+where bench_id = $bench and judge_id not in (
+    select id from _store.definitions where (definition ->> '$.check') is not null
+)
 order by all;
 
 -- name: grades
