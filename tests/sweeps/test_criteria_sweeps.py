@@ -64,8 +64,24 @@ def test_blank_cells_are_refused_unless_where_leaves_their_rows_out(desk):
     assert desk.plan(judges=[each | {"where": {"id": 1}} for each in judges])["a"] == 1
 
 
+def test_an_answer_with_no_documents_gets_no_grade_and_costs_no_call(desk):
+    def bot(messages):
+        return {"text": "Yes.", "context": ["Yes."] * (messages[-1]["content"] == "Refund?")}
+
+    models = [{"name": "bot", "python": bot}]
+    keys = {"models": models, "judges": [judge("true", rubric="groundedness")]}
+    assert desk.plan(**keys)["true"] == 2
+    desk.run(**keys)
+    assert desk.billed == {"judge": 1}
+    grades = desk.sql("select status, cause from grades order by question_id")
+    assert grades == [("ok", None), ("empty", "no_documents")]
+
+
 def test_a_new_revision_fills_a_rubric_that_was_stored_unfilled(old, simulator, capsys):
-    mtjudge.plan("rubrics.yaml", old.path)
+    sheet = old.path.with_name("desk.jsonl")
+    sheet.write_text((rows := sheet.read_text()).replace("must_include", "other"))
+    assert not any(row["calls"] for row in mtjudge.plan("rubrics.yaml", old.path))
+    sheet.write_text(rows)
     assert "To have it filled, set a new 'revision'" in capsys.readouterr().err
     text = (file := old.path.with_name("rubrics.yaml")).read_text()
     file.write_text(text.replace("name: must,", "name: must, revision: b,"))

@@ -94,6 +94,7 @@ def test_removing_a_scale_goes_back_to_the_rubrics_own(lab):
     [
         ({"rubric": "coherance"}, "Did you mean 'coherence'?"),
         ({"rubric": "my rubrics/tone.md"}, "write your own here"),
+        ({"rubric": "groundedness"}, "needs documents, and question 1, 3, 4, 2 has none"),
         ({"rubric": "correctness"}, "needs a reference, and question 1, 4, 2 has none"),
         ({"rubric": TONE, "pass": 7}, "'pass' is 7, but the scale runs from 1 to 5"),
         ({"pass": 0.5}, "'pass' is 0.5, but the scale runs from 1 to 10"),

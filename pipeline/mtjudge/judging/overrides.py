@@ -90,12 +90,18 @@ def replaces_prompts(bench: BenchDefaults, judge: JudgeDefinition, asked: Asked)
     )
 
 
-def _rubric(bench: Bench, judge: JudgeDefinition, asked: Asked) -> Review:
+def _rubric(bench: Bench, judge: JudgeDefinition, asked: Asked, only_chat: bool) -> Review:
     if judge.rubric == rubrics.GROUNDEDNESS and (bare := [q.id for q in asked if not q.context]):
-        yield _notice(
-            f"question {some(bare)} has no 'context', so '{judge.rubric}' can grade only the "
-            "answers that come with documents of their own."
-        )
+        if only_chat:
+            yield Finding(
+                f"'{judge.rubric}' needs documents, and question {some(bare)} has none. "
+                f"Add a 'context' column, {_OR_WHERE}"
+            )
+        else:
+            yield _notice(
+                f"question {some(bare)} has no 'context', so '{judge.rubric}' can grade only the "
+                "answers that come with documents of their own."
+            )
     if judge.rubric == rubrics.CORRECTNESS:
         own = {q: templates.reference_for(bench.defaults, judge, q) for q in asked}
         turns = [f"{q.id} (turn {n})" for q in own for n in q.asked_turns if not at_turn(own[q], n)]
@@ -106,10 +112,9 @@ def _rubric(bench: Bench, judge: JudgeDefinition, asked: Asked) -> Review:
             )
         elif turns:
             yield _notice(f"question {some(turns)} has no reference, and so will get no grade.")
-    yield from _cells(bench, judge, asked)
 
 
-def _cells(bench: Bench, judge: JudgeDefinition, asked: Asked) -> Review:
+def review_cells(bench: Bench, judge: JudgeDefinition, asked: Asked) -> Review:
     """Check that every row has what fills the rubric."""
     for name in columns_in(judge.rubric or "") if judge.filled else ():
         if unknown := _unknown_column(name, bench):
@@ -199,14 +204,19 @@ def _parser(bench: Bench, judge: JudgeDefinition) -> Review:
         yield Finding("the parser 'fastchat' cannot read verdicts such as [[A>>B]]. Remove it.")
 
 
-def review(modes: Modes, bench: Bench, judge: object, asked: Asked) -> list[tuple[str, Finding]]:
-    """Return what is amiss with a judge, each with the key of the sweep that it is about."""
+def review(
+    modes: Modes, bench: Bench, judge: object, asked: Asked, only_chat: bool
+) -> list[tuple[str, Finding]]:
+    """Return what is amiss with a judge, each with the key of the sweep that it is about.
+
+    `only_chat` says that every model is a chat model, and so brings no documents of its own.
+    """
     if not isinstance(judge, JudgeDefinition):
         return []
     found = {
         "references": _references(bench, judge, asked),
         "prompts": _prompts(modes, bench, judge, asked) if judge.prompts else (),
-        "rubric": _rubric(bench, judge, asked),
+        "rubric": _rubric(bench, judge, asked, only_chat),
         "criteria": _criteria(bench, judge.criteria, asked) if judge.criteria else (),
         "pass": _pass_mark(judge, judge.scale or bench.defaults.scale),
         "parser": _parser(bench, judge),

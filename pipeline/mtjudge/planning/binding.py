@@ -23,7 +23,7 @@ from mtjudge.config.versions import Version, Versions
 from mtjudge.errors import InputError, refuse, some
 from mtjudge.judging import Methods, read_reply
 from mtjudge.judging.method import Shown
-from mtjudge.judging.overrides import review_wording
+from mtjudge.judging.overrides import review_cells, review_wording
 from mtjudge.judging.reading import Reading
 from mtjudge.judging.requests import CallIds, Request, answer_request
 from mtjudge.planning.adaptive.tournament import Tournament
@@ -302,6 +302,10 @@ def _check_rubrics(sweep: CheckedSweep, versions: Versions) -> tuple[list[Entry]
             where = sweep.origin.at(*entry.keys, "rubric")
             for text, is_problem in review_wording(spec.label, judge, stored):
                 (problems if is_problem else notices).append(f"{where}: {text}")
+        if isinstance(judge, JudgeDefinition) and judge.filled:
+            asked = [each for each in sweep.questions.values() if fits(each, judge.where or {})]
+            found = review_cells(sweep.bench, judge, asked)
+            problems += [f"{sweep.origin.at(*entry.keys, 'rubric')}: {text}" for text, _ in found]
         entries.append(replace(entry, definition=judge))
     refuse(problems)
     return entries, notices

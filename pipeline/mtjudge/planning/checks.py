@@ -115,6 +115,7 @@ def check(
     environment = endpoints.read_environment(origin.folder)
     entries, problems = [], list(_beyond_a_log(spec, origin, bench, modes))
     notices = [*(log or bench).notices, *_unused_keys(spec, origin, modes)]
+    only_chat = bool(spec.models) and all(model.model for model in spec.models)
     faults: list[Problem] = []
     remarks: list[Problem] = []
     for keys, caller in callers(spec):
@@ -134,7 +135,7 @@ def check(
         if isinstance(definition, JudgeDefinition) and (rows := definition.where):
             faults += [((*keys, "where"), text) for text in where.problems(rows, bench.questions)]
             asked = [question for question in asked if where.fits(question, rows)]
-        for key, (text, is_problem) in review(modes, bench, definition, asked):
+        for key, (text, is_problem) in review(modes, bench, definition, asked, only_chat):
             (faults if is_problem else remarks).append(((*keys, key), text))
         for key, cause in _spending_problems(spec, caller, endpoint) if endpoint else ():
             is_fatal = will_call or key != "model"
