@@ -6,8 +6,8 @@ from pathlib import Path
 from support import cli
 
 BOT = """
-import asyncio, time
-print("loading")
+import asyncio, os, time
+os.system("echo loading")
 
 def chatter():
     while True:

@@ -4,6 +4,7 @@ import errno
 import io
 import os
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,6 +19,20 @@ def for_messages(stream: TextIO | None) -> TextIO:
 def for_data(stream: TextIO) -> TextIO:
     """Return a stream that fails if data is lost, as on a full disk, but not if its reader left."""
     return cast(TextIO, _Data(stream))
+
+
+@contextmanager
+def stdout_to_stderr() -> Iterator[None]:
+    """Keep what a user's function prints out of the data, also from its threads and processes."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(kept, 1)
+        os.close(kept)
 
 
 class _Messages:

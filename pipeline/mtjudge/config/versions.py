@@ -1,6 +1,7 @@
 """The numbered versions of models, judges and benches, and what differs between two."""
 
 import json
+import re
 import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -127,6 +128,7 @@ def differences(old: Definition, new: Definition) -> list[str]:
 
 
 _UNSET = object()
+_DIGEST = re.compile("[0-9a-f]{32}")
 _WORDED_BY = ("rubric", "criteria", "scale", "pass_fail", "unit")
 _TOO_LONG_TO_SHOW = ("questions", "prompts", "references", "imported")
 
@@ -143,6 +145,8 @@ def _describe(key: str, before: object, after: object) -> str:
         text = "unset" if value is _UNSET else json.dumps(value, ensure_ascii=False)
         return text if len(text) <= 50 else f'{text[:46]}..."'
 
+    if key == "source" and _UNSET not in (before, after) and _DIGEST.fullmatch(str(after)):
+        return "its function's file was edited"
     if key in _TOO_LONG_TO_SHOW:
         return f"other {'imported results' if key == 'imported' else key}"
     was, now = brief(before), brief(after)

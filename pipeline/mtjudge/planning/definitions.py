@@ -6,14 +6,13 @@ from typing import Any
 from mtjudge.benches.cells import InUse
 from mtjudge.benches.judge_files import read_prompts, read_references
 from mtjudge.config.definitions import Definition, JudgeDefinition, ModelDefinition, Question
-from mtjudge.config.files import MEGABYTE, read_text
 from mtjudge.config.schema import PASS_FAIL, CallerSpec, JudgeSpec, ModelSpec, Unit
 from mtjudge.config.sweep import Origin
 from mtjudge.config.yaml_file import KeyPath
 from mtjudge.errors import InputError
 from mtjudge.judging.placeholders import columns_in
 from mtjudge.judging.rubrics import ZERO_TO_ONE, is_built_in, make_rubric, prompts_for
-from mtjudge.planning.own_systems import define_own
+from mtjudge.planning.own_systems import define_own, system_prompt
 from mtjudge.providers.known_models import defaults_for
 
 _METHOD = {"prompts", "rubric", "filled", "criteria", "rubric_prompts", "scale", "pass_fail"}
@@ -45,10 +44,7 @@ def define(
         )
         return _with_columns(judge.model_copy(update={"rubric_prompts": prompts_for(judge)}))
     assert isinstance(caller, ModelSpec)
-    file = caller.system_file
-    system = read_text(origin.path(file), 4 * MEGABYTE) if file else caller.system
-    # Whether a file or a YAML block ends in a newline is an accident, and must start no version.
-    return ModelDefinition(**shared, system=(system or "").strip() or None)
+    return ModelDefinition(**shared, system=system_prompt(caller, origin))
 
 
 def following(

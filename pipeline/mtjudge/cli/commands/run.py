@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Argument
 
 import mtjudge
+from mtjudge.api.streams import stdout_to_stderr
 from mtjudge.cli import options
 from mtjudge.cli.options import Format, exit_if_missing, flag
 from mtjudge.cli.signals import leaving_when_interrupted
@@ -98,7 +99,7 @@ def run(
     how = _how(retry, yes, max_tokens=max_tokens, budget_usd=budget, detach=detach)
     how |= {"workers": workers, "ray_address": ray_address, "job_budget_usd": job_budget}
     how |= {"only": only or (), "skip": skip or (), "limit": limit, "labels": _labels(labels)}
-    with leaving_when_interrupted():
+    with leaving_when_interrupted(), stdout_to_stderr():
         finished = mtjudge.run(source, db, answers_only=answers_only, **how)
     _finish(finished, form, db)
 
