@@ -57,11 +57,15 @@ select
 from marks;
 
 -- name: largest_disagreements
--- The five results on which the judges differ most.
-select part as model, opponent, question_id, turn, old_mark as old_value, new_mark as new_value
+-- The five results on which the judges differ most, each averaged over its samples.
+select
+    part as model, opponent, question_id, turn,
+    avg(old_mark) as old_value, avg(new_mark) as new_value
 from _store.judge_pairs($bench, $old, $new, $basis, $shift, $stretch)
-where is_first_side and abs(old_mark - new_mark) > 1e-9
-order by abs(old_mark - new_mark) desc, question_id, turn, model, opponent
+where is_first_side
+group by all
+having abs(old_value - new_value) > 1e-9
+order by abs(old_value - new_value) desc, question_id, turn, model, opponent
 limit 5;
 
 -- name: coverage

@@ -2,7 +2,7 @@
 -- ids. store/merging.py fills them, and runs these statements in the order that they have here.
 
 -- name: definitions_created
-select id, created_at from _store.definitions;
+select id, list_append(merged_with, created_at) from _store.definitions;
 
 -- name: runs_started
 select run_id, started_at from _store.runs order by run_id;
@@ -44,6 +44,16 @@ select theirs.* replace (
 )
 from their_definitions as theirs
 join added using (id);
+
+-- name: note_equal_definitions
+update _store.definitions as ours
+set merged_with = list_sort(list_distinct(
+    list_concat(ours.merged_with, theirs.merged_with, [theirs.created_at])
+))
+from their_definitions as theirs
+where ours.id = theirs.id and not list_has_all(
+    list_append(ours.merged_with, ours.created_at), list_append(theirs.merged_with, theirs.created_at)
+);
 
 -- name: add_questions
 update _store.questions as ours

@@ -254,6 +254,33 @@ def test_a_copy_is_recognised_under_its_old_name_and_a_twin_shares_no_reply(lab,
     assert_each_bill_is_held_once(lab)
 
 
+def test_a_model_that_is_kept_apart_never_gets_the_replies_of_ours(lab, ann):
+    brief = {"model": "sim-openai/weak", "system": "Be brief."}
+    lab.one_question()
+    lab.run(models=[brief], answers_only=True)
+    ann.run(answers_only=True)
+    lab.db.merge(ann.db.path, rename={"weak": "hers"})
+    lab.run(models=[brief | {"name": "hers"}], answers_only=True)
+    assert lab.billed == {"weak": 1}
+    with pytest.raises(mtjudge.InputError, match="here already, as 'hers'"):
+        lab.db.merge(ann.db.path, rename={"weak": "again"})
+
+
+def test_what_was_merged_or_imported_does_not_come_back_after_a_rename(lab, ann):
+    lab.one_question()
+    for each in (lab, ann):
+        each.run(answers_only=True)
+    lab.db.merge(ann.db.path)
+    lab.take(answer_rows("Said"))
+    lab.db.rename("weak", "best")
+    lab.db.rename("taken", "legacy")
+    before = contents(lab.db.path)
+    lab.db.merge(ann.db.path)
+    with pytest.raises(mtjudge.InputError, match="renamed 'legacy'"):
+        lab.take(answer_rows("Said"))
+    assert contents(lab.db.path) == before
+
+
 @pytest.mark.parametrize("fetching", ["ann", "both"])
 def test_an_open_batch_is_billed_once_whoever_fetches_it(lab, ann, fetching):
     sweep = keys("openai") | {"models": ["sim-openai/weak"]}
@@ -301,7 +328,7 @@ def test_what_cannot_be_merged_is_refused_by_name(lab, ann):
 KEY = "question_key turn judge_id model_id opponent_id sample"
 MERGED = {
     "definitions": "id kind name version created_at definition is_current meta url_digest "
-    "hashed_name is_hidden merged_at",
+    "hashed_name is_hidden merged_at merged_with",
     "questions": "question_key question_id category turns reference system context history "
     "first_turn required_temperature",
     "bench_questions": "bench_id question_key position tags",

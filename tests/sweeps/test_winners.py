@@ -235,6 +235,9 @@ def test_two_grids_with_the_same_meta_are_paired_by_their_definitions(lab):
     lab.run(models=models)
     row = lab.db.results("meta.tone")[0]
     assert (row["pairs"], row["notes"][0].rpartition(" ")[2]) == (2, "2warm.")
+    assert row["pairs_differ_in"] == ["system"]
+    [row, _] = lab.db.results("meta.tone", models=["0dry", "2warm"])
+    assert "differ in model, system. Unless meta.tone stands for all" in row["notes"][0]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Renaming, hiding, repricing and merging. Each is one transaction, and makes no call."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -58,10 +58,12 @@ def reprice(path: Path, sweep: Sweep | str | os.PathLike[str]) -> pyarrow.Table:
 
 def merge(
     path: Path,
-    others: Iterable[str | os.PathLike[str]],
+    others: Sequence[str | os.PathLike[str]],
     rename: Mapping[str, str],
     as_versions: bool,
 ) -> pyarrow.Table:
+    if not all(isinstance(other, str | os.PathLike) for other in others):
+        raise InputError("merge takes each database as an argument of its own: merge(*files).")
     files = {Path(other).expanduser().resolve(): Path(other).expanduser() for other in others}
     if not files:
         raise InputError("there is nothing to merge. Name another database.")

@@ -11,7 +11,7 @@ from mtjudge.analysis.meta_groups import Group, check_key, counterparts, group_b
 from mtjudge.analysis.selection import scale_of
 from mtjudge.api.leaderboard import REMARKS, Board, Options, find_boards, leaderboard
 from mtjudge.api.rows import Row
-from mtjudge.config.versions import Versions
+from mtjudge.config.versions import Versions, differing_fields
 from mtjudge.errors import InputError, some
 from mtjudge.store.reader import Reader
 
@@ -40,7 +40,7 @@ _BY_META = {
     **dict.fromkeys(("questions", "graded", "expected"), _WHOLE),
     **dict.fromkeys(("delta", "delta_low", "delta_high", "p_value"), _NUMBER),
     **dict.fromkeys(("pairs", "paired_questions"), _WHOLE),
-    "model_names": pyarrow.list_(_TEXT),
+    **dict.fromkeys(("model_names", "pairs_differ_in"), pyarrow.list_(_TEXT)),
     **_ABOUT,
 }
 
@@ -165,10 +165,25 @@ def _add_difference(
     if not used:
         for row in rows:
             row["pairs"] = 0
-        return [f"There is no paired difference: no two graded models differ in meta.{key} alone."]
+        return [
+            f"There is no paired difference: no two graded models differ in meta.{key} and agree "
+            "in the rest of their meta."
+        ]
+    paired = ((a.definition, b.definition) for a, b in pairs if a.id in used)
+    fields = sorted({field for both in paired for field in differing_fields(*both)})
+    for row in rows:
+        row["pairs_differ_in"] = fields
+    notes = []
+    if len(fields) > 1:
+        notes.append(
+            f"The paired models differ in {some(fields)}. Unless meta.{key} stands for all of "
+            "that, the difference is not its effect: put the rest in their meta too."
+        )
     if left := [model.label for group in groups for model in group.models if model.id not in used]:
-        return [f"Not in the paired difference, for want of one graded counterpart: {some(left)}."]
-    return []
+        notes.append(
+            f"Not in the paired difference, for want of one graded counterpart: {some(left)}."
+        )
+    return notes
 
 
 def _as_column(values: Sequence[object]) -> pyarrow.Array:

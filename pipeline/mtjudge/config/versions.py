@@ -116,12 +116,13 @@ class Versions:
 def differences(old: Definition, new: Definition) -> list[str]:
     if isinstance(old, Imported) != isinstance(new, Imported):
         return [f"its results {'were' if isinstance(old, Imported) else 'are now'} imported"]
+    return [_describe(key, *values) for key, values in differing_fields(old, new).items()]
+
+
+def differing_fields(old: Definition, new: Definition) -> dict[str, tuple[object, object]]:
     before, after = _choices(old), _choices(new)
-    return [
-        _describe(key, before.get(key, _UNSET), after.get(key, _UNSET))
-        for key in before | after
-        if before.get(key, _UNSET) != after.get(key, _UNSET)
-    ]
+    values = {key: (before.get(key, _UNSET), after.get(key, _UNSET)) for key in before | after}
+    return {key: (was, now) for key, (was, now) in values.items() if was != now}
 
 
 _UNSET = object()

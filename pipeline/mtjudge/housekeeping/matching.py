@@ -23,8 +23,8 @@ class Catalog(NamedTuple):
 
     path: Path
     versions: Versions
-    created: Mapping[int, datetime]
-    """When each version was first stored. Copies of it keep that, under whatever name."""
+    created: Mapping[int, Sequence[datetime]]
+    """When each version, and each that was merged with it, was first stored. Copies keep that."""
     questions: Mapping[int, Mapping[int, Question]]
     """Each bench version's questions, by key."""
 
@@ -91,7 +91,14 @@ class _Matcher:
         found, sources = Match(), dict[Name, str]()
         for kind, old in other.names:
             theirs = other.versions.named(kind, old)
-            name = new_names.get((kind, old)) or self._our_name(other, theirs)
+            ours = self._our_name(other, theirs)
+            name = new_names.get((kind, old), ours)
+            if ours not in (old, name):
+                self.problems.append(
+                    f"{other.path}: its {kind} '{old}' is here already, as '{ours}'. "
+                    "Leave out --rename, and use `mtjudge rename` if it needs another name."
+                )
+                continue
             if name != old:
                 found.notes.append(f"Their {kind} '{old}' is '{name}' here.")
             if (first := sources.setdefault((kind, name), old)) != old:
@@ -112,7 +119,8 @@ class _Matcher:
         return names[0] if names and theirs[0].name not in names else theirs[0].name
 
     def _is_copy(self, own: Stored, other: Catalog, version: Stored) -> bool:
-        return self._created[own.id] == other.created[version.id] and _is_equal(own, version)
+        has_one_source = any(at in other.created[version.id] for at in self._created[own.id])
+        return has_one_source and _is_equal(own, version)
 
     def _match_name(self, other: Catalog, theirs: list[Stored], name: str, found: Match) -> None:
         held = self._versions.named(theirs[0].kind, name)
@@ -124,6 +132,7 @@ class _Matcher:
             if equal:
                 unclaimed.remove(own := equal[0])
                 found.notes += _doubts(own, version)
+                self._created[own.id] = [*self._created[own.id], *other.created[version.id]]
             else:
                 found.renumbering.added.append(own := self._add(other, version, name, not held))
                 if current and not name.startswith(PROBE_PREFIX):
@@ -131,15 +140,13 @@ class _Matcher:
             found.renumbering.ids[version.id] = own.id
 
     def _add(self, other: Catalog, version: Stored, name: str, is_new_name: bool) -> Stored:
-        """Its calls stay hashed as they were, so that its replies are found again."""
-        hashed = version.name_in_calls
-        # One that is kept apart from a model with the very same calls must not share its replies.
-        if any(
-            _is_equal(own, version) and not self._is_copy(own, other, version)
-            for own in self._versions.by_id.values()
-            if own.name != name and own.name_in_calls == hashed
-        ):
-            hashed = self._versions.unused_hashed_name(version.kind, hashed) or hashed
+        """Its calls stay hashed as they were, if they can, so that its replies are found again."""
+        hashed, kind = version.name_in_calls, version.kind
+        others = (v for v in self._versions.by_id.values() if v.kind == kind and v.name != name)
+        # Under another model's name, it would get that one's replies wherever their requests agree.
+        if any(own.name_in_calls == hashed for own in others):
+            held = [own.name_in_calls for own in self._versions.named(kind, name)]
+            hashed = held[0] if held else self._versions.unused_hashed_name(kind, name) or name
         number = version.number if is_new_name else 0
         added = self._versions.add(version.kind, name, version.definition, number)
         self._versions.by_id[added.id] = added = replace(

@@ -19,6 +19,10 @@ _KINDS: tuple[Kind, ...] = ("model", "judge")
 def check_name(name: str) -> None:
     if not name or name != name.strip() or not name.isprintable():
         raise InputError(f"{name!r} cannot be a name. Give one line, with no space around it.")
+    if name.startswith(PROBE_PREFIX):
+        raise InputError(
+            f"names that start with '{PROBE_PREFIX}' are kept for audits. Give another."
+        )
     if VERSIONED_NAME.fullmatch(name):
         raise InputError(f"'{name}' reads as a stored version. Give a name without '@v'.")
 

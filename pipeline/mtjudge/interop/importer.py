@@ -8,6 +8,7 @@ from unicodedata import normalize
 from mtjudge.benches.bench import Bench
 from mtjudge.config.definitions import FROM_RESULTS, Definition, Imported, Kind, digest
 from mtjudge.config.versions import Version, differences
+from mtjudge.errors import InputError
 from mtjudge.interop.inputs import BenchFiles
 from mtjudge.interop.provenance import Label, definition_id, split_label
 from mtjudge.interop.result_file import ANONYMOUS, FileKind, Note, ResultFile, contains, value_of
@@ -169,6 +170,8 @@ class Importer:
             if current and self._stays_apart(current, named):
                 current = None
             for version in named:
+                if version.id not in self._stored_ids:
+                    self._refuse_if_renamed(version)
                 if (is_new := version.id not in self._stored_ids) or version is current:
                     use = Use(version, version.meta, version.url_digest, version is current)
                     self._writer.use([use])
@@ -180,6 +183,14 @@ class Importer:
                 for version in lesser
                 if self._answers[version.id] or self._judgments[version.id]
             )
+
+    def _refuse_if_renamed(self, new: Version[Definition]) -> None:
+        for old in self._versions.by_id.values():
+            if old.hashed_name == new.name != old.name and old.definition == new.definition:
+                raise InputError(
+                    f"The {new.kind} '{new.name}' of these files is stored already, and has been "
+                    f"renamed '{old.name}'. Rename it back to import them."
+                )
 
     def _stays_apart(self, version: Version[Definition], named: list[Version[Definition]]) -> bool:
         """Keep an export from taking the name of what is called here, or of a judge it lacks."""

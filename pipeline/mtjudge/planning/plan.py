@@ -85,7 +85,8 @@ def _sample_notices(sweep: BoundSweep, history: History) -> Iterator[str]:
     if history.outdated:
         yield (
             f"The number of samples has changed, so other samples meet in place of "
-            f"{counted(len(history.outdated), 'stored verdict')}. The replies stay in `calls`."
+            f"{counted(len(history.outdated), 'stored verdict')}. Those matches are missing until "
+            "they are played. The replies stay, so the earlier numbers would bring them back free."
         )
 
 

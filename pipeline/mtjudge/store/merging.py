@@ -57,6 +57,7 @@ class Merger:
     def copy(self) -> dict[str, Any]:
         """Return the counts of what came in and of what was left out."""
         self._add_definitions()
+        self._run("merging.note_equal_definitions")
         self._run("merging.add_questions")
         [(runs,)] = self._run("merging.add_runs")
         self._run("merging.find_differing_answers")

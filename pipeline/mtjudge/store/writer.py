@@ -84,10 +84,11 @@ class Writer:
 
     def use(self, uses: Iterable[Use]) -> None:
         rows, current = {}, dict[tuple[str, str], int]()
+        not_merged = None, None
         for v, meta, url_digest, becomes_current in uses:
             row = (v.id, v.kind, v.name, v.number, now(), v.definition.model_dump_json(), False)
             about = json.dumps(meta) if meta else None, url_digest, v.hashed_name, v.is_hidden
-            rows[v.id] = (*row, *about, None)
+            rows[v.id] = (*row, *about, *not_merged)
             current |= {(v.kind, v.name): v.id} if becomes_current else {}
         self._insert(
             "definitions",

@@ -64,10 +64,11 @@ def print_by_meta(rows: Rows, form: Format) -> None:
         print_columns(title, _BY_META, board, form)
         if first["pairs"]:
             ends = interval(first, "+.3f", "delta", "paired_questions")
+            differ_in = " and ".join(first["pairs_differ_in"]) or "name"
             print_paragraph(
                 f"{_value(first)} less {_value(board[1])}: {first['delta']:+.3f}"
                 f"{'' if ends == '-' else f' ({ends})'}, over {counted(first['pairs'], 'pair')} of "
-                f"models that differ in nothing else, on "
+                f"models that differ only in {differ_in}, on "
                 f"{counted(first['paired_questions'], 'question')}.",
                 form,
             )
