@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pyarrow
 from scipy import sparse
 
 from mtjudge.analysis import bradley_terry
@@ -30,6 +31,8 @@ def fit_ratings(reader: Reader, rater: Rater, selection: Selection | None = None
     selection = selection or select(reader, rater.bench_id)
     table = reader.table("ratings.contests", **rater._asdict(), **selection._asdict())
     played = {name: table[name].to_numpy() for name in table.column_names}
+    del table  # With a hundred models, each copy takes tens of megabytes.
+    pyarrow.default_memory_pool().release_unused()
     if rater.style_control:
         played = _with_styles(reader, played)
     groups = sorted(_connected(played), key=lambda group: -group["matches"].sum())
@@ -76,8 +79,9 @@ def _connected(played: Columns) -> Iterator[Columns]:
         size = max(model.max(), opponent.max()) + 1
         met = sparse.coo_array((np.ones(len(model)), (model, opponent)), (size, size))
         group = sparse.csgraph.connected_components(met, directed=False)[1][model]
-        for number in np.unique(group):
-            yield {name: column[group == number] for name, column in played.items()}
+        for number in (numbers := np.unique(group)):
+            rows = group == number if len(numbers) > 1 else slice(None)
+            yield {name: column[rows] for name, column in played.items()}
 
 
 def _rate(played: Columns, group_number: int) -> Iterator[Rating]:

@@ -10,6 +10,8 @@ from mtjudge.store.writer import Writer
 
 Group = list[Rating]
 """Its models met each other, directly or through others, and met no one else."""
+NewFit = tuple[Rater, list[Rating], list[Rating]]
+"""A rater, the ratings that were fitted anew, and those that are kept."""
 
 
 def current_ratings(
@@ -20,22 +22,30 @@ def current_ratings(
     return kept + fitted
 
 
-def renew_ratings(reader: Reader, writer: Writer) -> None:
-    """Refit the stale groups on the current benches."""
-    _refit(reader, writer, reader.rows("ratings.stale_raters"))
+def renew_ratings(reader: Reader, writer: Writer, megabytes: int | None = None) -> None:
+    """Refit the stale groups on the current benches. Within a transaction, give no `megabytes`."""
+
+    def fit() -> list[NewFit]:
+        return _new_fits(reader, reader.rows("ratings.stale_raters"))
+
+    for each in reader.sparing_memory(fit, megabytes) if megabytes else fit():
+        writer.replace_ratings(*each)
 
 
 def refit_ratings_of(reader: Reader, writer: Writer, version_ids: Sequence[int]) -> None:
     """Refit, on every bench, the groups that these models or judges have just left or rejoined."""
-    _refit(reader, writer, reader.rows("housekeeping.raters_of", ids=version_ids))
+    for each in _new_fits(reader, reader.rows("housekeeping.raters_of", ids=version_ids)):
+        writer.replace_ratings(*each)
     renew_ratings(reader, writer)
 
 
-def _refit(reader: Reader, writer: Writer, raters: Iterable[Sequence[object]]) -> None:
+def _new_fits(reader: Reader, raters: Iterable[Sequence[object]]) -> list[NewFit]:
+    fits = []
     for rater in map(Rater._make, raters):
         everything = select(reader, rater.bench_id)
         kept, fitted = _kept_and_fitted(reader, rater, everything, with_resamples=False)
-        writer.replace_ratings(rater, fitted, kept)
+        fits.append((rater, fitted, kept))
+    return fits
 
 
 def _kept_and_fitted(

@@ -26,7 +26,7 @@ from mtjudge.store.reader import Reader
 from mtjudge.store.writer import Writer
 
 # DuckDB would keep all that it reads of a large file.
-_MEGABYTES_TO_PLAN_IN = 64
+_MEGABYTES_TO_PLAN_IN, _MEGABYTES_TO_RATE_IN = 64, 128
 _WHY_LEFT = {
     "budget": "the run reached its budget",
     "job_budget": "the job reached its budget",
@@ -86,7 +86,7 @@ async def _plan_and_run(
         await display.announce(plan.estimates, cap_for(plan, job))
         finished = await _record_run(plan, reader, writer, options, display, cluster, job)
         with display.step("Fitting the ratings"):
-            renew_ratings(reader, writer)
+            renew_ratings(reader, writer, _MEGABYTES_TO_RATE_IN)
         if finished.status == "budget":
             budget = f"budget of {dollars(sweep.spec.budget_usd)}"
             if binding := binding_job(plan, job):
