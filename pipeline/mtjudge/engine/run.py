@@ -29,7 +29,7 @@ from mtjudge.store.reader import Reader
 from mtjudge.store.writer import Writer
 
 # DuckDB would keep all that it reads of a large file.
-_MEGABYTES_TO_PLAN_IN = 64
+_MEGABYTES_TO_PLAN_IN, _MEGABYTES_TO_RATE_IN = 64, 128
 _WHY_LEFT = {
     "budget": "the run reached its budget",
     "job_budget": "the job reached its budget",
@@ -97,7 +97,7 @@ async def _plan_and_run(
             plan, reader, writer, options, display, cluster, job, functions
         )
         with display.step("Fitting the ratings"):
-            renew_ratings(reader, writer)
+            renew_ratings(reader, writer, _MEGABYTES_TO_RATE_IN)
         if finished.status == "budget":
             budget = f"budget of {dollars(sweep.spec.budget_usd)}"
             if binding := binding_job(plan, job):

@@ -29,7 +29,8 @@ class Outdated(NamedTuple):
             yield (
                 "The number of samples has changed, so other samples meet in place of "
                 f"{counted(len(self.of_other_samples), 'stored verdict')}. "
-                "The replies stay in `calls`."
+                "Those matches are missing until they are played. The replies stay, so the earlier "
+                "numbers would bring them back free."
             )
         if self.of_other_columns:
             yield (
