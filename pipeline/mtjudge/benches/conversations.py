@@ -91,10 +91,8 @@ class _Threads:
 
     def notices(self, conversations: int) -> Iterator[str]:
         rows = self._counts["rows"]
-        again = " A row that repeats or continues another is of the same one." * (
-            rows > conversations
-        )
-        yield f"Read {counted(conversations, 'conversation')} in {counted(rows, 'row')}.{again}"
+        again = f" in {rows:,} rows, since some repeat or continue others" * (rows > conversations)
+        yield f"Read {counted(conversations, 'conversation')}{again}."
         if renamed := self._counts["renamed"]:
             yield (
                 f"An id came again with other messages in {counted(renamed, 'row')}. "

@@ -21,7 +21,7 @@ _COUNTED = {
     "no reply": ("row", "Left out for want of a reply: {}."),
     "unfinished": ("row", "A tool call with no reply after it gets no grade of its own: {}."),
     "blank": ("message", "An assistant's blank message gets no grade of its own: {}."),
-    "odd time": ("row", "A time that cannot be read gives way to the day of first reading: {}."),
+    "odd time": ("row", "The time cannot be read in {}, so the day is that of the first reading."),
 }
 _MARKED = ("image", "audio", "video", "attachment")
 
@@ -135,7 +135,7 @@ def _faults(unreadable: dict[str, dict[int, str]]) -> Iterator[str]:
         yield f"Left out as unreadable: {counted(sum(map(len, unreadable.values())), 'row')}."
     for file, causes in list(unreadable.items())[:_MOST_FILES_NAMED]:
         first, *others = sorted(causes)
-        also = f" So too, for some cause, {name_lines(others)}." if others else ""
+        also = f" See also {name_lines(others)}." if others else ""
         yield f"  {file}:{first}: {causes[first]}.{also}"
     if rest := list(unreadable)[_MOST_FILES_NAMED:]:
         yield f"  The others are in {some(rest)}."

@@ -133,7 +133,9 @@ def check(
         problems += [unreachable] if unreachable and is_first_run else []
         asked = list(questions.values())
         if isinstance(definition, JudgeDefinition) and (rows := definition.where):
-            faults += [((*keys, "where"), text) for text in where.problems(rows, bench.questions)]
+            unmet = [((*keys, "where"), text) for text in where.problems(rows, bench.questions)]
+            # One day's log may well lack a value, and that must not stop the other judges.
+            (remarks if log and not is_first_run else faults).extend(unmet)
             asked = [question for question in asked if where.fits(question, rows)]
         for key, (text, is_problem) in review(modes, bench, definition, asked, only_chat):
             (faults if is_problem else remarks).append(((*keys, key), text))
