@@ -44,9 +44,14 @@ class Logged:
         """Yield the turn, the text and the details of each reply that is not stored."""
         held = len(self.stored.turns) if self.stored else 0
         if held < len(self.question.turns):
-            turns, _ = turns_of(map(json.loads, self.question.recorded or ()))
-            for number, (_, steps, reply) in enumerate(turns[held:], held + 1):
-                yield number, reply, json.dumps({"messages": steps}) if steps else None
+            for number, answer in enumerate(replies_in(self.question)[held:], held + 1):
+                yield number, *answer
+
+
+def replies_in(question: Question) -> list[tuple[str, str | None]]:
+    """Return the text and the details of each reply in a logged conversation."""
+    turns, _ = turns_of(map(json.loads, question.recorded or ()))
+    return [(t.reply, json.dumps({"messages": t.steps}) if t.steps else None) for t in turns]
 
 
 def gather(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
+from mtjudge.benches.conversations import replies_in
 from mtjudge.config.columns import columns_digest
 from mtjudge.config.definitions import (
     FROM_LOGS,
@@ -38,7 +39,7 @@ from mtjudge.providers import wire_for
 from mtjudge.providers.known_models import family_of
 from mtjudge.providers.parameters import Adaptations, layered
 from mtjudge.providers.tokens import rough_tokens
-from mtjudge.providers.values import Reply
+from mtjudge.providers.values import Answer, Reply
 from mtjudge.providers.wire import Wire
 from mtjudge.store.keys import NOBODY, Conversation, Lineup, ResultKey
 from mtjudge.store.reader import Reader
@@ -164,9 +165,9 @@ class BoundSweep:
         return layered(usual, own.defaults, own.params)
 
     def last_turn_shown(self, key: ResultKey) -> int:
-        """Return the last of its models' own turns that a result's request shows, or 0."""
+        """Return the last of the stored answers that a result's request needs, or 0."""
         if key.judge_id:
-            return key.turn
+            return 0 if self.own_questions else key.turn
         return 0 if self.questions[key.question_key].history else key.turn - 1
 
     def call_for(self, key: ResultKey, answers: Answers) -> Call:
@@ -180,7 +181,10 @@ class BoundSweep:
                 self.bench.definition.defaults, definition, question, shown[0], key.sample
             )
         else:
-            shown = [question.conversation(answers[each], key.turn) for each in conversations]
+            if self.own_questions:  # A log holds its replies, so the database is not searched.
+                shown = [[Answer.of(*each) for each in replies_in(question)[: key.turn]]]
+            else:
+                shown = [question.conversation(answers[each], key.turn) for each in conversations]
             request = self.methods[key.judge_id][len(shown)].request(question, shown)
         id_ = caller.call_ids.of(request, key.sample)
         return Call(id_, key, request, shown, rough_tokens(request.messages))
