@@ -330,7 +330,7 @@ MERGED = {
     "definitions": "id kind name version created_at definition is_current meta url_digest "
     "hashed_name is_hidden merged_at merged_with",
     "questions": "question_key question_id category turns reference system context history "
-    "first_turn required_temperature",
+    "first_turn required_temperature recorded thread",
     "bench_questions": "bench_id question_key position tags meta day",
     "runs": "run_id bench_id question_keys started_at finished_at status mtjudge_version command "
     "sweep labels",
