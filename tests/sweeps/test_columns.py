@@ -51,3 +51,18 @@ def test_a_choice_of_rows_that_is_mistyped_is_refused(lab, where, said):
     write(lab, "gold", "free")
     with pytest.raises(mtjudge.InputError, match=said):
         lab.run(judges=[GOLD | {"where": where}])
+
+
+def test_checks_and_criteria_grade_and_leave_the_matches_to_other_judges(lab):
+    lab.one_question()
+    check = {"name": "check", "check": "contains", "value": "4"}
+    criteria = {"name": "criteria", "model": "sim-openai/judge2", "criteria": ["Is short"]}
+    keys = {
+        "models": ["sim-openai/weak", "sim-openai/good"],
+        "judges": [check, criteria, JUDGES[0]],
+    }
+    assert lab.run(**keys, modes=["single", "pairwise-all"]).complete
+    assert lab.sql("select distinct judge from verdicts") == [("judge",)]
+    assert lab.value("select count(*) from grades") == 6
+    with pytest.raises(mtjudge.InputError, match="single"):
+        lab.run(**keys, modes="pairwise-all")

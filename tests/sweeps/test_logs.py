@@ -200,3 +200,10 @@ def test_the_trajectories_of_tau_bench_are_ten_conversations(lab, logs, data):
     assert lab.sql(
         "select (meta ->> 'task_id')::int, (meta ->> 'trial')::int from questions order by all"
     ) == sorted((each["task_id"], each["trial"]) for each in expected)
+
+
+def test_a_sweep_of_logs_gives_rejudge_its_providers(lab, logs):
+    write_jsonl(logs / "day.jsonl", [row("u1 a1 u2 a2", model="bot")])
+    lab.run(**LOGS)
+    assert mtjudge.rejudge("sim-openai/judge2", lab.file(**LOGS), lab.db.path, workers=0).complete
+    assert len(lab.sent("judge2")) == 2

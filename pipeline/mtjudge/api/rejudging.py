@@ -91,7 +91,8 @@ def _prepare(
         own = load_bench(spec.bench, origin.path(spec.bench), origin.at("bench"), reader.bench)
         keys = select(own.keyed_questions(), spec.questions, origin.at("questions")).keys()
         bench = bench or own.name
-        labels = [*(model.label for model in spec.models), *own.defaults.baselines.values()]
+        if not spec.conversations:  # A log names its own models.
+            labels = [*(model.label for model in spec.models), *own.defaults.baselines.values()]
         named = (j for j in spec.judges if judge == j.label or model_key(str(judge)) == j.model)
         judge = next((j.model_dump(exclude_unset=True) for j in named), judge)
     itself = _stored_as(versions, *derive(sweep, models=[{"name": "any"}], judges=[judge]))

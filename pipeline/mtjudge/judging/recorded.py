@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from mtjudge.benches.messages import Message, is_step, turns_of
-from mtjudge.judging.traces import _OUR_TAG, trace_of
+from mtjudge.judging.traces import OUR_TAG, trace_of
 from mtjudge.providers.values import Answer
 
 _LABELS = {"system": "System", "user": "Human", "assistant": "Assistant"}
@@ -43,4 +43,4 @@ def _between_replies(messages: list[Message]) -> Iterator[tuple[str, str]]:
 
 def _inert(text: str) -> str:
     """Anybody may have typed this, and it must not pass for a message of another role."""
-    return _OUR_TAG.sub("&lt;", text)
+    return OUR_TAG.sub("&lt;", text)

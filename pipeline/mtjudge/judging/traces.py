@@ -17,7 +17,7 @@ EXPLANATION = (
     "only the text in <reply>, and that is the reply. Where documents are spoken of above, these "
     "documents and tool results count as such."
 )
-_OUR_TAG = re.compile(
+OUR_TAG = re.compile(
     r"<(?=[\s/]{0,8}(?:document|tool_call|tool_result|reply|assistant|user|system|rubric|criteria"
     r"|conversation\w*|reference_answer|answer_[ab])\b)",
     re.IGNORECASE,
@@ -42,7 +42,7 @@ class Trace(NamedTuple):
     def before(self, reply: str) -> str:
         """Write it out with the reply. No text inside can open or close a tag of ours."""
         parts = [*(("document", text) for text in self.documents), *self.steps, ("reply", reply)]
-        return "\n".join(f"<{tag}>\n{_OUR_TAG.sub('&lt;', text)}\n</{tag}>" for tag, text in parts)
+        return "\n".join(f"<{tag}>\n{OUR_TAG.sub('&lt;', text)}\n</{tag}>" for tag, text in parts)
 
 
 def trace_of(answer: str) -> Trace:
