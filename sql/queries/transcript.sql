@@ -9,7 +9,8 @@ with own as (
         case choice when 'first' then model when 'second' then opponent else choice end as winner,
         coalesce(text, content, reply, if(status = 'ok', message, null)) as text,
         truncated, call_id, sample,
-        judge_id, model_id, opponent_id, model_sample, opponent_sample, prompt
+        judge_id, model_id, opponent_id, model_sample, opponent_sample, prompt,
+        columns_digest
     from _store.bench_results
     left join _store.replies using (call_id, attempt)
     left join _store.sources using (question_key, turn, judge_id, model_id, opponent_id, sample)

@@ -66,3 +66,22 @@ def test_checks_and_criteria_grade_and_leave_the_matches_to_other_judges(lab):
     assert lab.value("select count(*) from grades") == 6
     with pytest.raises(mtjudge.InputError, match="single"):
         lab.run(**keys, modes="pairwise-all")
+
+
+def test_results_of_an_earlier_value_never_pass_for_those_of_the_present_one(lab, capsys):
+    polite = {"model": "sim-openai/judge2", "rubric": "Is it polite to a {customer.plan} customer?"}
+    write(lab, "free")
+    lab.run(judges=[polite])
+    lab.db.snapshot("earlier.duckdb")
+    write(lab, "gold")
+    lab.run()
+    assert "edited since judge2 read them" in capsys.readouterr().err
+    assert lab.db.show(0, "weak", judge="judge2")[-1]["messages"] == []
+    with pytest.raises(mtjudge.InputError, match=r"other values .*customer\.plan.* question 0"):
+        lab.db.merge("earlier.duckdb")
+
+    lab.run(models=["sim-openai/good"], judges=[polite])
+    assert "as in {name: weak@v1}" in capsys.readouterr().err
+    assert lab.sql("select model from grades where judge = 'judge2'") == [("good",)]
+    lab.run(models=[{"name": "weak@v1"}], judges=[polite])
+    assert lab.billed == {"judge2": 1}

@@ -5,6 +5,7 @@ from typing import Any, cast
 import pyarrow
 
 from mtjudge.benches.cells import find_id
+from mtjudge.config.columns import columns_digest
 from mtjudge.config.definitions import BenchDefinition, JudgeDefinition, ModelDefinition, Question
 from mtjudge.config.versions import Versions
 from mtjudge.errors import InputError, some
@@ -45,6 +46,9 @@ def transcript(
         caller = versions.by_id[row["judge_id"] or row["model_id"]].definition
         if isinstance(caller, JudgeDefinition) and caller.check:
             return []
+        names = getattr(caller, "columns", None)
+        if names and row["judge_id"] and columns_digest(question, names) != row["columns_digest"]:
+            return []  # The columns have been edited, so its prompt cannot be rebuilt.
         if isinstance(caller, JudgeDefinition) and row["call_id"]:
             shown = [question.conversation(each, turn) for each in own]
             request = method_for(defaults, caller, len(shown)).request(question, shown)
@@ -60,6 +64,7 @@ def transcript(
     message = pyarrow.struct({"role": pyarrow.string(), "content": pyarrow.string()})
     prompts = pyarrow.array(map(messages, rows), pyarrow.list_(message))
     private = ["judge_id", "model_id", "opponent_id", "model_sample", "opponent_sample", "prompt"]
+    private += ["columns_digest"]
     return table.drop_columns(private).append_column("messages", prompts)
 
 

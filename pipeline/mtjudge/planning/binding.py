@@ -98,6 +98,7 @@ class Call(NamedTuple):
 @dataclass(frozen=True)
 class BoundSweep:
     checked: CheckedSweep
+    versions: Versions
     bench: Version[BenchDefinition]
     callers: Mapping[int, Caller]
     stored_models: Mapping[int, str]
@@ -261,7 +262,7 @@ def bind(sweep: CheckedSweep, reader: Reader) -> BoundSweep:
     notices += _shared_families(callers, [versions.by_id[id_] for id_ in stored.labels])
     work = stored.labels, stored.published, samples, wanted, picks, tournaments
     own = _own_questions(sweep, ids["model"], reader)
-    return BoundSweep(sweep, bench, callers, *work, uses, notices, own)
+    return BoundSweep(sweep, versions, bench, callers, *work, uses, notices, own)
 
 
 def _own_questions(

@@ -51,7 +51,7 @@ def estimate(
     }
     if not history.has_work:
         return list(rows.values())
-    left, stored = DryRun(sweep, history, reader).count_calls(most_built), reader.versions()
+    left, stored = DryRun(sweep, history, reader).count_calls(most_built), sweep.versions
     caps = {id_: caller.wire.output_cap(left[id_].params) for id_, caller in sweep.callers.items()}
     lengths = {id_: reply_lengths(reader, stored, c, caps[id_]) for id_, c in sweep.callers.items()}
     learned, hours, quotas = reader.limits(), Counter[str](), {}

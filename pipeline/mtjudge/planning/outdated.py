@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from mtjudge.config.columns import columns_digest
 from mtjudge.display import counted
 from mtjudge.errors import InputError, some
 from mtjudge.planning.binding import BoundSweep
@@ -18,6 +19,10 @@ class Outdated(NamedTuple):
     """These read a column that has been edited since, or show an answer that did."""
     of_shorter_conversations: list[ResultKey]
     """These grades are for the whole of a conversation that has gone on since."""
+    left_out: list[str]
+    """These models lose results to edited columns, and are not in the sweep to get new ones."""
+    stale_judges: list[str]
+    """These are not in the sweep, so their results stay as the earlier columns made them."""
 
     @property
     def keys(self) -> list[ResultKey]:
@@ -37,6 +42,16 @@ class Outdated(NamedTuple):
                 f"Edited columns replace {counted(len(self.of_other_columns), 'stored result')}. "
                 "Only a request that has changed is paid for."
             )
+        if self.left_out:
+            yield (
+                f"That leaves gaps in the results of {some(self.left_out)}. To judge those answers "
+                f"again, list them under 'models' as in {{name: {self.left_out[0]}}}."
+            )
+        if self.stale_judges:
+            yield (
+                f"Columns have been edited since {some(self.stale_judges)} read them. "
+                "Those results rest on the earlier values until a sweep runs that judge again."
+            )
         if self.of_shorter_conversations:
             yield (
                 "A conversation that has gone on is graded anew, in place of "
@@ -46,11 +61,25 @@ class Outdated(NamedTuple):
 
 
 def find_outdated(sweep: BoundSweep, reader: Reader, grid: ResultGrid) -> Outdated:
+    edited = _of_other_columns(sweep, reader)
+    left_out = {id_ for key in edited for id_ in key.model_ids} - {*sweep.model_ids}
     return Outdated(
         list(_of_other_samples(sweep, reader, grid)),
-        _of_other_columns(sweep, reader),
+        edited,
         _of_shorter_conversations(sweep, reader),
+        [f"{v.name}@v{v.number}" for v in sweep.versions.shown("model") if v.id in left_out],
+        list(_stale_judges(sweep, reader)),
     )
+
+
+def _stale_judges(sweep: BoundSweep, reader: Reader) -> Iterator[str]:
+    in_sweep, questions = {c.name for c in sweep.callers.values()}, sweep.checked.bench_questions
+    for judge in sweep.versions.shown("judge"):
+        names = getattr(judge.definition, "columns", None)
+        if names and judge.is_current and judge.name not in in_sweep:
+            stored = reader.rows("planning.columns_digests", caller=judge.id)
+            if any(k in questions and columns_digest(questions[k], names) != d for k, d in stored):
+                yield judge.name
 
 
 def _of_shorter_conversations(sweep: BoundSweep, reader: Reader) -> list[ResultKey]:
