@@ -38,6 +38,7 @@ def own_reply(endpoint: Endpoint, text: str, details: Mapping[str, object]) -> R
     given = {name: value for name, value in details.items() if value is not None}
     return Reply(
         endpoint.mask_keys(well_formed(text)),
+        finish_reason="stop",  # A stored reply with none is read as one that may be cut off.
         details=endpoint.mask_keys(as_json(given)) if given else None,
     )
 
