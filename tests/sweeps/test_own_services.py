@@ -87,14 +87,16 @@ def test_a_secret_is_stored_nowhere_and_a_failure_says_what_the_reply_held(
     secrets = ["supersecretword", "p4th-t0ken-value", "qu3ry/k+y==", "c00kie-value", "fr0m-the-env"]
     monkeypatch.setenv("BOT_PASS", secrets[4])
     headers = {"Authorization": f"Bearer {secrets[0]}", "Cookie": f"a=b; id={secrets[3]}; c=d"}
-    headers |= {"X-Bot": "${BOT_PASS}", "X-Team": "marketing"}
+    headers |= {"X-Bot": "${BOT_PASS}", "X-Team": "marketing", "X-Api-Key": "SECRET7"}
+    headers |= {"X-Token": "open"}
+    secrets.append("SECRET7")
 
     def respond(request):
         echo = f"{request.path} {request.headers} {' '.join(secrets)}"
         return {
             "Q0?": (200, {"a": echo, "docs": [{"text": echo}], "debug": echo}),
             "Q1?": (200, {"reply": echo}),
-            "Q2?": (400, {"detail": echo}),
+            "Q2?": (400, {"detail": f"Bearer open is wrong. {echo}"}),
             "Q3?": (200, {"a": "Yes.", "docs": [{"txt": "A page"}]}),
             "Q4?": (200, {"a": "Yes.", "docs": []}),
         }[request.body["q"]]
@@ -110,6 +112,8 @@ def test_a_secret_is_stored_nowhere_and_a_failure_says_what_the_reply_held(
     )
     assert [row[0] for row in rows] == [None, "no_match", "rejected", "no_match", None]
     assert "marketing" in rows[0][1]
+    assert "'open'" in rows[0][1]
+    assert "Bearer [redacted] is wrong." in rows[2][1]
     assert rows[1][1].startswith("""'text: a' finds nothing. The reply was: {"reply": "/hooks/""")
     assert rows[3][1].startswith("'context: docs[*].text' finds nothing")
     assert rows[4][2] == []

@@ -29,6 +29,9 @@ _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[ -~]*")
 # A shorter value is a port or a placeholder, and hiding it would only garble messages.
 _SHORTEST_SECRET = 8
+# A value under a name such as `key` is a secret even if it is short. Its scheme is none.
+_SHORT_KEY = re.compile(r"(?!(bearer|basic|token|digest|apikey)$).{4,}", re.IGNORECASE)
+_LETTERS_AND_DIGITS = re.compile(r"(?=.*\d)(?=.*[A-Za-z])")
 _NAMES_A_KEY = re.compile(r"key|token|secret|auth|passw|credential|cookie|sig", re.IGNORECASE)
 _LOOKS_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=-]{20,}")
 # A server that needs no key is given one like `anything`, which an answer may well contain.
@@ -155,7 +158,7 @@ def in_process(caller: CallerSpec, environment: Mapping[str, str]) -> Endpoint:
     """Return the endpoint of a function or a check, whose exceptions may quote any key."""
     way = cast(OwnApi, caller.ways[0])
     held = (value for name, value in environment.items() if _HOLDS_A_KEY.fullmatch(name))
-    keys = _spellings(value for value in held if _is_a_key("key", value))
+    keys = _spellings(v for v in held if len(v) >= _SHORTEST_SECRET and _is_a_key("key", v))
     timeout = getattr(caller, "timeout", None)
     return Endpoint(way, caller.label, way, f"{way}:", secrets=keys, keys=keys, timeout=timeout)
 
@@ -181,29 +184,41 @@ def find_service(model: ModelSpec, environment: Mapping[str, str]) -> Endpoint:
         raise InputError(f"'{name}' has both a key and a user in its URL. Keep one.")
     headers = _headers(name, model.http.headers, environment)
     login = f"{url.user or ''}:{url.password or ''}".encode()
-    named = [("password", url.password or url.user or ""), ("auth", b64encode(login).decode())]
+    named = [("password", url.password or url.user or "")]
+    named += [("auth", b64encode(login).decode())] if url.user or url.password else []
     named += [*url.query.items(), *((value, key) for key, value in url.query.items() if not value)]
     named += [("", part) for part in url.parts]
     named += [(variable, environment[variable]) for variable in _VARIABLE.findall(written)]
     for header, value in headers.items():
         if not _HARMLESS_HEADERS.fullmatch(header):
             named += [(header, part) for part in (value, *re.split(r'[\s;,="]+', value))]
-    secrets = [(label, value) for label, value in named if label or not _WORDS.fullmatch(value)]
-    # An answer may well hold a team's name, which must reach the judge as it is.
-    keys = (v for label, v in secrets if _NAMES_A_KEY.search(label) or not _WORDS.fullmatch(v))
+    secrets = [(label, value) for label, value in named if _may_be_secret(label, value)]
     return replace(
         describe_service(model),
         base_url=str(url),
         headers=headers,
         secrets=_spellings(value for _, value in secrets),
-        keys=_spellings(keys),
+        keys=_spellings(value for label, value in secrets if _is_no_word(label, value)),
     )
+
+
+def _may_be_secret(label: str, value: str) -> bool:
+    if len(value) < _SHORTEST_SECRET:
+        return bool(_NAMES_A_KEY.search(label) and _SHORT_KEY.fullmatch(value))
+    return bool(label) or not _WORDS.fullmatch(value)
+
+
+def _is_no_word(label: str, secret: str) -> bool:
+    """An answer may well hold a team's name or a year, which must reach the judge as it is."""
+    if len(secret) < _SHORTEST_SECRET:
+        return bool(_LETTERS_AND_DIGITS.match(secret))
+    return bool(_NAMES_A_KEY.search(label)) or not _WORDS.fullmatch(secret)
 
 
 def _spellings(secrets: Iterable[str]) -> tuple[str, ...]:
     """Return each secret as it may be echoed. The longest go first, since one may hold another."""
     found = set()
-    for secret in (each for each in secrets if len(each) >= _SHORTEST_SECRET):
+    for secret in secrets:
         escaped, text = json.dumps(secret)[1:-1], well_formed(secret)
         found |= {secret, escaped, escaped.replace("/", "\\/")}
         found |= {quote(text, safe=safe) for safe in ("", "/", "/=", "/=+")} | {quote_plus(text)}
