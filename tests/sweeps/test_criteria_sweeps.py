@@ -66,7 +66,7 @@ def test_blank_cells_are_refused_unless_where_leaves_their_rows_out(desk):
 
 def test_an_answer_with_no_documents_gets_no_grade_and_costs_no_call(desk):
     def bot(messages):
-        return {"text": "Yes.", "context": ["Yes."] * (messages[-1]["content"] == "Refund?")}
+        return {"text": "Yes.", "context": [] if messages[-1]["content"] == "Refund?" else None}
 
     models = [{"name": "bot", "python": bot}]
     keys = {"models": models, "judges": [judge("true", rubric="groundedness")]}
@@ -75,6 +75,10 @@ def test_an_answer_with_no_documents_gets_no_grade_and_costs_no_call(desk):
     assert desk.billed == {"judge": 1}
     grades = desk.sql("select status, cause from grades order by question_id")
     assert grades == [("ok", None), ("empty", "no_documents")]
+
+    desk.questions([row | {"reference": "No."} for row in ROWS])
+    desk.run(**keys)
+    assert desk.sql("select distinct truncated from answers") == [(False,)]
 
 
 def test_a_new_revision_fills_a_rubric_that_was_stored_unfilled(old, simulator, capsys):

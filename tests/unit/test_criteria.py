@@ -191,6 +191,9 @@ def test_groundedness_takes_the_answers_documents_or_else_the_rows():
     assert "ROW" in prompt({"rubric": "coherence"}, [own], row=given)[1].text
     readings = [read(keys, "[[9]]", said) for said in (own, answer(messages=LOOKUP), "A")]
     assert [r.score or r.cause for r in readings] == [9, 9, "no_documents"]
+    nothing = answer(context=[])
+    assert "<document>\nNo documents were found.\n</document>" in prompt(keys, [nothing])[1].text
+    assert prompt(keys, [nothing], row=given) == prompt(keys, [str(nothing)], row=given)
     assert read({"rubric": "correctness"}, "[[9]]")[:2] == ("empty", "no_reference")
 
 

@@ -54,6 +54,8 @@ class Method(ABC):
         """Fill in the judge prompt that serves the last of the turns that are shown."""
         answers = [text for said in shown for text in said]
         traces = [[*map(trace_of, said)] for said in shown]
+        if self.judge.rubric == rubrics.GROUNDEDNESS and not question.context:
+            traces = [[*map(Trace.with_empty_search, own)] for own in traces]
         if lack := self._lack(question, shown, traces):
             return Request(_PROMPT_FOR[lack], self._params)
         if self.judge.rubric == rubrics.GROUNDEDNESS and any(own[-1].documents for own in traces):

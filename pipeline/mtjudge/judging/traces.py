@@ -17,6 +17,7 @@ EXPLANATION = (
     "only the text in <reply>, and that is the reply. Where documents are spoken of above, these "
     "documents and tool results count as such."
 )
+_NOTHING_FOUND = "No documents were found."
 OUR_TAG = re.compile(
     r"<(?=[\s/]{0,8}(?:document|tool_call|tool_result|reply|assistant|user|system|rubric|criteria"
     r"|conversation\w*|reference_answer|answer_[ab])\b)",
@@ -30,6 +31,8 @@ class Trace(NamedTuple):
     documents: Sequence[str] = ()
     steps: Sequence[tuple[str, str]] = ()
     """Each has its tag and its text."""
+    found_nothing: bool = False
+    """Whether it gave an empty list of documents, which is not the same as giving no list."""
 
     @property
     def is_empty(self) -> bool:
@@ -38,6 +41,10 @@ class Trace(NamedTuple):
     @property
     def has_sources(self) -> bool:
         return bool(self.documents) or any(tag == "tool_result" for tag, _ in self.steps)
+
+    def with_empty_search(self) -> "Trace":
+        """Show a search that found nothing, so that an answer made up after it is judged."""
+        return self._replace(documents=[_NOTHING_FOUND]) if self.found_nothing else self
 
     def before(self, reply: str) -> str:
         """Write it out with the reply. No text inside can open or close a tag of ours."""
@@ -50,7 +57,8 @@ def trace_of(answer: str) -> Trace:
         return Trace()
     details = json.loads(answer.details)
     documents = [text for text in map(as_text, details.get("context") or ()) if text.strip()]
-    return Trace(documents, list(_steps(details.get("messages") or (), answer)))
+    steps = list(_steps(details.get("messages") or (), answer))
+    return Trace(documents, steps, details.get("context") is not None and not documents)
 
 
 def _steps(messages: Sequence[Any], reply: str) -> Iterator[tuple[str, str]]:
