@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 import mtjudge
+from mtjudge.config.endpoints import Endpoint
+from mtjudge.providers.service import Service
 from services import serving
 
 AWKWARD = 'Say "hi", \\n {session} {{question}} ${HOME} }{\n\tand\n\né \u2028 \U0001f600'
@@ -117,12 +119,21 @@ def test_a_secret_is_stored_nowhere_and_a_failure_says_what_the_reply_held(
     assert rows[1][1].startswith("""'text: a' finds nothing. The reply was: {"reply": "/hooks/""")
     assert rows[3][1].startswith("'context: docs[*].text' finds nothing")
     assert rows[4][2] == []
+    assert lab.value("select count(*) from calls") == 4  # Only the refusal was no work.
     tables = lab.sql("select schema_name || '.' || table_name from duckdb_tables()")
     stored = [str(lab.sql(f"select columns(*)::varchar from {table}")) for (table,) in tables]
     everything = "".join([*stored, Path("results.log.jsonl").read_text(), *capsys.readouterr()])
     assert "[redacted]" in everything
     assert [secret for secret in [*secrets, "qu3ry"] if secret in everything] == []
     assert "The budget does not cover web" in everything
+
+
+@pytest.mark.parametrize("path", ["a[::0]", "a[?@ > `1`]", "abs(a)", "nothing(a)"])
+def test_a_path_that_cannot_be_applied_is_named(path):
+    service = Service(Endpoint("http", "web", "http", "", paths={"text": path}))
+    failure = service.read(200, {}, b'{"a": ["x"]}')
+    assert failure.cause == "no_match"
+    assert failure.message.startswith(f"'text: {path}' cannot be applied (")
 
 
 @pytest.mark.parametrize(

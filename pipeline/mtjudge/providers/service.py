@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import cast
 
 import jmespath
-from jmespath.exceptions import JMESPathError
 from yarl import URL
 
 from mtjudge.config.schema import Params
@@ -53,10 +52,11 @@ class Service(Wire):
             body = Json(text)
         try:
             return self.reply(body)
-        except (_NoMatchError, JMESPathError, RecursionError) as problem:
+        except (_NoMatchError, RecursionError) as problem:
             held = text if body.value is None else as_json(body.value)
             message = f"{problem}. The reply was: {held.strip() or 'empty'}"
-            return Failure("no_match", excerpt(self.endpoint, message))
+            # The service did the work, so the call is counted.
+            return Failure("no_match", excerpt(self.endpoint, message), billed=Reply("", "failed"))
 
     def reply(self, body: Json) -> Reply:
         paths = self.endpoint.paths
@@ -74,7 +74,10 @@ class Service(Wire):
 
 
 def _search(key: str, path: str, body: Json) -> object:
-    found = jmespath.search(path, body.value)
+    try:
+        found = jmespath.search(path, body.value)
+    except (ValueError, TypeError, ArithmeticError) as error:  # It lets Python's own through.
+        raise _NoMatchError(f"'{key}: {path}' cannot be applied ({error})") from None
     # A mistyped field of a list's items gives an empty list, which would pass for no documents.
     items = found == [] and _FIELD_OF_EACH.fullmatch(path)
     if found is None or (items and jmespath.search(items[1], body.value)):
