@@ -71,3 +71,16 @@ def test_a_row_with_nothing_to_compare_with_is_refused_before_paying(lab):
     assert lab.plan(judges=judges, questions={"ids": ["a"]}) == {"weak": 1, "same": 0}
     with pytest.raises(mtjudge.InputError, match="Did you mean 'equals'"):
         lab.plan(judges=[{"name": "same", "check": "equal"}])
+
+
+def test_a_stop_on_budget_leaves_no_stored_answer_unchecked(lab):
+    def bot(messages):
+        return {"text": "Yes.", "cost_usd": 1}
+
+    lab.many_questions(30)
+    keys = {"models": [{"name": "bot", "python": bot}]}
+    for name, budget in (("first", 9.5), ("second", 1.5)):
+        judges = [{"name": name, "check": "contains", "value": "Yes"}]
+        assert not lab.run(**keys, judges=judges, budget_usd=budget).complete
+        graded = lab.value(f"select count(*) from grades where judge = '{name}' and passed")
+        assert 0 < graded == lab.value("select count(*) from answers") < 30

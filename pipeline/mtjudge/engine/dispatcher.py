@@ -71,6 +71,12 @@ class Dispatcher:
                         self._answering |= {caller}.difference(self._judges)
                         feeds[caller] = tasks.create_task(self._feed(caller))
 
+    async def run_checks(self) -> None:
+        """Have the checks grade every answer that is in, and nobody else do anything."""
+        for caller in self._judges:
+            if CheckSender.serves(self.states[caller].caller):
+                await self._feed(caller)
+
     def stop(self) -> None:
         """Start no more calls. `run` returns when those in flight have ended."""
         self._is_stopping = True

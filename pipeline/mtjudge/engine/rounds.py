@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Literal
 
+from mtjudge.engine.checks import CheckSender
 from mtjudge.engine.context import RunContext
 from mtjudge.engine.coverage import Coverage, Pace, Paces
 from mtjudge.engine.dispatcher import Dispatcher
@@ -59,12 +60,12 @@ class Rounds:
             if self._must_poll:
                 if self._can_detach:
                     if budget.is_capped:
-                        await self._read_what_was_fetched()
+                        await self._do_what_is_free()
                     return "detached"
                 await self._wait_for_a_batch()
             elif budget.is_short or not coverage.is_all_open:
                 if not (self._stopped.is_set() or self._open_more(is_idle=True)):
-                    await self._read_what_was_fetched()
+                    await self._do_what_is_free()
                     return "budget"
             elif not any([await self._pick_matches(each) for each in plan.sweep.tournaments]):
                 break
@@ -98,13 +99,13 @@ class Rounds:
     def _can_detach(self) -> bool:
         return self._context.options.detach and all(each.can_detach for each in self._senders)
 
-    async def _read_what_was_fetched(self) -> None:
-        """The money can end before the dispatcher has come to all the replies of a batch."""
-        if self._has_fetched:
-            for state in self._dispatcher.states.values():
+    async def _do_what_is_free(self) -> None:
+        """The money can end before all of a batch's replies are read, or all answers checked."""
+        self._graph.open_questions, self._budget.is_short = sys.maxsize, False
+        for state in self._dispatcher.states.values():
+            if not CheckSender.serves(state.caller):
                 state.close()
-            self._graph.open_questions, self._budget.is_short = sys.maxsize, False
-            await self._dispatcher.run()
+        await (self._dispatcher.run() if self._has_fetched else self._dispatcher.run_checks())
 
     async def _wait_for_a_batch(self) -> None:
         """A run that will detach waits only until the provider has accepted its batches."""
