@@ -105,20 +105,27 @@ class Recorder:
     def add_result(
         self, call: Call, reading: Reading, reply: Reply | None, attempt: int | None
     ) -> None:
-        key, is_cut_off = call.key, reply is not None and reply.may_be_cut_off
-        *values, details = reading
+        key = call.key
         shown = self._sweep.samples.shown(key) if key.sample > 1 else [(NOBODY, 1)]
-        samples = shown[0][1], shown[-1][1] if key.opponent_id else 1
-        read = self._sweep.columns_digests.get(key.caller_id)
-        about = (
-            is_cut_off,
-            call.id or None,
-            attempt,
-            *samples,
-            details,
-            read and read[key.question_key],
+        digests = self._sweep.columns_digests.get(key.caller_id)
+        record = ResultRecord(
+            key=key,
+            status=reading.status,
+            cause=reading.cause,
+            message=reading.message,
+            text=reading.text,
+            score=reading.score,
+            choice=reading.choice,
+            weight=reading.weight,
+            truncated=reply is not None and reply.may_be_cut_off,
+            call_id=call.id or None,
+            attempt=attempt,
+            model_sample=shown[0][1],
+            opponent_sample=shown[-1][1] if key.opponent_id else 1,
+            details=reading.details,
+            columns_digest=digests[key.question_key] if digests else None,
         )
-        self._results.append(ResultRecord._make((key, *values, *about)))
+        self._results.append(record)
         if (answer := reading.answer) is not None:
             earlier = dict(enumerate(call.shown[0], 1)) if self._sweep.last_turn_shown(key) else {}
             [conversation] = self._sweep.samples.conversations(key)
