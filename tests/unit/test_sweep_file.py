@@ -51,6 +51,7 @@ GOOD = "bench: small.jsonl\nmodels:\n  - ollama/a\njudges:\n  - ollama/j\n"
         (GOOD + "questions: 5", ":6: 'questions' must hold keys and values"),
         (GOOD + "modes: singel", ":6: 'modes' has no such choice. Did you mean 'single'?"),
         (GOOD + "  - {model: vllm/k, batch: maybe}", ":6: 'batch' must be true or false."),
+        (GOOD + "  - {model: vllm/k, criteria: [{must}]}", ":6: YAML reads braces as a mapping."),
         (GOOD + "  - {model: [vllm/k]}", ":6: 'model' must be text"),
         (GOOD + "baseline: 'a\nmodes: single", "the quote that opens on line 6 is never closed"),
         (GOOD + "modes: [single\nbaseline: a", "the [ or { on line 6 is not closed"),

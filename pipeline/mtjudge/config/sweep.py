@@ -186,6 +186,8 @@ def _explain(error: ErrorDetails) -> Problems:
         case "literal_error" if isinstance(word := error["input"], str):
             choices = re.findall(r"'(.+?)'", context["expected"])
             yield keys, f"'{name}' has no such choice. {suggest(word, choices)}"
+        case "string_type" if isinstance(it := error["input"], dict) and [*it.values()] == [None]:
+            yield keys, 'YAML reads braces as a mapping. Put quotes around them, as in "{column}".'
         case kind:
             must = next(text for start, text in _MUST.items() if kind.startswith(start))
             yield keys, f"'{name}' must {must.format(**context)}."

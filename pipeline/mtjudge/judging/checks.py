@@ -16,6 +16,7 @@ from mtjudge.benches.cells import written_list
 from mtjudge.config import slots
 from mtjudge.config.columns import as_text, cell_of, columns_of
 from mtjudge.config.definitions import BenchDefaults, JudgeDefinition, Question
+from mtjudge.judging.placeholders import is_blank
 from mtjudge.judging.reading import Reading
 from mtjudge.judging.templates import at_turn, reference_for
 
@@ -45,7 +46,7 @@ def expected_of(
     template = "{reference}" if judge.value is None else judge.value
     ours = _ours(bench, judge, question, turn)
     cells = {n: ours[n] if n in ours else cell_of(question, n) for n in slots.names_of(template)}
-    for name in (name for name, cell in cells.items() if _is_blank(cell)):
+    for name in (name for name, cell in cells.items() if is_blank(cell, literally=True)):
         raise ValueError("has no reference" if name == "reference" else f"has no '{name}'")
     # A cell that is only part of a pattern, such as a price, is meant as it stands.
     within = (lambda cell: regex.escape(as_text(cell))) if judge.check == "regex" else as_text
@@ -71,10 +72,6 @@ def _ours(
     return {"reference": reference, "question": question.turns[turn - 1]}
 
 
-def _is_blank(cell: JsonValue) -> bool:
-    return cell == [] or not as_text(cell).strip()
-
-
 def _quoted(*texts: str) -> str:
     return ", ".join(f"'{t[:_LONGEST_QUOTE]}{'...' * (len(t) > _LONGEST_QUOTE)}'" for t in texts)
 
@@ -88,7 +85,7 @@ def _texts(value: JsonValue) -> list[str]:
     listed = [part for part in slots.parts_of(value) if not isinstance(part, list)]
     if any(isinstance(part, dict) for part in listed):
         raise ValueError("has a mapping in place of text (in YAML, put quotes around braces)")
-    if not listed or any(map(_is_blank, listed)):
+    if not listed or any(is_blank(part, literally=True) for part in listed):
         raise ValueError("has a blank value")
     return [_plain(as_text(part)) for part in listed]
 
@@ -121,7 +118,7 @@ def _compiled(pattern: str) -> regex.Pattern[str]:
         raise ValueError(f"has a pattern with more than {_MOST_REPEATS:,} counted repeats")
     try:
         return regex.compile(pattern)
-    except (regex.error, RecursionError, OverflowError) as error:
+    except (regex.error, ValueError, KeyError, RecursionError, OverflowError) as error:
         raise ValueError(f"has the faulty pattern {_quoted(pattern)} ({error})") from None
 
 

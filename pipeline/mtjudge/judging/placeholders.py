@@ -29,8 +29,10 @@ def columns_in(*texts: str) -> list[str]:
     return list(dict.fromkeys(_column(each) for text in texts for each in placeholders(text)))
 
 
-def is_blank(cell: JsonValue) -> bool:
-    return not any(as_text(item).strip() for item in _list_in(cell, by_line=False))
+def is_blank(cell: JsonValue, literally: bool = False) -> bool:
+    """The text `[]` is a sheet's empty list, unless it is taken literally, as a check takes it."""
+    items = [cell] if literally and isinstance(cell, str) else _list_in(cell, by_line=False)
+    return not any(as_text(item).strip() for item in items)
 
 
 def filled(text: str, question: Question) -> str:
