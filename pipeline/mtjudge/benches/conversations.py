@@ -1,18 +1,19 @@
 """Gathers the rows of a log into conversations, so that no reply counts twice. It does no I/O.
 
 A row that repeats a conversation of its thread, or the start of one, is that conversation. A row
-that goes on from one makes it longer. Any other row is a new conversation.
+that goes on from one makes it longer. Any other row is a new conversation, and so is each call
+whose response is graded alone.
 """
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, datetime
 from itertools import accumulate, count
 
 from mtjudge.benches.bench import Bench
-from mtjudge.benches.log_rows import LogRow, opening_of
+from mtjudge.benches.log_rows import LogRow, opening_of, time_in
 from mtjudge.benches.messages import is_reply, turns_of
 from mtjudge.benches.prompts import write_prompts
 from mtjudge.benches.question_file import DEFAULTS
@@ -24,6 +25,9 @@ _STANDARD = (
     "What matters most is whether a reply is correct, keeps to any system prompt and does what "
     "the user asked, then whether it is complete and clear. A useless or wrong reply is the worst."
 )
+
+_Place = tuple[int, str]
+"""The hash of a conversation's first messages, and its model."""
 
 
 @dataclass(slots=True)
@@ -73,20 +77,20 @@ class _Threads:
         self._unit, self._counts = unit, Counter[str]()
         self._ids = {each.question.id for each in stored}
         self._starts: set[int] = set()
-        self._starting: dict[tuple[int, str], Logged] = {}
-        self._ending: dict[tuple[int, str], Logged] = {}
+        self._passing: dict[_Place, Logged] = {}
+        self._ending: defaultdict[_Place, dict[datetime | None, Logged]] = defaultdict(dict)
         for each in stored:
             self._note(each, _starts(each.question.thread, each.question.recorded or ()))
 
     def add(self, row: LogRow) -> Logged:
         model, starts = str(row.model), _starts(row.thread, row.recorded)
         self._counts["rows"] += 1
-        if not (found := self._starting.get((starts[-1], model))):
-            ends = (self._ending.pop((start, model), None) for start in reversed(starts))
-            if found := next(filter(None, ends), None):
+        if not (found := self._repeated(row, (starts[-1], model))):
+            if found := None if row.first_turn else self._continued(starts, model):
                 found.question = self._question(row, found.question.id, found.question.first_turn)
             else:
-                first_turn = self._shared_replies(row, starts) + 1
+                first_turn = row.first_turn or self._shared_replies(row, starts) + 1
+                self._counts["renamed"] += row.id in self._ids and starts[-1] not in self._starts
                 found = Logged(self._question(row, self._new_id(row), first_turn), model)
             self._note(found, starts)
         elif found.question.recorded == row.recorded:
@@ -104,11 +108,28 @@ class _Threads:
                 "Each is a conversation of its own, with '~' and a suffix after the id."
             )
 
+    def _repeated(self, row: LogRow, place: _Place) -> Logged | None:
+        """With no id to go by, the same messages at another time are another conversation."""
+        alike = self._ending.get(place, {})
+        if row.thread == row.id or row.first_turn or not (time := time_in(row.meta)):
+            return next(iter(alike.values()), None) or self._passing.get(place)
+        return alike.get(time) or alike.get(None) or self._passing.get(place)
+
+    def _continued(self, starts: Sequence[int], model: str) -> Logged | None:
+        shorter = (self._ending.get((start, model)) for start in reversed(starts[:-1]))
+        return alike.popitem()[1] if (alike := next(filter(None, shorter), None)) else None
+
     def _note(self, conversation: Logged, starts: Sequence[int]) -> None:
+        question, model = conversation.question, conversation.model
         self._starts.update(starts)
-        for start in starts:
-            self._starting.setdefault((start, conversation.model), conversation)
-        self._ending[starts[-1], conversation.model] = conversation
+        # A reply that is only context here may yet come in a row of its own.
+        context = 0
+        if self._unit == "turn" and question.first_turn > 1:
+            messages = enumerate(map(json.loads, question.recorded or ()))
+            context = [n for n, message in messages if is_reply(message)][question.first_turn - 1]
+        for start in starts[context:-1]:
+            self._passing.setdefault((start, model), conversation)
+        self._ending[starts[-1], model][time_in(question.meta)] = conversation
 
     def _shared_replies(self, row: LogRow, starts: Sequence[int]) -> int:
         """Count the replies before a fork, as where a user asked for another answer."""
@@ -121,9 +142,9 @@ class _Threads:
     def _new_id(self, row: LogRow) -> str:
         id_ = row.id
         if not id_ or id_ in self._ids:
-            self._counts["renamed"] += bool(id_)
             opening = f"{id_}~" if id_ else "c"
-            ids = (opening + digest([row.model, row.recorded, n])[:16] for n in count())
+            own = row.model, row.thread, row.recorded
+            ids = (opening + digest([*own, n])[:16] for n in count())
             id_ = next(each for each in ids if each not in self._ids)
         self._ids.add(id_)
         return id_

@@ -18,7 +18,7 @@ UNNAMED_MODEL = "assistant"
 MAX_MODELS = 100
 _MOST_FILES_NAMED = 10
 _COUNTED = {
-    "no reply": ("row", "Left out for want of a reply: {}."),
+    "history": ("row", "Only the response is graded in {}. The replies before it are context."),
     "unfinished": ("row", "A tool call with no reply after it gets no grade of its own: {}."),
     "blank": ("message", "An assistant's blank message gets no grade of its own: {}."),
     "odd time": ("row", "The time cannot be read in {}, so the day is that of the first reading."),
@@ -52,10 +52,13 @@ def read_log(spec: SweepSpec, origin: Origin) -> Log:
     where, counts = origin.at("conversations"), Counter[str]()
     rows: list[LogRow] = []
     unreadable: defaultdict[Path, dict[int, str]] = defaultdict(dict)
+    unanswered: defaultdict[Path, list[int]] = defaultdict(list)
     files = _files(spec.conversations or (), origin)
     for file in files:
-        for row in _rows(file, spec.unit, counts, unreadable[file]):
+        for line, row in _rows(file, spec.unit, counts, unreadable[file]):
             rows.append(row)
+            if not row.recorded:
+                unanswered[file].append(line)
             if len(rows) > MAX_QUESTIONS:
                 raise InputError(
                     f"{where}: the logs hold more than {MAX_QUESTIONS:,} rows. "
@@ -68,7 +71,8 @@ def read_log(spec: SweepSpec, origin: Origin) -> Log:
             + f"there is no reply to grade in {some([*map(_shown, files)])}. Write a conversation "
             'on each line, as {"messages": [{"role": "user", "content": "Hi"}, ...]}.'
         )
-    notices = [*faults, *_counted(counts), *_on_models(kept, spec.model_name)]
+    notices = [*faults, *_unanswered(unanswered), *_counted(counts)]
+    notices += _on_models(kept, spec.model_name)
     usual = spec.model_name or UNNAMED_MODEL
     kept = [row if row.model else row._replace(model=usual) for row in kept]
     bad = sum(map(len, unreadable.values()))
@@ -115,11 +119,11 @@ def _is_ours(file: Path) -> bool:
 
 def _rows(
     file: Path, unit: Unit, counts: Counter[str], unreadable: dict[int, str]
-) -> Iterator[LogRow]:
+) -> Iterator[tuple[int, LogRow]]:
     known = {*MESSAGES, "request"}.__contains__
     for line, row in read_rows(file, known=known, skip=unreadable.__setitem__, verbatim=True):
         try:
-            yield read_row(row, unit, counts)
+            yield line, read_row(row, unit, counts)
         except InputError as problem:
             unreadable[line] = str(problem)
         except RecursionError:
@@ -139,6 +143,15 @@ def _faults(unreadable: dict[str, dict[int, str]]) -> Iterator[str]:
         yield f"  {file}:{first}: {causes[first]}.{also}"
     if rest := list(unreadable)[_MOST_FILES_NAMED:]:
         yield f"  The others are in {some(rest)}."
+
+
+def _unanswered(lines: dict[Path, list[int]]) -> Iterator[str]:
+    if lines:
+        yield f"Left out for want of a reply: {counted(sum(map(len, lines.values())), 'row')}."
+    for file in list(lines)[:_MOST_FILES_NAMED]:
+        yield f"  {_shown(file)}: {name_lines(lines[file])}."
+    if rest := list(lines)[_MOST_FILES_NAMED:]:
+        yield f"  The others are in {some([*map(_shown, rest)])}."
 
 
 def _counted(counts: Counter[str]) -> Iterator[str]:

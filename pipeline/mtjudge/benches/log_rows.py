@@ -4,7 +4,7 @@ import json
 import re
 import sys
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from email.utils import parsedate_to_datetime
@@ -12,7 +12,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from mtjudge.benches import cells
-from mtjudge.benches.messages import Message, is_reply, read_messages
+from mtjudge.benches.messages import Message, is_reply, mark_images, read_messages
 from mtjudge.benches.questions import MAX_TURNS, as_json, tags_in
 from mtjudge.config.definitions import digest
 from mtjudge.config.schema import VERSIONED_NAME, Params, Unit
@@ -28,7 +28,10 @@ _ROW_IDS = ("id", "uuid", "request_id")
 _TIMES = ["timestamp", "@timestamp", "time", "created_at", "created", "started_at", "start_time"]
 _TIMES += ["create_time", "datetime", "date", "ts", "tstamp"]
 _LONGEST_NAME = 200
-_EPOCH = re.compile(r"(\d{9,10})(\d{3}){0,3}(\.\d*)?")
+_RESPONSES = ("response", "output", "completion", "choices")
+_COMPACT = re.compile(r"^(20\d{6})(\d{4}|\d{6})$")
+# 2026030112 is more likely an hour of a day than a second in 2034.
+_EPOCH = re.compile(r"(?!20[12]\d[01]\d[0-3])([12]\d{9})((?:\d{3}){0,3})(?:\.(\d*))?")
 _YEAR_FIRST = re.compile(r"(\d{4})[/.](\d\d)[/.](\d\d)")
 
 
@@ -42,42 +45,54 @@ class LogRow(NamedTuple):
     category: str
     tags: tuple[str, ...]
     meta: Params
+    first_turn: int | None = None
+    """Only a call whose response is graded alone has this. The turns before it are context."""
 
 
 def read_row(written: Row, unit: Unit, counts: Counter[str]) -> LogRow:
     """Raise if the row cannot be read, and otherwise add to `counts` what the user should know."""
     row, own = _Fields(written), Counter[str]()
-    request, response = _Fields(row.get("request")), _decoded(row.get("response"))
-    messages = _messages(row, request, response, own)
+    request = _Fields(row.get("request"))
+    messages = _history(row, request, own)
+    field, answered = _answered(row, messages, own)
+    # Some logs repeat the last reply in a field of its own.
+    messages += [] if messages[-len(answered) :] == answered else answered
     replies = [number for number, message in enumerate(messages, 1) if is_reply(message)]
     if len(replies) > MAX_TURNS:
         raise InputError(f"it has more than {MAX_TURNS:,} replies")
-    end = replies[-1] if replies else 0
-    own["no reply"] += not replies
-    own["unfinished"] += bool(replies) and "tool_calls" in set().union(*messages[end:])
+    is_alone, own_replies = bool(field) and unit == "turn", sum(map(is_reply, answered))
+    end = replies[-1] if replies and (own_replies or not is_alone) else 0
+    own["unfinished"] += bool(end) and "tool_calls" in set().union(*messages[end:])
     own["blank"] += sum(m == {"role": "assistant", "content": ""} for m in messages)
-    shown = messages if replies and unit == "conversation" else messages[:end]
+    own["history"] += is_alone and 0 < own_replies < len(replies)
+    shown = messages if end and unit == "conversation" else messages[:end]
     # A system prompt comes again in every row, and is held once.
     recorded = tuple(sys.intern(well_formed(json.dumps(m, ensure_ascii=False))) for m in shown)
-    places = [row, request, _Fields(response), _Fields(row.get("metadata"))]
-    conversation_id = _name(places, *_CONVERSATION_IDS)
+    body = _body(row.get(field))
+    response = _Fields(None if isinstance(body, str) else body)
+    places = [row, request, response, _Fields(row.get("metadata"))]
+    conversation_id, time = _name(places, *_CONVERSATION_IDS), _time(places)
     id_ = conversation_id or _name([row], *_ROW_IDS)
-    # The id beside a response is that of one call, and the next call may go on from it.
-    thread = conversation_id or (id_ if response is None else None)
+    if is_alone:
+        thread = id_ or digest([recorded, str(time)])
+    else:
+        # The id beside a response is that of one call, and the next call may go on from it.
+        thread = (conversation_id if field else id_) or digest(recorded[: opening_of(messages)])
     model = _name(places, "model", "model_name", "model_id")
     if model and VERSIONED_NAME.fullmatch(model):
         model = model.replace("@v", "-v")
-    time = next(filter(None, (p.get(name) for p in places for name in _TIMES)), None)
-    own["odd time"] += (day := day_of(time)) is None and time is not None
+    own["odd time"] += not time and any(place.keys() & _TIMES for place in places)
     found = LogRow(
-        id_,
-        thread or digest(recorded[: opening_of(messages)]),
+        # A conversation has many calls, so its id is not that of any one of them.
+        f"{id_}~{digest([model, recorded])[:16]}" if is_alone and conversation_id else id_,
+        thread,
         model,
         recorded,
-        day,
+        time.date() if time else None,
         _name([row], "category") or "general",
         tags_in("tags", row.get("tags")) if _is_text(row.get("tags")) else (),
-        _meta(row, request),
+        _meta(row, request, field),
+        len(replies) - own_replies + 1 if is_alone else None,
     )
     counts.update(own)
     return found
@@ -93,16 +108,28 @@ def opening_of(messages: list[Message]) -> int:
     return len(messages)
 
 
-def day_of(time: object) -> date | None:
-    """Return the date in UTC. A time with no zone is in UTC, and 01/02/2026 is not guessed at."""
+def time_in(meta: Params) -> datetime | None:
+    """Return the time among the fields that were kept of a row."""
+    return _time([_Fields(meta), _Fields(meta.get("metadata"))])
+
+
+def _time(places: Sequence[Mapping[str, Any]]) -> datetime | None:
+    """Take the first that can be read, since a field called `time` may hold a latency."""
+    times = (moment_of(place[name]) for place in places for name in _TIMES if name in place)
+    return next(filter(None, times), None)
+
+
+def moment_of(time: object) -> datetime | None:
+    """Return it in UTC. A time with no zone is in UTC, and 01/02/2026 is not guessed at."""
     text = str(time).strip()
     if epoch := _EPOCH.fullmatch(text):  # It may count seconds, or down to nanoseconds.
-        return datetime.fromtimestamp(int(epoch[1]), UTC).date()
-    iso = re.sub(r"(?i) ?(utc|gmt|z)$", "Z", _YEAR_FIRST.sub(r"\1-\2-\3", text))
+        return datetime.fromtimestamp(float(f"{epoch[1]}.{epoch[2]}{epoch[3] or 0}"[:17]), UTC)
+    iso = _COMPACT.sub(r"\1T\2", _YEAR_FIRST.sub(r"\1-\2-\3", text))
+    iso = re.sub(r"(?i) ?(utc|gmt|z)$", "Z", iso)
     for parse, spelling in (datetime.fromisoformat, iso), (parsedate_to_datetime, text):
         with suppress(ValueError, OverflowError):
             moment = parse(spelling)
-            return (moment.astimezone(UTC) if moment.tzinfo else moment).date()
+            return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     return None
 
 
@@ -130,7 +157,7 @@ def _decoded(value: object) -> Any:
     return value
 
 
-def _messages(row: _Fields, request: _Fields, response: Any, marks: Counter[str]) -> list[Message]:
+def _history(row: _Fields, request: _Fields, marks: Counter[str]) -> list[Message]:
     source = request if request.keys() & MESSAGES else row
     if not (name := _messages_field(source)):
         raise InputError(f"no field holds messages; it has {some([n[:40] for n in row]) or 'none'}")
@@ -143,30 +170,65 @@ def _messages(row: _Fields, request: _Fields, response: Any, marks: Counter[str]
     if system := source.get("system") or source.get("system_prompt") or source.get("instructions"):
         opening = read_messages([{"role": "system", "content": system}], marks)
         messages = messages if messages[:1] == opening else opening + messages
-    try:
-        answered = read_messages(_response(response, row.get("response")), marks)
-    except InputError as problem:
-        raise InputError(f"in the response, {problem}") from None
-    # Some logs repeat the last reply in a field of its own.
-    return messages if messages[-len(answered) :] == answered else messages + answered
+    if any("from" in entry or "<image>" in str(entry.get("content")) for entry in entries):
+        mark_images(messages, source.get("images") or source.get("image"), marks)
+    return messages
 
 
 def _messages_field(source: _Fields) -> str | None:
     return next((name for name in MESSAGES if name in source), None)
 
 
-def _response(response: Any, as_written: object) -> list[Any]:
-    match response:
+def _answered(
+    row: _Fields, history: list[Message], marks: Counter[str]
+) -> tuple[str, list[Message]]:
+    """Return the field that holds a call's response, and its messages. Other rows have neither."""
+    is_waiting = not any(map(is_reply, history[-1:]))
+    for name in (name for name in _RESPONSES if name in row):
+        value = _decoded(row[name]) if name == "choices" else row[name]
+        try:
+            entries = _response({name: value} if name == "choices" else _body(value))
+            return name, read_messages(entries, marks)
+        except InputError as problem:
+            # Beside a finished conversation, the other names may mean anything.
+            if is_waiting or name == "response":
+                raise InputError(f"in the {name}, {problem}") from None
+    has_failed = is_waiting and {"request", *_RESPONSES} & {*map(_spelled, row.written)}
+    return "response" if has_failed else "", []
+
+
+def _body(response: object) -> Any:
+    """Text is the reply itself, even if it is JSON, unless it has the marks of a provider."""
+    match decoded := _decoded(response):
+        case (
+            {"choices": [{"message": {"role": _} | {"content": _} | {"tool_calls": _}}, *_]}
+            | {"object": "chat.completion" | "text_completion" | "response"}
+            | {"role": "assistant"}
+            | {"message": {"role": "assistant"}}
+            | {"content": list(), "stop_reason": _}
+            | {"error": {"type": _, "message": _}}
+        ):
+            return decoded
+        case {"output": list(items)} | list(items) if any(
+            isinstance(item, dict) and (item.get("role") == "assistant" or "call_id" in item)
+            for item in items
+        ):
+            return decoded
+    return response
+
+
+def _response(body: object) -> list[Any]:
+    match body:
+        case str(text) | {"choices": [{"text": str(text), "finish_reason": _}, *_]}:
+            return [{"role": "assistant", "content": text}]
         case {"choices": [{"message": dict(message)}, *_]}:
             return [{"role": "assistant"} | message]
-        case {"output": list(items)}:
+        case {"output": list(items)} | list(items):
             return items
-        case {"message": dict(message)} | ({"content": _} | {"role": _} as message):
+        case {"message": dict(message)} | (dict({"content": _} | {"role": _}) as message):
             return [{"role": "assistant", **message}]
-        case None | {"error": dict() | str()}:
+        case {"error": dict() | str()}:
             return []
-    if isinstance(as_written, str):  # The reply itself may be JSON.
-        return [{"role": "assistant", "content": as_written}]
     raise InputError("there is no message")
 
 
@@ -184,9 +246,9 @@ def _is_text(value: object) -> bool:
     return all(isinstance(each, str) for each in (value if isinstance(value, list) else [value]))
 
 
-def _meta(row: _Fields, request: _Fields) -> Params:
+def _meta(row: _Fields, request: _Fields, response: str) -> Params:
     ours = {"id", "category", "system", "system_prompt", "request", "response"}
-    ours |= {_messages_field(row) or ""}
+    ours |= {_messages_field(row) or "", response}
     kept = row.keys() - ours
     others = {name: value for name, value in row.written.items() if _spelled(name) in kept}
     others = {name: request[name] for name in ("metadata", "user") if name in request} | others

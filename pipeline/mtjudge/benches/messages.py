@@ -20,6 +20,7 @@ _TEXTS = ("text", "input_text", "output_text", "refusal")
 _REASONING = ("thinking", "redacted_thinking", "reasoning")
 _CALLS = ("tool_use", "function_call")
 _RESULTS = ("tool_result", "function_call_output")
+_MEDIA = ("image", "image_url", "input_image", "input_file", "computer_screenshot")
 _SAYS_SOMETHING = {"content", "value", "text", "refusal", "tool_calls", "function_call", "audio"}
 
 
@@ -67,6 +68,18 @@ def read_messages(entries: Sequence[object], marks: Counter[str]) -> list[Messag
     return found
 
 
+def mark_images(messages: list[Message], images: object, marks: Counter[str]) -> None:
+    """ShareGPT lists a row's images beside its messages, where `<image>` may stand for each."""
+    left, asked = len(_listed(images)), [each for each in messages if each["role"] == "user"]
+    marks["image"] += left if asked else 0
+    for message in asked:
+        here = min(left, message["content"].count("<image>"))
+        message["content"] = message["content"].replace("<image>", "[image]", here)
+        left -= here
+    if asked:
+        asked[0]["content"] += "\n[image]" * left
+
+
 def _read(entry: object, marks: Counter[str]) -> Iterator[Message]:
     if not isinstance(entry, dict):
         raise InputError("is not an object with a role and a content")
@@ -74,6 +87,9 @@ def _read(entry: object, marks: Counter[str]) -> Iterator[Message]:
     if not written and kind.endswith((*_CALLS, *_RESULTS, *_REASONING)):
         # OpenAI's Responses API lists these between the messages.
         yield from _split("assistant", [entry], marks)
+        return
+    if not written and kind.endswith(("_call", "_call_output", "_list_tools")):
+        yield from _built_in_tool(kind, entry, marks)
         return
     if not (role := _ROLES.get(str(written).strip().lower())):
         raise InputError(
@@ -88,20 +104,40 @@ def _read(entry: object, marks: Counter[str]) -> Iterator[Message]:
         yield {"role": "assistant", "content": "", "tool_calls": _calls_in(content)}
     else:
         parts = _listed(content) + [{"type": "audio"}] * bool(entry.get("audio"))
-        parts += [{"type": "image"} for _ in _listed(entry.get("images"))]
+        parts += [{"type": "image"} for _ in _listed(_first(entry, "images", "image"))]
         calls = _listed(_first(entry, "tool_calls", "function_call"))
         parts += [_call_fields(call) | {"type": "tool_use"} for call in calls]
         yield from list(_split(role, parts, marks)) or [{"role": role, "content": ""}]
 
 
+def _built_in_tool(kind: str, item: Mapping[str, Any], marks: Counter[str]) -> Iterator[Message]:
+    """An item such as `web_search_call` holds a call, and at times its result too."""
+    if kind.endswith("_call"):
+        name = item.get("name") or kind.removesuffix("_call")
+        arguments = _first(item, "arguments", "input", "action", "queries", "code")
+        call = _call({**item, "name": name, "arguments": arguments})
+        yield {"role": "assistant", "content": "", "tool_calls": [call]}
+    result = _first(item, "output", "outputs", "results", "error")
+    if kind == "image_generation_call" and item.get("result"):
+        result = {"type": "image"}
+    if result is not None:
+        yield _result(item, result, marks)
+
+
 def _split(role: str, parts: list[Any], marks: Counter[str]) -> Iterator[Message]:
     """Anthropic puts a tool's result among a message's parts, and OpenAI makes it a message."""
     texts, calls = list[str](), list[Message]()
+    # Anthropic cuts a sentence into parts where a citation starts and ends.
+    between = (
+        ""
+        if any(isinstance(p, dict) and p.get("citations") and "text" in p for p in parts)
+        else "\n"
+    )
 
     def said() -> Iterator[Message]:
         if texts or calls:
             more = {"tool_calls": [*calls]} if calls else {}
-            yield {"role": role, "content": "\n".join(texts), **more}
+            yield {"role": role, "content": between.join(texts), **more}
         texts.clear()
         calls.clear()
 
@@ -131,12 +167,16 @@ def _text(part: object, marks: Counter[str]) -> str:
 def _result(source: Mapping[str, Any], content: object, marks: Counter[str]) -> Message:
     # A tool may return a list of its own, whose entries have a 'type' that means nothing to us.
     parts = _listed(content)
-    is_parts = any(_kind(part) in (*_TEXTS, "image", "image_url", "input_image") for part in parts)
+    is_parts = any(_kind(part) in (*_TEXTS, *_MEDIA) or _is_document(part) for part in parts)
     text = "\n".join(_text(part, marks) for part in parts) if is_parts else _as_text(content)
     id_ = _first(source, "tool_call_id", "tool_use_id", "call_id")
     about = {"tool_call_id": id_, "name": source.get("name")}
     text = f"Error: {text}" if source.get("is_error") is True else text
     return {"role": "tool", "content": text} | {k: _as_text(v) for k, v in about.items() if v}
+
+
+def _is_document(part: Any) -> bool:
+    return _kind(part) == "document" and bool(_kind(part.get("source")))
 
 
 def _calls_in(content: object) -> list[Message]:
