@@ -9,6 +9,7 @@ from mtjudge.api.leaderboard import Board, Options, find_boards
 from mtjudge.api.rows import Row
 from mtjudge.config.definitions import Question
 from mtjudge.errors import InputError
+from mtjudge.judging.recorded import as_spoken
 from mtjudge.judging.templates import user_messages
 from mtjudge.judging.traces import trace_of
 from mtjudge.store.reader import Reader
@@ -60,6 +61,9 @@ def _conversation(
     question: Question, answers: dict[int, str], turn: int
 ) -> Iterator[tuple[str, str | None]]:
     """An imported grade may have come without its answer, or its question's text."""
+    if question.recorded:
+        yield from as_spoken(question.recorded, turn)
+        return
     yield "system", question.system
     replies = question.conversation({turn: ""} | answers, turn)
     for asked, reply in zip(user_messages(question, turn), replies, strict=False):

@@ -4,10 +4,12 @@ from dataclasses import replace
 
 from mtjudge.benches.bench import select
 from mtjudge.benches.conversations import Logged, gather
-from mtjudge.benches.log_files import Log
+from mtjudge.benches.log_files import UNNAMED_MODEL, Log
+from mtjudge.benches.log_rows import LogRow
 from mtjudge.config.definitions import Imported
 from mtjudge.config.schema import ModelSpec
 from mtjudge.config.versions import Versions, differences
+from mtjudge.errors import InputError
 from mtjudge.planning.checks import CheckedSweep, Entry
 from mtjudge.planning.names import kind_of, without_hidden
 from mtjudge.store.reader import Reader
@@ -22,6 +24,7 @@ def with_stored(sweep: CheckedSweep, log: Log, reader: Reader, versions: Version
     rows = [row._replace(model=names[row.model]) if row.model in names else row for row in log.rows]
     bench, found = sweep.bench, list(sweep.logged.values())
     if (stored := _stored(sweep, log, reader, versions)) or names:
+        _refuse_a_second_name(sweep, rows, stored, versions)
         bench, found = gather(rows, log.unit, stored)
     sweep = without_hidden(replace(sweep, entries=_renamed(sweep.entries, names)), versions)
     models = {entry.spec.label for entry in sweep.entries if kind_of(entry) == "model"}
@@ -47,6 +50,24 @@ def _stored(sweep: CheckedSweep, log: Log, reader: Reader, versions: Versions) -
         if not differences(version.definition, sweep.bench.definition({}))
         for question, model in reader.conversations(version.id, threads, ids)
     ]
+
+
+def _refuse_a_second_name(
+    sweep: CheckedSweep, rows: list[LogRow], stored: list[Logged], versions: Versions
+) -> None:
+    """Giving a model's name only on a later run, or leaving it out, would store the rows twice."""
+    name = sweep.spec.model_name or UNNAMED_MODEL
+    if versions.named("model", name):
+        return
+    own = {(row.thread, row.recorded) for row in rows if row.model == name}
+    for each in stored:
+        is_same = (each.question.thread, each.question.recorded) in own
+        if is_same and UNNAMED_MODEL in (name, each.model):
+            raise InputError(
+                f"{sweep.origin.at('conversations')}: conversation {each.question.id} is stored "
+                f"as one of '{each.model}', and would count again for '{name}'. Give that name "
+                f"with --model or 'model_name', or first run: mtjudge rename {each.model} {name}"
+            )
 
 
 def _new_names(versions: Versions) -> dict[str | None, str]:

@@ -146,9 +146,11 @@ def grade(
     form: options.FormatFlag = Format.TABLE,
 ) -> None:
     """Grade the replies in logs of conversations. Only the judge is called."""
+    # Under one name the two units would be versions, and the later would hide the earlier.
+    name = f"{judge.split('/', 1)[-1]}-whole" if unit == "conversation" else None
     sweep = mtjudge.Sweep(
         conversations=logs,
-        judges=[{"model": judge, "rubric": rubric, "scale": scale}],
+        judges=[{"name": name, "model": judge, "rubric": rubric, "scale": scale}],
         unit=unit,
         model_name=model,
         allow_missing=allow_missing,

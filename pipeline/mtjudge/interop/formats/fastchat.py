@@ -147,7 +147,7 @@ class StoredBench:
 
     def files(self) -> Iterator[tuple[str, Iterable[Row]]]:
         """Yield the path of each file within the bench's folder, and its rows."""
-        if all(all(question.turns) for question in self.questions.values()):
+        if all(question.recorded or all(question.turns) for question in self.questions.values()):
             yield "question.jsonl", self._question_rows()
         by_name = sorted(self._shown, key=lambda v: (v.name, v.number))
         models = [version.id for version in by_name if version.kind == "model"]
