@@ -53,9 +53,9 @@ class Method(ABC):
     def request(self, question: Question, shown: Shown) -> Request:
         """Fill in the judge prompt that serves the last of the turns that are shown."""
         answers = [text for said in shown for text in said]
-        traces = [[*map(trace_of, said)] for said in shown]
-        if self.judge.rubric == rubrics.GROUNDEDNESS and not question.context:
-            traces = [[*map(Trace.with_empty_search, own)] for own in traces]
+        # An answer that is made up after an empty search must not escape its grade.
+        needs_own = self.judge.rubric == rubrics.GROUNDEDNESS and not question.context
+        traces = [[trace_of(text, with_empty_search=needs_own) for text in said] for said in shown]
         if lack := self._lack(question, shown, traces):
             return Request(_PROMPT_FOR[lack], self._params)
         if self.judge.rubric == rubrics.GROUNDEDNESS and any(own[-1].documents for own in traces):

@@ -31,8 +31,6 @@ class Trace(NamedTuple):
     documents: Sequence[str] = ()
     steps: Sequence[tuple[str, str]] = ()
     """Each has its tag and its text."""
-    found_nothing: bool = False
-    """Whether it gave an empty list of documents, which is not the same as giving no list."""
 
     @property
     def is_empty(self) -> bool:
@@ -42,23 +40,21 @@ class Trace(NamedTuple):
     def has_sources(self) -> bool:
         return bool(self.documents) or any(tag == "tool_result" for tag, _ in self.steps)
 
-    def with_empty_search(self) -> "Trace":
-        """Show a search that found nothing, so that an answer made up after it is judged."""
-        return self._replace(documents=[_NOTHING_FOUND]) if self.found_nothing else self
-
     def before(self, reply: str) -> str:
         """Write it out with the reply. No text inside can open or close a tag of ours."""
         parts = [*(("document", text) for text in self.documents), *self.steps, ("reply", reply)]
         return "\n".join(f"<{tag}>\n{OUR_TAG.sub('&lt;', text)}\n</{tag}>" for tag, text in parts)
 
 
-def trace_of(answer: str) -> Trace:
+def trace_of(answer: str, with_empty_search: bool = False) -> Trace:
+    """An empty list of documents, unlike no list, is a search that found nothing."""
     if not isinstance(answer, Answer):
         return Trace()
     details = json.loads(answer.details)
     documents = [text for text in map(as_text, details.get("context") or ()) if text.strip()]
-    steps = list(_steps(details.get("messages") or (), answer))
-    return Trace(documents, steps, details.get("context") is not None and not documents)
+    if with_empty_search and not documents and details.get("context") is not None:
+        documents = [_NOTHING_FOUND]
+    return Trace(documents, list(_steps(details.get("messages") or (), answer)))
 
 
 def _steps(messages: Sequence[Any], reply: str) -> Iterator[tuple[str, str]]:
