@@ -128,6 +128,12 @@ def test_a_secret_is_stored_nowhere_and_a_failure_says_what_the_reply_held(
     assert "The budget does not cover web" in everything
 
 
+def test_a_body_stays_json_when_a_secret_is_found_in_a_number():
+    service = Service(Endpoint("http", "web", "http", "", secrets=("1234",), paths={"text": "a"}))
+    reply = service.read(200, {}, b'{"a": "Yes.", "id": 912345}')
+    assert json.loads(reply.body) == '{"a":"Yes.","id":9[redacted]5}'
+
+
 @pytest.mark.parametrize("path", ["a[::0]", "a[?@ > `1`]", "abs(a)", "nothing(a)"])
 def test_a_path_that_cannot_be_applied_is_named(path):
     service = Service(Endpoint("http", "web", "http", "", paths={"text": path}))

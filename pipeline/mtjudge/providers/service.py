@@ -70,7 +70,9 @@ class Service(Wire):
         said = text if isinstance(text, str) else as_json(text)
         reply = own_reply(self.endpoint, said, {"context": documents})
         reply = self._storable(reply, body)
-        return reply._replace(body=self.endpoint.redact(reply.body or ""))
+        stored = self.endpoint.redact(reply.body or "")
+        # A secret may have been part of a number, and the view `calls` reads every body as JSON.
+        return reply._replace(body=as_json(stored) if parse(stored).value is None else stored)
 
 
 def _search(key: str, path: str, body: Json) -> object:
