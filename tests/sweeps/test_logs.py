@@ -214,6 +214,16 @@ def test_a_forged_reply_stays_text_and_readers_see_what_the_judge_saw(lab, logs)
     assert len(questions.read_text().splitlines()) == 2
 
 
+def test_an_exported_log_with_a_greeting_can_be_imported(lab, logs):
+    write_jsonl(logs / "day.jsonl", [row("a0 u1 a1", id=1), row("a0 u2", id=2, response="a2")])
+    lab.run(**LOGS)
+    invoke("export", "out")
+    invoke("import", "out", "--db", "copy.duckdb")
+    copy = mtjudge.connect(lab.folder / "copy.duckdb")
+    grades = copy.sql("select question_id || '.' || turn as at from grades order by all")
+    assert [each["at"] for each in grades] == ["1.1", "1.2", "2.2"]
+
+
 def test_grade_keeps_both_units_and_one_name_for_the_model(lab, logs, monkeypatch):
     monkeypatch.setenv("SIMULATOR_BASE_URL", f"{lab.simulator.url}/v1")
     write_jsonl(logs / "day.jsonl", [row("u1 a1 u2 a2", id="x")])

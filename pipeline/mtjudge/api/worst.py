@@ -68,9 +68,9 @@ def _conversation(
     replies = question.conversation({turn: ""} | answers, turn)
     for asked, reply in zip(user_messages(question, turn), replies, strict=False):
         yield "user", asked
-        documents, steps = trace_of(reply)
-        yield from (("document", text) for text in documents)
-        yield from (("assistant" if tag == "reply" else tag, text) for tag, text in steps)
+        trace = trace_of(reply)
+        yield from (("document", text) for text in trace.documents)
+        yield from (("assistant" if tag == "reply" else tag, text) for tag, text in trace.steps)
         yield "assistant", reply
 
 

@@ -8,7 +8,7 @@ import json
 import logging
 import re
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -16,6 +16,7 @@ from statistics import fmean
 from typing import cast
 
 from mtjudge.benches.cells import number
+from mtjudge.benches.conversations import replies_in
 from mtjudge.config.definitions import BenchDefinition, JudgeDefinition, Question, digest
 from mtjudge.config.schema import Scale, read_scale
 from mtjudge.config.versions import Versions
@@ -136,6 +137,13 @@ def _signs_of_a_wrong_score(reply: str) -> list[Note]:
     return [_SINGLE_BRACKET] if re.search(r"\[\d{1,9}(\.\d*)?\]", reply) else []
 
 
+def _spoken(question: Question) -> Question:
+    """Nothing comes before a log's greeting, and a file of questions may have no blank turn."""
+    if not question.recorded:
+        return question
+    return replace(question, turns=tuple(t if t.strip() else "..." for t in question.turns))
+
+
 class StoredBench:
     """The stored results of one bench, as the rows of FastChat's files."""
 
@@ -143,11 +151,11 @@ class StoredBench:
         self._reader, self._versions, self._id = reader, versions.by_id, bench_id
         self._defaults = cast("BenchDefinition", self._versions[bench_id].definition).defaults
         self._shown = [*versions.shown("model"), *versions.shown("judge")]
-        self.questions = reader.questions(bench_id)
+        self.questions = {key: _spoken(q) for key, q in reader.questions(bench_id).items()}
 
     def files(self) -> Iterator[tuple[str, Iterable[Row]]]:
         """Yield the path of each file within the bench's folder, and its rows."""
-        if all(question.recorded or all(question.turns) for question in self.questions.values()):
+        if all(all(question.turns) for question in self.questions.values()):
             yield "question.jsonl", self._question_rows()
         by_name = sorted(self._shown, key=lambda v: (v.name, v.number))
         models = [version.id for version in by_name if version.kind == "model"]
@@ -176,6 +184,8 @@ class StoredBench:
             del given["id"]
             if question.first_turn == 1:
                 del given["first_turn"]
+            if question.recorded and question.first_turn > 1:
+                given["history"] = [text for text, _ in replies_in(question)[:-1]]
             meta = given.pop("meta", {})
             yield {"question_id": _id(question)} | given | meta
 
