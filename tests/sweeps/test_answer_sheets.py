@@ -52,3 +52,9 @@ def test_nothing_is_guessed(lab, sheet, message):
     Path("out.csv").write_text(sheet)
     with pytest.raises(mtjudge.InputError, match=message):
         lab.db.import_files("out.csv", bench="small.jsonl", model="bot")
+
+
+def test_an_empty_list_of_documents_is_not_a_blank_cell(lab):
+    Path("bot.csv").write_text("id,answer,context\n1,Boats.,[]\n2,Crumbs.,\n")
+    lab.db.import_files("bot.csv", bench="small.jsonl")
+    assert lab.sql("select context from answers order by question_id") == [([],), (None,)]

@@ -1,6 +1,6 @@
 """A plain sheet of answers: `id` and `answer`, and perhaps `context`, `turn` and `question`."""
 
-from mtjudge.benches.cells import documents
+from mtjudge.benches.cells import documents, written_list
 from mtjudge.errors import InputError
 from mtjudge.interop import fields
 from mtjudge.interop.fields import Fields, UnreadableError
@@ -36,7 +36,9 @@ def _details(row: Fields) -> str | None:
         found = documents(name, row.get(name))
     except InputError:
         raise UnreadableError(f"'{name}' is not a text, or a list of texts") from None
-    return as_json({"context": found}) if found else None
+    # An empty list says that nothing was found, where a blank cell says nothing.
+    found_nothing = [] in (row.get(name), written_list(row.get(name)))
+    return as_json({"context": found}) if found or found_nothing else None
 
 
 def _the_one(row: Row, names: tuple[str, ...], usual: str) -> str:
