@@ -184,6 +184,7 @@ def test_grade_names_unreadable_rows_and_judges_the_rest(lab, logs, monkeypatch)
     assert "2 of 4 rows could not be read" in done.stderr
     assert "Left out for want of a reply: 1 row.\n  logs/day[1].jsonl: line 4." in done.stderr
     assert lab.sql("select model, score from grades") == [("bot", 7)]
+    assert "rows were unreadable" in invoke("status").stdout
     assert invoke(*words, "--allow-missing", "0.5").exit_code == 0
     with pytest.raises(mtjudge.InputError, match="whose own replies can only be graded"):
         lab.plan(bench="conversations")
@@ -238,6 +239,25 @@ def test_grade_keeps_both_units_and_one_name_for_the_model(lab, logs, monkeypatc
         ("judge", "bot", 2),
         ("judge-whole", "bot", 1),
     ]
+
+
+def test_a_row_or_a_day_without_a_field_stops_nothing(lab, logs):
+    judge = {"model": "sim-openai/judge"}
+    judges = [
+        judge | {"name": "fit", "rubric": "Does it suit the {plan} plan?"},
+        judge | {"name": "pro", "where": {"plan": "pro"}},
+    ]
+    write_jsonl(logs / "day.jsonl", [row("u1 a1", id=1, plan="pro"), row("u2 a2", id=2)])
+    assert not lab.run(**LOGS, judges=judges).complete
+    assert lab.billed == {"judge": 2}
+    assert "1 of 2 results empty (no_column)" in invoke("status").stdout
+    assert lab.run(**LOGS, judges=judges, allow_missing=0.5).complete
+    write_jsonl(logs / "day.jsonl", [row("u2 a2", id=2, plan="free")])
+    assert lab.run(**LOGS, judges=judges).complete
+    assert lab.billed == {"judge": 1}
+    write_jsonl(logs / "day.jsonl", [row("u3 a3", id=3)])
+    assert not lab.run(**LOGS, judges=judges).complete
+    assert not lab.billed
 
 
 def test_the_trajectories_of_tau_bench_are_ten_conversations(lab, logs, data):

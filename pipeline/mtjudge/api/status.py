@@ -41,6 +41,7 @@ _REMEDIES = {
     "no_match": "Make 'text' and 'context' under 'http' fit the service's reply, then run again.",
     "no_documents": "Have the model return its 'context', add that column, or use 'where'.",
     "no_reference": "Give the turn a reference, or leave such rows out with 'where'.",
+    "no_column": "Add that field to the log's row, or leave such rows out with 'where'.",
     "runaway": "Simplify the check's pattern or function, then run again.",
     "ambiguous": "Ask for the number alone, or use 'check: regex' or a judge for these rows.",
     "budget": "Run again to spend as much again, or raise --budget.",

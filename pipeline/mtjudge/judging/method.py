@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+from mtjudge.config.columns import cell_of
 from mtjudge.config.definitions import BenchDefaults, JudgeDefinition, Question
 from mtjudge.judging import rubrics, templates
 from mtjudge.judging.markers import Context
-from mtjudge.judging.placeholders import filled
+from mtjudge.judging.placeholders import columns_in, criteria_for, filled, is_blank
 from mtjudge.judging.reading import Reading, no_value, read_answer
 from mtjudge.judging.requests import Request
 from mtjudge.judging.traces import EXPLANATION, Trace, trace_of
@@ -22,8 +23,10 @@ FUTURE_ANSWER = "\0to come "
 """A plan's stand-in for an answer starts so. It may yet come with documents."""
 _NO_DOCUMENTS = Reading("empty", "no_documents", "neither the answer nor its row has a document")
 _NO_REFERENCE = Reading("empty", "no_reference", "the turn has no reference")
+_NO_COLUMN = Reading("empty", "no_column", "the row has nothing to fill a placeholder with")
 NOTHING_TO_JUDGE: dict[Messages, Reading] = {
-    (Message("user", f"Not judged: {why.message}."),): why for why in (_NO_DOCUMENTS, _NO_REFERENCE)
+    (Message("user", f"Not judged: {why.message}."),): why
+    for why in (_NO_DOCUMENTS, _NO_REFERENCE, _NO_COLUMN)
 }
 """These stand in for a prompt where a rubric lacks what it judges by. Each has its result."""
 _PROMPT_FOR = {why: prompt for prompt, why in NOTHING_TO_JUDGE.items()}
@@ -75,6 +78,8 @@ class Method(ABC):
         return Request((*opening, Message("user", "".join(text))), self._params)
 
     def _lack(self, question: Question, shown: Shown, traces: list[list[Trace]]) -> Reading | None:
+        if question.recorded and self._lacks_a_column(question):
+            return _NO_COLUMN
         if self.judge.rubric == rubrics.CORRECTNESS:
             reference = templates.reference_for(self.bench, self.judge, question)
             return None if templates.at_turn(reference, len(shown[0])) else _NO_REFERENCE
@@ -83,6 +88,12 @@ class Method(ABC):
                 if not (any(t.has_sources for t in own) or said[-1].startswith(FUTURE_ANSWER)):
                     return _NO_DOCUMENTS
         return None
+
+    def _lacks_a_column(self, question: Question) -> bool:
+        if self.judge.criteria:
+            return not criteria_for(self.judge.criteria, question)
+        names = columns_in(self.judge.rubric or "") if self.judge.filled else ()
+        return any(is_blank(cell_of(question, name)) for name in names)
 
     def _with_gaps(self, question: Question, turn: int, models: int) -> tuple[str, list[str]]:
         """Fill in all but the answers, since that much is the same for every model.

@@ -6,7 +6,13 @@ from typing import NamedTuple
 
 from mtjudge.benches.bench import Bench
 from mtjudge.config.columns import cell_of, names_in
-from mtjudge.config.definitions import BenchDefaults, Definition, JudgeDefinition, Question
+from mtjudge.config.definitions import (
+    FROM_LOGS,
+    BenchDefaults,
+    Definition,
+    JudgeDefinition,
+    Question,
+)
 from mtjudge.config.schema import Mode, Scale
 from mtjudge.errors import some, suggest
 from mtjudge.judging import rubrics, templates
@@ -120,7 +126,14 @@ def review_cells(bench: Bench, judge: JudgeDefinition, asked: Asked) -> Review:
         if unknown := _unknown_column(name, bench):
             yield unknown
         elif blank := [q.id for q in asked if is_blank(cell_of(q, name))]:
-            yield Finding(f"'{name}' is blank in question {some(blank)}. Fill it in, {_OR_WHERE}")
+            yield _gap(bench, f"'{name}' is blank in question {some(blank)}", "Fill it in")
+
+
+def _gap(bench: Bench, cause: str, remedy: str) -> Finding:
+    """Nobody writes a log by hand, and one odd row of it must not stop the rest."""
+    if bench.source in FROM_LOGS:
+        return _notice(f"{cause}, so its grade will be missing. Leave such rows out with 'where'.")
+    return Finding(f"{cause}. {remedy}, {_OR_WHERE}")
 
 
 def _unknown_column(name: str, bench: Bench) -> Finding | None:
@@ -141,10 +154,8 @@ def _criteria(bench: Bench, written: Collection[str], asked: Asked) -> Review:
         return
     counts = {question.id: len(criteria_for(written, question)) for question in asked}
     if none := [id_ for id_, count in counts.items() if not count]:
-        yield Finding(
-            f"question {some(none)} has no criterion, since its cells are blank. "
-            f"Fill one in, {_OR_WHERE}"
-        )
+        cause = f"question {some(none)} has no criterion, since its cells are blank"
+        yield _gap(bench, cause, "Fill one in")
     if many := [id_ for id_, count in counts.items() if count > MOST_CRITERIA]:
         yield Finding(
             f"question {some(many)} has more than {MOST_CRITERIA} criteria. "
@@ -215,7 +226,7 @@ def review(
         return []
     found = {
         "references": _references(bench, judge, asked),
-        "prompts": _prompts(modes, bench, judge, asked) if judge.prompts else (),
+        "prompts": _prompts(modes, bench, judge, asked) if judge.prompts and asked else (),
         "rubric": _rubric(bench, judge, asked, only_chat),
         "criteria": _criteria(bench, judge.criteria, asked) if judge.criteria else (),
         "pass": _pass_mark(judge, judge.scale or bench.defaults.scale),

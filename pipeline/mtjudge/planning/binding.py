@@ -309,8 +309,11 @@ def _check_rubrics(sweep: CheckedSweep, versions: Versions) -> tuple[list[Entry]
                 (problems if is_problem else notices).append(f"{where}: {text}")
         if isinstance(judge, JudgeDefinition) and judge.filled:
             asked = [each for each in sweep.questions.values() if fits(each, judge.where or {})]
-            found = review_cells(sweep.bench, judge, asked)
-            problems += [f"{sweep.origin.at(*entry.keys, 'rubric')}: {text}" for text, _ in found]
+            # A stored judge's placeholder is no typo, though a whole day's log may lack it.
+            is_known = any(v.definition == judge for v in versions.named("judge", spec.label))
+            for text, is_problem in review_cells(sweep.bench, judge, asked):
+                into = problems if is_problem and not (sweep.log and is_known) else notices
+                into.append(f"{sweep.origin.at(*entry.keys, 'rubric')}: {text}")
         entries.append(replace(entry, definition=judge))
     refuse(problems)
     return entries, notices

@@ -7,6 +7,11 @@ from mtjudge.cli.options import FOR_PROGRAMS, Format
 from mtjudge.cli.render.formats import print_paragraph, print_rows, print_table, print_text
 from mtjudge.display import bill, counted, coverage, dollars, number
 
+_NONE_MISSING = (
+    "No result is missing now. If the run graded logs, too many of their rows were unreadable: "
+    "the .log.jsonl file beside the database names them."
+)
+
 
 def print_status(rows: Rows, all_runs: Row, form: Format) -> None:
     if form in FOR_PROGRAMS:
@@ -23,6 +28,13 @@ def print_status(rows: Rows, all_runs: Row, form: Format) -> None:
     print_text(f"All runs: {counted(all_runs['calls'], 'call')}, {total_bill([all_runs])}", form)
     for line in [*describe_open_batches(all_runs["open_batches"]), *describe_failures(rows)]:
         print_text(line, form)
+    is_incomplete = bool(rows) and rows[0]["run_status"] == "incomplete"
+    if (
+        is_incomplete
+        and any(row["wanted"] for row in rows)
+        and not any(r["failures"] for r in rows)
+    ):
+        print_text(_NONE_MISSING, form)
 
 
 def _spend(rows: Sequence[Row]) -> list[str]:
