@@ -6,7 +6,7 @@ from typing import Any
 
 from mtjudge.engine.budget import WorstCase
 from mtjudge.engine.context import RunContext
-from mtjudge.planning.binding import Caller
+from mtjudge.planning.bound_sweep import Caller
 from mtjudge.providers.parameters import Adaptations, adapted
 from mtjudge.providers.values import Failure
 from mtjudge.store.reader import LargestBills

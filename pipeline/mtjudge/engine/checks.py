@@ -14,7 +14,7 @@ from mtjudge.engine.sender import Outcome, Sender
 from mtjudge.engine.user_code import BlockedError, Raised, UserCode
 from mtjudge.judging.checks import CHECKS, expected_of, graded, row_of
 from mtjudge.judging.reading import Reading
-from mtjudge.planning.binding import Call, Caller
+from mtjudge.planning.bound_sweep import Call, Caller
 from mtjudge.providers.own import excerpt
 
 FUNCTION_SECONDS = 60

@@ -12,7 +12,7 @@ from mtjudge.engine.live.sender import LiveSender
 from mtjudge.engine.sender import Outcome, Replied, Sender
 from mtjudge.judging.method import NOTHING_TO_JUDGE
 from mtjudge.judging.reading import Reading, read_failure
-from mtjudge.planning.binding import Call
+from mtjudge.planning.bound_sweep import Call
 from mtjudge.providers.parameters import RAISED_CAP
 from mtjudge.providers.values import Failure
 from mtjudge.store.keys import Conversation, ResultKey

@@ -8,7 +8,7 @@ from mtjudge.config.functions import locate
 from mtjudge.config.sweep import Origin
 from mtjudge.engine.user_code import Function, Importer, UserCode
 from mtjudge.errors import InputError
-from mtjudge.planning.binding import Caller
+from mtjudge.planning.bound_sweep import Caller
 from mtjudge.planning.own_systems import function_of
 from mtjudge.planning.plan import Plan
 from mtjudge.providers.own import excerpt

@@ -10,7 +10,7 @@ import structlog
 from mtjudge.display import dollars
 from mtjudge.engine.limits.gate import Gate
 from mtjudge.judging.reading import Reading
-from mtjudge.planning.binding import Call, Caller
+from mtjudge.planning.bound_sweep import Call, Caller
 from mtjudge.planning.plan import Plan
 from mtjudge.providers.limits import Amounts
 from mtjudge.providers.values import Failure, Reply

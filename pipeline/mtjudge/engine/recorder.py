@@ -13,7 +13,7 @@ from itertools import count
 from typing import TypeVar
 
 from mtjudge.judging.reading import Reading
-from mtjudge.planning.binding import Answers, Call
+from mtjudge.planning.bound_sweep import Answers, Call
 from mtjudge.planning.plan import Plan
 from mtjudge.providers.values import Reply
 from mtjudge.store.keys import NOBODY, Conversation, ResultKey

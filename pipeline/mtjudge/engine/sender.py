@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mtjudge.engine.caller_state import CallerState
 from mtjudge.engine.context import RunContext
 from mtjudge.judging.reading import Reading
-from mtjudge.planning.binding import Call, Caller
+from mtjudge.planning.bound_sweep import Call, Caller
 from mtjudge.providers.values import Failure, Reply
 from mtjudge.store.keys import ResultKey
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from mtjudge.config.schema import Limit
 from mtjudge.display import counted, dollars, duration
-from mtjudge.planning.binding import USUAL_SHARE, BoundSweep, Caller
+from mtjudge.planning.binding import USUAL_SHARE
+from mtjudge.planning.bound_sweep import BoundSweep, Caller
 from mtjudge.planning.endpoints import limits_of
 from mtjudge.planning.history import History
 from mtjudge.planning.prompt_sizes import CallsLeft, DryRun

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mtjudge.errors import refuse
-from mtjudge.planning.binding import BoundSweep
+from mtjudge.planning.bound_sweep import BoundSweep
 from mtjudge.planning.outdated import Outdated, find_outdated
 from mtjudge.planning.own_references import judged_against_themselves
 from mtjudge.planning.result_grid import Mask, ResultGrid, State

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from mtjudge.config.columns import columns_digest
 from mtjudge.display import counted
 from mtjudge.errors import InputError, some
-from mtjudge.planning.binding import BoundSweep
+from mtjudge.planning.bound_sweep import BoundSweep
 from mtjudge.planning.result_grid import ResultGrid
 from mtjudge.store.keys import ResultKey
 from mtjudge.store.reader import Reader

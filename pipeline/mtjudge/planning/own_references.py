@@ -15,7 +15,7 @@ from mtjudge.benches.questions import read_table
 from mtjudge.config.definitions import JudgeDefinition, Reference
 from mtjudge.errors import InputError, some
 from mtjudge.judging.templates import at_turn, reference_for
-from mtjudge.planning.binding import BoundSweep
+from mtjudge.planning.bound_sweep import BoundSweep
 from mtjudge.store.reader import Reader
 from mtjudge.tables import stem
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from mtjudge.config.definitions import JudgeDefinition, ModelDefinition
 from mtjudge.display import counted
 from mtjudge.errors import refuse
-from mtjudge.planning.binding import BoundSweep, bind
+from mtjudge.planning.binding import bind
+from mtjudge.planning.bound_sweep import BoundSweep
 from mtjudge.planning.checks import CheckedSweep
 from mtjudge.planning.estimate import Estimate, estimate
 from mtjudge.planning.history import History, read_history

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from mtjudge.config.schema import Params
 from mtjudge.judging.method import FUTURE_ANSWER, NOTHING_TO_JUDGE
 from mtjudge.planning.adaptive.tournament import Tournament, matches_left
-from mtjudge.planning.binding import BoundSweep, Call
+from mtjudge.planning.bound_sweep import BoundSweep, Call
 from mtjudge.planning.history import History
 from mtjudge.planning.work_graph import WorkGraph
 from mtjudge.providers.tokens import rough_tokens

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mtjudge.config.versions import Versions
-from mtjudge.planning.binding import Caller
+from mtjudge.planning.bound_sweep import Caller
 from mtjudge.store.reader import Reader
 
 Range = NDArray[np.float64]

@@ -16,7 +16,7 @@ from mtjudge.engine.budget import MOST_BILLED_FAILURES
 from mtjudge.engine.caller_state import CallerState
 from mtjudge.engine.context import RunContext
 from mtjudge.engine.sender import Outcome, Sender
-from mtjudge.planning.binding import Call, Caller
+from mtjudge.planning.bound_sweep import Call, Caller
 from mtjudge.providers.batches import Outcomes
 from mtjudge.providers.parameters import NO_MARKS, RAISED_CAP, adapted
 from mtjudge.providers.prices import priced

@@ -10,7 +10,7 @@ from mtjudge.engine.live.sender import LiveSender
 from mtjudge.engine.user_code import BlockedError, Raised
 from mtjudge.engine.workers.actor import Attempt, Attempted
 from mtjudge.engine.workers.http import Response
-from mtjudge.planning.binding import Caller
+from mtjudge.planning.bound_sweep import Caller
 from mtjudge.providers.function import read_returned
 from mtjudge.providers.own import excerpt
 from mtjudge.providers.values import Failure, Messages, Reply, in_openai_form

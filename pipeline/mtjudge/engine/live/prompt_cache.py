@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from mtjudge.config.definitions import Question
-from mtjudge.planning.binding import Call
+from mtjudge.planning.bound_sweep import Call
 from mtjudge.providers.tokens import rough_tokens
 from mtjudge.providers.values import Breakpoints, Message
 from mtjudge.providers.wire import Wire

@@ -16,7 +16,7 @@ from mtjudge.engine.live.prompt_cache import LOOK_AHEAD, CacheUse, PromptCache
 from mtjudge.engine.live.retries import LOST, RetryPolicy, failure_of, is_worth_retrying
 from mtjudge.engine.sender import Outcome, Replied, Sender
 from mtjudge.engine.workers.actor import Attempt, Attempted
-from mtjudge.planning.binding import Call, Caller
+from mtjudge.planning.bound_sweep import Call, Caller
 from mtjudge.providers.parameters import NO_MARKS, Adaptations, adapted
 from mtjudge.providers.values import Failure, Reply
 from mtjudge.store.records import Sent
