@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
 from mtjudge.config.definitions import BenchDefinition, Definition, Kind
-from mtjudge.config.schema import Scale
+from mtjudge.config.value_types import Scale
 from mtjudge.config.versions import Version, Versions
 from mtjudge.errors import InputError, refuse, some, suggest
 from mtjudge.store.reader import Reader

@@ -10,7 +10,7 @@ import pyarrow
 from mtjudge.analysis.stored_ratings import renew_ratings
 from mtjudge.api.launching import PathLike
 from mtjudge.api.progress import Progress
-from mtjudge.config.schema import Scale
+from mtjudge.config.value_types import Scale
 from mtjudge.errors import Error, InputError
 from mtjudge.interop.file_reader import stated_model, stated_scale
 from mtjudge.interop.importer import Importer

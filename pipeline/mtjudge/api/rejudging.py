@@ -13,8 +13,9 @@ from mtjudge.api.running import Rejudged, Run, run_checked
 from mtjudge.benches import load_bench
 from mtjudge.benches.bench import select
 from mtjudge.config.definitions import Definition
-from mtjudge.config.schema import SweepSpec, model_key
+from mtjudge.config.schema import SweepSpec
 from mtjudge.config.sweep import Origin, Sweep, derive, unpack
+from mtjudge.config.value_types import model_key
 from mtjudge.config.versions import Version, Versions, differences
 from mtjudge.display import counted
 from mtjudge.engine.job import JobOptions

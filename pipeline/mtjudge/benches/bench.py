@@ -10,7 +10,8 @@ from pkgutil import iter_modules
 from mtjudge.benches.cells import find_id
 from mtjudge.benches.fetch import PinnedFile
 from mtjudge.config.definitions import FROM_LOGS, BenchDefaults, BenchDefinition, Question, digest
-from mtjudge.config.schema import LOG_BENCHES, Selection, Unit
+from mtjudge.config.schema import LOG_BENCHES, Selection
+from mtjudge.config.value_types import Unit
 from mtjudge.errors import refuse, suggest
 
 

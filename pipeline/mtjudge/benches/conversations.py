@@ -18,7 +18,8 @@ from mtjudge.benches.messages import is_reply, turns_of
 from mtjudge.benches.prompts import write_prompts
 from mtjudge.benches.question_file import DEFAULTS
 from mtjudge.config.definitions import Question, digest
-from mtjudge.config.schema import LOG_BENCHES, Unit
+from mtjudge.config.schema import LOG_BENCHES
+from mtjudge.config.value_types import Unit
 from mtjudge.display import counted
 
 _STANDARD = (

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from mtjudge.benches.log_rows import MESSAGES, LogRow, read_row
 from mtjudge.benches.questions import MAX_QUESTIONS
-from mtjudge.config.schema import SweepSpec, Unit
+from mtjudge.config.schema import SweepSpec
 from mtjudge.config.sweep import Origin
+from mtjudge.config.value_types import Unit
 from mtjudge.display import counted, name_lines
 from mtjudge.errors import InputError, some
 from mtjudge.tables import SUFFIXES, read_rows

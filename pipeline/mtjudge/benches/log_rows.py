@@ -15,7 +15,8 @@ from mtjudge.benches import cells
 from mtjudge.benches.messages import Message, is_reply, mark_images, read_messages
 from mtjudge.benches.questions import MAX_TURNS, as_json, tags_in
 from mtjudge.config.definitions import digest
-from mtjudge.config.schema import VERSIONED_NAME, Params, Unit
+from mtjudge.config.schema import VERSIONED_NAME
+from mtjudge.config.value_types import Params, Unit
 from mtjudge.display import well_formed
 from mtjudge.errors import InputError, some
 from mtjudge.tables import Row

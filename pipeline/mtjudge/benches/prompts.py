@@ -5,7 +5,7 @@ from itertools import product
 from typing import Literal
 
 from mtjudge.config.definitions import Prompt
-from mtjudge.config.schema import Scale
+from mtjudge.config.value_types import Scale
 
 Asked = Scale | Literal["pass-fail", "criteria"]
 """What a grade consists of: a number on a scale, one word, or a word for each criterion."""

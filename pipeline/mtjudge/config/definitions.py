@@ -12,7 +12,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
-from mtjudge.config.schema import LOG_BENCHES, Mode, Params, Parser, Scale, Unit
+from mtjudge.config.schema import LOG_BENCHES
+from mtjudge.config.value_types import Mode, Params, Parser, Scale, Unit
 
 Kind = Literal["model", "judge", "bench"]
 Reference = tuple[str | None, ...]

@@ -1,10 +1,9 @@
-"""The keys of a sweep, what each may hold, and the JSON Schema that says so to editors.
+"""The keys of a sweep, and the JSON Schema that describes them to editors.
 
 A key's docstring is its description there and in the manual.
 """
 
 import re
-from collections.abc import Callable, Iterator
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -14,164 +13,44 @@ from pydantic import (
     ConfigDict,
     Field,
     JsonValue,
-    PlainSerializer,
-    TypeAdapter,
-    WithJsonSchema,
-    WrapValidator,
     model_validator,
 )
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import PydanticCustomError, core_schema
 
+from mtjudge.config.value_types import (
+    ANY_CASE,
+    Baselines,
+    Dollars,
+    Function,
+    JudgeScale,
+    Line,
+    Lines,
+    Matrix,
+    ModelId,
+    Modes,
+    Params,
+    Parser,
+    Positive,
+    SampleCount,
+    Texts,
+    Unit,
+    by_model_key,
+    one_or_more,
+    sendable,
+)
 from mtjudge.errors import suggest
 
 Api = Literal["openai", "anthropic", "gemini"]
 """The wire protocols. Each is a module of the same name in `providers`."""
-Mode = Literal["single", "pairwise-baseline", "pairwise-all", "pairwise-adaptive"]
-Parser = Literal["default", "fastchat"]
-Unit = Literal["turn", "conversation"]
-Params = dict[str, JsonValue]
-Scale = tuple[float, float]
 
 LOG_BENCHES: dict[Unit, str] = {"turn": "conversations", "conversation": "whole-conversations"}
 """The name of the bench that logs are kept in, for each unit."""
-PASS_FAIL = "pass-fail"
-EVERY_CATEGORY = "*"
 _IGNORED = "x-"
 """A key that starts so is the user's own, such as a place for a YAML anchor."""
 VERSIONED_NAME = re.compile(r"(.+)@v(\d{1,9})")
-OUTPUT_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens")
-_OUR_REQUEST_FIELDS = ("model", "messages", "contents", "system", "stream", "n")
 _ONLY_FOR_CHAT_MODELS = ["params", "base_url", "batch", "allow_drift", "prompts", "parser"]
 _ONLY_FOR_CHAT_MODELS += ["rubric", "criteria", "scale"]
-_COUNTS_OF_REPLIES = ("candidatecount", "bestof", "numreturnsequences")
-
-
-def plain_name(parameter: str) -> str:
-    """Return a spelling that is the same for `max_tokens` and `maxTokens`."""
-    return parameter.lower().replace("_", "")
-
-
-def numbers_in(params: Params) -> Iterator[tuple[str, float]]:
-    """Yield every parameter that holds a number, at any depth. Gemini also takes one quoted."""
-    for name, value in params.items():
-        if isinstance(value, dict):
-            yield from numbers_in(value)
-        elif isinstance(value, int | float) or (isinstance(value, str) and value.isdecimal()):
-            yield name, float(value)
-
-
-def model_key(text: str) -> str:
-    """Return `provider` or `provider/model` with the provider in lower case, for matching."""
-    provider, slash, model = text.strip().partition("/")
-    return provider.lower() + slash + model
-
-
-def _listed(value: object) -> object:
-    return value if isinstance(value, list | tuple | range | set) else [value]
-
-
-def _by_category(value: object) -> object:
-    if isinstance(value, list | tuple):
-        raise ValueError("must be one model's name, or a name for each category.")
-    return value if isinstance(value, dict) else {EVERY_CATEGORY: value}
-
-
-def _one_line(text: str) -> str:
-    if not text.strip() or not text.isprintable():
-        raise ValueError("must be one line of printable text.")
-    return text.strip()
-
-
-def _provider_and_model(text: str) -> str:
-    provider, _, model = text.partition("/")
-    if not provider or not model:
-        raise ValueError(f"'{text}' must be provider/model, such as 'openai/gpt-6-luna'.")
-    return model_key(text)
-
-
-def _by_model_key(section: object) -> object:
-    if not isinstance(section, dict):
-        return section
-    written: dict[str, object] = {}
-    for key in section:
-        if (first := written.setdefault(model_key(str(key)), key)) != key:
-            raise ValueError(f"'{first}' and '{key}' are one name. Keep one.")
-    return {key: section[as_written] for key, as_written in written.items()}
-
-
-def _sendable(params: Params) -> Params:
-    for name, value in params.items():
-        if name in _OUR_REQUEST_FIELDS:
-            raise ValueError(f"'{name}' cannot be set in params. Remove it.")
-        if name in OUTPUT_CAPS and value is not None and (type(value) is not int or value < 1):
-            raise ValueError(f"'{name}' must be a whole number above 0, or null.")
-        if name in ("temperature", "top_p") and not isinstance(value, int | float | None):
-            raise ValueError(f"'{name}' must be a number such as 0.7, or null.")
-    for name, number in numbers_in(params):
-        if plain_name(name) in _COUNTS_OF_REPLIES and number > 1:
-            raise ValueError(f"'{name}' pays for several replies, and one is read. Remove it.")
-    return params
-
-
-def _two_ends(value: object) -> object:
-    """Read `1-5` and `1 to 5` as `[1, 5]`."""
-    ends = re.split(r" ?(?:-|\u2013|to|\.\.) ?", value) if isinstance(value, str) else value
-    if not isinstance(ends, list | tuple) or len(ends) != 2:
-        raise ValueError("must be the lowest and the highest score, such as [1, 5].")
-    return ends
-
-
-def _or_pass_fail(value: object, as_scale: Callable[[object], Scale]) -> object:
-    is_pass_fail = isinstance(value, str) and re.fullmatch(r"(?i)pass\W+(or\W+)?fail", value)
-    return PASS_FAIL if is_pass_fail else as_scale(value)
-
-
-def _as_typed(value: object) -> object:
-    return str(value).lower() if isinstance(value, bool) else value
-
-
-def _rising(scale: Scale) -> Scale:
-    if not 0 <= scale[0] < scale[1]:
-        raise ValueError("must rise from 0 or more, such as [1, 5].")
-    return scale
-
-
-def _one_or_more(entry: Any) -> BeforeValidator:
-    """Return a validator that takes a lone entry for a list of one."""
-    as_written = entry | Annotated[list[entry], Field(min_length=1)]
-    return BeforeValidator(_listed, json_schema_input_type=as_written)
-
-
-_ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
-Line = Annotated[str, AfterValidator(_one_line)]
-Lines = Annotated[tuple[Line, ...], Field(min_length=1), _one_or_more(str)]
-ModelId = Annotated[Line, AfterValidator(_provider_and_model)]
-Modes = Annotated[tuple[Annotated[Mode, _ANY_CASE], ...], Field(min_length=1), _one_or_more(Mode)]
-Positive = Annotated[float, Field(gt=0)]
-WrittenScale = Annotated[
-    Scale, BeforeValidator(_two_ends, json_schema_input_type=Scale | str), AfterValidator(_rising)
-]
-JudgeScale = Annotated[
-    WrittenScale, WrapValidator(_or_pass_fail), PlainSerializer(lambda value: value)
-]
-Texts = Annotated[
-    tuple[Annotated[str, BeforeValidator(_as_typed)], ...], Field(min_length=1), _one_or_more(str)
-]
-# In Python, this may be the function itself.
-Function = Annotated[Any, WithJsonSchema({"type": "string"})]
-Baselines = Annotated[
-    dict[str, Line], BeforeValidator(_by_category, json_schema_input_type=str | dict[str, str])
-]
-SampleCount = Annotated[int, Field(ge=1, le=100)]
-Dollars = Annotated[float, Field(ge=0)]
-_Value = str | bool | None
-Matrix = dict[str, Annotated[list[_Value], _one_or_more(_Value)]]
-
-read_scale: Callable[[object], Scale] = TypeAdapter(
-    WrittenScale, config=ConfigDict(allow_inf_nan=False)
-).validate_python
-"""Read a scale as the key `scale` does, or raise ValueError."""
 
 
 class Section(BaseModel):
@@ -224,7 +103,7 @@ class CallerSpec(Section):
     """The name that results are stored under; by default, what follows the slash in `model`."""
     model: ModelId | None = None
     """The model to call, as `provider/model`; leave it out to use the stored answers of `name`."""
-    params: Annotated[Params, AfterValidator(_sendable)] = {}
+    params: Annotated[Params, AfterValidator(sendable)] = {}
     """Parameters for each request, such as `max_tokens`, where `null` leaves a default out."""
     revision: Line | None = None
     """Any text; change it to start a new version when the weights behind `model` have changed."""
@@ -326,7 +205,7 @@ class JudgeSpec(CallerSpec):
     """The path of a file of whole judge prompts, which replace the bench's."""
     references: Line | None = None
     """The path of a file of reference answers, which replace the bench's."""
-    parser: Annotated[Parser, _ANY_CASE] = "default"
+    parser: Annotated[Parser, ANY_CASE] = "default"
     """How a grade or verdict is read from the reply: by our rules, or exactly as FastChat does."""
     rubric: str | None = None
     """One of `coherence`, `task-completion`, `groundedness`, `correctness` or your words."""
@@ -354,7 +233,7 @@ class JudgeSpec(CallerSpec):
 class ProviderSpec(Section):
     """A server that models are called at."""
 
-    api: Annotated[Api, _ANY_CASE] | None = None
+    api: Annotated[Api, ANY_CASE] | None = None
     """The protocol that the server speaks, which a provider that is not built in must state."""
     base_url: Line | None = None
     """The server's URL, in which `${NAME}` stands for an environment variable."""
@@ -421,7 +300,7 @@ class SweepSpec(Section):
     """A public bench's name, the path of a file of questions, or a bench in the database."""
     conversations: Lines | None = None
     """Logs to grade, as a path, a glob or a list of them, in place of `bench` and `models`."""
-    unit: Annotated[Unit, _ANY_CASE] = "turn"
+    unit: Annotated[Unit, ANY_CASE] = "turn"
     """What gets a grade in `conversations`: each reply, or each conversation as a whole."""
     model_name: Line | None = None
     """The name of the model behind the rows of `conversations` that name none."""
@@ -435,17 +314,15 @@ class SweepSpec(Section):
     """The opponent in `pairwise-baseline`: a name, or one for each category and `*` for others."""
     adaptive: Adaptive = Adaptive()
     """The settings of the mode `pairwise-adaptive`."""
-    models: Annotated[
-        tuple[ModelSpec, ...], Field(min_length=1), _one_or_more(ModelSpec | str)
-    ] = ()
+    models: Annotated[tuple[ModelSpec, ...], Field(min_length=1), one_or_more(ModelSpec | str)] = ()
     """The models that answer, each as `provider/model` or as a mapping."""
-    judges: Annotated[tuple[JudgeSpec, ...], Field(min_length=1), _one_or_more(JudgeSpec | str)]
+    judges: Annotated[tuple[JudgeSpec, ...], Field(min_length=1), one_or_more(JudgeSpec | str)]
     """The models that judge, each as `provider/model` or as a mapping."""
-    providers: Annotated[dict[str, ProviderSpec], BeforeValidator(_by_model_key)] = {}
+    providers: Annotated[dict[str, ProviderSpec], BeforeValidator(by_model_key)] = {}
     """Servers of your own, and changes to the built-in providers, by the provider's name."""
-    limits: Annotated[dict[str, Limit], BeforeValidator(_by_model_key)] = {}
+    limits: Annotated[dict[str, Limit], BeforeValidator(by_model_key)] = {}
     """Rate limits to keep to, by `provider` or `provider/model`."""
-    prices: Annotated[dict[str, Price], BeforeValidator(_by_model_key)] = {}
+    prices: Annotated[dict[str, Price], BeforeValidator(by_model_key)] = {}
     """Prices in place of the known ones, by `provider` or `provider/model`."""
     budget_usd: Dollars | None = None
     """The most that one run may spend, in US dollars, for which every model needs a price."""

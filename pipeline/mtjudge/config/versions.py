@@ -9,7 +9,8 @@ from itertools import count
 from typing import Generic, TypeVar, cast
 
 from mtjudge.config.definitions import PROBE, Definition, Imported, JudgeDefinition, Kind
-from mtjudge.config.schema import VERSIONED_NAME, Params
+from mtjudge.config.schema import VERSIONED_NAME
+from mtjudge.config.value_types import Params
 from mtjudge.errors import InputError, suggest
 
 D = TypeVar("D", bound=Definition)

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Collection
 from functools import partial
 
 from mtjudge.config.catalog import BUILT_IN_PROVIDERS
-from mtjudge.config.schema import Params
+from mtjudge.config.value_types import Params
 from mtjudge.providers.parameters import adapted
 from mtjudge.providers.prices import cost_of
 from mtjudge.providers.tokens import is_too_few

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mtjudge.config.files import first_bytes
-from mtjudge.config.schema import Scale, read_scale
+from mtjudge.config.value_types import Scale, read_scale
 from mtjudge.display import counted
 from mtjudge.errors import InputError, some
 from mtjudge.interop import layout

@@ -15,7 +15,8 @@ from mtjudge.benches.bench import Bench
 from mtjudge.benches.cells import find_id, is_column, plain_id
 from mtjudge.benches.question_file import FindStored
 from mtjudge.config.definitions import FROM_RESULTS, Question
-from mtjudge.config.schema import VERSIONED_NAME, Scale
+from mtjudge.config.schema import VERSIONED_NAME
+from mtjudge.config.value_types import Scale
 from mtjudge.display import counted
 from mtjudge.errors import InputError, refuse, some
 from mtjudge.interop import layout

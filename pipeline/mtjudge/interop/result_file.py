@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
-from mtjudge.config.schema import Scale
+from mtjudge.config.value_types import Scale
 from mtjudge.errors import some
 from mtjudge.interop.provenance import Provenance
 from mtjudge.judging.markers import Choice

@@ -14,7 +14,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from mtjudge.config.definitions import Definition, Imported, Kind, imported
-from mtjudge.config.schema import Scale
+from mtjudge.config.value_types import Scale
 from mtjudge.config.versions import Version, Versions
 from mtjudge.interop.provenance import Label, Provenance, definition_id, split_label, with_id
 from mtjudge.interop.result_file import Entry, Item, ResultFile, Value, contains, value_of

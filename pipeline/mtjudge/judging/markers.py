@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from mtjudge.config.schema import Parser
+from mtjudge.config.value_types import Parser
 from mtjudge.judging.reasoning import without_reasoning
 
 Choice = Literal["first", "second", "tie"]

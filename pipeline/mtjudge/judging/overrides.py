@@ -13,7 +13,7 @@ from mtjudge.config.definitions import (
     JudgeDefinition,
     Question,
 )
-from mtjudge.config.schema import Mode, Scale
+from mtjudge.config.value_types import Mode, Scale
 from mtjudge.errors import some, suggest
 from mtjudge.judging import rubrics, templates
 from mtjudge.judging.criteria import MOST_CRITERIA

@@ -13,7 +13,7 @@ from mtjudge.config.definitions import (
     Question,
     digest,
 )
-from mtjudge.config.schema import Params
+from mtjudge.config.value_types import Params
 from mtjudge.judging import templates
 from mtjudge.providers.parameters import layered
 from mtjudge.providers.values import Message, Messages, in_openai_form

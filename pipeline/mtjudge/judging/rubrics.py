@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from mtjudge.benches.prompts import Asked, write_prompts
 from mtjudge.config.definitions import JudgeDefinition, Prompt
-from mtjudge.config.schema import Scale
+from mtjudge.config.value_types import Scale
 from mtjudge.errors import InputError, suggest
 from mtjudge.judging.placeholders import placeholders
 

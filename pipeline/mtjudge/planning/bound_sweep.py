@@ -15,7 +15,8 @@ from mtjudge.config.definitions import (
     digest,
 )
 from mtjudge.config.endpoints import Endpoint
-from mtjudge.config.schema import CallerSpec, Params, SweepSpec
+from mtjudge.config.schema import CallerSpec, SweepSpec
+from mtjudge.config.value_types import Params
 from mtjudge.config.versions import Version, Versions
 from mtjudge.judging import Methods, read_reply
 from mtjudge.judging.method import Shown

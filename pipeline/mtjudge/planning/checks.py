@@ -17,8 +17,9 @@ from mtjudge.config.definitions import (
 )
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.matrix import Problem
-from mtjudge.config.schema import CallerSpec, JudgeSpec, Mode, ModelSpec, SweepSpec
+from mtjudge.config.schema import CallerSpec, JudgeSpec, ModelSpec, SweepSpec
 from mtjudge.config.sweep import Origin, callers
+from mtjudge.config.value_types import Mode
 from mtjudge.config.yaml_file import KeyPath
 from mtjudge.errors import InputError, refuse, suggest
 from mtjudge.judging.overrides import review

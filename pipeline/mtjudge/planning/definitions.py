@@ -6,8 +6,9 @@ from typing import Any
 from mtjudge.benches.cells import InUse
 from mtjudge.benches.judge_files import read_prompts, read_references
 from mtjudge.config.definitions import Definition, JudgeDefinition, ModelDefinition, Question
-from mtjudge.config.schema import PASS_FAIL, CallerSpec, JudgeSpec, ModelSpec, Unit
+from mtjudge.config.schema import CallerSpec, JudgeSpec, ModelSpec
 from mtjudge.config.sweep import Origin
+from mtjudge.config.value_types import PASS_FAIL, Unit
 from mtjudge.config.yaml_file import KeyPath
 from mtjudge.errors import InputError
 from mtjudge.judging.placeholders import columns_in

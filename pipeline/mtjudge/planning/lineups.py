@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from mtjudge.benches.bench import Bench
 from mtjudge.config.definitions import Question
-from mtjudge.config.schema import EVERY_CATEGORY, Mode, SweepSpec, model_key
+from mtjudge.config.schema import SweepSpec
+from mtjudge.config.value_types import EVERY_CATEGORY, Mode, model_key
 from mtjudge.errors import InputError, some, suggest
 from mtjudge.planning.samples import Samples
 from mtjudge.store.keys import NOBODY, Lineup

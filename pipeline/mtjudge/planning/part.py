@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from mtjudge.config.schema import CallerSpec, JudgeSpec, Mode, SweepSpec
+from mtjudge.config.schema import CallerSpec, JudgeSpec, SweepSpec
+from mtjudge.config.value_types import Mode
 from mtjudge.display import counted
 from mtjudge.errors import InputError, refuse, some, suggest
 

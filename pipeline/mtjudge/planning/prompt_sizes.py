@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from mtjudge.config.schema import Params
+from mtjudge.config.value_types import Params
 from mtjudge.judging.method import FUTURE_ANSWER, NOTHING_TO_JUDGE
 from mtjudge.planning.adaptive.tournament import Tournament, matches_left
 from mtjudge.planning.bound_sweep import BoundSweep, Call

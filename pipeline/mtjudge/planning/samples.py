@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 
 from mtjudge.config.definitions import BenchDefaults, ModelDefinition, Question
-from mtjudge.config.schema import Params
+from mtjudge.config.value_types import Params
 from mtjudge.display import counted
 from mtjudge.errors import some
 from mtjudge.judging.requests import answer_params

@@ -8,7 +8,7 @@ from datetime import datetime
 from pydantic_core import to_json
 from yarl import URL
 
-from mtjudge.config.schema import OUTPUT_CAPS, Params
+from mtjudge.config.value_types import OUTPUT_CAPS, Params
 from mtjudge.providers.batches import CANCELLED, EXPIRED, Batch, BatchApi, Prepared
 from mtjudge.providers.finish_reasons import ending_of
 from mtjudge.providers.loose_json import Json, total

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from pydantic.alias_generators import to_camel
 
-from mtjudge.config.schema import Params
+from mtjudge.config.value_types import Params
 from mtjudge.providers.finish_reasons import ending_of
 from mtjudge.providers.loose_json import Json, total
 from mtjudge.providers.parameters import largest_cap, renamed

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from functools import cache
 
-from mtjudge.config.schema import Params
+from mtjudge.config.value_types import Params
 
 _OPENAI_REASONERS = r"o\d(-|$)|gpt-([5-9]|\d\d+)(?<!gpt-35)(\.|-|$)"
 

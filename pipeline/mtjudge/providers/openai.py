@@ -8,7 +8,7 @@ from pydantic_core import to_json
 
 from mtjudge.config.catalog import BUILT_IN_PROVIDERS
 from mtjudge.config.endpoints import Endpoint
-from mtjudge.config.schema import Params
+from mtjudge.config.value_types import Params
 from mtjudge.providers.batches import CANCELLED, EXPIRED, Batch, BatchApi, Prepared
 from mtjudge.providers.finish_reasons import ending_of
 from mtjudge.providers.known_models import is_openai_reasoner

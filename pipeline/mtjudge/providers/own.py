@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 
 from mtjudge.config.endpoints import Endpoint
-from mtjudge.config.schema import Params
+from mtjudge.config.value_types import Params
 from mtjudge.display import well_formed
 from mtjudge.providers.failures import MAX_MESSAGE_CHARACTERS
 from mtjudge.providers.loose_json import Json

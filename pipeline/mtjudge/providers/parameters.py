@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from pydantic import JsonValue
 
-from mtjudge.config.schema import OUTPUT_CAPS, Params, numbers_in, plain_name
+from mtjudge.config.value_types import OUTPUT_CAPS, Params, numbers_in, plain_name
 
 Adaptations = dict[str, str | int | None]
 """What became of a parameter: None if it was dropped, its new name, or its new value."""

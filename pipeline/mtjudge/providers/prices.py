@@ -3,7 +3,8 @@
 from datetime import UTC, datetime
 
 from mtjudge.config.endpoints import Endpoint
-from mtjudge.config.schema import Params, Price
+from mtjudge.config.schema import Price
+from mtjudge.config.value_types import Params
 from mtjudge.providers.values import Reply, Usage
 
 BATCH_SHARE_OF_PRICE = 0.5

@@ -8,8 +8,8 @@ from typing import cast
 import jmespath
 from yarl import URL
 
-from mtjudge.config.schema import Params
 from mtjudge.config.slots import filled
+from mtjudge.config.value_types import Params
 from mtjudge.providers.loose_json import Json, parse
 from mtjudge.providers.own import as_json, documents_in, excerpt, own_reply
 from mtjudge.providers.values import (

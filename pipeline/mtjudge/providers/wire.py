@@ -16,7 +16,7 @@ from yarl import URL
 
 from mtjudge.config.catalog import BUILT_IN_PROVIDERS
 from mtjudge.config.endpoints import Endpoint
-from mtjudge.config.schema import OUTPUT_CAPS, Params
+from mtjudge.config.value_types import OUTPUT_CAPS, Params
 from mtjudge.display import well_formed
 from mtjudge.providers.batches import BatchApi
 from mtjudge.providers.failures import classify, error_of

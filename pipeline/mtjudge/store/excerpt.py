@@ -1,6 +1,5 @@
 """A temporary database that holds part of another, so that the rest cannot be read from it."""
 
-import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,7 +9,7 @@ from typing import Any
 
 from mtjudge.store.connections import open_to_read
 from mtjudge.store.instances import Connection, connect_upgraded
-from mtjudge.store.queries import queries
+from mtjudge.store.queries import with_parameters
 
 # As in the reader, the call that DuckDB advises costs more than it saves.
 warnings.filterwarnings("ignore", "Arrow output on a DB-API result", module=__name__)
@@ -41,5 +40,4 @@ def excerpt(database: Path, models: Sequence[int], run: int) -> Iterator[Connect
 
 
 def _run(source: Connection, name: str, given: dict[str, object]) -> Any:
-    sql = queries()[f"excerpt.{name}"]
-    return source.execute(sql, {each: given[each] for each in re.findall(r"\$([a-z_]+)", sql)})
+    return source.execute(*with_parameters(f"excerpt.{name}", given))

@@ -1,6 +1,7 @@
 """The SQL files: migrations, macros and views, and the named queries under `sql/queries`."""
 
 import re
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
@@ -26,3 +27,9 @@ def queries() -> dict[str, str]:
         for file, script in scripts("queries").items()
         for name, text in re.findall(r"(?ms)^-- name: (\w+)\n(.*?)(?=^-- name: |\Z)", script)
     }
+
+
+def with_parameters(name: str, given: Mapping[str, object]) -> tuple[str, dict[str, object]]:
+    """Return a query, and those of the given parameters that it uses. DuckDB refuses any other."""
+    sql = queries()[name]
+    return sql, {each: given[each] for each in re.findall(r"\$([a-z_]+)", sql)}

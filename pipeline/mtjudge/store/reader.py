@@ -1,7 +1,6 @@
 """Every read of the database: named queries, and the records that a sweep is planned from."""
 
 import json
-import re
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -24,7 +23,7 @@ from mtjudge.providers.values import Answer, Reply, Usage
 from mtjudge.store.billed_calls import RUN_BITS, BilledCalls
 from mtjudge.store.connections import open_or_empty, open_to_read
 from mtjudge.store.keys import Conversation, Lineup, ResultKey
-from mtjudge.store.queries import queries
+from mtjudge.store.queries import with_parameters
 from mtjudge.store.records import BatchRecord, ResultRecord, Sent
 from mtjudge.store.unlocked import repeated_if_changed
 
@@ -68,9 +67,7 @@ class Reader:
 
     def table(self, query: str, /, **parameters: object) -> pyarrow.Table:
         """Run a query of `sql/queries` by name. Parameters that it does not use are ignored."""
-        sql = queries()[query]
-        used = {name: parameters[name] for name in re.findall(r"\$([a-z_]+)", sql)}
-        return self.sql_table(sql, used)
+        return self.sql_table(*with_parameters(query, parameters))
 
     def rows(self, query: str, /, **parameters: object) -> Iterator[tuple[Any, ...]]:
         yield from _tuples(self.table(query, **parameters))

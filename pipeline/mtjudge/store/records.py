@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from mtjudge.config.definitions import Definition
-from mtjudge.config.schema import Params
+from mtjudge.config.value_types import Params
 from mtjudge.config.versions import Version
 from mtjudge.providers.parameters import Adaptations
 from mtjudge.providers.values import Reply

@@ -5,7 +5,7 @@ from typing import cast
 from uuid import UUID
 
 from mtjudge.config.definitions import digest
-from mtjudge.config.schema import Params
+from mtjudge.config.value_types import Params
 from mtjudge.engine.live.sender import LiveSender
 from mtjudge.engine.user_code import BlockedError, Raised
 from mtjudge.engine.workers.actor import Attempt, Attempted

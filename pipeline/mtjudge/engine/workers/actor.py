@@ -13,7 +13,7 @@ from typing import NamedTuple
 import aiohttp
 
 from mtjudge.config.endpoints import Endpoint
-from mtjudge.config.schema import Params
+from mtjudge.config.value_types import Params
 from mtjudge.engine.workers import http
 from mtjudge.judging import Methods, read_reply
 from mtjudge.judging.method import Shown

@@ -20,7 +20,7 @@ from yarl import URL
 
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.files import MEGABYTE
-from mtjudge.config.schema import Params
+from mtjudge.config.value_types import Params
 from mtjudge.providers.batches import RefusedError
 from mtjudge.providers.limits import Announced
 from mtjudge.providers.prices import priced

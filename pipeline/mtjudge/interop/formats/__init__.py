@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # `mtjudge --help` reads the table, and must load no large library.
-    from mtjudge.config.schema import Scale
+    from mtjudge.config.value_types import Scale
     from mtjudge.interop.fields import Fields
     from mtjudge.interop.result_file import FileKind, Item
     from mtjudge.store.reader import Reader

@@ -18,7 +18,7 @@ from typing import cast
 from mtjudge.benches.cells import number
 from mtjudge.benches.conversations import replies_in
 from mtjudge.config.definitions import BenchDefinition, JudgeDefinition, Question, digest
-from mtjudge.config.schema import Scale, read_scale
+from mtjudge.config.value_types import Scale, read_scale
 from mtjudge.config.versions import Versions
 from mtjudge.interop import fields, layout
 from mtjudge.interop.fields import UnreadableError
