@@ -77,6 +77,19 @@ def labels_as_text(labels: Mapping[str, str | float] | None) -> dict[str, str]:
     return {key: str(value) for key, value in (labels or {}).items()}
 
 
+def check_fresh(label: str | None) -> str | None:
+    """An empty label is what a script passes when its variable is unset."""
+    if label is None:
+        return None
+    text = str(label).strip()
+    if not text or not text.isprintable() or len(text) > LONGEST_LABEL:
+        raise InputError(
+            "--fresh takes a label for the measurement, such as a date or a build's number: "
+            f"one line, of at most {LONGEST_LABEL:,} characters."
+        )
+    return text
+
+
 def usual_workers() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return max(1, min(4, (cores or 1) // 2))

@@ -13,6 +13,7 @@ from mtjudge.api.database import Database
 from mtjudge.api.launching import (
     PathLike,
     await_apart,
+    check_fresh,
     labels_as_text,
     options_for,
     part_for,
@@ -76,15 +77,21 @@ def plan(
     skip: str | Collection[str] = (),
     limit: int | None = None,
     answers_only: bool = False,
+    fresh: str | None = None,
     quiet: bool = False,
 ) -> Rows:
     """Return the calls, tokens, cost and hours left for each model and judge.
 
-    It makes no call and writes nothing. `only`, `skip` and `limit` are as in `run`."""
+    It makes no call and writes nothing. The other arguments are as in `run`."""
     path, part = database_path(db), part_for(only, skip, limit)
     find_bench = partial(stored_bench, path)
     checked = check(
-        *unpack(sweep), find_bench, will_call=False, judging=not answers_only, part=part
+        *unpack(sweep),
+        find_bench,
+        will_call=False,
+        judging=not answers_only,
+        part=part,
+        fresh=check_fresh(fresh),
     )
     progress = Progress(quiet)
     with progress.step("Finding the work that is left"), open_or_empty(path) as connection:
@@ -103,6 +110,7 @@ async def run_async(
     skip: str | Collection[str] = (),
     limit: int | None = None,
     labels: Mapping[str, str | float] | None = None,
+    fresh: str | None = None,
     workers: int | None = None,
     ray_address: str | None = None,
     answers_only: bool = False,
@@ -118,6 +126,7 @@ async def run_async(
 
     `only` and `skip` choose models by globs on their names, and `limit` asks the first so many of
     the sweep's questions. `labels` are kept with the run as text, in the view `runs`.
+    `fresh` asks the models afresh, once for each such label, and starts no version.
 
     `workers` is the number of Ray actors; 0 does without Ray. `retry` names the statuses of
     unusable results to ask for again, and `max_tokens` is the output cap for just those.
@@ -133,7 +142,8 @@ async def run_async(
         spec, origin = unpack(sweep)
         part, kept = part_for(only, skip, limit), labels_as_text(labels)
         flags = [*(["--db", str(db)] if db else []), *(["--answers-only"] if answers_only else [])]
-        flags += part.flags
+        measurement = check_fresh(fresh)
+        flags += [*part.flags, *(["--fresh", measurement] if measurement else [])]
         flags += [word for key, value in kept.items() for word in ("--label", f"{key}={value}")]
         flags += [] if job_budget_usd is None else ["--job-budget", str(job_budget_usd)]
         command = shlex.join(["mtjudge", "run", str(origin.file), *flags]) if origin.file else None
@@ -148,6 +158,7 @@ async def run_async(
             judging=not answers_only,
             part=part,
             is_first_run=not options.database.exists(),
+            fresh=measurement,
         )
         job = JobOptions(job_budget_usd, origin.file, checked.is_whole and not answers_only)
         file = origin.file and (origin.folder / origin.file.name).resolve()

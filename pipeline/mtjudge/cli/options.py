@@ -48,6 +48,10 @@ Db = Annotated[
     Path | None, flag("--db PATH", "The database. Default: MTJUDGE_DB, else results.duckdb.")
 ]
 FormatFlag = Annotated[Format, flag("--format", "A table for people, or JSON, CSV or Markdown.")]
+Fresh = Annotated[
+    str | None,
+    flag("--fresh LABEL", "Ask the models afresh, once for each label. It starts no version."),
+]
 Bench = Annotated[str | None, flag("--bench NAME", "Only this bench: NAME or NAME@vN.")]
 Judge = Annotated[str | None, flag("--judge -j NAME", "Only this judge: NAME or NAME@vN.")]
 Port = Annotated[int, flag("--port N", "A port on loopback; 0 for any free one.", min=0, max=65535)]

@@ -32,6 +32,7 @@ _SHORTEST_SECRET = 8
 # A value under a name such as `key` is a secret even if it is short. Its scheme is none.
 _SHORT_KEY = re.compile(r"(?!(bearer|basic|token|digest|apikey)$).{4,}", re.IGNORECASE)
 _LETTERS_AND_DIGITS = re.compile(r"(?=.*\d)(?=.*[A-Za-z])")
+_ENDS_IN_KEY = re.compile(r"(key|token|secret|password)$", re.IGNORECASE)
 _NAMES_A_KEY = re.compile(r"key|token|secret|auth|passw|credential|cookie|sig", re.IGNORECASE)
 _LOOKS_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=-]{20,}")
 # A server that needs no key is given one like `anything`, which an answer may well contain.
@@ -255,6 +256,13 @@ def _find_key(name: str, provider: Provider, environment: Mapping[str, str]) -> 
             "It takes a variable's name, such as MY_API_KEY, and never the key."
         )
     raise InputError(f"'{name}' needs a key. Set {variable} in the environment or in .env.")
+
+
+def expand_in_the_open(text: str, environment: Mapping[str, str]) -> str:
+    """Fill `${NAME}` in a text that will be stored and shown."""
+    for variable in filter(_ENDS_IN_KEY.search, _VARIABLE.findall(text)):
+        raise InputError(f"{variable} may hold a key, and this is stored. Use another variable.")
+    return _expand(text, environment)
 
 
 def _expand(text: str, environment: Mapping[str, str]) -> str:

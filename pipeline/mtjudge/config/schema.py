@@ -44,6 +44,8 @@ from mtjudge.errors import suggest
 Api = Literal["openai", "anthropic", "gemini"]
 """The wire protocols. Each is a module of the same name in `providers`."""
 
+Drop = Annotated[float, Field(ge=0)]
+
 LOG_BENCHES: dict[Unit, str] = {"turn": "conversations", "conversation": "whole-conversations"}
 """The name of the bench that logs are kept in, for each unit."""
 _IGNORED = "x-"
@@ -106,7 +108,7 @@ class CallerSpec(Section):
     params: Annotated[Params, AfterValidator(sendable)] = {}
     """Parameters for each request, such as `max_tokens`, where `null` leaves a default out."""
     revision: Line | None = None
-    """Any text; change it to start a new version when the weights behind `model` have changed."""
+    """Any text, or `${NAME}`; change it to start a new version when the weights have changed."""
     base_url: Line | None = None
     """The URL of this one's own server, in place of its provider's."""
     meta: Params = {}
@@ -175,6 +177,8 @@ class ModelSpec(CallerSpec):
     """The path of a file that holds the system prompt, in place of `system`."""
     samples: SampleCount | None = None
     """How often this model answers each question, in place of the sweep's `samples`."""
+    refresh: Annotated[Literal["daily"], ANY_CASE] | None = None
+    """With `daily`, the model is asked afresh once in each UTC day, which starts no version."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -293,6 +297,30 @@ class Adaptive(Section):
     """The seed for the random choice of matches."""
 
 
+class Rows(Section):
+    """Some of the bench's questions. Its keys combine."""
+
+    ids: Lines | None = None
+    """The questions with these ids."""
+    categories: Lines | None = None
+    """The questions in these categories."""
+    tags: Lines | None = None
+    """The questions with at least one of these tags."""
+
+
+class GateSpec(Section):
+    """What `mtjudge gate` asks of each model. A number is for all judges, or is given by judge."""
+
+    max_drop: Drop | dict[str, Drop] | None = None
+    """The largest drop to allow; by default 0.3 from 1 to 10, and as much of any other scale."""
+    min_score: float | dict[str, float] | None = None
+    """The lowest score to allow, under each judge whose scale has it."""
+    per_category: bool = True
+    """Whether a sure drop in one category fails too."""
+    must_pass: Rows | None = None
+    """The rows that must reach the pass mark, in every sample."""
+
+
 class SweepSpec(Section):
     """A sweep: which questions to ask, of which models, and who judges the answers."""
 
@@ -330,6 +358,8 @@ class SweepSpec(Section):
     """The seconds to wait for a server that is down; by default, two hours."""
     allow_missing: Annotated[float, Field(ge=0, le=1)] = 0
     """The share of any one model's results that may be missing before the run exits 3."""
+    gate: GateSpec = GateSpec()
+    """The rules of `mtjudge gate`."""
 
 
 def sweep_schema() -> dict[str, Any]:

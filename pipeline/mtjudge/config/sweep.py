@@ -105,7 +105,7 @@ def derive(sweep: Sweep | str | os.PathLike[str] | None, **keys: Any) -> tuple[S
         return unpack(Sweep(**keys))
     spec, origin = unpack(sweep)
     work = {"bench", "questions", "samples", "modes", "baseline", "adaptive", "models", "judges"}
-    kept = spec.model_dump(exclude={*work, "conversations", *_ONLY_FOR_LOGS})
+    kept = spec.model_dump(exclude={*work, "gate", "conversations", *_ONLY_FOR_LOGS})
     # The file's line numbers do not apply to the new keys.
     return _check(_plain(kept | keys), Origin(origin.folder))
 

@@ -3,8 +3,8 @@
 import json
 import re
 import shlex
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Generic, TypeVar, cast
 
@@ -30,6 +30,11 @@ class Version(Generic[D_co]):
     hashed_name: str | None = None
     """The name that its calls are hashed under, where that is not its own."""
     is_hidden: bool = False
+    measurement: str | None = None
+    """The day or label that a model was asked afresh under. It enters the ids of its calls."""
+    measurement_number: int = 1
+    is_earlier: bool = False
+    """Whether the same version has a later measurement, which then stands for the version."""
 
     @property
     def name_in_calls(self) -> str:
@@ -37,14 +42,22 @@ class Version(Generic[D_co]):
 
     @property
     def label(self) -> str:
+        if self.is_earlier:
+            return self.lasting_label
         return self.name if self.is_current else f"{self.name}@v{self.number}"
+
+    @property
+    def lasting_label(self) -> str:
+        """The label that means these very results, whatever is run later."""
+        return f"{self.name}@v{self.number}#{self.measurement_number}"
 
     @property
     def how_to_show(self) -> str:
         return f"To bring it back: mtjudge hide --undo {shlex.quote(self.label)}"
 
     def is_known_as(self, label: str) -> bool:
-        return label in (self.label, f"{self.name}@v{self.number}")
+        as_version = () if self.is_earlier else (f"{self.name}@v{self.number}",)
+        return label in (self.label, self.lasting_label, *as_version)
 
 
 class Versions:
@@ -55,7 +68,7 @@ class Versions:
         self.changes: list[str] = []
 
     def find(self, kind: Kind, label: str) -> Version[Definition]:
-        """Return the version that `NAME` or `NAME@vN` means."""
+        """Return the version that `NAME` means, or `NAME@vN`, or its measurement `NAME@vN#M`."""
         of_kind = [version for version in self.by_id.values() if version.kind == kind]
         for version in of_kind:
             if version.is_known_as(label):
@@ -67,10 +80,24 @@ class Versions:
         raise InputError(f"no {what} '{label}' is stored. {advice}")
 
     def shown(self, kind: Kind) -> list[Version[Definition]]:
-        return [v for v in self.by_id.values() if v.kind == kind and not v.is_hidden]
+        return [v for v in self._latest(kind) if not v.is_hidden]
 
     def named(self, kind: Kind, name: str) -> list[Version[Definition]]:
-        return [v for v in self.by_id.values() if (v.kind, v.name) == (kind, name)]
+        """Return the versions of a name, each as its latest measurement."""
+        return [v for v in self._latest(kind) if v.name == name]
+
+    def _latest(self, kind: Kind) -> Iterator[Version[Definition]]:
+        return (v for v in self.by_id.values() if v.kind == kind and not v.is_earlier)
+
+    def measurements(self, of: Version[Definition]) -> list[Version[Definition]]:
+        """Return every measurement of a version, the latest last."""
+        same = of.kind, of.name, of.number
+        found = (v for v in self.by_id.values() if (v.kind, v.name, v.number) == same)
+        return sorted(found, key=lambda v: v.measurement_number)
+
+    def defined_as(self, kind: Kind, name: str, definition: D) -> Version[D] | None:
+        same = (v for v in self.named(kind, name) if not differences(v.definition, definition))
+        return cast("Version[D] | None", next(same, None))
 
     def benches(self, label: str | None) -> list[Version[Definition]]:
         """Return the bench with this label, or else the current version of every bench."""
@@ -79,13 +106,31 @@ class Versions:
         current = (v for v in self.by_id.values() if v.kind == "bench" and v.is_current)
         return [v for v in current if getattr(v.definition, "source", None) != PROBE]
 
-    def adopt(self, kind: Kind, name: str, definition: D) -> Version[D]:
-        """Return the stored version with this definition, or else add a new one."""
-        earlier = self.named(kind, name)
-        same = next((v for v in earlier if not differences(v.definition, definition)), None)
+    def adopt(
+        self, kind: Kind, name: str, definition: D, measurement: str | None = None
+    ) -> Version[D]:
+        """Return the stored version with this definition, or else add a new one.
+
+        It comes as its measurement with this label, which may be new, or else as its latest.
+        """
+        earlier, same = self.named(kind, name), self.defined_as(kind, name, definition)
         version = same or self.add(kind, name, _with_earlier_defaults(definition, earlier))
         self.note_switch(version, is_new=not same)
-        return cast("Version[D]", version)
+        if measurement is None:
+            return version
+        if not same:
+            self.by_id[version.id] = version = replace(version, measurement=measurement)
+        made = [v for v in self.measurements(version) if v.measurement == measurement]
+        return cast("Version[D]", made[-1]) if made else self.measure_again(version, measurement)
+
+    def measure_again(self, version: Version[D], measurement: str | None) -> Version[D]:
+        latest, id_ = self.measurements(version)[-1], max(self.by_id) + 1
+        number = latest.measurement_number + 1
+        self.by_id[latest.id] = replace(latest, is_current=False, is_earlier=True)
+        self.by_id[id_] = replace(
+            latest, id=id_, measurement=measurement, measurement_number=number
+        )
+        return cast("Version[D]", self.by_id[id_])
 
     def add(self, kind: Kind, name: str, definition: D, number: int = 0) -> Version[D]:
         """Add a version, with the next number unless `number` is given."""

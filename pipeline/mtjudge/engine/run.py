@@ -86,6 +86,8 @@ async def _plan_and_run(
             job = find_job(plan, options.job, reader)
         for notice in [*plan.notices, *([job.notice] if job else [])]:
             display.notice(notice)
+        if plan.has_nothing_to_do:
+            display.notice(_nothing_new(plan, takes_fresh=options.job is not None))
         await asyncio.sleep(0)
         await display.announce(plan.estimates, cap_for(plan, job))
         with display.step("Importing your code"):
@@ -109,6 +111,14 @@ async def _plan_and_run(
             if lack := shortfall(reader, tournament):
                 display.notice(f"{plan.sweep.callers[tournament.judge_id].name}: {lack}")
         return finished
+
+
+def _nothing_new(plan: Plan, takes_fresh: bool) -> str:
+    said = "This run measured nothing new: there was no call left to make."
+    is_askable = any(caller.role == "candidate" for caller in plan.sweep.callers.values())
+    return said + " To ask the models afresh, add --fresh with a new label." * (
+        takes_fresh and is_askable
+    )
 
 
 async def _record_run(

@@ -38,6 +38,7 @@ def answer_request(
     question: Question,
     earlier: templates.Answers,
     sample: int = 1,
+    measurement: str | None = None,
 ) -> Request:
     """Ask the turn that follows the `earlier` replies."""
     system = "\n\n".join(filter(None, (model.system, question.system)))
@@ -49,17 +50,20 @@ def answer_request(
     params = answer_params(bench, model, question)
     if model.http:
         shown: Params = {"question": question.turns[len(earlier)], "system": system or None}
-        params |= {"values": _body_values(model, question, sample, shown)}
+        repeat = [sample, measurement] if measurement else sample
+        params |= {"values": _body_values(model, question, repeat, shown)}
     return Request(tuple(messages), params)
 
 
-def _body_values(model: ModelDefinition, question: Question, sample: int, shown: Params) -> Params:
+def _body_values(
+    model: ModelDefinition, question: Question, repeat: object, shown: Params
+) -> Params:
     """Return what fills a service's body, but for the messages, which the request holds anyway."""
     assert model.http
     names = slots.names_of(model.http["body"])
     cells = {name: cell_of(question, name) for name in names if name not in BODY_NAMES}
     version = model.revision, model.system, model.http
-    session = digest([version, question.id, question.wording, cells, sample])
+    session = digest([version, question.id, question.wording, cells, repeat])
     ours: Params = shown | {"session": session, "context": [*question.context]}
     return cells | {name: ours[name] for name in names if name in ours}
 
@@ -79,8 +83,8 @@ def answer_params(bench: BenchDefaults, model: ModelDefinition, question: Questi
 class CallIds:
     """The ids that one caller's calls are paid under. Any change makes every user pay again."""
 
-    def __init__(self, name: str, caller: CallerDefinition) -> None:
-        self._caller = [name, caller.revision, caller.model]
+    def __init__(self, name: str, caller: CallerDefinition, measurement: str | None = None) -> None:
+        self._caller = [name, caller.revision, caller.model, *filter(None, [measurement])]
         self._params: Params | None = None
         self._head = ""
 

@@ -1,6 +1,6 @@
 """Ties each name of a checked sweep to a stored version, or to a new one."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from mtjudge.config.definitions import (
@@ -21,6 +21,7 @@ from mtjudge.planning.checks import CheckedSweep, Entry, Picks
 from mtjudge.planning.definitions import as_stored
 from mtjudge.planning.lineups import lineups
 from mtjudge.planning.logs import MODEL_OF_A_LOG, with_stored
+from mtjudge.planning.measurements import measurement_for
 from mtjudge.planning.names import kind_of, stored_under_another_name, without_hidden
 from mtjudge.planning.samples import Samples
 from mtjudge.planning.where import fits
@@ -32,7 +33,8 @@ from mtjudge.store.records import Use
 USUAL_SHARE = 0.1
 
 
-def bind(sweep: CheckedSweep, reader: Reader) -> BoundSweep:
+def bind(sweep: CheckedSweep, reader: Reader, to_leave: Collection[int] = ()) -> BoundSweep:
+    """The measurements in `to_leave` must stay as they are, so a copy of each takes its place."""
     versions = reader.versions()
     log = sweep.log
     sweep = with_stored(sweep, log, reader, versions) if log else without_hidden(sweep, versions)
@@ -47,7 +49,14 @@ def bind(sweep: CheckedSweep, reader: Reader) -> BoundSweep:
     for entry in entries:
         kind, label, where = kind_of(entry), entry.spec.label, sweep.origin.at(*entry.keys)
         if entry.definition and entry.endpoint:
-            version = versions.adopt(kind, label, entry.definition)
+            measurement = None
+            if isinstance(entry.spec, ModelSpec):
+                latest = versions.defined_as(kind, label, entry.definition)
+                measurement, resumed = measurement_for(entry.spec, latest, sweep.fresh, reader)
+                on_names += filter(None, [resumed])
+            version = versions.adopt(kind, label, entry.definition, measurement)
+            if version.id in to_leave:
+                version = versions.measure_again(version, version.measurement)
             id_ = version.id
             callers[id_] = Caller(version, entry.spec, entry.endpoint, _lineage(version, versions))
         else:
@@ -88,10 +97,7 @@ def bind(sweep: CheckedSweep, reader: Reader) -> BoundSweep:
         for judge in judges
         if "pairwise-adaptive" in sweep.modes and judge not in graders
     ]
-    # One that has no key, and needs none, keeps the URL that it was last called at.
-    uses = [
-        Use(c.version, c.spec.meta, c.url_digest or c.version.url_digest) for c in callers.values()
-    ]
+    uses = [use for caller in callers.values() for use in _uses(caller, versions)]
     supplied = stored.labels if log else stored.published
     uses += [Use(bench), *(Use(versions.by_id[id_]) for id_ in supplied)]
     notices = [*dict.fromkeys(sweep.notices), *on_rubrics, *on_names, *versions.changes]
@@ -100,6 +106,14 @@ def bind(sweep: CheckedSweep, reader: Reader) -> BoundSweep:
     work = stored.labels, stored.published, samples, wanted, picks, tournaments
     own = _own_questions(sweep, ids["model"], reader)
     return BoundSweep(sweep, versions, bench, callers, *work, uses, notices, own)
+
+
+def _uses(caller: Caller, versions: Versions) -> Iterator[Use]:
+    """Going back to an earlier measurement leaves the latest one on the boards."""
+    # One that has no key, and needs none, keeps the URL that it was last called at.
+    about = caller.spec.meta, caller.url_digest or caller.version.url_digest
+    yield Use(caller.version, *about)
+    yield Use(versions.measurements(caller.version)[-1], *about)
 
 
 def _own_questions(
@@ -208,8 +222,9 @@ def _lineage(
         other.id
         for other in versions.by_id.values()
         if (other.kind, other.name) == (version.kind, version.name)
-        and other.definition.model_dump(include=weights)
-        == version.definition.model_dump(include=weights)
+        and all(
+            getattr(other.definition, f, None) == getattr(version.definition, f) for f in weights
+        )
     )
 
 

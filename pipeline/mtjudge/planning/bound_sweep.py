@@ -63,7 +63,9 @@ class Caller:
 
     @cached_property
     def call_ids(self) -> CallIds:
-        return CallIds(self.version.name_in_calls, self.version.definition)
+        return CallIds(
+            self.version.name_in_calls, self.version.definition, self.version.measurement
+        )
 
     @property
     def url_digest(self) -> str | None:
@@ -167,9 +169,8 @@ class BoundSweep:
         if not key.judge_id:
             assert isinstance(definition, ModelDefinition)
             shown = [question.before(answers[conversations[0]], key.turn)]
-            request = answer_request(
-                self.bench.definition.defaults, definition, question, shown[0], key.sample
-            )
+            bench, measurement = self.bench.definition.defaults, caller.version.measurement
+            request = answer_request(bench, definition, question, shown[0], key.sample, measurement)
         else:
             if self.own_questions:  # A log holds its replies, so the database is not searched.
                 shown = [[Answer.of(*each) for each in replies_in(question)[: key.turn]]]

@@ -80,6 +80,8 @@ class CheckedSweep:
     log: Log | None = None
     logged: Mapping[int, Logged] = field(default_factory=dict)
     """The log's conversations, by question key. Their ids are final once the sweep is bound."""
+    fresh: str | None = None
+    """The label of the measurement to make of every model that is called."""
 
 
 def check(
@@ -92,6 +94,7 @@ def check(
     earlier_judge: EarlierJudge | None = None,
     part: Part = WHOLE,
     is_first_run: bool = False,
+    fresh: str | None = None,
 ) -> CheckedSweep:
     """Raise every problem at once.
 
@@ -124,6 +127,7 @@ def check(
             continue
         definition = None
         try:
+            caller = _with_revision(caller, environment, origin.at(*keys, "revision"))
             definition = define(caller, origin, keys, ids.__contains__, bench.questions, bench.unit)
             if earlier_judge and isinstance(caller, JudgeSpec):
                 definition = following(earlier_judge.judge, definition, caller)
@@ -150,7 +154,17 @@ def check(
     is_whole = names.is_whole and len(questions) == len(selected)
     work = bench, bench_questions, questions, modes, baselines
     how = earlier_judge, will_call, is_whole, part.limit
-    return CheckedSweep(spec, origin, *work, entries, notices, *how, log, logged)
+    return CheckedSweep(spec, origin, *work, entries, notices, *how, log, logged, fresh)
+
+
+def _with_revision(caller: CallerSpec, environment: Mapping[str, str], where: str) -> CallerSpec:
+    if caller.revision is None:
+        return caller
+    try:
+        revision = endpoints.expand_in_the_open(caller.revision, environment)
+    except InputError as problem:
+        raise InputError(f"{where}: {problem}") from None
+    return caller.model_copy(update={"revision": revision})
 
 
 def _beyond_a_log(

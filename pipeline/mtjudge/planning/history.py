@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mtjudge.errors import refuse
-from mtjudge.planning.bound_sweep import BoundSweep
+from mtjudge.planning.bound_sweep import BoundSweep, Caller
 from mtjudge.planning.outdated import Outdated, find_outdated
 from mtjudge.planning.own_references import judged_against_themselves
 from mtjudge.planning.result_grid import Mask, ResultGrid, State
@@ -76,7 +76,7 @@ def read_history(sweep: BoundSweep, reader: Reader, retry: Collection[str]) -> H
         outdated,
         batches,
         reader.billed_calls([caller.version.name_in_calls for caller in with_work.values()]),
-        {id_: reader.served_models(caller.lineage) for id_, caller in with_work.items()},
+        {id_: _served_models(sweep, caller, reader) for id_, caller in with_work.items()},
         {
             id_: _last_adaptations(reader, id_, batches.get(id_, []))
             for id_, caller in with_work.items()
@@ -85,6 +85,12 @@ def read_history(sweep: BoundSweep, reader: Reader, retry: Collection[str]) -> H
         },
         {} if sweep.spec.budget_usd is None else reader.largest_bills(list(sweep.callers)),
     )
+
+
+def _served_models(sweep: BoundSweep, caller: Caller, reader: Reader) -> list[str]:
+    """A new measurement is there to find what is served now, so only its own replies count."""
+    own, stored = caller.version.measurement, sweep.versions.by_id
+    return reader.served_models([id_ for id_ in caller.lineage if stored[id_].measurement == own])
 
 
 def _stored(

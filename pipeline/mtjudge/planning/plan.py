@@ -27,6 +27,12 @@ class Plan:
     estimates: list[Estimate]
     notices: list[str]
 
+    @property
+    def has_nothing_to_do(self) -> bool:
+        history, callers = self.history, self.sweep.callers
+        lacks = any(history.graph.left(id_) or id_ in history.batches for id_ in callers)
+        return not (lacks or history.supplied or any(each.calls for each in self.estimates))
+
 
 def make_plan(
     checked: CheckedSweep,
@@ -44,6 +50,9 @@ def make_plan(
     sweep = bind(checked, reader)
     refuse(list(_check_problems(sweep)))
     history = read_history(sweep, reader, retry)
+    if accepted := _accepted_and_altered(sweep, history, reader):
+        sweep = bind(checked, reader, to_leave=accepted)
+        history = read_history(sweep, reader, retry)
     live = filter(history.graph.left, called_by_workers(sweep))
     if any(map(history.graph.has_ready, live)):
         on_live_calls()
@@ -56,8 +65,22 @@ def make_plan(
         *_sample_notices(sweep, history),
         *_own_notices(sweep, estimates),
         *history.outdated.notices,
+        *(
+            f"The accepted results of {name} stay as they are. This run adds to a copy of them, "
+            "which reads their replies again for free."
+            for name in accepted.values()
+        ),
     ]
     return Plan(sweep, history, estimates, [*notices, *_batch_notices(history, checked.is_whole)])
+
+
+def _accepted_and_altered(sweep: BoundSweep, history: History, reader: Reader) -> dict[int, str]:
+    """Return the names, by id, of the accepted measurements that would get other answers."""
+    return {
+        id_: sweep.callers[id_].name
+        for (id_,) in reader.rows("measurements.accepted_ids")
+        if id_ in sweep.callers and history.graph.left(id_)
+    }
 
 
 def called_by_workers(sweep: BoundSweep) -> list[int]:

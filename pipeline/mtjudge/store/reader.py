@@ -107,7 +107,9 @@ class Reader:
         found = []
         for id_, kind, name, number, text, meta, is_current, url, *naming in self._rows(
             "select id, kind, name, version, definition, meta, is_current, url_digest,"
-            " hashed_name, is_hidden from _store.definitions order by id"
+            " hashed_name, is_hidden, measurement, measurement_number,"
+            " measurement_number < max(measurement_number) over (partition by kind, name, version)"
+            " from _store.definitions order by id"
         ):
             about = parse_definition(kind, text), is_current, url, json.loads(meta or "null")
             found.append(Version(id_, kind, name, number, *about, *naming))

@@ -115,7 +115,7 @@ class Writer:
         for v, meta, url_digest, becomes_current in uses:
             row = (v.id, v.kind, v.name, v.number, now(), v.definition.model_dump_json(), False)
             about = json.dumps(meta) if meta else None, url_digest, v.hashed_name, v.is_hidden
-            rows[v.id] = (*row, *about, *not_merged)
+            rows[v.id] = (*row, *about, *not_merged, v.measurement, v.measurement_number)
             current |= {(v.kind, v.name): v.id} if becomes_current else {}
         self._insert(
             "definitions",

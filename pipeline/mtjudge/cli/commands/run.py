@@ -20,11 +20,12 @@ def plan(
     skip: options.Skip = None,
     limit: options.Limit = None,
     answers_only: options.AnswersOnly = False,
+    fresh: options.Fresh = None,
     db: options.Db = None,
     form: options.FormatFlag = Format.TABLE,
 ) -> None:
     """Check a sweep, and estimate its calls, cost and hours. Makes no call."""
-    part = {"only": only or (), "skip": skip or (), "limit": limit}
+    part = {"only": only or (), "skip": skip or (), "limit": limit, "fresh": fresh}
     _print_plan(mtjudge.Sweep.from_file(sweep), db, form, answers_only=answers_only, **part)
 
 
@@ -69,6 +70,7 @@ def run(
         list[str] | None,
         flag("--label KEY=VALUE", "A note to keep with the run, in runs.labels. May be repeated."),
     ] = None,
+    fresh: options.Fresh = None,
     answers_only: options.AnswersOnly = False,
     retry: options.Retry = None,
     max_tokens: options.MaxTokens = None,
@@ -100,7 +102,7 @@ def run(
     how |= {"workers": workers, "ray_address": ray_address, "job_budget_usd": job_budget}
     how |= {"only": only or (), "skip": skip or (), "limit": limit, "labels": _labels(labels)}
     with leaving_when_interrupted(), stdout_to_stderr():
-        finished = mtjudge.run(source, db, answers_only=answers_only, **how)
+        finished = mtjudge.run(source, db, answers_only=answers_only, fresh=fresh, **how)
     _finish(finished, form, db)
 
 
