@@ -31,13 +31,18 @@ _KINDS = ["row", "note", "explanation", "list"]
 class _Part(NamedTuple):
     kind: str
     text: str
+    is_of_the_worst: bool = False
+    """The worst finding is given room before all else."""
+
+    def rank(self) -> tuple[bool, int]:
+        return not self.is_of_the_worst, _KINDS.index(self.kind)
 
 
 def comment(result: GateResult) -> str:
     """Return Markdown that fits in a comment on GitHub, with the verdict first."""
     verdict, parts = _verdict(result), list(_parts(result))
     room, kept = MOST_CHARACTERS - _length(verdict), set()
-    for place, part in sorted(enumerate(parts), key=lambda each: _KINDS.index(each[1].kind)):
+    for place, part in sorted(enumerate(parts), key=lambda each: each[1].rank()):
         room -= _length(part.text)
         if room >= 0:
             kept.add(place)
@@ -63,15 +68,16 @@ def _parts(result: GateResult) -> Iterator[_Part]:
     header = _header("model | judge | verdict")
     for finding in findings:
         names = f"{cell(finding.model)} | {cell(finding.judge)} | {finding.outcome}"
-        yield _Part("row", f"{header}| {names} | {_figures(finding.overall, finding.score)} |\n")
+        row = f"{header}| {names} | {_figures(finding.overall, finding.score)} |\n"
+        yield _Part("row", row, finding is findings[0])
         header = ""
     for note in result.notes:
         yield _Part("note", f"\n{prose(note)}\n")
     for finding in findings:
-        yield _Part("explanation", _explanation(finding))
+        yield _Part("explanation", _explanation(finding), finding is findings[0])
         if finding.regressions:
             worst = "".join(map(_regression, finding.regressions))
-            yield _Part("list", _folded("The worst regressions", worst))
+            yield _Part("list", _folded("The worst regressions", worst), finding is findings[0])
 
 
 def _explanation(finding: Finding) -> str:
@@ -139,7 +145,9 @@ def _folded(summary: str, body: str) -> str:
 
 def _what_was_cut(cut: Counter[str]) -> str:
     places = {"row": " of the table", "list": " of regressions"}
-    listed = ", ".join(counted(cut[kind], kind) + places.get(kind, "") for kind in cut)
+    listed = ", ".join(
+        counted(cut[kind], kind) + places.get(kind, "") for kind in _KINDS if cut[kind]
+    )
     return (
         f"\n**Left out, to fit in a comment:** {listed}. The verdict rests on all of them, and the "
         "output of `mtjudge gate` names every model.\n"
