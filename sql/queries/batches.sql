@@ -9,9 +9,9 @@ order by submitted_at desc;
 -- For each model and judge, the calls that are out in batches, and the most that they may cost.
 -- Without a price the worst case is stored as 0.
 select
-    role, label as name,
+    role, version_label as name,
     sum(len(json_keys(calls)))::bigint as open_batch_calls,
     if(bool_and(worst_usd > 0), sum(worst_usd), null) as open_batch_usd
 from _store.batches join _store.labels on id = caller_id
 where calls is not null
-group by role, label;
+group by role, version_label;

@@ -47,6 +47,7 @@ listed as (
         true as failed, 0 as size
     from answers where status <> 'ok' and sample = 1
 ),
+earlier as (select label from _store.labels where is_earlier),
 -- Results are numbered within each cell of the report and kind of outcome, so that every cell keeps
 -- some. All cells favour the same questions, so that their transcripts share answers.
 numbered as (
@@ -58,6 +59,7 @@ numbered as (
     ) as place
     from listed
     where bench in (select label from benches where is_current)
+        and model not in (from earlier) and coalesce(opponent, model) not in (from earlier)
 )
 select
     kind, bench, judge, question_id, turn, model, opponent, outcome, failed,
@@ -77,7 +79,9 @@ where bench in (select label from benches where is_current);
 -- name: sizes
 -- The bytes of each model's answers to a question and, under the model '', of the question itself.
 select bench, question_id, model, sum(strlen(concat(text, context::varchar, messages::varchar)))::bigint
-from answers where sample = 1 group by all
+from answers
+where sample = 1 and model not in (select label from _store.labels where is_earlier)
+group by all
 union all
 select bench, question_id, '', strlen([turns, reference, [system], context, history]::varchar)
 from questions;

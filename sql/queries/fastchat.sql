@@ -23,13 +23,13 @@ from _store.results join _store.bench_questions using (question_key)
 where bench_id = $bench and judge_id = 0
 
 -- name: later_sample
-select sample from _store.shown_results join _store.bench_questions using (question_key)
+select sample from _store.latest_results join _store.bench_questions using (question_key)
 where bench_id = $bench and sample > 1 limit 1
 
 -- name: opponents
 -- How many opponents each model has met before one judge.
 select model_id, count(distinct opponent_id)
-from _store.shown_results join _store.bench_questions using (question_key)
+from _store.latest_results join _store.bench_questions using (question_key)
 where bench_id = $bench and judge_id = $judge and opponent_id <> 0
 group by all
 
@@ -43,7 +43,7 @@ join _store.bench_questions using (question_key)
 join _store.questions using (question_key)
 join _store.labels as model on model.id = model_id
 join _store.labels as opponent on opponent.id = opponent_id
-where bench_id = $bench
+where bench_id = $bench and not model.is_earlier and not opponent.is_earlier
 order by all
 
 -- name: current_answers

@@ -56,12 +56,17 @@ where old.rowid = place
         is distinct from (new.cost_usd, new.price_source, new.cache_saving_usd);
 
 -- name: totals
+-- A version's measurements are summed, under the id of the latest.
 select
-    caller_id, count(*) as calls, fsum(cost_usd) as cost_usd,
+    latest_id, count(*) as calls, fsum(cost_usd) as cost_usd,
     count(*) - count(cost_usd) as unpriced_calls,
     count(*) filter (price_source = 'provider') as reported_calls,
-    min(rowid) as first_place, max(rowid) as last_place
-from _store.replies
+    min(replies.rowid) as first_place, max(replies.rowid) as last_place
+from _store.replies as replies
+join (
+    select id, arg_max(id, measurement_number) over (partition by kind, name, version) as latest_id
+    from _store.definitions
+) on id = caller_id
 where list_contains($ids::int[], caller_id)
-group by caller_id
-order by caller_id;
+group by latest_id
+order by latest_id;

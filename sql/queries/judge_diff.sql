@@ -73,6 +73,8 @@ limit 5;
 with marks as materialized (
     from _store.marks
     where bench_id = $bench and judge_id in ($has, $lacks) and _store.is_kind(opponent_id, $basis)
+        and model_id not in (select id from _store.names where is_earlier)
+        and opponent_id not in (select id from _store.names where is_earlier)
 ),
 own as (
     select

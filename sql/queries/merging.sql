@@ -53,6 +53,33 @@ select theirs.* replace (
 from their_definitions as theirs
 join added using (id);
 
+-- name: number_measurements
+-- A version that gained measurements has them in the order of time. The latest takes over what ours
+-- said of the version.
+update _store.definitions as ours
+set
+    measurement_number = place, is_current = own.is_current and is_latest,
+    is_hidden = own.is_hidden, meta = own.meta
+from (
+    select
+        id, row_number() over by_time as place, lead(id) over by_time is null as is_latest,
+        bool_or(is_current) over (partition by kind, name, version) as is_current,
+        first(is_hidden) over ours_first as is_hidden, first(meta) over ours_first as meta
+    from (select *, id in (select id from added) as is_added from _store.definitions)
+    where kind = 'model' and (name, version) in (select (name, version) from added)
+    window
+        by_time as (
+            partition by kind, name, version order by created_at, is_added, measurement_number
+        ),
+        ours_first as (partition by kind, name, version order by is_added, measurement_number desc)
+) as own
+where ours.id = own.id;
+
+-- name: add_acceptances
+insert into _store.acceptances by name
+from their_acceptances anti join _store.acceptances using (model_id, bench_id, accepted_at)
+order by accepted_at;
+
 -- name: note_equal_definitions
 update _store.definitions as ours
 set merged_with = list_sort(list_distinct(

@@ -1,7 +1,7 @@
 -- name: lists
 -- Whole first answers that may hold a numbered list.
 select question_key, text
-from _store.shown_results
+from _store.latest_results
 join _store.bench_questions using (question_key)
 where bench_id = $bench and turn = 1 and sample = 1 and not truncated
     and regexp_matches(text, '(?m)^3[.)] ')

@@ -41,6 +41,9 @@ given as (
     where $run <> 0 and opponent_id in (select unnest($models::int[]))
         and not list_contains($models::int[], model_id)
 ),
+history as (
+    select id from _store.names where is_earlier and not list_contains($models::int[], id)
+),
 answered as (
     select count(*) as answers
     from _store.shown_results join _store.bench_questions using (question_key)
@@ -49,6 +52,8 @@ answered as (
 by_pair as (
     select model_id, opponent_id, count(*) as n, count_if(is_chosen) as on_questions
     from given
+    anti join history as own on own.id = model_id
+    anti join history as other on other.id = opponent_id
     join (
         select question_key, question_key in (select unnest($questions::bigint[])) as is_chosen
         from _store.bench_questions

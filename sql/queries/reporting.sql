@@ -18,7 +18,9 @@ order by fsum(cost_usd) desc nulls last, label;
 
 -- name: repeated
 -- The models that have more than one sample, on each bench.
-select bench, model, max(sample) as samples from _store.bench_results where sample > 1 group by all;
+select bench, model, max(sample) as samples from _store.bench_results
+where sample > 1 and not is_history
+group by all;
 
 -- name: runs
 -- A run's labels and its sweep's path may name what the report leaves out.

@@ -1,5 +1,6 @@
 -- name: questions_and_models
--- The questions in a slice of a bench, and the models. $run limits both, unless it is 0.
+-- The questions in a slice of a bench, and the models. $run limits both, unless it is 0. Then each
+-- version is its latest measurement.
 select
     (
         select list(distinct question_key)
@@ -8,6 +9,8 @@ select
     ),
     (
         select list(id) from _store.labels
-        where kind = 'model'
-            and ($run = 0 or id in (select model_id from _store.run_lineups where run_id = $run))
+        where kind = 'model' and if(
+            $run = 0, not is_earlier,
+            id in (select model_id from _store.run_lineups where run_id = $run)
+        )
     );

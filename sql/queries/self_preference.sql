@@ -14,7 +14,7 @@ with pairs as (
     select
         model_id as part, question_key, turn, sample, other.score * $stretch as old,
         its.score as new, 1 as old_weight, 1 as new_weight
-    from _store.shown_results as its
+    from _store.latest_results as its
     join _store.results as other using (question_key, turn, model_id, sample)
     where its.judge_id = $judge and other.judge_id = $other
         and its.score is not null and other.score is not null

@@ -33,10 +33,10 @@ select max(command) from _store.runs where run_id = $run;
 
 -- name: longest_cut_off
 -- For each model and judge, the most output tokens in a reply that was cut off.
-select role, label, max(output_tokens)
+select role, version_label, max(output_tokens)
 from _store.replies join _store.labels on id = caller_id
 where ending = 'cut_off'
-group by role, label;
+group by role, version_label;
 
 -- name: total_spend
 -- The calls of all runs, and what they cost.

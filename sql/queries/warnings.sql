@@ -58,5 +58,5 @@ with_results as (
         and ($judge is null or judge_id in (select id from namesakes))
 )
 select label from _store.labels
-where id in (from with_results) and not is_current and id is distinct from $judge
+where id in (from with_results) and not is_current and not is_earlier and id is distinct from $judge
 order by kind desc, name, version desc;

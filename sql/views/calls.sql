@@ -9,7 +9,8 @@
 --                content, and likewise for reasoning. NULL for a reply stored in format 1
 create or replace view calls as
 select
-    call_id, attempt, run_id, role, label as name, served_model, input_tokens, output_tokens, cost_usd,
+    call_id, attempt, run_id, role, version_label as name, served_model,
+    input_tokens, output_tokens, cost_usd,
     cached_tokens, cache_write_tokens, reasoning_tokens, price_source, batched, cache_saving_usd,
     received_at, finish_reason, adaptations, content, reasoning, body::json as body
 from _store.replies

@@ -9,7 +9,9 @@ with per_call as (
     group by call_id
 ),
 uses as (
-    select bench, call_id, judge_id <> 0 as is_judging, unnest([model, opponent]) as model
+    select
+        bench, call_id, judge_id <> 0 as is_judging,
+        unnest([model_version, opponent_version]) as model
     from _store.bench_results
 ),
 shares as (

@@ -10,7 +10,7 @@ with marked as (
         from_json(details, '[{"criterion": "varchar", "met": "boolean", "reason": "varchar"}]')
             as marks
     from _store.bench_results
-    where judge_id <> 0 and status = 'ok' and details is not null
+    where judge_id <> 0 and status = 'ok' and details is not null and not is_history
 )
 select
     bench, judge, model, question_id, turn, sample,

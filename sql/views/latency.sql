@@ -7,5 +7,5 @@ select
     quantile_cont(seconds::double, 0.95) as p95, count(*) as calls
 from _store.replies
 join _store.labels on id = caller_id
-where seconds is not null and not batched
+where seconds is not null and not batched and not is_earlier
 group by role, label;

@@ -6,4 +6,4 @@
 create or replace view pass_k as
 select bench, judge, model, k, pass_rate, ci_low, ci_high, questions, expected
 from _store.pass_k_stats
-where run_id = 0;
+where run_id = 0 and model_id not in (select id from _store.names where is_earlier);

@@ -4,6 +4,9 @@
 -- pass_rate        the share that passed. A question weighs the same however many samples it has
 -- ci_low, ci_high  a 95% interval, from `se`, which is clustered by question
 create or replace view pass_rates as
-with whole as (select *, '' as part from _store.passes where run_id = 0)
+with whole as (
+    select *, '' as part from _store.passes
+    where run_id = 0 and model_id not in (select id from _store.names where is_earlier)
+)
 select bench, judge, model, passed, graded, expected, pass_rate, se, ci_low, ci_high, questions
 from _pass_rates('whole');

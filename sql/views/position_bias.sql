@@ -11,7 +11,7 @@ with pairs as (
             sign(sum(case choice when 'first' then 1 when 'second' then -1 else 0 end))
         end as leaning
     from _store.bench_results
-    where opponent_id <> 0
+    where opponent_id <> 0 and not is_history
     group by
         bench, judge, question_key, turn, sample,
         least(model_id, opponent_id), greatest(model_id, opponent_id)

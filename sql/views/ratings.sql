@@ -18,4 +18,5 @@ from _store.ratings as fitted
 join _store.evidence as present using (bench_id, judge_id, voter_group, style_control)
 join _store.labels as bench on bench.id = bench_id
 join _store.labels as model on model.id = model_id
-left join _store.labels as judge on judge.id = judge_id;
+left join _store.labels as judge on judge.id = judge_id
+where not model.is_earlier;

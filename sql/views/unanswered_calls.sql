@@ -1,6 +1,6 @@
 -- Grain: one row per attempt that got no reply and may have been billed, as after a timeout.
 -- No cost includes these, since none can be known. Under a budget each counted as its worst case.
 create or replace view unanswered_calls as
-select call_id, run_id, role, label as name, cause, ended_at
+select call_id, run_id, role, version_label as name, cause, ended_at
 from _store.unanswered
 join _store.names on id = caller_id;

@@ -8,7 +8,7 @@ with named as (
     select
         stored.*, question_id, category,
         bench.label as bench, model.label as model, opponent.label as opponent,
-        (model.name, model.version) < (opponent.name, opponent.version) as model_sorts_first
+        model.sort_key < opponent.sort_key as model_sorts_first
     from _store.votes as stored
     join _store.bench_questions using (question_key)
     join _store.questions using (question_key)

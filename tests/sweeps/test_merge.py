@@ -328,7 +328,8 @@ def test_what_cannot_be_merged_is_refused_by_name(lab, ann):
 KEY = "question_key turn judge_id model_id opponent_id sample"
 MERGED = {
     "definitions": "id kind name version created_at definition is_current meta url_digest "
-    "hashed_name is_hidden merged_at merged_with",
+    "hashed_name is_hidden merged_at merged_with measurement measurement_number",
+    "acceptances": "model_id bench_id accepted_at accepted_by note",
     "questions": "question_key question_id category turns reference system context history "
     "first_turn required_temperature recorded thread",
     "bench_questions": "bench_id question_key position tags meta day",

@@ -39,12 +39,17 @@ def find_models(
     shown = [model for model in stored if run or all_versions or model.is_current]
     problems = []
     for pattern in patterns:
-        if any(_matches(model, pattern) for model in shown):
+        if any(is_matched(model, pattern) for model in shown):
             continue
-        if any(_matches(model, pattern) for model in stored):
+        if any(is_matched(model, pattern) for model in stored):
             problems.append(
                 f"'{pattern}' matches only earlier versions. "
                 "Name their run with --run, or add --all-versions to `results`."
+            )
+        elif any(model.is_earlier and model.is_known_as(pattern) for model in by_id.values()):
+            problems.append(
+                f"'{pattern}' is an earlier measurement. "
+                "Name its run with --run, or add --history to `results`."
             )
         else:
             advice = suggest(pattern, [model.label for model in shown])
@@ -52,10 +57,10 @@ def find_models(
                 f"no model{f' of run {run}' if run else ''} matches '{pattern}'. {advice}"
             )
     refuse(problems)
-    return [model for model in shown if any(_matches(model, p) for p in patterns or ["*"])]
+    return [model for model in shown if any(is_matched(model, p) for p in patterns or ["*"])]
 
 
-def _matches(model: Version[Definition], pattern: str) -> bool:
+def is_matched(model: Version[Definition], pattern: str) -> bool:
     """A name that has brackets in it also matches itself."""
     names = model.name, model.label
     return model.is_known_as(pattern) or any(fnmatchcase(name, pattern) for name in names)

@@ -101,7 +101,8 @@ def _prepare(
     models = {
         id_: version
         for id_, version in versions.by_id.items()
-        if not version.is_hidden and (labels is None or any(map(version.is_known_as, labels)))
+        if not version.is_hidden
+        and (not version.is_earlier if labels is None else any(map(version.is_known_as, labels)))
     }
     work, lacking = defaultdict[tuple[int, int], list[Judged]](list), []
     pairs: dict[Judged, Judged] = {}  # Millions of results share a few of these.

@@ -1,9 +1,10 @@
 """Decides which of our versions each version of another database is. It does no I/O."""
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +28,8 @@ class Catalog(NamedTuple):
     """When each version, and each that was merged with it, was first stored. Copies keep that."""
     questions: Mapping[int, Mapping[int, Question]]
     """Each bench version's questions, by key."""
+    accepted: Collection[int] = ()
+    """The measurements that have ever been accepted."""
 
     @property
     def names(self) -> list[Name]:
@@ -84,7 +87,7 @@ def _is_equal(one: Stored, other: Stored) -> bool:
 class _Matcher:
     def __init__(self, ours: Catalog, as_versions: bool) -> None:
         self._versions, self._as_versions = ours.versions, as_versions
-        self._created = dict(ours.created)
+        self._created, self._accepted = dict(ours.created), set(ours.accepted)
         self.problems: list[str] = []
 
     def match(self, other: Catalog, new_names: Mapping[Name, str]) -> Match:
@@ -115,7 +118,8 @@ class _Matcher:
     def _our_name(self, other: Catalog, theirs: Sequence[Stored]) -> str:
         """Follow a version that both databases have from one source, and that one has renamed."""
         ours = self._versions.by_id.values()
-        names = [v.name for v in ours for each in theirs if self._is_copy(v, other, each)]
+        made = [each for version in theirs for each in other.versions.measurements(version)]
+        names = [v.name for v in ours for each in made if self._is_copy(v, other, each)]
         return names[0] if names and theirs[0].name not in names else theirs[0].name
 
     def _is_copy(self, own: Stored, other: Catalog, version: Stored) -> bool:
@@ -132,12 +136,38 @@ class _Matcher:
             if equal:
                 unclaimed.remove(own := equal[0])
                 found.notes += _doubts(own, version)
-                self._created[own.id] = [*self._created[own.id], *other.created[version.id]]
             else:
                 found.renumbering.added.append(own := self._add(other, version, name, not held))
                 if current and not name.startswith(PROBE_PREFIX):
                     self._conflict(other, current, version, own, found)
-            found.renumbering.ids[version.id] = own.id
+                found.renumbering.ids[version.id] = own.id
+            self._match_measurements(other, version, own, found.renumbering)
+        ids = found.renumbering.ids
+        self._accepted.update(ids[id_] for id_ in other.accepted if id_ in ids)
+
+    def _match_measurements(
+        self, other: Catalog, version: Stored, own: Stored, renumbering: Renumbering
+    ) -> None:
+        """Two with one label become one, unless that would alter what either side has accepted."""
+        ids, held = renumbering.ids, self._versions.measurements(own)
+        unclaimed = [v for v in held if v.id != ids.get(version.id)]
+        theirs = [v for v in other.versions.measurements(version) if v.id not in ids]
+
+        def is_copy(ours: Stored, each: Stored) -> bool:
+            return not {*self._created[ours.id]}.isdisjoint(other.created[each.id])
+
+        def is_free(ours: Stored, each: Stored) -> bool:
+            return ours.id not in self._accepted and each.id not in other.accepted
+
+        for fits, each in product((is_copy, is_free), theirs):
+            alike = (v for v in unclaimed if v.measurement == each.measurement and fits(v, each))
+            if each.id not in ids and (same := next(alike, None)):
+                unclaimed.remove(same)
+                ids[each.id] = same.id
+                self._created[same.id] = [*self._created[same.id], *other.created[each.id]]
+        for each in (each for each in theirs if each.id not in ids):
+            renumbering.added.append(added := self._versions.measure_again(own, each.measurement))
+            ids[each.id], self._created[added.id] = added.id, other.created[each.id]
 
     def _add(self, other: Catalog, version: Stored, name: str, is_new_name: bool) -> Stored:
         """Its calls stay hashed as they were, if they can, so that its replies are found again."""
@@ -153,6 +183,7 @@ class _Matcher:
             added,
             is_current=is_new_name and version.is_current,
             url_digest=version.url_digest,
+            measurement=version.measurement,
             hashed_name=None if hashed == name or version.kind == "bench" else hashed,
         )
         self._created[added.id] = other.created[version.id]

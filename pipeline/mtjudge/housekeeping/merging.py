@@ -16,7 +16,9 @@ def read_catalog(path: Path, connection: Connection) -> Catalog:
     reader = Reader(connection)
     versions, created = reader.versions(), dict(reader.rows("merging.definitions_created"))
     benches = (id_ for id_, version in versions.by_id.items() if version.kind == "bench")
-    return Catalog(path, versions, created, {id_: reader.questions(id_) for id_ in benches})
+    questions = {id_: reader.questions(id_) for id_ in benches}
+    accepted = {id_ for (id_,) in reader.rows("measurements.accepted_ids")}
+    return Catalog(path, versions, created, questions, accepted)
 
 
 def _edited_columns(catalogs: Sequence[Catalog], rename: Mapping[str, str]) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Renames a model or a judge, and hides it."""
 
 import json
+import re
 
 from mtjudge.analysis.stored_ratings import refit_ratings_of
 from mtjudge.config.definitions import Definition, Kind
@@ -23,7 +24,7 @@ def check_name(name: str) -> None:
         raise InputError(
             f"names that start with '{PROBE_PREFIX}' are kept for audits. Give another."
         )
-    if VERSIONED_NAME.fullmatch(name):
+    if VERSIONED_NAME.fullmatch(re.sub(r"#\d+$", "", name)):
         raise InputError(f"'{name}' reads as a stored version. Give a name without '@v'.")
 
 
@@ -32,7 +33,13 @@ def find_versions(versions: Versions, label: str, kind: str | None) -> list[Vers
     if kind not in (None, *_KINDS):
         raise InputError(f"'{kind}' is no kind. Choose from: {', '.join(_KINDS)}.")
     kinds = [each for each in _KINDS if kind in (None, each)]
-    stored = [v for v in versions.by_id.values() if v.kind in kinds]
+    of_kind = [v for v in versions.by_id.values() if v.kind in kinds]
+    if one := next((v for v in of_kind if label == v.lasting_label), None):
+        raise InputError(
+            f"'{label}' is one measurement, and those of a version stay together. "
+            f"Name '{one.name}' or '{one.name}@v{one.number}'."
+        )
+    stored = [v for v in of_kind if not v.is_earlier]
     found = [v for v in stored if label == v.name or v.is_known_as(label)]
     if len({version.kind for version in found}) > 1:
         raise InputError(f"'{label}' is a model and a judge. Add --kind model or --kind judge.")
@@ -73,8 +80,10 @@ def hide(
     reader: Reader, writer: Writer, label: str, is_hidden: bool, kind: str | None
 ) -> list[Version[Definition]]:
     """Return the versions that the label means, as they were."""
-    found = find_versions(reader.versions(), label, kind)
-    if ids := [version.id for version in found if version.is_hidden != is_hidden]:
+    versions = reader.versions()
+    found = find_versions(versions, label, kind)
+    measurements = (each for version in found for each in versions.measurements(version))
+    if ids := [each.id for each in measurements if each.is_hidden != is_hidden]:
         writer.change("housekeeping.hide", ids=ids, hidden=is_hidden)
         refit_ratings_of(reader, writer, ids)
     return found

@@ -27,10 +27,10 @@ def reprice(reader: Reader, writer: Writer, spec: SweepSpec) -> list[dict[str, A
     models |= {key for key in spec.prices if "/" in key}
     if not models:
         raise InputError("the sweep has no chat model, and nothing else is priced by its tokens.")
-    versions = reader.versions().by_id
+    versions = reader.versions()
     pricers = {
         id_: _Pricer(spec, version.definition)
-        for id_, version in versions.items()
+        for id_, version in versions.by_id.items()
         if isinstance(version.definition, CallerDefinition) and version.definition.model in models
     }
     before = list(reader.dicts("housekeeping.totals", ids=[*pricers]))
@@ -47,9 +47,10 @@ def reprice(reader: Reader, writer: Writer, spec: SweepSpec) -> list[dict[str, A
         replies = reader.dicts("housekeeping.to_reprice", ids=[*pricers], listed=listed, **places)
         writer.replace_costs(list(_costs(replies, pricers, kept)))
     after = reader.dicts("housekeeping.totals", ids=[*pricers])
+    totalled = (versions.by_id[row["latest_id"]] for row in before)
     return [
-        _row(versions[old["caller_id"]], old, new, kept[old["caller_id"]])
-        for old, new in zip(before, after, strict=True)
+        _row(version, old, new, sum(kept[each.id] for each in versions.measurements(version)))
+        for version, old, new in zip(totalled, before, after, strict=True)
     ]
 
 

@@ -18,7 +18,7 @@ from mtjudge.store.records import now
 
 _STAGED = (
     *("definitions", "questions", "bench_questions", "results", "sources", "votes"),
-    *("runs", "run_lineups", "run_picks", "run_stops", "unanswered", "batches"),
+    *("runs", "run_lineups", "run_picks", "run_stops", "unanswered", "batches", "acceptances"),
 )
 _VERSION_COLUMNS = ("id", "bench_id", "caller_id", "judge_id", "model_id", "opponent_id")
 _ROWS_AT_ONCE, _REPLIES_AT_ONCE = 100_000, 8192
@@ -30,7 +30,7 @@ class Renumbering(NamedTuple):
     ids: dict[int, int]
     question_keys: dict[int, int]
     added: list[Version[Definition]]
-    """These are the versions that we lack, as they are to be stored."""
+    """These are the versions and measurements that we lack, as they are to be stored."""
 
 
 class Merger:
@@ -57,6 +57,7 @@ class Merger:
     def copy(self) -> dict[str, Any]:
         """Return the counts of what came in and of what was left out."""
         self._add_definitions()
+        self._run("merging.add_acceptances")
         self._run("merging.note_equal_definitions")
         self._run("merging.add_questions")
         [(runs,)] = self._run("merging.add_runs")
@@ -69,7 +70,8 @@ class Merger:
         self._run("merging.add_results")
         self._run("merging.add_batches")
         [summary] = self._reader.dicts("merging.summary")
-        return {"versions": len(self._added), "runs": runs} | summary
+        versions = sum(version.measurement_number == 1 for version in self._added)
+        return {"versions": versions, "runs": runs} | summary
 
     def _run(self, query: str, **parameters: object) -> list[tuple[Any, ...]]:
         return list(self._reader.rows(query, **parameters))
@@ -83,6 +85,7 @@ class Merger:
         if rows:
             self._ours.register("added", pyarrow.Table.from_pylist(rows))
             self._run("merging.add_definitions", now=now())
+            self._run("merging.number_measurements")
 
     def _run_ids(self) -> dict[int, int]:
         """A run is known by the instant that it started. Those that we lack come after ours."""

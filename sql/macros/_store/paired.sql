@@ -96,7 +96,7 @@ group by question_key, turn, model_id, opponent_id;
 
 -- Grain: one row per turn and opponent that two models can be paired on.
 -- basis  'grades'; 'matches' between the two, where an even match is worth a half; or their matches
---        with 'shared opponents'
+--        with 'shared opponents', each as its latest measurement
 create or replace macro _store.model_pairs(of_bench, of_judge, old_id, new_id, basis, as_in_score)
 as table
 select
@@ -106,6 +106,7 @@ from _store.turn_means(of_bench, of_judge, as_in_score) as old
 join _store.turn_means(of_bench, of_judge, as_in_score) as new using (question_key, turn, opponent_id)
 where basis <> 'matches' and _store.is_kind(opponent_id, basis)
     and old.model_id = old_id and new.model_id = new_id
+    and opponent_id not in (select id from _store.names where is_earlier)
 union all
 select question_key, turn, 1, 0.5, value, 1, weight
 from _store.turn_means(of_bench, of_judge, false)
@@ -120,8 +121,7 @@ select
     old.value as old, shift + stretch * new.value as new,
     old.mark as old_mark, shift + stretch * new.mark as new_mark,
     old.weight as old_weight, new.weight as new_weight,
-    opponent_id = 0 or (model.name, model.version) < (opponent.name, opponent.version)
-        as is_first_side
+    opponent_id = 0 or model.sort_key < opponent.sort_key as is_first_side
 from _store.marks as old
 join _store.marks as new using (
     bench_id, model_id, opponent_id, question_key, turn, sample, model_sample, opponent_sample
@@ -130,4 +130,5 @@ join _store.questions using (question_key)
 join _store.labels as model on model.id = model_id
 left join _store.labels as opponent on opponent.id = opponent_id
 where bench_id = of_bench and old.judge_id = old_id and new.judge_id = new_id
-    and _store.is_kind(opponent_id, basis);
+    and _store.is_kind(opponent_id, basis) and not model.is_earlier
+    and opponent.is_earlier is not true;

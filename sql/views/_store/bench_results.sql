@@ -1,12 +1,15 @@
 -- Grain: one row per (bench_id, question_key, turn, judge_id, model_id, opponent_id, sample).
 -- Results with names in place of ids, under every version of the bench that has their question.
--- model_sorts_first  whether model sorts before opponent, by name and then version
+-- model_sorts_first  whether model sorts before opponent, by name, version and measurement
+-- is_history         either is an earlier measurement
 create or replace view _store.bench_results as
 select
     results.*,
     bench_id, question_id, category,
     bench.label as bench, judge.label as judge, model.label as model, opponent.label as opponent,
-    (model.name, model.version) < (opponent.name, opponent.version) as model_sorts_first
+    model.sort_key < opponent.sort_key as model_sorts_first,
+    model.is_earlier or coalesce(opponent.is_earlier, false) as is_history,
+    model.version_label as model_version, opponent.version_label as opponent_version
 from _store.results as results
 join _store.bench_questions using (question_key)
 join _store.questions using (question_key)

@@ -4,6 +4,7 @@
 -- points            model's, which sorts before opponent: 1, 0.5 or 0
 -- weighted, weight  what a rating counts: on a weighted bench, each verdict by its weight. The
 --                   samples of a match share one match's weight
+-- is_history        either side is an earlier measurement
 create or replace view _store.contests as
 with either_way as (
     select
@@ -30,9 +31,9 @@ select
     bench_id, question_key, turn, judge_id, voter_group, model_id, opponent_id, points,
     share * if(methods.weighted, either_way.weighted, points) as weighted,
     share * if(methods.weighted, weight, 1) as weight,
-    share, model_sample, opponent_sample
+    share, model_sample, opponent_sample, model.is_earlier or opponent.is_earlier as is_history
 from either_way
 join _store.methods as methods using (bench_id)
 join _store.labels as model on model.id = model_id
 join _store.labels as opponent on opponent.id = opponent_id
-where (model.name, model.version) < (opponent.name, opponent.version);
+where model.sort_key < opponent.sort_key;

@@ -1,6 +1,7 @@
 -- Grain: one row per (bench_id, judge_id, voter_group, style_control) that can be rated.
 -- evidence  the verdicts or votes, and for style control the answers too. Whatever takes any away
 --           marks the ratings as stale, so otherwise they are stale exactly when this has grown.
+--           A measurement that became an earlier one counts too, since its matches then leave.
 create or replace view _store.evidence as
 with counted as (
     select bench_id, judge_id, voter_group, count(*) as n
@@ -18,8 +19,9 @@ with counted as (
 answered as (select bench_id, n as answers from counted where judge_id = 0 and voter_group = '')
 select
     bench_id, judge_id, voter_group, style_control,
-    n + if(style_control, coalesce(answers, 0), 0) as evidence
+    n + if(style_control, coalesce(answers, 0), 0) + earlier as evidence
 from counted
 left join answered using (bench_id)
+cross join (select count(*) as earlier from _store.definitions where measurement_number > 1)
 cross join (values (false), (true)) as kinds(style_control)
 where judge_id <> 0 or voter_group <> '';

@@ -1,6 +1,7 @@
 -- Grain: one row per (models_of, run_id, bench_id, judge_id, model_id, opponent_id, sample) that has
 -- grades or verdicts, or should have. Those of a run are among its own judges and models.
--- A model whose every call failed shows as 0 of N, until its judge next runs without it.
+-- A model whose every call failed shows as 0 of N, until its judge next runs without it. An
+-- earlier measurement always does, so that a history has no silent gap.
 -- categories  where it should have them; NULL for all
 create or replace view _store.lineups as
 with picked as (
@@ -18,15 +19,13 @@ planned as (
         coalesce(nullif(categories, []), picked_in) as categories
     from _store.run_lineups
     join _store.runs using (run_id)
-    semi join (
-        select judge_id, max(run_id) as run_id
-        from _store.run_lineups join _store.runs using (run_id)
-        group by bench_id, judge_id
-    ) using (judge_id, run_id)
+    join _store.names on id = model_id
     left join picked using (run_id, judge_id, model_id, opponent_id)
+    qualify is_earlier or run_id = max(run_id) over (partition by bench_id, judge_id)
 ),
 seen as (
-    select planned.*, models_of, run_id, bench.label as bench, judge.label as judge, model
+    select
+        planned.*, models_of, run_id, bench.label as bench, judge.label as judge, model, is_history
     from planned
     join _store.entrants using (model_id)
     join _store.labels as bench on bench.id = bench_id
@@ -36,7 +35,7 @@ seen as (
 )
 select
     models_of, run_id, bench_id, judge_id, model_id, opponent_id, sample, bench, judge, model,
-    case when count(categories) = count(*) then flatten(list(categories)) end as categories
+    is_history, case when count(categories) = count(*) then flatten(list(categories)) end as categories
 from seen
 left join (
     select
@@ -48,4 +47,6 @@ left join (
 where models_of = 0 or (
     list_contains(ids, bench_id) and list_contains(ids, judge_id) and list_contains(ids, opponent_id)
 )
-group by models_of, run_id, bench_id, judge_id, model_id, opponent_id, sample, bench, judge, model;
+group by
+    models_of, run_id, bench_id, judge_id, model_id, opponent_id, sample, bench, judge, model,
+    is_history;

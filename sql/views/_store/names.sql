@@ -1,17 +1,18 @@
 -- Grain: one row per definition. An audit's own bench has none, which keeps it out of every figure.
--- label       the bare name for the version last run, NAME@vN for the others, and NAME@vN#M for an
---             earlier measurement
--- is_earlier  its version has a later measurement, which stands for that version
+-- version_label  the bare name for the version last run, and NAME@vN for the others
+-- label          the same, but NAME@vN#M for an earlier measurement
+-- is_earlier     its version has a later measurement, which stands for that version
 create or replace view _store.names as
 select
     id, kind, name, version, is_current, is_hidden, measurement, measurement_number,
-    measurement_number < max(measurement_number) over (partition by kind, name, version)
-        as is_earlier,
+    measurement_number < max(measurement_number) over own as is_earlier,
     case kind when 'model' then 'candidate' else kind end as role,
+    if(bool_or(is_current) over own, name, name || '@v' || version) as version_label,
     case
         when is_current then name
         when is_earlier then name || '@v' || version || '#' || measurement_number
         else name || '@v' || version
     end as label
 from _store.definitions
-where kind <> 'bench' or (definition ->> '$.source') <> 'probe';
+where kind <> 'bench' or (definition ->> '$.source') <> 'probe'
+window own as (partition by kind, name, version);

@@ -6,12 +6,12 @@
 create or replace view _store.opinions as
 with graded as (
     select
-        bench_id, question_key, turn, judge_id, model_id, sample, score, model.name, model.version,
+        bench_id, question_key, turn, judge_id, model_id, sample, score, model.sort_key,
         least(0.1, (
             coalesce((judge.definition ->> '$.scale[1]')::double, scale_max)
             - coalesce((judge.definition ->> '$.scale[0]')::double, scale_min)
         ) / 90) + 1e-6 as margin
-    from _store.shown_results
+    from _store.latest_results
     join _store.bench_questions using (question_key)
     join _store.methods using (bench_id)
     join _store.labels as model on model.id = model_id
@@ -23,6 +23,7 @@ said as (
         bench_id, question_key, turn, judge_id, voter_group, '' as suffix,
         model_id, opponent_id, model_sample, opponent_sample, points
     from _store.contests
+    where not is_history
     union all
     select
         bench_id, question_key, turn, judge_id, '', ' (grades)', one.model_id, other.model_id,
@@ -31,7 +32,7 @@ said as (
             else (one.score > other.score)::int end
     from graded as one
     join graded as other using (bench_id, question_key, turn, judge_id, sample)
-    where (one.name, one.version) < (other.name, other.version)
+    where one.sort_key < other.sort_key
 )
 select
     bench_id, judge_id, question_key, turn, model_id, opponent_id, model_sample, opponent_sample,

@@ -5,7 +5,7 @@ create or replace view _store.question_scores as
 with per_sample as (
     select
         run_id, bench_id, judge_id, model_id, slice, part, question_key, bench, judge, model, sample,
-        count(grade.turn) > 0 as is_stored,
+        is_history, count(grade.turn) > 0 as is_stored,
         count(grade.score) as graded,
         count(*) as expected,
         count(asked.turn) as wanted,
@@ -40,11 +40,11 @@ with per_sample as (
     where asked.turn is not null or not list_has_any(limited_ids, [judge_id, model_id])
     group by
         run_id, bench_id, judge_id, model_id, slice, part, question_key, bench, judge, model, sample,
-        category, by_worst_turn
+        is_history, category, by_worst_turn
 )
 select
     run_id, bench_id, judge_id, model_id, slice, part, question_key, bench, judge, model, stratum,
-    sum(graded) as graded,
+    is_history, sum(graded) as graded,
     sum(expected) as expected,
     sum(wanted) as wanted,
     sum(truncated) as truncated,
@@ -53,4 +53,5 @@ select
     sum(n) / max(if(is_stored, sample, 1)) as n
 from per_sample
 group by
-    run_id, bench_id, judge_id, model_id, slice, part, question_key, bench, judge, model, stratum;
+    run_id, bench_id, judge_id, model_id, slice, part, question_key, bench, judge, model, stratum,
+    is_history;

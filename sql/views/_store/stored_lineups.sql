@@ -6,7 +6,7 @@ select * exclude (category), case when category is not null then [category] end 
 from (
     select distinct
         models_of, run_id, bench_id, judge_id, model_id, opponent_id, sample,
-        bench.label as bench, judge.label as judge, model,
+        bench.label as bench, judge.label as judge, model, is_history,
         case when pairs_by_category and opponent_id <> 0 then category end as category
     from _store.results
     join _store.entrants using (model_id)

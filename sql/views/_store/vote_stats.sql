@@ -8,7 +8,7 @@ with either_side as (
         unnest([opponent_id, model_id]) as other_id,
         unnest([points, 1 - points]) as earned
     from _store.contests
-    where judge_id = 0
+    where judge_id = 0 and not is_history
 ),
 per_question as (
     select

@@ -50,6 +50,9 @@ def results(
         int | None,
         flag("--worst N", "List each judge's N lowest grades, with their reasons.", min=1),
     ] = None,
+    history: Annotated[
+        bool, flag("--history", "List the score of each measurement of a model, oldest first.")
+    ] = False,
     models: Models = None,
     run: Run = None,
     all_versions: Annotated[
@@ -73,6 +76,7 @@ def results(
 ) -> None:
     """Show the leaderboard, with intervals and coverage."""
     from mtjudge.cli.render.experiments import print_against, print_by_meta
+    from mtjudge.cli.render.history import print_history
     from mtjudge.cli.render.leaderboard import explain_empty, print_results
     from mtjudge.cli.render.worst import print_worst
 
@@ -90,7 +94,11 @@ def results(
         against=against,
         top=top,
         worst=worst,
+        history=history,
     )
+    if history:
+        print_history(rows, form)
+        return
     if worst or against:
         (print_worst if worst else print_against)(rows, form)
     else:
