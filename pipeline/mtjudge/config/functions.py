@@ -1,35 +1,22 @@
 """Finds a user's Python function, and takes its digest. Nothing here runs any of their code."""
 
-import hashlib
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import CodeType
-from typing import Any, NamedTuple
+from typing import Any
 
 from mtjudge.config.definitions import digest
 from mtjudge.config.files import MEGABYTE, read_bytes
+from mtjudge.config.locations import Isolated, Location
 from mtjudge.config.sweep import Origin
 from mtjudge.errors import InputError
 
 _FORM = "FILE:FUNCTION or MODULE:FUNCTION, such as 'bot.py:answer'"
-
-
-class Location(NamedTuple):
-    file: Path
-    module: str | None
-    """This is set if it was written as MODULE:FUNCTION."""
-    name: str
-    code: bytes
-
-    @property
-    def digest(self) -> str:
-        """A checkout on another system may have other line ends, which must start no version."""
-        return hashlib.sha256(self.code.replace(b"\r\n", b"\n")).hexdigest()[:32]
 
 
 def identify(function: object, origin: Origin) -> tuple[str, str]:
@@ -41,11 +28,15 @@ def identify(function: object, origin: Origin) -> tuple[str, str]:
 
 
 def locate(written: object, origin: Origin) -> Location:
+    folder = origin.folder
+    own: Callable[[str], Path] = Path
+    if isinstance(written, Isolated):
+        written, folder, own = written.written, written.sweep_folder, written.checkout.own
     place, _, name = written.strip().rpartition(":") if isinstance(written, str) else ("", "", "")
     if not place or not _is_dotted(name):
         raise InputError(f"a function is written as {_FORM}.")
     module = place if _is_dotted(place) and not place.endswith(".py") else None
-    file = _file_of(module, origin.folder) if module else origin.path(place)
+    file = _file_of(module, folder, own) if module else Origin(folder).path(place)
     return Location(file, module, name, read_bytes(file, 16 * MEGABYTE))
 
 
@@ -53,19 +44,23 @@ def _is_dotted(name: str) -> bool:
     return all(part.isidentifier() for part in name.split("."))
 
 
-def _file_of(module: str, folder: Path) -> Path:
+def _file_of(module: str, folder: Path, own: Callable[[str], Path]) -> Path:
     """`importlib.util.find_spec` would import the packages that hold the module."""
     top, *inner = module.split(".")
-    spec: ModuleSpec | None = PathFinder.find_spec(top, [str(folder), *sys.path])
+
+    def find(name: str, folders: Iterable[str]) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, [str(own(each)) for each in folders])
+
+    spec = find(top, [str(folder), *sys.path])
     spec = spec or next(filter(None, (each.find_spec(top, None) for each in sys.meta_path)), None)
     for name in inner:
-        spec = spec and PathFinder.find_spec(name, [*(spec.submodule_search_locations or ())])
+        spec = spec and find(name, spec.submodule_search_locations or ())
     if not spec or not spec.has_location or not spec.origin:
         raise InputError(
             f"there is no module '{module}' beside the sweep, or installed. "
             "Install it, or name its file, as in 'bot.py:answer'."
         )
-    return Path(spec.origin)
+    return own(spec.origin)
 
 
 def _identify_given(function: Callable[..., Any]) -> tuple[str, str]:

@@ -26,12 +26,17 @@ class Origin:
     lines: Mapping[KeyPath, int] = field(default_factory=dict)
     entries: Mapping[KeyPath, KeyPath] = field(default_factory=dict)
     """Where each model and judge was written, since a matrix makes many of one entry."""
+    of_models: "Origin | None" = None
+    """Where the models were written, if they come from the base of a gate."""
 
     def written(self, keys: KeyPath) -> KeyPath:
-        return (*self.entries.get(keys[:2], keys[:2]), *keys[2:])
+        entries = (self.of_models if self.of_models and "models" in keys[:1] else self).entries
+        return (*entries.get(keys[:2], keys[:2]), *keys[2:])
 
     def at(self, *keys: str | int) -> str:
         """Return `file:line` of the key or its nearest parent, or with no file, the key's path."""
+        if self.of_models and keys[:2] in self.of_models.entries:
+            return self.of_models.at(*keys)
         keys = self.written(keys)
         if not self.file:
             steps = (f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
@@ -95,6 +100,13 @@ def unpack(sweep: Sweep | str | os.PathLike[str]) -> tuple[SweepSpec, Origin]:
     if not isinstance(sweep, Sweep):
         sweep = Sweep.from_file(sweep)
     return sweep._spec, sweep._origin
+
+
+def pack(spec: SweepSpec, origin: Origin) -> Sweep:
+    """Return the sweep of keys that are already checked."""
+    sweep = Sweep.__new__(Sweep)
+    sweep._spec, sweep._origin = spec, origin
+    return sweep
 
 
 def derive(sweep: Sweep | str | os.PathLike[str] | None, **keys: Any) -> tuple[SweepSpec, Origin]:

@@ -5,8 +5,10 @@ from contextlib import ExitStack, asynccontextmanager, closing
 from functools import partial
 
 from mtjudge.config.functions import locate
+from mtjudge.config.locations import Isolated, Location
 from mtjudge.config.sweep import Origin
-from mtjudge.engine.user_code import Function, Importer, UserCode
+from mtjudge.engine.user_code import Function, Importer, Raised, UserCode
+from mtjudge.engine.user_process import UserProcess
 from mtjudge.errors import InputError
 from mtjudge.planning.bound_sweep import Caller
 from mtjudge.planning.own_systems import function_of
@@ -23,8 +25,8 @@ async def imported(plan: Plan) -> AsyncIterator[dict[int, UserCode]]:
     with ExitStack() as stack:
         for id_, caller in plan.sweep.callers.items():
             if function_of(caller.spec) and plan.history.graph.left(id_):
-                code = functions[id_] = stack.enter_context(closing(UserCode()))
-                if raised := await code.load(partial(_find, caller, checked.origin, importer)):
+                functions[id_], raised = await _load(caller, checked.origin, importer, stack)
+                if raised:
                     cause = excerpt(caller.endpoint, str(raised)).rstrip(".")
                     raise InputError(
                         f"{checked.origin.at(*keys[id(caller.spec)])}: the function of "
@@ -34,10 +36,24 @@ async def imported(plan: Plan) -> AsyncIterator[dict[int, UserCode]]:
         yield functions
 
 
+async def _load(
+    caller: Caller, origin: Origin, importer: Importer, stack: ExitStack
+) -> tuple[UserCode, Raised | None]:
+    if not isinstance(written := function_of(caller.spec), Isolated):
+        code = stack.enter_context(closing(UserCode()))
+        return code, await code.load(partial(_find, caller, origin, importer))
+    process = stack.enter_context(closing(UserProcess()))
+    return process, await process.start(written, _as_planned(caller, origin))
+
+
 def _find(caller: Caller, origin: Origin, importer: Importer) -> Function:
     if callable(written := function_of(caller.spec)):
         return written
-    location = locate(written, origin)
+    return importer.function(_as_planned(caller, origin), origin.folder)
+
+
+def _as_planned(caller: Caller, origin: Origin) -> Location:
+    location = locate(function_of(caller.spec), origin)
     if location.digest != caller.version.definition.source:
-        raise RuntimeError(f"{location.file.name} was edited as the run began. Run again")
-    return importer.function(location, origin.folder)
+        raise InputError(f"{location.file.name} was edited as the run began. Run again.")
+    return location

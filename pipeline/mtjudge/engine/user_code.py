@@ -20,7 +20,7 @@ from threading import Thread
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from mtjudge.config.functions import Location
+from mtjudge.config.locations import Location
 from mtjudge.errors import suggest
 
 Function = Callable[..., object]
@@ -37,11 +37,14 @@ _digests: dict[str, str] = {}
 class Raised(NamedTuple):
     """An exception as a value, since SystemExit would stop any loop that it passed through."""
 
-    error: BaseException
+    error: BaseException | str
+    """One that was raised in another process is already in words."""
 
     def __str__(self) -> str:
         """Name the last line that was reached in the user's own file, and the exception."""
         error = self.error
+        if isinstance(error, str):
+            return error
         if isinstance(error, SyntaxError) and error.filename:
             return f"{Path(error.filename).name}:{error.lineno}: SyntaxError: {error.msg}"
         frames = traceback.extract_tb(error.__traceback__)

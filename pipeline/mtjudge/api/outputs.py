@@ -1,0 +1,42 @@
+"""Tells what a gate leaves in a checkout from its sources. If that counted, a retry would pay."""
+
+import os
+import re
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+# The comment, the JUnit file and the report may have any name, so they are known by how they begin.
+_BEGINNING = re.compile(
+    rb"<!-- mtjudge|(<\?xml [^>]*>\s*)?<testsuites\b|<!doctype html>.*<title>mtjudge</title>",
+    re.DOTALL,
+)
+_OF_A_DATABASE = re.compile(r"(.*)\.(log\.jsonl|duckdb(\.wal|\.tmp/.*)?)")
+_STDOUT, _STDERR = 1, 2
+
+
+def is_no_source(file: Path, database: Path) -> bool:
+    """`.env` is none either: it holds keys, and serves both sides."""
+    if file.name == ".env" or "__pycache__" in file.parts:
+        return True
+    if sys.prefix != sys.base_prefix and file.is_relative_to(Path(sys.prefix).resolve() / "lib"):
+        return True
+    return _is_of_a_database(file, database.resolve()) or (file.is_file() and _is_output(file))
+
+
+def _is_of_a_database(file: Path, database: Path) -> bool:
+    own = database, f"{database}.wal", f"{database}.tmp", database.with_suffix(".log.jsonl")
+    if any(map(file.is_relative_to, own)):
+        return True
+    other = _OF_A_DATABASE.fullmatch(str(file))
+    return bool(other and all(Path(f"{other[1]}.{e}").exists() for e in ("duckdb", "log.jsonl")))
+
+
+def _is_output(file: Path) -> bool:
+    for stream in (_STDOUT, _STDERR):
+        with suppress(OSError):
+            if os.path.samestat(os.fstat(stream), file.stat()):
+                return True
+    with suppress(OSError), file.open("rb") as opened:
+        return bool(_BEGINNING.match(opened.read(2048)))
+    return False
