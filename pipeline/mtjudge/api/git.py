@@ -116,9 +116,7 @@ class Repository:
             raise InputError("--base-ref needs git. Install it, or use --base FILE.") from None
         if done.returncode:
             said = done.stderr.decode(errors="replace").strip().removeprefix("fatal: ")
-            raise InputError(
-                f"--base-ref needs a git checkout, but in {self.root} git says: {said}"
-            )
+            raise InputError(f"--base-ref cannot read {self.root}. Git says: {said}")
         return os.fsdecode(done.stdout)
 
 

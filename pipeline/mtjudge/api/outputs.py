@@ -25,8 +25,8 @@ def is_no_source(file: Path, database: Path) -> bool:
 
 
 def _is_of_a_database(file: Path, database: Path) -> bool:
-    own = database, f"{database}.wal", f"{database}.tmp", database.with_suffix(".log.jsonl")
-    if any(map(file.is_relative_to, own)):
+    own = [f"{database}{end}" for end in ("", ".wal", ".tmp")]
+    if any(map(file.is_relative_to, own)) or file == database.with_suffix(".log.jsonl"):
         return True
     other = _OF_A_DATABASE.fullmatch(str(file))
     return bool(other and all(Path(f"{other[1]}.{e}").exists() for e in ("duckdb", "log.jsonl")))

@@ -31,7 +31,8 @@ def locate(written: object, origin: Origin) -> Location:
     folder = origin.folder
     own: Callable[[str], Path] = Path
     if isinstance(written, Isolated):
-        written, folder, own = written.written, written.sweep_folder, written.checkout.own
+        folder, own = written.sweep_folder, written.checkout.own
+        written = written.written
     place, _, name = written.strip().rpartition(":") if isinstance(written, str) else ("", "", "")
     if not place or not _is_dotted(name):
         raise InputError(f"a function is written as {_FORM}.")

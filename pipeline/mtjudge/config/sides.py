@@ -8,8 +8,9 @@ from typing import NamedTuple, Self
 from mtjudge.config.endpoints import provider_of
 from mtjudge.config.functions import identify
 from mtjudge.config.locations import Checkout, Isolated
-from mtjudge.config.schema import JudgeSpec, ModelSpec, ProviderSpec, Section, SweepSpec
+from mtjudge.config.schema import CallerSpec, ModelSpec, ProviderSpec, Section, SweepSpec
 from mtjudge.config.sweep import Origin
+from mtjudge.config.yaml_file import KeyPath
 from mtjudge.errors import InputError, some
 
 _YARDSTICK = "questions", "samples", "modes", "baseline", "adaptive", "allow_missing"
@@ -84,17 +85,19 @@ def base_in_place_of_head(
     for key in ("limits", "prices"):
         both = getattr(base.spec, key) | getattr(head.spec, key)
         update[key] = {k: value for k, value in both.items() if "/" not in k or k in in_use}
-    places = {("models", n): base.origin.written(keys) for n, keys in enumerate(found)}
+    places: dict[KeyPath, KeyPath] = {
+        ("models", n): base.origin.written(keys) for n, keys in enumerate(found)
+    }
     origin = replace(head.origin, of_models=replace(base.origin, entries=places))
     return Side(head.spec.model_copy(update=update), origin)
 
 
-def _provider(caller: ModelSpec | JudgeSpec) -> str:
+def _provider(caller: CallerSpec) -> str:
     return (caller.model or "").partition("/")[0]
 
 
 def _has_moved(model: ModelSpec, head: SweepSpec, base: SweepSpec) -> bool:
-    """Say whether the model's provider is another server in the head. If not, its key is fresher."""
+    """Say whether its provider is another server in the head. If not, the head's settings do."""
     if not model.model:
         return False
     old, new = (provider_of(side, model.model) for side in (base, head))

@@ -1,0 +1,186 @@
+"""The two sides of a gate, each with its own code and files."""
+
+import json
+import os
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+import mtjudge
+from mtjudge.api.base import sides
+from mtjudge.api.git import Repository
+from mtjudge.api.outputs import is_no_source
+from support import THREE
+
+BOT = """
+from pathlib import Path
+import words
+
+def answer(messages):
+    import shop.stock
+    files = Path("data.txt"), Path(__file__).with_name("near.txt"), Path(".env")
+    return " ".join([words.WORD, shop.stock.WORD, *(file.read_text() for file in files)])
+"""
+
+
+def write(files, folder="."):
+    for name, text in files.items():
+        (file := Path(folder, name)).parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text)
+
+
+def git(*words, folder="."):
+    settings = ["-c", "user.name=A", "-c", "user.email=a@example.com"]
+    settings += ["-c", "protocol.file.allow=always"]
+    done = subprocess.run(["git", *settings, *words], cwd=folder, capture_output=True, check=True)
+    return done.stdout.decode().strip()
+
+
+def commit(files, folder="."):
+    write(files, folder)
+    git("init", "-q", folder=folder)
+    git("add", *files, folder=folder)
+    git("commit", "-qm", "Change", folder=folder)
+
+
+def sweep(lab, function="bot.py:answer", **keys):
+    models = [{"name": "bot", "python": function}]
+    return json.dumps(lab.keys(**{"models": models, "bench": "../small.jsonl"} | keys))
+
+
+def both(lab, file="evals/sweep.yaml", base=None, ref=None, **options):
+    """Run both sides, and give the pairs and the notes."""
+    with sides(file, base, ref, lab.db.path) as found:
+        _, pairs = found.run_base(lab.db.path, workers=0, **options)
+        mtjudge.run(found.sweep, lab.db.path, workers=0, **options)
+    return pairs, "\n".join(found.notes)
+
+
+def answers(lab):
+    return dict(lab.sql("select model, text from answers"))
+
+
+@pytest.fixture(autouse=True)
+def own_git_settings(monkeypatch):
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+
+
+def test_each_side_has_its_own_modules_and_data_and_is_paid_for_once(lab, monkeypatch):
+    lab.one_question()
+    monkeypatch.syspath_prepend(lab.folder / "src")  # As an editable install does.
+    code = {"evals/words.py": "WORD = 'old'", "src/shop/stock.py": "WORD = 'old'"}
+    data = {"data.txt": "old", "evals/near.txt": "old"}
+    rest = {"evals/bot.py": BOT, "evals/sweep.yaml": sweep(lab, "bot:answer")}
+    commit(code | data | rest | {".gitattributes": "*.txt export-ignore"})
+    write({".env": "A=b"})
+    subprocess.run([sys.executable, "-m", "compileall", "-q", "evals"], check=True)
+    before = Path("evals/words.py").stat()
+    write(dict.fromkeys(code, "WORD = 'new'"))
+    os.utime("evals/words.py", ns=(before.st_atime_ns, before.st_mtime_ns))  # The .pyc seems good.
+
+    assert both(lab, ref="HEAD") == ({"bot": "bot@v1#1"}, "")
+    assert answers(lab) == {"bot@v1": "old old old old A=b", "bot": "new new old old A=b"}
+    write(code | dict.fromkeys(data, "new"))
+    both(lab, ref="HEAD")
+    assert answers(lab)["bot"] == "old old new new A=b"
+    lab.db.report("page.html")
+    both(lab, ref="HEAD")
+    assert lab.value("select count(*) from calls") == 6
+
+
+def test_a_base_that_reaches_for_the_heads_file_has_no_answer(lab):
+    lab.one_question()
+    bot = f"""
+def answer(messages):
+    try:
+        return open({str(lab.folder / "data.txt")!r}).read()
+    except OSError:
+        return "fallback"
+"""
+    commit({"evals/bot.py": bot, "evals/sweep.yaml": sweep(lab), "data.txt": "old"})
+    write({"data.txt": "new"})
+    both(lab, ref="HEAD")
+    assert answers(lab) == {"bot@v1": None, "bot": "new"}
+    assert "data.txt, which is the head's" in str(lab.sql("from answers"))
+
+
+def test_a_copy_of_the_head_that_pip_installed_is_refused(lab, monkeypatch):
+    source = json.dumps({"url": lab.folder.as_uri(), "dir_info": {}})
+    about = {"direct_url.json": source, "RECORD": "shop.py,,", "METADATA": "Name: shop"}
+    write(about, "site/shop-1.dist-info")
+    write({"site/shop.py": ""})
+    monkeypatch.syspath_prepend(lab.folder / "site")
+    commit({"evals/bot.py": "import shop", "evals/sweep.yaml": sweep(lab), ".gitignore": "site"})
+    write({"src/shop.py": ""})
+    with pytest.raises(mtjudge.InputError, match=r"HEAD:evals/sweep.yaml:1: .*pip install -e"):
+        both(lab, ref="HEAD")
+    assert not lab.simulator.bills
+
+
+def test_a_base_file_supplies_only_the_models_that_pair(lab):
+    lab.one_question()
+    bot = {"name": "bot", "python": "bot.py:answer"}
+    code = "import words\nanswer = lambda messages: words.WORD"
+    olds = [bot, {"model": THREE[0], "system_file": "system.txt"}, "sim-openai/extra"]
+    old = sweep(lab, models=olds, judges=["sim-openai/judge2"], bench="gone.csv")
+    write({"sweep.yaml": old, "system.txt": "Be old.", "words.py": "WORD = 'old'"}, "old")
+    new = sweep(lab, models=[bot, THREE[2], "sim-openai/extra"], gate={"max_drop": 5})
+    write({"sweep.yaml": new, "words.py": "WORD = 'new'"}, "evals")
+    write({"old/bot.py": code, "evals/bot.py": code})
+
+    pairs, notes = both(lab, base="old/sweep.yaml", skip="extra")
+    assert pairs == {"bot": "bot@v1#1", "good": "weak@v1#1"}
+    assert {bill.prompt.model for bill in lab.simulator.bills} == {"weak", "good", "judge"}
+    assert "Be old." in lab.sent("weak")[0].text
+    assert answers(lab)["bot"] == "new"  # The one version is the head's.
+    for said in ("max_drop was unset, now 5", "judge2 was removed", '"gone.csv"', "--base-ref"):
+        assert said in notes
+
+
+def test_the_working_tree_follows_sources_alone_and_touches_nothing(tmp_path):
+    commit({"lib.py": "old"}, "library")
+    commit({"bot.py": "old", "gone.py": ""}, "repo")
+    git("submodule", "add", "-q", "../library", "lib", folder="repo")
+    git("commit", "-qm", "Add", folder="repo")
+    git("update-index", "--assume-unchanged", "bot.py", folder="repo")
+    repository = Repository(tmp_path / "repo", tmp_path)
+    left_out = partial(is_no_source, database=Path("repo/my.db"))
+
+    def state():
+        return {file: file.read_bytes() for file in Path("repo/.git").rglob("*") if file.is_file()}
+
+    names = ".env", "my.db", "my.db.wal", "my.log.jsonl", "a.duckdb", "a.log.jsonl", "__pycache__/a"
+    write(dict.fromkeys(names, "x"), "repo")
+    trees, before = [git("rev-parse", "HEAD^{tree}", folder="repo")], state()
+    assert repository.working_tree(left_out) == trees[0]
+    for name in ("bot.py", "new.md", "lib/lib.py"):
+        write({name: "newer"}, "repo")
+        trees.append(repository.working_tree(left_out))
+    Path("repo/gone.py").unlink()
+    assert len({*trees, repository.working_tree(left_out)}) == 5
+    repository.export(repository.tree_at("HEAD"), tmp_path / "base")
+    assert (Path("base/lib/lib.py").read_text(), state()) == ("old", before)
+
+
+def test_a_ref_that_cannot_serve_is_refused_with_the_remedy(lab, monkeypatch):
+    def refusal(ref, file="repo/sweep.yaml"):
+        with pytest.raises(mtjudge.InputError) as refused, sides(file, None, ref, None):
+            pass
+        return str(refused.value)
+
+    monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(lab.folder.parent))
+    assert "not a git repository" in refusal("main", lab.file())
+    commit({"index.bin": "version https://git-lfs.github.com/spec/v1\n"}, "repo")
+    commit({"index.bin": "data"}, "repo")
+    commit({"sweep.yaml": sweep(lab)}, "repo")
+    git("clone", "-q", "--depth=1", (lab.folder / "repo").as_uri(), "shallow")
+    assert "git lfs fetch" in refusal("HEAD~2")
+    assert "HEAD~1 has no sweep.yaml" in refusal("HEAD~1")
+    assert "fetch-depth: 0" in refusal("HEAD~1", "shallow/sweep.yaml")
+    assert all("has no git ref" in refusal(ref) for ref in ("mian", "--all", ""))
+    monkeypatch.setenv("PATH", "")
+    assert "needs git" in refusal("HEAD")
