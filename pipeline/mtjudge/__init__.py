@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from mtjudge.api.database import Database, connect
+    from mtjudge.api.gating import Gated, gate
     from mtjudge.api.probing import probe_verbosity
     from mtjudge.api.rejudging import rejudge
     from mtjudge.api.rows import Rows
@@ -12,12 +13,13 @@ if TYPE_CHECKING:
     from mtjudge.config.sweep import Sweep
     from mtjudge.errors import Error, InputError
 
-__all__ = ["Database", "Error", "InputError", "Rows", "Run", "Sweep"]
-__all__ += ["connect", "plan", "probe_verbosity", "rejudge", "run", "run_async"]
+__all__ = ["Database", "Error", "Gated", "InputError", "Rows", "Run", "Sweep"]
+__all__ += ["connect", "gate", "plan", "probe_verbosity", "rejudge", "run", "run_async"]
 
 # Each is imported on first use, so that `mtjudge --help` and Ray's workers load little.
 _MODULES = {
     "api.database": ("Database", "connect"),
+    "api.gating": ("Gated", "gate"),
     "api.probing": ("probe_verbosity",),
     "api.rejudging": ("rejudge",),
     "api.rows": ("Rows",),

@@ -10,12 +10,13 @@ having count(distinct model_id) = 2
 order by basis;
 
 -- name: differences
--- The new model less the old, in each part of a slice.
+-- The new model less the old, in each part of a slice, on $questions or else on all.
 with pairs as (
     select part, shared.*
     from _store.model_pairs($bench, $judge, $old, $new, $basis, $slice <> 'turn') as shared
     join _store.slices using (question_key, turn)
     where bench_id = $bench and slice = $slice
+        and ($questions::bigint[] is null or question_key in (select unnest($questions::bigint[])))
 ),
 totals as (from _store.question_totals('pairs', $bench, $basis = 'grades' and $slice <> 'turn'))
 from _store.differences('totals', $span);
@@ -55,6 +56,7 @@ select question_id, turn, category, avg(old) as old_value, avg(new) as new_value
 from _store.model_pairs($bench, $judge, $old, $new, $basis, false)
 join _store.bench_turns using (question_key, turn)
 where bench_id = $bench
+    and ($questions::bigint[] is null or question_key in (select unnest($questions::bigint[])))
 group by all
 having new_value < old_value
 order by new_value - old_value, question_id, turn

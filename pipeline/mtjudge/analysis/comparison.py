@@ -1,13 +1,23 @@
 """The comparison of two models, paired by question, and the gate that decides on it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 import pyarrow
 
+from mtjudge.analysis.gate_result import Verdict
 from mtjudge.analysis.missing_results import missing_not_at_random
-from mtjudge.analysis.selection import Basis, check_basis, old_and_new, scale_of, select, the_one
+from mtjudge.analysis.selection import (
+    Basis,
+    Selection,
+    check_basis,
+    old_and_new,
+    scale_of,
+    select,
+    the_one,
+)
 from mtjudge.analysis.significance import LEVEL, Row, detectable, holm, p_value
 from mtjudge.config.definitions import BenchDefinition, Definition, Imported
 from mtjudge.config.versions import Version, differences
@@ -47,6 +57,13 @@ class Gate:
         worst_first: tuple[Outcome, ...] = "fail", "too little coverage", "pass"
         return [next(outcome for outcome in worst_first if outcome in found), *parts]
 
+    def verdict(self, overall: Row) -> Verdict:
+        """Tell a pass that rules out the drop from one that merely fails to show it."""
+        if overall["gate"] == "fail":
+            return "fail"
+        is_enough = overall["gate"] == "pass" and overall["questions"] >= FEWEST_QUESTIONS
+        return "pass" if is_enough and overall["ci_low"] > -self.max_drop else "inconclusive"
+
     def _outcome(self, row: Row, p_value: float, fewest: int) -> Outcome:
         if p_value < LEVEL and -row["delta"] > self.max_drop + 1e-9:
             return "fail"
@@ -62,6 +79,8 @@ class Comparison:
     old: Version[Definition]
     new: Version[Definition]
     basis: PairedOn
+    questions: Sequence[int] | None = None
+    """The keys of the only questions to compare on."""
 
     def table(self, by: Literal["category", "turn"], gate: Gate | None) -> pyarrow.Table:
         """Return a row for the whole bench, and then one for each category or turn."""
@@ -71,7 +90,7 @@ class Comparison:
             raise InputError(
                 "--by turn would hide the categories that --per-category gates. Drop one."
             )
-        parts = self._differences(by)
+        parts = self.differences(by)
         outcomes: list[str | None] = [None] * (1 + len(parts))
         if gate:
             size = len(self.reader.questions(self.bench.id))
@@ -87,23 +106,43 @@ class Comparison:
             _name_of(row["part"], by) | {f: row.get(f) for f in _FIGURES} | {"gate": said} | about
             for row, said in zip((self.overall, *parts), outcomes, strict=True)
         ]
-        rows[0]["regressions"] = list(self.reader.dicts("comparison.regressions", **self._ids))
-        # Nothing is known of how an imported model was made.
-        if not any(isinstance(model.definition, Imported) for model in (self.old, self.new)):
-            rows[0]["changes"] = differences(self.old.definition, self.new.definition)
-        # Pairing does not correct for missing results that depend on the answers.
-        if (basis := self.basis) != "shared opponents":
-            both = select(self.reader, self.bench.id)._replace(models=[self.old.id, self.new.id])
-            rows[0]["warnings"] = missing_not_at_random(self.reader, both, self.judge.id, basis)
+        rows[0] |= {"changes": self.changes(), "regressions": self.regressions()}
+        rows[0]["warnings"] = self.warnings()
+        for row in rows:
+            row["verdict"] = "fail" if row["gate"] == "fail" else None
+        rows[0]["verdict"] = gate.verdict(rows[0]) if gate else None
         return pyarrow.Table.from_pylist(rows)
+
+    def regressions(self) -> list[Row]:
+        return list(self.reader.dicts("comparison.regressions", **self.ids))
+
+    def changes(self) -> list[str]:
+        """Nothing is known of how an imported model was made."""
+        old, new = self.old.definition, self.new.definition
+        return [] if Imported in (type(old), type(new)) else differences(old, new)
+
+    def warnings(self) -> list[str]:
+        """Pairing does not correct for missing results that depend on the answers."""
+        if self.basis == "shared opponents":
+            return []
+        questions = self.questions or select(self.reader, self.bench.id).questions
+        both = Selection(self.bench.id, 0, questions, [self.old.id, self.new.id])
+        return missing_not_at_random(self.reader, both, self.judge.id, self.basis)
+
+    def most_telling(self) -> "Comparison":
+        """Return this comparison or, in place of a few matches, that on shared opponents."""
+        if self.basis == "grades":
+            return self
+        shared = replace(self, basis="shared opponents")
+        return shared if has_few_matches(self.overall, shared.overall) else self
 
     @cached_property
     def overall(self) -> Row:
-        return self._differences("all")[0]
+        return self.differences("all")[0]
 
-    def _differences(self, slice_: str) -> list[Row]:
+    def differences(self, slice_: str) -> list[Row]:
         """Return a row for each part of the slice, even one in which the two share no result."""
-        ids = self._ids | {"slice": slice_, "span": self._span}
+        ids = self.ids | {"slice": slice_, "span": self._span}
         found = {
             row["part"]: row | {"p_value": p_value(row, self._span), "detectable": detectable(row)}
             for row in self.reader.dicts("comparison.differences", **ids)
@@ -118,9 +157,9 @@ class Comparison:
         return span_of(self.bench, self.judge, self.basis)
 
     @property
-    def _ids(self) -> Row:
+    def ids(self) -> Row:
         ids = {name: getattr(self, name).id for name in ("bench", "judge", "old", "new")}
-        return ids | {"basis": self.basis}
+        return ids | {"basis": self.basis, "questions": self.questions}
 
 
 def span_of(bench: Version[Definition], judge: Version[Definition], basis: PairedOn) -> float:
@@ -168,7 +207,4 @@ def find_comparison(
     on_bench = the_one((each.bench for each in found), "--bench")
     by_judge = the_one((each.judge for each in found if each.bench is on_bench), "--judge")
     direct = next(each for each in found if each.bench is on_bench and each.judge is by_judge)
-    if direct.basis == "grades":
-        return direct
-    shared = replace(direct, basis="shared opponents")
-    return shared if has_few_matches(direct.overall, shared.overall) else direct
+    return direct.most_telling()

@@ -172,6 +172,19 @@ class Database:
         """Write a consistent copy for other tools, which cannot open the file during a run."""
         write_snapshot(self.path, Path(file))
 
+    def accept(
+        self,
+        model: str,
+        *,
+        bench: str | None = None,
+        note: str | None = None,
+        by: str | None = None,
+    ) -> Rows:
+        """Pin a model's results as those that `gate` holds it against. Return a row per bench."""
+        from mtjudge.api.accepting import accept
+
+        return Rows(accept(self.path, model, bench, note, by))
+
     def rename(self, old: str, new: str, *, kind: Literal["model", "judge"] | None = None) -> Rows:
         """Rename a model or judge. A sweep under the new name pays for nothing again."""
         from mtjudge.api import housekeeping

@@ -7,7 +7,16 @@ import sys
 import typer
 
 from mtjudge.api.streams import for_data, for_messages
-from mtjudge.cli.commands import compare, exchange, fastchat, housekeeping, results, run, start
+from mtjudge.cli.commands import (
+    compare,
+    exchange,
+    fastchat,
+    gate,
+    housekeeping,
+    results,
+    run,
+    start,
+)
 from mtjudge.cli.options import Exit, check_flags, taking_lists
 from mtjudge.display import inert
 from mtjudge.errors import Error, InputError
@@ -33,6 +42,8 @@ app.command()(results.show)
 app.command()(results.sql)
 app.command()(results.snapshot)
 app.command()(compare.compare)
+app.command()(gate.gate)
+app.command()(gate.accept)
 app.command()(compare.diff_judges)
 app.command(cls=taking_lists("-j", "--judge"))(compare.audit)
 app.command(cls=taking_lists("-m", "--model"))(results.report)

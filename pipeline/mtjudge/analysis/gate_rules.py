@@ -1,0 +1,206 @@
+"""The gate's rule on drops, over rows of the SQL macro `differences`. No I/O.
+
+docs/methods/statistics.md gives the reasons, and the error rates in trials.
+"""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from mtjudge.analysis.comparison import FEWEST_QUESTIONS
+from mtjudge.analysis.gate_result import Difference, Outcome, Rule
+from mtjudge.analysis.significance import LEVEL, Row, holm
+from mtjudge.display import counted, span
+
+_WORST_FIRST: tuple[Outcome, ...] = (
+    *("fail", "missing results", "nothing accepted"),
+    *("inconclusive", "pass", "not measured"),
+)
+_LARGE_SHARE = 1 / 3
+"""A category that falls by this share of the scale does not pass, however small it is."""
+_FEWEST_TO_BORROW, _MOST_BORROWED = 3, 8
+"""A category of so many questions borrows up to so many degrees of freedom from the others."""
+_MOST_QUESTIONS, _MOST_SAMPLES = 100_000, 100
+_ROUNDING = 1e-9
+
+
+class Limit(NamedTuple):
+    """The largest drop to allow under one judge, with the scale that it is on."""
+
+    max_drop: float
+    span: float
+    step: float
+    """The least by which one grade differs from another."""
+
+
+class Paired(NamedTuple):
+    """A model's differences under one judge. Each rests on at least one question."""
+
+    limit: Limit
+    overall: Row
+    categories: Sequence[Row]
+    samples: int = 1
+    noise: float | None = None
+    """The standard deviation between the new side's samples of one turn, where it has several."""
+
+
+class Decision(NamedTuple):
+    rules: list[Rule]
+    overall: Difference
+    categories: list[Difference]
+
+
+class _Estimate(NamedTuple):
+    """A difference with its error, which is never less than the scale's steps allow."""
+
+    delta: float
+    deviation: float
+    """The standard deviation of one question's difference."""
+    size: int
+    freedom: int
+    step: float
+
+    @property
+    def margin(self) -> float:
+        """Where all questions agree, a share of the unseen ones may still differ by a step."""
+        from scipy import special
+
+        spread = special.stdtrit(self.freedom, 1 - LEVEL / 2) * self._se if self.freedom else 0
+        return float(max(spread, self.step * (1 - LEVEL ** (1 / self.size))))
+
+    @property
+    def p_value(self) -> float:
+        from scipy import special
+
+        t = abs(self.delta) / max(self._se, self.step / self.size)
+        return float(2 * special.stdtr(self.freedom, -t)) if self.freedom else 1.0
+
+    @property
+    def _se(self) -> float:
+        return self.deviation / math.sqrt(self.size)
+
+    def exceeds(self, drop: float) -> bool:
+        return -self.delta > drop + _ROUNDING
+
+    def rules_out(self, drop: float) -> bool:
+        return self.delta - self.margin > -drop
+
+
+def worst(outcomes: Iterable[Outcome]) -> Outcome:
+    return min(outcomes, key=_WORST_FIRST.index)
+
+
+def decide(judges: Sequence[Paired], per_category: bool) -> list[Decision]:
+    """Decide on one model under all its judges at once, since each is a chance of a false alarm.
+
+    The overall tests and those of the categories are corrected apart. Each is two-sided and only a
+    drop fails, so each family takes half of the 5%.
+    """
+    wholes = [_estimate(each.overall, each.limit) for each in judges]
+    parts = [
+        [_estimate(r, each.limit, each.categories) for r in each.categories] for each in judges
+    ]
+    p_of_wholes = holm([whole.p_value for whole in wholes])
+    p_of_parts = iter(holm([part.p_value for own in parts for part in own]))
+    decisions = []
+    for judge, whole, p, own in zip(judges, wholes, p_of_wholes, parts, strict=True):
+        overall = _difference(judge.overall, None, whole, p, judge.limit)
+        categories = [
+            _difference(row, row["part"], part, next(p_of_parts), judge.limit)
+            for row, part in zip(judge.categories, own, strict=True)
+        ]
+        rules = [_overall_rule(overall, whole, judge, LEVEL / len(judges))]
+        rules += [_category_rule(each, judge.limit) for each in categories if per_category]
+        decisions.append(Decision(rules, overall, categories))
+    return decisions
+
+
+def _estimate(row: Row, limit: Limit, categories: Sequence[Row] = ()) -> _Estimate:
+    """A few questions say little of their own spread, so a category draws on the others' too."""
+    variance, freedom = _variance(row), row["effective"] - 1
+    others = [(_variance(each), each["effective"] - 1) for each in categories if each is not row]
+    if row["questions"] >= _FEWEST_TO_BORROW and (theirs := sum(n for _, n in others)):
+        usual, borrowed = sum(v * n for v, n in others) / theirs, min(theirs, _MOST_BORROWED)
+        variance = max(variance, (variance * freedom + usual * borrowed) / (freedom + borrowed))
+        freedom += borrowed
+    return _Estimate(row["delta"], math.sqrt(variance), row["effective"], freedom, limit.step)
+
+
+def _variance(row: Row) -> float:
+    return float((row["se"] or 0) ** 2 * row["effective"])
+
+
+def _difference(
+    row: Row, category: str | None, estimate: _Estimate, p_value: float, limit: Limit
+) -> Difference:
+    delta, margin = estimate.delta, estimate.margin
+    ends = max(delta - margin, -limit.span), min(delta + margin, limit.span)
+    low, high = ends if estimate.freedom else (None, None)
+    is_sure_drop = p_value < LEVEL and estimate.exceeds(limit.max_drop)
+    values = row["old_value"], row["new_value"], delta
+    return Difference(category, *values, low, high, row["questions"], is_sure_drop)
+
+
+def _overall_rule(found: Difference, estimate: _Estimate, judge: Paired, level: float) -> Rule:
+    said, drop = _describe(found), f"a drop of more than {judge.limit.max_drop:.3g}"
+    if found.is_sure_drop:
+        return Rule("max_drop", "fail", f"{said} That is {drop}, and beyond chance.")
+    if found.questions < FEWEST_QUESTIONS:
+        said += f" A pass takes at least {FEWEST_QUESTIONS}."
+    elif estimate.rules_out(judge.limit.max_drop):
+        return Rule("max_drop", "pass", f"{said} That rules out {drop}.")
+    else:
+        said += f" That neither shows nor rules out {drop}."
+    return Rule("max_drop", "inconclusive", " ".join([said, *_remedies(estimate, judge, level)]))
+
+
+def _category_rule(found: Difference, limit: Limit) -> Rule:
+    name, said = f"max_drop in {found.category}", _describe(found)
+    if found.is_sure_drop:
+        drop = f"a drop of more than {limit.max_drop:.3g}"
+        return Rule(name, "fail", f"{said} That is {drop}, and beyond chance.")
+    if -(found.delta or 0) > max(limit.max_drop, _LARGE_SHARE * limit.span) + _ROUNDING:
+        doubt = "That is a large drop, but could be chance. Add questions to this category."
+        return Rule(name, "inconclusive", f"{said} {doubt}")
+    return Rule(name, "pass", f"{said} That is no sure drop of more than {limit.max_drop:.3g}.")
+
+
+def _describe(found: Difference) -> str:
+    ends = span(found.ci_low, found.ci_high, "+.3f")
+    interval = "" if found.ci_low is None else f" (95% interval {ends})"
+    return (
+        f"From {found.old_value:.3f} to {found.new_value:.3f} is {found.delta:+.3f}{interval}, "
+        f"on {counted(found.questions, 'question')}."
+    )
+
+
+def _remedies(now: _Estimate, judge: Paired, level: float) -> Iterator[str]:
+    """Say how much more would decide, if the difference and its spread stayed as they are."""
+    max_drop, questions = judge.limit.max_drop, judge.overall["questions"]
+
+    def decides(then: _Estimate) -> bool:
+        return then.rules_out(max_drop) or (then.exceeds(max_drop) and then.p_value < level)
+
+    def with_questions(count: int) -> bool:
+        size = count * now.size // questions
+        return decides(now._replace(size=size, freedom=size - 1))
+
+    def with_samples(count: int) -> bool:
+        of_a_question = (judge.noise or 0) ** 2 * questions / judge.overall["turns"]
+        left = now.deviation**2 - of_a_question * (1 / judge.samples - 1 / count)
+        return decides(now._replace(deviation=math.sqrt(max(left, 0))))
+
+    fewest = max(questions + 1, FEWEST_QUESTIONS)
+    if needed := _least(range(fewest, fewest + _MOST_QUESTIONS), with_questions):
+        yield f"About {counted(needed - questions, 'more question')} would decide."
+    else:
+        yield "The difference is so near the limit that no likely number of questions would decide."
+    more = range(judge.samples + 1, _MOST_SAMPLES + 1)
+    if judge.noise and questions >= FEWEST_QUESTIONS and (needed := _least(more, with_samples)):
+        yield f"So would about {needed} samples, in place of {judge.samples}."
+
+
+def _least(counts: range, is_enough: Callable[[int], bool]) -> int | None:
+    place = bisect_left(counts, True, key=is_enough)
+    return counts[place] if place < len(counts) else None
