@@ -49,7 +49,7 @@ def accept(
 def _incomplete(
     reader: Reader, model: Stored, bench: Stored, run: int | None, status: str, command: str | None
 ) -> Iterator[str]:
-    """A complete run lacks no more than its sweep allows. In any other, the model must lack none."""
+    """A complete run lacks no more than its sweep allows. Otherwise the model must lack none."""
     if run is None or status == "complete":
         return
     own = [row for row in reader.dicts("gate.tallies", run=run) if row["model_id"] == model.id]

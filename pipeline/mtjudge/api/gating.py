@@ -13,6 +13,7 @@ import pyarrow
 from mtjudge.analysis.gate_findings import Held, Inspection, JudgeRules, Stored
 from mtjudge.analysis.gate_result import Difference, Finding, GateResult, Outcome
 from mtjudge.analysis.gate_rules import worst
+from mtjudge.api.base import sides as both_sides
 from mtjudge.api.launching import (
     PathLike,
     check_fresh,
@@ -131,8 +132,6 @@ def gate(
     how |= {"workers": workers, "ray_address": ray_address, "ask_above_usd": ask_above_usd}
     with ExitStack() as stack:
         if base is not None or base_ref is not None:
-            from mtjudge.api.base import sides as both_sides
-
             sides = stack.enter_context(both_sides(sweep, base, base_ref, db))
             sweep = sides.sweep
         # The file is read once, so that an edit during the run cannot change what is gated.

@@ -59,7 +59,7 @@ def rules_by_judge(sweep: BoundSweep) -> dict[str, JudgeRules]:
         limit = Limit(span * _USUAL_SHARE if stated is None else stated, span, step)
         lax = (
             f"max_drop is {limit.max_drop:g}, which is {limit.max_drop / span:.0%} of the scale of "
-            f"{name}. To give it a limit of its own: max_drop: {{{name}: {span * _USUAL_SHARE:.2g}}}"
+            f"{name}. To give it its own limit: max_drop: {{{name}: {span * _USUAL_SHARE:.2g}}}"
         )
         warnings = [lax] if limit.max_drop >= _LAX_SHARE * span else []
         rules[name] = JudgeRules(limit, least[name], marks[name], rows.get(name, ()), warnings)

@@ -1,6 +1,6 @@
 """Comparisons of models and of judges, laid out for people and for pull requests."""
 
-from mtjudge.api.rows import Rows
+from mtjudge.api.rows import Row, Rows
 from mtjudge.cli.options import FOR_PROGRAMS, Format
 from mtjudge.cli.render.formats import Column, print_columns, print_paragraph, print_rows, warn
 from mtjudge.display import counted, coverage, interval, number, span
@@ -26,7 +26,7 @@ _COMPARISON: list[Column] = [
     *_VALUES,
     *_DELTA,
     ("turns shared", "", lambda r: coverage(r["turns"], r["expected"])),
-    ("gate", "gate", lambda r: r["gate"] or "-"),
+    ("gate", "gate", lambda r: _outcome(r) or "-"),
 ]
 _SHIFTS: list[Column] = [
     ("model", "model", lambda r: r["model"]),
@@ -73,6 +73,11 @@ def print_comparison(rows: Rows, max_drop: float | None, form: Format) -> None:
         print_columns("The worst regressions", _ITEMS, whole["regressions"], form)
 
 
+def _outcome(row: Row) -> str | None:
+    is_unsure = row["gate"] == "pass" and row["verdict"] == "inconclusive"
+    return "inconclusive" if is_unsure else row["gate"]
+
+
 def _gate_line(rows: Rows, max_drop: float) -> str:
     whole = rows[0]
     where = [row["category"] for row in rows[1:] if row["gate"] == whole["gate"]]
@@ -82,11 +87,14 @@ def _gate_line(rows: Rows, max_drop: float) -> str:
     return {
         "pass": f"The gate passes: no drop is both larger than {limit} and beyond chance."
         + (vacuous if max_drop >= whole["largest_possible"] else ""),
+        "inconclusive": "The gate is inconclusive: no drop is both larger than "
+        f"{limit} and beyond chance, but {counted(whole['questions'], 'question')} cannot rule "
+        "one out. This exits 0, where `mtjudge gate` exits 101.",
         "fail": f"The gate fails: the drop is larger than {limit}, and beyond chance{within}.",
         "too little coverage": f"The gate cannot pass: the two share too little{within}, at "
         f"{coverage(whole['turns'], whole['expected'])} turns in "
         f"{counted(whole['questions'], 'question')}. Judge both on more.",
-    }[whole["gate"]]
+    }[_outcome(whole) or ""]
 
 
 def print_judge_diff(rows: Rows, form: Format) -> None:
