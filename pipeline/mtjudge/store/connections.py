@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,7 +17,13 @@ from mtjudge.store.checkpoints import LogLimits, postponing_for_readers
 from mtjudge.store.damage import DamageError, LogDamageError, has_whole_log, is_whole
 from mtjudge.store.errors import InUseError, cause_of, read_errors, write_errors
 from mtjudge.store.files import HEADER_BYTES, descriptor_of, log_of, stamp_of
-from mtjudge.store.instances import Connection, PrivateFolder, connect, connect_upgraded, open_empty
+from mtjudge.store.instances import (
+    Connection,
+    PrivateFolder,
+    connect_to_read,
+    connect_upgraded,
+    open_empty,
+)
 from mtjudge.store.locks import held_by_this_run, is_locked_by_another_user, running_process
 from mtjudge.store.unlocked import latest_state, repeated_if_changed
 from mtjudge.timing import TIMING
@@ -53,14 +59,20 @@ def open_to_write(path: Path) -> Connection:
         raise InUseError(path, "a query in this program")
     if path.is_file() and path.stat().st_size == 0:  # `mktemp` leaves this, and DuckDB refuses it.
         path.unlink()
-    if path.is_file():
-        # This is read-only, so a file that is refused stays as it is.
-        with _locked(path) as connection, descriptor_of(path) as descriptor:
-            # If damage is what stopped the last run, this one must not pay to meet it again.
-            if schema.last_run_broke_off(connection) and not is_whole(descriptor):
-                raise DamageError(path)
     _kept_copy.cache_clear()  # Else a run would hold a stale copy on disk for as long as it lasts.
-    return connect_upgraded(path)
+    if not path.is_file():
+        return connect_upgraded(path)
+    with descriptor_of(path) as descriptor:
+        _check_start(path, descriptor)
+    return connect_upgraded(path, partial(_check_before_writing, path))
+
+
+def _check_before_writing(path: Path, connection: Connection) -> None:
+    with descriptor_of(path) as descriptor, read_errors(path):
+        _check_contents(path, descriptor, connection)
+        # If damage is what stopped the last run, this one must not pay to meet it again.
+        if schema.last_run_broke_off(connection) and not is_whole(descriptor):
+            raise DamageError(path)
 
 
 def _tries(path: Path, notice: Callable[[str], None], wait: bool) -> Iterator[Connection | float]:
@@ -134,7 +146,7 @@ def open_to_read(path: Path, *, lock: bool = True) -> Iterator[Connection]:
             yield own
             return
         copy = _kept_copy(path, stamp_of(path))
-    with read_errors(path), connect(copy.path, read_only=True) as connection:
+    with read_errors(path), connect_to_read(copy.path) as connection:
         yield connection
 
 
@@ -222,7 +234,7 @@ def _locked(path: Path) -> Iterator[Connection]:
     check_exists(path)
     with descriptor_of(path) as descriptor:
         _check_start(path, descriptor)
-        with read_errors(path), connect(path, read_only=True) as connection:
+        with read_errors(path), connect_to_read(path) as connection:
             _check_contents(path, descriptor, connection)
             yield connection
 
@@ -238,7 +250,7 @@ def _unlocked(path: Path) -> Iterator[Connection]:
     check_exists(path)
     with latest_state(path) as state:
         _check_start(path, state.descriptor)
-        with read_errors(path), connect(path, read_only=True, state=state) as connection:
+        with read_errors(path), connect_to_read(path, state) as connection:
             _check_contents(path, state.descriptor, connection)
             _halve_memory_limit(connection)
             yield connection

@@ -3,7 +3,8 @@
 import re
 import shutil
 import weakref
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from tempfile import mkdtemp
@@ -47,61 +48,84 @@ def open_empty() -> Connection:
     return connection
 
 
-def connect_upgraded(path: Path) -> Connection:
-    connection = connect(path, read_only=False)
-    try:
-        schema.upgrade(connection)
-    except BaseException:
-        connection.close()
-        raise
+def connect_to_read(path: Path, state: State | None = None) -> Connection:
+    # Connections to one file share a DuckDB instance, but each state has its own.
+    instance = uuid4().hex if state else digest(str(path.resolve()))
+    settings = _SETTINGS | _spill_settings(instance)
+    with _opening(path):
+        if state:
+            from mtjudge.store.filesystem import connect_to  # Most commands do without fsspec.
+
+            connection = connect_to(state, settings)
+        else:
+            connection = duckdb.connect(
+                path.absolute(), True, {**settings, "enable_external_access": False}
+            )
+    with _closed_on_error(connection):
+        _admit(connection, path)
     return connection
 
 
-def connect(path: Path, read_only: bool, state: State | None = None) -> Connection:
+def connect_upgraded(path: Path, check: Callable[[Connection], None] | None = None) -> Connection:
+    """Open the file to write. `check` gets it read-only first, so a refused file stays as it is.
+
+    Both use one instance, since making one takes far longer than attaching a file to it.
+    """
+    spill = f"{path.absolute()}.tmp"
+    with _opening(path):
+        connection = duckdb.connect(config={**_SETTINGS, **_FRUGAL, "temp_directory": spill})
+    with _closed_on_error(connection):
+        if check:
+            _attach(connection, path, "read_only")
+            check(connection)
+            connection.execute("use memory; detach results")
+        # Only an attached file can be given a size for its row groups.
+        _attach(connection, path, f"row_group_size {ROW_GROUP_SIZE}")
+        connection.execute("detach memory")
+        schema.upgrade(connection)
+    return connection
+
+
+def _attach(connection: Connection, path: Path, option: str) -> None:
+    """Attach the file. From then on, the instance can reach no other."""
+    literal = str(path.absolute()).replace("'", "''")
+    with _opening(path):
+        connection.execute(
+            f"attach '{literal}' as results (type duckdb, {option});"
+            " use results; set enable_external_access = false"
+        )
+    _admit(connection, path)
+
+
+def _admit(connection: Connection, path: Path) -> None:
+    connection.execute("set enable_progress_bar = false")
+    if schema.is_from_a_later_release(connection):
+        raise Error(f"{path}: was written by a later mtjudge. Upgrade mtjudge to open it.")
+
+
+@contextmanager
+def _opening(path: Path) -> Iterator[None]:
+    """Say in our words why the file cannot be opened."""
     if path.stem.lower() == "_store":
         raise InputError(f"{path}: that name is taken by the tables inside. Name another file.")
-    # Connections to one file share a DuckDB instance, but each state has its own.
-    instance = uuid4().hex if state else digest(str(path.resolve()))
-    settings = _SETTINGS | (_spill_settings(instance) if read_only else {})
     try:
         with naming_damage(path):
-            if state:
-                from mtjudge.store.filesystem import connect_to  # Most commands do without fsspec.
-
-                connection = connect_to(state, settings)
-            elif read_only:
-                connection = duckdb.connect(
-                    path.absolute(), True, {**settings, "enable_external_access": False}
-                )
-            else:
-                connection = _attach_to_write(path)
+            yield
     except duckdb.Error as error:
         if holder := re.search(r"lock is held in (.*?\(PID \d+\))", str(error)):
             raise InUseError(path, holder[1]) from None
         if re.search("different configuration|file handle conflict", str(error)):
             raise Error(f"{path}: is open elsewhere in this program. Close that first.") from None
         raise Error(f"{path}: cannot be opened: {cause_of(error)}") from None
-    connection.execute("set enable_progress_bar = false")
-    if schema.is_from_a_later_release(connection):
-        connection.close()
-        raise Error(f"{path}: was written by a later mtjudge. Upgrade mtjudge to open it.")
-    return connection
 
 
-def _attach_to_write(path: Path) -> Connection:
-    """Only an attached file can be given a size for its row groups."""
-    file = str(path.absolute())
-    connection = duckdb.connect(config={**_SETTINGS, **_FRUGAL, "temp_directory": f"{file}.tmp"})
-    literal = file.replace("'", "''")
+@contextmanager
+def _closed_on_error(connection: Connection) -> Iterator[None]:
     try:
-        connection.execute(
-            f"attach '{literal}' as results (type duckdb, row_group_size {ROW_GROUP_SIZE});"
-            " use results; detach memory; set enable_external_access = false"
-        )
+        yield
     except BaseException:
         connection.close()
         raise
-    return connection
 
 
 def _spill_settings(name: str) -> dict[str, str | bool]:
