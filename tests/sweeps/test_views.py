@@ -14,6 +14,7 @@ from scipy import stats
 
 import mtjudge
 from mtjudge.simulator import Completion
+from mtjudge.store import instances
 from mtjudge.store.connections import open_to_write
 from mtjudge.store.instances import open_empty
 from mtjudge.store.reader import Reader
@@ -53,6 +54,21 @@ def test_every_promised_relation_works_from_plain_duckdb_even_when_attached(lab)
             assert rows.fetchall()
         [(tags,)] = plain.sql("select tags from duckdb_databases() where path not null").fetchall()
     assert tags["storage_version"].startswith("v1.2")
+
+
+def test_a_small_file_is_planned_with_fewer_passes_and_gives_the_same_figures(lab, monkeypatch):
+    def figures():
+        tables = lab.db.results(), lab.db.results("turn", run=1), lab.db.status()
+        rows = [row for table in tables for row in table]
+        return [{k: round(v, 9) if isinstance(v, float) else v for k, v in r.items()} for r in rows]
+
+    lab.run(models=THREE, modes=["single", "pairwise-all"])
+    left_out = "select current_setting('disabled_optimizers')"
+    assert "projection_pullup" in lab.value(left_out)
+    as_a_small_file = figures()
+    monkeypatch.setattr(instances, "_SMALL_FILE_BYTES", 0)
+    assert lab.value(left_out) == ""
+    assert figures() == as_a_small_file
 
 
 def plant(lab, grades):

@@ -20,12 +20,17 @@ def log_of(database: Path) -> Path:
 
 def stamp_of(database: Path) -> tuple[object, ...]:
     """Return a value that differs whenever the database or its log is changed or replaced."""
-    stamps = []
+    return tuple((s.st_dev, s.st_ino, s.st_size, s.st_ctime_ns) for s in _stats(database))
+
+
+def size_with_log(database: Path) -> int:
+    return sum(stat.st_size for stat in _stats(database))
+
+
+def _stats(database: Path) -> Iterator[os.stat_result]:
     for file in (database, log_of(database.resolve())):
         with suppress(OSError):
-            stat = file.stat()
-            stamps.append((stat.st_dev, stat.st_ino, stat.st_size, stat.st_ctime_ns))
-    return tuple(stamps)
+            yield file.stat()
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from mtjudge.store import schema
 from mtjudge.store.checkpoints import LogLimits
 from mtjudge.store.damage import naming_damage
 from mtjudge.store.errors import InUseError, cause_of
+from mtjudge.store.files import size_with_log
 from mtjudge.store.unlocked import State
 
 Connection: TypeAlias = duckdb.DuckDBPyConnection
@@ -37,6 +38,13 @@ _FRUGAL: dict[str, str | int] = {
     "allocator_flush_threshold": "8MB",
     "allocator_bulk_deallocation_flush_threshold": "8MB",
 }
+# In a small file, a query of the views spends most of its time being planned, and these passes of
+# the optimizer cost more than they save. In a large file, some queries need them.
+_SMALL_FILE_BYTES = 8 * 2**20
+_PASSES_FOR_LARGE_FILES = (
+    "projection_pullup, projection_placement, self_join_aggregate, aggregate_reuse,"
+    " compressed_materialization, join_filter_pushdown, common_subexpressions"
+)
 ROW_GROUP_SIZE = 16_384
 """A checkpoint compresses the last row group anew, so small ones keep it quick and light."""
 
@@ -63,6 +71,9 @@ def connect_to_read(path: Path, state: State | None = None) -> Connection:
             )
     with _closed_on_error(connection):
         _admit(connection, path)
+        if size_with_log(path) < _SMALL_FILE_BYTES:
+            with suppress(duckdb.ProgrammingError):  # A later DuckDB may have renamed one.
+                connection.execute(f"set disabled_optimizers = '{_PASSES_FOR_LARGE_FILES}'")
     return connection
 
 
