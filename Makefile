@@ -12,9 +12,11 @@ demo: install
 	@$(BIN)/mtjudge demo
 
 # TIER picks unit, sweeps or system: make test TIER=unit.
-# The tests fill every core, so NumPy's own threads would only spin.
+# The tests fill every core, so NumPy's own threads would only spin. DuckDB plans a query with
+# many small allocations, which are faster with the jemalloc that Ray brings on Linux.
+test: JEMALLOC = $(shell find .venv/lib/*/site-packages/ray/core -name libjemalloc.so)
 test: .venv/.installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal tests/$(TIER)
+	OMP_NUM_THREADS=1 LD_PRELOAD=$(JEMALLOC) $(BIN)/pytest -n auto --dist worksteal tests/$(TIER)
 
 docs: .venv/.installed-dev
 	$(BIN)/python scripts/renew_docs.py
@@ -41,8 +43,8 @@ $(BIN)/python:
 	@$(BIN)/python -m compileall -q pipeline
 	@touch $@
 
-# Little of the extras is ever imported, so Python compiles that on first use.
+# Little of what comes with an extra is ever imported, so Python compiles that on first use.
 unexport PYTHONDONTWRITEBYTECODE
-.venv/.installed-%: .venv/.installed
+.venv/.installed-%: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --no-compile -e '.[$*]'
-	@touch $@
+	@touch $@ .venv/.installed

@@ -31,6 +31,13 @@ def pytest_collection_modifyitems(items):
     for item in items:
         item.add_marker(item.path.relative_to(Path(__file__).parent).parts[0])
     gc.freeze()  # Else every collection of garbage walks all that the tests have imported.
+    gc.set_threshold(50_000)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def usual_allocator():
+    """`make test` preloads a faster one, but the processes that tests start run as a user's do."""
+    os.environ.pop("LD_PRELOAD", None)
 
 
 @pytest.fixture(scope="session")
