@@ -84,12 +84,15 @@ def test_text_is_shown_as_it_was_written():
 
 def test_the_comment_shows_what_a_reviewer_needs():
     worst = Regression("q7", 2, "legal", "May I?", 10, 4, "You may.", "Never.", "It is wrong.")
-    text = comment(result(finding("bot", regressions=[worst], changes=["prompt differs"])))
+    rules = [Rule("max_drop in math", "pass", "Steady."), Rule("max_drop in law", "fail", "Fell.")]
+    found = finding("bot", rules=rules, regressions=[worst], changes=["prompt differs"])
+    text = comment(result(found))
     shown, *folded = text.split("<details>")
     assert shown.startswith("## ❌ The gate fails\n")
     assert "| fail | 8.000 | 6.750 | -1.250 | -1.875 to -0.625 | 16 |" in shown
     assert "64 calls ($0.25)" in shown
     assert "prompt differs" in shown
+    assert ("Fell." in shown, "Steady." in shown) == (True, False)
     assert "| **yes** | 9.000 | 4.000 | -5.000 | -6.000 to -4.000 | 8 |" in folded[0]
     fenced = [token.content for token in GFM.parse(folded[1]) if token.type == "fence"]
     assert fenced == ["May I?\n", "You may.\n", "Never.\n", "It is wrong.\n"]

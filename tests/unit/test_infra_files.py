@@ -72,3 +72,16 @@ def test_the_service_lets_the_driver_drain():
     unit = service()
     assert (unit["KillMode"], unit["SuccessExitStatus"]) == ("mixed", "130")
     assert Path(run_options(unit["ExecStart"])["db"]).parent.name == unit["StateDirectory"]
+
+
+def test_no_value_is_pasted_into_a_script_of_the_action():
+    steps = yaml.safe_load((INFRA / "action/action.yml").read_text())["runs"]["steps"]
+    assert [step["name"] for step in steps if "${{" in step.get("run", "")] == []
+    assert ["github.token" in str(step) for step in steps].index(True) == len(steps) - 1
+
+
+def test_the_guide_shows_the_example_workflow_and_every_input():
+    guide = (ROOT / "docs/guides/gate.md").read_text("utf-8")
+    assert (INFRA / "action/example.yml").read_text().split("\n", 1)[1] in guide
+    inputs = yaml.safe_load((INFRA / "action/action.yml").read_text())["inputs"]
+    assert [name for name in inputs if f"\n| `{name}` |" not in guide] == []

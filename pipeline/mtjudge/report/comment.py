@@ -86,7 +86,9 @@ def _explanation(finding: Finding) -> str:
     text += f"{finding.outcome}\n"
     if finding.overall and finding.basis != "grades":
         text += f"\nThe figures are win rates, from {prose(finding.basis)}.\n"
-    rules = sorted(finding.rules, key=lambda rule: list(_HEADINGS).index(rule.outcome))
+    # A category that passes has its row in the table, and needs no sentence.
+    rules = [r for r in finding.rules if r.outcome != "pass" or " in " not in r.name]
+    rules.sort(key=lambda rule: list(_HEADINGS).index(rule.outcome))
     text += _bullets([f"**{r.outcome}**, {span(r.name)}: {prose(r.why)}" for r in rules])
     if finding.warnings:
         text += "\nTake care:\n" + _bullets([*map(prose, finding.warnings)])
