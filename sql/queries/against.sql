@@ -33,6 +33,7 @@ pairs as (
     join means as new on new.model_id = new_id and new.opponent_id = old.opponent_id
         and new.question_key = old.question_key and new.turn = old.turn
     where $basis <> 'matches'
+        and old.opponent_id not in (select id from _store.names where is_earlier)
     union all
     select {id: id, new_id: new_id}, question_key, turn, 1, 0.5, value, 1, weight
     from chosen

@@ -100,7 +100,8 @@ def test_a_history_keeps_a_failed_night_and_follows_its_model(lab):
         ("bot2", 7, 1, False),
     ]
     assert "bot2@v1#3" in invoke("results", "--history").stdout
-    assert invoke("results", "--history", "--by", "turn").exit_code == 2
+    with pytest.raises(mtjudge.InputError, match="goes only with"):
+        lab.db.results("turn", history=True)
     with pytest.raises(mtjudge.InputError, match="one measurement"):
         lab.db.hide("bot2@v1#1")
     assert len(lab.db.hide("bot2@v1")) == 1
