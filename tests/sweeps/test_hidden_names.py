@@ -26,7 +26,7 @@ def figures(db):
             {
                 column: round(value, 6) if isinstance(value, float) else value
                 for column, value in row.items()
-                if column != "created_at"
+                if column not in ("created_at", "measured_at")
             }
             for row in rows
         ]

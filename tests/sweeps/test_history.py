@@ -121,9 +121,9 @@ def test_two_databases_merge_into_one_history(lab):
     lab.db.merge(other.path)
     assert not lab.sql("from answers")
     lab.db.hide("bot", undo=True)
-    assert lab.db.merge(other.path)[0]["results"] == 0
     new = mtjudge.connect("new.duckdb")
-    assert new.merge(lab.db.path, other.path)[0]["versions"] == 3
+    whole, again = new.merge(lab.db.path, other.path)
+    assert (whole["versions"], again["results"]) == (3, 0)
     for db in (lab.db, new):
         assert [tuple(row.values()) for row in db.sql(HISTORY)] == expected
         assert db.sql("select score from score_history where is_accepted")[0]["score"] == 6
