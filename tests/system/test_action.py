@@ -1,6 +1,7 @@
 """The GitHub Action's own steps, in scratch repositories, against stand-ins for GitHub."""
 
 import os
+import shlex
 import shutil
 import site
 import subprocess
@@ -10,8 +11,10 @@ from xml.etree import ElementTree
 
 import pytest
 import yaml
+from typer.main import get_command
 
 from actions import ACTION, BOT, FOLDER, REPOSITORY, Runner, comments_api
+from mtjudge.cli import app
 from support import ROOT
 
 SWEEP = "a $(touch b) sweep.yaml"
@@ -136,11 +139,6 @@ def test_the_life_of_a_pull_request(lab):
         assert [each["body"] for each in comments[100:]] == [f"{marker}\n{second.summary}"]
         assert "gate passes" in second.summary
 
-        by_hand = project.job("merge", "workflow_dispatch", {}, accept="bot")
-        assert (by_hand.status, by_hand.paid) == (0, set()), by_hand.log
-        assert "against the accepted results" in by_hand.summary
-        assert "ann accepted" in by_hand.summary
-
         project.push("extra")
         fork = project.pull_request("stranger/bot")
         assert (fork.status, fork.paid) == (2, set()), fork.log
@@ -154,6 +152,27 @@ def test_the_life_of_a_pull_request(lab):
         refused = project.pull_request(event_name="pull_request_target")
         assert (refused.status, len(comments)) == (2, 101)
         assert "no verdict" in comments[100]["body"]
+
+
+def test_without_a_pull_request_there_is_no_base_and_no_comment(lab):
+    """A script stands in for mtjudge here, and the real commands read its arguments."""
+    comments = []
+    with comments_api(comments) as api:
+        project = Project(lab, api)
+        script = lab.folder / "python/bin/mtjudge"
+        script.write_text(
+            f'#!/bin/bash\necho "${{@@Q}}" >>{lab.folder}/calls\n[[ $1 == accept ]] || exit 101\n'
+        )
+        script.chmod(0o755)
+        job = project.job("main", "workflow_dispatch", {}, accept="my bot")
+    accept, gate = (
+        get_command(app).commands[name].make_context(name, words).params
+        for name, *words in map(shlex.split, Path("calls").read_text().splitlines())
+    )
+    assert (accept["model"], accept["by"]) == ("my bot", "ann")
+    assert (str(gate["sweep"]), gate["base_ref"], gate["workers"]) == (SWEEP, None, 0)
+    assert (job.status, comments) == (101, [])
+    assert "exit status 101" in job.summary
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
