@@ -10,8 +10,16 @@ from pathlib import Path
 import mtjudge
 
 
-def rejudge(sweep: Path, db: Path | None, old: str, new: str, sample: int, min_kappa: float) -> int:
-    trial = mtjudge.rejudge(new, sweep, db, old=old, sample=sample)
+def rejudge(
+    sweep: Path,
+    db: Path | None,
+    old: str,
+    new: str,
+    sample: int,
+    min_kappa: float,
+    workers: int | None = None,
+) -> int:
+    trial = mtjudge.rejudge(new, sweep, db, old=old, sample=sample, workers=workers)
     if not trial.complete:
         print(f"The sample is incomplete ({trial.outcome}). See `mtjudge status`.")
         return 3
@@ -23,7 +31,7 @@ def rejudge(sweep: Path, db: Path | None, old: str, new: str, sample: int, min_k
         print(f"The two do not reach a kappa of {min_kappa}, so the rest is not judged.")
         return 100
 
-    whole = mtjudge.rejudge(new, sweep, db, old=old)
+    whole = mtjudge.rejudge(new, sweep, db, old=old, workers=workers)
     show(database.diff_judges(old, name, bench=bench))
     return 0 if whole.complete else 3
 
@@ -54,6 +62,7 @@ if __name__ == "__main__":
     parser.add_argument("--new", required=True, help="PROVIDER/MODEL, under another name than OLD")
     parser.add_argument("--sample", type=int, default=16, help="questions")
     parser.add_argument("--min-kappa", type=float, default=0.5)
+    parser.add_argument("--workers", type=int, help="Ray actors; 0 does without Ray")
     try:
         sys.exit(rejudge(**vars(parser.parse_args())))
     except mtjudge.Error as error:

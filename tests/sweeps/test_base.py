@@ -10,9 +10,12 @@ from pathlib import Path
 import pytest
 
 import mtjudge
+from mtjudge.analysis.gate_result import GateResult
 from mtjudge.api.base import sides
 from mtjudge.api.git import Repository
 from mtjudge.api.outputs import is_no_source
+from mtjudge.report.comment import comment
+from mtjudge.report.junit import junit
 from support import THREE
 
 BOT = """
@@ -87,7 +90,9 @@ def test_each_side_has_its_own_modules_and_data_and_is_paid_for_once(lab, monkey
     write(code | dict.fromkeys(data, "new"))
     both(lab, ref="HEAD")
     assert answers(lab)["bot"] == "old old new new A=b"
-    lab.db.report("page.html")
+    found = GateResult("small", "main", "pass", [], [], 0, 0, 0)
+    write({"a.md": comment(found), "b.xml": junit(found)})
+    lab.db.report("c.html")
     both(lab, ref="HEAD")
     assert lab.value("select count(*) from calls") == 6
 

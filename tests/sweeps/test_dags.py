@@ -1,24 +1,26 @@
 """The workflows, run as scripts."""
 
+import re
 import runpy
 import sys
+from datetime import datetime
 from pathlib import Path
 
 import pytest
 
-from mtjudge.api import launching
+from mtjudge.planning import measurements
 from mtjudge.simulator import Completion
-from support import PRICES, ROOT, THREE
+from mtjudge.store import writer
+from support import PRICES, ROOT, THREE, write_jsonl
 
 
 @pytest.fixture
 def dag(lab, monkeypatch, capsys):
     """Gives a script's exit status and what it printed."""
-    monkeypatch.setattr(launching, "usual_workers", lambda: 0)
     lab.many_questions(12)
 
     def run(name, *words):
-        monkeypatch.setattr(sys, "argv", [name, *map(str, words)])
+        monkeypatch.setattr(sys, "argv", [name, *map(str, words), "--workers", "0"])
         with pytest.raises(SystemExit) as left:
             runpy.run_path(ROOT / "dags" / name, run_name="__main__")
         return left.value.code, capsys.readouterr().out
@@ -38,12 +40,47 @@ def test_nightly_compares_a_changed_model_with_last_nights(lab, dag):
 
     ruin(lab, "Be rude.")
     status, said = night("Be kind.")
-    assert (status, "Planned: 48 calls" in said, "against" in said) == (0, True, False)
-    assert "<html" in Path("report.html").read_text()
+    assert (status, "Planned: 48 calls" in said, "good against" in said) == (0, True, False)
+    [dated] = Path().glob("report-????-??-??.html")
+    assert "<html" in dated.read_text() == Path("report.html").read_text()
     assert night("Be rude.", budget=0)[0] == 4
     lab.run(models=THREE[:1], prices=PRICES)  # A complete run without the model hides nothing.
     status, said = night("Be rude.")
     assert (status, "good against good@v1, by judge: -" in said) == (100, True)
+
+
+def test_five_nights_stay_red_until_the_drop_is_accepted(lab, dag, monkeypatch):
+    # The report takes longer than a night does, and the test above reads it.
+    monkeypatch.setattr(type(lab.db), "report", lambda _, path: write_jsonl(path, []))
+    models = [{"name": name, "model": THREE[2], "refresh": "daily"} for name in ("bot", "other")]
+    file = lab.file(models=models, prices=PRICES)
+
+    def night(day):
+        """Give the status, the answers paid for, and whether each of the models failed."""
+        for module in (measurements, writer):
+            monkeypatch.setattr(module, "now", lambda: datetime(2027, 1, day, 2))
+        before = len(lab.sent("good"))
+        status, said = dag("nightly.py", file, "--budget", 5)
+        failed = re.findall(r"(?m)^(\w+) against .*: fail$", said)
+        return status, len(lab.sent("good")) - before, failed
+
+    assert night(1) == (0, 24, [])
+    lab.db.accept("bot")
+    assert night(2) == (0, 24, [])
+    ruin(lab, "Q")
+    assert night(3) == (100, 24, ["bot", "other"])
+    bills = len(lab.simulator.bills)
+    assert (night(3), len(lab.simulator.bills)) == ((100, 0, ["bot", "other"]), bills)
+    assert night(4) == (100, 24, ["bot"])  # With nothing accepted, the other is as last night.
+    lab.db.accept("bot")
+    assert night(5) == (0, 24, [])
+
+
+def test_nightly_still_grades_logs(lab, dag):
+    said = [{"role": "user", "content": "Hi."}, {"role": "assistant", "content": "Hello."}]
+    write_jsonl("log.jsonl", [{"messages": said, "model": "bot"}])
+    file = lab.file(conversations="log.jsonl", bench=None, models=None, prices=PRICES)
+    assert (dag("nightly.py", file, "--budget", 5)[0], len(lab.sent("judge"))) == (0, 1)
 
 
 def test_rejudge_pays_for_the_rest_only_if_the_sample_agrees(lab, dag):
@@ -65,6 +102,19 @@ def test_the_gate_fails_a_worse_prompt_and_pays_once_for_each(lab, dag, monkeypa
     ruin(lab, "Be rude.")
     flags = ["--model", "openai/good", "--judge", "openai/judge", "--bench", "small.jsonl"]
     status, said = dag("gate.py", "kind.txt", "rude.txt", *flags)
-    assert (status, said.startswith("**fail**"), "| all | -" in said) == (100, True, True)
+    assert (status, "The gate fails" in said) == (100, True)
     assert dag("gate.py", "rude.txt", "kind.txt", *flags)[0] == 0
     assert len(lab.simulator.bills) == 48
+
+    # One category falls by five points and the other gains them, so the mean does not move.
+    def swap(prompt):
+        is_low = (int(re.search(r"Q(\d+)", prompt.text)[1]) % 2 == 0) == ("Be A." in prompt.text)
+        return Completion(f"So. (simulated answer 0, quality {3 if is_low else 8}.00)")
+
+    lab.script("good", swap)
+    Path("kind.txt").write_text("Be A.")
+    Path("rude.txt").write_text("Be B.")
+    assert dag("gate.py", "kind.txt", "rude.txt", *flags)[0] == 100
+    lab.many_questions(3)
+    status, said = dag("gate.py", "kind.txt", "rude.txt", *flags, "--max-drop", 6)
+    assert (status, "inconclusive" in said) == (0, True)

@@ -75,7 +75,7 @@ class Sides:
         base, pairs, part = self._base_for(head)
         sweep = _with_the_heads_if_equal(checked(base.spec, base.origin, part=part), head)
         progress = Progress(quiet, ask_above_usd)
-        progress.notice(f"First the base: {self.standard}.")
+        progress.notice("First the base.")
         run = wait_for(run_checked(sweep, options, progress))
         labels = _lasting_labels(run, sweep)
         progress.notice("Now the head.")
@@ -120,7 +120,7 @@ def sides(
     if base is not None:
         old = Side(*unpack(base))
         old = old.isolated(_checkout_of(old.origin.folder.resolve(), head.origin.folder.resolve()))
-        standard = str(old.origin.file or "the base sweep")
+        standard = str(old.origin.file or "the base")
         yield Sides(head, old, standard, [*what_else_differs(head, old)])
         return
     with TemporaryDirectory(prefix="mtjudge-", ignore_cleanup_errors=True) as scratch:

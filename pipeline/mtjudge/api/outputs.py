@@ -8,7 +8,8 @@ from pathlib import Path
 
 # The comment, the JUnit file and the report may have any name, so they are known by how they begin.
 _BEGINNING = re.compile(
-    rb"<!-- mtjudge|(<\?xml [^>]*>\s*)?<testsuites\b|<!doctype html>.*<title>mtjudge</title>",
+    rb"## \S+ The gate \w+[^\n]*\n\nOn "
+    rb"|(<\?xml [^>]*>\s*)?<testsuites\b|<!doctype html>.*<title>mtjudge</title>",
     re.DOTALL,
 )
 _OF_A_DATABASE = re.compile(r"(.*)\.(log\.jsonl|duckdb(\.wal|\.tmp/.*)?)")

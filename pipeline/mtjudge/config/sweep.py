@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 
 from mtjudge.config.catalog import BUILT_IN_PROVIDERS
 from mtjudge.config.matrix import Problem, expand
-from mtjudge.config.schema import LOG_BENCHES, VERSIONED_NAME, Api, CallerSpec, SweepSpec
+from mtjudge.config.schema import LOG_BENCHES, VERSIONED_NAME, Api, CallerSpec, GateSpec, SweepSpec
 from mtjudge.config.yaml_file import KeyPath, read_yaml
 from mtjudge.errors import InputError, refuse, suggest
 
@@ -87,6 +87,19 @@ class Sweep:
         sweep = cls.__new__(cls)
         sweep._spec, sweep._origin = _check(data, Origin(file.absolute().parent, file, lines))
         return sweep
+
+    @property
+    def grades_logs(self) -> bool:
+        """Whether it has `conversations`, and so no model that a gate could hold to a standard."""
+        return bool(self._spec.conversations)
+
+    def with_gate(self, **rules: Any) -> "Sweep":
+        """Return this sweep with some keys of its `gate` replaced."""
+        try:
+            gate = GateSpec.model_validate(self._spec.gate.model_dump() | _plain(rules))
+        except ValidationError as invalid:
+            raise InputError(next(_explain(invalid.errors()[0]))[1]) from None
+        return pack(self._spec.model_copy(update={"gate": gate}), self._origin)
 
     def __repr__(self) -> str:
         models, judges = ([c.label for c in cs] for cs in (self._spec.models, self._spec.judges))
