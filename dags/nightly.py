@@ -14,17 +14,21 @@ from typing import Any
 
 import mtjudge
 
-# What each of tonight's models was in the last complete run that had it, if it was something else.
-# A retry would find tonight's own measurement there, so it looks past that.
-LAST_NIGHT = r"""
-select before.name as old, tonight.name as new
-from progress as tonight
-join progress as before on regexp_replace(before.name, '@v\d+(#\d+)?$', '') = tonight.name
-where tonight.run_id = $run and tonight.role = 'candidate' and before.role = 'candidate'
-    and before.run_id in (select run_id from runs where run_id < $run and status = 'complete')
-    and not (old = new and new in (select model from score_history where measurement is not null))
-qualify before.run_id = max(before.run_id) over (partition by tonight.name) and old <> new
-order by new
+# Tonight's models whose version differs from that in the last complete run that had them, and
+# those whose version has an earlier measurement.
+LAST_NIGHT = """
+with tonight as (select name from progress where run_id = $run and role = 'candidate')
+select before.label as old, name as new
+from tonight
+join models as before using (name)
+join (select run_id, name as label from progress where role = 'candidate') using (label)
+where run_id in (select run_id from runs where run_id < $run and status = 'complete')
+qualify run_id = max(run_id) over (partition by name) and not before.is_current
+union
+select label, model from score_history
+where model in (from tonight) and graded > 0
+qualify dense_rank() over (partition by model order by measured_at desc) = 2
+order by new, old
 """
 EXITS = {"complete": 0, "incomplete": 3, "budget": 4}
 FAILED, UNDECIDED = 100, 101
@@ -69,9 +73,10 @@ def nightly(
 def fell_since_last_night(run: mtjudge.Run, held: set[str], max_drop: float) -> bool:
     """Compare the models that are not `held` against accepted results."""
     database, verdicts = mtjudge.connect(run.db), []
-    boards = dict.fromkeys((row["bench"], row["judge"]) for row in run.results)
     for model in database.sql(LAST_NIGHT, {"run": run.run_id}):
-        for bench, judge in () if model["new"] in held else boards:
+        if model["new"] in held:
+            continue
+        for bench, judge in dict.fromkeys((row["bench"], row["judge"]) for row in run.results):
             try:
                 row = database.compare(**model, bench=bench, judge=judge, max_drop=max_drop)[0]
             except mtjudge.InputError as nothing_shared:

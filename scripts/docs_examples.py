@@ -34,10 +34,12 @@ TUTORIAL_DATABASE = Path("finished/results.duckdb")
 SHOWN_URL = f"http://127.0.0.1:{SIMULATOR_PORT}/v1"
 SHOWN_CLONE = "/home/you/mtjudge"
 
-_TAKES_WORKERS = re.compile(r"mtjudge (run|gate|grade|rejudge|fastchat gen_\w+) ")
+_TAKES_WORKERS = re.compile(r"mtjudge (run|gate|grade|rejudge|fastchat gen_\w+) |python \.\./dags/")
 _OWN_SETTINGS = re.compile(r"_API_KEY$|_BASE_URL$|_API_BASE$|^MTJUDGE_DB$|^FORCE_COLOR$")
 _URL_VARIABLE = "SIMULATOR_BASE_URL"
 _ELAPSED = r"^\[\d+:\d\d:\d\d\]"
+_DATE = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d[:.\d]*)?"
+_SPEED_OF_THIS_MACHINE = re.compile(r"; at least [^;]*? calls at once for python/\w+")
 _SLOW_STEP = re.compile(rf"{_ELAPSED} .* \.\.\.\n", re.M)  # Only a slow machine shows these.
 
 
@@ -85,8 +87,8 @@ class _Session:
             if self._status and following != "echo $?":
                 raise RuntimeError(f"{page}: `{command}` exited {self._status}:\n{output}")
             text += f"$ {command}\n{output}"
-        # A block whose elapsed times alone differ is up to date.
-        old, new = (re.sub(_ELAPSED, "", each, flags=re.M) for each in (block["text"], text))
+        # A block whose dates and elapsed times alone differ is up to date.
+        old, new = (re.sub(f"(?m){_ELAPSED}|{_DATE}", "", t) for t in (block["text"], text))
         return block[0] if old == new else f"```console\n{text}```"
 
     def _run(self, command: str) -> str:
@@ -123,7 +125,7 @@ class _Session:
     def _as_shown(self, output: str) -> str:
         output = output.replace(self._url, SHOWN_URL) if self._url else output
         output = output.replace(str(self.folder.parent), SHOWN_CLONE)
-        output = _SLOW_STEP.sub("", output)
+        output = _SPEED_OF_THIS_MACHINE.sub("", _SLOW_STEP.sub("", output))
         # A slow machine prints more lines of progress before the last one.
         output = re.sub(rf"(?m){_ELAPSED}.*\n(?={_ELAPSED})", "", output).rstrip()
         return "".join(f"{line.rstrip()}\n" for line in output.splitlines())

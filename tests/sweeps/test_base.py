@@ -16,8 +16,9 @@ from mtjudge.api.git import Repository
 from mtjudge.api.outputs import is_no_source
 from mtjudge.report.comment import comment
 from mtjudge.report.junit import junit
-from support import THREE
+from support import ROOT, THREE
 
+PAGE = ROOT / "pipeline/mtjudge/report/assets/page.html"
 BOT = """
 from pathlib import Path
 import words
@@ -91,8 +92,7 @@ def test_each_side_has_its_own_modules_and_data_and_is_paid_for_once(lab, monkey
     both(lab, ref="HEAD")
     assert answers(lab)["bot"] == "old old new new A=b"
     found = GateResult("small", "main", "pass", [], [], 0, 0, 0)
-    write({"a.md": comment(found), "b.xml": junit(found)})
-    lab.db.report("c.html")
+    write({"a.md": comment(found), "b.xml": junit(found), "c.html": PAGE.read_text()})
     both(lab, ref="HEAD")
     assert lab.value("select count(*) from calls") == 6
 
