@@ -91,7 +91,9 @@ class Inspection:
         rules = list(decision.rules) if decision else []
         # Nothing that is missing excuses a sure drop.
         is_sure_drop = bool(rules) and rules[0].outcome == "fail"
-        doubt = ("missing results", lack) if lack else self._doubt(held, judge, comparison, score)
+        doubt: tuple[Outcome, str] | None = (
+            ("missing results", lack) if lack else self._doubt(held, judge, comparison, score)
+        )
         if doubt and not is_sure_drop:
             rules[:1] = [Rule("max_drop", *doubt)]
         if own.min_score is not None:
@@ -109,7 +111,7 @@ class Inspection:
         return Finding(
             model=held.new.label,
             judge=judge.label,
-            against=held.old and _label_of_old(held.old),
+            against=_label_of_old(held.old) if held.old else None,
             outcome=_outcome(rules),
             rules=rules,
             basis=comparison.basis if comparison else self.basis,
@@ -208,8 +210,10 @@ class Inspection:
             turn = row["turn"]
             old_answer, _ = texts.get((key, turn, comparison.old.id), ("", ""))
             new_answer, reason = texts.get((key, turn, comparison.new.id), ("", ""))
-            said = {"old_answer": old_answer, "new_answer": new_answer, "reason": reason}
-            yield Regression(**row, question=self.questions[key].turns[turn - 1], **said)
+            asked = self.questions[key].turns[turn - 1]
+            yield Regression(
+                **row, question=asked, old_answer=old_answer, new_answer=new_answer, reason=reason
+            )
 
     def _score(self, judge: Stored, model: Stored) -> Row:
         return self._scores.get((judge.id, model.id), {})

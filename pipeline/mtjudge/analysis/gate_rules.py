@@ -33,6 +33,9 @@ class Limit(NamedTuple):
     step: float
     """The least by which one grade differs from another."""
 
+    def is_large(self, delta: float) -> bool:
+        return -delta > max(self.max_drop, _LARGE_SHARE * self.span) + _ROUNDING
+
 
 class Paired(NamedTuple):
     """A model's differences under one judge. Each rests on at least one question."""
@@ -117,10 +120,11 @@ def decide(judges: Sequence[Paired], per_category: bool) -> list[Decision]:
 
 
 def _estimate(row: Row, limit: Limit, categories: Sequence[Row] = ()) -> _Estimate:
-    """A few questions say little of their own spread, so a category draws on the others' too."""
+    """A few questions say little of their own spread, so a large fall draws on the others' too."""
     variance, freedom = _variance(row), row["effective"] - 1
     others = [(_variance(each), each["effective"] - 1) for each in categories if each is not row]
-    if row["questions"] >= _FEWEST_TO_BORROW and (theirs := sum(n for _, n in others)):
+    may_borrow = row["questions"] >= _FEWEST_TO_BORROW and limit.is_large(row["delta"])
+    if may_borrow and (theirs := sum(n for _, n in others)):
         usual, borrowed = sum(v * n for v, n in others) / theirs, min(theirs, _MOST_BORROWED)
         variance = max(variance, (variance * freedom + usual * borrowed) / (freedom + borrowed))
         freedom += borrowed
@@ -160,7 +164,7 @@ def _category_rule(found: Difference, limit: Limit) -> Rule:
     if found.is_sure_drop:
         drop = f"a drop of more than {limit.max_drop:.3g}"
         return Rule(name, "fail", f"{said} That is {drop}, and beyond chance.")
-    if -(found.delta or 0) > max(limit.max_drop, _LARGE_SHARE * limit.span) + _ROUNDING:
+    if limit.is_large(found.delta or 0):
         doubt = "That is a large drop, but could be chance. Add questions to this category."
         return Rule(name, "inconclusive", f"{said} {doubt}")
     return Rule(name, "pass", f"{said} That is no sure drop of more than {limit.max_drop:.3g}.")

@@ -287,9 +287,10 @@ class _Gating:
             notes.append("The budget was reached. Run the gate again to go on from here.")
         if runs.is_budget_reached or not self.own.complete:
             outcomes.append("missing results")
-        about = inspection.bench.name, self.standard.words
+        bench, outcome = inspection.bench.name, worst(outcomes or ["inconclusive"])
+        calls, cost, unpriced = runs.spend()
         return GateResult(
-            *about, worst(outcomes or ["inconclusive"]), findings, notes, *runs.spend()
+            bench, self.standard.words, outcome, findings, notes, calls, cost, unpriced
         )
 
     def _read(self, reader: Reader) -> tuple[Inspection, dict[str, Stored], list[Held]]:
