@@ -111,6 +111,9 @@ def test_three_questions_are_inconclusive_and_more_samples_leave_the_accepted_al
     ]
     assert (gated.verdict, gated.exit_status(), gated.exit_status(True)) == ("inconclusive", 101, 0)
     assert "About 7 more questions would decide." in gated.text()
+    compared = invoke("compare", "bot@v1#1", "bot", "--max-drop", 0.3)
+    assert compared.exit_code == 0
+    assert compared.stdout.startswith("The gate is inconclusive")
 
 
 def test_a_new_judge_judges_the_accepted_answers_within_the_budget(lab):
