@@ -3,6 +3,7 @@
 The base supplies its models. The head's bench, questions, judges and rules serve for both.
 """
 
+import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -150,7 +151,10 @@ def _from_git(head: Side, ref: str, database: Path, scratch: Path) -> Sides:
             f"{ref} has no {name}, so there is no base to hold it against. "
             "Commit the sweep there first, or name another with --base FILE."
         )
-    base = Side(*unpack(Sweep.from_file(root / name)))
+    try:
+        base = Side(*unpack(root / name))
+    except InputError as problem:
+        raise InputError(str(problem).replace(f"{root}{os.sep}", f"{ref}:")) from None
     base = Side(base.spec, replace(base.origin, file=Path(f"{ref}:{name}")))
     base = base.isolated(checkout, tree)
     if any(model.python for model in head.spec.models):

@@ -98,7 +98,8 @@ class Sweep:
         try:
             gate = GateSpec.model_validate(self._spec.gate.model_dump() | _plain(rules))
         except ValidationError as invalid:
-            raise InputError(next(_explain(invalid.errors()[0]))[1]) from None
+            said = (message for error in invalid.errors() for _, message in _explain(error))
+            raise InputError("\n".join(said)) from None
         return pack(self._spec.model_copy(update={"gate": gate}), self._origin)
 
     def __repr__(self) -> str:
@@ -174,7 +175,8 @@ _ONLY_FOR_LOGS = ("unit", "model_name")
 _NOT_FOR_LOGS = ("bench", "models", "samples", "baseline", "adaptive")
 
 # Pydantic puts these among the keys that lead to an error.
-_NOT_KEYS = ("[key]", "list", "dict", "float")
+_NOT_KEYS = re.compile(r"\[key\]|list|dict(\[.*\])?|(constrained-)?float")
+_BY_JUDGE = ("max_drop",), ("min_score",)
 # What a key must hold, by the start of pydantic's name for the error.
 _MUST = {
     "greater_than_equal": "be {ge:g} or more",
@@ -196,11 +198,15 @@ _MUST = {
 def _explain(error: ErrorDetails) -> Problems:
     """Put pydantic's error in our words. The value is not repeated, since it may be an API key."""
     keys, context = error["loc"], error.get("ctx", {})
-    names = (key for key in reversed(keys) if isinstance(key, str) and key not in _NOT_KEYS)
+    names = (key for key in reversed(keys) if isinstance(key, str) and not _NOT_KEYS.fullmatch(key))
     name = next(names, "sweep")
     match error["type"]:
         case "unknown_keys":
             yield from (((*keys, key), message) for key, message in context["keys"].items())
+        case "dict_type" if str(keys[-1]).startswith("dict["):
+            pass  # It may be a number too, and that error says more.
+        case "float_type" if keys[-2:-1] in _BY_JUDGE and isinstance(error["input"], dict):
+            pass
         case "missing":
             yield keys, f"'{name}' is missing. Add it."
         case "value_error":
