@@ -1,6 +1,9 @@
 -- name: kinds
--- Whether any grade, and whether any verdict, is stored or was asked for, of the models of $run.
-select coalesce(bool_or(opponent_id = 0), false), coalesce(bool_or(opponent_id <> 0), false)
+-- Whether any grade, and whether any verdict, is stored or was asked for, of the models of $run,
+-- and whether the database holds any second sample.
+select
+    coalesce(bool_or(opponent_id = 0), false), coalesce(bool_or(opponent_id <> 0), false),
+    exists (from _store.results where sample > 1)
 from (
     select judge_id, opponent_id
     from _store.shown_results
@@ -12,7 +15,7 @@ where judge_id <> 0;
 
 -- name: judged
 -- Each model's score and win rate in each part of a slice, best first. These views take long to
--- plan, so each is read once, and not at all where $has_grades or $has_verdicts is false.
+-- plan, so each is read once, and not at all where the database has nothing for it.
 with scored as materialized (
     from _store.turn_stats
     where $has_grades and run_id = $run and wanted > 0
@@ -53,7 +56,7 @@ left join turns using (bench_id, judge_id, model_id)
 left join (
     select bench_id, judge_id, model_id, noise
     from _store.sample_noise
-    where $has_grades and run_id = $run and $slice = 'all'
+    where $has_grades and $has_samples and run_id = $run and $slice = 'all'
         and ($bench is null or bench_id = $bench) and ($judge is null or judge_id = $judge)
         and ($models is null or list_contains($models::int[], model_id))
 ) using (bench_id, judge_id, model_id)

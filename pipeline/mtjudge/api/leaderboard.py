@@ -156,11 +156,12 @@ def find_boards(
             base,
             *(m.id for m in find_models(reader, options.models, run, options.all_versions)),
         ]
-    [(has_grades, has_verdicts)] = reader.rows("leaderboard.kinds", run=run)
+    [(has_grades, has_verdicts, has_samples)] = reader.rows("leaderboard.kinds", run=run)
     table = reader.table(
         "leaderboard.judged",
         has_grades=has_grades,
         has_verdicts=has_verdicts,
+        has_samples=has_samples,
         slice=options.slice,
         pool="all" if run or options.all_versions or base else "current",
         run=run,
