@@ -30,6 +30,8 @@ def pytest_collection_modifyitems(items):
     """A test's folder is its tier, and gives it that mark."""
     for item in items:
         item.add_marker(item.path.relative_to(Path(__file__).parent).parts[0])
+    # The longest tests go first, so that no core is idle at the end.
+    items.sort(key=lambda i: (i.path.stem != "test_tutorial", not i.get_closest_marker("system")))
     gc.freeze()  # Else every collection of garbage walks all that the tests have imported.
     gc.set_threshold(50_000)
 
