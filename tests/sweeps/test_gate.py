@@ -165,6 +165,7 @@ def test_a_sweep_of_matches_alone_plays_what_it_needs(lab, keys, basis):
         ("bot", basis, "fail")
     ]
     assert shop.billed == {"weak": 12, "judge": 48}
+    assert gated.rows[0]["ci_low"] == gated.rows[0]["delta"], "it lost all that it could"
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from mtjudge.analysis.comparison import FEWEST_QUESTIONS, USUAL_COVERAGE, Comparison
+from mtjudge.analysis.comparison import FEWEST_QUESTIONS, USUAL_COVERAGE, Comparison, span_of
 from mtjudge.analysis.gate_result import Finding, Outcome, Regression, Rule
 from mtjudge.analysis.gate_rules import Decision, Limit, Paired, decide, worst
 from mtjudge.analysis.selection import Basis
@@ -20,6 +20,8 @@ Stored = Version[Definition]
 
 
 class JudgeRules(NamedTuple):
+    questions: int
+    """How many of the sweep's questions are for this judge."""
     limit: Limit
     min_score: float | None
     pass_mark: float | None
@@ -76,8 +78,9 @@ class Inspection:
     def _paired(self, comparison: Comparison, rules: JudgeRules) -> Paired:
         categories = [row for row in comparison.differences("category") if row["questions"]]
         own = self._score(comparison.judge, comparison.new)
-        sampling = own.get("samples") or 1, own.get("noise")
-        return Paired(rules.limit, comparison.overall, categories, *sampling)
+        samples, noise = own.get("samples") or 1, own.get("noise")
+        largest = span_of(self.bench, comparison.judge, comparison.basis)
+        return Paired(rules.limit, comparison.overall, categories, samples, noise, largest)
 
     def _finding(
         self,
@@ -88,11 +91,13 @@ class Inspection:
         decision: Decision | None,
     ) -> Finding:
         score, lack = self._score(judge, held.new), self._lack(self.run, judge.id, held.new)
+        # A tournament plays only a few of the questions that a model was asked.
+        asked = (score.get("questions") or 0) if self.basis == "grades" else own.questions
         rules = list(decision.rules) if decision else []
         # Nothing that is missing excuses a sure drop.
         is_sure_drop = bool(rules) and rules[0].outcome == "fail"
         doubt: tuple[Outcome, str] | None = (
-            ("missing results", lack) if lack else self._doubt(held, judge, comparison, score)
+            ("missing results", lack) if lack else self._doubt(held, judge, comparison, asked)
         )
         if doubt and not is_sure_drop:
             rules[:1] = [Rule("max_drop", *doubt)]
@@ -103,7 +108,7 @@ class Inspection:
         warnings = [*own.warnings, *([doubt[1]] if doubt and is_sure_drop else [])]
         if comparison:
             warnings += comparison.warnings()
-            left_out = (score.get("questions") or 0) - comparison.overall["questions"]
+            left_out = asked - comparison.overall["questions"]
             if left_out > 0 and not doubt:
                 warnings.append(
                     f"Not compared: {counted(left_out, 'question')} that one side lacks."
@@ -124,7 +129,7 @@ class Inspection:
         )
 
     def _doubt(
-        self, held: Held, judge: Stored, comparison: Comparison | None, score: Row
+        self, held: Held, judge: Stored, comparison: Comparison | None, asked: int
     ) -> tuple[Outcome, str] | None:
         """Return why the differences cannot stand for the model, if they cannot."""
         new, old, how_to_accept = held
@@ -133,7 +138,6 @@ class Inspection:
             if how_to_accept:
                 return "nothing accepted", f"Nothing is accepted for {new.label} yet.{remedy}"
             return "inconclusive", f"The base has no model to hold {new.label} against."
-        asked = score.get("questions") or 0
         if old.id == new.id:
             said = "Both sides are the same results, so nothing was compared."
             if (short := FEWEST_QUESTIONS - asked) > 0:

@@ -46,6 +46,8 @@ class Paired(NamedTuple):
     samples: int = 1
     noise: float | None = None
     """The standard deviation between the new side's samples of one turn, where it has several."""
+    largest: float | None = None
+    """The largest difference that there can be, if that is less than the scale."""
 
 
 class Decision(NamedTuple):
@@ -108,9 +110,9 @@ def decide(judges: Sequence[Paired], per_category: bool) -> list[Decision]:
     p_of_parts = iter(holm([part.p_value for own in parts for part in own]))
     decisions = []
     for judge, whole, p, own in zip(judges, wholes, p_of_wholes, parts, strict=True):
-        overall = _difference(judge.overall, None, whole, p, judge.limit)
+        overall = _difference(judge.overall, None, whole, p, judge)
         categories = [
-            _difference(row, row["part"], part, next(p_of_parts), judge.limit)
+            _difference(row, row["part"], part, next(p_of_parts), judge)
             for row, part in zip(judge.categories, own, strict=True)
         ]
         rules = [_overall_rule(overall, whole, judge, LEVEL / len(judges))]
@@ -136,12 +138,12 @@ def _variance(row: Row) -> float:
 
 
 def _difference(
-    row: Row, category: str | None, estimate: _Estimate, p_value: float, limit: Limit
+    row: Row, category: str | None, estimate: _Estimate, p_value: float, judge: Paired
 ) -> Difference:
-    delta, margin = estimate.delta, estimate.margin
-    ends = max(delta - margin, -limit.span), min(delta + margin, limit.span)
+    delta, margin, largest = estimate.delta, estimate.margin, judge.largest or judge.limit.span
+    ends = max(delta - margin, -largest), min(delta + margin, largest)
     low, high = ends if estimate.freedom else (None, None)
-    is_sure_drop = p_value < LEVEL and estimate.exceeds(limit.max_drop)
+    is_sure_drop = p_value < LEVEL and estimate.exceeds(judge.limit.max_drop)
     values = row["old_value"], row["new_value"], delta
     return Difference(category, *values, low, high, row["questions"], is_sure_drop)
 

@@ -62,7 +62,9 @@ def rules_by_judge(sweep: BoundSweep) -> dict[str, JudgeRules]:
             f"{name}. To give it its own limit: max_drop: {{{name}: {span * _USUAL_SHARE:.2g}}}"
         )
         warnings = [lax] if limit.max_drop >= _LAX_SHARE * span else []
-        rules[name] = JudgeRules(limit, least[name], marks[name], rows.get(name, ()), warnings)
+        asked = len(sweep.limited_to.get(judges[name].id, sweep.questions))
+        must_pass = rows.get(name, ())
+        rules[name] = JudgeRules(asked, limit, least[name], marks[name], must_pass, warnings)
     return rules
 
 
@@ -82,7 +84,9 @@ def _problems(sweep: BoundSweep, scales: Mapping[str, Scale]) -> Iterator[str]:
     at, spec = sweep.checked.origin.at, sweep.spec.gate
     if not gated_names(sweep.checked):
         yield f"{at('models')}: a stored version or a bench's baseline is not gated. Add a model."
-    if not scales:
+    if not sweep.judge_ids:
+        yield "--only or --skip leaves one model, which has no matches to be gated on. Keep two."
+    elif not scales:
         yield f"{at('judges')}: no judge is for any of the rows that are asked. Check 'where'."
     known = [judge.label for judge in sweep.spec.judges]
     for key, stated in (("max_drop", spec.max_drop), ("min_score", spec.min_score)):
