@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow
 
 from mtjudge.analysis.gate_findings import Stored
-from mtjudge.api.housekeeping import _in_one_transaction
+from mtjudge.api.housekeeping import in_one_transaction
 from mtjudge.display import coverage, well_formed
 from mtjudge.errors import InputError, refuse
 from mtjudge.store.connections import check_exists
@@ -26,7 +26,7 @@ def accept(
     if max(len(note or ""), len(by)) > LONGEST_NOTE:
         raise InputError(f"--note and --by take at most {LONGEST_NOTE:,} characters each.")
     check_exists(path)
-    with _in_one_transaction(path) as (db, writer):
+    with in_one_transaction(path) as (db, writer):
         versions = (reader := Reader(db)).versions()
         model, only = versions.find("model", label), bench and versions.find("bench", bench)
         judged = [

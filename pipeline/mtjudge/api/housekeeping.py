@@ -29,7 +29,7 @@ from mtjudge.store.writer import Writer
 
 def rename(path: Path, old: str, new: str, kind: str | None) -> pyarrow.Table:
     check_exists(path)
-    with _in_one_transaction(path) as (db, writer):
+    with in_one_transaction(path) as (db, writer):
         found = names.rename(Reader(db), writer, old, new, kind)
     return pyarrow.Table.from_pylist(
         [{"kind": v.kind, "name": new, "version": v.number, "old_name": old} for v in found]
@@ -38,7 +38,7 @@ def rename(path: Path, old: str, new: str, kind: str | None) -> pyarrow.Table:
 
 def hide(path: Path, name: str, undo: bool, kind: str | None) -> pyarrow.Table:
     check_exists(path)
-    with _in_one_transaction(path) as (db, writer):
+    with in_one_transaction(path) as (db, writer):
         found = names.hide(Reader(db), writer, name, not undo, kind)
     return pyarrow.Table.from_pylist(
         [
@@ -52,7 +52,7 @@ def hide(path: Path, name: str, undo: bool, kind: str | None) -> pyarrow.Table:
 def reprice(path: Path, sweep: Sweep | str | os.PathLike[str]) -> pyarrow.Table:
     spec, _ = unpack(sweep)
     check_exists(path)
-    with _in_one_transaction(path) as (db, writer):
+    with in_one_transaction(path) as (db, writer):
         return pyarrow.Table.from_pylist(repricing.reprice(Reader(db), writer, spec))
 
 
@@ -76,7 +76,7 @@ def merge(
                 catalogs = [merging.read_catalog(*each) for each in opened.items()]
                 match(merging.read_catalog(path, empty), catalogs, rename, as_versions)
             make_folder_for(path)
-        with _in_one_transaction(path) as (db, writer):
+        with in_one_transaction(path) as (db, writer):
             rows = merging.merge(merging.read_catalog(path, db), db, opened, rename, as_versions)
             writer.change("merging.join_as_written")
             renew_ratings(Reader(db), writer)
@@ -84,7 +84,7 @@ def merge(
 
 
 @contextmanager
-def _in_one_transaction(path: Path) -> Iterator[tuple[Connection, Writer]]:
+def in_one_transaction(path: Path) -> Iterator[tuple[Connection, Writer]]:
     if process := running_process(path):
         raise Error(f"{path}: a run (process {process}) is using it. Try again when that ends.")
     try:

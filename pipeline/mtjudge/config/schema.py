@@ -50,7 +50,7 @@ LOG_BENCHES: dict[Unit, str] = {"turn": "conversations", "conversation": "whole-
 """The name of the bench that logs are kept in, for each unit."""
 _IGNORED = "x-"
 """A key that starts so is the user's own, such as a place for a YAML anchor."""
-VERSIONED_NAME = re.compile(r"(.+)@v(\d{1,9})")
+VERSIONED_NAME = re.compile(r"(.+)@v(\d{1,9})(?:#\d{1,9})?")
 _ONLY_FOR_CHAT_MODELS = ["params", "base_url", "batch", "allow_drift", "prompts", "parser"]
 _ONLY_FOR_CHAT_MODELS += ["rubric", "criteria", "scale"]
 

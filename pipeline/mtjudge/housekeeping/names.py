@@ -1,7 +1,6 @@
 """Renames a model or a judge, and hides it."""
 
 import json
-import re
 
 from mtjudge.analysis.stored_ratings import refit_ratings_of
 from mtjudge.config.definitions import Definition, Kind
@@ -24,7 +23,7 @@ def check_name(name: str) -> None:
         raise InputError(
             f"names that start with '{PROBE_PREFIX}' are kept for audits. Give another."
         )
-    if VERSIONED_NAME.fullmatch(re.sub(r"#\d+$", "", name)):
+    if VERSIONED_NAME.fullmatch(name):
         raise InputError(f"'{name}' reads as a stored version. Give a name without '@v'.")
 
 

@@ -32,7 +32,7 @@ def gated_names(sweep: CheckedSweep) -> list[str]:
         each.label
         for each in models
         if each.ways
-        or not (each.label in sweep.bench.published or VERSIONED_NAME.match(each.label))
+        or not (each.label in sweep.bench.published or VERSIONED_NAME.fullmatch(each.label))
     ]
 
 
