@@ -39,12 +39,17 @@ def commands_page() -> dict[Path, str]:
 
 def sweep_file_pages() -> dict[Path, str]:
     schema = sweep_schema()
-    parts = ["## Keys", _keys_table(schema)]
-    for key, value in schema["properties"].items():
-        for section in dict.fromkeys(re.findall(r"#/\$defs/(\w+)", json.dumps(value))):
-            parts += [f"### Keys under `{key}`", _keys_table(schema["$defs"][section])]
+    parts = ["## Keys", _keys_table(schema), *_sections_under(schema, schema["$defs"])]
     as_json = {REFERENCE / "sweep.schema.json": json.dumps(schema, indent=2) + "\n"}
     return _page("sweep-file.md", parts) | as_json
+
+
+def _sections_under(section: Schema, definitions: Schema) -> Iterator[str]:
+    for key, value in section["properties"].items():
+        for name in dict.fromkeys(re.findall(r"#/\$defs/(\w+)", json.dumps(value))):
+            if "properties" in (inner := definitions[name]):
+                yield from (f"### Keys under `{key}`", _keys_table(inner))
+                yield from _sections_under(inner, definitions)
 
 
 def views_page(database: mtjudge.Database) -> dict[Path, str]:
