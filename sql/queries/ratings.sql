@@ -1,3 +1,7 @@
+-- name: any_match
+-- A row if there is anything to rate. This is much quicker to plan than stale_raters.
+select 1 where exists (from _store.results where opponent_id <> 0) or exists (from _store.votes);
+
 -- name: stale_raters
 -- The judges and groups of voters whose stored fit on a current bench is stale or absent, with the
 -- fields of Rater. Style control is slow, so such a fit is renewed only if one is stored already.

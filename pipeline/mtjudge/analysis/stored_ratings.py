@@ -24,6 +24,8 @@ def current_ratings(
 
 def renew_ratings(reader: Reader, writer: Writer, megabytes: int | None = None) -> None:
     """Refit the stale groups on the current benches. Within a transaction, give no `megabytes`."""
+    if not any(reader.rows("ratings.any_match")):
+        return
 
     def fit() -> list[NewFit]:
         return _new_fits(reader, reader.rows("ratings.stale_raters"))

@@ -1,5 +1,7 @@
 """The `mtjudge` command. Each subcommand imports what it needs itself, to keep `--help` quick."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -74,6 +76,7 @@ def _root(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # The last collection would take a fifth of a short command's time.
     _prepare_streams()
     try:
         try:

@@ -44,8 +44,8 @@ def reply_lengths(reader: Reader, stored: Versions, caller: Caller, cap: int) ->
         if other.kind == version.kind
         and getattr(other.definition, "model", None) == version.definition.model
     ]
-    for ids in ([version.id], alike) if alike else ():
-        [row] = reader.rows("planning.reply_lengths", ids=ids)
+    for ids in dict.fromkeys([(version.id,), tuple(alike)]) if alike else ():
+        [row] = reader.rows("planning.reply_lengths", ids=list(ids))
         calls, mean, spread, ratio, *rest, answers, size, size_spread = row
         if calls >= _FEWEST_CALLS:
             output = np.minimum(_around(calls, mean, spread), most)
@@ -60,7 +60,7 @@ def reply_lengths(reader: Reader, stored: Versions, caller: Caller, cap: int) ->
 def _of_own_system(reader: Reader, caller: Caller) -> ReplyLengths:
     """It counts no tokens. Another bot says nothing of this one, but its earlier versions do."""
     no_tokens = np.zeros(3)
-    for ids in ([caller.version.id], caller.lineage):
+    for ids in dict.fromkeys([(caller.version.id,), caller.lineage]):
         [row] = reader.rows("own_systems.habits", ids=list(ids))
         calls, seconds, size, spread, priced, *cost = row
         if calls >= _FEWEST_CALLS:
