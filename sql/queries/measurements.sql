@@ -1,7 +1,7 @@
 -- name: runs_of
 -- The runs that asked a model. `can_go_on` says that running again would make calls.
 select
-    started_at::date, status,
+    started_at, status,
     status <> 'incomplete' or run_id in (select run_id from _store.run_stops) or exists (
         from _store.results
         where status = 'failed' and model_id in (

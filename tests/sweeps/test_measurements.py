@@ -14,10 +14,10 @@ DAILY = [{"name": "bot", "model": "sim-openai/weak", "refresh": "daily"}]
 
 @pytest.fixture
 def on_day(monkeypatch):
-    def set_day(day):
+    def set_day(day, time="02:00"):
         for module in (measurements, mtjudge.store.writer):
             monkeypatch.setattr(
-                module, "now", lambda: datetime.fromisoformat(f"2027-01-0{day} 02:00")
+                module, "now", lambda: datetime.fromisoformat(f"2027-01-0{day} {time}")
             )
 
     return set_day
@@ -42,7 +42,7 @@ def test_each_day_is_one_measurement_and_a_retry_finishes_it_after_midnight(lab,
     lab.run(models=DAILY)
     assert lab.billed == {"weak": 1}, "an unchanged answer is not judged again"
 
-    on_day(3)
+    on_day(3, "23:50")
     lab.unscript()
     lab.script("weak", lambda _: Completion("Five."))
     lab.script("judge", lambda _: error(401))
@@ -56,12 +56,20 @@ def test_each_day_is_one_measurement_and_a_retry_finishes_it_after_midnight(lab,
     lab.run(models=DAILY)
     assert lab.billed["weak"] == 1
 
+    lab.script("weak", lambda _: Completion("Six."))
+    mtjudge.run(lab.file(models=DAILY), fresh="check", workers=0)
+    lab.run(models=DAILY)
+    assert not lab.billed
+    assert lab.value("select max(model_id) from _store.run_lineups where run_id = 8") == lab.value(
+        "select id from _store.definitions where measurement = 'check'"
+    ), "the day's run goes on from the latest measurement"
+
 
 def test_an_unread_grade_does_not_hold_up_the_next_day(lab, on_day):
     lab.one_question()
     lab.script("judge", lambda _: Completion("I cannot say."))
     for day in (1, 2):
-        on_day(day)
+        on_day(day, "23:50" if day == 1 else "00:10")
         assert not lab.run(models=DAILY).complete
         assert lab.billed["weak"] == 1
 

@@ -51,8 +51,9 @@ def bind(sweep: CheckedSweep, reader: Reader, to_leave: Collection[int] = ()) ->
         if entry.definition and entry.endpoint:
             measurement = None
             if isinstance(entry.spec, ModelSpec):
-                latest = versions.defined_as(kind, label, entry.definition)
-                measurement, resumed = measurement_for(entry.spec, latest, sweep.fresh, reader)
+                same = versions.defined_as(kind, label, entry.definition)
+                made = versions.measurements(same) if same else []
+                measurement, resumed = measurement_for(entry.spec, made, sweep.fresh, reader)
                 on_names += filter(None, [resumed])
             version = versions.adopt(kind, label, entry.definition, measurement)
             if version.id in to_leave:
