@@ -3,6 +3,7 @@
     python dags/gate.py old.txt new.txt --model openai/gpt-6-luna --judge openai/gpt-6.2-sol
 
 With the database kept between runs, only a prompt that has not been seen is paid for.
+It exits 100 for a sure drop, and 3 if under 90% of the turns were compared.
 """
 
 import argparse
@@ -10,6 +11,9 @@ import sys
 from pathlib import Path
 
 import mtjudge
+
+EXITS = {"pass": 0, "too little coverage": 3, "fail": 100}
+MAY_BE_MISSING = 0.1
 
 
 def gate(
@@ -25,13 +29,25 @@ def gate(
     # Both are versions of one name, so that today's new prompt is tomorrow's old one for free.
     def sweep(prompt: Path) -> mtjudge.Sweep:
         models = [{"name": "gated", "model": model, "system_file": prompt}]
-        return mtjudge.Sweep(bench=bench, models=models, judges=[judge]).with_gate(
-            max_drop=max_drop
-        )
+        rules = {"gate": {"max_drop": max_drop}, "allow_missing": MAY_BE_MISSING}
+        return mtjudge.Sweep(bench=bench, models=models, judges=[judge], **rules)
 
     gated = mtjudge.gate(sweep(new), db, base=sweep(old), workers=workers)
     print(gated.comment(), end="")
-    return gated.exit_status(allow_inconclusive=True)
+    [row], database = gated.rows, mtjudge.connect(gated.run.db)
+    [current] = database.sql("select version from models where label = 'gated'")
+    if row["against"] == f"gated@v{current['version']}" and row["score"] is not None:
+        print("\nThe prompt has not changed.")
+        return EXITS["pass"]
+    if gated.verdict == "fail":
+        return EXITS["fail"]
+    found = "too little coverage"
+    if row["questions"]:
+        where = {"bench": row["bench"], "judge": row["judge"]}
+        found = database.compare(row["against"], "gated", max_drop=max_drop, **where)[0]["gate"]
+    if found != "pass":
+        print(f"\n**{found}**, by the rule of `mtjudge compare`, which sets the exit status.")
+    return EXITS[found]
 
 
 if __name__ == "__main__":

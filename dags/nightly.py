@@ -32,6 +32,7 @@ order by new, old
 """
 EXITS = {"complete": 0, "incomplete": 3, "budget": 4}
 FAILED, UNDECIDED = 100, 101
+VERDICTS = {0: "no sure drop", 3: "missing results", 4: "the budget was reached", FAILED: "fail"}
 USUAL_MAX_DROP = 0.3
 
 
@@ -55,14 +56,17 @@ def nightly(
     run = gated.run if gated else mtjudge.run(tonight, db, **options)
     print(f"Run {run.run_id}: {run.outcome}.")
 
-    status, held = EXITS[run.outcome], set()
+    status = EXITS[run.outcome]
     if gated:
-        print(gated.text(), end="")
-        held = {row["model"] for row in gated.rows if row["against"]}
+        # The gate's last line is its verdict, which is not yet the night's.
+        print(*gated.text().splitlines()[:-1], sep="\n")
         if gated.exit_status() not in (0, UNDECIDED):
             status = gated.exit_status()
-    if fell_since_last_night(run, held, USUAL_MAX_DROP if max_drop is None else max_drop):
-        status = FAILED
+        unheld = [r for r in gated.rows if not r["against"] or r["verdict"] == "nothing accepted"]
+        limit = USUAL_MAX_DROP if max_drop is None else max_drop
+        if unheld and fell_since_last_night(run, unheld, limit):
+            status = FAILED
+    print(f"Tonight: {VERDICTS[status]}.")
 
     dated = report.with_stem(f"{report.stem}-{datetime.now(UTC):%Y-%m-%d}")
     shutil.copyfile(mtjudge.connect(run.db).report(report), dated)
@@ -70,13 +74,13 @@ def nightly(
     return status
 
 
-def fell_since_last_night(run: mtjudge.Run, held: set[str], max_drop: float) -> bool:
-    """Compare the models that are not `held` against accepted results."""
+def fell_since_last_night(run: mtjudge.Run, unheld: list[dict[str, Any]], max_drop: float) -> bool:
+    """Compare each model and judge that the gate had no accepted results for."""
     database, verdicts = mtjudge.connect(run.db), []
     for model in database.sql(LAST_NIGHT, {"run": run.run_id}):
-        if model["new"] in held:
-            continue
-        for bench, judge in dict.fromkeys((row["bench"], row["judge"]) for row in run.results):
+        for bench, judge in (
+            (r["bench"], r["judge"]) for r in unheld if r["model"] == model["new"]
+        ):
             try:
                 row = database.compare(**model, bench=bench, judge=judge, max_drop=max_drop)[0]
             except mtjudge.InputError as nothing_shared:

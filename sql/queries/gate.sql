@@ -1,13 +1,8 @@
 -- name: accepted
 -- The standing acceptance of each model's name, on any version of a bench.
 select model_id, accepted_at, accepted_by, note
-from _store.acceptances
-join _store.definitions as model on model.id = model_id
-join _store.definitions as bench on bench.id = bench_id
-where bench.name = $bench_name
-qualify row_number() over (
-    partition by model.name order by accepted_at desc, acceptances.rowid desc
-) = 1;
+from _store.accepted
+where bench_name = $bench_name and is_standing;
 
 -- name: accept
 insert into _store.acceptances values ($model, $bench, $at, $by, $note);
@@ -42,6 +37,16 @@ select bench_id, list(distinct judge_id) filter (judge_id <> 0), list(distinct m
 from _store.runs join _store.run_lineups using (run_id)
 where run_id = $run
 group by bench_id;
+
+-- name: older
+-- The models whose measurement began on a day before the run's. A copy counts from its original.
+select own.id, min(original.created_at)::date as day
+from _store.definitions as own
+join _store.definitions as original using (kind, name, version)
+where list_contains($models::int[], own.id)
+    and original.measurement is not distinct from own.measurement
+group by own.id
+having day < (select started_at::date from _store.runs where run_id = $run);
 
 -- name: tallies
 -- What a run has of each model's results. A verdict counts for both of its models.

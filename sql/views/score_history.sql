@@ -6,13 +6,6 @@
 -- label            NAME@vN#M, which names this measurement in any command
 -- is_accepted      a gate now holds the model against this measurement
 create or replace view score_history as
-with accepted as (
-    select bench.name as bench_name, arg_max(model_id, accepted_at) as model_id
-    from _store.acceptances
-    join _store.definitions as model on model.id = model_id
-    join _store.definitions as bench on bench.id = bench_id
-    group by bench.name, model.name
-)
 select
     version_label as model, judge, own.created_at as measured_at, own.measurement,
     score, ci_low, ci_high, bench, questions, graded, expected,
@@ -22,6 +15,7 @@ from _store.measured_scores as scored
 join _store.labels as labels on labels.id = scored.model_id
 join _store.definitions as own on own.id = scored.model_id
 join _store.definitions as of_bench on of_bench.id = bench_id
-left join accepted on accepted.model_id = scored.model_id and bench_name = of_bench.name
+left join _store.accepted
+    on accepted.model_id = scored.model_id and bench_name = of_bench.name and is_standing
 where run_id = 0 and slice = 'all'
 order by bench, judge, own.name, measured_at, own.version, own.measurement_number;

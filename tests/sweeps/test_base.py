@@ -11,9 +11,14 @@ import pytest
 
 import mtjudge
 from mtjudge.analysis.gate_result import GateResult
+from mtjudge.api import folders
 from mtjudge.api.base import sides
+from mtjudge.api.gating import _checked
 from mtjudge.api.git import Repository
+from mtjudge.api.launching import options_for
 from mtjudge.api.outputs import is_no_source
+from mtjudge.api.progress import Progress
+from mtjudge.config.sweep import unpack
 from mtjudge.report.comment import comment
 from mtjudge.report.junit import junit
 from support import ROOT, THREE
@@ -56,9 +61,10 @@ def sweep(lab, function="bot.py:answer", **keys):
 
 
 def both(lab, file="evals/sweep.yaml", base=None, ref=None, **options):
-    """Run both sides, and give the pairs and the notes."""
+    """Run both sides, and give the pairs and the notes. A whole gate would take twice as long."""
     with sides(file, base, ref, lab.db.path) as found:
-        _, pairs = found.run_base(lab.db.path, workers=0, **options)
+        head = _checked(found.sweep, lab.db.path, None, (), options.get("skip", ()))
+        _, pairs = found.run_base(head, options_for(lab.db.path, 0, None), None, Progress(True))
         mtjudge.run(found.sweep, lab.db.path, workers=0, **options)
     return pairs, "\n".join(found.notes)
 
@@ -86,13 +92,16 @@ def test_each_side_has_its_own_modules_and_data_and_is_paid_for_once(lab, monkey
     write(dict.fromkeys(code, "WORD = 'new'"))
     os.utime("evals/words.py", ns=(before.st_atime_ns, before.st_mtime_ns))  # The .pyc seems good.
 
-    assert both(lab, ref="HEAD") == ({"bot": "bot@v1#1"}, "")
+    pairs, notes = both(lab, ref="HEAD")
+    assert pairs == {"bot": "bot@v1#1"}
+    assert "uncommitted changes to evals/words.py, small.jsonl, src/shop/stock.py. " in notes
     assert answers(lab) == {"bot@v1": "old old old old A=b", "bot": "new new old old A=b"}
     write(code | dict.fromkeys(data, "new"))
     both(lab, ref="HEAD")
     assert answers(lab)["bot"] == "old old new new A=b"
     found = GateResult("small", "main", "pass", [], [], 0, 0, 0)
     write({"a.md": comment(found), "b.xml": junit(found), "c.html": PAGE.read_text()})
+    write({"evals/bot.log": "Asked."})
     both(lab, ref="HEAD")
     assert lab.value("select count(*) from calls") == 6
 
@@ -141,14 +150,47 @@ def test_a_base_file_supplies_only_the_models_that_pair(lab):
     assert pairs == {"bot": "bot@v1#1", "good": "weak@v1#1"}
     assert {bill.prompt.model for bill in lab.simulator.bills} == {"weak", "good", "judge"}
     assert "Be old." in lab.sent("weak")[0].text
-    assert answers(lab)["bot"] == "new"  # The one version is the head's.
-    for said in ("max_drop was unset, now 5", "judge2 was removed", '"gone.csv"', "--base-ref"):
+    assert (answers(lab)["bot@v1"], answers(lab)["bot"]) == ("old", "new")
+    for said in ("max_drop was unset, now 5", "judge2 was removed", '"gone.csv"', "a digest of"):
         assert said in notes
+
+
+def test_each_folders_sources_are_the_revision_of_its_functions(lab, monkeypatch):
+    def revisions(base="old/sweep.yaml"):
+        with sides("sweep.yaml", base, None, lab.db.path) as found:
+            return [each.models[0].revision for each in (found._base.spec, unpack(found.sweep)[0])]
+
+    files = {"sweep.yaml": sweep(lab), "bot.py": "", "small.jsonl": "", "lib/helper.py": "8"}
+    write(files)
+    write(files, "old")
+    outputs = "bot.log", "results.log.jsonl", ".git/a", "env/pyvenv.cfg", "env/a.py"
+    write(dict.fromkeys(outputs, "x"))
+    assert revisions() == [None, None]
+    write({"lib/helper.py": "3"})
+    old, new = revisions()
+    assert len({old, new, None}) == 3
+    write(
+        {"sweep.yaml": sweep(lab, models=[{"name": "bot", "python": "bot.py:a", "revision": "2"}])}
+    )
+    assert revisions() == [old, f"2+{new}"]
+    # The sweeps lie together, and only their functions lie apart.
+    assert revisions(mtjudge.Sweep(**json.loads(sweep(lab, "old/bot.py:answer"))))[1] == f"2+{new}"
+    monkeypatch.setattr(folders, "MOST_FILES", 2)
+    with pytest.raises(mtjudge.InputError, match=r"over 2 files .* Use --base-ref"):
+        revisions()
+
+
+def test_two_closures_that_are_defined_alike_are_refused(lab):
+    def saying(word):
+        return mtjudge.Sweep(**lab.keys(models=[{"name": "bot", "python": lambda messages: word}]))
+
+    with pytest.raises(mtjudge.InputError, match="Give each side its own 'revision'"):
+        both(lab, saying("new"), saying("old"))
 
 
 def test_the_working_tree_follows_sources_alone_and_touches_nothing(tmp_path):
     commit({"lib.py": "old"}, "library")
-    commit({"bot.py": "old", "gone.py": ""}, "repo")
+    commit({"bot.py": "old", "gone.py": "", "kept.log": ""}, "repo")
     git("submodule", "add", "-q", "../library", "lib", folder="repo")
     git("commit", "-qm", "Add", folder="repo")
     git("update-index", "--assume-unchanged", "bot.py", folder="repo")
@@ -159,14 +201,15 @@ def test_the_working_tree_follows_sources_alone_and_touches_nothing(tmp_path):
         return {file: file.read_bytes() for file in Path("repo/.git").rglob("*") if file.is_file()}
 
     names = ".env", "my.db", "my.db.wal", "my.log.jsonl", "a.duckdb", "a.log.jsonl", "__pycache__/a"
-    write(dict.fromkeys(names, "x"), "repo")
+    write(dict.fromkeys([*names, "bot.log", "lib/a.jsonl.log"], "x"), "repo")
     trees, before = [git("rev-parse", "HEAD^{tree}", folder="repo")], state()
     assert repository.working_tree(left_out) == trees[0]
-    for name in ("bot.py", "new.md", "lib/lib.py"):
+    for name in ("bot.py", "new.md", "lib/lib.py", "kept.log"):
         write({name: "newer"}, "repo")
         trees.append(repository.working_tree(left_out))
     Path("repo/gone.py").unlink()
-    assert len({*trees, repository.working_tree(left_out)}) == 5
+    assert len({*trees, repository.working_tree(left_out)}) == 6
+    assert repository.uncommitted(trees[-1]) == ["bot.py", "kept.log", "lib", "new.md"]
     repository.export(repository.tree_at("HEAD"), tmp_path / "base")
     assert (Path("base/lib/lib.py").read_text(), state()) == ("old", before)
 

@@ -35,45 +35,51 @@ def ruin(lab, sign):
     lab.script("good", lambda prompt: bad if sign in prompt.text else None)
 
 
-def test_nightly_compares_a_changed_model_with_last_nights(lab, dag):
+def test_nightly_compares_with_last_night_what_accepted_results_do_not_cover(lab, dag):
+    def models(system):
+        return [{"model": THREE[2], "system": system}]
+
     def night(system, budget=5):
-        file = lab.file(models=[THREE[0], {"model": THREE[2], "system": system}], prices=PRICES)
-        return dag("nightly.py", file, "--budget", budget)
+        return dag("nightly.py", lab.file(models=models(system), prices=PRICES), "--budget", budget)
 
     ruin(lab, "Be rude.")
-    status, said = night("Be kind.")
-    assert (status, "Planned: 48 calls" in said, "good against" in said) == (0, True, False)
+    lab.one_question()
+    lab.run(models=models("Be kind."))
+    lab.db.accept("good")
+    lab.many_questions(12)
+    lab.run(models=models("Be kind."))
+    assert night("Be rude.", budget=0)[0] == 4
     [dated] = Path().glob("report-????-??-??.html")
     assert "report" in dated.read_text() == Path("report.html").read_text()
-    assert night("Be rude.", budget=0)[0] == 4
-    lab.run(models=THREE[:1], prices=PRICES)  # A complete run without the model hides nothing.
+    lab.run(questions={"limit": 1})  # A complete run without the model hides nothing.
     status, said = night("Be rude.")
-    assert (status, "good against good@v1, by judge: -" in said) == (100, True)
+    assert (status, "Planned: 24 calls" in said) == (100, True)
+    assert "good against good@v1, by judge: -" in said
+    assert re.findall(r"(?m)^(?:Gate|Tonight): .*", said) == ["Tonight: fail."]
 
 
 def test_five_nights_stay_red_until_the_drop_is_accepted(lab, dag, monkeypatch):
-    models = [{"name": name, "model": THREE[2], "refresh": "daily"} for name in ("bot", "other")]
-    file = lab.file(models=models, prices=PRICES)
+    file = lab.file(models=[{"name": "bot", "model": THREE[2], "refresh": "daily"}], prices=PRICES)
 
     def night(day):
-        """Give the status, the answers paid for, and whether each of the models failed."""
+        """Give the status, the answers paid for, and what the bot was held against."""
         for module in (measurements, writer):
             monkeypatch.setattr(module, "now", lambda: datetime.fromisoformat(f"2027-01-0{day}"))
         before = len(lab.sent("good"))
         status, said = dag("nightly.py", file, "--budget", 5)
-        failed = re.findall(r"(?m)^(\w+) against .*: fail$", said)
-        return status, len(lab.sent("good")) - before, failed
+        against = re.findall(r"(?m)^bot against bot@v1#(\d)", said)
+        return status, len(lab.sent("good")) - before, against
 
-    assert night(1) == (0, 24, [])
+    assert night(1) == (0, 12, [])
+    assert night(2) == (0, 12, ["1"])  # With nothing accepted, that is last night's.
     lab.db.accept("bot")
-    assert night(2) == (0, 24, [])
     ruin(lab, "Q")
-    assert night(3) == (100, 24, ["bot", "other"])
+    assert night(3) == (100, 12, ["2"])
     bills = len(lab.simulator.bills)
-    assert (night(3), len(lab.simulator.bills)) == ((100, 0, ["bot", "other"]), bills)
-    assert night(4) == (100, 24, ["bot"])  # With nothing accepted, the other is as last night.
+    assert (night(3), len(lab.simulator.bills)) == ((100, 0, ["2"]), bills)
+    assert night(4) == (100, 12, ["2"])
     lab.db.accept("bot")
-    assert night(5) == (0, 24, [])
+    assert night(5) == (0, 12, ["4"])
 
 
 def test_nightly_still_grades_logs(lab, dag):
@@ -93,28 +99,31 @@ def test_rejudge_pays_for_the_rest_only_if_the_sample_agrees(lab, dag):
     assert len(lab.sent("extra")) <= 12
 
 
-def test_the_gate_fails_a_worse_prompt_and_pays_once_for_each(lab, dag, monkeypatch):
+def test_the_gate_fails_a_fallen_category_and_takes_90_percent_for_enough(lab, dag, monkeypatch):
     url = lab.simulator.providers()["sim-openai"]["base_url"]
     monkeypatch.setenv("OPENAI_BASE_URL", url)
     monkeypatch.setenv("OPENAI_API_KEY", "not-a-key")
-    Path("kind.txt").write_text("Be kind.")
-    Path("rude.txt").write_text("Be rude.")
-    ruin(lab, "Be rude.")
-    flags = ["--model", "openai/good", "--judge", "openai/judge", "--bench", "small.jsonl"]
-    status, said = dag("gate.py", "kind.txt", "rude.txt", *flags)
+    for name in "ABC":
+        Path(name).write_text(f"Be {name}.")
+
+    def gate(old, new):
+        flags = ["--model", "openai/good", "--judge", "openai/judge", "--bench", "small.jsonl"]
+        return dag("gate.py", old, new, *flags)
+
+    # Under B one category falls by five points and the other gains them, so the mean does not move.
+    def answer(prompt):
+        number, name = re.search(r"Q(\d+)", prompt.text)[1], re.search(r"Be (.)", prompt.text)[1]
+        return Completion(f"{name}{number} is worth {3 if int(number) % 2 == (name == 'B') else 8}")
+
+    def grade(prompt):
+        said, worth = re.search(r"(\w+) is worth (.)", prompt.text).groups()
+        return Completion("No idea." if said == "C0" else f"[[{worth}]]")
+
+    lab.script("good", answer)
+    lab.script("judge", grade)
+    status, said = gate("A", "B")
     assert (status, "The gate fails" in said) == (100, True)
-    assert dag("gate.py", "rude.txt", "kind.txt", *flags)[0] == 0
-    assert len(lab.simulator.bills) == 48
-
-    # One category falls by five points and the other gains them, so the mean does not move.
-    def swap(prompt):
-        is_low = (int(re.search(r"Q(\d+)", prompt.text)[1]) % 2 == 0) == ("Be A." in prompt.text)
-        return Completion(f"So. (simulated answer 0, quality {3 if is_low else 8}.00)")
-
-    lab.script("good", swap)
-    Path("kind.txt").write_text("Be A.")
-    Path("rude.txt").write_text("Be B.")
-    assert dag("gate.py", "kind.txt", "rude.txt", *flags)[0] == 100
-    lab.many_questions(3)
-    status, said = dag("gate.py", "kind.txt", "rude.txt", *flags, "--max-drop", 6)
-    assert (status, "inconclusive" in said) == (0, True)
+    status, said = gate("A", "C")
+    assert (status, "The gate passes" in said, len(lab.sent("good"))) == (0, True, 36)
+    lab.many_questions(4)
+    assert (gate("A", "C")[0], gate("C", "C")[0]) == (3, 0)

@@ -3,12 +3,14 @@
 import json
 import re
 from collections import Counter
+from datetime import datetime
 from pathlib import Path
 
 import pytest
 
 import mtjudge
 from mtjudge.simulator import Completion
+from mtjudge.store import writer
 from support import PRICES, error, invoke
 
 BOT = {"name": "bot", "model": "sim-openai/weak"}
@@ -86,15 +88,38 @@ def test_a_category_that_falls_by_five_fails_until_it_is_accepted(lab):
         shop.gate(models=[BOT | {"name": "helper"}, "sim-openai/fair"])
 
 
-def test_a_slow_slide_is_red_before_it_has_lost_a_point(lab):
+def test_a_slow_slide_is_red_before_it_has_lost_a_point(lab, monkeypatch):
     shop = Shop(lab, questions=20)
-    shop.accept()
+    with monkeypatch.context() as earlier:
+        earlier.setattr(writer, "now", lambda: datetime.fromisoformat("2020-01-02"))
+        shop.accept()
+    # One more question makes a copy of the accepted answers, and asks none of them again.
+    shop.ask(21)
+    copy = shop.gate()
+    assert (copy.verdict, copy.rows[0]["delta"], shop.billed["weak"]) == ("not measured", None, 1)
+    assert "--fresh" in copy.text()
+    assert "began on 2020-01-02, not today" in copy.text()
     # Each night two more of the twenty answers lose a point. These are the first and the fifth.
+    shop.ask(20)
     verdicts = []
     for night in (1, 5):
         shop.worth = lambda n, night=night: 8 - (n < 2 * night)
-        verdicts.append(shop.gate(f"night {night}").verdict)
-    assert verdicts == ["pass", "fail"]
+        verdicts.append((gated := shop.gate(f"night {night}")).verdict)
+    assert (verdicts, "not today" in gated.text()) == (["pass", "fail"], False)
+
+
+def test_a_gate_says_what_it_no_longer_covers(lab):
+    shop = Shop(lab, questions=2)
+    shop.accept(judges=JUDGES)
+    lab.db.hide("judge2")
+    lab.questions([{"id": n, "question": f"Reworded Q{n}?"} for n in range(2)])
+    for label in "23":
+        mtjudge.run(mtjudge.Sweep(**lab.keys(models=[BOT])), fresh=label, workers=0)
+    gated = shop.gate("2", judges=JUDGES)
+    assert (gated.verdict, gated.exit_status(allow_inconclusive=True)) == ("nothing accepted", 101)
+    assert "bot@v1#2 was judged, which is not the latest" in gated.text()
+    for said in (gated.text(), gated.comment(), gated.junit()):
+        assert re.search("left out as judges: `?judge2", said)
 
 
 def test_three_questions_are_inconclusive_and_more_samples_leave_the_accepted_alone(lab):
@@ -110,7 +135,7 @@ def test_three_questions_are_inconclusive_and_more_samples_leave_the_accepted_al
         ("bot@v1#1", 1, 8),
     ]
     assert (gated.verdict, gated.exit_status(), gated.exit_status(True)) == ("inconclusive", 101, 0)
-    assert "About 7 more questions would decide." in gated.text()
+    assert "a pass takes 7 more." in gated.text()
     compared = invoke("compare", "bot@v1#1", "bot", "--max-drop", 0.3)
     assert compared.exit_code == 0
     assert compared.stdout.startswith("The gate is inconclusive")
@@ -182,15 +207,19 @@ def test_a_sweep_of_matches_alone_plays_what_it_needs(lab, keys, basis):
 )
 def test_a_rule_that_cannot_apply_is_refused_and_leaves_no_old_verdict(lab, keys, message):
     Shop(lab)
-    Path("c.md").write_text("The gate passes")
+    Path("c.md").write_text("## ✅ The gate passes\n\nOn small", encoding="utf-8")
     with pytest.raises(mtjudge.InputError, match=rf"sweep.yaml:\d+: .*{message}"):
         invoke("gate", lab.file(**keys), "--comment", "c.md", "--workers", 0)
     assert not Path("c.md").exists()
     assert not lab.simulator.received
 
 
-@pytest.mark.parametrize("file", [".", "sweep.yaml", "small.jsonl/c.md", "results.duckdb"])
-def test_an_output_that_cannot_be_written_is_refused(lab, file):
+@pytest.mark.parametrize(
+    "file", [".", "sweep.yaml", "small.jsonl/c.md", "results.duckdb", "small.jsonl", "theirs.xml"]
+)
+def test_an_output_that_is_not_ours_to_write_is_refused(lab, file):
+    Path("theirs.xml").write_text('<?xml version="1.0"?><testsuites name="pytest tests"/>')
     with pytest.raises(mtjudge.InputError, match="Name another"):
         invoke("gate", lab.file(), "--junit", file, "--workers", 0)
     assert not lab.simulator.received
+    assert all(Path(name).read_text() for name in ("small.jsonl", "theirs.xml"))

@@ -1,6 +1,7 @@
 """What the views, the commands and housekeeping make of a model that is measured many times."""
 
 import json
+import shutil
 
 import duckdb
 import pytest
@@ -87,6 +88,8 @@ def test_figures_count_the_latest_measurement_and_the_earlier_ones_stay_in_reach
 
 def test_a_history_keeps_a_failed_night_and_follows_its_model(lab):
     lab.one_question()
+    advice = invoke("results", "--history").stderr
+    assert ("matches give none" in advice, "--all-versions" in advice) == (True, False)
     for label, score in (("a", 9), ("b", None), ("c", 4)):
         measure(lab, label, score)
     measure(lab, None, 7, models=[MODELS[0] | {"revision": "2"}])
@@ -110,7 +113,9 @@ def test_a_history_keeps_a_failed_night_and_follows_its_model(lab):
 
 def test_two_databases_merge_into_one_history(lab):
     lab.one_question()
-    other = mtjudge.connect("other.duckdb")
+    other, new = (
+        mtjudge.connect(shutil.copy(lab.db.path, f"{n}.duckdb")) for n in ("other", "new")
+    )
     nights = (other, None, 9), (lab.db, "a", 8), (other, "a", 1), (lab.db, "b", 7), (other, "b", 6)
     for db, label, score in nights:
         measure(lab, label, score, db.path)
@@ -121,7 +126,6 @@ def test_two_databases_merge_into_one_history(lab):
     lab.db.merge(other.path)
     assert not lab.sql("from answers")
     lab.db.hide("bot", undo=True)
-    new = mtjudge.connect("new.duckdb")
     whole, again = new.merge(lab.db.path, other.path)
     assert (whole["versions"], again["results"]) == (3, 0)
     for db in (lab.db, new):

@@ -55,10 +55,21 @@ def test_an_unchanged_model_passes_on_enough_questions():
 
 
 @pytest.mark.parametrize("draw", [steady, graded])
-def test_a_category_of_three_that_falls_by_five_fails(draw):
-    found = verdicts(draw, 24, judges=2, trials=100, first_category_drop=5)
+def test_a_category_of_two_that_falls_by_five_fails(draw):
+    found = verdicts(draw, 16, judges=2, trials=100, first_category_drop=5)
     assert found["fail"] >= 0.9
     assert not found["pass"]
+
+
+@pytest.mark.parametrize(("categories", "size"), [(1, 2), (8, 4)])
+def test_a_drop_that_is_not_sure_has_an_interval_that_reaches_0_or_says_why(categories, size):
+    new = np.zeros((1, 1, size))
+    fallen, level = (differences(new, new - drop, 9)[0] for drop in (1, 0))
+    parts = [fallen, *[level] * (categories - 1)]
+    [decision] = decide([Paired(ONE_TO_TEN, level, parts)], per_category=True)
+    found, why = decision.categories[0], decision.rules[1].why
+    assert not found.is_sure_drop
+    assert (found.ci_high < 0) == ("Corrected for the number" in why) == (categories > 1)
 
 
 def test_a_large_fall_in_a_tiny_category_does_not_pass():

@@ -3,7 +3,13 @@
 import pytest
 
 import mtjudge
-from mtjudge.config.sides import Side, base_in_place_of_head, pair, what_else_differs
+from mtjudge.config.sides import (
+    Side,
+    base_in_place_of_head,
+    pair,
+    told_apart_by_address,
+    what_else_differs,
+)
 from mtjudge.config.sweep import unpack
 
 
@@ -32,6 +38,14 @@ def test_a_base_model_keeps_its_server_and_a_judge_the_heads():
     assert shared.models[0].base_url == "http://old/v1"
     with pytest.raises(mtjudge.InputError, match="Rename the head's"):
         mixed("own/judge", api_key_env="NEW_KEY")
+
+
+def test_two_servers_are_two_versions():
+    def revisions(old):
+        *both, _ = told_apart_by_address(*(side("own/m", **served_at(h)) for h in ("new", old)))
+        return {each.spec.models[0].revision for each in both}
+
+    assert (revisions("new"), len(revisions("old") - {None})) == ({None}, 2)
 
 
 def test_the_head_sets_the_samples_and_the_opponent():

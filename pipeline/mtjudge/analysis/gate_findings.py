@@ -101,6 +101,9 @@ class Inspection:
         )
         if doubt and not is_sure_drop:
             rules[:1] = [Rule("max_drop", *doubt)]
+            if doubt[0] == "not measured" and all(rule.outcome == "pass" for rule in rules[1:]):
+                # Answers that are held against themselves give a difference that means nothing.
+                rules, comparison, decision = rules[:1], None, None
         if own.min_score is not None:
             rules.append(_min_score(score, own.min_score, is_whole=not lack))
         if own.must_pass:
@@ -139,19 +142,22 @@ class Inspection:
                 return "nothing accepted", f"Nothing is accepted for {new.label} yet.{remedy}"
             return "inconclusive", f"The base has no model to hold {new.label} against."
         if old.id == new.id:
-            said = "Both sides are the same results, so nothing was compared."
-            if (short := FEWEST_QUESTIONS - asked) > 0:
-                more = f"They rest on {counted(asked, 'question')}, and a pass takes {short} more."
-                return "inconclusive", f"{said} {more}"
-            return "not measured", said
+            return _not_measured("Both sides are the same results, so nothing was compared.", asked)
         if lack := self._lack_of_old(judge, old, new, comparison):
             return "missing results", lack + remedy
         shared = comparison.overall["questions"] if comparison else 0
         if not shared or shared < USUAL_COVERAGE * asked:
-            return "inconclusive", (
+            # If this were inconclusive, rewording the questions would clear an alarm for good.
+            return "nothing accepted" if how_to_accept else "inconclusive", (
                 f"{_label_of_old(old)} has results for only {coverage(shared, asked)} questions, "
                 f"and the rest were not compared.{remedy}"
             )
+        if (old.name, old.number, old.measurement) == (new.name, new.number, new.measurement):
+            said = (
+                "Both sides are one measurement, which only --fresh LABEL or 'refresh' asks again. "
+                "So they hold the same answers, but for any that were added."
+            )
+            return _not_measured(said, asked)
         return None
 
     def _lack(self, run: int, judge: int, model: Stored) -> str | None:
@@ -232,6 +238,13 @@ class Inspection:
     def _tallies(self) -> list[Row]:
         runs = filter(None, (self.run, self.base_run))
         return [row for run in runs for row in self.reader.dicts("gate.tallies", run=run)]
+
+
+def _not_measured(said: str, asked: int) -> tuple[Outcome, str]:
+    if (short := FEWEST_QUESTIONS - asked) > 0:
+        more = f"They rest on {counted(asked, 'question')}, and a pass takes {short} more."
+        return "inconclusive", f"{said} {more}"
+    return "not measured", said
 
 
 def _min_score(own: Row, least: float, is_whole: bool) -> Rule:

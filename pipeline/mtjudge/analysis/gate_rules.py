@@ -19,7 +19,7 @@ _WORST_FIRST: tuple[Outcome, ...] = (
 )
 _LARGE_SHARE = 1 / 3
 """A category that falls by this share of the scale does not pass, however small it is."""
-_FEWEST_TO_BORROW, _MOST_BORROWED = 3, 8
+_FEWEST_TO_BORROW, _MOST_BORROWED = 2, 8
 """A category of so many questions borrows up to so many degrees of freedom from the others."""
 _MOST_QUESTIONS, _MOST_SAMPLES = 100_000, 100
 _ROUNDING = 1e-9
@@ -78,12 +78,12 @@ class _Estimate(NamedTuple):
     def p_value(self) -> float:
         from scipy import special
 
-        t = abs(self.delta) / max(self._se, self.step / self.size)
+        t = abs(self.delta) / self._se
         return float(2 * special.stdtr(self.freedom, -t)) if self.freedom else 1.0
 
     @property
     def _se(self) -> float:
-        return self.deviation / math.sqrt(self.size)
+        return max(self.deviation / math.sqrt(self.size), self.step / self.size)
 
     def exceeds(self, drop: float) -> bool:
         return -self.delta > drop + _ROUNDING
@@ -158,6 +158,7 @@ def _overall_rule(found: Difference, estimate: _Estimate, judge: Paired, level: 
         return Rule("max_drop", "pass", f"{said} That rules out {drop}.")
     else:
         said += f" That neither shows nor rules out {drop}."
+    said += _why_unsure(found, judge.limit)
     return Rule("max_drop", "inconclusive", " ".join([said, *_remedies(estimate, judge, level)]))
 
 
@@ -166,10 +167,20 @@ def _category_rule(found: Difference, limit: Limit) -> Rule:
     if found.is_sure_drop:
         drop = f"a drop of more than {limit.max_drop:.3g}"
         return Rule(name, "fail", f"{said} That is {drop}, and beyond chance.")
+    why = _why_unsure(found, limit)
     if limit.is_large(found.delta or 0):
-        doubt = "That is a large drop, but could be chance. Add questions to this category."
+        doubt = f"That is a large drop, but no sure one.{why} Add questions to this category."
         return Rule(name, "inconclusive", f"{said} {doubt}")
-    return Rule(name, "pass", f"{said} That is no sure drop of more than {limit.max_drop:.3g}.")
+    drop = f"no sure drop of more than {limit.max_drop:.3g}"
+    return Rule(name, "pass", f"{said} That is {drop}.{why}")
+
+
+def _why_unsure(found: Difference, limit: Limit) -> str:
+    """Explain a drop that is not sure, though its interval lies below 0."""
+    if found.ci_high is None or found.ci_high >= 0 or -(found.delta or 0) <= limit.max_drop:
+        return ""
+    tests = "judges" if found.category is None else "categories"
+    return f" Corrected for the number of {tests}, the interval would reach 0."
 
 
 def _describe(found: Difference) -> str:

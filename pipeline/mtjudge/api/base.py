@@ -4,29 +4,33 @@ The base supplies its models. The head's bench, questions, judges and rules serv
 """
 
 import os
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from mtjudge.api.folders import digest_of
 from mtjudge.api.git import Repository
-from mtjudge.api.launching import (
-    PathLike,
-    check_fresh,
-    options_for,
-    part_for,
-    wait_for,
-    with_budget,
-)
+from mtjudge.api.launching import PathLike, wait_for
 from mtjudge.api.outputs import is_no_source
 from mtjudge.api.progress import Progress
 from mtjudge.api.running import Run, run_checked
+from mtjudge.config.functions import locate
 from mtjudge.config.locations import Checkout
-from mtjudge.config.sides import Side, base_in_place_of_head, pair, what_else_differs
+from mtjudge.config.schema import ModelSpec
+from mtjudge.config.sides import (
+    Side,
+    base_in_place_of_head,
+    not_told_apart,
+    pair,
+    told_apart_by_address,
+    what_else_differs,
+)
 from mtjudge.config.sweep import Sweep, pack, unpack
-from mtjudge.errors import InputError
+from mtjudge.engine.context import RunOptions
+from mtjudge.errors import InputError, refuse, some
 from mtjudge.planning.checks import CheckedSweep, check
 from mtjudge.planning.part import Part
 from mtjudge.store.connections import database_path, open_to_read
@@ -48,34 +52,25 @@ class Sides:
         return pack(self._head.spec, self._head.origin)
 
     def run_base(
-        self,
-        db: PathLike | None,
-        *,
-        fresh: str | None = None,
-        only: str | Collection[str] = (),
-        skip: str | Collection[str] = (),
-        workers: int | None = None,
-        ray_address: str | None = None,
-        budget_usd: float | None = None,
-        ask_above_usd: float | None = None,
-        quiet: bool = False,
+        self, head: CheckedSweep, options: RunOptions, fresh: str | None, progress: Progress
     ) -> tuple[Run, dict[str, str]]:
-        """Run the base. Also return the lasting label of each head model's counterpart, by name."""
-        options = replace(options_for(db, workers, ray_address), labels={"side": "base"})
-        checked = partial(
-            check,
-            find_stored_bench=partial(stored_bench, options.database),
+        """Run the base. Also return the lasting label of each head model's counterpart, by name.
+
+        The head comes checked, so that no fault of its own is found after the base is paid for.
+        """
+        options = replace(options, labels={"side": "base"})
+        base, pairs, part = self._base_for(head)
+        sweep = check(
+            base.spec,
+            base.origin,
+            partial(stored_bench, options.database),
             will_call=True,
             judging=True,
             is_first_run=not options.database.exists(),
-            fresh=check_fresh(fresh),
+            fresh=fresh,
+            part=part,
         )
-        # The head is checked first, so that no fault of its own is found after the base is paid.
-        spec = with_budget(self._head.spec, budget_usd)
-        head = checked(spec, self._head.origin, part=part_for(only, skip, None))
-        base, pairs, part = self._base_for(head)
-        sweep = _with_the_heads_if_equal(checked(base.spec, base.origin, part=part), head)
-        progress = Progress(quiet, ask_above_usd)
+        refuse([*_taken_for_one_another(sweep, head)])
         progress.notice("First the base.")
         run = wait_for(run_checked(sweep, options, progress))
         labels = _lasting_labels(run, sweep)
@@ -118,14 +113,51 @@ def sides(
             f"{head.origin.at('conversations')}: logs have no models for a base to supply. "
             "Leave out --base and --base-ref."
         )
+    path = database_path(database)
     if base is not None:
-        old = Side(*unpack(base))
-        old = old.isolated(_checkout_of(old.origin.folder.resolve(), head.origin.folder.resolve()))
-        standard = str(old.origin.file or "the base")
-        yield Sides(head, old, standard, [*what_else_differs(head, old)])
+        yield _from_file(head, Side(*unpack(base)), path)
         return
     with TemporaryDirectory(prefix="mtjudge-", ignore_cleanup_errors=True) as scratch:
-        yield _from_git(head, str(base_ref), database_path(database), Path(scratch).resolve())
+        yield _from_git(head, str(base_ref), path, Path(scratch).resolve())
+
+
+def _sides(head: Side, base: Side, standard: str, notes: list[str]) -> Sides:
+    head, base, moved = told_apart_by_address(head, base)
+    return Sides(head, base, standard, [*what_else_differs(head, base), *moved, *notes])
+
+
+def _from_file(head: Side, base: Side, database: Path) -> Sides:
+    """Functions in different folders may import different code, so each folder is a revision."""
+    checkout = _checkout_of(base.origin.folder.resolve(), head.origin.folder.resolve())
+    base = base.isolated(checkout)
+    sweeps = {side.origin.file.resolve() for side in (head, base) if side.origin.file}
+
+    @cache
+    def files_in(folder: Path, other: Path) -> str:
+        return digest_of(folder, lambda p: p == other or p in sweeps or is_no_source(p, database))
+
+    news, olds = {}, {}
+    for new, old in not_told_apart(head, base):
+        if not (new.python and old.python):
+            continue
+        near = _checkout_of(_folder_of(old, base), _folder_of(new, head))
+        apart = [each for each in dict.fromkeys([checkout, near]) if each.root != each.head]
+        here = "+".join(files_in(each.head, each.root) for each in apart)
+        there = "+".join(files_in(each.root, each.head) for each in apart)
+        if here != there:
+            news[new.label], olds[old.label] = here, there
+    notes = []
+    if news:
+        head = head.isolated(Checkout(checkout.head, checkout.head))
+        notes = [f"The revision of {some([*news])} is a digest of the files in each side's folder."]
+    standard = str(base.origin.file or "the base")
+    return _sides(head.revised(news), base.revised(olds), standard, notes)
+
+
+def _folder_of(model: ModelSpec, side: Side) -> Path:
+    with suppress(InputError):  # It was given as an object, or else the run says what is wrong.
+        return locate(model.python, side.origin).file.resolve().parent
+    return side.origin.folder.resolve()
 
 
 def _checkout_of(base: Path, head: Path) -> Checkout:
@@ -156,10 +188,21 @@ def _from_git(head: Side, ref: str, database: Path, scratch: Path) -> Sides:
     except InputError as problem:
         raise InputError(str(problem).replace(f"{root}{os.sep}", f"{ref}:")) from None
     base = Side(base.spec, replace(base.origin, file=Path(f"{ref}:{name}")))
-    base = base.isolated(checkout, tree)
+    base, notes = _at_tree(base, checkout, tree), []
     if any(model.python for model in head.spec.models):
-        head = head.isolated(Checkout(git.root, git.root), git.working_tree(is_left_out))
-    return Sides(head, base, ref, [*what_else_differs(head, base)])
+        working = git.working_tree(is_left_out)
+        head = _at_tree(head, Checkout(git.root, git.root), working)
+        if files := git.uncommitted(working):
+            notes = [
+                f"The head's revision includes uncommitted changes to {some(files)}. "
+                "Have git ignore any that a run writes, or each retry pays again."
+            ]
+    return _sides(head, base, ref, notes)
+
+
+def _at_tree(side: Side, checkout: Checkout, tree: str) -> Side:
+    marks = {model.label: tree for model in side.spec.models if model.python}
+    return side.isolated(checkout, is_from_git=True).revised(marks)
 
 
 def _share_surroundings(checkout: Checkout, folders: list[Path]) -> None:
@@ -172,15 +215,18 @@ def _share_surroundings(checkout: Checkout, folders: list[Path]) -> None:
                 (own / ".env").symlink_to(folder / ".env")
 
 
-def _with_the_heads_if_equal(base: CheckedSweep, head: CheckedSweep) -> CheckedSweep:
-    """Equal definitions are one version, which later runs take for the head's. So it answers."""
-    heads = {(entry.keys[0], entry.spec.label): entry for entry in head.entries}
-    entries = []
-    for entry in base.entries:
-        twin = heads.get((entry.keys[0], entry.spec.label))
-        is_equal = twin and twin.definition == entry.definition
-        entries.append(replace(twin, keys=entry.keys) if twin and is_equal else entry)
-    return replace(base, entries=entries)
+def _taken_for_one_another(base: CheckedSweep, head: CheckedSweep) -> Iterator[str]:
+    """Two closures may be defined alike, and one's answers would pass for the other's."""
+    heads = {e.spec.label: e for e in head.entries if isinstance(e.spec, ModelSpec)}
+    for entry in (each for each in base.entries if isinstance(each.spec, ModelSpec)):
+        twin = heads.get(entry.spec.label)
+        if twin and twin.definition == entry.definition:
+            old, new = (getattr(each.spec, "python", None) for each in (entry, twin))
+            if callable(old) and callable(new) and old != new:
+                yield (
+                    f"{head.origin.at(*twin.keys)}: nothing tells the function of "
+                    f"'{entry.spec.label}' from the base's. Give each side its own 'revision'."
+                )
 
 
 @repeated_if_changed

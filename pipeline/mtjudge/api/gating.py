@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pyarrow
 
@@ -128,8 +128,7 @@ def gate(
     """
     options = options_for(db, workers, ray_address)
     path, sides = options.database, None
-    how: dict[str, Any] = {"fresh": check_fresh(fresh), "only": only, "skip": skip, "quiet": quiet}
-    how |= {"workers": workers, "ray_address": ray_address, "ask_above_usd": ask_above_usd}
+    fresh, progress = check_fresh(fresh), partial(Progress, quiet, ask_above_usd)
     with ExitStack() as stack:
         if base is not None or base_ref is not None:
             sides = stack.enter_context(both_sides(sweep, base, base_ref, db))
@@ -140,14 +139,26 @@ def gate(
         rules, standard = _prepare(checked, path, db, has_base=bool(sides))
         runs = _Runs(path, checked.spec.budget_usd)
         if sides:
-            base_run, labels = sides.run_base(db, budget_usd=runs.budget_left(), **how)
+            base_run, labels = sides.run_base(checked, options, fresh, progress())
             runs.made.append(base_run)
             standard = _Standard(sides.standard, labels, [*sides.notes], base_run.run_id, None)
-        runs.made.append(own := run(sweep, db, budget_usd=runs.budget_left(), **how))
+        own = run(
+            sweep,
+            db,
+            fresh=fresh,
+            only=only,
+            skip=skip,
+            workers=workers,
+            ray_address=ray_address,
+            budget_usd=runs.budget_left(),
+            ask_above_usd=ask_above_usd,
+            quiet=quiet,
+        )
+        runs.made.append(own)
     gating = _Gating(checked, rules, standard, own)
     for lacking in gating.left_to_judge() if not runs.is_budget_reached else ():
         lacking = replace(lacking, spec=with_budget(lacking.spec, runs.budget_left()))
-        runs.made.append(wait_for(run_checked(lacking, options, Progress(quiet, ask_above_usd))))
+        runs.made.append(wait_for(run_checked(lacking, options, progress())))
         if runs.is_budget_reached:
             break
     return Gated(own, gating.result(runs), runs.is_budget_reached)
@@ -279,10 +290,12 @@ class _Gating:
             if runs.is_budget_reached:
                 inspection = replace(inspection, allow_missing=0)
             findings = [each for held in models for each in inspection.findings(held)]
+            notes = [*self.standard.notes, *self._on_age(reader, [held.new for held in models])]
+            if hidden := [name for name in gated_names(self.sweep) if name not in ran]:
+                notes.append(f"Hidden, and so not gated: {', '.join(hidden)}.")
+            if hidden := self._hidden_judges(reader):
+                notes.append(f"Hidden, and so left out as judges: {', '.join(hidden)}.")
         outcomes: list[Outcome] = [each.outcome for each in findings]
-        notes = [*self.standard.notes]
-        if hidden := [name for name in gated_names(self.sweep) if name not in ran]:
-            notes.append(f"Hidden, and so not gated: {', '.join(hidden)}.")
         if runs.is_budget_reached:
             notes.append("The budget was reached. Run the gate again to go on from here.")
         if runs.is_budget_reached or not self.own.complete:
@@ -292,6 +305,20 @@ class _Gating:
         return GateResult(
             bench, self.standard.words, outcome, findings, notes, calls, cost, unpriced
         )
+
+    def _on_age(self, reader: Reader, models: list[Stored]) -> Iterator[str]:
+        days = dict(reader.rows("gate.older", run=self.own.run_id, models=[m.id for m in models]))
+        for model in models:
+            if day := days.get(model.id):
+                yield f"The measurement of {model.name} that was judged began on {day}, not today."
+            if model.is_earlier:
+                yield f"{model.label} was judged, which is not the latest measurement."
+
+    def _hidden_judges(self, reader: Reader) -> list[str]:
+        stored = reader.versions().by_id.values()
+        hidden = {each.name for each in stored if each.kind == "judge" and each.is_hidden}
+        listed = (each.spec.label for each in self.sweep.entries if each.keys[0] == "judges")
+        return [name for name in listed if name in hidden and name not in self.rules]
 
     def _read(self, reader: Reader) -> tuple[Inspection, dict[str, Stored], list[Held]]:
         """Also return the run's models by their labels in the sweep, and those that are gated."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Self
 
+from mtjudge.api.outputs import is_log
 from mtjudge.errors import InputError
 
 _SUBMODULE = "160000"
@@ -52,7 +53,7 @@ class Repository:
         tracked = self._git("ls-files", "-z")
         self._git("update-index", "--no-assume-unchanged", "-z", "--stdin", given=tracked)
         submodules = dict(self._submodules())
-        changed = self._names("ls-files", "-z", "--modified", "--others", "--exclude-standard")
+        changed = [*self._names("ls-files", "-z", "--modified"), *self._untracked()]
         # A name that ends in a slash is another repository, such as a tool's clone.
         files = (name for name in changed if not name.endswith("/") and name not in submodules)
         kept = "".join(f"{name}\0" for name in files if not is_left_out(self.root / name))
@@ -82,8 +83,17 @@ class Repository:
     def files_added(self, since: str) -> Iterator[Path]:
         """Yield the files that the checkout has, and a tree lacks. Ignored ones do not count."""
         self._git("read-tree", "--no-sparse-checkout", since)
+        return (self.root / name for name in self._untracked())
+
+    def uncommitted(self, tree: str) -> list[str]:
+        """Return the names of the files in which a tree differs from the last commit."""
+        with suppress(InputError):  # A new branch may have no commit.
+            return self._names("diff-tree", "-r", "-z", "--name-only", "HEAD", tree, "--")
+        return []
+
+    def _untracked(self) -> list[str]:
         names = self._names("ls-files", "-z", "--others", "--exclude-standard")
-        return (self.root / name for name in names)
+        return [name for name in names if not is_log(Path(name))]
 
     def _submodules(self) -> Iterator[tuple[str, str]]:
         for entry in self._names("ls-files", "-z", "--stage"):

@@ -7,11 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 
 # The comment, the JUnit file and the report may have any name, so they are known by how they begin.
-_BEGINNING = re.compile(
-    rb"## \S+ The gate \w+[^\n]*\n\nOn "
-    rb"|(<\?xml [^>]*>\s*)?<testsuites\b|<!doctype html>.*<title>mtjudge</title>",
-    re.DOTALL,
+_VERDICT = re.compile(
+    rb'## \S+ The gate \w+[^\n]*\n\r?\nOn |<\?xml [^>]*>\s*<testsuites name="[^"]*, against '
 )
+_REPORT = re.compile(rb"<!doctype html>.*<title>mtjudge</title>", re.DOTALL)
 _OF_A_DATABASE = re.compile(r"(.*)\.(log\.jsonl|duckdb(\.wal|\.tmp/.*)?)")
 _STDOUT, _STDERR = 1, 2
 
@@ -23,6 +22,16 @@ def is_no_source(file: Path, database: Path) -> bool:
     if sys.prefix != sys.base_prefix and file.is_relative_to(Path(sys.prefix).resolve() / "lib"):
         return True
     return _is_of_a_database(file, database.resolve()) or (file.is_file() and _is_output(file))
+
+
+def is_log(file: Path) -> bool:
+    """A bot often appends to one. It is a source only if git tracks it."""
+    return file.suffix == ".log"
+
+
+def is_verdict(file: Path) -> bool:
+    """Say whether a gate wrote it, as its comment or its JUnit file."""
+    return bool(_VERDICT.match(_beginning(file)))
 
 
 def _is_of_a_database(file: Path, database: Path) -> bool:
@@ -38,6 +47,10 @@ def _is_output(file: Path) -> bool:
         with suppress(OSError):
             if os.path.samestat(os.fstat(stream), file.stat()):
                 return True
+    return is_verdict(file) or bool(_REPORT.match(_beginning(file)))
+
+
+def _beginning(file: Path) -> bytes:
     with suppress(OSError), file.open("rb") as opened:
-        return bool(_BEGINNING.match(opened.read(2048)))
-    return False
+        return opened.read(2048)
+    return b""

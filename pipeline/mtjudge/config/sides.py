@@ -1,10 +1,11 @@
 """Two versions of a sweep: which of their models pair, and what else differs between them."""
 
 import filecmp
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple, Self
 
+from mtjudge.config.definitions import digest
 from mtjudge.config.endpoints import provider_of
 from mtjudge.config.functions import identify
 from mtjudge.config.locations import Checkout, Isolated
@@ -20,12 +21,12 @@ class Side(NamedTuple):
     spec: SweepSpec
     origin: Origin
 
-    def isolated(self, checkout: Checkout, tree: str | None = None) -> Self:
-        """Tie the models to this side's files. A git `tree` joins each function's revision."""
+    def isolated(self, checkout: Checkout, is_from_git: bool = False) -> Self:
+        """Tie the models to this side's files. One from git may name the head's."""
 
         def own(written: str) -> str:
             path = self.origin.path(written)
-            return str(checkout.own(path) if tree else path)
+            return str(checkout.own(path) if is_from_git else path)
 
         def tied(model: ModelSpec) -> ModelSpec:
             changes: dict[str, object] = {}
@@ -35,12 +36,21 @@ class Side(NamedTuple):
                 file, _, name = written.strip().rpartition(":")
                 written = f"{own(file)}:{name}" if file.endswith(".py") else written
                 changes["python"] = Isolated(written, self.origin.folder, checkout)
-            if model.python and tree:
-                changes["revision"] = "+".join(filter(None, [model.revision, tree]))
             return model.model_copy(update=changes)
 
-        models = tuple(map(tied, self.spec.models))
-        return self._replace(spec=self.spec.model_copy(update={"models": models}))
+        return self._with(map(tied, self.spec.models))
+
+    def revised(self, marks: Mapping[str, str]) -> Self:
+        """Add to the revision of these models, by name, what their definitions cannot show."""
+
+        def marked(model: ModelSpec) -> ModelSpec:
+            revision = "+".join(filter(None, [model.revision, marks[model.label]]))
+            return model.model_copy(update={"revision": revision})
+
+        return self._with(marked(m) if m.label in marks else m for m in self.spec.models)
+
+    def _with(self, models: Iterable[ModelSpec]) -> Self:
+        return self._replace(spec=self.spec.model_copy(update={"models": tuple(models)}))
 
 
 def pair(head: SweepSpec, base: SweepSpec) -> dict[str, str]:
@@ -51,6 +61,29 @@ def pair(head: SweepSpec, base: SweepSpec) -> dict[str, str]:
         case [added], [removed]:  # A name follows the model's id, unless it is stated.
             pairs[added] = removed
     return pairs
+
+
+def not_told_apart(head: Side, base: Side) -> Iterator[tuple[ModelSpec, ModelSpec]]:
+    """Yield each pair of models, the head's first, unless each states a revision of its own."""
+    pairs, olds = pair(head.spec, base.spec), {model.label: model for model in base.spec.models}
+    for new in (model for model in head.spec.models if model.label in pairs):
+        old = olds[pairs[new.label]]
+        if not (new.revision and old.revision and new.revision != old.revision):
+            yield new, old
+
+
+def told_apart_by_address(head: Side, base: Side) -> tuple[Side, Side, list[str]]:
+    """A definition has no URL or headers, so two servers would share one version. Add notes."""
+    news, olds = {}, {}
+    for new, old in not_told_apart(head, base):
+        here, there = _address(new, head.spec), _address(old, base.spec)
+        if here and there and here != there and new.model == old.model:
+            news[new.label], olds[old.label] = digest(here), digest(there)
+    notes = [
+        f"The URL or headers of {name} have changed, so their digest is its revision on each side."
+        for name in news
+    ]
+    return head.revised(news), base.revised(olds), notes
 
 
 def base_in_place_of_head(
@@ -141,23 +174,21 @@ def _on_models(head: Side, base: Side) -> Iterator[str]:
                 f"The file of {name}'s function is the same on both sides. Only 'revision' or "
                 "--base-ref tells apart the code that it imports and the files that it reads."
             )
-        elif _url(new, head.spec) != _url(old, base.spec):
-            yield f"The URL of {name} has changed. Only 'revision' tells two servers apart."
 
 
 def _has_same_file(new: ModelSpec, old: ModelSpec, head: Side, base: Side) -> bool:
     if not (new.python and old.python) or isinstance(new.python, Isolated):
-        return False  # The head is isolated only where git tells the sides apart.
+        return False  # The head is isolated only where its files tell the sides apart.
     try:
         return identify(new.python, head.origin) == identify(old.python, base.origin)
     except InputError:  # The run says where.
         return False
 
 
-def _url(model: ModelSpec, spec: SweepSpec) -> str | None:
+def _address(model: ModelSpec, spec: SweepSpec) -> object:
     if model.model:
         return model.base_url or provider_of(spec, model.model).base_url
-    return model.http.url if model.http else None
+    return model.http and [model.http.url, model.http.headers]
 
 
 def _judge_changes(head: Side, base: Side) -> Iterator[str]:

@@ -24,6 +24,8 @@ def junit(result: GateResult) -> str:
         _add_suite(root, f"{finding.model}, judged by {finding.judge}", _cases(finding))
     if all(finding.outcome != result.outcome for finding in result.findings):
         _add_suite(root, "gate", [Rule("verdict", result.outcome, " ".join(result.notes))])
+    if result.notes:  # The format allows output in a suite, and not beside one.
+        SubElement(root[0], "system-out").text = "\n".join(map(_legal, result.notes))
     _count(root)
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "unicode")}\n'

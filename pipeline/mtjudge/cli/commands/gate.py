@@ -7,6 +7,7 @@ import typer
 from typer import Argument
 
 import mtjudge
+from mtjudge.api.outputs import is_verdict
 from mtjudge.api.streams import stdout_to_stderr
 from mtjudge.cli import options
 from mtjudge.cli.options import Format, flag
@@ -64,10 +65,10 @@ def gate(
             budget_usd=budget,
             ask_above_usd=None if yes else ASK_ABOVE_USD,
         )
-    if comment:
-        comment.write_text(gated.comment(), encoding="utf-8")
-    if junit:
-        junit.write_text(gated.junit(), encoding="utf-8")
+    for file, contents in ((comment, gated.comment), (junit, gated.junit)):
+        if file:
+            _check_is_ours(file)  # The run may have made it, as it does its log.
+            file.write_text(contents(), encoding="utf-8")
     print_gate(gated, form)
     raise typer.Exit(gated.exit_status(allow_inconclusive))
 
@@ -77,12 +78,21 @@ def _clear(file: Path, taken: list[Path | None]) -> None:
     if file.suffix in _INPUTS or file.resolve() in (each.resolve() for each in taken if each):
         raise InputError(f"{file}: is a sweep, a database or the other output. Name another file.")
     try:
+        _check_is_ours(file)
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(b"")
         if file.is_file() and not file.is_symlink():
             file.unlink()
     except OSError as error:
         raise InputError(f"{file}: cannot be written: {error.strerror}. Name another.") from None
+
+
+def _check_is_ours(file: Path) -> None:
+    if file.is_file() and file.stat().st_size and not is_verdict(file):
+        raise InputError(
+            f"{file}: exists, and is not an earlier comment or JUnit file of the gate's. "
+            "Name another file, or remove this one."
+        )
 
 
 def accept(

@@ -97,7 +97,10 @@ def results(
         history=history,
     )
     if history:
-        print_history(rows, form)
+        others = not rows and mtjudge.connect(db).results(
+            history=True, all_versions=True, bench=bench, judge=judge, run=run, models=models or ()
+        )
+        print_history(rows, form, has_others=bool(others))
         return
     if worst or against:
         (print_worst if worst else print_against)(rows, form)

@@ -20,9 +20,12 @@ _COLUMNS: list[Column] = [
 ]
 
 
-def print_history(rows: Rows, form: Format) -> None:
-    if not rows:
-        warn("A history needs grades. Run a sweep in the mode 'single', or try --all-versions.")
+def print_history(rows: Rows, form: Format, has_others: bool) -> None:
+    """`has_others` says that earlier versions of the judges or benches have a history."""
+    if has_others:
+        warn("Only earlier versions of the judges or benches have grades. Add --all-versions.")
+    elif not rows:
+        warn("A history lists grades, and matches give none. Run a sweep in the mode 'single'.")
     if form in FOR_PROGRAMS:
         print_rows(rows.columns, rows, form)
         return
