@@ -87,7 +87,7 @@ def verdicts(draw, questions, judges, trials, drop=0.0, first_category_drop=0.0)
 if __name__ == "__main__":
     print("grades, questions, judges; unchanged fails, passes; twice max_drop passes, fails")
     for draw in (graded, uneven, skewed, pass_fail):
-        for questions in (10, 24, 80, 400):
+        for questions in (10, 16, 24, 80, 400):
             for judges in (1, 3):
                 same, worse = (verdicts(draw, questions, judges, 1000, drop) for drop in (0, 2))
                 shares = same["fail"], same["pass"], worse["pass"], worse["fail"]
