@@ -65,10 +65,10 @@ def gate(
             budget_usd=budget,
             ask_above_usd=None if yes else ASK_ABOVE_USD,
         )
-    for file, contents in ((comment, gated.comment), (junit, gated.junit)):
-        if file:
-            _check_is_ours(file)  # The run may have made it, as it does its log.
-            file.write_text(contents(), encoding="utf-8")
+    for output, contents in ((comment, gated.comment), (junit, gated.junit)):
+        if output:
+            _check_is_ours(output)  # The run may have made it, as it does its log.
+            output.write_text(contents(), encoding="utf-8")
     print_gate(gated, form)
     raise typer.Exit(gated.exit_status(allow_inconclusive))
 
