@@ -8,7 +8,7 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
@@ -33,6 +33,15 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
 
 
+class Image(NamedTuple):
+    digest: str
+    """This is the SHA-256 of the file, which stands for the image in a call's id."""
+    media_type: str
+    width: int
+    height: int
+    base64: str
+
+
 @dataclass(frozen=True, slots=True)
 class Question:
     id: str
@@ -55,6 +64,8 @@ class Question:
     """A conversation from a log has all its messages here, each as JSON in OpenAI's form."""
     thread: str | None = None
     """The rows of a log that may be of one conversation share this."""
+    tools: str | None = None
+    """The model is offered these, beside its own. They are a JSON list in OpenAI's form."""
 
     @property
     def asked_turns(self) -> range:
@@ -63,7 +74,7 @@ class Question:
     @property
     def wording(self) -> tuple[object, ...]:
         """Return everything that a model is shown of the question."""
-        return self.turns, self.system, self.context, self.history
+        return self.turns, self.system, self.context, self.history, *filter(None, [self.tools])
 
     def key(self, bench_name: str, source: str) -> int:
         """Return the key of its results, which bench versions share while it is unchanged."""
@@ -138,6 +149,10 @@ class ModelDefinition(CallerDefinition):
     """This is a digest of the file that holds its Python function."""
     http: Params | None = None
     """This has a web service's `body`, `text` and `context`."""
+    tools: list[JsonValue] | None = None
+    run_tools: str | None = None
+    """This is the name of the function that carries out tool calls, and a digest of its file."""
+    max_steps: int | None = None
 
 
 class JudgeDefinition(CallerDefinition):
@@ -164,6 +179,7 @@ class JudgeDefinition(CallerDefinition):
     where: dict[str, tuple[str, ...]] | None = None
     unit: Unit | None = None
     """This is set where the rubric or criteria are for a whole conversation."""
+    output: Literal["json", "logprobs"] | None = None
 
 
 class Imported(Frozen):

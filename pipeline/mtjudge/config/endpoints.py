@@ -62,6 +62,7 @@ class Endpoint:
     price_list: str | None = None
     paths: Mapping[str, str] = field(default_factory=dict)
     """These say where a web service's reply holds its `text` and its `context`."""
+    tier: str | None = None
 
     @property
     def id(self) -> str:

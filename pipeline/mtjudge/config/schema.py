@@ -52,7 +52,8 @@ _IGNORED = "x-"
 """A key that starts so is the user's own, such as a place for a YAML anchor."""
 VERSIONED_NAME = re.compile(r"(.+)@v(\d{1,9})(?:#\d{1,9})?")
 _ONLY_FOR_CHAT_MODELS = ["params", "base_url", "batch", "allow_drift", "prompts", "parser"]
-_ONLY_FOR_CHAT_MODELS += ["rubric", "criteria", "scale"]
+_ONLY_FOR_CHAT_MODELS += ["rubric", "criteria", "scale", "api", "tier", "system_role", "output"]
+_ONLY_FOR_CHAT_MODELS += ["tools", "run_tools", "max_steps"]
 
 
 class Section(BaseModel):
@@ -117,6 +118,12 @@ class CallerSpec(Section):
     """Whether to go on when the provider starts to serve another model under the same id."""
     batch: bool = False
     """Whether to use the provider's batch API, at half the price and up to a day a step."""
+    api: Annotated[Api, ANY_CASE] | None = None
+    """The protocol to call this one by, in place of its provider's; it starts no version."""
+    tier: Annotated[Literal["flex", "priority"], ANY_CASE] | None = None
+    """The service tier to ask for, where `flex` is cheaper and slower; it starts no version."""
+    system_role: bool = True
+    """With `false`, the system prompt opens the first user message, for a model that has none."""
     # `matrix.py` removes this key before any is checked. It is here for editors and suggestions.
     matrix: Annotated[Matrix, Field(exclude=True)] = {}
     """Lists of values by name; each combination is one entry, with `{name}` filled in."""
@@ -179,6 +186,12 @@ class ModelSpec(CallerSpec):
     """How often this model answers each question, in place of the sweep's `samples`."""
     refresh: Annotated[Literal["daily"], ANY_CASE] | None = None
     """With `daily`, the model is asked afresh once in each UTC day, which starts no version."""
+    tools: tuple[Params, ...] | Line | None = None
+    """The tools that the model may call, in OpenAI's form, or the path of a file of them."""
+    run_tools: Function = None
+    """A function that carries out tool calls, as `FILE:FUNCTION`, given a name and arguments."""
+    max_steps: Annotated[int, Field(gt=0, le=200)] | None = None
+    """With `run_tools`, the most calls to the model for one turn; by default 10."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -219,6 +232,8 @@ class JudgeSpec(CallerSpec):
     """The lowest score that passes."""
     where: dict[str, Texts] = {}
     """Judge only the rows that have one of these values in each of these columns."""
+    output: Annotated[Literal["text", "json", "logprobs"], ANY_CASE] = "text"
+    """How the judge gives its value: in its text, as JSON under a schema, or by probabilities."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

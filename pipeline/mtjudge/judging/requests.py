@@ -93,9 +93,17 @@ class CallIds:
             params = {key: _whole(value) for key, value in request.params.items()}
             self._head = json.dumps([*self._caller, params], sort_keys=True)
             self._params = request.params
-        messages = [f"\n{each.role} {len(each.text)}\n{each.text}" for each in request.messages]
+        messages = map(_as_hashed, request.messages)
         head = self._head if sample == 1 else f"{self._head} sample {sample}"
         return hashlib.sha256((head + "".join(messages)).encode()).hexdigest()[:32]
+
+
+def _as_hashed(message: Message) -> str:
+    """The native turn is left out, so that a task may go on over another protocol."""
+    text = f"\n{message.role} {len(message.text)}\n{message.text}"
+    if message.images or message.tool_calls:
+        text += "\n" + json.dumps([[each.digest for each in message.images], message.tool_calls])
+    return text
 
 
 def _whole(value: object) -> object:

@@ -1,6 +1,7 @@
 """Where a sweep's model or judge is called."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from mtjudge.config.endpoints import (
     Endpoint,
@@ -33,9 +34,10 @@ def reach(
     """Return its endpoint, or None for stored answers, and what keeps it from being called."""
     if caller.model:
         try:
-            return find_endpoint(spec, caller.model, caller.base_url, environment), None
+            found, lack = find_endpoint(spec, caller.model, caller.base_url, environment), None
         except InputError as problem:
-            return describe_endpoint(spec, caller.model), str(problem)
+            found, lack = describe_endpoint(spec, caller.model), str(problem)
+        return replace(found, api=caller.api or found.api, tier=caller.tier), lack
     if isinstance(caller, ModelSpec) and caller.http:
         try:
             return find_service(caller, environment), None

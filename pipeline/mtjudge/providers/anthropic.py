@@ -1,56 +1,21 @@
-"""Anthropic's Messages API, and its Message Batches."""
+"""Anthropic's Messages API."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
-from datetime import datetime
-
-from pydantic_core import to_json
-from yarl import URL
+from collections.abc import Iterable
 
 from mtjudge.config.value_types import OUTPUT_CAPS, Params
-from mtjudge.providers.batches import CANCELLED, EXPIRED, Batch, BatchApi, Prepared
+from mtjudge.providers.anthropic_batches import AnthropicBatches
 from mtjudge.providers.finish_reasons import ending_of
 from mtjudge.providers.loose_json import Json, total
 from mtjudge.providers.parameters import largest_cap, renamed
-from mtjudge.providers.values import Breakpoints, Failure, HttpRequest, Messages, Reply, Usage
+from mtjudge.providers.values import Breakpoints, HttpRequest, Messages, Reply, Usage
 from mtjudge.providers.wire import Wire, marked
 
-_UNFINISHED = {"expired": EXPIRED, "canceled": CANCELLED}
 _VERSION = "2026-10-21"
 # Above this cap a reply may take longer than the server keeps a silent connection open.
 _STREAM_ABOVE = 21_333
 _CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 _NAMES = dict.fromkeys(OUTPUT_CAPS, "max_tokens") | {"stop": "stop_sequences"}
-
-
-class AnthropicBatches(BatchApi):
-    keeps_key = False  # A batch carries no label, so only its results show whose it is.
-    path, page_after = "/v1/messages/batches", "after_id"
-
-    def line(self, call_id: str, body: Mapping[str, object]) -> bytes:
-        params = {name: value for name, value in body.items() if name != "stream"}
-        return to_json({"custom_id": call_id, "params": params})
-
-    async def prepare(self, lines: Sequence[bytes], key: str) -> Prepared:
-        return Prepared(b'{"requests":[%b]}' % b",".join(lines))
-
-    def _outcome(self, line: Json) -> Reply | Failure:
-        result = line["result"]
-        unfinished = _UNFINISHED.get(result["type"].text or "")
-        return unfinished or self._as_if_live(200, result["message"] or result["error"])
-
-    def _batch(self, batch: Json) -> Batch:
-        id_, counts, created = batch["id"].text or "", batch["request_counts"], float("inf")
-        results = self._wire.url(f"{self.path}/{id_}/results")
-        with suppress(ValueError):
-            created = datetime.fromisoformat(batch["created_at"].text or "").timestamp()
-        with suppress(ValueError):  # The key goes along, so only to the same server.
-            if (given := URL(batch["results_url"].text or "")).origin() == results.origin():
-                results = given
-        size = total(*(counts[state].count for state in counts.fields))
-        ended = batch["processing_status"].text == "ended"
-        return Batch(id_, created, ended, size, counts["succeeded"].count or 0, None, [results])
 
 
 class AnthropicMessages(Wire):

@@ -1,12 +1,16 @@
 """What goes to a provider and what comes back, the same for every protocol."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, get_args
 
+from pydantic import JsonValue
 from yarl import URL
 
-Role = Literal["system", "user", "assistant"]
+from mtjudge.config.definitions import Image
+
+Role = Literal["system", "user", "assistant", "tool"]
 Breakpoints = tuple[tuple[int, int], ...]
 """Where the prefixes that a provider should cache end: a message's index, and an offset in it."""
 Ending = Literal["complete", "refused", "cut_off", "tool_call", "unknown", "blocked", "failed"]
@@ -28,11 +32,37 @@ ACTIONS = {cause: action for action, causes in _CAUSES.items() for cause in get_
 _UNBILLED_SECONDS = 1
 
 
+class ToolCall(NamedTuple):
+    id: str
+    name: str
+    arguments: str
+    """This is JSON, as the model wrote it, so it may be broken."""
+
+
+class NativeTurn(NamedTuple):
+    """A turn that calls tools, as its protocol wrote it, with the reasoning that must go back."""
+
+    api: str
+    content: JsonValue
+
+
+class Token(NamedTuple):
+    """One token of a reply, and the log-probability of each that might have stood there."""
+
+    text: str
+    alternatives: dict[str, float]
+
+
 class Message(NamedTuple):
     """One message of a conversation. Each `Wire` writes it in its protocol's form."""
 
     role: Role
     text: str
+    images: tuple[Image, ...] = ()
+    tool_calls: tuple[ToolCall, ...] = ()
+    """These are the calls that an assistant makes, or the one that a tool's message answers."""
+    native: NativeTurn | None = None
+    """A wire of the same protocol sends this in place of the text and the calls."""
 
 
 Messages = tuple[Message, ...]
@@ -92,6 +122,27 @@ class Reply(NamedTuple):
     """The response as JSON, without the text that `content` and `reasoning` hold."""
     details: str | None = None
     """As in `Answer`."""
+    tool_calls: tuple[ToolCall, ...] = ()
+    native: NativeTurn | None = None
+    """It is set where there are tool calls."""
+    tokens: tuple[Token, ...] = ()
+    """They spell `content`, where log-probabilities were asked for and given."""
+
+    @property
+    def extras(self) -> str | None:
+        """The last three fields, as the one JSON text that is stored."""
+        parts = self.tool_calls, self.native, self.tokens
+        return json.dumps(parts) if any(parts) else None
+
+    def with_extras(self, extras: str | None) -> "Reply":
+        if extras is None:
+            return self
+        calls, native, tokens = json.loads(extras)
+        return self._replace(
+            tool_calls=tuple(map(ToolCall._make, calls)),
+            native=native and NativeTurn._make(native),
+            tokens=tuple(map(Token._make, tokens)),
+        )
 
     @property
     def may_be_cut_off(self) -> bool:

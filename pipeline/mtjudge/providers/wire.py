@@ -19,6 +19,7 @@ from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.value_types import OUTPUT_CAPS, Params
 from mtjudge.display import well_formed
 from mtjudge.providers.batches import BatchApi
+from mtjudge.providers.clouds import addressed
 from mtjudge.providers.failures import classify, error_of
 from mtjudge.providers.finish_reasons import ACCOUNT_DISABLED
 from mtjudge.providers.limits import Amounts, Announced, limits_in
@@ -111,7 +112,7 @@ class Wire(ABC):
         self, messages: Messages, params: Params, breakpoints: Breakpoints | None = ()
     ) -> HttpRequest:
         """Build a request, with the headers that the sweep adds."""
-        request = self.request(messages, params, breakpoints)
+        request = addressed(self.endpoint, self.request(messages, params, breakpoints))
         stated = {name.lower(): value for name, value in self.endpoint.headers.items()}
         headers = {"content-type": "application/json", **request.headers, **stated}
         return HttpRequest(request.url, headers, request.body, request.streams)

@@ -62,6 +62,10 @@ class Completion:
     reasoning_tokens: int = 0
     cached_tokens: int = 0
     served_model: str | None = None
+    tool_calls: tuple[tuple[str, Body], ...] = ()
+    """Each has a tool's name and its arguments."""
+    logprobs: tuple[tuple[str, dict[str, float]], ...] = ()
+    """Each has a token of the text, and the log-probability of every token that might be there."""
 
 
 class Bill(NamedTuple):
@@ -166,7 +170,7 @@ def write_completion(bill: Bill) -> Body:
 
 
 def _openai(model: str, reply: Completion, bill: Bill) -> Body:
-    message = {"role": "assistant", "content": reply.text or None}
+    message: Body = {"role": "assistant", "content": reply.text or None}
     if reply.reasoning:
         message["reasoning_content"] = reply.reasoning
     finish = {"stop": "stop", "length": "length", "filter": "content_filter"}[reply.ending]

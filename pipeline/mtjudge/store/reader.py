@@ -36,7 +36,7 @@ T = TypeVar("T")
 _QUESTION = """
 question_id, category, turns, reference, system, context, history, first_turn, required_temperature
 """
-_WHOLE_QUESTION = f"{_QUESTION}, tags, meta, recorded, thread"
+_WHOLE_QUESTION = f"{_QUESTION}, tags, meta, recorded, thread, tools"
 
 
 class StoredReply(NamedTuple):
@@ -239,20 +239,20 @@ class Reader:
         """Look calls up in the runs that `BilledCalls` gives for them."""
         found: dict[str, Billed] = {}
         rows = self._rows(
-            "select call_id, attempt, run_id, is_spare, details, content, ending, reasoning,"
-            " finish_reason, served_model, input_tokens, output_tokens, cached_tokens,"
+            "select call_id, attempt, run_id, is_spare, extras, details, content, ending,"
+            " reasoning, finish_reason, served_model, input_tokens, output_tokens, cached_tokens,"
             " cache_write_tokens from _store.replies"
             " where call_id in (select unnest($ids::varchar[]))"
             f" and {_among('run_id', chain(*runs_of.values()))} order by attempt",
             {"ids": list(runs_of)},
         )
-        for call_id, attempt, run_id, is_spare, *fields in rows:
+        for call_id, attempt, run_id, is_spare, extras, *fields in rows:
             details, content, ending, reasoning, reason, served, *usage = fields
             # Format 1 holds 'complete' for every finish reason that was not known then.
             ending = ending_of(reason) if ending == "complete" else ending
             reply = Reply(
                 content, ending, reasoning, reason, served, Usage(*usage), details=details
-            )
+            ).with_extras(extras)
             earlier = found[call_id].latest if call_id in found else None
             is_passed_over = ending == "failed" or (is_spare and earlier)
             latest = earlier if is_passed_over else StoredReply(reply, attempt, run_id)
@@ -346,8 +346,8 @@ def _record(row: Sequence[Any]) -> ResultRecord:
 
 
 def _whole_question(*fields: Any) -> Question:
-    *first, meta, recorded, thread = fields
-    return _question(*first, json.loads(meta or "{}"), recorded, thread)
+    *first, meta, recorded, thread, tools = fields
+    return _question(*first, json.loads(meta or "{}"), recorded, thread, tools)
 
 
 def _question(*fields: Any) -> Question:

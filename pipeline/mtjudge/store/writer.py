@@ -288,7 +288,9 @@ class Writer:
     def _insert_replies(self, replies: Sequence[ReplyRecord]) -> None:
         if replies:
             columns = _columns(replies)
+            columns["extras"] = [each.reply.extras for each in replies]
             columns |= _columns(columns.pop("reply"))
+            del columns["tool_calls"], columns["native"], columns["tokens"]
             columns |= _columns(columns.pop("usage"))
             if max(map(len, columns["content"])) > _LONG_REPLY:
                 # A checkpoint that merges row groups holds 2,048 of their texts at once.
