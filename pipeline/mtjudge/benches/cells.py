@@ -4,15 +4,16 @@ import ast
 import json
 import re
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, TypeVar
 
+from mtjudge.benches.tool_cells import json_text
 from mtjudge.config.files import with_line_feeds
 from mtjudge.display import well_formed
 from mtjudge.errors import InputError, some
-from mtjudge.tables import JsonFloat, Row
+from mtjudge.tables import JsonFloat, Number, Row
 
 T = TypeVar("T")
 InUse = Callable[[str], object]
@@ -46,6 +47,7 @@ _NAMES = {
         "retrieved_context retrieved_contexts"
     ],
     "tags": ["tags tag"],
+    "tools": ["tools"],
     "history": ["history"],
     "first_turn": ["first_turn"],
     "required_temperature": ["required_temperature"],
@@ -119,6 +121,13 @@ class Layout:
             used = self._used[column.role]
             if all(other.rank == column.rank for other in used.values()):
                 used[name] = column
+
+    def keep_as_meta(self, role: str, rows: Sequence[Row], is_meant: Callable[[Any], bool]) -> str:
+        """Stop using each column of which no cell can be meant for `role`, and name those."""
+        unmeant = [n for n in self._used[role] if not any(is_meant(row.get(n)) for row in rows)]
+        for name in unmeant:
+            del self._used[role][name]
+        return some([f"'{name}'" for name in unmeant])
 
     def has(self, role: str) -> bool:
         return bool(self._used[role])
@@ -204,7 +213,7 @@ def written_list(value: Any) -> list[Any] | None:
     if not isinstance(value, str) or not _WRITTEN_LIST.fullmatch(value):
         return None
     with suppress(ValueError, RecursionError):
-        return list(json.loads(value, parse_int=str, parse_float=str, strict=False))
+        return list(json.loads(value, parse_int=Number, parse_float=Number, strict=False))
     with (
         suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError),
         warnings.catch_warnings(action="ignore"),
@@ -252,6 +261,8 @@ def conversation(name: str, value: Any) -> Conversation:
         written = written_list(value)
         value = written if written and all(map(_role, written)) else [value]
     entries = items(name, value)
+    if entries and _role(entries[-1]) == "assistant":
+        entries = [*entries[:-1], _with_calls_as_text(entries[-1])]
     said = texts(name, [_content(name, entry) for entry in entries])
     if not any(map(_role, entries)):
         return Conversation(said)
@@ -266,6 +277,12 @@ def conversation(name: str, value: Any) -> Conversation:
     replies = tuple(each for each, role in zip(said[:-1], order, strict=False) if role == "a")
     system = said[0] if order[0] == "s" else None
     return Conversation(turns, system, replies, said[-1] if order[-1] == "a" else None)
+
+
+def _with_calls_as_text(message: Row) -> Row:
+    """The tool calls that end a conversation are its reference."""
+    calls = not any(map(message.get, _CONTENT_FIELDS)) and message.get("tool_calls")
+    return message | {"content": json_text(calls)} if calls else message
 
 
 def _role(message: Any) -> str:

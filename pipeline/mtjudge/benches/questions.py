@@ -8,7 +8,7 @@ from unicodedata import normalize
 
 from pydantic import JsonValue
 
-from mtjudge.benches import cells
+from mtjudge.benches import cells, tool_cells
 from mtjudge.benches.cells import Conversation, InUse, Layout, is_column, is_empty, number, only
 from mtjudge.config.definitions import Question, Reference, digest
 from mtjudge.config.files import with_line_feeds
@@ -31,6 +31,9 @@ def read_questions(
             f"{path}:{rows[0][0]}: no column holds the question. Name one 'question', 'turns' or "
             f"'messages'; the file has: {some([name[:40] for name in layout.names])}."
         )
+    unused = []
+    if names := layout.keep_as_meta("tools", [row for _, row in rows], tool_cells.is_meant):
+        unused.append(f"no tool is defined in {names}, so the model is offered none from it.")
     has_ids = any(layout.filled(row, "question_id") for _, row in rows)
     questions: dict[str, Question] = {}
     lines: dict[str, int] = {}
@@ -56,7 +59,8 @@ def read_questions(
             problems.append(f"{path}:{line}: {problem}")
     refuse(problems)
     found = list(questions.values())
-    return found, [f"{path}: {notice}" for notice in _notices(layout, has_ids, repeats, found)]
+    notices = _notices(layout, has_ids, repeats, found) + unused
+    return found, [f"{path}: {notice}" for notice in notices]
 
 
 def read_table(path: Path) -> tuple[list[tuple[int, Row]], Layout]:
@@ -95,7 +99,7 @@ def _id(row: Row, layout: Layout, in_use: InUse) -> str:
 
 def _derived_id(question: Question) -> str:
     """Make an id from all that the model is shown. The letter stops it from being a number."""
-    return "q" + digest([question.turns, question.system, question.context, question.history])[:12]
+    return "q" + digest(question.wording)[:12]
 
 
 def _question_in(row: Row, layout: Layout, with_references: bool) -> Question:
@@ -119,6 +123,7 @@ def _question_in(row: Row, layout: Layout, with_references: bool) -> Question:
         required_temperature=_temperature(*layout.cell(row, "required_temperature")),
         tags=tags_in(*layout.cell(row, "tags")),
         meta={name: as_json(row[name]) for name in layout.others if not is_empty(row.get(name))},
+        tools=tool_cells.tools_in(*layout.cell(row, "tools")),
     )
 
 
@@ -188,7 +193,8 @@ def turn_number(value: object) -> int | None:
 def _reference(row: Row, layout: Layout, talk: Conversation, only_last: bool) -> Reference:
     count = len(talk.turns)
     # For one turn, a list in a cell is the expected answer itself, unless the turns are one too.
-    given = given_reference(row, layout, count > 1 or bool(cells.written_list(row.get("turns"))))
+    unpack = count > 1 or bool(cells.written_list(row.get("turns")))
+    given = given_reference(row, layout, unpack, only_last)
     if layout.numbered("reference"):
         given += (None,) * (count - len(given))
     elif len(given) == 1 and only_last:
@@ -206,8 +212,11 @@ def _reference(row: Row, layout: Layout, talk: Conversation, only_last: bool) ->
     return given if any(given) else ()
 
 
-def given_reference(row: Row, layout: Layout, unpack: bool) -> Reference:
-    """Return the row's expected answers. With `unpack`, text that spells a list is that list."""
+def given_reference(row: Row, layout: Layout, unpack: bool, for_one: bool = False) -> Reference:
+    """Return the row's expected answers. With `unpack`, text that spells a list is that list.
+
+    With `for_one`, a list of objects is the tool calls that are expected at one turn.
+    """
     filled = {n: only(named) for n, named in layout.filled(row, "reference").items()}
     if 0 in filled:
         raise InputError(f"'{filled[0][0]}' counts from 0. Number the turns from 1.")
@@ -215,9 +224,20 @@ def given_reference(row: Row, layout: Layout, unpack: bool) -> Reference:
         name, value = filled[1]
         if unpack and not layout.numbered("reference"):
             value = cells.written_list(value) or value
-        return tuple(cells.text(name, v) for v in (value if isinstance(value, list) else [value]))
+        is_whole = _is_calls(value) and (for_one or layout.numbered("reference"))
+        entries = value if isinstance(value, list) and not is_whole else [value]
+        return tuple(_expected(name, entry) for entry in entries)
     numbers = range(1, max(filled, default=0) + 1)
-    return tuple(cells.text(*filled[n]) if n in filled else None for n in numbers)
+    return tuple(_expected(*filled[n]) if n in filled else None for n in numbers)
+
+
+def _is_calls(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(entry, dict) for entry in value)
+
+
+def _expected(name: str, value: object) -> str | None:
+    is_calls = isinstance(value, dict) or _is_calls(value)
+    return tool_cells.json_text(value) if is_calls else cells.text(name, value)
 
 
 def _temperature(name: str, value: object) -> float | None:

@@ -14,6 +14,8 @@ EVERY_COLUMN = "*"
 def columns_of(question: Question) -> dict[str, JsonValue]:
     """Return the row's other columns, and those of ours that say what kind of row it is."""
     ours: dict[str, JsonValue] = {"id": question.id, "category": question.category}
+    if question.tools:
+        ours["tools"] = json.loads(question.tools)
     return {**question.meta, **ours, **({"tags": [*question.tags]} if question.tags else {})}
 
 

@@ -4,6 +4,7 @@ import json
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -204,14 +205,14 @@ class Reader:
     ) -> Iterator[ResultRecord]:
         """Yield a model's answers to questions of the same id and wording, under these keys."""
         keys = {(q.id, q.wording): key for key, q in questions.items()}
-        for *fields, results in self._rows(
-            f"select {_QUESTION}, results from _store.questions join ("
+        for *fields, tools, results in self._rows(
+            f"select {_QUESTION}, tools, results from _store.questions join ("
             "  select question_key, list(r) as results from _store.results as r"
             "  where model_id = ? and judge_id = 0 and status = 'ok' group by question_key"
             ") using (question_key) order by len(results) desc, question_key",
             [model_id],
         ):
-            old = _question(*fields)
+            old = replace(_question(*fields), tools=tools)
             if key := keys.pop((old.id, old.wording), None):
                 asked = (r for r in results if r["turn"] in questions[key].asked_turns)
                 yield from (

@@ -9,11 +9,11 @@ from mtjudge.errors import InputError
 from mtjudge.tables.csv_rows import csv_rows
 from mtjudge.tables.json_rows import json_rows
 from mtjudge.tables.limits import MAX_ROWS, too_many
-from mtjudge.tables.rows import JsonFloat, Known, Problem, Row, Rows, Source
+from mtjudge.tables.rows import JsonFloat, Known, Number, Problem, Row, Rows, Source, as_written
 from mtjudge.tables.text import read_lines, unfenced
 from mtjudge.tables.yaml_rows import yaml_rows
 
-__all__ = ["SUFFIXES", "JsonFloat", "Row", "read_rows", "stem"]
+__all__ = ["SUFFIXES", "JsonFloat", "Number", "Row", "as_written", "read_rows", "stem"]
 
 _TEXT_READERS: dict[str, Callable[[Source, Iterator[str]], Rows]] = {
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], json_rows),

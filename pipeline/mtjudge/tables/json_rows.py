@@ -16,7 +16,7 @@ from mtjudge.tables.text import CUT_SHORT, damage
 _decoder = partial(
     json.JSONDecoder, parse_constant=lambda word: None if word == "NaN" else word, strict=False
 )
-_DECODER = _decoder(object_pairs_hook=rows.fields, parse_int=str, parse_float=JsonFloat)
+_DECODER = _decoder(object_pairs_hook=rows.fields, parse_int=rows.Number, parse_float=JsonFloat)
 _VERBATIM = _decoder()
 # Files joined end to end keep their byte-order marks, and a crash can leave a run of zeros.
 _BETWEEN_ROWS = re.compile(r"[\s,\ufeff\x1a\0]*")

@@ -1,5 +1,6 @@
 """Reads rows from a Parquet file, a batch at a time."""
 
+import math
 from typing import Any
 
 import pyarrow as pa
@@ -10,7 +11,7 @@ from mtjudge.config.files import MEGABYTE, first_bytes
 from mtjudge.errors import InputError
 from mtjudge.tables.grid import is_blank
 from mtjudge.tables.limits import MAX_COLUMNS, MAX_ROWS, MAX_VALUES, ExpansionLimit, too_many
-from mtjudge.tables.rows import RepeatedName, Rows, Source, as_typed, fields
+from mtjudge.tables.rows import Number, RepeatedName, Rows, Source, Struct, as_typed, fields
 
 _BATCH_ROWS = 1024
 
@@ -81,9 +82,11 @@ def _plain(value: Any) -> Any:
         case str():
             return value
         case dict():
-            return fields((str(name), _plain(item)) for name, item in value.items())
+            return Struct(fields((str(name), _plain(item)) for name, item in value.items()))
         case list():
             return list(map(_plain, value))
         case bytes():  # Some writers do not mark their text as text.
             return value.decode(errors="replace")
+        case int() | float() if not isinstance(value, bool) and math.isfinite(value):
+            return Number(as_typed(value))
     return as_typed(value)

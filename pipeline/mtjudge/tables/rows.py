@@ -1,5 +1,6 @@
 """The types and rules that the readers of all types of file share."""
 
+import json
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -62,8 +63,22 @@ class Source:
             yield line, row if isinstance(row, Problem) else shared | row
 
 
-class JsonFloat(str):
-    """A JSON number with a point or an exponent. It is text as typed, but known to be a number."""
+class Number(str):
+    """A number. It is text as typed, and JSON would read it."""
+
+
+class JsonFloat(Number):
+    """A JSON number with a point or an exponent."""
+
+
+class FieldName(str):
+    """A field's name in lower case with underscores, which was typed otherwise."""
+
+    typed: str
+
+
+class Struct(dict[str, Any]):
+    """An object from Parquet, which gives it a null for each field that only others have."""
 
 
 class RepeatedName(ValueError):
@@ -82,10 +97,35 @@ def field_name(typed: str) -> str:
     return "_".join(typed.lower().replace("-", " ").replace("\ufeff", "").split())
 
 
+@lru_cache(maxsize=4096)
+def key_for(typed: str) -> str:
+    """Return the field's name, in a form from which `as_written` can restore its spelling."""
+    if (name := field_name(typed)) == typed:
+        return name
+    (key := FieldName(name)).typed = typed
+    return key
+
+
+def as_written(value: object) -> object:
+    """Give a cell back its numbers and the spelling of its names, which a JSON Schema needs."""
+    match value:
+        case Number():
+            return json.loads(value)
+        case list():
+            return list(map(as_written, value))
+        case dict():
+            return {
+                key.typed if isinstance(key, FieldName) else key: as_written(item)
+                for key, item in value.items()
+                if item is not None or not isinstance(value, Struct)
+            }
+    return value
+
+
 def fields(pairs: Iterable[tuple[str, Any]]) -> Row:
     row: Row = {}
     for typed, value in pairs:
-        if (name := field_name(typed)) in row:
+        if (name := key_for(typed)) in row:
             raise RepeatedName(name)
         row[name] = value
     return row

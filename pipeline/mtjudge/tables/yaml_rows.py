@@ -15,7 +15,7 @@ from mtjudge.config.yaml_file import MAX_DEPTH, TOO_DEEP, yaml_errors
 from mtjudge.display import well_formed
 from mtjudge.errors import InputError
 from mtjudge.tables.limits import MAX_VALUES, ExpansionLimit
-from mtjudge.tables.rows import RepeatedName, Row, Rows, Source, field_name, listed_row
+from mtjudge.tables.rows import Number, RepeatedName, Row, Rows, Source, key_for, listed_row
 from mtjudge.tables.text import damage
 
 # Every other scalar stays as it was typed: `no`, `007` and `1.10` are text.
@@ -24,6 +24,7 @@ _WORDS: dict[str, bool | None] = {
     **dict.fromkeys(["true", "True", "TRUE"], True),
     **dict.fromkeys(["false", "False", "FALSE"], False),
 }
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
@@ -85,8 +86,11 @@ class _Builder:
     def _build(self, event: Any, depth: int) -> Any:
         if isinstance(event, yaml.ScalarEvent):
             self._count(event, 1, len(event.value), depth)
-            if event.value in _WORDS and not event.style and event.tag != "tag:yaml.org,2002:str":
-                return _WORDS[event.value]
+            if not event.style and event.tag != "tag:yaml.org,2002:str":
+                if event.value in _WORDS:
+                    return _WORDS[event.value]
+                if _NUMBER.fullmatch(event.value):
+                    return Number(event.value)
             return well_formed(event.value)
         self._count(event, 1, 0, depth)
         if isinstance(event, yaml.MappingStartEvent):
@@ -110,7 +114,7 @@ class _Builder:
                     if not isinstance(merged, dict):
                         raise self._error(key, "'<<' takes a mapping, such as '<<: *shared'.")
                     inherited = merged | inherited
-            elif (name := field_name(well_formed(key.value))) in own:
+            elif (name := key_for(well_formed(key.value))) in own:
                 raise RepeatedName(name).problem.at(self._path, _line(key))
             else:
                 own[name] = value
