@@ -1,14 +1,29 @@
 """Anthropic's Messages API."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import cast
+
+from pydantic import JsonValue
 
 from mtjudge.config.value_types import OUTPUT_CAPS, Params
 from mtjudge.providers.anthropic_batches import AnthropicBatches
 from mtjudge.providers.finish_reasons import ending_of
-from mtjudge.providers.loose_json import Json, total
+from mtjudge.providers.loose_json import Json, parse, total
 from mtjudge.providers.parameters import largest_cap, renamed
-from mtjudge.providers.values import Breakpoints, HttpRequest, Messages, Reply, Usage
+from mtjudge.providers.turns import arguments_of, function_in, grouped, tool_calls
+from mtjudge.providers.values import (
+    Breakpoints,
+    HttpRequest,
+    Message,
+    Messages,
+    NativeTurn,
+    Reply,
+    ToolCall,
+    Usage,
+    blocks_of,
+)
 from mtjudge.providers.wire import Wire, marked
 
 _VERSION = "2026-10-21"
@@ -16,6 +31,7 @@ _VERSION = "2026-10-21"
 _STREAM_ABOVE = 21_333
 _CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 _NAMES = dict.fromkeys(OUTPUT_CAPS, "max_tokens") | {"stop": "stop_sequences"}
+_TOOL_CHOICES = {"auto": "auto", "none": "none", "required": "any"}
 
 
 class AnthropicMessages(Wire):
@@ -23,20 +39,28 @@ class AnthropicMessages(Wire):
     cached_tokens_are_limited = False
     takes_cache_marks = True
     batch_api = AnthropicBatches
+    vendor = "anthropic"
+    has_schema = True
 
     def settings(self, params: Params) -> Params:
         sent = renamed(params, _NAMES)
         if isinstance(sent.get("stop_sequences"), str):
             sent["stop_sequences"] = [sent["stop_sequences"]]
+        if isinstance(tools := sent.get("tools"), list):
+            sent["tools"] = [_tool(tool) for tool in tools]
+        if choice := _tool_choice(sent.get("tool_choice"), sent.pop("parallel_tool_calls", True)):
+            sent["tool_choice"] = choice
+        match sent.get("response_format"), sent.get("output_config", {}):
+            case {"json_schema": {"schema": schema}}, dict(config):
+                del sent["response_format"]
+                form: JsonValue = {"type": "json_schema", "schema": schema}
+                sent["output_config"] = {"format": form, **config}
         return sent
 
     def request(
         self, messages: Messages, params: Params, breakpoints: Breakpoints | None
     ) -> HttpRequest:
-        turns = [
-            {"role": message.role, "content": marked(message.text, index, breakpoints, _CACHE_MARK)}
-            for index, message in enumerate(messages)
-        ]
+        turns = [_turn(group, breakpoints) for group in grouped(messages)]
         body: dict[str, object] = {
             "model": self.endpoint.model,
             "messages": [turn for turn in turns if turn["role"] != "system"],
@@ -75,11 +99,18 @@ class AnthropicMessages(Wire):
         for (index, name), values in pieces.items():
             texts = [value for value in values if isinstance(value, str)]
             blocks[index][name] = "".join(texts) if texts == values else values
+        for block in blocks.values():
+            # Arguments that were cut off stay as text, under `partial_json`.
+            if (arguments := parse(str(block.get("partial_json") or "{}"))).is_object:
+                block |= {"input": arguments.value} if block.pop("partial_json", None) else {}
         return Json(message | {"content": list(blocks.values()), "usage": usage})
 
     def reply(self, body: Json) -> Reply:
         blocks, stop_reason, usage = body["content"], body["stop_reason"].text, body["usage"]
-        ending = ending_of(stop_reason)
+        uses = [block for block in blocks if block["type"].text == "tool_use"]
+        asked = ((use["id"], use["name"], use["partial_json"] or use["input"]) for use in uses)
+        calls = tool_calls(body["id"], asked)
+        ending = ending_of(stop_reason, calls_tools=bool(calls))
         if ending in ("complete", "unknown") and not isinstance(blocks.value, list):
             ending = "failed"
         cached = usage["cache_read_input_tokens"].count
@@ -100,8 +131,65 @@ class AnthropicMessages(Wire):
                 cache_write_1h_tokens=for_an_hour or 0,
                 reasoning_tokens=usage["output_tokens_details"]["thinking_tokens"].count or 0,
             ),
-            service_tier=usage["service_tier"].text,
+            service_tier="fast" if usage["speed"].text == "fast" else usage["service_tier"].text,
+            tool_calls=calls,
+            native=NativeTurn("anthropic", _replayable(blocks)) if calls else None,
         )
+
+
+def _tool(tool: JsonValue) -> JsonValue:
+    if (function := function_in(tool)) is None:
+        return tool
+    stated = {name: value for name, value in function.items() if value is not None}
+    return {"input_schema": {"type": "object"}, **renamed(stated, {"parameters": "input_schema"})}
+
+
+def _tool_choice(choice: JsonValue, in_parallel: JsonValue) -> JsonValue:
+    if function := function_in(choice):
+        choice = {"type": "tool", "name": function.get("name")}
+    elif isinstance(choice, str):
+        choice = {"type": _TOOL_CHOICES.get(choice, choice)}
+    if in_parallel or choice == {"type": "none"} or not isinstance(choice, dict | None):
+        return choice
+    return {"type": "auto", "disable_parallel_tool_use": True, **(choice or {})}
+
+
+def _turn(group: list[tuple[int, Message]], breakpoints: Breakpoints | None) -> dict[str, object]:
+    index, message = group[0]
+    if message.role == "tool":
+        ends = {at for at, _ in breakpoints or ()}
+        results = [
+            {"type": "tool_result", "tool_use_id": _id(each.tool_calls[0]), "content": each.text}
+            | (_CACHE_MARK if at in ends else {})
+            for at, each in group
+        ]
+        return {"role": "user", "content": results}
+    content = marked(message.text, index, breakpoints, _CACHE_MARK)
+    # Images follow the text, so that a marked prefix is the same whatever they show.
+    more: list[object] = [
+        {
+            "type": "image",
+            "source": {"type": "base64", "media_type": i.media_type, "data": i.base64},
+        }
+        for i in message.images
+    ]
+    more += [
+        {"type": "tool_use", "id": _id(call), "name": call.name, "input": arguments_of(call)}
+        for call in message.tool_calls
+    ]
+    content = message.native_in("anthropic") or (blocks_of(content) + more if more else content)
+    return {"role": message.role, "content": content}
+
+
+def _id(call: ToolCall) -> str:
+    """Another protocol's id may hold characters that this one refuses."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", call.id)
+
+
+def _replayable(blocks: Json) -> JsonValue:
+    """A reply may hold a blank text block, which a request may not."""
+    kept = (b for b in blocks if b["type"].text != "text" or (b["text"].text or "").strip())
+    return cast(JsonValue, [block.fields for block in kept])
 
 
 WIRE = AnthropicMessages

@@ -9,7 +9,7 @@ _REASONS: dict[Ending, str] = {
     "cut_off": """
         length model_length max_tokens max_output_tokens max_messages model_context_window_exceeded
         reasoning_deadline_exceeded pause_turn continuation steered compaction server_timeout
-        repetition""",
+        repetition incomplete""",
     "blocked": """
         content_filter content_filtered refusal sensitive guardrail_intervened error_toxic safety
         recitation language blocklist prohibited_content spii escalation model_armor image_safety
@@ -24,11 +24,14 @@ _REASONS: dict[Ending, str] = {
 _ENDINGS = {reason: ending for ending, reasons in _REASONS.items() for reason in reasons.split()}
 
 
-def ending_of(*finish_reasons: str | None) -> Ending:
+def ending_of(*finish_reasons: str | None, calls_tools: bool = False) -> Ending:
     """Read a reply's own finish reason, and any that a gateway recorded from the model.
 
     A gateway writes `stop` for a reason that it does not know, so bad news in its record prevails.
+    Many a protocol writes `stop` for a reply that calls tools, too.
     """
     own, *upstream = (_ENDINGS.get((each or "").lower(), "unknown") for each in finish_reasons)
     worse = (each for each in upstream if each in ("cut_off", "blocked", "failed"))
-    return next(worse, own) if own in ("complete", "unknown") else own
+    return (
+        next(worse, "tool_call" if calls_tools else own) if own in ("complete", "unknown") else own
+    )

@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from typing import Any
 
 from mtjudge.config.catalog import BUILT_IN_PROVIDERS
 from mtjudge.config.endpoints import Endpoint
@@ -11,20 +12,36 @@ from mtjudge.providers.known_models import is_openai_reasoner
 from mtjudge.providers.loose_json import Json, total
 from mtjudge.providers.openai_batches import OpenAIBatches
 from mtjudge.providers.parameters import renamed
-from mtjudge.providers.values import Breakpoints, HttpRequest, Messages, Reply, Usage
+from mtjudge.providers.turns import token, tool_calls
+from mtjudge.providers.values import (
+    Breakpoints,
+    HttpRequest,
+    Message,
+    Messages,
+    NativeTurn,
+    Reply,
+    ToolCall,
+    Usage,
+    blocks_of,
+)
 from mtjudge.providers.wire import Wire, marked
 
 # A server would pass over another protocol's name for the cap, and so have none.
 _NAMES = {"max_output_tokens": "max_tokens", "maxOutputTokens": "max_tokens"}
 _FIRST_PARTIES = ("openai", "azure")
 _COUNT_WHAT_IS_USED = BUILT_IN_PROVIDERS.keys() - {*_FIRST_PARTIES, "simulator"}
-_CACHE_MARK = {"prompt_cache_breakpoint": {"mode": "explicit"}}
+CACHE_MARK = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 _XAI_TICKS_PER_DOLLAR = 10**10
+# Each server has its own field for the reasoning that it wants back with a tool's result.
+_REPLAYED = ("content", "reasoning", "reasoning_content", "reasoning_details", "thinking_blocks")
 
 
-class ChatCompletions(Wire):
-    other_name_for_cap = "max_completion_tokens"
-    batch_api = OpenAIBatches
+class OpenAIWire(Wire):
+    """What Chat Completions and Responses have in common."""
+
+    vendor = "openai"
+    has_schema = has_logprobs = True
+    tiers = ("flex", "priority")
 
     @property
     def takes_cache_marks(self) -> bool:
@@ -42,6 +59,28 @@ class ChatCompletions(Wire):
         # counts, and its headers have shown the prompt alone. A gateway may do as it likes.
         return rough, tokens_in + tokens_out, max(rough, cap)
 
+    def role_of(self, message: Message) -> str:
+        endpoint = self.endpoint
+        has_developer = endpoint.provider in _FIRST_PARTIES and is_openai_reasoner(endpoint.model)
+        return "developer" if has_developer and message.role == "system" else message.role
+
+    def post(
+        self, path: str, fields: dict[str, object], is_marked: bool, streams: bool = False
+    ) -> HttpRequest:
+        endpoint = self.endpoint
+        body: dict[str, object] = {"model": endpoint.model}
+        if is_marked:
+            body["prompt_cache_options"] = {"mode": "explicit"}
+        if endpoint.tier:
+            body["service_tier"] = endpoint.tier
+        headers = {"authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
+        return HttpRequest(self.url(path), headers, body | fields, streams)
+
+
+class ChatCompletions(OpenAIWire):
+    other_name_for_cap = "max_completion_tokens"
+    batch_api = OpenAIBatches
+
     def settings(self, params: Params) -> Params:
         provider, params = self.endpoint.provider, renamed(params, _NAMES)
         reasons = is_openai_reasoner(self.endpoint.model) and provider != "openrouter"
@@ -52,30 +91,32 @@ class ChatCompletions(Wire):
     def request(
         self, messages: Messages, params: Params, breakpoints: Breakpoints | None
     ) -> HttpRequest:
-        endpoint, params = self.endpoint, self.settings(params)
-        has_developer = endpoint.provider in _FIRST_PARTIES and is_openai_reasoner(endpoint.model)
-        system = "developer" if has_developer else "system"
-        if breakpoints is not None and self.takes_cache_marks:
-            params = {"prompt_cache_options": {"mode": "explicit"}, **params}
-        else:
-            breakpoints = ()
-        turns = [
-            {
-                "role": system if message.role == "system" else message.role,
-                "content": marked(message.text, index, breakpoints, _CACHE_MARK),
-            }
-            for index, message in enumerate(messages)
-        ]
-        headers = {"authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
-        body = {"model": endpoint.model, "messages": turns, **params}
-        return HttpRequest(self.url("/chat/completions"), headers, body)
+        marks = breakpoints if self.takes_cache_marks else None
+        turns = [self._turn(message, index, marks) for index, message in enumerate(messages)]
+        fields = {"messages": turns, **self.settings(params)}
+        return self.post("/chat/completions", fields, marks is not None)
+
+    def _turn(self, message: Message, index: int, marks: Breakpoints | None) -> object:
+        if native := message.native_in("openai"):
+            return native
+        turn = message.in_openai_form() | {"role": self.role_of(message)}
+        content = marked(message.text, index, marks, CACHE_MARK)
+        if message.images:
+            # Images follow the text, so that a marked prefix is the same whatever they show.
+            turn["content"] = blocks_of(content) + turn["content"][-len(message.images) :]
+        elif message.text:
+            turn["content"] = content
+        return turn
 
     def reply(self, body: Json) -> Reply:
         choice = body["choices"][0]
         message, finish_reason = choice["message"], choice["finish_reason"].text
         content, thinking = _content(message["content"])
         recorded = choice["provider_specific_fields"]["native_finish_reason"]
-        ending = ending_of(finish_reason, (choice["native_finish_reason"] or recorded).text)
+        asked = [(call["id"], call["function"]) for call in message["tool_calls"]]
+        calls = tool_calls(body["id"], ((id_, f["name"], f["arguments"]) for id_, f in asked))
+        upstream = (choice["native_finish_reason"] or recorded).text
+        ending = ending_of(finish_reason, upstream, calls_tools=bool(calls))
         has_no_fault = ending in ("complete", "unknown")
         if has_no_fault and not message.is_object:
             ending = "failed"
@@ -90,7 +131,20 @@ class ChatCompletions(Wire):
             usage=_usage(self.endpoint, body["usage"]),
             service_tier=body["service_tier"].text,
             cost_usd=_reported_cost(body["usage"]),
+            tool_calls=calls,
+            native=NativeTurn("openai", _replayable(message, calls)) if calls else None,
+            tokens=tuple(token(t, t["top_logprobs"]) for t in choice["logprobs"]["content"]),
         )
+
+
+def _replayable(message: Json, calls: tuple[ToolCall, ...]) -> dict[str, Any]:
+    """Return a reply's message as a request may hold it. Gemini signs it in `extra_content`."""
+    kept = {name: message[name].value for name in _REPLAYED if message[name]}
+    written = [
+        call.in_openai_form() | {k: v for k, v in given.fields.items() if k == "extra_content"}
+        for call, given in zip(calls, message["tool_calls"], strict=True)
+    ]
+    return {"role": "assistant", "content": None, **kept, "tool_calls": written}
 
 
 @cache

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from pydantic import JsonValue
 from yarl import URL
@@ -38,6 +38,10 @@ class ToolCall(NamedTuple):
     arguments: str
     """This is JSON, as the model wrote it, so it may be broken."""
 
+    def in_openai_form(self) -> dict[str, Any]:
+        function = {"name": self.name, "arguments": self.arguments}
+        return {"id": self.id, "type": "function", "function": function}
+
 
 class NativeTurn(NamedTuple):
     """A turn that calls tools, as its protocol wrote it, with the reasoning that must go back."""
@@ -64,12 +68,38 @@ class Message(NamedTuple):
     native: NativeTurn | None = None
     """A wire of the same protocol sends this in place of the text and the calls."""
 
+    def native_in(self, api: str) -> JsonValue:
+        return self.native.content if self.native and self.native.api == api else None
+
+    def in_openai_form(self) -> dict[str, Any]:
+        turn: dict[str, Any] = {"role": self.role, "content": self.text}
+        if self.images:
+            urls = [{"type": "image_url", "image_url": {"url": data_url(i)}} for i in self.images]
+            turn["content"] = blocks_of(self.text) + urls
+        if self.role == "tool":
+            turn["tool_call_id"] = self.tool_calls[0].id
+        elif self.tool_calls:
+            calls = [call.in_openai_form() for call in self.tool_calls]
+            turn |= {"content": self.text or None, "tool_calls": calls}
+        return turn
+
 
 Messages = tuple[Message, ...]
 
 
-def in_openai_form(messages: Messages) -> list[dict[str, str]]:
-    return [{"role": message.role, "content": message.text} for message in messages]
+def in_openai_form(messages: Messages) -> list[dict[str, Any]]:
+    return [message.in_openai_form() for message in messages]
+
+
+def data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{image.base64}"
+
+
+def blocks_of(content: object, kind: str = "text") -> list[object]:
+    """Return a text as a list of blocks, none of them blank. Blocks stay as they are."""
+    if isinstance(content, list):
+        return content
+    return [{"type": kind, "text": content}] if str(content).strip() else []
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,6 +144,7 @@ class Reply(NamedTuple):
     served_model: str | None = None
     usage: Usage = Usage()
     service_tier: str | None = None
+    """It is the tier that served the call, in lower case. Anthropic's fast mode reads 'fast'."""
     cost_usd: float | None = None
     price_source: str | None = None
     batched: bool = False
@@ -123,10 +154,11 @@ class Reply(NamedTuple):
     details: str | None = None
     """As in `Answer`."""
     tool_calls: tuple[ToolCall, ...] = ()
+    """They are whole, and may be carried out, only where the ending is 'tool_call'."""
     native: NativeTurn | None = None
     """It is set where there are tool calls."""
     tokens: tuple[Token, ...] = ()
-    """They spell `content`, where log-probabilities were asked for and given."""
+    """They spell `content`, though a server may garble half a character or add its reasoning."""
 
     @property
     def extras(self) -> str | None:

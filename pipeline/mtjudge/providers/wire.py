@@ -30,8 +30,16 @@ from mtjudge.providers.values import Breakpoints, Cause, Failure, HttpRequest, M
 
 # Only these keys lead to text, so the rest, such as log-probabilities, is never walked.
 _TOWARDS_TEXT = {"choices", "candidates", "message", "content", "parts", "text", "refusal"}
-_TOWARDS_TEXT |= {"reasoning", "reasoning_content", "reasoning_details", "thinking", "summary"}
+_TOWARDS_TEXT |= {
+    "reasoning",
+    "reasoning_content",
+    "reasoning_details",
+    "thinking",
+    "summary",
+    "output",
+}
 _DEEPEST = 10
+_EVENT_FIELD = re.compile(r"(data|event|id|retry)?:")
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
@@ -42,6 +50,14 @@ class Wire(ABC):
     cached_tokens_are_limited: ClassVar[bool] = True
     """Whether tokens that are read from the prompt cache count against the rate limit."""
     batch_api: ClassVar[type[BatchApi] | None] = None
+    vendor: ClassVar[str | None] = None
+    """The built-in provider whose protocol this is."""
+    has_schema: ClassVar[bool] = False
+    """Whether a reply can be held to the JSON schema in `response_format`."""
+    has_logprobs: ClassVar[bool] = False
+    """Whether the protocol has log-probabilities. A model may still refuse or omit them."""
+    tiers: ClassVar[tuple[str, ...]] = ()
+    """The values of `Endpoint.tier` that a request can ask for."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
@@ -59,6 +75,11 @@ class Wire(ABC):
     def settings(self, params: Params) -> Params:
         """Return the parameters as the request's body holds them."""
         return params
+
+    def problems(self, params: Params) -> Iterator[tuple[str, str]]:
+        """Yield each key of a model or judge that this protocol cannot honour, with the cause."""
+        if (tier := self.endpoint.tier) and tier not in self.tiers:
+            yield "tier", f"the '{self.endpoint.api}' protocol has no {tier} tier. Remove 'tier'."
 
     def assemble(self, events: Iterable[Json]) -> Json | None:
         """Return the body that a stream's events add up to, if this protocol streams."""
@@ -92,8 +113,8 @@ class Wire(ABC):
     @property
     def has_batches(self) -> bool:
         """Other vendors' batches differ in form or price. A user's own server may be a proxy."""
-        provider, api = self.endpoint.provider, self.endpoint.api
-        is_the_vendor = provider in (api, "simulator") or provider not in BUILT_IN_PROVIDERS
+        provider = self.endpoint.provider
+        is_the_vendor = provider in (self.vendor, "simulator") or provider not in BUILT_IN_PROVIDERS
         return is_the_vendor and self.batch_api is not None
 
     def output_cap(self, params: Params) -> int:
@@ -137,8 +158,8 @@ class Wire(ABC):
             is_disabled = reply.finish_reason.lower() == ACCOUNT_DISABLED
             cause: Cause = "denied" if is_disabled else "unavailable"
             failure = Failure(cause, f"the reply ended with '{reply.finish_reason}'")
-        signs_of_work = reply.content, reply.reasoning, reply.cost_usd, *reply.usage[:2]
-        if any(signs_of_work) or (reply.finish_reason and not error):
+        signs_of_work = reply.content, reply.reasoning, reply.tool_calls, reply.cost_usd
+        if any((*signs_of_work, *reply.usage[:2])) or (reply.finish_reason and not error):
             return replace(failure, billed=reply._replace(ending="failed"))
         return failure
 
@@ -168,6 +189,12 @@ class Wire(ABC):
         mask = self.endpoint.mask_keys
         texts = {"content": mask(reply.content), "reasoning": mask(reply.reasoning or "")}
         held_a_key = (reply.content, reply.reasoning or "") != (*texts.values(),)
+        if extras := reply.extras:
+            masked = reply.with_extras(mask(well_formed(_encode(json.loads(extras)))))
+            # Tokens spell a key out in pieces, where no mask would find it.
+            spelled = "".join(token.text for token in reply.tokens)
+            held_a_key |= masked.tool_calls != reply.tool_calls or mask(spelled) != spelled
+            reply = masked._replace(tokens=()) if held_a_key else masked
         return without_false_zeros(reply)._replace(
             content=texts["content"],
             reasoning=texts["reasoning"] or None,
@@ -178,7 +205,11 @@ class Wire(ABC):
 
 
 def marked(
-    text: str, index: int, breakpoints: Breakpoints | None, mark: Mapping[str, object]
+    text: str,
+    index: int,
+    breakpoints: Breakpoints | None,
+    mark: Mapping[str, object],
+    kind: str = "text",
 ) -> object:
     """Split message `index` into blocks at its breakpoints. Without any, return it as it is."""
     if not breakpoints:
@@ -190,14 +221,18 @@ def marked(
         ends += [end] if text[ends[-1] : end].strip() else []
     if len(ends) == 1:
         return text
-    blocks = [{"type": "text", "text": text[start:end], **mark} for start, end in pairwise(ends)]
-    return blocks + [{"type": "text", "text": text[ends[-1] :]}] * (ends[-1] < len(text))
+    blocks = [{"type": kind, "text": text[start:end], **mark} for start, end in pairwise(ends)]
+    return blocks + [{"type": kind, "text": text[ends[-1] :]}] * (ends[-1] < len(text))
 
 
 def _events(stream: str) -> Iterator[Json]:
-    """Yield the data of each server-sent event."""
+    """Yield the data of each server-sent event, and any error that Gemini writes as bare JSON."""
     for event in re.split(r"\r?\n\r?\n", stream):
-        yield parse("\n".join(line[5:] for line in event.split("\n") if line.startswith("data:")))
+        lines = event.split("\n")
+        yield parse("\n".join(line[5:] for line in lines if line.startswith("data:")))
+        bare = "\n".join(line for line in lines if not _EVENT_FIELD.match(line))
+        if bare and (error := error_of(parse(bare))):
+            yield Json({"type": "error", "error": error.value})
 
 
 @lru_cache(maxsize=1024)

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from mtjudge.simulator import protocols
+from mtjudge.simulator import apis, protocols
 from mtjudge.simulator.protocols import Body, RefusalError, new_id
 
 Rest = Literal["expired", "cancelled"]
@@ -123,7 +123,7 @@ class Batches:
             prompt = protocols.Prompt(batch.api, _OTHER_MODEL, (), {}, {}, {})
             reply = protocols.Completion("A reply to somebody else.")
             bill = protocols.Bill(prompt, reply, 10, 7, batched=True)
-            return Result(custom_id, "succeeded", 200, protocols.write_completion(bill))
+            return Result(custom_id, "succeeded", 200, apis.write_completion(bill))
         status, body = self._serve_line(batch.api, batch.requests[custom_id], batch.headers)
         return Result(custom_id, "succeeded" if status == 200 else "errored", status, body)
 

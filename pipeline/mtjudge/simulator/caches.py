@@ -41,32 +41,28 @@ def breakpoints(prompt: Prompt, model: SimulatedModel) -> list[Breakpoint]:
     """Return the breakpoints that count, shortest first. Refuse what the provider would."""
     if prompt.api == "gemini":
         return []
-    contents = [turn["content"] for turn in prompt.body["messages"]]
-    if prompt.api == "openai" and model.cache == "none":
-        parts = [part for each in contents if not isinstance(each, str) for part in each]
-        for name, places in (_OPTIONS, [prompt.body]), (_MARK, parts):
+    blocks = [block for turn in prompt.turns for block in turn.blocks]
+    if prompt.api != "anthropic" and model.cache == "none":
+        for name, places in (_OPTIONS, [prompt.body]), (_MARK, blocks):
             if any(name in place for place in places):
                 raise RefusalError(400, f"'{name}' is not supported with this model.", name)
         return []
-    if prompt.api == "anthropic" and "system" in prompt.body:
-        contents.insert(0, prompt.body["system"] or [])
-    turns = [[{"text": each}] if isinstance(each, str) else each for each in contents]
     read_marks = _anthropic_marks if prompt.api == "anthropic" else _openai_marks
-    ttls = read_marks(prompt.body, [block for turn in turns for block in turn])
+    ttls = read_marks(prompt.body, blocks)
     if not ttls or model.cache == "none":
         return []
-    return [mark for mark in _locate(prompt, turns, ttls) if mark.tokens >= model.cache_minimum]
+    return [mark for mark in _locate(prompt, ttls) if mark.tokens >= model.cache_minimum]
 
 
-def _locate(prompt: Prompt, turns: list[list[Body]], ttls: dict[int, str]) -> list[Breakpoint]:
+def _locate(prompt: Prompt, ttls: dict[int, str]) -> list[Breakpoint]:
     """Make a breakpoint of each block that has a lifetime in `ttls`, which counts all blocks."""
     prefix = hashlib.sha256(ascii((prompt.api, prompt.model)).encode())
     marks, place, length = [], 0, 0
-    for (role, _), blocks in zip(prompt.messages, turns, strict=True):
-        prefix.update(f"\1{role!a}".encode())
-        for block in blocks:
-            prefix.update(ascii(block["text"]).encode())
-            length += len(block["text"])
+    for turn in prompt.turns:
+        prefix.update(f"\1{turn.role!a}".encode())
+        for block in turn.blocks:
+            prefix.update(ascii(block.get("text", block)).encode())
+            length += len(block.get("text", ""))
             if ttl := ttls.get(place):
                 marks.append(Breakpoint(prefix.digest(), tokens_in(prompt.text[:length]), ttl))
             place += 1
@@ -75,7 +71,7 @@ def _locate(prompt: Prompt, turns: list[list[Body]], ttls: dict[int, str]) -> li
 
 
 def _anthropic_marks(body: Body, blocks: list[Body]) -> dict[int, str]:
-    if not all(block["text"].strip() for block in blocks):
+    if not all(block["text"].strip() for block in blocks if block["type"] == "text"):
         raise RefusalError(400, "Text content blocks must contain non-whitespace text.")
     if _OPTIONS in body or any(_MARK in block for block in blocks):
         raise RefusalError(400, f"Extra inputs are not permitted: {_OPTIONS}, {_MARK}.")

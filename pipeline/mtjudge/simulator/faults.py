@@ -6,7 +6,7 @@ import struct
 
 from aiohttp import web
 
-from mtjudge.simulator.protocols import RefusalError
+from mtjudge.simulator.protocols import OPENAI_APIS, RefusalError
 
 _KINDS = "server error", "overload", "proxy page", "error in a 200", "reset", "cut body"
 _HALF_A_REPLY = (
@@ -27,7 +27,7 @@ def fail(api: str, request: web.Request, rng: random.Random) -> web.Response:
             return web.Response(status=502, text=page, content_type="text/html")
         case "error in a 200":
             body = RefusalError(500, "A simulated error after the status line.").body(api)
-            if api == "openai":  # Routers in front of this protocol put the real status here.
+            if api in OPENAI_APIS:  # Routers in front of this protocol put the real status here.
                 body["error"]["code"] = 500
             return web.json_response(body)
         case "reset" if request.transport:

@@ -1,4 +1,4 @@
-"""The requests, replies and errors of each protocol, from the server's side."""
+"""Requests, replies and errors from the server's side, in a form that all protocols share."""
 
 import hashlib
 import json
@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple
 from aiohttp import web
 
 Body = dict[str, Any]
-_NOT_PARAMS = ("model", "messages", "system", "prompt_cache_options")
+OPENAI_APIS = ("openai", "responses")
 _GEMINI_ERRORS = {400: "INVALID_ARGUMENT", 404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED"}
 _ERRORS = {
     400: "invalid_request_error",
@@ -22,6 +22,23 @@ _ERRORS = {
     413: "request_too_large",
     429: "rate_limit_error",
 }
+
+
+class Turn(NamedTuple):
+    """One message of a request. Each tool result is a turn of its own, with the role 'tool'."""
+
+    role: str
+    blocks: list[Body]
+    """These hold its text, under `text`, and its cache marks."""
+    images: tuple[tuple[str, bytes], ...] = ()
+    calls: tuple[tuple[str, str], ...] = ()
+    """Each has a call's id and its tool's name."""
+    answers: str | None = None
+    """This is the id of the call whose result it is."""
+
+    @property
+    def text(self) -> str:
+        return "".join(block.get("text", "") for block in self.blocks)
 
 
 @dataclass(frozen=True)
@@ -33,6 +50,22 @@ class Prompt:
     headers: dict[str, str] = field(repr=False)
     body: Body = field(repr=False)
     at: float = field(default_factory=time.monotonic)
+    turns: tuple[Turn, ...] = field(default=(), repr=False)
+    tools: dict[str, Body] = field(default_factory=dict)
+    """The tools on offer: each one's name, and the schema of its arguments."""
+    tool_results: tuple[tuple[str, str], ...] = ()
+    """Each has a tool's name and its result, in the order of the conversation."""
+    schema: Body | None = None
+    """The reply must follow this JSON schema."""
+    top_logprobs: int | None = None
+    """It is set, perhaps to 0, where log-probabilities are asked for."""
+    tier: str | None = None
+    streams: bool = False
+
+    @property
+    def images(self) -> tuple[tuple[str, bytes], ...]:
+        """Each has a media type and the file's bytes."""
+        return tuple(image for turn in self.turns for image in turn.images)
 
     @cached_property
     def text(self) -> str:
@@ -45,7 +78,7 @@ class Prompt:
 
     @cached_property
     def cap(self) -> int | None:
-        names = ("max_tokens", "max_completion_tokens", "maxOutputTokens")
+        names = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens")
         return next((self.params[name] for name in names if name in self.params), None)
 
     @property
@@ -66,6 +99,8 @@ class Completion:
     """Each has a tool's name and its arguments."""
     logprobs: tuple[tuple[str, dict[str, float]], ...] = ()
     """Each has a token of the text, and the log-probability of every token that might be there."""
+    tier: str | None = None
+    """It is served at this tier, and not at the one that was asked for."""
 
 
 class Bill(NamedTuple):
@@ -80,6 +115,14 @@ class Bill(NamedTuple):
     cache_write_tokens: int = 0
     hour_write_tokens: int = 0
     """Anthropic keeps this many of the written tokens for an hour, at a higher price."""
+
+    @property
+    def model(self) -> str:
+        return self.completion.served_model or self.prompt.model
+
+    @property
+    def tier(self) -> str | None:
+        return self.completion.tier or self.prompt.tier
 
 
 class RefusalError(Exception):
@@ -132,108 +175,11 @@ def write_jsonl(lines: Iterable[Body]) -> bytes:
     return text.encode(errors="backslashreplace")
 
 
-def read_prompt(api: str, body: Body, headers: dict[str, str], model_in_url: str) -> Prompt:
-    if api == "gemini":
-        roles = {"user": "user", "model": "assistant"}
-        turns = [(roles[turn["role"]], _text(turn["parts"])) for turn in body["contents"]]
-        if system := body.get("systemInstruction"):
-            turns.insert(0, ("system", _text(system["parts"])))
-        params = body.get("generationConfig", {})
-        return Prompt(api, model_in_url, tuple(turns), params, headers, body)
-    turns = [(turn["role"], _text(turn["content"])) for turn in body["messages"]]
-    if api == "anthropic":
-        if "max_tokens" not in body or "anthropic-version" not in headers:
-            raise ValueError("max_tokens and the anthropic-version header are required")
-        if "system" in body:
-            turns.insert(0, ("system", _text(body["system"])))
-    params = {k: v for k, v in body.items() if k not in _NOT_PARAMS}
-    return Prompt(api, body["model"], tuple(turns), params, headers, body)
-
-
-def _text(content: str | list[Body]) -> str:
-    return content if isinstance(content, str) else "".join(part["text"] for part in content)
-
-
 def write_throttled(api: str, hint_seconds: float | None) -> Body:
     body = RefusalError(429, "This simulated model's rate limit is reached.").body(api)
-    if api == "openai":
+    if api in OPENAI_APIS:
         body["error"]["code"] = "rate_limit_exceeded"
     elif api == "gemini" and hint_seconds:
         kind = "type.googleapis.com/google.rpc.RetryInfo"
         body["error"]["details"] = [{"@type": kind, "retryDelay": f"{math.ceil(hint_seconds)}s"}]
     return body
-
-
-def write_completion(bill: Bill) -> Body:
-    write = {"openai": _openai, "anthropic": _anthropic, "gemini": _gemini}[bill.prompt.api]
-    return write(bill.completion.served_model or bill.prompt.model, bill.completion, bill)
-
-
-def _openai(model: str, reply: Completion, bill: Bill) -> Body:
-    message: Body = {"role": "assistant", "content": reply.text or None}
-    if reply.reasoning:
-        message["reasoning_content"] = reply.reasoning
-    finish = {"stop": "stop", "length": "length", "filter": "content_filter"}[reply.ending]
-    return {
-        "id": new_id("chatcmpl-"),
-        "object": "chat.completion",
-        "created": int(time.time()),
-        "model": model,
-        "choices": [{"index": 0, "message": message, "finish_reason": finish}],
-        "usage": {
-            "prompt_tokens": bill.input_tokens,
-            "completion_tokens": bill.output_tokens,
-            "total_tokens": bill.input_tokens + bill.output_tokens,
-            "prompt_tokens_details": {
-                "cached_tokens": bill.cached_tokens,
-                "cache_write_tokens": bill.cache_write_tokens,
-            },
-            "completion_tokens_details": {"reasoning_tokens": reply.reasoning_tokens},
-        },
-    }
-
-
-def _anthropic(model: str, reply: Completion, bill: Bill) -> Body:
-    blocks = [{"type": "text", "text": reply.text}] if reply.text else []
-    if reply.reasoning:
-        blocks.insert(0, {"type": "thinking", "thinking": reply.reasoning, "signature": "sim"})
-    stop = {"stop": "end_turn", "length": "max_tokens", "filter": "refusal"}[reply.ending]
-    return {
-        "id": new_id("msg_"),
-        "type": "message",
-        "role": "assistant",
-        "model": model,
-        "content": blocks,
-        "stop_reason": stop,
-        "stop_sequence": None,
-        "usage": {
-            "input_tokens": bill.input_tokens - bill.cached_tokens - bill.cache_write_tokens,
-            "cache_read_input_tokens": bill.cached_tokens,
-            "cache_creation_input_tokens": bill.cache_write_tokens,
-            "cache_creation": {
-                "ephemeral_5m_input_tokens": bill.cache_write_tokens - bill.hour_write_tokens,
-                "ephemeral_1h_input_tokens": bill.hour_write_tokens,
-            },
-            "service_tier": "batch" if bill.batched else "standard",
-            "output_tokens": bill.output_tokens,
-            "output_tokens_details": {"thinking_tokens": reply.reasoning_tokens},
-        },
-    }
-
-
-def _gemini(model: str, reply: Completion, bill: Bill) -> Body:
-    parts: list[Body] = [{"text": reply.text}] if reply.text else []
-    if reply.reasoning:
-        parts.insert(0, {"text": reply.reasoning, "thought": True})
-    finish = {"stop": "STOP", "length": "MAX_TOKENS", "filter": "SAFETY"}[reply.ending]
-    return {
-        "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": finish}],
-        "modelVersion": model,
-        "usageMetadata": {
-            "promptTokenCount": bill.input_tokens,
-            "cachedContentTokenCount": bill.cached_tokens,
-            "candidatesTokenCount": bill.output_tokens - reply.reasoning_tokens,
-            "thoughtsTokenCount": reply.reasoning_tokens,
-            "totalTokenCount": bill.input_tokens + bill.output_tokens,
-        },
-    }

@@ -1,17 +1,18 @@
 """The simulator's server, and what it does with a call: answer or refuse it, and bill it."""
 
 import asyncio
+import json
 import logging
 import random
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Self
 
 from aiohttp import web
 
-from mtjudge.simulator import protocols
+from mtjudge.simulator import apis, protocols
 from mtjudge.simulator.anthropic_batches import AnthropicBatches
 from mtjudge.simulator.batches import Batches
 from mtjudge.simulator.billing import Account, Billing
@@ -20,7 +21,9 @@ from mtjudge.simulator.faults import fail
 from mtjudge.simulator.limits import GUESSED_HINT_SECONDS, RateLimiter
 from mtjudge.simulator.models import SimulatedModel, tokens_in
 from mtjudge.simulator.openai_batches import OpenAIBatches
-from mtjudge.simulator.protocols import Bill, Body, Completion, Prompt, RefusalError
+from mtjudge.simulator.protocols import OPENAI_APIS, Bill, Body, Completion, Prompt, RefusalError
+
+_TOKENS_PER_IMAGE = 85
 
 Script = Callable[[Prompt], Completion | web.StreamResponse | None]
 """A test's function that may answer in a model's place, or return None to let the model answer.
@@ -113,7 +116,9 @@ class Simulator:
         headers = {name.lower(): value for name, value in request.headers.items()}
         try:
             body = await request.json()
-            prompt = protocols.read_prompt(api, body, headers, request.match_info.get("model", ""))
+            prompt = apis.read_prompt(api, body, headers, **request.match_info)
+        except RefusalError as error:
+            return error.response(api)
         except (ValueError, LookupError, TypeError) as error:
             return _malformed(error).response(api)
         if isinstance(scripted := self._receive(prompt), web.StreamResponse):
@@ -126,7 +131,7 @@ class Simulator:
         if not limiter or limiter.limits is not model.limits:  # A test may change them on the way.
             limiter = self._limiters[prompt.model] = RateLimiter(model.limits)
         # Only OpenAI counts the output cap against the limit on tokens.
-        cap = (prompt.cap or 0) if api == "openai" and model.limits.counts_cap else 0
+        cap = (prompt.cap or 0) if api in OPENAI_APIS and model.limits.counts_cap else 0
         tokens, now = max(tokens_in(prompt.text), cap), time.monotonic()
         if model.limits.strays and self._rng.random() < model.limits.strays:
             delay = GUESSED_HINT_SECONDS
@@ -146,7 +151,9 @@ class Simulator:
         await self._delay_reply(model, account)
         # Only now: calls that were sent side by side all pay for the write.
         self._cache.keep(marks, time.monotonic())
-        return web.json_response(protocols.write_completion(bill), headers=limit_headers)
+        if prompt.streams:
+            return await _stream(request, apis.write_events(bill), limit_headers)
+        return web.json_response(apis.write_completion(bill), headers=limit_headers)
 
     async def _delay_reply(self, model: SimulatedModel, account: Account) -> None:
         self._in_flight += 1
@@ -164,14 +171,16 @@ class Simulator:
     def _serve_line(self, api: str, body: Body, headers: dict[str, str]) -> tuple[int, Body]:
         """Return the status and the reply for one request of a batch. No rate limit applies."""
         try:
-            prompt = protocols.read_prompt(api, body, headers, "")
+            prompt = apis.read_prompt(api, body, headers)
+        except RefusalError as error:
+            return error.status, error.body(api)
         except (ValueError, LookupError, TypeError) as error:
             return 400, _malformed(error).body(api)
         try:
             if isinstance(scripted := self._receive(prompt), web.StreamResponse):
                 return _as_line(api, scripted)
             model, marks, account = self._look_up(prompt)
-            if prompt.params.get("stream"):
+            if prompt.streams:
                 raise RefusalError(400, "A batch cannot stream.", "stream")
             if self._faults(model, account):
                 raise RefusalError(500, "A simulated server error.")
@@ -186,7 +195,7 @@ class Simulator:
         # Lines are served one by one, so the next one can read what this one wrote.
         self._cache.keep(marks, time.monotonic())
         account.last_reply_at = time.time()
-        return 200, protocols.write_completion(bill)
+        return 200, apis.write_completion(bill)
 
     def _receive(self, prompt: Prompt) -> Completion | web.StreamResponse | None:
         if self._history:
@@ -213,7 +222,9 @@ class Simulator:
     def _bill(
         self, prompt: Prompt, reply: Completion, marks: list[Breakpoint], batched: bool
     ) -> Bill:
-        used = tokens_in(prompt.text), tokens_in(reply.text) + reply.reasoning_tokens
+        calls = "".join(name + json.dumps(arguments) for name, arguments in reply.tool_calls)
+        read = tokens_in(prompt.text) + _TOKENS_PER_IMAGE * len(prompt.images)
+        used = read, tokens_in(reply.text + calls) + reply.reasoning_tokens
         cached = reply.cached_tokens, 0, 0
         if marks and not reply.cached_tokens:  # A script's own figure stands.
             cached = self._cache.look_up(marks, time.monotonic())
@@ -222,6 +233,16 @@ class Simulator:
         if self._history:
             self.bills.append(bill)
         return bill
+
+
+async def _stream(
+    request: web.Request, events: Iterable[bytes], headers: Mapping[str, str]
+) -> web.StreamResponse:
+    response = web.StreamResponse(headers={**headers, "content-type": "text/event-stream"})
+    await response.prepare(request)
+    for event in events:
+        await response.write(event)
+    return response
 
 
 def _malformed(error: Exception) -> RefusalError:
