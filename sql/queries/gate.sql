@@ -131,7 +131,7 @@ left join (
     where judge_id = 0 and model_id in ($old, $new)
 ) as answer using (question_key, turn, model_id, model_sample)
 left join (
-    select question_key, turn, model_id, opponent_id, sample, coalesce(reply, message) as reason
+    select question_key, turn, model_id, opponent_id, sample, reason
     from _store.judgments
     where bench_id = $bench and judge_id = $judge and model_id = $new
         and question_key in (select unnest($questions::bigint[]))

@@ -12,7 +12,7 @@ with lowest as materialized (
 select
     model, question_id, turn, sample, category, score,
     score >= (definition ->> '$.pass_mark')::double as passed,
-    coalesce(reply, message) as reason, lowest.details as criteria, question_key, model_id
+    reason, lowest.details as criteria, question_key, model_id
 from lowest
 join _store.judgments using (question_key, turn, judge_id, model_id, opponent_id, sample)
 join _store.bench_questions using (bench_id, question_key)

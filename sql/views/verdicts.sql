@@ -2,6 +2,8 @@
 -- position_order  ab where model_a was shown first, else ba
 -- winner          model_a, model_b or tie, whatever the order
 -- sample_a, sample_b  the answers that were shown: `sample`, unless a model has fewer
+-- probability_a   with `output: logprobs`, the judge's probability that model_a is better, with half
+--                 of that of a tie
 create or replace view verdicts as
 select
     bench, judge, model_a, model_b, question_id, turn,
@@ -13,6 +15,7 @@ select
         when choice is not null then 'model_b'
     end as winner,
     weight, reply as text, call_id, attempt, category, truncated, cause, message,
-    sample, sample_a, sample_b
+    sample, sample_a, sample_b,
+    if(model_sorts_first, probability, 1 - probability) as probability_a
 from _store.judgments
 where opponent_id <> 0;

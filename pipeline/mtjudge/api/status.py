@@ -65,6 +65,10 @@ _REMEDIES = {
         "Read one with `mtjudge show`. A judge that often gives none is too weak for the task: "
         "use another. To ask again: {run} --retry unparsed"
     ),
+    "no_logprobs": (
+        "Remove 'output: logprobs', or use a model that gives them. "
+        "If its server now does: {run} --retry unparsed"
+    ),
     "cut_off": "To ask again with more room: {run} --retry {status} --max-tokens {larger_cap}",
 }
 # For a model that is a web service, these take the place of the above.

@@ -1,13 +1,22 @@
 """What a run has learned of one model or judge: whether to go on calling it, and how."""
 
 import asyncio
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from mtjudge.engine.budget import WorstCase
 from mtjudge.engine.context import RunContext
+from mtjudge.judging.logprobs import REMEDY
 from mtjudge.planning.bound_sweep import Caller
-from mtjudge.providers.parameters import Adaptations, adapted
+from mtjudge.providers.parameters import (
+    LOGPROBS,
+    STATED,
+    Adaptations,
+    adapted,
+    describe,
+    stated_adaptations,
+)
 from mtjudge.providers.values import Failure
 from mtjudge.store.reader import LargestBills
 
@@ -20,7 +29,10 @@ class CallerState:
     def __init__(self, context: RunContext, caller: Caller) -> None:
         self._context, self.caller, self.id = context, caller, caller.version.id
         sweep, history = context.plan.sweep, context.plan.history
-        self.adaptations = history.adaptations.get(self.id, {})
+        learned = history.adaptations.get(self.id, {}).items()
+        self.adaptations = {name: change for name, change in learned if change is not STATED}
+        self.adaptations |= stated_adaptations(caller.spec.system_role)
+        self.needs_logprobs = getattr(caller.version.definition, "output", None) == "logprobs"
         # The plan demands a key only of those with calls to make. The others must make none.
         self.is_closed = not caller.endpoint.base_url
         self.changed = asyncio.Event()
@@ -57,6 +69,8 @@ class CallerState:
 
     def stop(self, failure: Failure) -> None:
         """Close for this reason, which is stored and shown."""
+        if self.needs_logprobs and failure.parameter == LOGPROBS:
+            failure = replace(failure, message=f"{failure.message.rstrip('.')}. {REMEDY}")
         if not self.is_closed:
             self.close()
             self._context.recorder.add_stop(self.id, failure.cause, failure.message)
@@ -81,8 +95,5 @@ class CallerState:
             return False
         self.adaptations = next_try
         [(name, change)] = next_try.items() - sent_with.items()
-        what = f"is now sent as '{change}'" if change else "is now left out"
-        self._context.monitor.notice(
-            f"{self.caller.name} refuses our default '{name}', which {what}."
-        )
+        self._context.monitor.notice(f"{self.caller.name} refuses {describe(name, change)}.")
         return True

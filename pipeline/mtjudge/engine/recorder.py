@@ -123,6 +123,7 @@ class Recorder:
             model_sample=shown[0][1],
             opponent_sample=shown[-1][1] if key.opponent_id else 1,
             details=reading.details,
+            probability=reading.probability,
             columns_digest=digests[key.question_key] if digests else None,
         )
         self._results.append(record)

@@ -3,12 +3,18 @@
 from mtjudge.config.definitions import BenchDefaults, JudgeDefinition
 from mtjudge.judging.criteria import CriteriaMethod
 from mtjudge.judging.grade import GradeMethod, PassFailMethod
+from mtjudge.judging.logprobs import LogprobsGrade, LogprobsVerdict
 from mtjudge.judging.method import Method, Shown
 from mtjudge.judging.reading import Reading, read_answer
+from mtjudge.judging.structured import JsonCriteria, JsonGrade, JsonPassFail, JsonVerdict
 from mtjudge.judging.verdict import VerdictMethod
 from mtjudge.providers.values import Messages, Reply
 
-METHODS: tuple[type[Method], ...] = (CriteriaMethod, PassFailMethod, GradeMethod, VerdictMethod)
+METHODS: tuple[type[Method], ...] = (
+    *(JsonCriteria, JsonPassFail, JsonGrade, JsonVerdict),
+    *(LogprobsGrade, LogprobsVerdict),
+    *(CriteriaMethod, PassFailMethod, GradeMethod, VerdictMethod),
+)
 """The first that serves is used, so a more particular method goes before these."""
 
 

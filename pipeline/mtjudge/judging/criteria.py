@@ -2,12 +2,13 @@
 
 import json
 import re
+from collections.abc import Sequence
 
 from mtjudge.config.definitions import JudgeDefinition, Question
 from mtjudge.judging.markers import Context, read_met
 from mtjudge.judging.method import Method
 from mtjudge.judging.placeholders import criteria_for
-from mtjudge.judging.reading import Reading
+from mtjudge.judging.reading import Reading, unparsed
 from mtjudge.judging.reasoning import without_reasoning
 
 MOST_CRITERIA = 50
@@ -40,22 +41,40 @@ class CriteriaMethod(Method):
         # Every entry of a reply that was cut off may be a draft, and its last may be half.
         if context.surely_cut_off or (context.cut_off and not text.rstrip().endswith("]]")):
             return None
-        listed = _LISTED.search(context.prompt)
-        assert listed
-        criteria = [line.partition(" ")[2] for line in listed[1].splitlines()]
+        criteria = criteria_in(context.prompt)
         context = context._replace(answers=[*context.answers, *criteria])
         entries = sorted(_entries(text, context))
-        if (numbers := [number for number, _ in entries]) != [*range(1, len(criteria) + 1)]:
-            found = ", ".join(map(str, numbers[:MOST_CRITERIA])) or "none"
-            return _unparsed(f"the criteria are 1 to {len(criteria)}, and the judge's are {found}")
+        if wrong := misnumbered([number for number, _ in entries], criteria):
+            return wrong
         marks = []
-        for criterion, (number, entry) in zip(criteria, entries, strict=True):
+        for number, entry in entries:
             if (met := read_met(entry, context)) is None:
-                return _unparsed(f"the judge gave no one yes or no for criterion {number}")
-            reason = _VERDICT.sub("", entry).strip(" \n-:\u2013\u2014")
-            marks.append({"criterion": criterion, "met": met, "reason": reason or None})
-        share = sum(mark["met"] is True for mark in marks) / len(marks)
-        return Reading("ok", score=share, details=json.dumps(marks, ensure_ascii=False))
+                return unparsed(f"the judge gave no one yes or no for criterion {number}")
+            marks.append((met, _VERDICT.sub("", entry).strip(" \n-:\u2013\u2014") or None))
+        return marked(criteria, marks)
+
+
+def criteria_in(prompt: str) -> list[str]:
+    listed = _LISTED.search(prompt)
+    assert listed
+    return [line.partition(" ")[2] for line in listed[1].splitlines()]
+
+
+def misnumbered(numbers: list[int], criteria: Sequence[str]) -> Reading | None:
+    if numbers == [*range(1, len(criteria) + 1)]:
+        return None
+    found = ", ".join(map(str, numbers[:MOST_CRITERIA])) or "none"
+    return unparsed(f"the criteria are 1 to {len(criteria)}, and the judge's are {found}")
+
+
+def marked(criteria: Sequence[str], marks: Sequence[tuple[bool, str | None]]) -> Reading:
+    """Return the grade, given whether each criterion is met and why."""
+    details = [
+        {"criterion": criterion, "met": met, "reason": reason}
+        for criterion, (met, reason) in zip(criteria, marks, strict=True)
+    ]
+    share = sum(met for met, _ in marks) / len(marks)
+    return Reading("ok", score=share, details=json.dumps(details, ensure_ascii=False))
 
 
 def _entries(reply: str, context: Context) -> list[tuple[int, str]]:
@@ -70,7 +89,3 @@ def _entries(reply: str, context: Context) -> list[tuple[int, str]]:
 
     _, *parts = _NUMBERED.split("\n".join(line for line in lines if not is_copied(line)))
     return list(zip(map(int, parts[::2]), map(str.strip, parts[1::2]), strict=True))
-
-
-def _unparsed(why: str) -> Reading:
-    return Reading("unparsed", "no_verdict", why)

@@ -12,8 +12,7 @@ class GradeMethod(Method):
         return models == 1
 
     def value(self, text: str, context: Context) -> Reading | None:
-        scale = self.judge.scale or self.bench.scale
-        score = read_score(text, context, scale, self.judge.parser)
+        score = read_score(text, context, self.scale, self.judge.parser)
         return None if score is None else Reading("ok", score=score)
 
 

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from mtjudge.config.columns import cell_of
 from mtjudge.config.definitions import BenchDefaults, JudgeDefinition, Question
+from mtjudge.config.value_types import Params
 from mtjudge.judging import rubrics, templates
 from mtjudge.judging.markers import Context
 from mtjudge.judging.placeholders import columns_in, criteria_for, filled, is_blank
@@ -37,7 +38,8 @@ _GAP = f"\0{secrets.token_hex(8)}\0"
 class Method(ABC):
     def __init__(self, bench: BenchDefaults, judge: JudgeDefinition) -> None:
         self.bench, self.judge = bench, judge
-        self._params = layered(bench.judge_params, judge.defaults, judge.params)
+        self.scale = judge.scale or bench.scale
+        self._params = layered(bench.judge_params, self.own_params(), judge.defaults, judge.params)
         self._prompt = lru_cache(_PROMPTS_KEPT)(self._with_gaps)
 
     @staticmethod
@@ -52,6 +54,18 @@ class Method(ABC):
     def own_fields(self, question: Question) -> dict[str, str]:
         """Return the text of any placeholders that only this method's templates have."""
         return {}
+
+    def own_params(self) -> Params:
+        """Return the parameters that this method needs. The judge's own replace them."""
+        return {}
+
+    def closing(self) -> str:
+        """Return what follows the filled-in template."""
+        return ""
+
+    def value_of(self, reply: Reply, context: Context) -> Reading | None:
+        """Override this to read more of a reply than its text."""
+        return self.value(reply.content, context)
 
     def request(self, question: Question, shown: Shown) -> Request:
         """Fill in the judge prompt that serves the last of the turns that are shown."""
@@ -110,7 +124,7 @@ class Method(ABC):
         fields.update(self.own_fields(question))
         if judge.filled and judge.rubric:
             system = system.replace(judge.rubric, filled(judge.rubric, question), 1)
-        return system, prompt.template.format_map(fields).split(_GAP)
+        return system, (prompt.template.format_map(fields) + self.closing()).split(_GAP)
 
     def read(self, reply: Reply, prompt: Messages, shown: Shown) -> Reading:
         """Return the reply's value, or the status that says why it has none."""
@@ -123,4 +137,4 @@ class Method(ABC):
         ]
         asked = "\n".join([message.text for message in prompt])
         context = Context(answers, asked, reply.may_be_cut_off, reply.ending == "cut_off")
-        return (reply.ending != "refused" and self.value(reply.content, context)) or no_value(reply)
+        return (reply.ending != "refused" and self.value_of(reply, context)) or no_value(reply)

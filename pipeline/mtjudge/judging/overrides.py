@@ -17,6 +17,7 @@ from mtjudge.config.value_types import Mode, Scale
 from mtjudge.errors import some, suggest
 from mtjudge.judging import rubrics, templates
 from mtjudge.judging.criteria import MOST_CRITERIA
+from mtjudge.judging.logprobs import HIGHEST_SCORE
 from mtjudge.judging.placeholders import columns_in, criteria_for, is_blank, placeholders
 from mtjudge.judging.templates import Case, at_turn
 
@@ -84,7 +85,8 @@ def _prompts(modes: Modes, bench: Bench, judge: JudgeDefinition, asked: Asked) -
         yield Finding(f"'scale' does not fit the bench's prompts. Add {some(graded)}.")
     elif stock:
         yield _notice(f"the bench's own prompts serve for {some(sorted(stock))}.")
-    if silent := [name for name, p in own.items() if "[[" not in p.system + p.template]:
+    silent = [name for name, p in own.items() if "[[" not in p.system + p.template]
+    if silent and judge.output != "json":
         yield _notice(f"{some(silent)} asks for no [[marker]], so replies may be unparsed.")
 
 
@@ -215,6 +217,26 @@ def _parser(bench: Bench, judge: JudgeDefinition) -> Review:
         yield Finding("the parser 'fastchat' cannot read verdicts such as [[A>>B]]. Remove it.")
 
 
+def _output(modes: Modes, bench: BenchDefaults, judge: JudgeDefinition) -> Review:
+    if judge.output == "json" and judge.parser == "fastchat":
+        yield Finding("the parser 'fastchat' reads no JSON. Remove one of the two.")
+    if judge.output != "logprobs":
+        return
+    low, high = judge.scale or bench.scale
+    what = None
+    if judge.criteria or (judge.pass_fail and "single" in modes):
+        what = "criteria" if judge.criteria else "a pass or a fail"
+    elif "single" in modes and (low % 1 or high % 1 or low < 0 or high > HIGHEST_SCORE):
+        what = f"scores from {low:g} to {high:g}"
+    elif set(modes) != {"single"} and templates.has_five_levels(bench, judge):
+        what = "verdicts such as [[A>>B]]"
+    if what:
+        yield Finding(
+            f"'logprobs' weighs whole scores from 0 to {HIGHEST_SCORE}, or the verdicts A, B and "
+            f"tie, and not {what}. Use 'json' or 'text'."
+        )
+
+
 def review(
     modes: Modes, bench: Bench, judge: object, asked: Asked, only_chat: bool
 ) -> list[tuple[str, Finding]]:
@@ -231,6 +253,7 @@ def review(
         "criteria": _criteria(bench, judge.criteria, asked) if judge.criteria else (),
         "pass": _pass_mark(judge, judge.scale or bench.defaults.scale),
         "parser": _parser(bench, judge),
+        "output": _output(modes, bench.defaults, judge),
     }
     return [(key, finding) for key, findings in found.items() for finding in findings]
 

@@ -24,6 +24,8 @@ class Reading(NamedTuple):
     weight: int | None = None
     details: str | None = None
     """As in `Answer`, or for a grade its criteria, as JSON."""
+    probability: float | None = None
+    """The judge's probability that the first answer is better, with half of that of a tie."""
 
     @property
     def answer(self) -> str | None:
@@ -33,6 +35,10 @@ class Reading(NamedTuple):
 def read_failure(failure: Failure) -> Reading:
     status: Status = "blocked" if failure.cause == "content_filter" else "failed"
     return Reading(status, failure.cause, failure.message)
+
+
+def unparsed(why: str) -> Reading:
+    return Reading("unparsed", "no_verdict", why)
 
 
 def no_value(reply: Reply) -> Reading:

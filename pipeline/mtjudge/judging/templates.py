@@ -40,6 +40,14 @@ def choose(bench: BenchDefaults, judge: JudgeDefinition, case: Case) -> tuple[st
     return next((name, prompts[name]) for prompts in tables for name in names if name in prompts)
 
 
+def has_five_levels(bench: BenchDefaults, judge: JudgeDefinition) -> bool:
+    """Say whether the judge is asked for verdicts such as [[A>>B]]."""
+    for prompts in judge.rubric_prompts or judge.prompts, bench.prompts:
+        if pairwise := [each for name, each in prompts.items() if name.startswith("pair")]:
+            return any("A>B" in each.system + each.template for each in pairwise)
+    return False
+
+
 def documents(question: Question) -> str:
     return "\n".join(f"<document>\n{text}\n</document>" for text in question.context)
 

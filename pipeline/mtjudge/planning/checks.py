@@ -147,6 +147,8 @@ def check(
         for key, cause in _spending_problems(spec, caller, endpoint) if endpoint else ():
             is_fatal = will_call or key != "model"
             (faults if is_fatal else remarks).append(((*keys, key), cause))
+        if endpoint and isinstance(definition, JudgeDefinition) and definition.output == "logprobs":
+            faults += [((*keys, "output"), cause) for cause in _no_logprobs(caller, endpoint)]
         entries.append(Entry(keys, caller, definition, endpoint, unreachable))
     refuse([*problems, *origin.describe(faults)])
     notices += origin.describe([*remarks, *_twins(entries, origin)])
@@ -221,6 +223,19 @@ def _spending_problems(
         )
     elif cost and not has_cap:
         yield "params", f"a budget needs an output cap. {_GIVE_A_CAP}"
+
+
+def _no_logprobs(judge: CallerSpec, endpoint: Endpoint) -> Iterator[str]:
+    if endpoint.api == "anthropic":
+        yield (
+            f"Anthropic's API gives no log-probabilities. Give {judge.label} 'output: json' or "
+            "'output: text'."
+        )
+    elif judge.batch:
+        yield (
+            "'logprobs' does not go with 'batch': a whole batch would be paid for before it "
+            f"showed whether {judge.label} gives them. Remove one of the two."
+        )
 
 
 def _twins(entries: Sequence[Entry], origin: Origin) -> Iterator[Problem]:

@@ -38,6 +38,7 @@ def define(
             **shared,
             **_standard(caller, origin, keys),
             parser=caller.parser,
+            output=None if caller.output == "text" else caller.output,
             unit=unit if unit == "conversation" else None,
             where=caller.where or None,
             prompts=read_prompts(origin.path(prompts)) if prompts else {},
@@ -55,7 +56,8 @@ def following(
     assert isinstance(judge, JudgeDefinition)
     if not isinstance(earlier, JudgeDefinition):
         return judge
-    fields = {"references", "parser", "where", "pass_mark", "unit"} - spec.model_fields_set
+    fields = {"references", "parser", "output", "where", "pass_mark", "unit"}
+    fields -= spec.model_fields_set
     if spec.rubric is None and not spec.prompts and not spec.criteria:
         fields |= _METHOD
     else:

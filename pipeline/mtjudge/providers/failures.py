@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.providers.loose_json import Json
+from mtjudge.providers.parameters import LOGPROBS
+from mtjudge.providers.refusals import refused_feature
 from mtjudge.providers.values import Cause, Failure
 
 MAX_MESSAGE_CHARACTERS = 500
@@ -97,8 +99,12 @@ def classify(
     if cause == "throttled" and headers.get("x-ratelimit-limit-req-minute") == "0":
         cause = "denied"  # So Mistral says that the plan leaves this model out.
     parameter = _refused_parameter(error, said) if cause == "rejected" else None
-    if parameter:
+    feature = refused_feature(code, f"{error['param'].text} {said} {error['metadata']['raw'].text}")
+    if parameter and (not feature or _PARAMETER.fullmatch(parameter)):
         cause = "parameter"
+    elif feature and cause in ("rejected", "denied", "unavailable"):
+        # The other two may be mistaken, and then only this call has failed.
+        cause, parameter = "parameter" if parameter or feature == LOGPROBS else "rejected", feature
     elif cause == "too_long" and re.search(r"max_\w*tokens|in the completion", said):
         parameter = "max_tokens"
     return Failure(

@@ -10,6 +10,11 @@ Adaptations = dict[str, str | int | None]
 """What became of a parameter: None if it was dropped, its new name, or its new value."""
 NO_MARKS = "prompt_cache"
 """The adaptation for a server that refuses cache marks."""
+NO_SYSTEM_ROLE = "system_role"
+"""The adaptation that puts the system prompt into the first user message."""
+STATED = False
+"""Its value where the sweep asks for it. That lasts only for as long as the sweep does so."""
+SCHEMA, LOGPROBS = "response_format", "logprobs"
 RAISED_CAP = "output_cap"
 """The adaptation that `--max-tokens` makes, under whichever name the cap goes by."""
 # These are spelled as `plain_name` gives them. The last three belong to single servers.
@@ -45,6 +50,20 @@ def adapted(params: Params, adaptations: Adaptations) -> Params:
         if params.keys().isdisjoint(OUTPUT_CAPS):
             params["max_tokens"] = cap
     return params
+
+
+def stated_adaptations(system_role: bool) -> Adaptations:
+    return {} if system_role else {NO_SYSTEM_ROLE: STATED}
+
+
+def describe(name: str, change: str | int | None) -> str:
+    """Say what a server refuses, and what is done about it."""
+    if name == NO_SYSTEM_ROLE:
+        return "a system message, so the system prompt now opens the first user message"
+    if name == SCHEMA:
+        return "a schema, so now only the prompt asks for JSON"
+    what = f"is now sent as '{change}'" if change else "is now left out"
+    return f"our default '{name}', which {what}"
 
 
 def _with_every_cap(params: Params, cap: JsonValue) -> Params:

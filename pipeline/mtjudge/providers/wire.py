@@ -24,7 +24,7 @@ from mtjudge.providers.failures import classify, error_of
 from mtjudge.providers.finish_reasons import ACCOUNT_DISABLED
 from mtjudge.providers.limits import Amounts, Announced, limits_in
 from mtjudge.providers.loose_json import Json, parse
-from mtjudge.providers.parameters import NO_MARKS, Adaptations, largest_cap
+from mtjudge.providers.parameters import NO_MARKS, NO_SYSTEM_ROLE, SCHEMA, Adaptations, largest_cap
 from mtjudge.providers.tokens import without_false_zeros
 from mtjudge.providers.values import Breakpoints, Cause, Failure, HttpRequest, Messages, Reply
 
@@ -168,7 +168,9 @@ class Wire(ABC):
     ) -> Adaptations | None:
         """Return what to try after a refused parameter. One that the user chose never changes."""
         refused = refusal.parameter
-        if refused == "temperature" and refused not in chosen and refused not in so_far:
+        # A prompt that asks for JSON states the form too, so the schema can go.
+        is_dispensable = refused in ("temperature", SCHEMA, NO_SYSTEM_ROLE)
+        if refused and is_dispensable and refused not in chosen and refused not in so_far:
             return so_far | {refused: None}
         if refused and "cache" in refused and refused not in chosen and NO_MARKS not in so_far:
             return so_far | {NO_MARKS: None}

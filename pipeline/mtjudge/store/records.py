@@ -92,6 +92,7 @@ class ResultRecord(NamedTuple):
     opponent_sample: int = 1
     details: str | None = None
     columns_digest: int | None = None
+    probability: float | None = None
 
 
 class SourceRecord(NamedTuple):

@@ -1,6 +1,7 @@
 -- Grain: one row per row of scoped_results that is half of a match, so each match is here twice,
 -- once from each side. A match exists once both orders are ok.
 -- points    1 for a win, which both orders must give; 0 for a loss; else 0.5
+-- credit    what a win rate counts: the mean of the verdicts' probabilities, or else points
 -- weighted  the two verdicts' points, each by its weight
 -- share     what it counts for among the samples of its match
 create or replace view _store.outcomes as
@@ -12,6 +13,8 @@ with orders as (
         models_of, run_id, bench_id, bench, judge, model,
         case shown_first.choice when 'first' then 1 when 'tie' then 0.5 else 0 end::double as one,
         case shown_second.choice when 'second' then 1 when 'tie' then 0.5 else 0 end::double as two,
+        shown_first.probability as chance_one,
+        1 - shown_second.probability as chance_two,
         shown_first.weight as weight_one,
         shown_second.weight as weight_two
     from _store.scoped_results as shown_first
@@ -29,8 +32,9 @@ select
     sample, model_sample, opponent_sample, bench, judge, model,
     1 / coalesce(samples, 1) as share,
     case when one = two then one else 0.5 end as points,
+    coalesce((chance_one + chance_two) / 2, points) as credit,
     one = two as consistent,
-    one * weight_one + two * weight_two as weighted,
+    coalesce(chance_one, one) * weight_one + coalesce(chance_two, two) * weight_two as weighted,
     weight_one + weight_two as weight
 from orders
 left join _store.repeats as repeats

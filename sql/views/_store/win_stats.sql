@@ -28,7 +28,7 @@ counted as (
     select
         pools.* exclude (opponent_id, sample, categories), question_key, turn,
         count(*) as n, count_if(points = 1) as wins, count_if(points = 0) as losses,
-        sum(share * points) as total, sum(share) as shares,
+        sum(share * credit) as total, sum(share) as shares,
         sum(share * weighted) as weighted, sum(share * weight) as weight
     from _store.outcomes
     join pools using (

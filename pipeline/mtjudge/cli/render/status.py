@@ -112,7 +112,10 @@ def print_transcript(rows: Rows, form: Format) -> None:
             title, speaker = f"{row['judge']} on {shown}, turn {row['turn']}", row["judge"]
         title += f", sample {row['sample']}" * has_samples
         print_text(f"===== {title}: {_outcome(row)} =====")
-        for role, text in [*((m["role"], m["content"]) for m in messages), (speaker, row["text"])]:
+        said = [*((m["role"], m["content"]) for m in messages), (speaker, row["text"])]
+        if row["status"] == "ok" and row["message"] != row["text"]:
+            said.append(("reason", row["message"]))
+        for role, text in said:
             if text:
                 print_text(f"\n--- {role} ---\n{text}")
         print()

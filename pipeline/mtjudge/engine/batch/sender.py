@@ -20,6 +20,7 @@ from mtjudge.planning.bound_sweep import Call, Caller
 from mtjudge.providers.batches import Outcomes
 from mtjudge.providers.parameters import NO_MARKS, RAISED_CAP, adapted
 from mtjudge.providers.prices import priced
+from mtjudge.providers.system_role import folded
 from mtjudge.providers.values import Failure, Reply
 from mtjudge.store.keys import ResultKey
 from mtjudge.store.records import BatchRecord, Sent
@@ -92,9 +93,8 @@ class BatchSender(Sender):
             self.done(call, None)
             return
         # Nothing is marked: a batch runs in any order, so each request might pay for the write.
-        request = self.state.caller.wire.write(
-            messages, params, None if NO_MARKS in changes else ()
-        )
+        messages, marks = folded(messages, None if NO_MARKS in changes else (), changes)
+        request = self.state.caller.wire.write(messages, params, marks)
         text = self._submissions.api.line(call.id, request.body)
         self._buffer.add(call.id, Line(text, Sent(call.rough_tokens, changes), worst))
         self._waiting[call.id] = [call.key]

@@ -16,8 +16,11 @@ from mtjudge.engine.live.prompt_cache import LOOK_AHEAD, CacheUse, PromptCache
 from mtjudge.engine.live.retries import LOST, RetryPolicy, failure_of, is_worth_retrying
 from mtjudge.engine.sender import Outcome, Replied, Sender
 from mtjudge.engine.workers.actor import Attempt, Attempted
+from mtjudge.judging.logprobs import NO_LOGPROBS
 from mtjudge.planning.bound_sweep import Call, Caller
-from mtjudge.providers.parameters import NO_MARKS, Adaptations, adapted
+from mtjudge.providers.parameters import LOGPROBS, NO_MARKS, Adaptations, adapted
+from mtjudge.providers.refusals import was_sent
+from mtjudge.providers.system_role import folded
 from mtjudge.providers.values import Failure, Reply
 from mtjudge.store.records import Sent
 
@@ -29,6 +32,7 @@ _MOST_TOKENS_HELD = 4_000_000
 _MOST_REJECTIONS, _MOST_REJECTED_QUESTIONS = 8, 3
 # Calls that wait for another to write their prefix would each pay for the write without it.
 _RETRIES_THAT_READERS_AWAIT = 2
+_GIVES_NO_LOGPROBS = Failure("parameter", "it gives no log-probabilities", parameter=LOGPROBS)
 _ADAPTED = Failure("parameter", "sent before a parameter was adapted", 0, should_retry=True)
 
 
@@ -156,7 +160,8 @@ class LiveSender(Sender):
         messages, changes = call.request.messages, sent_with | call.overrides
         params = adapted(call.request.params, changes)
         breakpoints = None if NO_MARKS in sent_with else live.cache.breakpoints
-        request = Attempt(state.id, messages, params, breakpoints, call.shown)
+        as_sent, breakpoints = folded(messages, breakpoints, changes)
+        request = Attempt(state.id, as_sent, params, breakpoints, call.shown)
         if job := self.context.budget.job:
             await job.before_sending(worst)
         response, reading = await self.send(request) or (None, None)
@@ -171,9 +176,12 @@ class LiveSender(Sender):
             attempt = recorder.add_reply(call.id, state.id, billed, sent, seconds)
             self._monitor.billed(state.caller, billed)
         if isinstance(outcome, Reply):
+            if reading == NO_LOGPROBS:
+                state.stop(_GIVES_NO_LOGPROBS)
             self._first_call_ended.set()
             return Replied(outcome, attempt, reading)
-        if outcome.parameter and state.adapt(outcome, sent_with, call.overrides):
+        is_refusal = was_sent(outcome.parameter, *call.request)
+        if is_refusal and state.adapt(outcome, sent_with, call.overrides):
             return _ADAPTED
         self._first_call_ended.set()
         if (may_be_billed := outcome.may_be_billed(seconds)) and not billed:
@@ -191,8 +199,9 @@ class LiveSender(Sender):
             await self._first_call_ended.wait()
             return await self._reserve_and_wait(live)
         admitted = await self._reserve_and_wait(live)
-        seconds = self.context.timing.first_call_alone
-        asyncio.get_running_loop().call_later(seconds, self._first_call_ended.set)
+        if not self.state.needs_logprobs:  # Only a reply shows whether the judge gives them.
+            seconds = self.context.timing.first_call_alone
+            asyncio.get_running_loop().call_later(seconds, self._first_call_ended.set)
         return admitted
 
     async def _reserve_and_wait(self, live: _LiveCall) -> tuple[Permit, float, Adaptations] | None:
