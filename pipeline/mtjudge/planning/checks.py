@@ -226,10 +226,10 @@ def _spending_problems(
 
 
 def _no_logprobs(judge: CallerSpec, endpoint: Endpoint) -> Iterator[str]:
-    if endpoint.api == "anthropic":
+    if not wire_for(endpoint).has_logprobs:
         yield (
-            f"Anthropic's API gives no log-probabilities. Give {judge.label} 'output: json' or "
-            "'output: text'."
+            f"the protocol '{endpoint.api}' has no log-probabilities. Give {judge.label} "
+            "'output: json' or 'output: text'."
         )
     elif judge.batch:
         yield (

@@ -2,12 +2,12 @@
 
 import random
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from math import log2
 from typing import Literal
 
-from mtjudge.simulator import standards
+from mtjudge.simulator import outputs, standards
 from mtjudge.simulator.limits import Limits
 from mtjudge.simulator.protocols import Completion, Prompt
 
@@ -71,10 +71,15 @@ class SimulatedModel:
     def complete(self, prompt: Prompt, sampler: random.Random | None = None) -> Completion:
         """Answer or judge. `sampler` makes one attempt differ from the next."""
         text = self._lifelike_text(prompt, sampler) if self.lifelike else self._fixed_text(prompt)
-        if prompt.cap is None or self.reasoning_tokens + tokens_in(text) <= prompt.cap:
-            return Completion(text, reasoning_tokens=self.reasoning_tokens)
-        reasoned = min(self.reasoning_tokens, prompt.cap)
-        return Completion(text[: 4 * (prompt.cap - reasoned)], "length", reasoning_tokens=reasoned)
+        if self.quality is None:
+            text = outputs.as_asked(prompt, text)
+        made = Completion(text, reasoning_tokens=self.reasoning_tokens)
+        if prompt.cap is not None and self.reasoning_tokens + tokens_in(text) > prompt.cap:
+            reasoned = min(self.reasoning_tokens, prompt.cap)
+            text = text[: 4 * (prompt.cap - reasoned)]
+            made = Completion(text, "length", reasoning_tokens=reasoned)
+        tokens = outputs.tokens_of(prompt, text)
+        return replace(made, logprobs=tokens) if tokens else made
 
     def _fixed_text(self, prompt: Prompt) -> str:
         # Seeded by the request, so that the figures do not depend on the order of arrival.
