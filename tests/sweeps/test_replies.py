@@ -191,7 +191,7 @@ def test_a_stream_is_kept_as_the_message_that_it_spells_out_even_if_it_breaks_of
 
     assert lab.value("select status from answers") == "failed"
     assert lab.sql("select content, cost_usd, body ->> '$.content[1]' from calls") == 3 * [
-        ("UNIQUE", None, json.dumps(tool | {"partial_json": '{"n": 7}'}, separators=(",", ":")))
+        ("UNIQUE", None, json.dumps(tool | {"input": {"n": 7}}, separators=(",", ":")))
     ]
 
 

@@ -41,7 +41,7 @@ from mtjudge.config.value_types import (
 )
 from mtjudge.errors import suggest
 
-Api = Literal["openai", "anthropic", "gemini"]
+Api = Literal["openai", "anthropic", "gemini", "responses"]
 """The wire protocols. Each is a module of the same name in `providers`."""
 
 Drop = Annotated[float, Field(ge=0)]

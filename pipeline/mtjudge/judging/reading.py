@@ -70,4 +70,6 @@ def read_answer(reply: Reply, prompt: Messages) -> Reading:
 
 def _ended(reply: Reply) -> str:
     reason = reply.finish_reason
+    if reply.block_category:
+        return f"the reply ended with '{reason}', in the category '{reply.block_category}'"
     return f"the reply ended with '{reason}'" if reason else "the reply has no finish reason"

@@ -120,6 +120,7 @@ def check(
     entries, problems = [], list(_beyond_a_log(spec, origin, bench, modes))
     notices = [*(log or bench).notices, *_unused_keys(spec, origin, modes)]
     only_chat = bool(spec.models) and all(model.model for model in spec.models)
+    has_tools = any(question.tools for question in bench.questions)
     faults: list[Problem] = []
     remarks: list[Problem] = []
     for keys, caller in callers(spec):
@@ -133,7 +134,7 @@ def check(
                 definition = following(earlier_judge.judge, definition, caller)
         except InputError as problem:
             problems.append(str(problem))
-        endpoint, lack = reach(spec, caller, origin, environment)
+        endpoint, lack = reach(spec, caller, environment, has_tools)
         unreachable = lack and f"{origin.at(*keys)}: {lack}"
         problems += [unreachable] if unreachable and is_first_run else []
         asked = list(questions.values())
@@ -207,6 +208,7 @@ def _spending_problems(
 ) -> Iterator[tuple[str, str]]:
     """Yield each key that keeps a caller from being paid for as the sweep asks, with the cause."""
     wire = wire_for(endpoint)
+    yield from wire.problems(caller.params)
     has_cap = wire.output_cap(layered({"max_tokens": 1}, caller.params))
     if wire.requires_output_cap and not has_cap:
         yield "params", f"{endpoint.api.title()}'s API requires 'max_tokens'. {_GIVE_A_CAP}"

@@ -11,9 +11,9 @@ from mtjudge.config.endpoints import (
     find_service,
     in_process,
 )
-from mtjudge.config.schema import CallerSpec, Limit, ModelSpec, SweepSpec
-from mtjudge.config.sweep import Origin
+from mtjudge.config.schema import CallerSpec, Limit, ModelSpec, ProviderSpec, SweepSpec
 from mtjudge.errors import InputError
+from mtjudge.providers.responses import needs_responses
 
 FUNCTION_CALLS_AT_ONCE = 4
 
@@ -29,7 +29,7 @@ def limits_of(spec: SweepSpec) -> dict[str, Limit]:
 
 
 def reach(
-    spec: SweepSpec, caller: CallerSpec, origin: Origin, environment: Mapping[str, str]
+    spec: SweepSpec, caller: CallerSpec, environment: Mapping[str, str], questions_have_tools: bool
 ) -> tuple[Endpoint | None, str | None]:
     """Return its endpoint, or None for stored answers, and what keeps it from being called."""
     if caller.model:
@@ -37,7 +37,16 @@ def reach(
             found, lack = find_endpoint(spec, caller.model, caller.base_url, environment), None
         except InputError as problem:
             found, lack = describe_endpoint(spec, caller.model), str(problem)
-        return replace(found, api=caller.api or found.api, tier=caller.tier), lack
+        api = caller.api or found.api
+        has_tools = isinstance(caller, ModelSpec) and bool(caller.tools or questions_have_tools)
+        is_ours_to_choose = not (
+            caller.api or spec.providers.get(found.provider, ProviderSpec()).api
+        )
+        if is_ours_to_choose and needs_responses(
+            found.provider, found.model, caller.params, has_tools
+        ):
+            api = "responses"
+        return replace(found, api=api, tier=caller.tier), lack
     if isinstance(caller, ModelSpec) and caller.http:
         try:
             return find_service(caller, environment), None

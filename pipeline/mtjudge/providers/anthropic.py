@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import cast
 
 from pydantic import JsonValue
 
@@ -12,7 +11,7 @@ from mtjudge.providers.anthropic_batches import AnthropicBatches
 from mtjudge.providers.finish_reasons import ending_of
 from mtjudge.providers.loose_json import Json, parse, total
 from mtjudge.providers.parameters import largest_cap, renamed
-from mtjudge.providers.turns import arguments_of, function_in, grouped, tool_calls
+from mtjudge.providers.turns import arguments_of, function_in, grouped, replayable, tool_calls
 from mtjudge.providers.values import (
     Breakpoints,
     HttpRequest,
@@ -101,8 +100,10 @@ class AnthropicMessages(Wire):
             blocks[index][name] = "".join(texts) if texts == values else values
         for block in blocks.values():
             # Arguments that were cut off stay as text, under `partial_json`.
-            if (arguments := parse(str(block.get("partial_json") or "{}"))).is_object:
-                block |= {"input": arguments.value} if block.pop("partial_json", None) else {}
+            written = block.get("partial_json")
+            if isinstance(written, str) and (arguments := parse(written or "{}")).is_object:
+                del block["partial_json"]
+                block["input"] = arguments.value
         return Json(message | {"content": list(blocks.values()), "usage": usage})
 
     def reply(self, body: Json) -> Reply:
@@ -132,15 +133,20 @@ class AnthropicMessages(Wire):
                 reasoning_tokens=usage["output_tokens_details"]["thinking_tokens"].count or 0,
             ),
             service_tier="fast" if usage["speed"].text == "fast" else usage["service_tier"].text,
+            block_category=body["stop_details"]["category"].text,
             tool_calls=calls,
-            native=NativeTurn("anthropic", _replayable(blocks)) if calls else None,
+            native=NativeTurn(
+                "anthropic", replayable(each for each in blocks if not _is_blank(each))
+            )
+            if calls
+            else None,
         )
 
 
 def _tool(tool: JsonValue) -> JsonValue:
     if (function := function_in(tool)) is None:
         return tool
-    stated = {name: value for name, value in function.items() if value is not None}
+    stated: Params = {name: value for name, value in function.items() if value is not None}
     return {"input_schema": {"type": "object"}, **renamed(stated, {"parameters": "input_schema"})}
 
 
@@ -186,10 +192,9 @@ def _id(call: ToolCall) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", call.id)
 
 
-def _replayable(blocks: Json) -> JsonValue:
+def _is_blank(block: Json) -> bool:
     """A reply may hold a blank text block, which a request may not."""
-    kept = (b for b in blocks if b["type"].text != "text" or (b["text"].text or "").strip())
-    return cast(JsonValue, [block.fields for block in kept])
+    return block["type"].text == "text" and not (block["text"].text or "").strip()
 
 
 WIRE = AnthropicMessages

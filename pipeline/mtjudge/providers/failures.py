@@ -128,7 +128,7 @@ def _inner_status(error: Json) -> int:
 def _refused_parameter(error: Json, said: str) -> str | None:
     named = error["param"].text or ""
     if named and error["code"].text in _PARAMETER_CODES:
-        return None if named.startswith("messages") else named
+        return None if named.startswith(("messages", "input")) else named
     if not (found := _PARAMETER.search(named) or _PARAMETER.search(said[:200])):
         return None
     name = found[1].lower().replace("maxoutputtokens", "max_output_tokens")

@@ -3,7 +3,6 @@
 from base64 import b64encode
 from collections.abc import Iterable, Iterator
 from itertools import count
-from typing import cast
 
 from pydantic import JsonValue
 from pydantic.alias_generators import to_camel
@@ -12,7 +11,14 @@ from mtjudge.config.value_types import Params
 from mtjudge.providers.finish_reasons import ending_of
 from mtjudge.providers.loose_json import Json, total
 from mtjudge.providers.parameters import largest_cap, renamed
-from mtjudge.providers.turns import arguments_of, function_in, grouped, token, tool_calls
+from mtjudge.providers.turns import (
+    arguments_of,
+    function_in,
+    grouped,
+    replayable,
+    token,
+    tool_calls,
+)
 from mtjudge.providers.values import (
     Breakpoints,
     HttpRequest,
@@ -89,6 +95,8 @@ class GenerateContent(Wire):
         asked = [part["functionCall"] for part in parts if part["functionCall"]]
         calls = tool_calls(body["responseId"], ((c["id"], c["name"], c["args"]) for c in asked))
         ending = ending_of(finish_reason, calls_tools=bool(calls)) if candidate else "failed"
+        # A stream may end with an empty part, which a request may not hold.
+        kept = (part for part in parts if part.fields != {"text": ""})
         return Reply(
             "".join(part["text"].text or "" for part in parts if not part["thought"]),
             "blocked" if block_reason else ending,
@@ -98,7 +106,7 @@ class GenerateContent(Wire):
             usage=_usage(body["usageMetadata"]),
             service_tier=_tier(body["usageMetadata"]),
             tool_calls=calls,
-            native=NativeTurn("gemini", _replayable(parts)) if calls else None,
+            native=NativeTurn("gemini", replayable(kept)) if calls else None,
             tokens=_tokens(candidate["logprobsResult"]),
         )
 
@@ -163,11 +171,6 @@ def _result(message: Message, has_id: bool) -> object:
     [call] = message.tool_calls
     result = {"name": call.name, "response": {"output": message.text}}
     return {"functionResponse": result | {"id": call.id} if has_id else result}
-
-
-def _replayable(parts: Json) -> JsonValue:
-    """A stream may end with an empty part, which a request may not hold."""
-    return cast(JsonValue, [part.value for part in parts if part.fields != {"text": ""}])
 
 
 def _tokens(result: Json) -> tuple[Token, ...]:

@@ -1,6 +1,7 @@
 """OpenAI's Chat Completions, which many servers speak."""
 
 import re
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -28,8 +29,8 @@ from mtjudge.providers.wire import Wire, marked
 
 # A server would pass over another protocol's name for the cap, and so have none.
 _NAMES = {"max_output_tokens": "max_tokens", "maxOutputTokens": "max_tokens"}
-_FIRST_PARTIES = ("openai", "azure")
-_COUNT_WHAT_IS_USED = BUILT_IN_PROVIDERS.keys() - {*_FIRST_PARTIES, "simulator"}
+FIRST_PARTIES = ("openai", "azure")
+_COUNT_WHAT_IS_USED = BUILT_IN_PROVIDERS.keys() - {*FIRST_PARTIES, "simulator"}
 CACHE_MARK = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 _XAI_TICKS_PER_DOLLAR = 10**10
 # Each server has its own field for the reasoning that it wants back with a tool's result.
@@ -61,11 +62,11 @@ class OpenAIWire(Wire):
 
     def role_of(self, message: Message) -> str:
         endpoint = self.endpoint
-        has_developer = endpoint.provider in _FIRST_PARTIES and is_openai_reasoner(endpoint.model)
+        has_developer = endpoint.provider in FIRST_PARTIES and is_openai_reasoner(endpoint.model)
         return "developer" if has_developer and message.role == "system" else message.role
 
     def post(
-        self, path: str, fields: dict[str, object], is_marked: bool, streams: bool = False
+        self, path: str, fields: Mapping[str, object], is_marked: bool, streams: bool = False
     ) -> HttpRequest:
         endpoint = self.endpoint
         body: dict[str, object] = {"model": endpoint.model}
@@ -74,7 +75,7 @@ class OpenAIWire(Wire):
         if endpoint.tier:
             body["service_tier"] = endpoint.tier
         headers = {"authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
-        return HttpRequest(self.url(path), headers, body | fields, streams)
+        return HttpRequest(self.url(path), headers, {**body, **fields}, streams)
 
 
 class ChatCompletions(OpenAIWire):
@@ -84,7 +85,7 @@ class ChatCompletions(OpenAIWire):
     def settings(self, params: Params) -> Params:
         provider, params = self.endpoint.provider, renamed(params, _NAMES)
         reasons = is_openai_reasoner(self.endpoint.model) and provider != "openrouter"
-        if provider in _FIRST_PARTIES or reasons:
+        if provider in FIRST_PARTIES or reasons:
             params = renamed(params, {"max_tokens": "max_completion_tokens"})
         return renamed(params, {"seed": "random_seed"}) if provider == "mistral" else params
 
@@ -99,7 +100,8 @@ class ChatCompletions(OpenAIWire):
     def _turn(self, message: Message, index: int, marks: Breakpoints | None) -> object:
         if native := message.native_in("openai"):
             return native
-        turn = message.in_openai_form() | {"role": self.role_of(message)}
+        turn = message.in_openai_form()
+        turn["role"] = self.role_of(message)
         content = marked(message.text, index, marks, CACHE_MARK)
         if message.images:
             # Images follow the text, so that a marked prefix is the same whatever they show.
@@ -130,7 +132,7 @@ class ChatCompletions(OpenAIWire):
             served_model=body["model"].text,
             usage=_usage(self.endpoint, body["usage"]),
             service_tier=body["service_tier"].text,
-            cost_usd=_reported_cost(body["usage"]),
+            cost_usd=reported_cost(body["usage"]),
             tool_calls=calls,
             native=NativeTurn("openai", _replayable(message, calls)) if calls else None,
             tokens=tuple(token(t, t["top_logprobs"]) for t in choice["logprobs"]["content"]),
@@ -186,7 +188,7 @@ def _usage(endpoint: Endpoint, usage: Json) -> Usage:
     )
 
 
-def _reported_cost(usage: Json) -> float | None:
+def reported_cost(usage: Json) -> float | None:
     if (ticks := usage["cost_in_usd_ticks"].number) is not None:
         return ticks / _XAI_TICKS_PER_DOLLAR
     cost = usage["cost"].number

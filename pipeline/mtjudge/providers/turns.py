@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterable, Iterator
 from itertools import groupby
+from typing import cast
 
 from pydantic import JsonValue
 
@@ -22,6 +23,11 @@ def tool_calls(reply_id: Json, found: Iterable[tuple[Json, Json, Json]]) -> tupl
         made_up = f"call_{digest([reply_id.text, len(calls), name.text, text])[:24]}"
         calls.append(ToolCall(id_.text or made_up, name.text or "", text))
     return tuple(calls)
+
+
+def replayable(blocks: Iterable[Json]) -> JsonValue:
+    """Return a turn's blocks without their null fields, which a request may not always hold."""
+    return cast(JsonValue, [block.fields for block in blocks])
 
 
 def arguments_of(call: ToolCall) -> object:

@@ -159,21 +159,24 @@ class Reply(NamedTuple):
     """It is set where there are tool calls."""
     tokens: tuple[Token, ...] = ()
     """They spell `content`, though a server may garble half a character or add its reasoning."""
+    block_category: str | None = None
+    """It names the policy under which the provider blocked the reply."""
 
     @property
     def extras(self) -> str | None:
-        """The last three fields, as the one JSON text that is stored."""
-        parts = self.tool_calls, self.native, self.tokens
+        """The last four fields, as the one JSON text that is stored."""
+        parts = self.tool_calls, self.native, self.tokens, self.block_category
         return json.dumps(parts) if any(parts) else None
 
     def with_extras(self, extras: str | None) -> "Reply":
         if extras is None:
             return self
-        calls, native, tokens = json.loads(extras)
+        calls, native, tokens, category = json.loads(extras)
         return self._replace(
             tool_calls=tuple(map(ToolCall._make, calls)),
             native=native and NativeTurn._make(native),
             tokens=tuple(map(Token._make, tokens)),
+            block_category=category,
         )
 
     @property

@@ -76,7 +76,7 @@ class RateLimiter:
         if api == "gemini" or not self.limits.announced:  # Gemini's hint is in the error's body.
             return {}
         headers = {"retry-after": str(math.ceil(delay))} if delay else {}
-        describe = _openai_headers if api == "openai" else _anthropic_headers
+        describe = _anthropic_headers if api == "anthropic" else _openai_headers
         for unit, bucket in self._buckets.items():
             headers |= describe(unit, bucket, now)
         return headers

@@ -67,6 +67,7 @@ class Simulator:
             "sim-openai": {"api": "openai", "base_url": f"{self.url}/v1"},
             "sim-anthropic": {"api": "anthropic", "base_url": self.url},
             "sim-gemini": {"api": "gemini", "base_url": self.url},
+            "sim-responses": {"api": "responses", "base_url": f"{self.url}/v1"},
         }
 
     def __enter__(self) -> Self:
@@ -97,6 +98,7 @@ class Simulator:
         # The usual path has a route of its own, which is found without a search.
         app.router.add_post("/v1/chat/completions", partial(self._serve, "openai"))
         app.router.add_post("/{prefix:.*}/chat/completions", partial(self._serve, "openai"))
+        app.router.add_post("/{prefix:.*}/responses", partial(self._serve, "responses"))
         app.router.add_post("/v1/messages", partial(self._serve, "anthropic"))
         app.router.add_post("/{v:v1|v1beta}/models/{model}:{verb}", partial(self._serve, "gemini"))
         app.add_routes(OpenAIBatches(self.batches).routes())

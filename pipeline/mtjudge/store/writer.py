@@ -290,7 +290,12 @@ class Writer:
             columns = _columns(replies)
             columns["extras"] = [each.reply.extras for each in replies]
             columns |= _columns(columns.pop("reply"))
-            del columns["tool_calls"], columns["native"], columns["tokens"]
+            del (
+                columns["tool_calls"],
+                columns["native"],
+                columns["tokens"],
+                columns["block_category"],
+            )
             columns |= _columns(columns.pop("usage"))
             if max(map(len, columns["content"])) > _LONG_REPLY:
                 # A checkpoint that merges row groups holds 2,048 of their texts at once.
