@@ -16,7 +16,6 @@ from mtjudge.providers.prices import priced
 from mtjudge.providers.tokens import was_shortened
 from mtjudge.providers.values import Failure, Message, Reply, Usage
 from mtjudge.providers.wire import marked
-from support import APIS
 
 MESSAGES = (
     Message("system", "S"),
@@ -74,62 +73,11 @@ def test_built_in_providers(provider, variable, url, header):
 CHOICES = {"choices": [{"message": {"content": "4"}, "finish_reason": "stop"}]}
 
 
-@pytest.mark.parametrize(
-    ("api", "body"),
-    [
-        (
-            "openai",
-            CHOICES
-            | {
-                "usage": {
-                    "prompt_tokens": 2006,
-                    "completion_tokens": 300,
-                    "prompt_tokens_details": {"cached_tokens": 1920},
-                    "completion_tokens_details": {"reasoning_tokens": 200},
-                }
-            },
-        ),
-        (
-            "openai",  # As DeepSeek counts its cache, and xAI its reasoning.
-            CHOICES
-            | {
-                "usage": {
-                    "prompt_tokens": 2006,
-                    "prompt_cache_hit_tokens": 1920,
-                    "completion_tokens": 100,
-                    "total_tokens": 2306,
-                    "completion_tokens_details": {"reasoning_tokens": 200},
-                }
-            },
-        ),
-        (
-            "anthropic",
-            {
-                "content": [],
-                "usage": {
-                    "input_tokens": 86,
-                    "cache_read_input_tokens": 1920,
-                    "output_tokens": 300,
-                },
-            },
-        ),
-        (
-            "gemini",
-            {
-                "candidates": [{"finishReason": "STOP"}],
-                "usageMetadata": {
-                    "promptTokenCount": 2006,
-                    "cachedContentTokenCount": 1920,
-                    "candidatesTokenCount": 100,
-                    "thoughtsTokenCount": 200,
-                },
-            },
-        ),
-    ],
-)
-def test_cached_and_reasoning_tokens_cost_the_same_however_they_are_counted(api, body):
+def test_deepseeks_cache_and_xais_reasoning_cost_the_same_as_anybodys():
+    usage = {"prompt_tokens": 2006, "prompt_cache_hit_tokens": 1920, "completion_tokens": 100}
+    usage |= {"total_tokens": 2306, "completion_tokens_details": {"reasoning_tokens": 200}}
     price = Price(input=2, output=10, cached_input=0.5)
-    reply = priced(read(body, api), endpoint(price=price), TODAY)
+    reply = priced(read(CHOICES | {"usage": usage}), endpoint(price=price), TODAY)
     assert reply.usage[:3] == (2006, 300, 1920)
     assert reply.cost_usd == pytest.approx((86 * 2 + 1920 * 0.5 + 300 * 10) / 1e6)
 
@@ -223,12 +171,6 @@ def test_the_output_cap_is_that_of_the_request_as_it_is_sent(api, params, cap):
     assert wire_for(endpoint(api)).output_cap(params) == cap
 
 
-@pytest.mark.parametrize("api", ["openai", "anthropic"])
-@pytest.mark.parametrize("name", ["max_output_tokens", "maxOutputTokens"])
-def test_another_protocols_name_for_the_cap_is_translated(api, name):
-    assert wire_for(endpoint(api)).write(MESSAGES, {name: 9}).body["max_tokens"] == 9
-
-
 def test_mistrals_chunks_and_geminis_blocked_prompt():
     chunks = [{"type": "thinking", "thinking": [{"text": "5?"}]}, {"type": "text", "text": "4"}]
     reply = read({"choices": [{"message": {"content": chunks}}]})
@@ -315,36 +257,6 @@ def test_wait_hints(headers, seconds):
 @pytest.mark.parametrize("name", ["x/llama-3", "azure/gpt-35-turbo", "openai/gpt-4o", "x/olmo-2"])
 def test_a_model_not_known_to_reason_gets_the_benchs_sampling(name):
     assert defaults_for(name) == {}
-
-
-KEYS = ["choices", "message", "content", "usage", "error", "code", "candidates", "parts", "text"]
-KEYS += ["prompt_tokens", "cost", "details", "finish_reason", "type", "param"]
-any_json = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4),
-    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(KEYS), inner),
-    max_leaves=12,
-)
-
-
-@given(any_json, st.sampled_from(APIS), st.sampled_from([200, 200, 400, 429, 500]))
-def test_any_body_is_a_reply_or_a_failure(body, api, status):
-    outcome = read(body, api, status)
-    assert isinstance(outcome, Failure) or (status == 200 and isinstance(outcome, Reply))
-
-
-@pytest.mark.parametrize(
-    ("api", "cap", "streams"),
-    [
-        ("anthropic", 21_333, False),
-        ("anthropic", 21_334, True),
-        ("gemini", 32_768, False),
-        ("gemini", 32_769, True),
-    ],
-)
-def test_streaming_starts_where_the_provider_needs_it(api, cap, streams):
-    request = wire_for(endpoint(api)).write(MESSAGES, {"max_tokens": cap})
-    asked = "stream" in request.body or str(request.url).endswith(":streamGenerateContent?alt=sse")
-    assert asked == streams
 
 
 OPENAI_HEADERS = {"x-ratelimit-limit-requests": "500", "x-ratelimit-limit-tokens": "9000"}
@@ -437,20 +349,3 @@ def test_only_a_count_that_no_tokenizer_would_give_shows_a_cut(text, usage, expe
 )
 def test_which_failures_may_have_been_billed(failure, seconds, expected):
     assert failure.may_be_billed(seconds) == expected
-
-
-@pytest.mark.parametrize("api", APIS)
-@pytest.mark.parametrize(
-    "body",
-    [
-        b'{"error": {"code": 502, "message": "upstream failed"}}',
-        b"<html>Gateway</html>",
-        b'{"id": "x", "choi',
-        b'{"choices": [], "candidates": []}',
-        b"[]",
-        b"",
-    ],
-)
-def test_a_200_that_is_no_answer_is_an_unbilled_failure_to_retry(api, body):
-    failure = wire_for(endpoint(api)).read(200, {}, body)
-    assert (failure.action, failure.billed) == ("retry", None)

@@ -61,6 +61,8 @@ def needs_responses(provider: str, model: str, params: Params, has_tools: bool) 
 
 
 class Responses(OpenAIWire):
+    towards_text = OpenAIWire.towards_text | {"output"}
+
     def problems(self, params: Params) -> Iterator[tuple[str, str]]:
         yield from super().problems(params)
         for name in filter(params.get, _NEED_STORAGE):
@@ -168,7 +170,7 @@ class Responses(OpenAIWire):
 
     def failure(self, status: int, headers: Mapping[str, str], body: Json, text: str) -> Failure:
         code = body["error"]["code"].text or ""
-        if _BLOCKED.fullmatch(code):
+        if status in (200, 400) and _BLOCKED.fullmatch(code):
             failure = super().failure(status, headers, body, text)
             return replace(failure, cause="content_filter", parameter=None, status=400)
         if status == 200 and _REJECTED.fullmatch(code):
