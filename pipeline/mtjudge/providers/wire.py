@@ -28,16 +28,8 @@ from mtjudge.providers.parameters import NO_MARKS, NO_SYSTEM_ROLE, SCHEMA, Adapt
 from mtjudge.providers.tokens import without_false_zeros
 from mtjudge.providers.values import Breakpoints, Cause, Failure, HttpRequest, Messages, Reply
 
-# Only these keys lead to text, so the rest, such as log-probabilities, is never walked.
 _TOWARDS_TEXT = {"choices", "candidates", "message", "content", "parts", "text", "refusal"}
-_TOWARDS_TEXT |= {
-    "reasoning",
-    "reasoning_content",
-    "reasoning_details",
-    "thinking",
-    "summary",
-    "output",
-}
+_TOWARDS_TEXT |= {"reasoning", "reasoning_content", "reasoning_details", "thinking", "summary"}
 _DEEPEST = 10
 _EVENT_FIELD = re.compile(r"(data|event|id|retry)?:")
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
@@ -58,6 +50,8 @@ class Wire(ABC):
     """Whether the protocol has log-probabilities. A model may still refuse or omit them."""
     tiers: ClassVar[tuple[str, ...]] = ()
     """The values of `Endpoint.tier` that a request can ask for."""
+    towards_text: ClassVar[set[str]] = _TOWARDS_TEXT
+    """Only these keys of a body lead to text, so the rest is never searched for it."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
@@ -202,7 +196,7 @@ class Wire(ABC):
             reasoning=texts["reasoning"] or None,
             finish_reason=reply.finish_reason and mask(reply.finish_reason),
             served_model=reply.served_model and mask(reply.served_model),
-            body=mask(_without_texts(body.value, texts, with_tokens=not held_a_key)),
+            body=mask(_without_texts(body.value, texts, self.towards_text, not held_a_key)),
         )
 
 
@@ -243,7 +237,9 @@ def _url_under(base_url: str, path: str) -> URL:
     return base.with_path(base.path.rstrip("/") + path, keep_query=True)
 
 
-def _without_texts(body: object, texts: Mapping[str, str], with_tokens: bool) -> str:
+def _without_texts(
+    body: object, texts: Mapping[str, str], keys: set[str], with_tokens: bool
+) -> str:
     """Return JSON with `{"$NAME": [start, end]}` for each stretch of the text of that name.
 
     Without `with_tokens`, log-probabilities are left out, since they spell out the text.
@@ -263,7 +259,7 @@ def _without_texts(body: object, texts: Mapping[str, str], with_tokens: bool) ->
         if isinstance(value, dict) and depth:
             if not with_tokens:
                 value = {k: v for k, v in value.items() if "logprobs" not in k}
-            return value | {k: walk(v, depth - 1) for k, v in value.items() if k in _TOWARDS_TEXT}
+            return value | {k: walk(v, depth - 1) for k, v in value.items() if k in keys}
         if isinstance(value, list) and depth:
             return [walk(item, depth - 1) for item in value]
         return pointer(value) if isinstance(value, str) and value else value

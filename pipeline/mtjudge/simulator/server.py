@@ -121,7 +121,7 @@ class Simulator:
             prompt = apis.read_prompt(api, body, headers, **request.match_info)
         except RefusalError as error:
             return error.response(api)
-        except (ValueError, LookupError, TypeError) as error:
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
             return _malformed(error).response(api)
         if isinstance(scripted := self._receive(prompt), web.StreamResponse):
             return scripted
@@ -176,7 +176,7 @@ class Simulator:
             prompt = apis.read_prompt(api, body, headers)
         except RefusalError as error:
             return error.status, error.body(api)
-        except (ValueError, LookupError, TypeError) as error:
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
             return 400, _malformed(error).body(api)
         try:
             if isinstance(scripted := self._receive(prompt), web.StreamResponse):
