@@ -111,7 +111,8 @@ def test_the_ids_of_calls_for_json_and_probabilities_never_change():
         return CallIds("j", own.judge).of(own.request(QUESTION, [["So."]] * models))[:8]
 
     ids = [id_of(1, output="json"), id_of(2, output="json"), id_of(1, output="logprobs")]
-    assert [*ids, id_of(1, output="json", criteria=("a",))] == ['90578f9e', ...', 'e84e8cd9']
+    ids.append(id_of(1, output="json", criteria=("a",)))
+    assert ids == ["90578f9e", "f322204c", "1ab9f584", "e84e8cd9"]
 
 
 def spoken(*pieces, content=None):
