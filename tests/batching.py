@@ -10,7 +10,10 @@ CALLS = 8 + 8
 
 
 def keys(api, batch=True):
-    models, judges = ([{"model": f"sim-{api}/{n}", "batch": batch}] for n in ("weak", "judge"))
+    provider, more = ("openai", {"api": api}) if api == "responses" else (api, {})
+    models, judges = (
+        [{"model": f"sim-{provider}/{name}", "batch": batch, **more}] for name in ("weak", "judge")
+    )
     return {"models": models, "judges": judges, "prices": PRICES}
 
 

@@ -178,6 +178,7 @@ class Lab:
                 3 * (bill.input_tokens - 0.9 * bill.cached_tokens + 0.25 * bill.cache_write_tokens)
                 + 15 * bill.output_tokens
             )
+            * {"flex": 0.5, "priority": 2}.get(bill.tier, 1)
             / (2e6 if bill.batched else 1e6)
             for bill in self.simulator.bills
         )

@@ -37,7 +37,7 @@ order by all;
 -- The replies of these versions that the provider gave no cost for, or 0, as a gateway does that
 -- lacks the price. Bodies are needed only for the versions that are priced from the list.
 select
-    rowid as place, caller_id, received_at, batched, served_model,
+    rowid as place, caller_id, received_at, batched, served_model, service_tier,
     input_tokens, output_tokens, cached_tokens, cache_write_tokens,
     coalesce(price_source <> 'provider', false) as had_our_price,
     if(list_contains($listed::int[], caller_id), body, null) as body
@@ -49,11 +49,11 @@ where rowid >= $first and rowid < $end and list_contains($ids::int[], caller_id)
 update _store.replies as old
 set
     cost_usd = new.cost_usd, price_source = new.price_source,
-    cache_saving_usd = new.cache_saving_usd
+    cache_saving_usd = new.cache_saving_usd, tier_saving_usd = new.tier_saving_usd
 from batch as new
 where old.rowid = place
-    and (old.cost_usd, old.price_source, old.cache_saving_usd)
-        is distinct from (new.cost_usd, new.price_source, new.cache_saving_usd);
+    and (old.cost_usd, old.price_source, old.cache_saving_usd, old.tier_saving_usd)
+        is distinct from (new.cost_usd, new.price_source, new.cache_saving_usd, new.tier_saving_usd);
 
 -- name: totals
 -- A version's measurements are summed, under the id of the latest.

@@ -7,11 +7,14 @@
 -- adaptations    parameters that were dropped (null), renamed, or set by --max-tokens
 -- body           all that the provider sent; {"$content": [start, end]} stands for that stretch of
 --                content, and likewise for reasoning. NULL for a reply stored in format 1
+-- service_tier   the tier that it is priced at, such as standard or flex; NULL if not recorded
+-- tier_saving_usd  what that tier took off the standard price; below 0 for a dearer tier
 create or replace view calls as
 select
     call_id, attempt, run_id, role, version_label as name, served_model,
     input_tokens, output_tokens, cost_usd,
     cached_tokens, cache_write_tokens, reasoning_tokens, price_source, batched, cache_saving_usd,
-    received_at, finish_reason, adaptations, content, reasoning, body::json as body
+    received_at, finish_reason, adaptations, content, reasoning, body::json as body,
+    service_tier, tier_saving_usd
 from _store.replies
 join _store.names on id = caller_id;

@@ -3,13 +3,15 @@
 -- reuse_usd     what those had cost. Each run counts them again, so do not add it up over runs
 -- caching_usd   what providers' caches took off, less what writing to them added
 -- batching_usd  the half that batches took off
+-- tiers_usd     what flex took off the standard price, less what dearer tiers added
 create or replace view savings as
 with paid as (
     select
         run_id, count(*) as calls, fsum(cost_usd) as cost_usd,
         count(*) - count(cost_usd) as unpriced_calls,
         fsum(cache_saving_usd) as caching_usd,
-        fsum(cost_usd) filter (where batched) as batching_usd
+        fsum(cost_usd) filter (where batched) as batching_usd,
+        fsum(tier_saving_usd) as tiers_usd
     from _store.replies
     group by run_id
 ),
@@ -30,7 +32,8 @@ reuse as (
 select
     run_id, coalesce(calls, 0) as calls, cost_usd, coalesce(unpriced_calls, 0) as unpriced_calls,
     coalesce(reused, 0) as reused, reuse_usd,
-    coalesce(caching_usd, 0) as caching_usd, coalesce(batching_usd, 0) as batching_usd
+    coalesce(caching_usd, 0) as caching_usd, coalesce(batching_usd, 0) as batching_usd,
+    coalesce(tiers_usd, 0) as tiers_usd
 from _store.runs
 left join paid using (run_id)
 left join reuse using (run_id);

@@ -1,5 +1,5 @@
 -- Grain: one row per (bench, judge, model): its score and rating against the cost of its answers.
--- usd_per_1000_answers  at live prices, with no cache; NULL unless every answer has a price
+-- usd_per_1000_answers  at standard live prices, with no cache; NULL if an answer has no price
 -- on_frontier           no other model is as good for less, or better for as much. Good is by
 --                       score, or where the judge gave none by rating
 create or replace view value_for_money as
@@ -7,7 +7,10 @@ with priced as (
     select
         bench, model, count(*) as answers,
         case when count(cost_usd) = count(*) then
-            1000 * avg((cost_usd + coalesce(cache_saving_usd, 0)) * if(batched, 2, 1))
+            1000 * avg(
+                (cost_usd + coalesce(cache_saving_usd, 0) + coalesce(tier_saving_usd, 0))
+                * if(batched, 2, 1)
+            )
         end as usd_per_1000_answers
     from _store.bench_results
     left join _store.replies using (call_id, attempt)

@@ -7,7 +7,7 @@ from batching import CALLS, assert_paid_once, keys, submitted
 from mtjudge.simulator import Completion, SimulatedModel
 from support import error, invoke
 
-APIS = pytest.mark.parametrize("api", ["openai", "anthropic"])
+APIS = pytest.mark.parametrize("api", ["openai", "anthropic", "gemini"])
 
 
 def in_turn(lab, *answers):
@@ -18,28 +18,29 @@ def in_turn(lab, *answers):
     )
 
 
-@APIS
+@pytest.mark.parametrize("api", ["openai", "responses", "anthropic", "gemini"])
 def test_a_batched_sweep_costs_half_and_going_live_pays_nothing(lab, api):
     assert lab.run(**keys(api)).complete
     assert_paid_once(lab)
     live = sum(3 * b.input_tokens + 15 * b.output_tokens for b in lab.simulator.bills) / 1e6
     assert lab.spent() == pytest.approx(live / 2)
-    lab.run(
-        **keys(api, batch=False) | {"judges": [{"model": f"sim-{api}/judge", "parser": "fastchat"}]}
-    )
+    assert {(bill.prompt.api, bill.batched) for bill in lab.simulator.bills} == {(api, True)}
+    live_keys = keys(api, batch=False)
+    lab.run(**live_keys | {"judges": [live_keys["judges"][0] | {"parser": "fastchat"}]})
     assert not lab.billed
 
 
 @APIS
 def test_errors_on_the_way_submit_nothing_twice(lab, api):
+    results = "poll" if api == "gemini" else "results"
     in_turn(
         lab,
         ("create", error(429)),
         ("create", error(500)),
         ("created", error(500, headers={"x-should-retry": "false"})),
-        *(("results", web.Response(text="")) for _ in range(5)),
+        *((results, web.Response(text="")) for _ in range(5)),
         ("poll", error(502)),
-        ("results", error(502)),
+        (results, error(502)),
     )
     assert lab.run(**keys(api)).complete
     assert_paid_once(lab)
@@ -95,7 +96,7 @@ def test_detached_runs_remember_each_parameter_that_was_refused(lab):
     assert run.complete
 
 
-@APIS
+@pytest.mark.parametrize("api", ["openai", "anthropic"])
 def test_of_a_batch_that_ends_early_only_the_rest_goes_again(lab, api):
     batches, ends = lab.simulator.batches, ["cancelled", "expired"]
     batches.hold = True
@@ -120,6 +121,8 @@ def test_of_a_batch_that_ends_early_only_the_rest_goes_again(lab, api):
         ("openai", "most_bytes", 5000),
         ("anthropic", "most_requests", 3),
         ("anthropic", "most_bytes", 5000),
+        ("gemini", "most_queued_requests", 3),
+        ("gemini", "most_bytes", 5000),
     ],
 )
 def test_a_providers_limits_are_found_and_kept_to(lab, api, limit, most):
@@ -202,3 +205,76 @@ def test_an_upload_is_deleted_once_collected_or_refused_and_else_by_the_next_run
     lab.run(**keys("openai"))
     assert not batches.uploads
     assert_paid_once(lab)
+
+
+def test_geminis_list_is_read_to_its_end_and_a_batch_without_results_is_not_sent_again(lab):
+    batches = lab.simulator.batches
+    batches.page_size = 1
+    batches.plant("gemini", 4).created_at -= 10 * 86_400
+    bare = {"name": "batches/x", "metadata": {"state": "BATCH_STATE_SUCCEEDED"}}
+    in_turn(
+        lab,
+        ("created", error(500)),
+        ("list", web.json_response({"error": "Try later."})),
+        *(("poll", web.json_response(bare)) for _ in range(2)),
+    )
+    assert lab.run(**keys("gemini")).complete
+    assert_paid_once(lab)
+
+
+def test_what_an_expired_gemini_batch_had_finished_may_have_been_billed(lab):
+    batches = lab.simulator.batches
+    batches.hold = True
+    lab.questions([{"question_id": n, "turns": [f"Q{n}?"]} for n in range(2)])
+    lab.run(**keys("gemini"), answers_only=True, detach=True)
+    batches.end(share=0.5)
+    batches.hold = False
+    run = lab.run(**keys("gemini"), answers_only=True)
+    assert (run.complete, run.status[0]["unanswered_calls"]) == (True, 2)
+
+
+@pytest.mark.parametrize(("sent", "fetched"), [("openai", "responses"), ("responses", "openai")])
+def test_a_batch_is_read_in_its_own_protocol_after_the_sweeps_has_changed(lab, sent, fetched):
+    lab.one_question()
+    lab.simulator.batches.hold = True
+    lab.run(**keys(sent), answers_only=True, detach=True)
+    lab.simulator.batches.end()
+    assert lab.run(**keys(fetched), answers_only=True, detach=True).complete
+    assert [bill.prompt.api for bill in lab.simulator.bills] == [sent]
+
+
+def fail_first_batch(lab, *faults):
+    """OpenAI checks a batch after creating it."""
+    batches = lab.simulator.batches
+    batches.hold = True
+
+    def fail(step):
+        if step == "created" and batches.hold:
+            [batch], batches.hold = batches.all, False
+            batch.errors, batch.ending, batch.ended_at = list(faults), "failed", batch.created_at
+
+    batches.intercept = fail
+
+
+def test_only_the_lines_that_a_failed_batch_names_fail(lab):
+    too_long = {"code": "context_length_exceeded", "message": "Long.", "line": 2}
+    fail_first_batch(lab, too_long, {"code": "invalid_request", "message": "Odd.", "line": 4})
+    lab.questions([{"question_id": n, "turns": [f"Q{n}?"]} for n in range(4)])
+    lab.run(**keys("openai"), answers_only=True)
+    failed, again = lab.simulator.batches.all
+    assert set(again.custom_ids) == set(failed.custom_ids[::2])
+    assert lab.sql("select cause, message from failures order by cause") == [
+        ("rejected", "the batch failed: Odd."),
+        ("too_long", "the batch failed: Long."),
+    ]
+
+
+@pytest.mark.parametrize("is_at_once", [True, False])
+def test_a_billing_limit_stops_the_model_and_halves_no_batch(lab, is_at_once):
+    fault = {"code": "billing_hard_limit_reached", "message": "Billing hard limit reached"}
+    fail_first_batch(lab, fault)
+    if is_at_once:
+        in_turn(lab, ("create", error(400, **fault)))
+    run = lab.run(**keys("openai"), answers_only=True)
+    assert run.status[0]["failures"][0]["cause"] == "no_credit"
+    assert len(lab.simulator.batches.all) == (0 if is_at_once else 1)

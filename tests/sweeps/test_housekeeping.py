@@ -137,7 +137,9 @@ def test_list_prices_follow_each_calls_tier_and_cache_and_a_reported_cost_stays(
     price = {"input": 1, "output": 2, "cached_input": 0.5}
     [row] = lab.db.reprice(lab.file(models=["openai/gpt-5.4"], prices={"openai": price}))
     assert row["reported_calls"] == 2
-    assert row["new_usd"] == pytest.approx(2 * 7 + 2 * 0.2991 + 4 * 0.0081)
-    assert lab.value("select sum(cache_saving_usd) from calls") == pytest.approx(6 * 0.001)
+    assert row["new_usd"] == pytest.approx(2 * 7 + 2 * 0.2991 + (2 + 2 * 0.5) * 0.0081)
+    assert lab.value("select sum(cache_saving_usd) from calls") == pytest.approx(
+        (4 + 2 * 0.5) * 0.001
+    )
     lab.db.reprice(lab.file(models=["openai/gpt-5.4"]))
     assert lab.sql(query) == as_run

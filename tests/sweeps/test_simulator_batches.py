@@ -10,6 +10,7 @@ import anthropic
 import openai
 import pytest
 from aiohttp import web
+from google import genai
 
 from mtjudge.simulator import Completion, Limits, SimulatedModel, Simulator
 
@@ -38,12 +39,12 @@ class OpenAI:
         self.sdk = openai.OpenAI(base_url=f"{url}/v1", **STRICT)
         self.batches = self.sdk.batches
 
-    def create(self, requests, url=ENDPOINT, name="in.jsonl", **options):
+    def create(self, requests, url=ENDPOINT, name="in.jsonl", endpoint=ENDPOINT, **options):
         lines = [{"custom_id": i, "method": "POST", "url": url, "body": b} for i, b in requests]
         content = "".join(json.dumps(line) + "\n" for line in lines).encode()
         file = self.sdk.files.create(file=(name, content), purpose="batch")
         return self.batches.create(
-            input_file_id=file.id, endpoint=ENDPOINT, completion_window="24h", **options
+            input_file_id=file.id, endpoint=endpoint, completion_window="24h", **options
         )
 
     def state(self, batch):
@@ -247,6 +248,33 @@ def test_anthropic_refuses_a_flawed_batch_at_once(simulator, claude):
     assert simulator.batches.all == []
     created = claude.create(questions(2))
     assert (created.request_counts.processing, created.results_url) == (2, None)
+
+
+def test_geminis_sdk_creates_lists_and_reads_batches(simulator):
+    simulator.script = lambda p: Completion("Yes") if p.text == "fine" else web.Response(status=400)
+    simulator.batches.page_size = 1
+    requests = [{"contents": words, "metadata": {"key": words}} for words in ("fine", "odd")]
+    with genai.Client(api_key="k", http_options={"base_url": simulator.url}) as client:
+        assert not list(client.batches.list())
+        theirs = simulator.batches.plant("gemini", 1)
+        created = client.batches.create(model="m", src=requests, config={"display_name": "ours"})
+        listed = [(batch.name, batch.display_name) for batch in client.batches.list()]
+        batch = client.batches.get(name=created.name)
+    assert (created.state, batch.state) == ("JOB_STATE_RUNNING", "JOB_STATE_SUCCEEDED")
+    assert listed == [(f"batches/{theirs.id}", None), (created.name, "ours")]
+    lines = {line.metadata["key"]: line for line in batch.dest.inlined_responses}
+    assert (lines["fine"].response.text, lines["odd"].error.code) == ("Yes", 3)
+    assert [bill.batched for bill in simulator.bills] == [True]
+
+
+def test_openais_sdk_reads_a_batch_of_responses(simulator, gpt):
+    simulator.script = lambda _: Completion("Yes")
+    asked = [("q", {"model": "m", "input": [{"role": "user", "content": "Hi"}], "store": False})]
+    created = gpt.create(asked, url="/v1/responses", endpoint="/v1/responses")
+    batch = gpt.batches.retrieve(created.id)
+    [line] = gpt.lines(batch.output_file_id)
+    reply = openai.types.responses.Response.model_validate(line["response"]["body"])
+    assert (batch.endpoint, reply.output_text) == ("/v1/responses", "Yes")
 
 
 def test_each_step_can_be_intercepted(simulator, client):

@@ -12,11 +12,12 @@ FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(["mtjudge.api.running", "pyarrow.dataset"])
 
 
-@pytest.mark.parametrize("api", ["openai", "anthropic"])
+@pytest.mark.parametrize("api", ["openai", "anthropic", "gemini"])
 def test_killed_at_each_step_in_turn_it_submits_nothing_twice(lab, api):
     batches = lab.simulator.batches
     batches.page_size = 1
-    for step in ("upload",) * (api == "openai") + ("create", "created", "poll", "results"):
+    steps = ("upload",) * (api == "openai") + ("create", "created", "poll")
+    for step in steps + ("results",) * (api != "gemini"):  # Its results come with the poll.
         process = FORKS.Process(target=run_quickly, args=[lab.file(**keys(api))], daemon=True)
         once_at(lab, step, lambda process=process: process.kill() or error(500))
         process.start()

@@ -11,7 +11,7 @@ from mtjudge.config.endpoints import Endpoint, find_endpoint
 from mtjudge.config.schema import Price, SweepSpec
 from mtjudge.engine.live.retries import LOST
 from mtjudge.providers import wire_for
-from mtjudge.providers.known_models import defaults_for
+from mtjudge.providers.known_models import defaults_for, family_of
 from mtjudge.providers.prices import priced
 from mtjudge.providers.tokens import was_shortened
 from mtjudge.providers.values import Failure, Message, Reply, Usage
@@ -203,7 +203,12 @@ def test_mistrals_chunks_and_geminis_blocked_prompt():
         (400, {"status": "FAILED_PRECONDITION"}, "denied", "stop"),
         (400, {"param": "temperature", "code": "unsupported_value"}, "parameter", "stop"),
         (400, {"message": "`temperature` is deprecated for this model."}, "parameter", "stop"),
-        (400, {"message": "max_tokens or model output limit was reached"}, "rejected", "fail"),
+        (400, {"code": "billing_hard_limit_reached"}, "no_credit", "stop"),
+        (400, {"code": "blocked_api_access"}, "no_credit", "stop"),
+        (498, {"code": "capacity_exceeded"}, "throttled", "wait"),
+        (429, {"code": "resource_unavailable"}, "throttled", "wait"),
+        (200, {"code": "flex_unavailable"}, "throttled", "wait"),
+        (400, {"message": "Invalid service_tier argument"}, "parameter", "stop"),
         (
             400,
             {"message": "max_tokens is too large: maximum context length is 9"},
@@ -233,6 +238,50 @@ def test_mistrals_chunks_and_geminis_blocked_prompt():
 def test_the_error_table(status, error, cause, action):
     failure = read({"error": error}, status=status)
     assert (failure.cause, failure.action) == (cause, action)
+
+
+@pytest.mark.parametrize(
+    ("status", "kind", "message", "cause"),
+    [
+        (429, "ThrottlingException", "Too many tokens, please wait.", "throttled"),
+        (429, "ThrottlingException", "Too many tokens per day, please wait.", "daily_quota"),
+        (429, "ModelNotReadyException", "Not ready.", "throttled"),
+        (400, "ServiceQuotaExceededException", "Too many requests.", "throttled"),
+        (408, "ModelTimeoutException", "Too slow.", "timeout"),
+        (424, "ModelErrorException", "The model failed.", "unavailable"),
+        (400, "ValidationException", "The provided model identifier is invalid.", "not_found"),
+        (400, "ValidationException", "Input is too long for requested model.", "too_long"),
+        (400, "ValidationException", "Malformed input request.", "rejected"),
+    ],
+)
+def test_bedrocks_errors(status, kind, message, cause):
+    headers = {"x-amzn-errortype": f"{kind}:http://internal/", "x-amz-retry-after": "1500"}
+    failure = read({"message": message}, "anthropic", status, headers)
+    assert (failure.cause, failure.wait_seconds) == (cause, 1.5)
+    assert failure.message == f"HTTP {status}: {message}"
+
+
+def test_an_error_that_no_visible_token_fitted_is_a_reply_that_was_cut_off():
+    said = "Could not finish the message because max_tokens or model output limit was reached."
+    reply = read({"error": {"message": said}}, status=400)
+    assert (reply.content, reply.ending, reply.usage.output_tokens) == ("", "cut_off", None)
+    assert said in reply.body
+
+
+@pytest.mark.parametrize(
+    ("on_bedrock", "plain", "family"),
+    [
+        ("anthropic.claude-haiku-5-5", "claude-haiku-5-5", "anthropic"),
+        ("us-gov.anthropic.claude-3-haiku-20240307-v1:0", "claude-3-haiku", "anthropic"),
+        ("arn:aws:bedrock:r:1:inference-profile/eu.anthropic.claude-x", "claude-x", "anthropic"),
+        ("global.openai.gpt-5.5", "gpt-5.5", "openai"),
+        ("openai.gpt-oss-120b-1:0", "gpt-oss-120b", "openai"),
+        ("us.deepseek.r1-v1:0", "deepseek-r1", "deepseek"),
+    ],
+)
+def test_a_model_on_bedrock_has_its_usual_defaults_and_family(on_bedrock, plain, family):
+    assert defaults_for(f"bedrock/{on_bedrock}") == defaults_for(f"x/{plain}") != {}
+    assert family_of(f"bedrock/{on_bedrock}") == family
 
 
 def test_the_providers_own_word_on_retrying_prevails():

@@ -40,7 +40,7 @@ _PLACEHOLDER = re.compile(r"[A-Za-z]{,15}|\d{,15}")
 _HOLDS_A_KEY = re.compile(r".*(KEY|TOKEN|SECRET|PASSWORD)")
 _HARMLESS_HEADERS = re.compile(r"accept.*|content-.*|host|origin|user-agent", re.IGNORECASE)
 _WORDS = re.compile(r"[A-Za-z_. -]{,15}")
-_SHORTEST_TIMEOUT = 600
+_SHORTEST_TIMEOUT, _SHORTEST_FLEX_TIMEOUT = 600, 900
 _SLOW_TOKENS_PER_SECOND = 15
 
 
@@ -79,7 +79,8 @@ class Endpoint:
 
     def seconds_for(self, cap: int) -> float:
         """Return one attempt's timeout: the sweep's, or long enough for `cap` tokens."""
-        return self.timeout or max(_SHORTEST_TIMEOUT, cap / _SLOW_TOKENS_PER_SECOND)
+        shortest = _SHORTEST_FLEX_TIMEOUT if self.tier == "flex" else _SHORTEST_TIMEOUT
+        return self.timeout or max(shortest, cap / _SLOW_TOKENS_PER_SECOND)
 
     def redact(self, text: str) -> str:
         return _without(self.secrets, text)

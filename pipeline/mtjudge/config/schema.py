@@ -275,6 +275,11 @@ class Limit(Section):
     """The most calls in flight at once."""
 
 
+PricedTier = Literal[
+    "flex", "priority", "fast", "ultrafast", "offpeak", "scale", "provisioned_throughput", "other"
+]
+
+
 class Price(Section):
     """The prices of a provider or a model."""
 
@@ -286,6 +291,8 @@ class Price(Section):
     """US dollars for a million tokens read from the prompt cache; by default, `input`."""
     cache_write: Dollars | None = None
     """US dollars for a million tokens written to the prompt cache; by default, `input`."""
+    tiers: dict[PricedTier, Annotated[float, Field(ge=0)]] = {}
+    """Each service tier's price, as a multiple of these; by default, 0.5 for `flex`."""
 
 
 class Selection(Section):

@@ -9,7 +9,7 @@ from functools import partial
 from mtjudge.config.catalog import BUILT_IN_PROVIDERS
 from mtjudge.config.value_types import Params
 from mtjudge.providers.parameters import adapted
-from mtjudge.providers.prices import cost_of
+from mtjudge.providers.prices import most_cost_of
 from mtjudge.providers.tokens import is_too_few
 from mtjudge.providers.values import Failure, Messages, Reply, Usage
 from mtjudge.providers.wire import Wire
@@ -136,7 +136,7 @@ class WorstCase:
         return Usage(sum(len(text.encode()) + _FRAMING_TOKENS for text in texts), cap)
 
     def _cost(self, usage: Usage, params: Params, batched: bool) -> float:
-        return cost_of(usage, self._wire.endpoint, params, batched) or 0
+        return most_cost_of(usage, self._wire.endpoint, params, batched)
 
 
 def _undercounts_output(reply: Reply) -> bool:

@@ -13,6 +13,8 @@ from mtjudge.judging.reading import Reading
 from mtjudge.planning.bound_sweep import Call, Caller
 from mtjudge.planning.plan import Plan
 from mtjudge.providers.limits import Amounts
+from mtjudge.providers.prices import lacks_rate
+from mtjudge.providers.tiers import STANDARD, asked_tier, how_to_price
 from mtjudge.providers.values import Failure, Reply
 
 
@@ -44,6 +46,7 @@ class Monitor:
         }
         self._limits: dict[int, Amounts] = {}
         self._unknown_reasons: set[str | None] = set()
+        self._tiers_seen: set[tuple[int, str | None]] = set()
         self.log = structlog.wrap_logger(
             structlog.WriteLogger(log),
             processors=[
@@ -69,12 +72,30 @@ class Monitor:
         counts.calls += 1
         counts.cost_usd += reply.cost_usd or 0
         counts.unpriced_calls += reply.cost_usd is None
+        if (seen := (caller.version.id, reply.service_tier)) not in self._tiers_seen:
+            self._tiers_seen.add(seen)
+            self._tell_of_tier(caller, reply)
         if reply.ending == "unknown" and reply.finish_reason not in self._unknown_reasons:
             self._unknown_reasons.add(reason := reply.finish_reason)
             given = f"the unknown finish reason '{reason[:80]}'" if reason else "no finish reason"
             self.notice(
                 f"{caller.name} gave {given}. Such a reply may not be whole, so it is flagged and "
                 "read as one that was cut off."
+            )
+
+    def _tell_of_tier(self, caller: Caller, reply: Reply) -> None:
+        asked, tier = asked_tier(caller.endpoint, caller.spec.params), reply.service_tier
+        if not tier or tier == asked or reply.batched:
+            return
+        if reply.cost_usd is None and lacks_rate(tier, caller.endpoint):
+            self.notice(
+                f"{caller.name} was served at the tier '{tier}', whose price is unknown, so such "
+                f"calls have no cost until you reprice. {how_to_price(tier, caller.endpoint)}"
+            )
+        elif asked != STANDARD:
+            self.notice(
+                f"{caller.name} asks for the tier '{asked}', but a reply does not report it. "
+                f"Such calls are priced at the tier '{tier}'."
             )
 
     def overran(self, caller: Caller, excess_usd: float) -> None:

@@ -14,6 +14,7 @@ from mtjudge.errors import InputError, some
 from mtjudge.providers import wire_for
 from mtjudge.providers.loose_json import parse
 from mtjudge.providers.prices import priced
+from mtjudge.providers.tiers import asked_tier, with_price_for
 from mtjudge.providers.values import Reply, Usage
 from mtjudge.store.reader import Reader
 from mtjudge.store.writer import Cost, Writer
@@ -58,20 +59,21 @@ class _Pricer:
     """Prices the replies of one version."""
 
     def __init__(self, spec: SweepSpec, definition: CallerDefinition) -> None:
-        self._endpoint = describe_endpoint(spec, definition.model)
-        self._wire, self._tier = wire_for(self._endpoint), definition.params.get("service_tier")
+        params = definition.params
+        self._endpoint = with_price_for(params, describe_endpoint(spec, definition.model))
+        self._wire, self._tier = wire_for(self._endpoint), asked_tier(self._endpoint, params)
         self.needs_bodies = bool(self._endpoint.price_list and not self._endpoint.price)
 
     def priced(self, row: Mapping[str, Any]) -> Reply:
-        # Only the body has the tier and the cache's lifetime. Format 1 kept none.
-        asked = Reply("", service_tier=str(self._tier) if self._tier else None)
+        # Only the body has the cache's lifetime, and an old reply's tier. Format 1 kept none.
+        asked = Reply("", service_tier=self._tier)
         served = self._wire.reply(parse(row["body"])) if row["body"] else asked
         usage = Usage(*(row[name] for name in Usage._fields[:4]))
         reply = Reply(
             "",
             served_model=row["served_model"],
             usage=usage._replace(cache_write_1h_tokens=served.usage.cache_write_1h_tokens),
-            service_tier=served.service_tier,
+            service_tier=row["service_tier"] or served.service_tier,
             batched=row["batched"],
         )
         return priced(reply, self._endpoint, row["received_at"].replace(tzinfo=UTC))
@@ -84,7 +86,8 @@ def _costs(
     for row in replies:
         reply = pricers[row["caller_id"]].priced(row)
         if reply.cost_usd is not None:
-            yield Cost(row["place"], reply.cost_usd, reply.price_source, reply.cache_saving_usd)
+            savings = reply.cache_saving_usd, reply.tier_saving_usd
+            yield Cost(row["place"], reply.cost_usd, reply.price_source, *savings)
         elif row["had_our_price"]:
             kept[row["caller_id"]] += 1
 

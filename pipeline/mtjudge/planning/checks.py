@@ -30,9 +30,11 @@ from mtjudge.planning.lineups import Baseline, find_baselines
 from mtjudge.planning.part import WHOLE, Part, choose
 from mtjudge.providers import wire_for
 from mtjudge.providers.parameters import layered
-from mtjudge.providers.prices import cost_of
+from mtjudge.providers.prices import cost_of, lacks_rate
+from mtjudge.providers.tiers import STANDARD, asked_tier, how_to_price, tier_problems
 from mtjudge.providers.values import Usage
 
+_WITH_BATCHES = "OpenAI's, Anthropic's or Gemini's own API"
 _GIVE_A_CAP = "Give 'max_tokens' a number above 0, under each name that it has in params."
 
 
@@ -150,6 +152,8 @@ def check(
             (faults if is_fatal else remarks).append(((*keys, key), cause))
         if endpoint and isinstance(definition, JudgeDefinition) and definition.output == "logprobs":
             faults += [((*keys, "output"), cause) for cause in _no_logprobs(caller, endpoint)]
+        for text in _tier_remarks(spec, caller, endpoint) if endpoint else ():
+            remarks.append((keys, text))
         entries.append(Entry(keys, caller, definition, endpoint, unreachable))
     refuse([*problems, *origin.describe(faults)])
     notices += origin.describe([*remarks, *_twins(entries, origin)])
@@ -213,11 +217,16 @@ def _spending_problems(
     if wire.requires_output_cap and not has_cap:
         yield "params", f"{endpoint.api.title()}'s API requires 'max_tokens'. {_GIVE_A_CAP}"
     if caller.batch and not wire.has_batches:
-        yield "batch", f"'batch' needs OpenAI's or Anthropic's API. Remove it from {caller.label}."
+        yield "batch", f"'batch' needs {_WITH_BATCHES}. Remove it from {caller.label}."
+    for cause in tier_problems(endpoint, caller.params, caller.batch):
+        yield "tier", cause
     if spec.budget_usd is None:
         return
     cost = cost_of(Usage(1, 1), endpoint, caller.params, batched=False)
-    if cost is None:
+    if lacks_rate(tier := asked_tier(endpoint, caller.params), endpoint):
+        lack = f"a budget needs the price of {caller.label} at the tier '{tier}'."
+        yield "model", f"{lack} {how_to_price(tier, endpoint)}"
+    elif cost is None:
         yield (
             "model",
             f"a budget needs the price of {caller.label}. Add it under 'prices', in dollars for a "
@@ -238,6 +247,19 @@ def _no_logprobs(judge: CallerSpec, endpoint: Endpoint) -> Iterator[str]:
             "'logprobs' does not go with 'batch': a whole batch would be paid for before it "
             f"showed whether {judge.label} gives them. Remove one of the two."
         )
+
+
+def _tier_remarks(spec: SweepSpec, caller: CallerSpec, endpoint: Endpoint) -> Iterator[str]:
+    if not caller.model or (tier := asked_tier(endpoint, caller.params)) == STANDARD:
+        return
+    if endpoint.price != endpoints.describe_endpoint(spec, caller.model).price:
+        yield (
+            f"{caller.label} asks for the tier '{tier}' in 'params', so its 'prices' are taken to "
+            f"be that tier's. If they are the standard ones, add tiers: {{{tier}: MULTIPLE}}."
+        )
+    elif spec.budget_usd is None and lacks_rate(tier, endpoint):
+        lack = f"{caller.label} has no known price at the tier '{tier}', so its costs are unknown."
+        yield f"{lack} {how_to_price(tier, endpoint)}"
 
 
 def _twins(entries: Sequence[Entry], origin: Origin) -> Iterator[Problem]:

@@ -14,6 +14,7 @@ from mtjudge.config.endpoints import (
 from mtjudge.config.schema import CallerSpec, Limit, ModelSpec, ProviderSpec, SweepSpec
 from mtjudge.errors import InputError
 from mtjudge.providers.responses import needs_responses
+from mtjudge.providers.tiers import with_price_for
 
 FUNCTION_CALLS_AT_ONCE = 4
 
@@ -46,7 +47,7 @@ def reach(
             found.provider, found.model, caller.params, has_tools
         ):
             api = "responses"
-        return replace(found, api=api, tier=caller.tier), lack
+        return with_price_for(caller.params, replace(found, api=api, tier=caller.tier)), lack
     if isinstance(caller, ModelSpec) and caller.http:
         try:
             return find_service(caller, environment), None

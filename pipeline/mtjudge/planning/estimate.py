@@ -14,6 +14,7 @@ from mtjudge.planning.prompt_sizes import CallsLeft, DryRun
 from mtjudge.planning.reply_lengths import ReplyLengths, reply_lengths
 from mtjudge.providers.limits import Amounts, stated_limits
 from mtjudge.providers.prices import BATCH_SHARE_OF_PRICE, cost_of
+from mtjudge.providers.tiers import STANDARD, asked_tier
 from mtjudge.providers.values import Usage
 from mtjudge.store.reader import Reader
 
@@ -111,7 +112,8 @@ def _priced(
     low, likely, high = costs
     players = len(sweep.model_ids)
     can_adapt = "pairwise-all" in sweep.checked.modes and players >= _FEWEST_MODELS_TO_ADAPT
-    can_batch = caller.wire.has_batches and not caller.spec.batch
+    is_standard = asked_tier(caller.endpoint, params) == STANDARD
+    can_batch = caller.wire.has_batches and is_standard and not caller.spec.batch
     spared = (1 - USUAL_SHARE) * left.verdicts / left.calls if can_adapt else 0
     return replace(
         row,

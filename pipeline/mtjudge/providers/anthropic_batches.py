@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from datetime import datetime
 
 from pydantic_core import to_json
 from yarl import URL
 
-from mtjudge.providers.batches import CANCELLED, EXPIRED, Batch, BatchApi, Prepared
+from mtjudge.providers.batches import CANCELLED, EXPIRED, Batch, BatchApi, Prepared, moment
 from mtjudge.providers.loose_json import Json, total
 from mtjudge.providers.values import Failure, Reply
 
@@ -31,10 +30,9 @@ class AnthropicBatches(BatchApi):
         return unfinished or self._as_if_live(200, result["message"] or result["error"])
 
     def _batch(self, batch: Json) -> Batch:
-        id_, counts, created = batch["id"].text or "", batch["request_counts"], float("inf")
+        id_, counts = batch["id"].text or "", batch["request_counts"]
+        created = moment(batch["created_at"])
         results = self._wire.url(f"{self.path}/{id_}/results")
-        with suppress(ValueError):
-            created = datetime.fromisoformat(batch["created_at"].text or "").timestamp()
         with suppress(ValueError):  # The key goes along, so only to the same server.
             if (given := URL(batch["results_url"].text or "")).origin() == results.origin():
                 results = given

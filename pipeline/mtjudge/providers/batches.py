@@ -3,10 +3,13 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
+from datetime import datetime
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from yarl import URL
 
+from mtjudge.config.files import MEGABYTE
 from mtjudge.providers.loose_json import Json, parse
 from mtjudge.providers.values import Failure, Reply
 
@@ -41,6 +44,8 @@ class Batch(NamedTuple):
     """What became of the requests that have no result."""
     validating: bool = False
     """Whether it may yet be refused as a whole, as for a full queue."""
+    faults: Mapping[int, Failure] = {}
+    """What is wrong with each line, counted from 1, that made the whole batch fail."""
 
 
 class Prepared(NamedTuple):
@@ -51,6 +56,9 @@ class Prepared(NamedTuple):
 
 class BatchApi(ABC):
     keeps_key: ClassVar[bool]
+    lists_newest_first: ClassVar[bool] = True
+    most_bytes: ClassVar[int] = 100 * MEGABYTE
+    """This is within the provider's limit on one batch, and small enough to hold in memory."""
     path: ClassVar[str]
     """Where the list of batches is, with each batch under it."""
     page_after: ClassVar[str]
@@ -86,7 +94,7 @@ class BatchApi(ABC):
         return self._batch(await self._fetch(self._wire.url(f"{self.path}/{batch_id}")))
 
     async def listed(self) -> AsyncIterator[Batch]:
-        """Yield the account's batches, the newest first."""
+        """Yield the account's batches."""
         url = self._wire.url(self.path).update_query(limit=100)
         while True:
             page = await self._fetch(url)
@@ -107,9 +115,22 @@ class BatchApi(ABC):
     async def _fetch(self, url: URL, body: bytes | None = None, kind: str = _JSON) -> Json:
         method = "GET" if body is None else "POST"
         answer = parse((await self._send(method, url, body, kind)).decode(errors="replace"))
-        if not (answer["id"].text or isinstance(answer["data"].value, list)):
+        if not self._is_readable(answer, url):
             raise RefusedError(Failure("malformed", "the batch API's answer cannot be read"))
         return answer
 
+    def _is_readable(self, answer: Json, url: URL) -> bool:
+        return bool(answer["id"].text) or isinstance(answer["data"].value, list)
+
     def _as_if_live(self, status: int, body: Json) -> Reply | Failure:
-        return self._wire.read(status, {}, json.dumps(body.value).encode())
+        return self._wire_of(body).read(status, {}, json.dumps(body.value).encode())
+
+    def _wire_of(self, body: Json) -> "Wire":
+        return self._wire
+
+
+def moment(text: Json) -> float:
+    """Read a batch's time of creation. An unreadable one counts as recent, so it is looked at."""
+    with suppress(ValueError):
+        return datetime.fromisoformat(text.text or "").timestamp()
+    return float("inf")

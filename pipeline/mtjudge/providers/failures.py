@@ -10,7 +10,7 @@ from email.utils import parsedate_to_datetime
 from typing import NamedTuple
 
 from mtjudge.config.endpoints import Endpoint
-from mtjudge.providers.loose_json import Json
+from mtjudge.providers.loose_json import Json, parse
 from mtjudge.providers.parameters import LOGPROBS
 from mtjudge.providers.refusals import refused_feature
 from mtjudge.providers.values import Cause, Failure
@@ -29,11 +29,14 @@ class _Rule(NamedTuple):
 _INVALID = (400, 422)
 # The first rule that fits decides.
 _RULES = (
-    _Rule("no_credit", (429,), r"insufficient_quota|credit_balance_exhausted|prepayment credits"),
+    _Rule("no_credit", (400, 429), r"insufficient_quota|credit_balance_exhausted"),
+    _Rule("no_credit", (400, 429), r"billing_hard_limit_reached|blocked_api_access"),
+    _Rule("no_credit", (429,), r"prepayment credits"),
     _Rule("no_credit", (429,), r"_(spend|usage)_limit_(exceeded|reached)"),
-    _Rule("daily_quota", (429,), r'"quotaid": "[^"]*perday|per day \([rt]pd\)'),
+    _Rule("daily_quota", (429,), r'"quotaid": "[^"]*perday|per day \([rt]pd\)|tokens per day'),
     _Rule("too_large", (413, 429), r'"request too large'),
-    _Rule("throttled", (429,)),
+    _Rule("throttled", (429, 498)),  # Groq's 498 says that flex has no capacity.
+    _Rule("throttled", (400,), r"throttlingexception|servicequotaexceededexception"),
     _Rule("throttled", (503,), r"resource_exhausted"),
     _Rule("throttled", (402,), r"openrouter_in_flight_budget"),
     _Rule("no_credit", (402,)),
@@ -42,16 +45,18 @@ _RULES = (
     _Rule("denied", (400,), r"api_key_invalid|incorrect api key|failed_precondition"),
     _Rule("too_long", (*_INVALID, 403), r"context[ _](length|size|window)|prompt is too long"),
     _Rule("too_long", (*_INVALID, 403), r"exceeds the maximum number of tokens|input token count"),
+    _Rule("too_long", _INVALID, r"input is too long"),
     _Rule("content_filter", _INVALID, r"content[ _]filter|content_policy_violation|invalid_prompt"),
     _Rule("content_filter", _INVALID, r"responsibleaipolicyviolation|bio_policy|cyber_policy"),
     _Rule("content_filter", (403,), r"moderation|guardrail|flagged"),
     _Rule("denied", (401, 403, 407)),
     _Rule("not_found", (404, 405, 410, *range(300, 400))),
     _Rule("not_found", _INVALID, r"model_not_found|(invalid|not a valid) model|model not exist"),
+    _Rule("not_found", _INVALID, r"model identifier is invalid|with on-demand throughput"),
     _Rule("too_large", (413,)),
     _Rule("timeout", (408, 504, 524, 598, 599)),
     _Rule("timeout", (500, 502, 503), r"timeout_error|deadline_exceeded|request timed out"),
-    _Rule("unavailable", (409, 499, *range(500, 600))),
+    _Rule("unavailable", (409, 424, 499, *range(500, 600))),
     _Rule("rejected", tuple(range(400, 500))),
 )
 # An error may arrive inside a 200, with a type but no status of its own.
@@ -62,11 +67,12 @@ _STATUS_OF_TYPE = {
     "permission_error": 403,
     "not_found_error": 404,
     **dict.fromkeys(["insufficient_quota", "rate_limit_error", "rate_limit_exceeded"], 429),
+    **dict.fromkeys(["resource_unavailable", "flex_unavailable"], 429),
 }
 _PARAMETER_CODES = ("unsupported_parameter", "unsupported_value", "unknown_parameter")
 _PARAMETER = re.compile(
     r"\b(temperature|top_[pk]|max_(?:completion_|output_)?tokens|maxOutputTokens"
-    r"|prompt_cache_\w+|cache_control)\b",
+    r"|prompt_cache_\w+|cache_control|service_?tier)\b",
     re.IGNORECASE,
 )
 # A cap is also named where one prompt leaves too little room, which says nothing of other calls.
@@ -84,9 +90,16 @@ def error_of(body: Json) -> Json:
     return body["error"] or body[0]["error"] or body["choices"][0]["error"]
 
 
+def used_up_its_cap(status: int, body: Json) -> bool:
+    """Say whether an error is OpenAI's way of reporting a reply in which no visible token fit."""
+    return status == 400 and "model output limit" in (error_of(body)["message"].text or "")
+
+
 def classify(
     endpoint: Endpoint, status: int, headers: Mapping[str, str], error: Json, text: str
 ) -> Failure:
+    if not error and status != 200 and (bare := parse(text))["message"].text:
+        error = bare  # So Bedrock writes it.
     said = endpoint.redact(error["message"].text or error.text or text)
     said = " ".join(said[:MAX_MESSAGE_CHARACTERS].split())
     code = _inner_status(error) if status == 200 and error else status
@@ -94,6 +107,7 @@ def classify(
         evidence = (json.dumps(error.value) if error.is_object else text).lower()
     except RecursionError:
         evidence = ""
+    evidence += headers.get("x-amzn-errortype", "").lower()
     fitting = (r.cause for r in _RULES if code in r.statuses and re.search(r.pattern, evidence))
     cause: Cause = next(fitting, "malformed")
     if cause == "throttled" and headers.get("x-ratelimit-limit-req-minute") == "0":
@@ -139,6 +153,7 @@ def _wait_hint(headers: Mapping[str, str], error: Json) -> float | None:
     delays = [detail["retryDelay"].text or "" for detail in error["details"]]
     hints = [
         _seconds(headers.get("retry-after-ms", "")) / 1000,
+        _seconds(headers.get("x-amz-retry-after", "")) / 1000,
         _seconds(headers.get("retry-after", "")),
         *(_seconds(delay.removesuffix("s")) for delay in delays),
     ]

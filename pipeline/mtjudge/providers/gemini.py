@@ -9,6 +9,7 @@ from pydantic.alias_generators import to_camel
 
 from mtjudge.config.value_types import Params
 from mtjudge.providers.finish_reasons import ending_of
+from mtjudge.providers.gemini_batches import GeminiBatches
 from mtjudge.providers.loose_json import Json, total
 from mtjudge.providers.parameters import largest_cap, renamed
 from mtjudge.providers.turns import (
@@ -44,6 +45,7 @@ _TOP_LEVEL = ("safetySettings", "tools", "toolConfig", "cachedContent", "store",
 class GenerateContent(Wire):
     vendor = "gemini"
     has_schema = has_logprobs = True
+    batch_api = GeminiBatches
     tiers = ("flex", "priority")
 
     def settings(self, params: Params) -> Params:

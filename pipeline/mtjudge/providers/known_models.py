@@ -9,6 +9,7 @@ from functools import cache
 
 from mtjudge.config.value_types import Params
 
+_REGION_AND_MAKER = re.compile(r"^(?:[a-z-]+\.){1,2}(?=[a-z])")
 _OPENAI_REASONERS = r"o\d(-|$)|gpt-([5-9]|\d\d+)(?<!gpt-35)(\.|-|$)"
 
 # The first pattern that matches the start of the name applies. None leaves a parameter out.
@@ -35,14 +36,15 @@ def is_openai_reasoner(model: str) -> bool:
 
 
 def _bare(model_id: str) -> str:
-    """Return the name without a router's prefix, or the `ft:` of a fine-tuned model."""
-    return model_id.rpartition("/")[2].lower().removeprefix("ft:")
+    """Return the name without a router's or Bedrock's prefix, or a fine-tuned model's `ft:`."""
+    name = model_id.rpartition("/")[2].lower().removeprefix("ft:")
+    return _REGION_AND_MAKER.sub("", name.replace("deepseek.", "deepseek-"))
 
 
 # The first pattern that fits decides. A renamed fine-tune, such as Vicuna, is in no family.
 _FAMILIES = {
     "deepseek": "deepseek",
-    "openai": r"^(?:ft:|openai\.)?(?:(?:chat)?gpt-?(?:\d(?!all)|oss)|o\d\b|text-davinci)",
+    "openai": r"(?:^(?:ft:)?|openai\.)(?:(?:chat)?gpt-?(?:\d(?!all)|oss)|o\d\b|text-davinci)",
     "anthropic": "claude",
     "google": r"gemini|gemma|^palm|bison|^bard",
     "meta": r"(?:^(?:meta-)?|meta\.)(?:code)?llama",

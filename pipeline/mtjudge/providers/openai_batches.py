@@ -1,15 +1,22 @@
-"""OpenAI's Batch API."""
+"""OpenAI's Batch API, for Chat Completions and for Responses."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from pydantic_core import to_json
 
+from mtjudge.config.schema import Api
 from mtjudge.providers.batches import CANCELLED, EXPIRED, Batch, BatchApi, Prepared
 from mtjudge.providers.loose_json import Json
 from mtjudge.providers.values import Failure, Reply
 
-_PATH = "/v1/chat/completions"
-_ENDS = {"completed": None, "expired": EXPIRED, "cancelled": CANCELLED, "failed": None}
+if TYPE_CHECKING:
+    from mtjudge.providers.wire import Wire
+
+_APIS_OF_REPLIES: dict[str | None, Api] = {"chat.completion": "openai", "response": "responses"}
+_OTHER_LINES = Failure("unavailable", "its batch failed through no fault of this call")
+_ENDS = {"completed": None, "expired": EXPIRED, "cancelled": CANCELLED, "failed": _OTHER_LINES}
 _UNFINISHED = {"batch_expired": EXPIRED, "batch_cancelled": CANCELLED}
 
 
@@ -20,7 +27,9 @@ class OpenAIBatches(BatchApi):
     path, page_after = "/batches", "after"
 
     def line(self, call_id: str, body: Mapping[str, object]) -> bytes:
-        return to_json({"custom_id": call_id, "method": "POST", "url": _PATH, "body": body})
+        return to_json(
+            {"custom_id": call_id, "method": "POST", "url": self._endpoint, "body": body}
+        )
 
     async def prepare(self, lines: Sequence[bytes], key: str) -> Prepared:
         part = f"--{key}\r\nContent-Disposition: form-data; name="
@@ -28,8 +37,20 @@ class OpenAIBatches(BatchApi):
         form = b"".join([head.encode(), b"\n".join(lines), f"\n\r\n--{key}--\r\n".encode()])
         kind = f"multipart/form-data; boundary={key}"
         file = await self._fetch(self._wire.url("/files"), form, kind)
-        batch = {"input_file_id": file["id"].text, "endpoint": _PATH, "completion_window": "24h"}
-        return Prepared(to_json(batch | {"metadata": {"mtjudge": key}}), file["id"].text)
+        batch = {"input_file_id": file["id"].text, "endpoint": self._endpoint}
+        usual = {"completion_window": "24h", "metadata": {"mtjudge": key}}
+        return Prepared(to_json(batch | usual), file["id"].text)
+
+    @property
+    def _endpoint(self) -> str:
+        return "/v1/responses" if self._wire.endpoint.api == "responses" else "/v1/chat/completions"
+
+    def _wire_of(self, body: Json) -> "Wire":
+        """The sweep's `api` may have changed since the batch was sent."""
+        from mtjudge.providers import wire_for  # The wires import this module.
+
+        api = _APIS_OF_REPLIES.get(body["object"].text)
+        return wire_for(replace(self._wire.endpoint, api=api)) if api else self._wire
 
     def _outcome(self, line: Json) -> Reply | Failure:
         if status := line["response"]["status_code"].count:
@@ -39,6 +60,8 @@ class OpenAIBatches(BatchApi):
     def _batch(self, batch: Json) -> Batch:
         status = batch["status"].text or ""
         files = filter(None, (batch[f"{kind}_file_id"].text for kind in ("output", "error")))
+        errors = batch["errors"]["data"] if status == "failed" else ()
+        faults = {error["line"].count or 0: self._failure(error) for error in errors}
         return Batch(
             batch["id"].text or "",
             batch["created_at"].number or 0,
@@ -47,8 +70,9 @@ class OpenAIBatches(BatchApi):
             batch["request_counts"]["completed"].count or 0,
             batch["metadata"]["mtjudge"].text,
             [self._wire.url(f"/files/{file}/content") for file in files],
-            self._failure(batch["errors"]["data"][0]) if status == "failed" else _ENDS.get(status),
+            faults.pop(0, _ENDS.get(status)),
             validating=status == "validating",
+            faults=faults,
         )
 
     def _failure(self, error: Json) -> Failure:
@@ -56,5 +80,7 @@ class OpenAIBatches(BatchApi):
         message = f"the batch failed: {self._wire.endpoint.redact(said)}"
         if code == "token_limit_exceeded":
             return Failure("queue_full", message)
-        too_large = "exceeded" in code or "too_large" in code
-        return Failure("too_large" if too_large else "rejected", message)
+        status = 500 if code in ("server_error", "internal_error") else 400
+        live = self._wire.failure(status, {}, Json({"error": error.value}), "")
+        is_too_large = live.cause == "rejected" and ("exceeded" in code or "too_large" in code)
+        return replace(live, cause="too_large" if is_too_large else live.cause, message=message)

@@ -149,6 +149,7 @@ class Reply(NamedTuple):
     price_source: str | None = None
     batched: bool = False
     cache_saving_usd: float | None = None
+    tier_saving_usd: float | None = None
     body: str | None = None
     """The response as JSON, without the text that `content` and `reasoning` hold."""
     details: str | None = None

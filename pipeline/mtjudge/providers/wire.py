@@ -20,7 +20,7 @@ from mtjudge.config.value_types import OUTPUT_CAPS, Params
 from mtjudge.display import well_formed
 from mtjudge.providers.batches import BatchApi
 from mtjudge.providers.clouds import addressed
-from mtjudge.providers.failures import classify, error_of
+from mtjudge.providers.failures import classify, error_of, used_up_its_cap
 from mtjudge.providers.finish_reasons import ACCOUNT_DISABLED
 from mtjudge.providers.limits import Amounts, Announced, limits_in
 from mtjudge.providers.loose_json import Json, parse
@@ -138,6 +138,8 @@ class Wire(ABC):
         is_stream = headers.get("content-type", "").startswith("text/event-stream")
         streamed = self.assemble(_events(text)) if is_stream else None
         body = parse(text) if streamed is None else streamed
+        if used_up_its_cap(status, body):
+            return self._storable(Reply("", "cut_off", finish_reason="length"), body)
         if status != 200:
             return self.failure(status, headers, body, text)
         reply, error = self._storable(self.reply(body), body), error_of(body)

@@ -2,11 +2,10 @@
 
 import re
 from collections import Counter
-from datetime import UTC, datetime
 
 from aiohttp import web
 
-from mtjudge.simulator.batches import LIFETIME_SECONDS, Batch, BatchRoutes, Result
+from mtjudge.simulator.batches import LIFETIME_SECONDS, Batch, BatchRoutes, Result, moment
 from mtjudge.simulator.protocols import Body, RefusalError, read_object, write_jsonl
 
 _PATH = "/v1/messages/batches"
@@ -40,10 +39,10 @@ class AnthropicBatches(BatchRoutes):
                 "canceled": counts["cancelled"],
                 "expired": counts["expired"],
             },
-            "created_at": _moment(batch.created_at),
-            "expires_at": _moment(batch.created_at + LIFETIME_SECONDS),
+            "created_at": moment(batch.created_at),
+            "expires_at": moment(batch.created_at + LIFETIME_SECONDS),
             "cancel_initiated_at": None,
-            "ended_at": _moment(batch.ended_at),
+            "ended_at": moment(batch.ended_at),
             "archived_at": None,
             "results_url": results_url if batch.ended else None,
         }
@@ -93,7 +92,3 @@ def _line(result: Result) -> Body:
     if result.body is not None:
         shown["message" if result.outcome == "succeeded" else "error"] = result.body
     return {"custom_id": result.custom_id, "result": shown}
-
-
-def _moment(at: float | None) -> str | None:
-    return None if at is None else f"{datetime.fromtimestamp(at, UTC):%Y-%m-%dT%H:%M:%S.%fZ}"

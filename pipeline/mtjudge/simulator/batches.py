@@ -1,10 +1,11 @@
-"""What the two Batch APIs have in common, and the controls that decide how a batch ends."""
+"""What the Batch APIs have in common, and the controls that decide how a batch ends."""
 
 import random
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 from aiohttp import web
@@ -15,8 +16,9 @@ from mtjudge.simulator.protocols import Body, RefusalError, new_id
 
 Rest = Literal["expired", "cancelled"]
 LIFETIME_SECONDS = 86_400
+ID_PREFIXES = {"openai": "batch_", "anthropic": "msgbatch_", "gemini": "g"}
 _OTHER_MODEL = "somebody-elses-model"
-# Above both providers' limits, so that it is they that answer.
+# Above the providers' limits, so that it is they that answer.
 _LARGEST_BODY = 2**29
 _USUAL_PAGE = 20
 
@@ -35,6 +37,8 @@ class Batch:
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     planted: bool = False
     metadata: dict[str, str] | None = None
+    endpoint: str = "/v1/chat/completions"
+    """This matters only at OpenAI, whose batches serve two protocols."""
     input_file_id: str = field(default_factory=lambda: new_id("file-"))
     id: str = field(init=False)
     created_at: float = field(default_factory=time.time)
@@ -45,7 +49,7 @@ class Batch:
     results: list[Result] = field(default_factory=list, repr=False)
 
     def __post_init__(self) -> None:
-        self.id = new_id("batch_" if self.api == "openai" else "msgbatch_")
+        self.id = new_id(ID_PREFIXES[self.api])
 
     @property
     def custom_ids(self) -> list[str]:
@@ -78,7 +82,7 @@ class Batches:
         self.most_bytes: int | None = None
         """These two limit one batch. None means the provider's own limit."""
         self.most_queued_requests: int | None = None
-        """This limits one OpenAI model's unfinished batches, in place of the limit on tokens."""
+        """This limits a model's unfinished batches at OpenAI and Gemini, in place of tokens."""
         self.page_size: int | None = None
         self.intercept: Callable[[str], web.StreamResponse | None] = lambda _: None
         """This is called at each step, on the server's thread, and may answer in its place.
@@ -107,6 +111,14 @@ class Batches:
         self._on_server_thread(lambda: self.all.append(batch))
         return batch
 
+    def has_room_for(self, new: Batch) -> bool:
+        queued = sum(
+            len(batch.requests)
+            for batch in [*self.all, new]
+            if (batch.api, batch.model, batch.ended) == (new.api, new.model, False)
+        )
+        return self.most_queued_requests is None or queued <= self.most_queued_requests
+
     def _process(self, batch: Batch, share: float, rest: Rest) -> None:
         order = self._rng.sample(batch.custom_ids, len(batch.requests))
         if order == batch.custom_ids:  # Chance must not hide a client that relies on the order.
@@ -124,7 +136,8 @@ class Batches:
             reply = protocols.Completion("A reply to somebody else.")
             bill = protocols.Bill(prompt, reply, 10, 7, batched=True)
             return Result(custom_id, "succeeded", 200, apis.write_completion(bill))
-        status, body = self._serve_line(batch.api, batch.requests[custom_id], batch.headers)
+        api = "responses" if batch.endpoint == "/v1/responses" else batch.api
+        status, body = self._serve_line(api, batch.requests[custom_id], batch.headers)
         return Result(custom_id, "succeeded" if status == 200 else "errored", status, body)
 
 
@@ -191,3 +204,7 @@ class BatchRoutes(ABC):
             "has_more": len(batches) > start + size,
         }
         return web.json_response(listed | ({"object": "list"} if self.api == "openai" else {}))
+
+
+def moment(at: float | None) -> str | None:
+    return None if at is None else f"{datetime.fromtimestamp(at, UTC):%Y-%m-%dT%H:%M:%S.%fZ}"

@@ -16,6 +16,9 @@ class Account:
     billed_twice: int = 0
     """This counts the calls whose messages this model had been paid for already."""
     batched: int = 0
+    flex: int = 0
+    priority: int = 0
+    """These two count the calls that were served at that tier, whichever they asked for."""
     throttled: int = 0
     faults: int = 0
     broken_conversations: int = 0
@@ -41,6 +44,8 @@ class Billing:
         account.billed += 1
         account.billed_twice += bill.prompt.digest in self._paid
         account.batched += bill.batched
+        account.flex += bill.tier == "flex"
+        account.priority += bill.tier == "priority"
         account.broken_conversations += mixes_attempts(bill.prompt.text)
         account.input_tokens += bill.input_tokens
         account.cached_tokens += bill.cached_tokens

@@ -8,7 +8,7 @@ from mtjudge.simulator import protocols
 from mtjudge.simulator.batches import LIFETIME_SECONDS, Batch, Batches, BatchRoutes, Result
 from mtjudge.simulator.protocols import Body, RefusalError, new_id
 
-_ENDPOINT = "/v1/chat/completions"
+_ENDPOINTS = ("/v1/chat/completions", "/v1/responses")
 _MOST_REQUESTS, _MOST_BYTES = 50_000, 200 * 10**6
 _FIELDS = ("input_file_id", "endpoint", "completion_window", "metadata", "output_expires_after")
 
@@ -44,7 +44,7 @@ class OpenAIBatches(BatchRoutes):
         return {
             "id": batch.id,
             "object": "batch",
-            "endpoint": _ENDPOINT,
+            "endpoint": batch.endpoint,
             "completion_window": "24h",
             "model": batch.model,
             "status": batch.ending or "in_progress",
@@ -99,9 +99,9 @@ class OpenAIBatches(BatchRoutes):
 
     async def _create(self, request: web.Request) -> web.StreamResponse:
         body = await protocols.read_object(request, *_FIELDS)
-        for name, value in ("endpoint", _ENDPOINT), ("completion_window", "24h"):
-            if body.get(name) != value:
-                raise RefusalError(400, f"'{name}' must be '{value}'.")
+        for name, values in ("endpoint", _ENDPOINTS), ("completion_window", ("24h",)):
+            if body.get(name) not in values:
+                raise RefusalError(400, f"'{name}' must be {' or '.join(values)}.")
         metadata = body.get("metadata")
         if not all(isinstance(text, str) for text in (metadata or {}).values()):
             raise RefusalError(400, "'metadata' takes only strings.")
@@ -111,8 +111,10 @@ class OpenAIBatches(BatchRoutes):
             self.batches.most_requests or _MOST_REQUESTS,
             self.batches.most_bytes or _MOST_BYTES,
         )
-        requests, errors = _read_input(self._files[file_id], *limits)
-        batch = Batch(self.api, requests, metadata=metadata, input_file_id=file_id)
+        requests, errors = _read_input(self._files[file_id], endpoint := body["endpoint"], *limits)
+        batch = Batch(
+            self.api, requests, metadata=metadata, endpoint=endpoint, input_file_id=file_id
+        )
         # The file is checked after the reply, so that a mistake in it shows only to a later poll.
         shown = self.show(batch, request) | {
             "status": "validating",
@@ -124,12 +126,7 @@ class OpenAIBatches(BatchRoutes):
         return self.accept(batch, request, shown)
 
     def _queue_errors(self, new: Batch) -> list[Body]:
-        queued = sum(
-            len(batch.requests)
-            for batch in [*self.batches.all, new]
-            if (batch.api, batch.model, batch.ended) == (self.api, new.model, False)
-        )
-        if (most := self.batches.most_queued_requests) is None or queued <= most:
+        if self.batches.has_room_for(new):
             return []
         message = f"The limit on enqueued tokens for {new.model} is reached."
         return [_error("token_limit_exceeded", message)]
@@ -149,7 +146,9 @@ async def _read_form(request: web.Request) -> dict[str | None, tuple[str | None,
     return form
 
 
-def _read_input(content: bytes, most_requests: int, most_bytes: int) -> tuple[Body, list[Body]]:
+def _read_input(
+    content: bytes, endpoint: str, most_requests: int, most_bytes: int
+) -> tuple[Body, list[Body]]:
     """Return the requests by their custom ids, and the errors for which the whole batch fails."""
     requests: dict[str, Body] = {}
     errors = []
@@ -159,7 +158,7 @@ def _read_input(content: bytes, most_requests: int, most_bytes: int) -> tuple[Bo
             errors.append(
                 _error("invalid_json_line", "This line is not a JSON object.", line=number)
             )
-        elif mistake := _mistake(entry, requests):
+        elif mistake := _mistake(entry, endpoint, requests):
             errors.append(_error(*mistake, line=number))
         else:
             requests[entry["custom_id"]] = entry["body"]
@@ -178,13 +177,13 @@ def _error(code: str, message: str, param: str | None = None, line: int | None =
     return {"code": code, "message": message, "param": param, "line": line}
 
 
-def _mistake(entry: Body, earlier: dict[str, Body]) -> tuple[str, str, str] | None:
+def _mistake(entry: Body, endpoint: str, earlier: dict[str, Body]) -> tuple[str, str, str] | None:
     for name, kind in ("custom_id", str), ("method", str), ("url", str), ("body", dict):
         if not entry.get(name) or not isinstance(entry[name], kind):
             return "missing_required_parameter", f"'{name}' is missing or invalid.", name
     if entry["method"] != "POST":
         return "invalid_method", "The method must be POST.", "method"
-    if entry["url"] != _ENDPOINT:
+    if entry["url"] != endpoint:
         return "mismatched_endpoint", "The url must be the batch's endpoint.", "url"
     if entry["custom_id"] in earlier:
         return "duplicate_custom_id", "An earlier line has this custom_id.", "custom_id"

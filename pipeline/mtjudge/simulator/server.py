@@ -18,6 +18,7 @@ from mtjudge.simulator.batches import Batches
 from mtjudge.simulator.billing import Account, Billing
 from mtjudge.simulator.caches import Breakpoint, Cache, breakpoints
 from mtjudge.simulator.faults import fail
+from mtjudge.simulator.gemini_batches import GeminiBatches
 from mtjudge.simulator.limits import GUESSED_HINT_SECONDS, RateLimiter
 from mtjudge.simulator.models import SimulatedModel, tokens_in
 from mtjudge.simulator.openai_batches import OpenAIBatches
@@ -100,8 +101,9 @@ class Simulator:
         app.router.add_post("/{prefix:.*}/chat/completions", partial(self._serve, "openai"))
         app.router.add_post("/{prefix:.*}/responses", partial(self._serve, "responses"))
         app.router.add_post("/v1/messages", partial(self._serve, "anthropic"))
+        # These go first, or the next route would take the creation of a Gemini batch.
+        app.add_routes(GeminiBatches(self.batches).routes(OpenAIBatches(self.batches).routes()))
         app.router.add_post("/{v:v1|v1beta}/models/{model}:{verb}", partial(self._serve, "gemini"))
-        app.add_routes(OpenAIBatches(self.batches).routes())
         app.add_routes(AnthropicBatches(self.batches).routes())
         app.router.add_get("/ledger", self._show_ledger)
         runner = web.AppRunner(

@@ -58,6 +58,7 @@ class Cost(NamedTuple):
     cost_usd: float
     price_source: str | None
     cache_saving_usd: float | None
+    tier_saving_usd: float | None
 
 
 class Writer:
@@ -301,7 +302,7 @@ class Writer:
                 # A checkpoint that merges row groups holds 2,048 of their texts at once.
                 self._db.execute("set max_vacuum_tasks = 0")
                 pyarrow.default_memory_pool().release_unused()
-            del columns["service_tier"], columns["cache_write_1h_tokens"]  # The body has these.
+            del columns["cache_write_1h_tokens"]  # The body has it.
             self._insert_columns("replies by name", columns, "")
 
     def _insert(self, table: str, rows: Sequence[Sequence[Any]], on_conflict: str = "") -> int:

@@ -60,7 +60,7 @@ class Recovery:
         earliest = (record.submitted_at - _CLOCKS_MAY_DIFFER).replace(tzinfo=UTC).timestamp()
         found = []
         async for batch in self._api.listed():
-            if batch.created_at < earliest:
+            if batch.created_at < earliest and self._api.lists_newest_first:
                 break
             if self._api.keeps_key:
                 found += [batch] if batch.key == record.batch_key else []
@@ -78,4 +78,8 @@ class Recovery:
 
 
 def _for_each_call(record: BatchRecord, batch: Batch, found: Outcomes) -> Outcomes:
-    return {call_id: found.get(call_id, batch.failure or _NO_LINE) for call_id in record.calls}
+    """The record has the calls in the order of their lines."""
+    return {
+        call_id: found.get(call_id, batch.faults.get(line) or batch.failure or _NO_LINE)
+        for line, call_id in enumerate(record.calls, 1)
+    }

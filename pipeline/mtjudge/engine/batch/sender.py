@@ -34,7 +34,8 @@ class BatchSender(Sender):
         self, context: RunContext, state: CallerState, done: Callable[[Call, Outcome], None]
     ) -> None:
         super().__init__(context, state, done)
-        self._submissions, self._buffer = Submissions(context, state), Buffer()
+        self._submissions = Submissions(context, state)
+        self._buffer = Buffer(self._submissions.api.most_bytes)
         self._budget = context.budget
         self._waiting: dict[str, list[ResultKey]] = {}
         self._given_up: dict[str, Failure] = {}
@@ -109,6 +110,9 @@ class BatchSender(Sender):
                     buffer.remove(lines)
                 case "too_many":
                     buffer.was_too_many(len(lines))
+                case "queue_full":
+                    buffer.met_a_full_queue(len(lines))
+                    break
                 case "later":
                     break
         if self.state.is_closed:  # What will never be sent must not keep money from the others.
@@ -159,8 +163,7 @@ class BatchSender(Sender):
         if failure is NEVER_CREATED or failure is GIVEN_UP:
             return
         if failure.cause == "queue_full":
-            self._buffer.queue_is_short = True
-            self._buffer.was_too_many(size)
+            self._buffer.met_a_full_queue(size)
             if size == 1 and not self._submissions.open:  # Other programs have filled it.
                 self.state.stop(failure)
             return

@@ -20,6 +20,8 @@ from mtjudge.providers.values import Failure, Reply
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import BatchRecord, now
 
+_Fate = Literal["sent", "too_many", "queue_full", "later"]
+
 RESULTS_KEPT = timedelta(days=30)
 _SUBMITTING = "submitting"
 # After a refused key or an outage the results are still there, so those are no sign of loss.
@@ -43,7 +45,7 @@ class Submissions:
     def are_running(self) -> bool:
         return bool(self.open) and all(map(self._recovery.is_running, self.open.values()))
 
-    async def submit(self, lines: Lines) -> Literal["sent", "too_many", "later"]:
+    async def submit(self, lines: Lines) -> _Fate:
         """Submit a batch. If its fate is unknown it counts as sent, and stays open until known."""
         key = secrets.token_hex(16)
         try:
@@ -123,15 +125,15 @@ class Submissions:
         await self._recorder.write(lambda writer: writer.put_batch(record))
         self.open[record.batch_key] = record
 
-    async def _not_confirmed(
-        self, key: str, size: int, failure: Failure
-    ) -> Literal["sent", "too_many", "later"]:
+    async def _not_confirmed(self, key: str, size: int, failure: Failure) -> _Fate:
         if key in self.open and not _may_have_gone_through(failure):
             await self.close(self.open[key], {})
         if key not in self.open and size > 1 and failure.action == "fail":
             return "too_many"  # It may be too large, however that is worded.
-        if failure.cause == "throttled" and self.open:
+        if failure.action == "wait" and self.open:
             return "later"  # Our own batches fill the queue, and may do so for a day.
+        if failure.cause == "queue_full" and size > 1:
+            return "queue_full"
         if key in self.open:  # Whatever the server advises, looking for it is safe.
             failure = replace(failure, should_retry=None)
         if not self._is_worth_waiting(_SUBMITTING, failure):

@@ -118,9 +118,7 @@ class LiveSender(Sender):
         for written in cache.reads:
             await written.wait()
         # A reader goes ahead of the queue, while the cache still holds its prefix.
-        live = _LiveCall(
-            call, demand, cache, RetryPolicy(self.context.timing), urgent or bool(cache.reads)
-        )
+        live = _LiveCall(call, demand, cache, self._new_policy(), urgent or bool(cache.reads))
         outcome = await self._attempt(live)
         # Starting tenacity costs a fifth of a call's CPU, so it takes over after the first failure.
         if isinstance(outcome, Failure) and outcome.is_transient:
@@ -131,6 +129,13 @@ class LiveSender(Sender):
             self.done(waiting, outcome)
         self._tokens_held -= call.rough_tokens
         self.state.changed.set()
+
+    def _new_policy(self) -> RetryPolicy:
+        """Flex turns calls away for as long as it has no capacity, which is worth waiting for."""
+        timing, stated = self.context.timing, self.context.plan.sweep.spec.patience
+        if self.state.caller.endpoint.tier != "flex":
+            return RetryPolicy(timing)
+        return RetryPolicy(timing, timing.patience if stated is None else stated)
 
     def _output_cap(self, call: Call) -> int:
         params = adapted(call.request.params, call.overrides)
