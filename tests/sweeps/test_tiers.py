@@ -1,8 +1,11 @@
 """Service tiers: asked for in the sweep, and priced as each reply reports."""
 
+import re
+
 import pytest
 
 import mtjudge
+from mtjudge.errors import InputError
 from mtjudge.simulator import Completion
 from support import PRICE, PRICES, error, invoke, timing
 
@@ -102,5 +105,5 @@ def test_a_tier_with_no_known_price_leaves_the_cost_unknown_and_says_so(lab, cap
     ],
 )
 def test_what_cannot_be_had_is_refused_before_any_call(lab, sweep, cause):
-    done = invoke("plan" if "ollama" in str(sweep) else "run", lab.file(**sweep))
-    assert (done.exit_code, cause in done.stderr, lab.simulator.received) == (2, True, [])
+    with pytest.raises(InputError, match=re.escape(cause)):
+        lab.run(**sweep) if "budget_usd" in sweep else lab.plan(**sweep)

@@ -31,7 +31,7 @@ from mtjudge.planning.part import WHOLE, Part, choose
 from mtjudge.providers import wire_for
 from mtjudge.providers.parameters import layered
 from mtjudge.providers.prices import cost_of, lacks_rate
-from mtjudge.providers.tiers import STANDARD, asked_tier, how_to_price, tier_problems
+from mtjudge.providers.tiers import asked_tier, how_to_price, tier_problems
 from mtjudge.providers.values import Usage
 
 _WITH_BATCHES = "OpenAI's, Anthropic's or Gemini's own API"
@@ -152,8 +152,7 @@ def check(
             (faults if is_fatal else remarks).append(((*keys, key), cause))
         if endpoint and isinstance(definition, JudgeDefinition) and definition.output == "logprobs":
             faults += [((*keys, "output"), cause) for cause in _no_logprobs(caller, endpoint)]
-        for text in _tier_remarks(spec, caller, endpoint) if endpoint else ():
-            remarks.append((keys, text))
+        remarks += [(keys, text) for text in _tier_remarks(spec, caller, endpoint)]
         entries.append(Entry(keys, caller, definition, endpoint, unreachable))
     refuse([*problems, *origin.describe(faults)])
     notices += origin.describe([*remarks, *_twins(entries, origin)])
@@ -249,9 +248,10 @@ def _no_logprobs(judge: CallerSpec, endpoint: Endpoint) -> Iterator[str]:
         )
 
 
-def _tier_remarks(spec: SweepSpec, caller: CallerSpec, endpoint: Endpoint) -> Iterator[str]:
-    if not caller.model or (tier := asked_tier(endpoint, caller.params)) == STANDARD:
+def _tier_remarks(spec: SweepSpec, caller: CallerSpec, endpoint: Endpoint | None) -> Iterator[str]:
+    if not (endpoint and caller.model):
         return
+    tier = asked_tier(endpoint, caller.params)
     if endpoint.price != endpoints.describe_endpoint(spec, caller.model).price:
         yield (
             f"{caller.label} asks for the tier '{tier}' in 'params', so its 'prices' are taken to "

@@ -6,7 +6,15 @@ from contextlib import suppress
 from pydantic_core import to_json
 from yarl import URL
 
-from mtjudge.providers.batches import CANCELLED, EXPIRED, Batch, BatchApi, Prepared, moment
+from mtjudge.providers.batches import (
+    CANCELLED,
+    EXPIRED,
+    Batch,
+    BatchApi,
+    Prepared,
+    moment,
+    unstreamed,
+)
 from mtjudge.providers.loose_json import Json, total
 from mtjudge.providers.values import Failure, Reply
 
@@ -18,8 +26,7 @@ class AnthropicBatches(BatchApi):
     path, page_after = "/v1/messages/batches", "after_id"
 
     def line(self, call_id: str, body: Mapping[str, object]) -> bytes:
-        params = {name: value for name, value in body.items() if name != "stream"}
-        return to_json({"custom_id": call_id, "params": params})
+        return to_json({"custom_id": call_id, "params": unstreamed(body)})
 
     async def prepare(self, lines: Sequence[bytes], key: str) -> Prepared:
         return Prepared(b'{"requests":[%b]}' % b",".join(lines))

@@ -129,6 +129,10 @@ class BatchApi(ABC):
         return self._wire
 
 
+def unstreamed(body: Mapping[str, object]) -> dict[str, object]:
+    return {name: value for name, value in body.items() if name != "stream"}
+
+
 def moment(text: Json) -> float:
     """Read a batch's time of creation. An unreadable one counts as recent, so it is looked at."""
     with suppress(ValueError):

@@ -41,6 +41,7 @@ class OpenAIWire(Wire):
     """What Chat Completions and Responses have in common."""
 
     vendor = "openai"
+    batch_api = OpenAIBatches
     has_schema = has_logprobs = True
     tiers = ("flex", "priority")
 
@@ -80,7 +81,6 @@ class OpenAIWire(Wire):
 
 class ChatCompletions(OpenAIWire):
     other_name_for_cap = "max_completion_tokens"
-    batch_api = OpenAIBatches
 
     def settings(self, params: Params) -> Params:
         provider, params = self.endpoint.provider, renamed(params, _NAMES)

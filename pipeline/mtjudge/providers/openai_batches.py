@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from pydantic_core import to_json
 
 from mtjudge.config.schema import Api
-from mtjudge.providers.batches import CANCELLED, EXPIRED, Batch, BatchApi, Prepared
+from mtjudge.providers.batches import CANCELLED, EXPIRED, Batch, BatchApi, Prepared, unstreamed
 from mtjudge.providers.loose_json import Json
 from mtjudge.providers.values import Failure, Reply
 
@@ -27,9 +27,8 @@ class OpenAIBatches(BatchApi):
     path, page_after = "/batches", "after"
 
     def line(self, call_id: str, body: Mapping[str, object]) -> bytes:
-        return to_json(
-            {"custom_id": call_id, "method": "POST", "url": self._endpoint, "body": body}
-        )
+        request = {"method": "POST", "url": self._endpoint, "body": unstreamed(body)}
+        return to_json({"custom_id": call_id, **request})
 
     async def prepare(self, lines: Sequence[bytes], key: str) -> Prepared:
         part = f"--{key}\r\nContent-Disposition: form-data; name="

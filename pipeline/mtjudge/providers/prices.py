@@ -42,6 +42,8 @@ def most_cost_of(usage: Usage, endpoint: Endpoint, params: Params, batched: bool
 
 def lacks_rate(tier: str, endpoint: Endpoint) -> bool:
     """Say whether the model has a standard price, but none at this tier."""
+    if tier == STANDARD:  # This spares most commands the loading of the list.
+        return False
     own, standard = (_cost_at(each, Usage(1, 1), endpoint, False) for each in (tier, STANDARD))
     return own is None and standard is not None
 
