@@ -171,6 +171,7 @@ def _choose_answers(
             continue
         if len(chosen) < padding.ANSWERS_PADDED and padding.list_in(answer) and q.turns[0]:
             opening = replace(q, turns=q.turns[:1], reference=q.reference[:1], history=())
+            opening = replace(opening, images=q.images[:1] if q.images_at(1) else ())
             chosen.setdefault(opening, answer)
     if not source or not chosen:
         raise InputError(

@@ -59,7 +59,7 @@ def transcript(
             asked = caller if isinstance(caller, ModelDefinition) else ModelDefinition(model="")
             earlier = question.before(own[0], turn)
             request = answer_request(defaults, asked, question, earlier)
-        return request.in_openai_form()
+        return request.as_text()
 
     message = pyarrow.struct({"role": pyarrow.string(), "content": pyarrow.string()})
     prompts = pyarrow.array(map(messages, rows), pyarrow.list_(message))

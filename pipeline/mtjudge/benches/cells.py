@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, TypeVar
 
+from mtjudge.benches import image_cells
 from mtjudge.benches.tool_cells import json_text
 from mtjudge.config.files import with_line_feeds
 from mtjudge.display import well_formed
@@ -47,12 +48,18 @@ _NAMES = {
         "retrieved_context retrieved_contexts"
     ],
     "tags": ["tags tag"],
+    "images": ["images image"],
     "tools": ["tools"],
     "history": ["history"],
     "first_turn": ["first_turn"],
     "required_temperature": ["required_temperature"],
 }
-_NUMBERED = {"turns": "turn", "reference": "reference", "context": "document"}
+_NUMBERED = {
+    "turns": "turn",
+    "reference": "reference",
+    "context": "document",
+    "images": "the images of turn",
+}
 _ORDINALS = {"first": 1, "second": 2, "third": 3, "fourth": 4, "fifth": 5}
 _WRITTEN_LIST = re.compile(
     r"""\s*\[\s*(\]|(["'\u201c{\[]|null\b|None\b).*["'\u201d}\]le],?\s*\])\s*""", re.DOTALL
@@ -192,6 +199,8 @@ class Conversation(NamedTuple):
     system: str | None = None
     history: tuple[str, ...] = ()
     last_reply: str | None = None
+    images: tuple[tuple[str, ...], ...] = ()
+    """If there are any, these are the paths or data URLs of each turn's images."""
 
 
 def text(name: str, value: Any) -> str | None:
@@ -259,13 +268,17 @@ def conversation(name: str, value: Any) -> Conversation:
     if isinstance(value, str) and name not in ("turns", "messages", "conversations"):
         # Here a list may be the question itself, so only messages are unpacked.
         written = written_list(value)
-        value = written if written and all(map(_role, written)) else [value]
+        is_packed = written and (all(map(_role, written)) or image_cells.has_part(written))
+        value = written if is_packed else [value]
     entries = items(name, value)
+    if image_cells.has_part(entries):  # These are the parts of one turn.
+        entries = [entries]
+    entries, images = _apart_from_images(name, entries)
     if entries and _role(entries[-1]) == "assistant":
         entries = [*entries[:-1], _with_calls_as_text(entries[-1])]
     said = texts(name, [_content(name, entry) for entry in entries])
     if not any(map(_role, entries)):
-        return Conversation(said)
+        return Conversation(said, images=images)
     roles = [ROLES.get(_role(entry).lower(), "other") for entry in entries]
     order = "".join(role[0] for role in roles)
     if not re.fullmatch(r"s?(u+|(ua)+u)a?", order):
@@ -276,7 +289,30 @@ def conversation(name: str, value: Any) -> Conversation:
     turns = tuple(each for each, role in zip(said, order, strict=True) if role == "u")
     replies = tuple(each for each, role in zip(said[:-1], order, strict=False) if role == "a")
     system = said[0] if order[0] == "s" else None
-    return Conversation(turns, system, replies, said[-1] if order[-1] == "a" else None)
+    return Conversation(turns, system, replies, said[-1] if order[-1] == "a" else None, images)
+
+
+def _apart_from_images(
+    name: str, entries: list[Any]
+) -> tuple[list[Any], tuple[tuple[str, ...], ...]]:
+    """Return the messages with only their text, and the images of each of the user's."""
+    rest, by_turn = [], []
+    for entry in entries:
+        message, images = {"content": entry} if isinstance(entry, list) else entry, []
+        if isinstance(message, dict):
+            if isinstance(parts := message.get("content"), list):
+                images = [part for part in parts if image_cells.is_part(part)]
+                message = message | {"content": [p for p in parts if not image_cells.is_part(p)]}
+            if image_cells.is_meant(beside := message.get("images") or message.get("image")):
+                images += items("images", beside)
+        is_users = ROLES.get(_role(entry).lower() or "user") == "user"
+        if images and not is_users:
+            raise InputError(f"'{name}' has an image that is not the user's. Move it to a turn.")
+        if images and is_empty(_content(name, message)):
+            raise InputError(f"'{name}' has an image with no text. Write what is asked about it.")
+        rest.append(message if images else entry)
+        by_turn += [tuple(image_cells.source_of(name, each) for each in images)] * is_users
+    return rest, tuple(by_turn) if any(by_turn) else ()
 
 
 def _with_calls_as_text(message: Row) -> Row:
@@ -299,7 +335,7 @@ def _content(name: str, message: Any) -> Any:
         return content
     parts = [part.get("text") if isinstance(part, dict) else part for part in content]
     if not all(isinstance(part, str) for part in parts):
-        raise InputError(f"'{name}' holds an image or a tool call. Only text can be asked.")
+        raise InputError(f"'{name}' has a part that is neither text nor a user's image. Remove it.")
     return "\n".join(map(str, parts))
 
 

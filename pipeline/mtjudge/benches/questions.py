@@ -1,6 +1,7 @@
 """Reads a file of questions, in any format. A row that could mean two things is refused."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -8,9 +9,10 @@ from unicodedata import normalize
 
 from pydantic import JsonValue
 
-from mtjudge.benches import cells, tool_cells
+from mtjudge.benches import cells, image_cells, tool_cells
 from mtjudge.benches.cells import Conversation, InUse, Layout, is_column, is_empty, number, only
-from mtjudge.config.definitions import Question, Reference, digest
+from mtjudge.benches.image_files import ImageFiles
+from mtjudge.config.definitions import Image, Question, Reference, digest
 from mtjudge.config.files import with_line_feeds
 from mtjudge.display import counted, well_formed
 from mtjudge.errors import InputError, refuse, some
@@ -19,6 +21,7 @@ from mtjudge.tables.rows import as_typed, field_name
 
 MAX_QUESTIONS = 1_000_000
 MAX_TURNS = 1_000
+_ABOUT_IMAGES = re.compile(r"image|img|picture|photo|screenshot")
 
 
 def read_questions(
@@ -31,16 +34,15 @@ def read_questions(
             f"{path}:{rows[0][0]}: no column holds the question. Name one 'question', 'turns' or "
             f"'messages'; the file has: {some([name[:40] for name in layout.names])}."
         )
-    unused = []
-    if names := layout.keep_as_meta("tools", [row for _, row in rows], tool_cells.is_meant):
-        unused.append(f"no tool is defined in {names}, so the model is offered none from it.")
+    files = ImageFiles(path.parent)
+    unsent = list(_leave_unmeant([row for _, row in rows], layout, files))
     has_ids = any(layout.filled(row, "question_id") for _, row in rows)
     questions: dict[str, Question] = {}
     lines: dict[str, int] = {}
     repeats, problems = [], []
     for line, row in rows:
         try:
-            question = _question_in(row, layout, with_references)
+            question = _question_in(row, layout, with_references, files)
             id_ = _id(row, layout, in_use) if has_ids else _derived_id(question)
             question = replace(question, id=id_)
             if question.id not in questions:
@@ -57,9 +59,11 @@ def read_questions(
                 )
         except InputError as problem:
             problems.append(f"{path}:{line}: {problem}")
+            if files.are_too_large:
+                refuse(problems[-1:])
     refuse(problems)
     found = list(questions.values())
-    notices = _notices(layout, has_ids, repeats, found) + unused
+    notices = _notices(layout, has_ids, repeats, found) + unsent
     return found, [f"{path}: {notice}" for notice in notices]
 
 
@@ -71,6 +75,21 @@ def read_table(path: Path) -> tuple[list[tuple[int, Row]], Layout]:
     if not rows:
         raise InputError(f"{path}: has no rows. Write one for each question.")
     return rows, Layout(row for _, row in rows)
+
+
+def _leave_unmeant(rows: list[Row], layout: Layout, files: ImageFiles) -> Iterator[str]:
+    """Keep as meta a column that only has the name of tools or images, and say what is not sent."""
+
+    def is_image(value: object) -> bool:
+        return image_cells.is_meant(value) or files.has_file(value)
+
+    if names := layout.keep_as_meta("tools", rows, tool_cells.is_meant):
+        yield f"no tool is defined in {names}, so the model is offered none from there."
+    if names := layout.keep_as_meta("images", rows, is_image):
+        yield f"no image is named in {names}, so the model is shown none from there."
+    for name in filter(_ABOUT_IMAGES.search, layout.others):
+        if any(image_cells.is_meant(row.get(name)) for row in rows):
+            yield f"the model is not shown the images in '{name}'. To show them, name it 'image'."
 
 
 def _notices(layout: Layout, has_ids: bool, repeats: list[str], found: list[Question]) -> list[str]:
@@ -87,6 +106,11 @@ def _notices(layout: Layout, has_ids: bool, repeats: list[str], found: list[Ques
         notices.append(f"these count as different categories: {some(alike)}.")
     if ids := [each.id for each in found if None in each.reference[each.first_turn - 1 :]]:
         notices.append(f"a turn with a blank reference is judged without one (ids {some(ids)}).")
+    if ids := [q.id for q in found if 1 < len(q.turns) == len(q.images_at(1))]:
+        notices.append(
+            f"a list of images all goes with turn 1 (ids {some(ids)}). "
+            "For one with each turn, use the columns 'Image 1', 'Image 2'."
+        )
     return list(filter(None, notices))
 
 
@@ -102,7 +126,7 @@ def _derived_id(question: Question) -> str:
     return "q" + digest(question.wording)[:12]
 
 
-def _question_in(row: Row, layout: Layout, with_references: bool) -> Question:
+def _question_in(row: Row, layout: Layout, with_references: bool, files: ImageFiles) -> Question:
     """Read all of a question but its id."""
     talk = _conversation(row, layout)
     count = len(talk.turns)
@@ -124,7 +148,36 @@ def _question_in(row: Row, layout: Layout, with_references: bool) -> Question:
         tags=tags_in(*layout.cell(row, "tags")),
         meta={name: as_json(row[name]) for name in layout.others if not is_empty(row.get(name))},
         tools=tool_cells.tools_in(*layout.cell(row, "tools")),
+        images=_images(row, layout, talk, files),
     )
+
+
+def _images(
+    row: Row, layout: Layout, talk: Conversation, files: ImageFiles
+) -> tuple[tuple[Image, ...], ...]:
+    count = len(talk.turns)
+    sources: list[tuple[str, ...]] = [()] * count
+    for number_, named in layout.filled(row, "images").items():
+        name, value = only(named)
+        entries = cells.items(name, value)
+        # A list for each turn, or a gap, shows that the entries go by turn.
+        is_by_turn = number_ == 1 and any(e is None or isinstance(e, list) for e in entries)
+        for turn, own in enumerate(entries if is_by_turn else [entries], number_):
+            if not (own := [each for each in cells.items(name, own) if not is_empty(each)]):
+                continue
+            if not 1 <= turn <= count:
+                raise InputError(
+                    f"'{name}' has an image for turn {turn}, but the question has "
+                    f"{counted(count, 'turn')}. List one turn's images in one cell: "
+                    '["a.png", "b.png"].'
+                )
+            if sources[turn - 1]:
+                raise InputError(f"turn {turn} has images in two columns. Keep one.")
+            sources[turn - 1] = tuple(image_cells.source_of(name, each) for each in own)
+    in_columns, in_turns = files.read(sources), files.read(talk.images)
+    if in_columns and in_turns:
+        only({layout.name("images"): in_columns, "the images in the turns": in_turns})
+    return in_columns or in_turns
 
 
 def as_json(value: object) -> JsonValue:
@@ -147,9 +200,12 @@ def _conversation(row: Row, layout: Layout) -> Conversation:
     if len(filled) < max(filled):
         gap = next(n for n in range(1, max(filled)) if n not in filled)
         raise InputError(f"turn {gap} is blank, but a later one is not. Fill it in, or close up.")
-    if len(parts) > 1 and any(part != Conversation(part.turns[:1]) for part in parts):
+    if parts[1:] and any(p != Conversation(p.turns[:1], images=p.images) for p in parts):
         raise InputError("the turns are both in a list and in numbered columns. Keep one form.")
-    talk = Conversation(tuple(t for part in parts for t in part.turns)) if parts[1:] else parts[0]
+    talk = parts[0]
+    if parts[1:]:
+        images = tuple(part.images[0] if part.images else () for part in parts)
+        talk = Conversation(tuple(t for part in parts for t in part.turns), images=images)
     if len(talk.turns) > MAX_TURNS:
         raise InputError(f"the question has more than {MAX_TURNS:,} turns. Split it.")
     return talk

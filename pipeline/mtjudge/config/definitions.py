@@ -39,7 +39,13 @@ class Image(NamedTuple):
     media_type: str
     width: int
     height: int
-    base64: str
+    base64: str = ""
+    """This is the file. It is blank in a stored question, until `Reader.with_images` reads it."""
+
+    @property
+    def label(self) -> str:
+        kind = self.media_type.removeprefix("image/").upper()
+        return f"{kind}, {self.width} x {self.height}, {self.digest[:12]}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +72,8 @@ class Question:
     """The rows of a log that may be of one conversation share this."""
     tools: str | None = None
     """The model is offered these, beside its own. They are a JSON list in OpenAI's form."""
+    images: tuple[tuple[Image, ...], ...] = ()
+    """If the question has any images, this holds those of each turn."""
 
     @property
     def asked_turns(self) -> range:
@@ -74,7 +82,12 @@ class Question:
     @property
     def wording(self) -> tuple[object, ...]:
         """Return everything that a model is shown of the question."""
-        return self.turns, self.system, self.context, self.history, *filter(None, [self.tools])
+        images = tuple(tuple(image.digest for image in own) for own in self.images)
+        more = filter(None, [self.tools, images])
+        return self.turns, self.system, self.context, self.history, *more
+
+    def images_at(self, turn: int) -> tuple[Image, ...]:
+        return self.images[turn - 1] if self.images else ()
 
     def key(self, bench_name: str, source: str) -> int:
         """Return the key of its results, which bench versions share while it is unchanged."""

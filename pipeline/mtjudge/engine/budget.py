@@ -8,6 +8,7 @@ from functools import partial
 
 from mtjudge.config.catalog import BUILT_IN_PROVIDERS
 from mtjudge.config.value_types import Params
+from mtjudge.providers.image_tokens import most_image_tokens
 from mtjudge.providers.parameters import adapted
 from mtjudge.providers.prices import most_cost_of
 from mtjudge.providers.tokens import is_too_few
@@ -133,7 +134,8 @@ class WorstCase:
         structured = [value for value in params.values() if isinstance(value, dict | list)]
         texts = [*(each.text for each in messages), *map(json.dumps, structured)]
         cap = self._wire.output_cap(params) or _LONGEST_REPLY
-        return Usage(sum(len(text.encode()) + _FRAMING_TOKENS for text in texts), cap)
+        tokens = sum(len(text.encode()) + _FRAMING_TOKENS for text in texts)
+        return Usage(tokens + most_image_tokens(messages, self._wire.endpoint.model), cap)
 
     def _cost(self, usage: Usage, params: Params, batched: bool) -> float:
         return most_cost_of(usage, self._wire.endpoint, params, batched)

@@ -106,7 +106,7 @@ class Dispatcher:
     async def _dispatch(self, caller: int, keys: list[ResultKey], urgent: bool = False) -> None:
         answers, senders = await self._recorder.answers(keys), self.senders[caller]
         calls = [self._sweep.call_for(key, answers) for key in keys]
-        self._longest_prompt[caller] = max((call.rough_tokens for call in calls), default=1)
+        self._longest_prompt[caller] = max((call.bulk for call in calls), default=1)
         runs_of, to_look_up = self._recorder.maybe_billed([call.id for call in calls]), []
         for call in calls:
             if lack := NOTHING_TO_JUDGE.get(call.request.messages):

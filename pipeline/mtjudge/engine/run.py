@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, AsyncExitStack
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
@@ -77,6 +78,7 @@ async def _plan_and_run(
             held = held_to_write_async(options.database, display.notice)
             connection = await stack.enter_async_context(held)
         reader, writer = Reader(connection), Writer(connection)
+        sweep = replace(sweep, questions=reader.with_images(sweep.questions))
         with display.step("Finding the work that is left"):
             # While Ray starts, HOME is not the user's, and their code must not see that.
             has_code = any(function_of(entry.spec) for entry in sweep.entries)

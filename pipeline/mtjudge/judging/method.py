@@ -89,7 +89,11 @@ class Method(ABC):
         text = pieces.copy()
         text[1::2] = [answers[int(number)] for number in pieces[1::2]]
         opening = (Message("system", system),) if system else ()
-        return Request((*opening, Message("user", "".join(text))), self._params)
+        asked = Message("user", "".join(text))
+        if any(by_turn := question.images[: len(shown[0])]):
+            note = templates.about_images(by_turn)
+            asked = Message("user", f"{note}\n\n{asked.text}", sum(by_turn, ()))
+        return Request((*opening, asked), self._params)
 
     def _lack(self, question: Question, shown: Shown, traces: list[list[Trace]]) -> Reading | None:
         if question.recorded and self._lacks_a_column(question):

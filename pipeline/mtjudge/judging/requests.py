@@ -16,7 +16,7 @@ from mtjudge.config.definitions import (
 from mtjudge.config.value_types import Params
 from mtjudge.judging import templates
 from mtjudge.providers.parameters import layered
-from mtjudge.providers.values import Message, Messages, in_openai_form
+from mtjudge.providers.values import Message, Messages
 
 BODY_NAMES = "question", "messages", "session", "system", "context"
 """A web service's body may name these, beside the row's columns."""
@@ -28,8 +28,12 @@ class Request(NamedTuple):
     messages: Messages
     params: Params
 
-    def in_openai_form(self) -> list[dict[str, str]]:
-        return in_openai_form(self.messages)
+    def as_text(self) -> list[dict[str, str]]:
+        """Return the messages for a person to read, with a line in place of each image."""
+        return [
+            {"role": m.role, "content": m.text + "".join(f"\n[image: {i.label}]" for i in m.images)}
+            for m in self.messages
+        ]
 
 
 def answer_request(
@@ -44,9 +48,9 @@ def answer_request(
     system = "\n\n".join(filter(None, (model.system, question.system)))
     messages = [Message("system", system)] if system else []
     *before, last = templates.user_messages(question, len(earlier) + 1)
-    for asked, answer in zip(before, earlier, strict=True):
-        messages += [Message("user", asked), Message("assistant", answer)]
-    messages.append(Message("user", last))
+    for turn, (asked, answer) in enumerate(zip(before, earlier, strict=True), 1):
+        messages += [Message("user", asked, question.images_at(turn)), Message("assistant", answer)]
+    messages.append(Message("user", last, question.images_at(len(earlier) + 1)))
     params = answer_params(bench, model, question)
     if model.http:
         shown: Params = {"question": question.turns[len(earlier)], "system": system or None}

@@ -6,7 +6,14 @@ from string import Formatter
 from typing import NamedTuple
 
 from mtjudge.benches.prompts import names_that_serve
-from mtjudge.config.definitions import BenchDefaults, JudgeDefinition, Prompt, Question, Reference
+from mtjudge.config.definitions import (
+    BenchDefaults,
+    Image,
+    JudgeDefinition,
+    Prompt,
+    Question,
+    Reference,
+)
 from mtjudge.errors import suggest
 from mtjudge.judging.recorded import written_out
 
@@ -57,6 +64,14 @@ def user_messages(question: Question, turn: int) -> Sequence[str]:
     if not question.context:
         return question.turns[:turn]
     return (f"{documents(question)}\n\n{question.turns[0]}", *question.turns[1:turn])
+
+
+def about_images(by_turn: Sequence[Sequence[Image]]) -> str:
+    """Tell a judge whose images it is shown. Any change makes users pay again for their grades."""
+    turns = [turn for turn, own in enumerate(by_turn, 1) for _ in own]
+    places = (f"Image {n} came with the user's turn {turn}." for n, turn in enumerate(turns, 1))
+    opening = "The user sent the attached images, and whoever answered saw them."
+    return " ".join([opening, *places])
 
 
 class Fields(dict[str, object]):

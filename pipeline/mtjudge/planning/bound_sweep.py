@@ -28,6 +28,7 @@ from mtjudge.planning.lineups import Lineups
 from mtjudge.planning.samples import Samples
 from mtjudge.planning.where import fits
 from mtjudge.providers import wire_for
+from mtjudge.providers.image_tokens import image_tokens
 from mtjudge.providers.parameters import Adaptations, layered
 from mtjudge.providers.tokens import rough_tokens
 from mtjudge.providers.values import Answer, Reply
@@ -37,6 +38,8 @@ from mtjudge.store.records import Use
 
 Answers = Mapping[Conversation, Mapping[int, str]]
 """A model's own answers by turn, in each conversation."""
+# An image weighs less than text of its size, since the calls that show it share one copy.
+_IMAGE_BYTES_PER_TOKEN = 16
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,12 @@ class Call(NamedTuple):
     rough_tokens: int
     overrides: Adaptations = {}  # noqa: RUF012
     """Changes for this call alone, which are not part of its id: the cap that a retry raises."""
+
+    @property
+    def bulk(self) -> int:
+        """The memory that sending it takes, as so many tokens of text."""
+        sizes = [len(image.base64) for each in self.request.messages for image in each.images]
+        return self.rough_tokens + sum(sizes) // _IMAGE_BYTES_PER_TOKEN
 
 
 @dataclass(frozen=True)
@@ -178,7 +187,10 @@ class BoundSweep:
                 shown = [question.conversation(answers[each], key.turn) for each in conversations]
             request = self.methods[key.judge_id][len(shown)].request(question, shown)
         id_ = caller.call_ids.of(request, key.sample)
-        return Call(id_, key, request, shown, rough_tokens(request.messages))
+        tokens = rough_tokens(request.messages)
+        if question.images:
+            tokens += image_tokens(request.messages, caller.endpoint.model)
+        return Call(id_, key, request, shown, tokens)
 
     def read(self, call: Call, reply: Reply) -> Reading:
         methods = self.methods.get(call.key.judge_id)

@@ -164,3 +164,5 @@ def unsent(model: ModelDefinition, questions: Collection[Question]) -> Iterator[
         yield "the earlier turns"
     if "system" not in names and (model.system or any(q.system for q in questions)):
         yield "the system prompt"
+    if any(q.images for q in questions):
+        yield "the images"

@@ -74,7 +74,7 @@ def transcripts(reader: Reader, cases: Collection[Case]) -> Row:
 def question_html(question: Row) -> Row:
     lists = ("turns", "reference", "context", "history")
     texts: Row = {name: [to_html(text) for text in question[name]] for name in lists}
-    return texts | {"system": to_html(question["system"])}
+    return texts | {"system": to_html(question["system"]), "images": question["images"] or []}
 
 
 def cases_that_fit(reader: Reader, results: pyarrow.Table, room: int) -> list[Case]:

@@ -109,6 +109,7 @@ class Ballots:
         self._ballots[id_] = _Ballot(vote, database, revealed)
         said = reader.answers([(question, first, 1), (question, second, 1)])
         [row] = reader.dicts("voting.question", question=question)
+        row["images"] = [i | {"url": reader.image_url(i)} for i in row["images"] or ()]
         stored = reader.rows("voting.stored", voter=self._voter)
         return {
             "id": id_,

@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from mtjudge.store import images
 from mtjudge.store.connections import open_to_read
 from mtjudge.store.instances import Connection, connect_upgraded
 from mtjudge.store.queries import with_parameters
@@ -14,7 +15,7 @@ from mtjudge.store.queries import with_parameters
 # As in the reader, the call that DuckDB advises costs more than it saves.
 warnings.filterwarnings("ignore", "Arrow output on a DB-API result", module=__name__)
 
-# A table that is not listed here stays empty.
+# A table that is not listed here stays empty, but for the images.
 _TABLES = (
     *("definitions", "questions", "bench_questions", "runs", "run_lineups", "run_picks"),
     *("run_stops", "results", "sources", "votes", "replies"),
@@ -36,6 +37,7 @@ def excerpt(database: Path, models: Sequence[int], run: int) -> Iterator[Connect
                 for batch in _run(source, table, given).to_arrow_reader(_ROWS_AT_ONCE):
                     target.register("batch", batch)
                     target.execute(f"insert into _store.{table} by name from batch")
+            images.copy(source, target)
         yield target
 
 

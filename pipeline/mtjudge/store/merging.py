@@ -10,6 +10,7 @@ from pyarrow import compute
 
 from mtjudge.config.definitions import Definition
 from mtjudge.config.versions import Version
+from mtjudge.store import images
 from mtjudge.store.instances import Connection
 from mtjudge.store.keys import NOBODY
 from mtjudge.store.queries import queries
@@ -60,6 +61,7 @@ class Merger:
         self._run("merging.add_acceptances")
         self._run("merging.note_equal_definitions")
         self._run("merging.add_questions")
+        images.copy(self._theirs, self._ours)
         [(runs,)] = self._run("merging.add_runs")
         self._run("merging.find_differing_answers")
         self._run("merging.sort_results")

@@ -1,10 +1,10 @@
 """Every read of the database: named queries, and the records that a sweep is planned from."""
 
+import base64
 import json
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -21,6 +21,7 @@ from mtjudge.providers.finish_reasons import ending_of
 from mtjudge.providers.limits import Amounts
 from mtjudge.providers.parameters import RAISED_CAP, Adaptations
 from mtjudge.providers.values import Answer, Reply, Usage
+from mtjudge.store import images
 from mtjudge.store.billed_calls import RUN_BITS, BilledCalls
 from mtjudge.store.connections import open_or_empty, open_to_read
 from mtjudge.store.keys import Conversation, Lineup, ResultKey
@@ -37,7 +38,7 @@ T = TypeVar("T")
 _QUESTION = """
 question_id, category, turns, reference, system, context, history, first_turn, required_temperature
 """
-_WHOLE_QUESTION = f"{_QUESTION}, tags, meta, recorded, thread, tools"
+_WHOLE_QUESTION = f"{_QUESTION}, tags, meta, recorded, thread, tools, images"
 
 
 class StoredReply(NamedTuple):
@@ -128,6 +129,15 @@ class Reader:
             )
         }
 
+    def with_images(self, questions: Mapping[int, Question]) -> Mapping[int, Question]:
+        """Add the images' files to stored questions, which are read without them."""
+        return images.with_files(self._db, questions)
+
+    def image_url(self, listed: Mapping[str, Any]) -> str:
+        """Return the data URL of an entry of `questions.images`."""
+        [(_, file)] = images.files(self._db, [listed["digest"]])
+        return f"data:{listed['media_type']};base64,{base64.b64encode(file).decode()}"
+
     def conversations(
         self, bench_id: int, threads: Collection[str], ids: Collection[str]
     ) -> Iterator[tuple[Question, int]]:
@@ -205,14 +215,14 @@ class Reader:
     ) -> Iterator[ResultRecord]:
         """Yield a model's answers to questions of the same id and wording, under these keys."""
         keys = {(q.id, q.wording): key for key, q in questions.items()}
-        for *fields, tools, results in self._rows(
-            f"select {_QUESTION}, tools, results from _store.questions join ("
+        for *fields, tools, listed, results in self._rows(
+            f"select {_QUESTION}, tools, images, results from _store.questions join ("
             "  select question_key, list(r) as results from _store.results as r"
             "  where model_id = ? and judge_id = 0 and status = 'ok' group by question_key"
             ") using (question_key) order by len(results) desc, question_key",
             [model_id],
         ):
-            old = replace(_question(*fields), tools=tools)
+            old = _whole_question(*fields, (), None, None, None, tools, listed)
             if key := keys.pop((old.id, old.wording), None):
                 asked = (r for r in results if r["turn"] in questions[key].asked_turns)
                 yield from (
@@ -347,10 +357,8 @@ def _record(row: Sequence[Any]) -> ResultRecord:
 
 
 def _whole_question(*fields: Any) -> Question:
-    *first, meta, recorded, thread, tools = fields
-    return _question(*first, json.loads(meta or "{}"), recorded, thread, tools)
-
-
-def _question(*fields: Any) -> Question:
-    frozen: list[Any] = [tuple(field) if isinstance(field, list) else field for field in fields]
+    *first, meta, recorded, thread, tools, listed = fields
+    shown = images.from_column(listed, turns=len(first[2]))
+    whole = *first, json.loads(meta or "{}"), recorded, thread, tools, shown
+    frozen: list[Any] = [tuple(field) if isinstance(field, list) else field for field in whole]
     return Question(*frozen)

@@ -13,6 +13,7 @@ import pyarrow
 
 from mtjudge.benches.conversations import Logged
 from mtjudge.config.definitions import Question
+from mtjudge.store import images
 from mtjudge.store.damage import is_damage
 from mtjudge.store.keys import Lineup, ResultKey
 from mtjudge.store.queries import queries
@@ -73,6 +74,7 @@ class Writer:
         """Store a version's questions if it is new, and otherwise renew their other columns."""
         metas = [json.dumps(q.meta) if q.meta else None for q in questions.values()]
         if not self._db.execute("from _store.definitions where id = ?", [bench_id]).fetchall():
+            images.add(self._db, questions.values())
             self._insert("questions", _question_rows(questions), "on conflict do nothing")
             rows = [
                 (bench_id, key, n, q.tags, metas[n], None)
@@ -343,4 +345,8 @@ def _columns(records: Sequence[Any]) -> dict[str, Sequence[Any]]:
 def _question_rows(questions: Mapping[int, Question]) -> list[tuple[object, ...]]:
     """Tags and other columns are the bench's, so that editing one changes no question."""
     names = [field.name for field in fields(Question) if field.name not in ("tags", "meta")]
-    return [(key, *(getattr(q, name) for name in names)) for key, q in questions.items()]
+    names.remove("images")
+    return [
+        (key, *(getattr(q, name) for name in names), images.as_column(q))
+        for key, q in questions.items()
+    ]

@@ -1,6 +1,8 @@
 """Reads rows from a Parquet file, a batch at a time."""
 
+import base64
 import math
+import re
 from typing import Any
 
 import pyarrow as pa
@@ -14,6 +16,7 @@ from mtjudge.tables.limits import MAX_COLUMNS, MAX_ROWS, MAX_VALUES, ExpansionLi
 from mtjudge.tables.rows import Number, RepeatedName, Rows, Source, Struct, as_typed, fields
 
 _BATCH_ROWS = 1024
+_IMAGE = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP", re.DOTALL)
 
 
 def parquet_rows(source: Source) -> Rows:
@@ -85,6 +88,8 @@ def _plain(value: Any) -> Any:
             return Struct(fields((str(name), _plain(item)) for name, item in value.items()))
         case list():
             return list(map(_plain, value))
+        case bytes() if _IMAGE.match(value):  # Hugging Face's data sets hold their images so.
+            return f"data:;base64,{base64.b64encode(value).decode()}"
         case bytes():  # Some writers do not mark their text as text.
             return value.decode(errors="replace")
         case int() | float() if not isinstance(value, bool) and math.isfinite(value):

@@ -94,7 +94,7 @@ class LiveSender(Sender):
 
     def add(self, call: Call, urgent: bool) -> None:
         self._in_flight[call.id] = [call]
-        self._tokens_held += call.rough_tokens
+        self._tokens_held += call.bulk
         self._added.append((call, urgent))
 
     async def flush(self) -> None:
@@ -127,7 +127,7 @@ class LiveSender(Sender):
             written.set()
         for waiting in self._in_flight.pop(call.id):
             self.done(waiting, outcome)
-        self._tokens_held -= call.rough_tokens
+        self._tokens_held -= call.bulk
         self.state.changed.set()
 
     def _new_policy(self) -> RetryPolicy:

@@ -29,6 +29,7 @@ from mtjudge.judging import method_for, templates
 from mtjudge.judging.markers import STRONG, Choice, Context, read_score
 from mtjudge.judging.reading import UNUSABLE
 from mtjudge.judging.rubrics import USUAL_SCALE
+from mtjudge.providers.values import data_url
 from mtjudge.store.keys import NOBODY, Conversation
 from mtjudge.store.reader import Reader
 from mtjudge.tables import Row
@@ -186,6 +187,9 @@ class StoredBench:
                 del given["first_turn"]
             if question.recorded and question.first_turn > 1:
                 given["history"] = [text for text, _ in replies_in(question)[:-1]]
+            if question.images:
+                [whole] = self._reader.with_images({0: question}).values()
+                given["images"] = [[*map(data_url, own)] for own in whole.images]
             meta = given.pop("meta", {})
             yield {"question_id": _id(question)} | given | meta
 

@@ -1,5 +1,12 @@
 // One conversation, or two side by side, and what was said of them.
 
+// Only a voter is sent the file. A report gets passed on, and must stay small.
+function imageOrNote({ url, media_type, width, height, digest }) {
+  const kind = media_type.replace("image/", "").toUpperCase();
+  const label = `${kind}, ${width} x ${height}, ${digest.slice(0, 12)}`;
+  return url ? h("img", { src: url, alt: label }) : note(`With an image: ${label}.`);
+}
+
 // `sides` are {name, answers by turn}. Later turns are left out: the judge did not see them.
 function conversation(question, sides, lastTurn) {
   const reply = (turn) => ({ name, answers }) => {
@@ -19,7 +26,8 @@ function conversation(question, sides, lastTurn) {
     const reference = question.reference[turn - 1];
     return [
       h("article.asked", h("h3", `User, turn ${turn}`),
-        asked ? prose(asked) : note("This question's text is not stored.")),
+        asked ? prose(asked) : note("This question's text is not stored."),
+        question.images.filter((image) => image.turn === turn).map(imageOrNote)),
       fixedReply
         ? h("article.said", h("h3", "Given reply"), prose(fixedReply))
         : h(".sides", sides.map(reply(turn))),

@@ -1,0 +1,46 @@
+"""Finds what stands for an image in a cell or among a message's parts. It reads no file."""
+
+import re
+from typing import Any
+
+from mtjudge.errors import InputError
+
+_KINDS = ("image", "image_url", "input_image")
+# OpenAI, Anthropic and Hugging Face put an image under these names. The first that is filled wins.
+_FIELDS = ("image_url", "image", "source", "bytes", "data", "url", "path")
+EMBEDDED = re.compile(r"\s*(?:data:[^,]{0,100};base64,|(?=iVBORw0KGgo|/9j/|R0lGOD|UklGR))", re.I)
+"""This opens a data URL, or the bare base64 of a PNG, JPEG, GIF or WebP."""
+URL = re.compile(r"\s*([a-z][a-z0-9+]+://|data:)", re.IGNORECASE)
+_PATH = re.compile(
+    r"\.(png|jpe?g|gif|webp)\b|\.[a-z]\w{1,4}\W{0,3}$|^(?!n/a$)[^\s/\\]*[/\\]\S*$", re.IGNORECASE
+)
+_LONGEST_PATH = 1024
+
+
+def is_part(part: object) -> bool:
+    return isinstance(part, dict) and part.get("type") in _KINDS
+
+
+def has_part(parts: object) -> bool:
+    return isinstance(parts, list) and any(map(is_part, parts))
+
+
+def is_meant(value: object) -> bool:
+    """Tell an image, however badly it is named, from other content such as 'yes' or a caption."""
+    if isinstance(value, list):
+        return any(map(is_meant, value))
+    if isinstance(value, dict):
+        return is_part(value) or any(is_meant(value.get(field)) for field in _FIELDS)
+    if not isinstance(value, str):
+        return False
+    text = value[:_LONGEST_PATH].strip()
+    return bool(EMBEDDED.match(text) or URL.match(text) or _PATH.search(text))
+
+
+def source_of(name: str, image: Any) -> str:
+    """Return the path or URL that an entry holds."""
+    while isinstance(image, dict):
+        image = next(filter(None, map(image.get, _FIELDS)), None)
+    if not isinstance(image, str) or not image.strip():
+        raise InputError(f"'{name}' has an image with no path or data URL. Add one, or remove it.")
+    return image.strip()
