@@ -331,7 +331,8 @@ MERGED = {
     "hashed_name is_hidden merged_at merged_with measurement measurement_number",
     "acceptances": "model_id bench_id accepted_at accepted_by note",
     "questions": "question_key question_id category turns reference system context history "
-    "first_turn required_temperature recorded thread",
+    "first_turn required_temperature recorded thread tools images",
+    "images": "digest file",
     "bench_questions": "bench_id question_key position tags meta day",
     "runs": "run_id bench_id question_keys started_at finished_at status mtjudge_version command "
     "sweep labels",

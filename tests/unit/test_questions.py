@@ -208,7 +208,7 @@ def test_a_made_id_depends_on_no_other_row():
         ({"messages": messages("u", "a"), "ideal": "x"}, "'the last assistant message' and"),
         (
             {"messages": [{"role": "user", "content": [{"image": "x"}]}]},
-            "'messages' holds an image",
+            "'messages' has a part that is neither",
         ),
     ],
 )

@@ -8,7 +8,7 @@ from mtjudge.errors import InputError
 _KINDS = ("image", "image_url", "input_image")
 # OpenAI, Anthropic and Hugging Face put an image under these names. The first that is filled wins.
 _FIELDS = ("image_url", "image", "source", "bytes", "data", "url", "path")
-EMBEDDED = re.compile(r"\s*(?:data:[^,]{0,100};base64,|(?=iVBORw0KGgo|/9j/|R0lGOD|UklGR))", re.I)
+EMBEDDED = re.compile(r"\s*(?:(?i:data:[^,]{0,100};base64,)|(?=iVBORw0KGgo|/9j/|R0lGOD|UklGR))")
 """This opens a data URL, or the bare base64 of a PNG, JPEG, GIF or WebP."""
 URL = re.compile(r"\s*([a-z][a-z0-9+]+://|data:)", re.IGNORECASE)
 _PATH = re.compile(
@@ -35,6 +35,14 @@ def is_meant(value: object) -> bool:
         return False
     text = value[:_LONGEST_PATH].strip()
     return bool(EMBEDDED.match(text) or URL.match(text) or _PATH.search(text))
+
+
+def sets_detail(value: object) -> bool:
+    """Say whether any image within the value has OpenAI's `detail`, other than its default."""
+    if not isinstance(value, dict):
+        return isinstance(value, list) and any(map(sets_detail, value))
+    is_set = value.get("detail") in ("low", "high", "original")
+    return (is_set and (is_part(value) or "url" in value)) or sets_detail([*value.values()])
 
 
 def source_of(name: str, image: Any) -> str:

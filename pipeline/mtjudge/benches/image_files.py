@@ -7,13 +7,14 @@ import os
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from urllib.parse import unquote
 
 from mtjudge.benches.image_cells import EMBEDDED, URL
 from mtjudge.config.definitions import Image
 from mtjudge.config.files import MEGABYTE
-from mtjudge.errors import InputError, suggest
+from mtjudge.errors import MOST_PROBLEMS_SHOWN, InputError, suggest
 
 # A request within these limits is within those of OpenAI, Anthropic and Gemini.
 MAX_IMAGE_BYTES, MAX_SIDE = 5 * MEGABYTE, 8000
@@ -32,7 +33,7 @@ class ImageFiles:
         self._folder = Path(os.path.realpath(folder))
         self._by_path: dict[Path, Image] = {}
         self._by_digest: dict[str, Image] = {}
-        self._bytes, self._has_suggested = 0, False
+        self._bytes = self._missing = 0
 
     @property
     def are_too_large(self) -> bool:
@@ -40,8 +41,8 @@ class ImageFiles:
 
     def has_file(self, value: object) -> bool:
         """Say whether a cell names a file in the folder, even if it does not look like a path."""
-        with suppress(InputError):
-            return isinstance(value, str) and os.path.isfile(self._path(value.strip()))
+        with suppress(InputError, OSError):
+            return isinstance(value, str) and self._path(value.strip()).is_file()
         return False
 
     def read(self, sources: Sequence[Sequence[str]]) -> tuple[tuple[Image, ...], ...]:
@@ -87,20 +88,21 @@ class ImageFiles:
         return path
 
     def _file(self, path: Path) -> bytes:
-        if not os.path.isfile(path):
-            raise InputError(f"is not a file in {self._folder}. {self._remedy(path)}")
         try:
+            if not path.is_file():
+                raise InputError(f"is not a file in {self._folder}. {self._remedy(path)}")
             with path.open("rb") as file:
                 return file.read(MAX_IMAGE_BYTES + 1)
         except OSError as error:
-            raise InputError(f"cannot be read: {error.strerror}. Check its permissions.") from None
+            raise InputError(f"cannot be read: {error.strerror}. Check the path.") from None
 
     def _remedy(self, missing: Path) -> str:
-        # A search for each row would take long where a whole folder is missing its images.
+        self._missing += 1
+        # Where every image is missing, a search for each would take long.
         with suppress(OSError):
-            names = [] if self._has_suggested else os.listdir(missing.parent)
-            self._has_suggested = True
-            if (advice := suggest(missing.name, names[:_MOST_NAMES_COMPARED])).endswith("?"):
+            near = missing.parent.iterdir() if self._missing <= MOST_PROBLEMS_SHOWN else iter(())
+            names = [each.name for each in islice(near, _MOST_NAMES_COMPARED)]
+            if (advice := suggest(missing.name, names)).endswith("?"):
                 return advice
         return 'Give its path from there, or several as ["a.png", "b.png"].'
 
@@ -134,7 +136,11 @@ def _type_and_size(file: bytes) -> tuple[str, int, int]:
             warnings.catch_warnings(action="ignore"),
             PIL.Image.open(io.BytesIO(file), formats=_FORMATS) as image,
         ):
-            image.verify()
+            # Only decoding shows that a GIF is whole, or a JPEG that lacks its last two bytes.
+            if image.format in ("PNG", "WEBP") or file.endswith(b"\xff\xd9"):
+                image.verify()
+            elif max(image.size) <= MAX_SIDE:
+                image.load()
     except PIL.Image.DecompressionBombError:
         raise InputError(_TOO_WIDE) from None
     except Exception:  # Pillow raises many kinds of error over a damaged file.

@@ -64,6 +64,8 @@ def read_questions(
     refuse(problems)
     found = list(questions.values())
     notices = _notices(layout, has_ids, repeats, found) + unsent
+    if any(q.images for q in found) and any(image_cells.sets_detail(row) for _, row in rows):
+        notices.append("an image's 'detail' is not sent, so each provider uses its default.")
     return found, [f"{path}: {notice}" for notice in notices]
 
 

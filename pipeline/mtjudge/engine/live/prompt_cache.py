@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from mtjudge.config.definitions import Question
 from mtjudge.planning.bound_sweep import Call
+from mtjudge.providers.image_tokens import image_tokens
 from mtjudge.providers.tokens import rough_tokens
 from mtjudge.providers.values import Breakpoints, Message
 from mtjudge.providers.wire import Wire
@@ -52,6 +53,7 @@ class CacheUse(NamedTuple):
 class PromptCache:
     def __init__(self, wire: Wire, questions: Mapping[int, Question]) -> None:
         self._shortest, self._questions = _BENEFIT_OF_DOUBT * _shortest_cached(wire), questions
+        self._model = wire.endpoint.model
         self._written: dict[int, tuple[asyncio.Event, float]] = {}
         self.has_long_prompts = False
         """Whether prompts are long enough that calls should be planned many at a time."""
@@ -85,8 +87,10 @@ class PromptCache:
         messages = call.request.messages
         for index, offset, uses in _ends(call, self._questions[call.key.question_key]):
             last = messages[index]
+            # A message's images follow its text, so only those of earlier ones are in the prefix.
             prefix = (*messages[:index], Message(last.role, last.text[:offset]))
-            if offset > 0 and rough_tokens(prefix) >= self._shortest:
+            tokens = rough_tokens(prefix) + image_tokens(prefix, self._model)
+            if offset > 0 and tokens >= self._shortest:
                 yield (index, offset), (hash(prefix), uses)
 
 
