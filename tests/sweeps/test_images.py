@@ -111,7 +111,7 @@ def test_a_function_gets_images_and_a_service_that_would_not_is_warned_of(lab):
     asked = parts("What is this?", data_url(BLUE, "image/jpeg"))
     assert json.loads(lab.value("select text from answers")) == [{"role": "user", "content": asked}]
 
-    http = {"url": lab.simulator.url, "body": {"query": "{question}"}}
+    http = {"url": lab.simulator.url, "body": {"query": "{question}"}, "text": "answer"}
     said = invoke("plan", lab.file(models=[{"name": "web", "http": http}])).output
     assert "web is not sent the images" in said
 
@@ -131,6 +131,6 @@ def test_the_plan_and_the_budget_count_an_image(lab):
     # At $3 a million, the text and a reply of ten tokens fit in this, and the image does not.
     model = {"model": "sim-openai/weak", "params": {"max_tokens": 10}}
     keys = {"models": [model], "prices": PRICES, "budget_usd": 0.003, "answers_only": True}
-    assert (lab.run(**keys).status, lab.billed) == ("budget", {})
+    assert (lab.run(**keys)[0]["run_status"], lab.billed) == ("budget", {})
     lab.questions(ROWS[2:])
-    assert (lab.run(**keys).status, lab.billed) == ("complete", {"weak": 1})
+    assert (lab.run(**keys)[0]["run_status"], lab.billed) == ("complete", {"weak": 1})
