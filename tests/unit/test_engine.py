@@ -9,12 +9,13 @@ from mtjudge.api.progress import reason_to_ask
 from mtjudge.config.definitions import JudgeDefinition, ModelDefinition
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Price
-from mtjudge.engine.batch.buffer import MOST_BYTES, MOST_REQUESTS, Buffer, Line
+from mtjudge.engine.batch.buffer import MOST_REQUESTS, Buffer, Line
 from mtjudge.engine.budget import Budget, WorstCase
 from mtjudge.engine.coverage import Coverage, Pace
 from mtjudge.judging.requests import CallIds, Request
 from mtjudge.planning.estimate import Estimate
 from mtjudge.providers import wire_for
+from mtjudge.providers.batches import BatchApi
 from mtjudge.providers.values import Message
 from mtjudge.store.reader import LargestBills
 
@@ -64,7 +65,7 @@ def test_the_last_tenth_of_a_budget_goes_into_batches_only_to_finish(
 
 
 def test_a_batch_keeps_to_our_own_limits_and_grows_again_once_the_queue_has_room():
-    buffer = Buffer()
+    buffer = Buffer(BatchApi.most_bytes)
     for n in range(MOST_REQUESTS + 1):
         buffer.add(str(n), Line(b"12345", None, 0))
     assert len(buffer.next_batch()) == MOST_REQUESTS
@@ -73,7 +74,7 @@ def test_a_batch_keeps_to_our_own_limits_and_grows_again_once_the_queue_has_room
     buffer.went_through(1)
     assert len(buffer.next_batch()) == 2
 
-    buffer, large = Buffer(), Line(bytes(MOST_BYTES // 2), None, 0)
+    buffer, large = Buffer(BatchApi.most_bytes), Line(bytes(BatchApi.most_bytes // 2), None, 0)
     for n in range(3):
         buffer.add(str(n), large)
     assert len(buffer.next_batch()) == 2
