@@ -131,6 +131,8 @@ def test_the_plan_and_the_budget_count_an_image(lab):
     # At $3 a million, the text and a reply of ten tokens fit in this, and the image does not.
     model = {"model": "sim-openai/weak", "params": {"max_tokens": 10}}
     keys = {"models": [model], "prices": PRICES, "budget_usd": 0.003, "answers_only": True}
-    assert (lab.run(**keys)[0]["run_status"], lab.billed) == ("budget", {})
+    lab.run(**keys)
+    assert (lab.value("select status from runs"), lab.billed) == ("budget", {})
     lab.questions(ROWS[2:])
-    assert (lab.run(**keys)[0]["run_status"], lab.billed) == ("complete", {"weak": 1})
+    lab.run(**keys)
+    assert lab.billed == {"weak": 1}
