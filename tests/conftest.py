@@ -19,6 +19,17 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+CLOUDS = "AWS|AZURE|GOOGLE|CLOUDSDK|CLOUD_ML|ANTHROPIC_VERTEX|IDENTITY|MSI"
+# With these the clouds' libraries find no login of the developer's, and ask no metadata address.
+NO_LOGINS = {
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AZURE_TOKEN_CREDENTIALS": "EnvironmentCredential",
+    "CLOUDSDK_CONFIG": os.devnull,
+    "NO_GCE_CHECK": "true",
+}
+
 
 def pytest_xdist_auto_num_workers():
     """One more than the cores, since some tests mostly wait."""
@@ -53,8 +64,10 @@ def empty_database(tmp_path_factory):
 def isolated(tmp_path, monkeypatch):
     """No test sees the developer's keys, servers, .env or database, or waits for long."""
     for name in list(os.environ):
-        if re.search(r"_API_KEY$|_BASE_URL$|^AZURE_OPENAI|^MTJUDGE_DB$|^FORCE_COLOR$", name):
+        if re.search(rf"_API_KEY$|_BASE_URL$|^({CLOUDS})_|^MTJUDGE_DB$|^FORCE_COLOR$", name):
             monkeypatch.delenv(name)
+    for name, value in NO_LOGINS.items():
+        monkeypatch.setenv(name, value)
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests/without_pandas"), prepend=os.pathsep)
     monkeypatch.chdir(tmp_path)
     token = TIMING.set(QUICK)

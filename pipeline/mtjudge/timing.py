@@ -21,6 +21,8 @@ class Timing:
     patience: float = 7200
     patience_before_any_reply: float = 60
     """An endpoint that has never answered, and does not say that it is busy, may be mistyped."""
+    sign_in: float = 90
+    """A cloud's library has this long to give a credential."""
 
     open_questions: float = 0.05
     """How often a run under a budget sees whether it can afford more questions."""

@@ -15,6 +15,7 @@ from urllib.parse import quote, quote_plus
 from dotenv import dotenv_values
 from yarl import URL
 
+from mtjudge.config import clouds
 from mtjudge.config.catalog import BUILT_IN_PROVIDERS, Provider
 from mtjudge.config.files import MEGABYTE, read_text
 from mtjudge.config.schema import Api, CallerSpec, ModelSpec, Price, ProviderSpec, SweepSpec
@@ -32,12 +33,12 @@ _SHORTEST_SECRET = 8
 # A value under a name such as `key` is a secret even if it is short. Its scheme is none.
 _SHORT_KEY = re.compile(r"(?!(bearer|basic|token|digest|apikey)$).{4,}", re.IGNORECASE)
 _LETTERS_AND_DIGITS = re.compile(r"(?=.*\d)(?=.*[A-Za-z])")
-_ENDS_IN_KEY = re.compile(r"(key|token|secret|password)$", re.IGNORECASE)
+_ENDS_IN_KEY = re.compile(r"(key|token|token_bedrock|secret|password)$", re.IGNORECASE)
 _NAMES_A_KEY = re.compile(r"key|token|secret|auth|passw|credential|cookie|sig", re.IGNORECASE)
 _LOOKS_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=-]{20,}")
 # A server that needs no key is given one like `anything`, which an answer may well contain.
 _PLACEHOLDER = re.compile(r"[A-Za-z]{,15}|\d{,15}")
-_HOLDS_A_KEY = re.compile(r".*(KEY|TOKEN|SECRET|PASSWORD)")
+_HOLDS_A_KEY = re.compile(r".*(KEY|TOKEN|TOKEN_BEDROCK|SECRET|PASSWORD|IDENTITY_HEADER)")
 _HARMLESS_HEADERS = re.compile(r"accept.*|content-.*|host|origin|user-agent", re.IGNORECASE)
 _WORDS = re.compile(r"[A-Za-z_. -]{,15}")
 _SHORTEST_TIMEOUT, _SHORTEST_FLEX_TIMEOUT = 600, 900
@@ -63,6 +64,9 @@ class Endpoint:
     paths: Mapping[str, str] = field(default_factory=dict)
     """These say where a web service's reply holds its `text` and its `context`."""
     tier: str | None = None
+    login: clouds.Login | None = None
+    """It is set where a cloud's credential takes the place of a key."""
+    credential: clouds.Credential | None = None
 
     @property
     def id(self) -> str:
@@ -82,14 +86,18 @@ class Endpoint:
         shortest = _SHORTEST_FLEX_TIMEOUT if self.tier == "flex" else _SHORTEST_TIMEOUT
         return self.timeout or max(shortest, cap / _SLOW_TOKENS_PER_SECOND)
 
+    def with_credential(self, credential: clouds.Credential) -> "Endpoint":
+        secrets, keys = credential.secrets + self.secrets, credential.secrets + self.keys
+        return replace(self, credential=credential, secrets=secrets, keys=keys)
+
     def redact(self, text: str) -> str:
-        return _without(self.secrets, text)
+        return without(self.secrets, text)
 
     def mask_keys(self, text: str) -> str:
-        return _without(self.keys, text)
+        return without(self.keys, text)
 
 
-def _without(secrets: Iterable[str], text: str) -> str:
+def without(secrets: Iterable[str], text: str) -> str:
     for secret in secrets:
         text = text.replace(secret, "[redacted]")
     return text
@@ -105,13 +113,14 @@ def read_environment(sweep_folder: Path) -> dict[str, str]:
     return {name: value.strip() for layer in layers for name, value in layer.items() if value}
 
 
-def provider_of(spec: SweepSpec, model_id: str) -> Provider:
+def provider_of(spec: SweepSpec, model_id: str, own_api: Api | None = None) -> Provider:
     """Return the model's provider: the built-in entry, if any, with the sweep's changes."""
-    name = model_id.partition("/")[0]
+    name, _, model = model_id.partition("/")
     stated = spec.providers.get(name, ProviderSpec())
     known = BUILT_IN_PROVIDERS.get(name, Provider())
+    is_claude = "claude" in model.lower() and "anthropic" in known.other_apis
     return known._replace(
-        api=stated.api or known.api,
+        api=own_api or stated.api or ("anthropic" if is_claude else known.api),
         base_url=stated.base_url or known.base_url,
         key_variables=(stated.api_key_env,) if stated.api_key_env else known.key_variables,
         key_required=bool(stated.api_key_env) or known.key_required,
@@ -119,26 +128,34 @@ def provider_of(spec: SweepSpec, model_id: str) -> Provider:
     )
 
 
-def describe_endpoint(spec: SweepSpec, model_id: str) -> Endpoint:
+def describe_endpoint(spec: SweepSpec, model_id: str, own_api: Api | None = None) -> Endpoint:
     """Return an endpoint with no URL or key, which can price a call but not make one."""
     name, _, model = model_id.partition("/")
-    provider = provider_of(spec, model_id)
+    provider = provider_of(spec, model_id, own_api)
     price = spec.prices.get(model_id) or spec.prices.get(name)
     return Endpoint(name, model, provider.api, "", price=price, price_list=provider.price_list)
 
 
 def find_endpoint(
-    spec: SweepSpec, model_id: str, own_url: str | None, environment: Mapping[str, str]
+    spec: SweepSpec, model_id: str, own_url: str | None, environment: Mapping[str, str], own_api: Api | None = None,
 ) -> Endpoint:
     name = model_id.partition("/")[0]
-    provider, stated = provider_of(spec, model_id), spec.providers.get(name, ProviderSpec())
+    provider = provider_of(spec, model_id, own_api)
+    stated = spec.providers.get(name, ProviderSpec())
+    written = stated.model_dump(include={*clouds.SETTINGS, "scope"}, exclude_none=True)
+    settings = {key: _expand(value, environment) for key, value in written.items()}
+    settings = clouds.settings_of(name, provider.api, settings, environment)
     written_url = own_url or environment.get(provider.url_variable or "") or provider.base_url
-    if not written_url:
+    if not (written_url := written_url or clouds.usual_host(name, settings)):
         raise InputError(f"the provider '{name}' has no 'base_url'. Add one.")
-    key = _find_key(name, provider, environment)
+    key = None if stated.scope else _find_key(name, provider, environment)
     url = _check_url(name, _expand(written_url, environment))
-    if url.user and (key or "authorization" in map(str.lower, stated.headers)):
+    url = clouds.base_for(name, provider.api, url, settings)
+    has_key = key or "authorization" in map(str.lower, stated.headers)
+    if url.user and has_key:
         raise InputError(f"'{name}' has both a key and a user in its URL. Keep one.")
+    if login := None if has_key or url.user else clouds.login_for(name, settings):
+        clouds.check_installed(name, login, () if stated.scope else provider.key_variables)
     headers = _headers(name, stated.headers, environment)
     expanded = _VARIABLE.findall(" ".join([written_url, *stated.headers.values()]))
     named = [("key", key or ""), ("password", url.password or ""), *url.query.items()]
@@ -147,23 +164,27 @@ def find_endpoint(
     # The longest go first, since one may hold another.
     named = sorted((n for n in named if len(n[1]) >= _SHORTEST_SECRET), key=lambda n: -len(n[1]))
     return replace(
-        describe_endpoint(spec, model_id),
+        describe_endpoint(spec, model_id, own_api),
         base_url=str(url),
         key=key,
         headers=headers,
         secrets=tuple(dict.fromkeys(value for _, value in named)),
         keys=tuple(dict.fromkeys(value for label, value in named if _is_a_key(label, value))),
         timeout=stated.timeout,
+        login=login,
     )
 
 
 def in_process(caller: CallerSpec, environment: Mapping[str, str]) -> Endpoint:
     """Return the endpoint of a function or a check, whose exceptions may quote any key."""
     way = cast(OwnApi, caller.ways[0])
-    held = (value for name, value in environment.items() if _HOLDS_A_KEY.fullmatch(name))
-    keys = _spellings(v for v in held if len(v) >= _SHORTEST_SECRET and _is_a_key("key", v))
-    timeout = getattr(caller, "timeout", None)
+    keys, timeout = keys_in(environment), getattr(caller, "timeout", None)
     return Endpoint(way, caller.label, way, f"{way}:", secrets=keys, keys=keys, timeout=timeout)
+
+
+def keys_in(environment: Mapping[str, str]) -> tuple[str, ...]:
+    held = (value for name, value in environment.items() if _HOLDS_A_KEY.fullmatch(name))
+    return spellings(v for v in held if len(v) >= _SHORTEST_SECRET and _is_a_key("key", v))
 
 
 def describe_service(model: ModelSpec) -> Endpoint:
@@ -200,8 +221,8 @@ def find_service(model: ModelSpec, environment: Mapping[str, str]) -> Endpoint:
         describe_service(model),
         base_url=str(url),
         headers=headers,
-        secrets=_spellings(value for _, value in secrets),
-        keys=_spellings(value for label, value in secrets if _is_no_word(label, value)),
+        secrets=spellings(value for _, value in secrets),
+        keys=spellings(value for label, value in secrets if _is_no_word(label, value)),
     )
 
 
@@ -218,7 +239,7 @@ def _is_no_word(label: str, secret: str) -> bool:
     return bool(_NAMES_A_KEY.search(label)) or not _WORDS.fullmatch(secret)
 
 
-def _spellings(secrets: Iterable[str]) -> tuple[str, ...]:
+def spellings(secrets: Iterable[str]) -> tuple[str, ...]:
     """Return each secret as it may be echoed. The longest go first, since one may hold another."""
     found = set()
     for secret in secrets:

@@ -262,6 +262,14 @@ class ProviderSpec(Section):
     """The seconds that one attempt may take; by default 600, or more for a large output cap."""
     headers: dict[str, str] = {}
     """More HTTP headers for each request, in which `${NAME}` stands for an environment variable."""
+    project: Line | None = None
+    """For `vertex`, the Google Cloud project; by default `GOOGLE_CLOUD_PROJECT`."""
+    location: Line | None = None
+    """For `vertex`, a location such as `global`; by default `GOOGLE_CLOUD_LOCATION`."""
+    region: Line | None = None
+    """For `bedrock`, the AWS region; by default `AWS_REGION`."""
+    scope: Line | None = None
+    """For `azure` or a server of your own, the scope of an Entra token to use in place of a key."""
 
 
 class Limit(Section):

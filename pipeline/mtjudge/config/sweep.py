@@ -11,8 +11,9 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from mtjudge.config.catalog import BUILT_IN_PROVIDERS
+from mtjudge.config.clouds import SETTINGS
 from mtjudge.config.matrix import Problem, expand
-from mtjudge.config.schema import LOG_BENCHES, VERSIONED_NAME, Api, CallerSpec, GateSpec, SweepSpec
+from mtjudge.config.schema import LOG_BENCHES, VERSIONED_NAME, Api, CallerSpec, GateSpec, ProviderSpec, SweepSpec
 from mtjudge.config.yaml_file import KeyPath, read_yaml
 from mtjudge.errors import InputError, refuse, suggest
 
@@ -263,3 +264,35 @@ def _provider_problems(spec: SweepSpec) -> Problems:
     for name, provider in spec.providers.items():
         if name not in BUILT_IN_PROVIDERS and not provider.api:
             yield ("providers", name), f"'{name}' needs 'api'. {suggest('', get_args(Api))}"
+        for key, cause in _misplaced_settings(name, provider):
+            yield ("providers", name, key), cause
+    yield from dict(_unspoken_apis(spec)).items()
+
+
+def _misplaced_settings(name: str, provider: ProviderSpec) -> Iterator[tuple[str, str]]:
+    own = [key for key, setting in SETTINGS.items() if setting.provider == name]
+    remedy = "Use " + " and ".join(f"'{key}'" for key in own) if own else "Remove it"
+    for key, setting in SETTINGS.items():
+        if getattr(provider, key) and key not in own:
+            yield key, f"'{key}' is a setting of '{setting.provider}', not of '{name}'. {remedy}."
+    if provider.scope and name in BUILT_IN_PROVIDERS.keys() - {"azure"}:
+        yield "scope", f"'scope' is for an Entra token, which '{name}' does not take. Remove it."
+    elif provider.scope and provider.api_key_env:
+        yield "scope", f"'{name}' has both 'scope' and 'api_key_env'. Keep one."
+
+
+def _unspoken_apis(spec: SweepSpec) -> Problems:
+    """A built-in provider that is given a URL may be a gateway, which can speak anything."""
+    for keys, caller in callers(spec):
+        name = (caller.model or "").partition("/")[0]
+        known, stated = BUILT_IN_PROVIDERS.get(name), spec.providers.get(name, ProviderSpec())
+        is_elsewhere = (caller.base_url or stated.base_url) and name not in ("vertex", "bedrock")
+        if not known or is_elsewhere:
+            continue
+        spoken = (known.api, *known.other_apis)
+        if (api := caller.api or stated.api) and api not in spoken:
+            yield (
+                (*keys, "api") if caller.api else ("providers", name, "api"),
+                f"'{name}' does not speak '{api}'. Use {' or '.join(map(repr, spoken))}, "
+                "or add a server of your own under 'providers'.",
+            )

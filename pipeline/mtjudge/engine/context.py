@@ -11,6 +11,7 @@ from mtjudge.engine.budget import Budget, JobCount
 from mtjudge.engine.job import Job, JobOptions
 from mtjudge.engine.limits.gate import Gate
 from mtjudge.engine.limits.quota import Quota
+from mtjudge.engine.logins import SignedIn
 from mtjudge.engine.monitor import Monitor
 from mtjudge.engine.recorder import Recorder
 from mtjudge.engine.user_code import UserCode
@@ -61,11 +62,12 @@ class RunContext:
         cluster: Cluster,
         job: Job | None,
         functions: Mapping[int, UserCode],
+        logins: Mapping[int, SignedIn],
     ) -> None:
         """`session` is for requests that the driver makes itself. Live calls go through `pool`."""
         self.plan, self.options, self.timing = plan, options, options.timing
         self.recorder, self.monitor, self.session = recorder, monitor, session
-        self.functions = functions
+        self.functions, self.logins = functions, logins
         spec, callers = plan.sweep.spec, plan.sweep.callers
         cap = cap_for(plan, job)
         self.binding_job = binding_job(plan, job)

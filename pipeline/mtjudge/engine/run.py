@@ -13,6 +13,7 @@ from mtjudge.display import dollars
 from mtjudge.engine.context import RunContext, RunOptions, binding_job, cap_for
 from mtjudge.engine.functions import imported
 from mtjudge.engine.job import Job, find_job
+from mtjudge.engine.logins import SignedIn, signed_in, vendors_environment
 from mtjudge.engine.monitor import Counts, Monitor
 from mtjudge.engine.recorder import Recorder
 from mtjudge.engine.rounds import EarlyEnd, Rounds
@@ -73,6 +74,7 @@ async def execute(sweep: CheckedSweep, options: RunOptions, display: Display) ->
 async def _plan_and_run(
     sweep: CheckedSweep, options: RunOptions, display: Display, cluster: Cluster
 ) -> Finished:
+    environment = vendors_environment(sweep.origin.folder)  # Ray changes HOME while it starts.
     async with AsyncExitStack() as stack:
         with display.step("Opening the database"):
             held = held_to_write_async(options.database, display.notice)
@@ -90,6 +92,8 @@ async def _plan_and_run(
             display.notice(notice)
         if plan.has_nothing_to_do:
             display.notice(_nothing_new(plan, takes_fresh=options.job is not None))
+        with display.step("Signing in"):
+            logins = await stack.enter_async_context(signed_in(plan, environment, options.timing))
         await asyncio.sleep(0)
         await display.announce(plan.estimates, cap_for(plan, job))
         with display.step("Importing your code"):
@@ -98,7 +102,7 @@ async def _plan_and_run(
             with display.step("Starting Ray"):
                 await cluster.settled()
         finished = await _record_run(
-            plan, reader, writer, options, display, cluster, job, functions
+            plan, reader, writer, options, display, cluster, job, functions, logins
         )
         with display.step("Fitting the ratings"):
             renew_ratings(reader, writer, _MEGABYTES_TO_RATE_IN)
@@ -132,6 +136,7 @@ async def _record_run(
     cluster: Cluster,
     job: Job | None,
     functions: Mapping[int, UserCode],
+    logins: Mapping[int, SignedIn],
 ) -> Finished:
     """Store the run's row and write its log, whichever way it ends."""
     with options.database.with_suffix(".log.jsonl").open("a", encoding="utf-8") as log:
@@ -142,7 +147,7 @@ async def _record_run(
                 recorder = Recorder(plan, run_id, reader, writer, thread, options.timing)
                 async with http.open_session() as session:
                     context = RunContext(
-                        plan, options, recorder, monitor, session, cluster, job, functions
+                        plan, options, recorder, monitor, session, cluster, job, functions, logins
                     )
                     early_end = await _run_until_cancelled(context, display)
             allowed, logs = plan.sweep.spec.allow_missing, plan.sweep.checked.log

@@ -35,19 +35,18 @@ def reach(
     """Return its endpoint, or None for stored answers, and what keeps it from being called."""
     if caller.model:
         try:
-            found, lack = find_endpoint(spec, caller.model, caller.base_url, environment), None
+            found = find_endpoint(spec, caller.model, caller.base_url, environment, caller.api)
+            lack = None
         except InputError as problem:
-            found, lack = describe_endpoint(spec, caller.model), str(problem)
-        api = caller.api or found.api
+            found, lack = describe_endpoint(spec, caller.model, caller.api), str(problem)
         has_tools = isinstance(caller, ModelSpec) and bool(caller.tools or questions_have_tools)
-        is_ours_to_choose = not (
-            caller.api or spec.providers.get(found.provider, ProviderSpec()).api
-        )
+        stated = caller.api or spec.providers.get(found.provider, ProviderSpec()).api
+        is_ours_to_choose = found.api == "openai" and not stated
         if is_ours_to_choose and needs_responses(
             found.provider, found.model, caller.params, has_tools
         ):
-            api = "responses"
-        return with_price_for(caller.params, replace(found, api=api, tier=caller.tier)), lack
+            found = replace(found, api="responses")
+        return with_price_for(caller.params, replace(found, tier=caller.tier)), lack
     if isinstance(caller, ModelSpec) and caller.http:
         try:
             return find_service(caller, environment), None

@@ -111,7 +111,8 @@ class LiveSender(Sender):
 
     def send(self, attempt: Attempt) -> Awaitable[Attempted | None]:
         """Make one attempt. None means that it was lost with its worker."""
-        return self.context.pool.send(attempt)
+        pool, login = self.context.pool, self.context.logins.get(self.state.id)
+        return login.send(pool, attempt) if login else pool.send(attempt)
 
     async def _call(self, call: Call, cache: CacheUse, urgent: bool) -> None:
         demand = Demand(call.id, call.key.question_key, call.rough_tokens, self._output_cap(call))

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import aiohttp
 
+from mtjudge.config.clouds import Credential
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.value_types import Params
 from mtjudge.engine.workers import http
@@ -30,6 +31,7 @@ class Attempt(NamedTuple):
     params: Params
     breakpoints: Breakpoints | None
     shown: Shown
+    credential: Credential | None = None
 
 
 Attempted = tuple[http.Response, Reading | None]
@@ -80,6 +82,8 @@ class Worker:
     async def _send(self, id_: int, attempt: Attempt) -> None:
         assert self._session
         wire = self._wires[attempt.caller]
+        if attempt.credential:
+            wire = wire_for(wire.endpoint.with_credential(attempt.credential))
         try:
             response = await http.attempt(self._session, wire, *attempt[1:4])
         except Exception as error:  # A bug of ours must cost one call, not hang the run.

@@ -22,6 +22,7 @@ from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.files import MEGABYTE
 from mtjudge.config.value_types import Params
 from mtjudge.providers.batches import RefusedError
+from mtjudge.providers.clouds import signed
 from mtjudge.providers.limits import Announced
 from mtjudge.providers.prices import priced
 from mtjudge.providers.values import Breakpoints, Failure, Message, Messages, Reply
@@ -79,12 +80,12 @@ async def attempt(
     seconds = endpoint.seconds_for(wire.output_cap(params))
     started = time.monotonic()
     most_bytes = MAX_STREAM_BYTES if request.streams else MAX_REPLY_BYTES
-    content = bytearray()
+    body, content = to_json(request.body), bytearray()
     try:
         async with session.post(
             request.url,
-            data=to_json(request.body),
-            headers=request.headers,
+            data=body,
+            headers=signed(endpoint, request, body, datetime.now(UTC)),
             proxy=_proxy_for(request.url.scheme, request.url.host or ""),
             timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=CONNECT_SECONDS),
             allow_redirects=False,  # The key would go along.
