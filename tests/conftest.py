@@ -104,3 +104,21 @@ def old(tmp_path, simulator, monkeypatch):
     Path("old.duckdb").write_bytes(gzip.decompress(Path("results.duckdb.gz").read_bytes()))
     monkeypatch.setenv("SIMULATOR", simulator.url)
     return mtjudge.connect("old.duckdb")
+
+
+@pytest.fixture
+def clouds(simulator, tmp_path, tmp_path_factory, monkeypatch):
+    """The clouds' stand-ins, which only `.env` names. A login that asks another host fails."""
+    from clouds import Clouds
+
+    private = tmp_path_factory.mktemp("private")
+    (asked := private / "hosts").touch()
+    monkeypatch.setenv("HOSTS_ASKED", str(asked))
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests/only_loopback"), prepend=os.pathsep)
+    monkeypatch.setenv("AZURE_TOKEN_CREDENTIALS", "ManagedIdentityCredential")
+    simulator.unlisted = lambda _: SimulatedModel(6)
+    with Clouds(simulator) as running:
+        running.write_dotenv(tmp_path, private)
+        yield running
+    hosts = {*asked.read_text().split()}
+    assert hosts == {"127.0.0.1"} if running.asked_for else not hosts

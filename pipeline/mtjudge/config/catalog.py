@@ -23,9 +23,19 @@ _RESPONSES = ("responses",)
 
 BUILT_IN_PROVIDERS = {
     "openai": Provider(
-        "https://api.openai.com/v1", ("OPENAI_API_KEY",), "openai", url_variable="OPENAI_BASE_URL", other_apis=_RESPONSES,
+        "https://api.openai.com/v1",
+        ("OPENAI_API_KEY",),
+        "openai",
+        url_variable="OPENAI_BASE_URL",
+        other_apis=_RESPONSES,
     ),
-    "azure": Provider("${AZURE_OPENAI_ENDPOINT}/openai/v1", ("AZURE_OPENAI_API_KEY",), "azure", key_required=False, other_apis=(*_RESPONSES, "anthropic"),),
+    "azure": Provider(
+        "${AZURE_OPENAI_ENDPOINT}/openai/v1",
+        ("AZURE_OPENAI_API_KEY",),
+        "azure",
+        key_required=False,
+        other_apis=(*_RESPONSES, "anthropic"),
+    ),
     "bedrock": Provider(
         key_variables=("AWS_BEARER_TOKEN_BEDROCK",),
         price_list="aws",
@@ -52,22 +62,29 @@ BUILT_IN_PROVIDERS = {
         "google",
         api="gemini",
     ),
-    "openrouter": Provider("https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",), "openrouter", other_apis=_RESPONSES),
+    "openrouter": Provider(
+        "https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",), "openrouter", other_apis=_RESPONSES
+    ),
     "together": Provider("https://api-inference.together.ai/v1", ("TOGETHER_API_KEY",), "together"),
-    "groq": Provider("https://api.groq.com/openai/v1", ("GROQ_API_KEY",), "groq", other_apis=_RESPONSES),
+    "groq": Provider(
+        "https://api.groq.com/openai/v1", ("GROQ_API_KEY",), "groq", other_apis=_RESPONSES
+    ),
     "deepseek": Provider("https://api.deepseek.com", ("DEEPSEEK_API_KEY",), "deepseek"),
     "mistral": Provider("https://api.mistral.ai/v1", ("MISTRAL_API_KEY",), "mistral"),
     "xai": Provider("https://api.x.ai/v1", ("XAI_API_KEY",), "x-ai", other_apis=_RESPONSES),
     "vllm": Provider(
         "http://localhost:8000/v1",
         ("VLLM_API_KEY",),
-        url_variable="VLLM_BASE_URL", other_apis=_RESPONSES,
+        url_variable="VLLM_BASE_URL",
+        other_apis=_RESPONSES,
         key_required=False,
     ),
     "ollama": Provider("http://localhost:11434/v1", other_apis=_RESPONSES),
     "llamacpp": Provider("http://localhost:8080/v1", other_apis=_RESPONSES),
     "simulator": Provider(
-        f"http://127.0.0.1:{SIMULATOR_PORT}/v1", url_variable="SIMULATOR_BASE_URL", other_apis=_RESPONSES,
+        f"http://127.0.0.1:{SIMULATOR_PORT}/v1",
+        url_variable="SIMULATOR_BASE_URL",
+        other_apis=_RESPONSES,
     ),
 }
 BUILT_IN_PROVIDERS["llama.cpp"] = BUILT_IN_PROVIDERS["llamacpp"]

@@ -59,7 +59,9 @@ class Credential:
     """These are redacted from whatever a server sends back."""
 
 
-def settings_of(name: str, api: Api, stated: Settings, environment: Mapping[str, str]) -> dict[str, str]:
+def settings_of(
+    name: str, api: Api, stated: Settings, environment: Mapping[str, str]
+) -> dict[str, str]:
     """Fill what a provider's entry leaves out from its vendor's usual variables."""
     found = dict(stated)
     for key, (provider, variables, example, pattern) in SETTINGS.items():

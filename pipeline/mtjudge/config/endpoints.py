@@ -137,7 +137,11 @@ def describe_endpoint(spec: SweepSpec, model_id: str, own_api: Api | None = None
 
 
 def find_endpoint(
-    spec: SweepSpec, model_id: str, own_url: str | None, environment: Mapping[str, str], own_api: Api | None = None,
+    spec: SweepSpec,
+    model_id: str,
+    own_url: str | None,
+    environment: Mapping[str, str],
+    own_api: Api | None = None,
 ) -> Endpoint:
     name = model_id.partition("/")[0]
     provider = provider_of(spec, model_id, own_api)

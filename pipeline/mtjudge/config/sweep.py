@@ -13,7 +13,15 @@ from pydantic_core import ErrorDetails
 from mtjudge.config.catalog import BUILT_IN_PROVIDERS
 from mtjudge.config.clouds import SETTINGS
 from mtjudge.config.matrix import Problem, expand
-from mtjudge.config.schema import LOG_BENCHES, VERSIONED_NAME, Api, CallerSpec, GateSpec, ProviderSpec, SweepSpec
+from mtjudge.config.schema import (
+    LOG_BENCHES,
+    VERSIONED_NAME,
+    Api,
+    CallerSpec,
+    GateSpec,
+    ProviderSpec,
+    SweepSpec,
+)
 from mtjudge.config.yaml_file import KeyPath, read_yaml
 from mtjudge.errors import InputError, refuse, suggest
 

@@ -12,14 +12,12 @@ import signal
 import sys
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
-
-import aiohttp
-from yarl import URL
+from typing import TypeVar
 
 from mtjudge.config.clouds import Credential, Login
 from mtjudge.config.endpoints import keys_in, read_environment, spellings, without
@@ -34,6 +32,8 @@ from mtjudge.providers.failures import MAX_MESSAGE_CHARACTERS
 from mtjudge.providers.values import Failure, Reply
 from mtjudge.providers.wire import Wire
 from mtjudge.timing import Timing
+
+T = TypeVar("T")
 
 _PROGRAM = Path(__file__).with_name("login_process.py")
 _VENDORS_VARIABLES = ("AWS_", "GOOGLE_", "CLOUDSDK_", "AZURE_", "IDENTITY_", "MSI_")
@@ -84,9 +84,19 @@ class SignedIn:
         return http.Response(credential, None), None
 
     async def exchange(
-        self, session: aiohttp.ClientSession, wire: Wire, method: str, url: URL, *rest: object
-    ) -> bytes:
-        raise NotImplementedError
+        self, send: Callable[..., Awaitable[T]], wire: Wire, *request: object, **more: object
+    ) -> T:
+        """Make one request of a batch API, and one more if its credential is refused."""
+        refused = None
+        while not isinstance(credential := await self.credential(refused), Failure):
+            signed = wire_for(wire.endpoint.with_credential(credential))
+            try:
+                return await send(signed, *request, **more)
+            except RefusedError as refusal:
+                if refused or not _is_refusal(refusal.failure):
+                    raise
+            refused = credential
+        raise RefusedError(credential)
 
     async def close(self) -> None:
         if renewal := self._renewal:

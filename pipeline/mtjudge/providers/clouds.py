@@ -48,7 +48,9 @@ def _on_vertex(endpoint: Endpoint, request: HttpRequest) -> HttpRequest:
     return HttpRequest(request.url.with_path(path, keep_query=True), headers, body, request.streams)
 
 
-def signed(endpoint: Endpoint, request: HttpRequest, body: bytes, at: datetime) -> Mapping[str, str]:
+def signed(
+    endpoint: Endpoint, request: HttpRequest, body: bytes, at: datetime
+) -> Mapping[str, str]:
     """Return the headers of a POST, with AWS's Signature Version 4 where that is the credential.
 
     Signing here spares the workers botocore, which only finds the keys.

@@ -34,7 +34,10 @@ class Submissions:
         self._recorder, self._monitor = context.recorder, context.monitor
         wire, earlier = state.caller.wire, context.plan.history.batches.get(state.id, [])
         assert wire.batch_api
-        self.api = wire.batch_api(wire, partial(http.exchange, context.session, wire))
+        send = partial(http.exchange, context.session)
+        if login := context.logins.get(state.id):
+            send = partial(login.exchange, send)
+        self.api = wire.batch_api(wire, partial(send, wire))
         self.open = {record.batch_key: record for record in earlier}
         self._recovery = Recovery(self.api, context.timing)
         self._has_answered = any(record.provider_id for record in earlier)

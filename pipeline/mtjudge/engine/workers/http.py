@@ -140,6 +140,9 @@ async def exchange(
             content = await response.read()
     except (aiohttp.ClientError, OSError, ValueError) as error:
         raise RefusedError(_broken(error, wire.endpoint, silence or BATCH_FILE_SECONDS)) from None
+    if credential := wire.endpoint.credential:  # Those who read a batch's results lack it.
+        for secret in credential.secrets:
+            content = content.replace(secret.encode(), b"[redacted]")
     if not 200 <= response.status < 300:
         failure = wire.read(response.status, response.headers, content)
         assert isinstance(failure, Failure)
