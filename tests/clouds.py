@@ -1,4 +1,4 @@
-"""The three clouds on loopback: each issues credentials, and lets their bearers at the simulator."""
+"""The three clouds on loopback: each issues credentials, and guards the simulator with them."""
 
 import asyncio
 import json
@@ -86,11 +86,12 @@ class Clouds:
         """Point the vendors' libraries here, as a container or a service account does."""
         account = {"type": "service_account", "client_email": "a@p.iam.gserviceaccount.com"}
         account |= {"private_key": _private_key(), "token_uri": f"{self.url}/issue/vertex"}
-        account |= {"project_id": "p-1", "quota_project_id": "payer"}
+        account |= {"project_id": "p-1"}
         (key_folder / "account.json").write_text(json.dumps(account))
         variables = {
             "GOOGLE_APPLICATION_CREDENTIALS": key_folder / "account.json",
             "GOOGLE_CLOUD_PROJECT": "p-1",
+            "GOOGLE_CLOUD_QUOTA_PROJECT": "payer",
             "GOOGLE_CLOUD_LOCATION": "us-east5",
             "GOOGLE_VERTEX_BASE_URL": f"{self.url}/vertex",
             "AWS_CONTAINER_CREDENTIALS_FULL_URI": f"{self.url}/issue/bedrock",
@@ -126,7 +127,7 @@ class Clouds:
         self.asked_for[cloud] = {**request.query, **await request.post()}
         if self.failures_to_come[cloud] > 0:
             self.failures_to_come[cloud] -= 1
-            said = f"Not now, {request.headers.get('x-identity-header')}."
+            said = f"Not now, {self.asked_for[cloud].get('assertion')}."
             return web.json_response({"error": "bad", "error_description": said}, status=400)
         token, end = f"{cloud}.{token_urlsafe(24)}+/=", int(time.time()) + self.lifetime
         self.issued.append(token)
@@ -155,6 +156,8 @@ class Clouds:
         passed_on = {
             n: value for n, value in headers.items() if n not in ("host", "content-length")
         }
+        if "awPredict" in request.path:
+            passed_on["anthropic-version"] = json.loads(arrived.body)["anthropic_version"]
         async with self._session.request(
             request.method, path, params=request.query, data=body, headers=passed_on
         ) as reply:

@@ -14,7 +14,7 @@ from google import genai
 from google.oauth2.credentials import Credentials as GoogleToken
 from openai.providers import bedrock
 
-from clouds import IDENTITY_HEADER, REGION, botocores_signature
+from clouds import REGION, botocores_signature
 from mtjudge.config import clouds as cloud_settings
 from mtjudge.config.clouds import Credential, Login
 from mtjudge.config.endpoints import read_environment
@@ -38,7 +38,9 @@ FLEX = {"x-vertex-ai-llm-shared-request-type": "flex"}
 
 def send(model, credential=None, cap=99, providers=None, variables=None):
     spec = SweepSpec(models=[model], judges=["openai/j"], providers=providers or {})
-    endpoint, lack = reach(spec, spec.models[0], None, read_environment(Path()) | (variables or {}))
+    endpoint, lack = reach(
+        spec, spec.models[0], read_environment(Path()) | (variables or {}), False
+    )
     assert not lack
     wire = wire_for(endpoint.with_credential(credential) if credential else endpoint)
 
@@ -97,7 +99,8 @@ def test_requests_are_those_of_the_official_sdks(clouds):
     same()
 
     send(f"bedrock/{PROFILE}", variables=key)
-    claude = anthropic.Anthropic(api_key=KEY, base_url=f"{clouds.url}/bedrock/anthropic").messages
+    at = {"base_url": f"{clouds.url}/bedrock/anthropic", "aws_region": REGION}
+    claude = anthropic.AnthropicBedrockMantle(api_key=KEY, **at).messages
     claude.create(model=PROFILE, messages=ASKED, max_tokens=99)
     same()
 
@@ -124,15 +127,15 @@ def test_a_signature_is_botocores_for_the_request_as_it_arrives(clouds, place, t
 
 def test_an_issuer_that_is_down_for_a_while_costs_no_result(lab, clouds, capsys):
     clouds.revoke_after = 2
-    lab.script("m", lambda _: clouds.failures_to_come.update(azure=len(lab.sent("m")) == 1))
+    lab.script("m", lambda _: clouds.failures_to_come.update(vertex=len(lab.sent("m")) == 1))
 
-    assert lab.run(models=["azure/m"]).complete
+    assert lab.run(models=["vertex/m"]).complete
 
-    assert (lab.billed["m"], clouds.failures_to_come["azure"]) == (8, 0)
-    assert clouds.times_issued() == {"azure": 2}
+    assert (lab.billed["m"], clouds.failures_to_come["vertex"]) == (8, 0)
+    assert clouds.times_issued() == {"vertex": 2}
     log = lab.db.path.with_suffix(".log.jsonl").read_text()
-    assert "cannot sign in to Azure" in log and "Not now, [redacted]" in log
-    assert IDENTITY_HEADER not in log + capsys.readouterr().err
+    assert "cannot sign in to Vertex" in log and "Not now, [redacted]" in log
+    assert clouds.asked_for["vertex"]["assertion"][:30] not in log + capsys.readouterr().err
 
 
 def test_a_model_is_stopped_once_a_new_token_is_refused_too(lab, clouds):
@@ -175,7 +178,7 @@ def test_what_is_missing_is_named_first_and_only_where_there_are_calls(lab, clou
     with pytest.raises(InputError, match=r"'mtjudge\[bedrock\]', or set AWS_BEARER_TOKEN_BEDROCK"):
         lab.run(models=["bedrock/m", "bedrock/new"])
     for model in (f"bedrock/{PROFILE}", f"vertex/{GEMINI}"):
-        with pytest.raises(InputError, match=f"batches.* '{model.partition('/')[0]}'"):
+        with pytest.raises(InputError, match=f"'{model.partition('/')[0]}' has no batches"):
             lab.run(models=[{"model": model, "batch": True}])
     assert len(lab.simulator.received) == 2
 

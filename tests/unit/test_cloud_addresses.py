@@ -25,7 +25,7 @@ GLOBAL = "aiplatform.googleapis.com/v1/projects/p/locations/global"
 def reached(model, variables=VARIABLES, **stated):
     name = (model if isinstance(model, str) else model["model"]).partition("/")[0]
     spec = SweepSpec(models=[model], judges=["openai/j"], providers={name: stated})
-    return reach(spec, spec.models[0], None, variables)
+    return reach(spec, spec.models[0], variables, False)
 
 
 def url_of(model, **stated):

@@ -33,7 +33,7 @@ def vertex(scope: str) -> Fields:
     from google.auth.transport.requests import Request
 
     found, _ = google.auth.default(scopes=[scope])
-    found.refresh(Request())
+    found.refresh(Request())  # type: ignore[no-untyped-call]
     return {
         "token": found.token,
         "expires_at": found.expiry and found.expiry.replace(tzinfo=UTC).timestamp(),

@@ -18,25 +18,27 @@ _SIGNATURE = "AWS4-HMAC-SHA256"
 
 
 def addressed(endpoint: Endpoint, request: HttpRequest) -> HttpRequest:
+    credential, token = endpoint.credential, endpoint.key
+    if not credential and endpoint.provider not in ("vertex", "bedrock"):
+        return request
     if endpoint.provider == "vertex":
         request = _on_vertex(endpoint, request)
-    credential = endpoint.credential
-    if not credential or credential.secret_key:  # A signature needs the bytes, so it comes last.
-        return request
-    headers = {**request.headers, "authorization": f"Bearer {credential.token}"}
-    if credential.quota_project:
+    headers = {name: value for name, value in request.headers.items() if name not in _KEY_HEADERS}
+    if credential and not credential.secret_key:  # AWS's keys sign the bytes, which come later.
+        token = credential.token
+    if token:
+        headers["authorization"] = f"Bearer {token}"
+    if credential and credential.quota_project:
         headers["x-goog-user-project"] = credential.quota_project
     return replace(request, headers=headers)
 
 
 def _on_vertex(endpoint: Endpoint, request: HttpRequest) -> HttpRequest:
     body = {name: value for name, value in request.body.items() if name != "model"}
-    headers = {name: value for name, value in request.headers.items() if name not in _KEY_HEADERS}
-    if endpoint.key:
-        headers["authorization"] = f"Bearer {endpoint.key}"
+    headers = dict(request.headers)
     if endpoint.api == "anthropic":
         publisher, method = "anthropic", "streamRawPredict" if request.streams else "rawPredict"
-        body.setdefault("anthropic_version", headers["anthropic-version"])
+        body.setdefault("anthropic_version", headers.pop("anthropic-version"))
     else:
         publisher, method = "google", request.url.path.rpartition(":")[2]
         if tier := body.pop("serviceTier", endpoint.tier):
@@ -66,7 +68,7 @@ def signed(
         headers["x-amz-security-token"] = credential.token
     # A proxy may change any other header.
     names = sorted(n for n in headers if n in ("host", "content-type") or n.startswith("x-amz"))
-    query = sorted((quote(name, ""), quote(value, "")) for name, value in url.query.items())
+    query = sorted(pair.partition("=")[::2] for pair in url.raw_query_string.split("&") if pair)
     canonical = [
         "POST",
         quote(url.raw_path),
