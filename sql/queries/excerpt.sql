@@ -69,6 +69,13 @@ from _store.votes where _store.is_selected(question_key, model_id, opponent_id, 
 select * exclude (body)
 from _store.replies
 where list_contains($ids::int[], caller_id) and call_id in (
-    select call_id from _store.results
+    select unnest(list_append(earlier_steps, call_id)) from _store.results
+    where _store.is_selected(question_key, model_id, opponent_id, $questions, $models)
+);
+
+-- name: tool_results
+from _store.tool_results
+where call_id in (
+    select unnest(earlier_steps) from _store.results
     where _store.is_selected(question_key, model_id, opponent_id, $questions, $models)
 );

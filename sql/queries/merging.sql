@@ -327,6 +327,10 @@ settled as (
         status = 'ok'
         or call_id not in (select call_id from taken_results where status = 'ok' and attempt > 0)
     )
+    union all
+    select call_id
+    from (select unnest(earlier_steps) as call_id from _store.results where status = 'ok')
+    semi join ours using (call_id)
 )
 select
     place, call_id, attempt as their_attempt, cost_usd, held_as is null as is_new,
@@ -359,6 +363,11 @@ select batch.* exclude (place) replace (bill.attempt as attempt, bill.is_spare a
 from batch
 join (from sorted_bills where is_new and place between $first and $last) as bill using (place)
 order by place;
+
+-- name: add_tool_results
+-- `batch` has some of theirs. Where both ran a tool, ours stays, since our later steps rest on it.
+insert into _store.tool_results by name
+from batch anti join _store.tool_results using (call_id, position, tool_function, tool_call);
 
 -- name: add_results
 create or replace temp view taken_keys as

@@ -1,3 +1,5 @@
+-- An answer that only calls a tool has no length, and is left out.
+
 -- name: grades
 -- Each grade, with the log of its answer's length and a number for its turn of its question.
 select
@@ -6,7 +8,7 @@ from _store.latest_results
 join _store.bench_questions using (question_key)
 join (
     select question_key, turn, model_id, sample, log2(length(text)) as doublings
-    from _store.results where text is not null
+    from _store.results where text <> ''
 ) using (question_key, turn, model_id, sample)
 where bench_id = $bench and judge_id = $judge and score is not null
 order by all;
@@ -15,7 +17,7 @@ order by all;
 -- Each match, with the log of the ratio of its answers' lengths.
 with lengths as (
     select question_key, turn, model_id, sample as model_sample, log2(length(text)) as doublings
-    from _store.results where text is not null
+    from _store.results where text <> ''
 )
 select
     contests.question_key, points - 0.5, own.doublings - other.doublings,

@@ -1,4 +1,4 @@
--- Grain: one row per (bench, model): what evaluating it has cost, every billed attempt included.
+-- Grain: one row per (bench, model): what evaluating it has cost, every billed attempt and step included.
 -- judging_usd  its grades, and half of each verdict that it is in
 -- A call that serves several results is divided among them, so a bench's rows add up to its bill.
 -- The sums are of priced calls only: read them with unpriced_calls.
@@ -13,6 +13,10 @@ uses as (
         bench, call_id, judge_id <> 0 as is_judging,
         unnest([model_version, opponent_version]) as model
     from _store.bench_results
+    union all
+    select bench, unnest(earlier_steps), false, model_version
+    from _store.bench_results
+    where earlier_steps is not null
 ),
 shares as (
     select *, cost_usd / count(*) over (partition by bench, call_id) as share_usd

@@ -1,6 +1,7 @@
 -- Grain: one row per (role, name): how long each model and judge took to reply, over all runs.
 -- median, p95  the median and the 95th percentile, in seconds, without any wait for a rate limit
--- calls        the replies that they rest on. Batched calls, and those with no reply, are left out
+-- calls        the replies that they rest on. Batched calls, and those with no reply, are left out.
+--              Each step of a model that runs tools is a call
 create or replace view latency as
 select
     role, label as name, median(seconds::double) as median,

@@ -17,15 +17,24 @@ with paid as (
 ),
 per_call as (
     select
-        wanted.run_id, any_value(cost_usd) as cost_usd,
+        wanted.run_id, true as is_last, any_value(cost_usd) as cost_usd,
         count(*) - max((reply.run_id = wanted.run_id)::int) as free_uses
     from _store.delivered as wanted
     join _store.replies as reply using (call_id, attempt)
     where reply.run_id <= wanted.run_id
     group by wanted.run_id, call_id
+    union all
+    select
+        wanted.run_id, false, any_value(cost_usd), count(*) - max((step.run_id = wanted.run_id)::int)
+    from (select run_id, unnest(earlier_steps) as call_id from _store.delivered) as wanted
+    join _store.step_replies as step using (call_id)
+    where step.run_id <= wanted.run_id
+    group by wanted.run_id, call_id
 ),
 reuse as (
-    select run_id, sum(free_uses)::bigint as reused, fsum(free_uses * cost_usd) as reuse_usd
+    select
+        run_id, (sum(free_uses) filter (is_last))::bigint as reused,
+        fsum(free_uses * cost_usd) as reuse_usd
     from per_call
     group by run_id
 )

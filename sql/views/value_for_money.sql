@@ -1,20 +1,31 @@
 -- Grain: one row per (bench, judge, model): its score and rating against the cost of its answers.
--- usd_per_1000_answers  at standard live prices, with no cache; NULL if an answer has no price
+-- usd_per_1000_answers  all steps, at standard live prices with no cache; NULL if one has no price
 -- on_frontier           no other model is as good for less, or better for as much. Good is by
 --                       score, or where the judge gave none by rating
 create or replace view value_for_money as
-with priced as (
-    select
-        bench, model, count(*) as answers,
-        case when count(cost_usd) = count(*) then
-            1000 * avg(
-                (cost_usd + coalesce(cache_saving_usd, 0) + coalesce(tier_saving_usd, 0))
-                * if(batched, 2, 1)
-            )
-        end as usd_per_1000_answers
+with steps as (
+    select bench, model, true as is_last, cost_usd, cache_saving_usd, tier_saving_usd, batched
     from _store.bench_results
     left join _store.replies using (call_id, attempt)
     where judge_id = 0 and status = 'ok'
+    union all
+    select bench, model, false, cost_usd, cache_saving_usd, tier_saving_usd, batched
+    from (
+        select bench, model, unnest(earlier_steps) as call_id from _store.bench_results
+        where status = 'ok' and earlier_steps is not null
+    )
+    left join _store.step_replies using (call_id)
+),
+priced as (
+    select
+        bench, model, count(*) filter (is_last) as answers,
+        case when count(cost_usd) = count(*) then
+            1000 * sum(
+                (cost_usd + coalesce(cache_saving_usd, 0) + coalesce(tier_saving_usd, 0))
+                * if(batched, 2, 1)
+            ) / answers
+        end as usd_per_1000_answers
+    from steps
     group by bench, model
 ),
 judged as materialized (

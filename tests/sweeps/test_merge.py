@@ -347,7 +347,8 @@ MERGED = {
     "batches": "batch_key run_id caller_id submitted_at provider_id size_bytes worst_usd calls "
     "upload_id counted_usd",
     "results": f"{KEY} status cause message text score choice weight truncated call_id attempt "
-    "model_sample opponent_sample details columns_digest",
+    "model_sample opponent_sample details columns_digest earlier_steps",
+    "tool_results": "call_id position tool_function tool_call run_id result",
     "sources": f"{KEY} file line prompt_name prompt reply",
     "votes": "vote_key question_key turn voter model_id opponent_id choice written",
 }

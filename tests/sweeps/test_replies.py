@@ -122,7 +122,7 @@ def stored_body(lab):
 
 CALL = {"id": "c1", "type": "function", "function": {"name": "look_up", "arguments": '{"n": 7}'}}
 BODIES = [
-    ("openai", {"content": None, "tool_calls": [CALL]}, "tool_calls", "empty"),
+    ("openai", {"content": None, "tool_calls": [CALL]}, "tool_calls", "ok"),
     (
         "openai",
         {
@@ -143,7 +143,7 @@ BODIES = [
         "end_turn",
         "ok",
     ),
-    ("gemini", [{"functionCall": {"name": "look_up"}, "thoughtSignature": "a"}], "STOP", "empty"),
+    ("gemini", [{"functionCall": {"name": "look_up"}, "thoughtSignature": "a"}], "STOP", "ok"),
 ]
 
 

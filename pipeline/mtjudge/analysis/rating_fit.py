@@ -47,7 +47,8 @@ def style_of(answer: str) -> tuple[float, ...]:
 
 def _style_differences(own: Floats, other: Floats, matches: Floats) -> Floats:
     # They are scaled but not centred, so that swapping the two models only changes the sign.
-    ratios = (own - other) / (own + other + [0, 1, 1, 1])
+    sums = own + other + [0, 1, 1, 1]
+    ratios = (own - other) / np.where(sums, sums, 1)  # Two answers may both be only a tool call.
     spread = np.sqrt(np.average(ratios**2, axis=0, weights=matches))
     scaled: Floats = ratios[:, spread > 0] / spread[spread > 0]
     return scaled

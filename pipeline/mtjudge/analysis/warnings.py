@@ -28,6 +28,8 @@ def warnings(reader: Reader, versions: Versions, board: list[Row], shown: Select
         shares = some([f"{row['cut_off_share']:.0%} of {row['model']}'s" for row in cut], 4)
         imported = all(isinstance(versions.by_id[r["model_id"]].definition, Imported) for r in cut)
         advice = "" if imported else " Raise 'max_tokens' in params."
+        if any(getattr(versions.by_id[r["model_id"]].definition, "run_tools", None) for r in cut):
+            advice = " Raise 'max_steps', or 'max_tokens' in params."
         yield f"Many answers were cut off: {shares}.{advice}", cut
     rated = [row for row in board if row["rating"] is not None]
     if noted := [row for row in rated if row["rating_note"]]:

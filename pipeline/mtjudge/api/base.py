@@ -138,7 +138,7 @@ def _from_file(head: Side, base: Side, database: Path) -> Sides:
 
     news, olds = {}, {}
     for new, old in not_told_apart(head, base):
-        if not (new.python and old.python):
+        if not (new.function and old.function):
             continue
         near = _checkout_of(_folder_of(old, base), _folder_of(new, head))
         apart = [each for each in dict.fromkeys([checkout, near]) if each.root != each.head]
@@ -156,7 +156,7 @@ def _from_file(head: Side, base: Side, database: Path) -> Sides:
 
 def _folder_of(model: ModelSpec, side: Side) -> Path:
     with suppress(InputError):  # It was given as an object, or else the run says what is wrong.
-        return locate(model.python, side.origin).file.resolve().parent
+        return locate(model.function, side.origin).file.resolve().parent
     return side.origin.folder.resolve()
 
 
@@ -189,7 +189,7 @@ def _from_git(head: Side, ref: str, database: Path, scratch: Path) -> Sides:
         raise InputError(str(problem).replace(f"{root}{os.sep}", f"{ref}:")) from None
     base = Side(base.spec, replace(base.origin, file=Path(f"{ref}:{name}")))
     base, notes = _at_tree(base, checkout, tree), []
-    if any(model.python for model in head.spec.models):
+    if any(model.function for model in head.spec.models):
         working = git.working_tree(is_left_out)
         head = _at_tree(head, Checkout(git.root, git.root), working)
         if files := git.uncommitted(working):
@@ -201,7 +201,7 @@ def _from_git(head: Side, ref: str, database: Path, scratch: Path) -> Sides:
 
 
 def _at_tree(side: Side, checkout: Checkout, tree: str) -> Side:
-    marks = {model.label: tree for model in side.spec.models if model.python}
+    marks = {model.label: tree for model in side.spec.models if model.function}
     return side.isolated(checkout, is_from_git=True).revised(marks)
 
 
@@ -221,7 +221,7 @@ def _taken_for_one_another(base: CheckedSweep, head: CheckedSweep) -> Iterator[s
     for entry in (each for each in base.entries if isinstance(each.spec, ModelSpec)):
         twin = heads.get(entry.spec.label)
         if twin and twin.definition == entry.definition:
-            old, new = (getattr(each.spec, "python", None) for each in (entry, twin))
+            old, new = (getattr(each.spec, "function", None) for each in (entry, twin))
             if callable(old) and callable(new) and old != new:
                 yield (
                     f"{head.origin.at(*twin.keys)}: nothing tells the function of "

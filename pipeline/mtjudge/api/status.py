@@ -36,7 +36,8 @@ _REMEDIES = {
     "hung": "Mend the function, or raise the model's 'timeout'; then run again.",
     "bad_return": (
         "A model's function returns text, or a mapping with 'text' and any of 'context', "
-        "'messages' and 'cost_usd'. A check returns True or False. Mend it, then run again."
+        "'messages' and 'cost_usd'. A check returns True or False, and 'run_tools' text or JSON. "
+        "Mend it, then run again."
     ),
     "no_match": "Make 'text' and 'context' under 'http' fit the service's reply, then run again.",
     "no_documents": "Have the model return its 'context', add that column, or use 'where'.",
@@ -59,7 +60,7 @@ _REMEDIES = {
         "Raise the server's context: OLLAMA_CONTEXT_LENGTH for Ollama, --ctx-size for llama.cpp, "
         "--max-model-len for vLLM. Then: {run} --retry shortened"
     ),
-    "tool_call": "Tools are not run. Take 'tools' out of params, and run again.",
+    "tool_call": "A judge must be offered no tools. To ask a model again: {run} --retry empty",
     "no_text": "To ask again: {run} --retry empty",
     "no_verdict": (
         "Read one with `mtjudge show`. A judge that often gives none is too weak for the task: "

@@ -11,6 +11,7 @@ from mtjudge.config.versions import Versions
 from mtjudge.errors import InputError, some
 from mtjudge.judging import method_for
 from mtjudge.judging.requests import answer_request
+from mtjudge.judging.traces import trace_of
 from mtjudge.store.keys import NOBODY, Conversation
 from mtjudge.store.reader import Reader
 
@@ -57,15 +58,22 @@ def transcript(
         else:
             # An imported model's system prompt is not known.
             asked = caller if isinstance(caller, ModelDefinition) else ModelDefinition(model="")
-            earlier = question.before(own[0], turn)
+            # The steps of an earlier turn are on its own row.
+            earlier = [*map(str, question.before(own[0], turn))]
             request = answer_request(defaults, asked, question, earlier)
         return request.as_text()
+
+    def steps(row: dict[str, Any]) -> list[dict[str, str]]:
+        answer = "" if row["judge_id"] else said[_conversations(key, row)[0]].get(row["turn"], "")
+        found = trace_of(answer).steps
+        return [{"role": "assistant" if t == "reply" else t, "content": text} for t, text in found]
 
     message = pyarrow.struct({"role": pyarrow.string(), "content": pyarrow.string()})
     prompts = pyarrow.array(map(messages, rows), pyarrow.list_(message))
     private = ["judge_id", "model_id", "opponent_id", "model_sample", "opponent_sample", "prompt"]
     private += ["columns_digest"]
-    return table.drop_columns(private).append_column("messages", prompts)
+    table = table.drop_columns(private).append_column("messages", prompts)
+    return table.append_column("steps", pyarrow.array(map(steps, rows), pyarrow.list_(message)))
 
 
 def _conversations(question_key: int, row: dict[str, Any]) -> list[Conversation]:

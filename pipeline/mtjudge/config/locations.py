@@ -46,7 +46,7 @@ class Checkout:
 
 @dataclass(frozen=True)
 class Isolated:
-    """A value of the key `python` whose function runs in a process of its own, in a checkout."""
+    """A value of `python` or `run_tools` that runs in a process of its own, in a checkout."""
 
     written: str
     sweep_folder: Path

@@ -177,7 +177,7 @@ class ModelSpec(CallerSpec):
     http: HttpSpec | None = None
     """A web service that answers, in place of `model`."""
     timeout: Positive | None = None
-    """The seconds that `python` or `http` may take for one turn."""
+    """The seconds that `python` or `http` may take for a turn, or `run_tools` for one call."""
     system: str | None = None
     """The system prompt, of which there is none by default."""
     system_file: Line | None = None
@@ -193,11 +193,18 @@ class ModelSpec(CallerSpec):
     max_steps: Annotated[int, Field(gt=0, le=200)] | None = None
     """With `run_tools`, the most calls to the model for one turn; by default 10."""
 
+    @property
+    def function(self) -> object:
+        """The user's function that answers, or that carries out tool calls, if there is one."""
+        return self.python or self.run_tools
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.system is not None and self.system_file:
             raise ValueError("has both 'system' and 'system_file'. Keep one.")
-        if self.model and self.timeout:
+        if self.max_steps and not self.run_tools:
+            raise ValueError("'max_steps' goes with 'run_tools'. Add that, or remove it.")
+        if self.model and self.timeout and not self.run_tools:
             raise ValueError("a chat model's 'timeout' goes under 'providers'. Move it there.")
         if not self.ways and self.model_fields_set - {"samples"} != {"name"}:
             raise ValueError(
@@ -213,7 +220,7 @@ class JudgeSpec(CallerSpec):
     model: ModelId | None = None
     """The model to call, as `provider/model`."""
     check: Function = None
-    """A test with no call: `equals`, `contains`, `regex`, `number`, `json` or `FILE:FUNCTION`."""
+    """One of `equals`, `contains`, `regex`, `number`, `json`, `tool-call` or `FILE:FUNCTION`."""
     value: JsonValue = None
     """What `check` compares an answer with, in place of the reference."""
     criteria: Texts | None = None

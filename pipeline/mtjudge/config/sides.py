@@ -32,10 +32,13 @@ class Side(NamedTuple):
             changes: dict[str, object] = {}
             if model.system_file:
                 changes["system_file"] = own(model.system_file)
-            if isinstance(written := model.python, str):
+            if isinstance(model.tools, str):
+                changes["tools"] = own(model.tools)
+            if isinstance(written := model.function, str):
                 file, _, name = written.strip().rpartition(":")
                 written = f"{own(file)}:{name}" if file.endswith(".py") else written
-                changes["python"] = Isolated(written, self.origin.folder, checkout)
+                key = "python" if model.python else "run_tools"
+                changes[key] = Isolated(written, self.origin.folder, checkout)
             return model.model_copy(update=changes)
 
         return self._with(map(tied, self.spec.models))
@@ -113,6 +116,7 @@ def base_in_place_of_head(
         models.append(model.model_copy(update=changes))
     models += shared
     in_use = {each.model or f"{''.join(each.ways)}/{each.label}" for each in models}
+    in_use |= {f"python/{each.label}" for each in models if each.run_tools}
     in_use |= {judge.model or "" for judge in head.spec.judges}
     update: dict[str, object] = {"models": tuple(models), "providers": providers}
     for key in ("limits", "prices"):
@@ -177,10 +181,10 @@ def _on_models(head: Side, base: Side) -> Iterator[str]:
 
 
 def _has_same_file(new: ModelSpec, old: ModelSpec, head: Side, base: Side) -> bool:
-    if not (new.python and old.python) or isinstance(new.python, Isolated):
+    if not (new.function and old.function) or isinstance(new.function, Isolated):
         return False  # The head is isolated only where its files tell the sides apart.
     try:
-        return identify(new.python, head.origin) == identify(old.python, base.origin)
+        return identify(new.function, head.origin) == identify(old.function, base.origin)
     except InputError:  # The run says where.
         return False
 

@@ -177,7 +177,7 @@ def differing_fields(old: Definition, new: Definition) -> dict[str, tuple[object
 _UNSET = object()
 _DIGEST = re.compile("[0-9a-f]{32}")
 _WORDED_BY = ("rubric", "criteria", "scale", "pass_fail", "unit")
-_TOO_LONG_TO_SHOW = ("questions", "prompts", "references", "imported")
+_TOO_LONG_TO_SHOW = ("questions", "prompts", "references", "imported", "tools")
 
 
 def _choices(definition: Definition) -> dict[str, object]:
@@ -194,6 +194,10 @@ def _describe(key: str, before: object, after: object) -> str:
 
     if key == "source" and _UNSET not in (before, after) and _DIGEST.fullmatch(str(after)):
         return "its function's file was edited"
+    if key == "run_tools":  # It ends in the digest of its file, which means nothing to a reader.
+        before, after = (v if v is _UNSET else str(v).partition(":")[0] for v in (before, after))
+        if before == after:
+            return "the file of its 'run_tools' was edited"
     if key in _TOO_LONG_TO_SHOW:
         return f"other {'imported results' if key == 'imported' else key}"
     was, now = brief(before), brief(after)

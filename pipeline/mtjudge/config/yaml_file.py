@@ -29,6 +29,7 @@ CALLER_KEYS = ("models", "judges")
 # No schema says what these hold, so their scalars take the type that they look like.
 FREE_FORM_KEYS = {"params", "meta"}
 BODY = "http", "body"
+_JSON_CHECKS = "json", "tool-call"
 _TAG = "tag:yaml.org,2002:"
 _DECIMAL = re.compile(r"[-+]?(0|[1-9][\d_]*)?(\.\d*)?([eE][-+]?\d+)?")
 # Our words for a mistake, by a pattern in the parser's. The first that matches is used.
@@ -63,11 +64,11 @@ class Scalar(NamedTuple):
     typed: object
 
 
-def read_yaml(path: Path) -> tuple[object, dict[KeyPath, int]]:
+def read_yaml(path: Path, is_free_form: bool = False) -> tuple[object, dict[KeyPath, int]]:
     text = read_text(path, MAX_BYTES)
     with yaml_errors(path, text):
         root = yaml.compose(text, yaml.SafeLoader)
-    walk = _Walk(path)
+    walk = _Walk(path, is_free_form)
     return (walk.value(root, (), depth=0) if root else None), walk.lines
 
 
@@ -93,8 +94,8 @@ def yaml_errors(path: Path, text: str) -> Iterator[None]:
 
 
 class _Walk:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, is_free_form: bool) -> None:
+        self.path, self._is_all_free_form = path, is_free_form
         self.lines: dict[KeyPath, int] = {}
         self.values = 0
         self._holding_json: set[KeyPath] = set()
@@ -124,7 +125,7 @@ class _Walk:
     def _mapping(self, node: yaml.MappingNode, at: KeyPath, depth: int) -> dict[str, object]:
         inherited: dict[str, object] = {}
         own: dict[str, object] = {}
-        if any((key.value, value.value) == ("check", "json") for key, value in node.value):
+        if any(key.value == "check" and value.value in _JSON_CHECKS for key, value in node.value):
             self._holding_json.add((*at, "value"))
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
@@ -144,6 +145,7 @@ class _Walk:
 
     def _is_free_form(self, at: KeyPath) -> bool:
         is_json = BODY in pairwise(at) or not self._holding_json.isdisjoint((at[:2], at[:3]))
+        is_json |= self._is_all_free_form or (at[:1] == ("models",) and "tools" in at[1:3])
         return is_json or not FREE_FORM_KEYS.isdisjoint(at)
 
     def _error(self, node: yaml.Node, message: str) -> InputError:

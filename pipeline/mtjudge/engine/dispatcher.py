@@ -10,6 +10,7 @@ from mtjudge.engine.context import RunContext
 from mtjudge.engine.live.own import FunctionSender, ServiceSender
 from mtjudge.engine.live.sender import LiveSender
 from mtjudge.engine.sender import Outcome, Replied, Sender
+from mtjudge.engine.tools import ToolRunner
 from mtjudge.judging.method import NOTHING_TO_JUDGE
 from mtjudge.judging.reading import Reading, read_failure
 from mtjudge.planning.bound_sweep import Call
@@ -36,6 +37,7 @@ class Dispatcher:
         self._sweep, self._graph = context.plan.sweep, context.plan.history.graph
         self.states = {id_: CallerState(context, c) for id_, c in self._sweep.callers.items()}
         self.senders = {id_: self._senders_for(state) for id_, state in self.states.items()}
+        self._tools = {id_: ToolRunner(context, s, self._done) for id_, s in self.states.items()}
         self._judges = self._sweep.judge_ids
         self._answering: set[int] = set()
         self._is_stopping = False
@@ -87,16 +89,19 @@ class Dispatcher:
     async def _feed(self, caller: int) -> None:
         """Keep one caller busy. Each has its own loop, so that a slow one holds up no other."""
         sender, changed = self.senders[caller][0], self.states[caller].changed
-        async with sender.sending():
+        tools = self._tools[caller]
+        async with tools.running(), sender.sending():
             while not self._is_stopping and not self._context.budget.is_short:
                 changed.clear()
                 if avoid := sender.failing_questions():
                     control = self._graph.take_about_another_question(caller, avoid)
                     await self._dispatch(caller, control, urgent=True)
                 fitting = max(1, _TOKENS_AT_ONCE // self._longest_prompt[caller])
-                if keys := self._graph.take(caller, min(sender.room(), fitting)):
+                room = 0 if tools.is_full else min(sender.room(), fitting)
+                is_busy = sender.has_calls_in_flight or tools.waiting
+                if keys := self._graph.take(caller, room):
                     await self._dispatch(caller, keys)
-                elif sender.has_calls_in_flight or (caller in self._judges and self._answering):
+                elif is_busy or (caller in self._judges and self._answering):
                     await changed.wait()
                 else:
                     break
@@ -105,7 +110,8 @@ class Dispatcher:
 
     async def _dispatch(self, caller: int, keys: list[ResultKey], urgent: bool = False) -> None:
         answers, senders = await self._recorder.answers(keys), self.senders[caller]
-        calls = [self._sweep.call_for(key, answers) for key in keys]
+        begun = self._tools[caller].next_steps
+        calls = [begun.get(key) or self._sweep.call_for(key, answers) for key in keys]
         self._longest_prompt[caller] = max((call.bulk for call in calls), default=1)
         runs_of, to_look_up = self._recorder.maybe_billed([call.id for call in calls]), []
         for call in calls:
@@ -159,9 +165,11 @@ class Dispatcher:
             reply, attempt, read = outcome
             drift = state.check_drift(reply.served_model)
             reading = read_failure(drift) if drift else read or self._sweep.read(call, reply)
-        self._recorder.add_result(call, reading, reply, attempt)
-        self._context.monitor.result(call, reading)
-        if reading.status == "ok" and not call.key.judge_id:
+        if not (result := self._tools[state.id].result_of(call, reply, reading)):
+            return
+        self._recorder.add_result(call, result, reply, attempt)
+        self._context.monitor.result(call, result)
+        if result.status == "ok" and not call.key.judge_id:
             self._graph.answered(call.key)
             self._wake_judges()
 

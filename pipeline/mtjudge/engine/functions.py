@@ -1,5 +1,6 @@
 """The users' functions that a run needs, imported before it stores or spends anything."""
 
+import inspect
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager, closing
 from functools import partial
@@ -47,13 +48,27 @@ async def _load(
 
 
 def _find(caller: Caller, origin: Origin, importer: Importer) -> Function:
-    if callable(written := function_of(caller.spec)):
-        return written
-    return importer.function(_as_planned(caller, origin), origin.folder)
+    if not callable(function := function_of(caller.spec)):
+        function = importer.function(_as_planned(caller, origin), origin.folder)
+    # Otherwise every call would raise, and the model would be paid to read that.
+    if caller.tool_function and not _takes_two(function):
+        raise TypeError("it must take two arguments, as in 'def run(name, arguments)'")
+    return function
+
+
+def _takes_two(function: Function) -> bool:
+    try:
+        inspect.signature(function, follow_wrapped=False).bind("name", {})
+    except TypeError:
+        return False
+    except ValueError:  # A function that is written in C may have no signature.
+        pass
+    return True
 
 
 def _as_planned(caller: Caller, origin: Origin) -> Location:
     location = locate(function_of(caller.spec), origin)
-    if location.digest != caller.version.definition.source:
+    planned = caller.tool_function or caller.version.definition.source or ""
+    if location.digest != planned.rpartition(":")[2]:
         raise InputError(f"{location.file.name} was edited as the run began. Run again.")
     return location

@@ -108,6 +108,7 @@ class Recorder:
         key = call.key
         shown = self._sweep.samples.shown(key) if key.sample > 1 else [(NOBODY, 1)]
         digests = self._sweep.columns_digests.get(key.caller_id)
+        may_be_cut_off = reply is not None and reply.may_be_cut_off
         record = ResultRecord(
             key=key,
             status=reading.status,
@@ -117,7 +118,7 @@ class Recorder:
             score=reading.score,
             choice=reading.choice,
             weight=reading.weight,
-            truncated=reply is not None and reply.may_be_cut_off,
+            truncated=may_be_cut_off if reading.truncated is None else reading.truncated,
             call_id=call.id or None,
             attempt=attempt,
             model_sample=shown[0][1],
@@ -125,6 +126,7 @@ class Recorder:
             details=reading.details,
             probability=reading.probability,
             columns_digest=digests[key.question_key] if digests else None,
+            earlier_steps=call.earlier_steps or None,
         )
         self._results.append(record)
         if (answer := reading.answer) is not None:
@@ -187,4 +189,4 @@ class Recorder:
 
 def _size(answers: Mapping[int, str]) -> int:
     """Count each answer as a little longer, for the objects that hold it."""
-    return sum(len(text) + 400 for text in answers.values())
+    return sum(len(text) + len(getattr(text, "details", "")) + 400 for text in answers.values())

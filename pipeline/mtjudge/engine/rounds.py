@@ -88,7 +88,8 @@ class Rounds:
             if lacked and not state.is_closed:
                 ended = counts.ok + counts.failed - (graph.wanted[state.id] - lacked)
                 guess = (estimate.cost_high or 0) / max(1, estimate.calls)
-                paces[state.id] = Pace(lacked, ended, state.worst_case.usual_usd(guess))
+                steps = self._context.plan.history.usual_steps.get(state.id, 1)
+                paces[state.id] = Pace(lacked, ended, steps * state.worst_case.usual_usd(guess))
         return paces
 
     @property

@@ -39,6 +39,8 @@ class Raised(NamedTuple):
 
     error: BaseException | str
     """One that was raised in another process is already in words."""
+    by_the_function: bool = True
+    """It is false where the function's process, or the way that it is run, is at fault."""
 
     def __str__(self) -> str:
         """Name the last line that was reached in the user's own file, and the exception."""

@@ -27,12 +27,12 @@ async def _serve(pipe: Connection) -> None:
 
     def reply(number: int, outcome: object) -> None:
         # The function may have caught the error, and answered without the file.
-        outcome = Raised(isolation.breach) if isolation.breach else outcome
+        outcome = Raised(isolation.breach, by_the_function=False) if isolation.breach else outcome
         try:
             message = json.dumps([number, *_described(outcome)], default=_plain)
         except Exception as error:
             said = f"what the function returned cannot be written as JSON: {error}"
-            message = json.dumps([number, "raised", said])
+            message = json.dumps([number, "broken", said])
         pipe.send_bytes(message.encode())
 
     async def call(number: int, arguments: tuple[object, ...], seconds: float) -> None:
@@ -58,7 +58,9 @@ def _next_request(pipe: Connection) -> tuple[int, tuple[object, ...], float] | N
 def _described(outcome: object) -> tuple[str, object]:
     if isinstance(outcome, TimeoutError | BlockedError):
         return "timeout" if isinstance(outcome, TimeoutError) else "blocked", None
-    return ("raised", str(outcome)) if isinstance(outcome, Raised) else ("returned", outcome)
+    if isinstance(outcome, Raised):
+        return "raised" if outcome.by_the_function else "broken", str(outcome)
+    return "returned", outcome
 
 
 def _plain(value: object) -> object:

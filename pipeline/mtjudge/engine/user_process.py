@@ -65,8 +65,8 @@ class UserProcess(UserCode):
                 raise TimeoutError
             case "blocked", _:
                 raise BlockedError
-            case "raised", said:
-                return Raised(said)
+            case "raised" | "broken" as kind, said:
+                return Raised(said, by_the_function=kind == "raised")
             case _, returned:
                 return returned
         raise AssertionError
@@ -77,7 +77,7 @@ class UserProcess(UserCode):
             while True:
                 number, kind, value = json.loads(self._pipe.recv_bytes())
                 self._waiting.pop(number).set_result((kind, value))
-        ended = "raised", f"the function's process ended with the status {self._process.wait()}"
+        ended = "broken", f"the function's process ended with the status {self._process.wait()}"
         for reply in [self._end, *self._waiting.values()]:
             reply.set_result(ended)
 

@@ -8,7 +8,9 @@ from mtjudge.benches.questions import MAX_TURNS, turn_number
 from mtjudge.display import well_formed
 from mtjudge.interop.result_file import BOOKKEEPING, Entry, Item, Note
 from mtjudge.judging.markers import Choice, Context, read_verdict
+from mtjudge.judging.traces import trace_of
 from mtjudge.providers.loose_json import parse
+from mtjudge.providers.values import Answer
 from mtjudge.tables import JsonFloat, Row
 
 ID_FIELDS = ("question_id", "uid", "id")
@@ -226,7 +228,7 @@ def unless_blank_or_failed(item: Item, answer: Entry) -> Entry:
         return item.fail(answer, "failed", _NULL)
     if answer.text.strip() == _FAILED_CALL:
         return item.fail(answer, "failed", _FAILED)
-    if not answer.text.strip():
+    if not (answer.text.strip() or trace_of(Answer.of("", answer.details)).steps):
         return item.fail(answer, "empty", _BLANK)
     if answer.text.strip() == "ERROR":
         item.notes.append(_LOOKS_FAILED)

@@ -61,7 +61,7 @@ def value_of(result: Entry | ResultRecord) -> Value | None:
     if result.status not in ("ok", "empty"):
         return None
     # The same words on other documents are another answer.
-    details = [result.details] if result.text and result.details else []
+    details = [result.details] if result.text is not None and result.details else []
     return result.text, result.score, result.choice, result.weight, *details
 
 

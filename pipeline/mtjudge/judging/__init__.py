@@ -5,7 +5,8 @@ from mtjudge.judging.criteria import CriteriaMethod
 from mtjudge.judging.grade import GradeMethod, PassFailMethod
 from mtjudge.judging.logprobs import LogprobsGrade, LogprobsVerdict
 from mtjudge.judging.method import Method, Shown
-from mtjudge.judging.reading import Reading, read_answer
+from mtjudge.judging.reading import Reading
+from mtjudge.judging.steps import read_step
 from mtjudge.judging.structured import JsonCriteria, JsonGrade, JsonPassFail, JsonVerdict
 from mtjudge.judging.verdict import VerdictMethod
 from mtjudge.providers.values import Messages, Reply
@@ -39,5 +40,5 @@ class Methods(dict[int, Method]):
 def read_reply(methods: Methods | None, reply: Reply, prompt: Messages, shown: Shown) -> Reading:
     """Read a judge's reply or, with no `methods`, a model's answer."""
     if methods is None:
-        return read_answer(reply, prompt)
+        return read_step(reply, prompt)
     return methods[len(shown)].read(reply, prompt, shown)

@@ -16,9 +16,11 @@ from mtjudge.benches.cells import written_list
 from mtjudge.config import slots
 from mtjudge.config.columns import as_text, cell_of, columns_of
 from mtjudge.config.definitions import BenchDefaults, JudgeDefinition, Question
+from mtjudge.errors import some
 from mtjudge.judging.placeholders import is_blank
 from mtjudge.judging.reading import Reading
 from mtjudge.judging.templates import at_turn, reference_for
+from mtjudge.judging.tool_calls import Called, calls_made, differences, expected_calls
 
 ANY_JSON = "any"
 VALUE_NAMES = "reference", "question"
@@ -198,10 +200,17 @@ def _is_json(answer: str, expected: object) -> Reading:
     )
 
 
+def _calls_tools(answer: str, expected: list[Called]) -> Reading:
+    if differing := differences(made := calls_made(answer), expected):
+        return graded(False, differing)
+    return graded(True, f"the answer calls {some([*map(str, made)]) or 'no tool'}")
+
+
 CHECKS = {
     "equals": Check(_texts, _equals),
     "contains": Check(_entries, _contains),
     "regex": Check(lambda value: [*map(_compiled, _texts(value))], _matches),
     "number": Check(_one_number, _is_number),
     "json": Check(_json, _is_json),
+    "tool-call": Check(expected_calls, _calls_tools),
 }

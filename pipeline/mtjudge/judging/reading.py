@@ -26,6 +26,8 @@ class Reading(NamedTuple):
     """As in `Answer`, or for a grade its criteria, as JSON."""
     probability: float | None = None
     """The judge's probability that the first answer is better, with half of that of a tie."""
+    truncated: bool | None = None
+    """This is set for a reply that calls tools. For any other, the way that it ended decides."""
 
     @property
     def answer(self) -> str | None:

@@ -14,7 +14,7 @@ from mtjudge.config.definitions import (
     digest,
 )
 from mtjudge.config.value_types import Params
-from mtjudge.judging import templates
+from mtjudge.judging import steps, templates
 from mtjudge.providers.parameters import layered
 from mtjudge.providers.values import Message, Messages
 
@@ -49,7 +49,9 @@ def answer_request(
     messages = [Message("system", system)] if system else []
     *before, last = templates.user_messages(question, len(earlier) + 1)
     for turn, (asked, answer) in enumerate(zip(before, earlier, strict=True), 1):
-        messages += [Message("user", asked, question.images_at(turn)), Message("assistant", answer)]
+        is_own = model.source or model.http  # Such a system keeps its tool calls to itself.
+        said = [Message("assistant", answer)] if is_own else steps.replayed(answer)
+        messages += [Message("user", asked, question.images_at(turn)), *said]
     messages.append(Message("user", last, question.images_at(len(earlier) + 1)))
     params = answer_params(bench, model, question)
     if model.http:
@@ -81,7 +83,8 @@ def answer_params(bench: BenchDefaults, model: ModelDefinition, question: Questi
         sampling["temperature"] = bench.category_temperatures[category]
     if question.required_temperature is not None:
         sampling["temperature"] = question.required_temperature
-    return layered(sampling, model.defaults, model.params)
+    tools = steps.offered(model, question) if model.tools or question.tools else None
+    return layered(sampling, model.defaults, model.params, {"tools": tools} if tools else {})
 
 
 class CallIds:

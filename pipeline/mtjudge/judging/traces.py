@@ -72,14 +72,18 @@ def _steps(messages: Sequence[Any], reply: str) -> Iterator[tuple[str, str]]:
             reply.strip(),
         ):
             yield "reply", text
-        calls = fields.get("tool_calls") or fields.get("function_call") or []
-        for call in calls if isinstance(calls, list) else [calls]:
+        for call in calls_in(fields):
             function = call.get("function", call) if isinstance(call, dict) else None
             if isinstance(function, dict) and function.keys() >= {"name", "arguments"}:
                 names[as_text(call.get("id"))] = name = as_text(function["name"])
                 yield "tool_call", f"{name}({as_text(function['arguments'])})"
             else:
                 yield "tool_call", as_text(call)
+
+
+def calls_in(message: dict[str, Any]) -> list[Any]:
+    calls = message.get("tool_calls") or message.get("function_call") or []
+    return calls if isinstance(calls, list) else [calls]
 
 
 def _text(content: Any) -> str:

@@ -60,6 +60,15 @@ class Caller:
     def role(self) -> str:
         return "judge" if self.version.kind == "judge" else "candidate"
 
+    @property
+    def tool_function(self) -> str | None:
+        """The name of the function that carries out its tool calls, with the digest of its file."""
+        return getattr(self.version.definition, "run_tools", None)
+
+    @property
+    def max_steps(self) -> int:
+        return getattr(self.version.definition, "max_steps", None) or 1
+
     @cached_property
     def wire(self) -> Wire:
         return wire_for(self.endpoint)
@@ -87,6 +96,8 @@ class Call(NamedTuple):
     rough_tokens: int
     overrides: Adaptations = {}  # noqa: RUF012
     """Changes for this call alone, which are not part of its id: the cap that a retry raises."""
+    earlier_steps: tuple[str, ...] = ()
+    """The ids of the calls that led to this one, by calling tools."""
 
     @property
     def bulk(self) -> int:

@@ -280,6 +280,7 @@ def _twins(entries: Sequence[Entry], origin: Origin) -> Iterator[Problem]:
 def _unused_keys(spec: SweepSpec, origin: Origin, modes: Collection[Mode]) -> Iterator[str]:
     models = {caller.model for _, caller in callers(spec) if caller.model}
     models |= {f"{way}/{each.label}" for each in spec.models for way in {*each.ways} - {"model"}}
+    models |= {f"python/{each.label}" for each in spec.models if each.run_tools}
     for section, keys in (("limits", spec.limits), ("prices", spec.prices)):
         for key in keys:
             if "/" in key and key not in models:

@@ -13,6 +13,7 @@ from mtjudge.config.yaml_file import KeyPath
 from mtjudge.errors import InputError
 from mtjudge.judging.placeholders import columns_in
 from mtjudge.judging.rubrics import ZERO_TO_ONE, is_built_in, make_rubric, prompts_for
+from mtjudge.planning.model_tools import tool_fields
 from mtjudge.planning.own_systems import define_own, system_prompt
 from mtjudge.providers.known_models import defaults_for
 
@@ -46,6 +47,7 @@ def define(
         )
         return _with_columns(judge.model_copy(update={"rubric_prompts": prompts_for(judge)}))
     assert isinstance(caller, ModelSpec)
+    shared |= tool_fields(caller, origin, keys, questions)
     return ModelDefinition(**shared, system=system_prompt(caller, origin))
 
 

@@ -29,6 +29,12 @@ def limits_of(spec: SweepSpec) -> dict[str, Limit]:
     return limits
 
 
+def function_calls_at_once(spec: SweepSpec, name: str) -> int:
+    """Return how many calls a model's `run_tools` may have under way."""
+    stated = (spec.limits.get(key, Limit()).concurrency for key in (f"python/{name}", "python"))
+    return next(filter(None, stated), FUNCTION_CALLS_AT_ONCE)
+
+
 def reach(
     spec: SweepSpec, caller: CallerSpec, environment: Mapping[str, str], questions_have_tools: bool
 ) -> tuple[Endpoint | None, str | None]:

@@ -10,6 +10,7 @@ from mtjudge.planning.bound_sweep import BoundSweep, Caller
 from mtjudge.planning.outdated import Outdated, find_outdated
 from mtjudge.planning.own_references import judged_against_themselves
 from mtjudge.planning.result_grid import Mask, ResultGrid, State
+from mtjudge.planning.steps import usual_steps
 from mtjudge.planning.work_graph import WorkGraph
 from mtjudge.providers.parameters import RAISED_CAP, Adaptations
 from mtjudge.store.billed_calls import BilledCalls
@@ -37,6 +38,8 @@ class History:
     """For each caller that has work left, the models that its provider has served."""
     adaptations: dict[int, Adaptations]
     largest_bills: dict[int, LargestBills]
+    usual_steps: dict[int, float]
+    """For each model that has work left and runs tools, the calls that an answer should take."""
 
     @property
     def has_work(self) -> bool:
@@ -84,6 +87,7 @@ def read_history(sweep: BoundSweep, reader: Reader, retry: Collection[str]) -> H
             if caller.url_digest == caller.version.url_digest
         },
         {} if sweep.spec.budget_usd is None else reader.largest_bills(list(sweep.callers)),
+        {id_: usual_steps(c, reader) for id_, c in with_work.items() if c.tool_function},
     )
 
 

@@ -51,7 +51,7 @@ def system_prompt(model: ModelSpec, origin: Origin) -> str | None:
 
 def function_of(caller: CallerSpec) -> object:
     """Return the function as the sweep gives it, or None if the caller has none."""
-    written = getattr(caller, "python", None) or getattr(caller, "check", None)
+    written = getattr(caller, "function", None) or getattr(caller, "check", None)
     return None if isinstance(caller, JudgeSpec) and _built_in(written) else written
 
 

@@ -14,6 +14,7 @@ from mtjudge.planning.history import History, read_history
 from mtjudge.planning.names import kind_of
 from mtjudge.planning.own_systems import uncheckable, unsent
 from mtjudge.planning.samples import repeats_at_temperature_zero
+from mtjudge.planning.steps import step_notices
 from mtjudge.store.keys import NOBODY
 from mtjudge.store.reader import Reader
 
@@ -64,6 +65,7 @@ def make_plan(
         *sweep.notices,
         *_sample_notices(sweep, history),
         *_own_notices(sweep, estimates),
+        *step_notices(sweep, history.usual_steps),
         *history.outdated.notices,
         *(
             f"The accepted results of {name} stay as they are. This run adds to a copy of them, "

@@ -14,6 +14,7 @@ from mtjudge.judging.method import FUTURE_ANSWER, NOTHING_TO_JUDGE
 from mtjudge.planning.adaptive.tournament import Tournament, matches_left
 from mtjudge.planning.bound_sweep import BoundSweep, Call
 from mtjudge.planning.history import History
+from mtjudge.planning.steps import leads_on, next_step, stored_results, tool_keys
 from mtjudge.planning.work_graph import WorkGraph
 from mtjudge.providers.tokens import rough_tokens
 from mtjudge.providers.values import Answer, Message
@@ -101,18 +102,32 @@ class DryRun:
     def _count_unless_stored(self, calls: list[Call]) -> None:
         runs_of = self._history.billed.find([call.id for call in calls])
         billed = self._reader.billed(runs_of) if runs_of else {}
+        has_tools = any(self._sweep.callers[call.key.caller_id].tool_function for call in calls)
+        results = stored_results(self._reader, runs_of) if runs_of and has_tools else {}
+        following = []
         for call in calls:
             stored = billed[call.id].latest if call.id in billed else None
             reading = stored and self._sweep.read(call, stored.reply)
             if reading and reading.status in self._history.retry:
                 reading = None
             reading = reading or NOTHING_TO_JUDGE.get(call.request.messages)
+            caller, made = self._sweep.callers[call.key.caller_id], len(call.earlier_steps)
+            goes_on = stored and reading and leads_on(caller, stored.reply, reading)
+            if stored and goes_on and made + 1 < caller.max_steps:
+                found = [results.get(key) for key in tool_keys(caller, call, stored.reply)]
+                if None not in found:
+                    following.append(next_step(caller, call, stored.reply, [*map(str, found)]))
+                    continue
+                reading, made = None, made + 1
             if not reading and call.id not in self._counted:
                 self._counted.add(call.id)
-                self._count(call, 1)
+                steps = self._history.usual_steps.get(caller.version.id, 1)
+                self._count(call, max(1, steps - made))
             text = reading.answer if reading else _stand_in(call.id)
-            if text and not call.key.judge_id:
+            if text is not None and not call.key.judge_id:
                 self._answer(call.key, text)
+        if following:
+            self._count_unless_stored(following)
 
     def _add_rounds(self, tournament: Tournament) -> None:
         """Which pairs will meet is not known, so a few stand for all."""

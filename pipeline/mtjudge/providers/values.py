@@ -49,6 +49,10 @@ class NativeTurn(NamedTuple):
     api: str
     content: JsonValue
 
+    def __hash__(self) -> int:
+        """Prompts are looked up by their messages, and JSON cannot be hashed."""
+        return hash(self.api)
+
 
 class Token(NamedTuple):
     """One token of a reply, and the log-probability of each that might have stood there."""

@@ -10,6 +10,7 @@ from typing import Literal
 from mtjudge.simulator import outputs, standards
 from mtjudge.simulator.limits import Limits
 from mtjudge.simulator.protocols import Completion, Prompt
+from mtjudge.simulator.tool_use import with_tools
 
 _SIGNATURE = re.compile(r"\(simulated answer (\w+), quality (\d+\.\d+)\)")
 _FOLLOWS = re.compile(r"\(written after (\w+)\)")
@@ -78,6 +79,8 @@ class SimulatedModel:
             reasoned = min(self.reasoning_tokens, prompt.cap)
             text = text[: 4 * (prompt.cap - reasoned)]
             made = Completion(text, "length", reasoning_tokens=reasoned)
+        elif prompt.tools and self.quality:
+            made = with_tools(prompt, made)
         tokens = outputs.tokens_of(prompt, text)
         return replace(made, logprobs=tokens) if tokens else made
 

@@ -18,7 +18,7 @@ warnings.filterwarnings("ignore", "Arrow output on a DB-API result", module=__na
 # A table that is not listed here stays empty, but for the images.
 _TABLES = (
     *("definitions", "questions", "bench_questions", "runs", "run_lineups", "run_picks"),
-    *("run_stops", "results", "sources", "votes", "replies"),
+    *("run_stops", "results", "sources", "votes", "replies", "tool_results"),
 )
 _ROWS_AT_ONCE = 10_000
 

@@ -69,6 +69,8 @@ class Merger:
         for batch in self._batches(queries()["merging.replies"], _REPLIES_AT_ONCE):
             ends = compute.min_max(batch["place"]).as_py()
             self._run("merging.add_replies", first=ends["min"], last=ends["max"])
+        for _ in self._batches("from _store.tool_results", _REPLIES_AT_ONCE):
+            self._run("merging.add_tool_results")
         self._run("merging.add_results")
         self._run("merging.add_batches")
         [summary] = self._reader.dicts("merging.summary")

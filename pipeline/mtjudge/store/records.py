@@ -1,5 +1,6 @@
 """The rows that are written. Their fields are the tables' columns."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -92,7 +93,21 @@ class ResultRecord(NamedTuple):
     opponent_sample: int = 1
     details: str | None = None
     columns_digest: int | None = None
+    earlier_steps: Sequence[str] | None = None
     probability: float | None = None
+
+
+class ToolKey(NamedTuple):
+    call_id: str
+    position: int
+    tool_function: str
+    tool_call: str
+
+
+class ToolResult(NamedTuple):
+    key: ToolKey
+    run_id: int
+    result: str
 
 
 class SourceRecord(NamedTuple):

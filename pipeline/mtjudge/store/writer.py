@@ -25,6 +25,8 @@ from mtjudge.store.records import (
     ReplyRecord,
     ResultRecord,
     SourceRecord,
+    ToolKey,
+    ToolResult,
     Unanswered,
     Use,
     VoteRecord,
@@ -229,6 +231,9 @@ class Writer:
                 self._insert_replies(replies)
             raise
 
+    def add_tool_results(self, results: Sequence[ToolResult]) -> None:
+        self._insert("tool_results", results)
+
     def replace_costs(self, costs: Sequence[Cost]) -> None:
         if costs:
             self._db.register("batch", pyarrow.table(_columns(costs)))
@@ -308,7 +313,7 @@ class Writer:
             self._insert_columns("replies by name", columns, "")
 
     def _insert(self, table: str, rows: Sequence[Sequence[Any]], on_conflict: str = "") -> int:
-        if rows and isinstance(rows[0][0], ResultKey):
+        if rows and isinstance(rows[0][0], ResultKey | ToolKey):
             rows = [(*key, *values) for key, *values in rows]
         columns = {f"c{n}": values for n, values in enumerate(zip(*rows, strict=True))}
         return self._insert_columns(table, columns, on_conflict) if rows else 0

@@ -112,7 +112,8 @@ def print_transcript(rows: Rows, form: Format) -> None:
             title, speaker = f"{row['judge']} on {shown}, turn {row['turn']}", row["judge"]
         title += f", sample {row['sample']}" * has_samples
         print_text(f"===== {title}: {_outcome(row)} =====")
-        said = [*((m["role"], m["content"]) for m in messages), (speaker, row["text"])]
+        said = [(message["role"], message["content"]) for message in [*messages, *row["steps"]]]
+        said.append((speaker, row["text"]))
         if row["status"] == "ok" and row["message"] != row["text"]:
             said.append(("reason", row["message"]))
         for role, text in said:

@@ -1,0 +1,151 @@
+"""Carries out a model's tool calls, and hands back the call that follows them.
+
+A reply is written before its tools run, and each result before anything else starts. So a run that
+is killed repeats neither: the next one reads its way through the stored steps.
+"""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import partial
+
+from pydantic_core import to_jsonable_python
+
+from mtjudge.config.endpoints import in_process, read_environment
+from mtjudge.display import well_formed
+from mtjudge.engine.caller_state import CallerState
+from mtjudge.engine.context import RunContext
+from mtjudge.engine.sender import Outcome
+from mtjudge.engine.user_code import BlockedError, Raised
+from mtjudge.errors import suggest
+from mtjudge.judging.reading import Reading
+from mtjudge.judging.steps import names_in
+from mtjudge.planning.bound_sweep import Call
+from mtjudge.planning.endpoints import function_calls_at_once
+from mtjudge.planning.steps import leads_on, next_step, stored_results, tool_keys
+from mtjudge.providers.own import as_json, excerpt
+from mtjudge.providers.values import Failure, Reply, ToolCall
+from mtjudge.store.keys import ResultKey
+from mtjudge.store.records import ToolResult
+from mtjudge.store.writer import Writer
+
+LONGEST_RESULT = 100_000
+# So many steps may wait for the function before the model is asked for no more.
+_QUEUED = 32
+
+
+class ToolRunner:
+    """The steps of one model. Without `run_tools` it has nothing to do."""
+
+    def __init__(
+        self, context: RunContext, state: CallerState, done: Callable[[Call, Outcome], None]
+    ) -> None:
+        self._context, self._state, self._done = context, state, done
+        self._tasks = asyncio.TaskGroup()
+        self._at_once = function_calls_at_once(context.plan.sweep.spec, state.caller.spec.label)
+        self._slots = asyncio.Semaphore(self._at_once)
+        self.waiting: dict[str, list[Call]] = {}
+        """Each step whose tools are under way, by its id, with the identical ones that share it."""
+        self.next_steps: dict[ResultKey, Call] = {}
+        """The call that an answer has got to, where that is not its first."""
+        self._endpoint = own = state.caller.endpoint
+        if state.caller.tool_function and state.id in context.functions:
+            # A tool may quote any key in the environment, beside the provider's.
+            environment = read_environment(context.plan.sweep.checked.origin.folder)
+            ours = in_process(state.caller.spec, environment)
+            self._endpoint = replace(
+                ours, keys=ours.keys + own.keys, secrets=ours.secrets + own.secrets
+            )
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.waiting) >= self._at_once + _QUEUED
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Replies are handed over inside this block. Its end waits for the tools that run."""
+        async with asyncio.TaskGroup() as self._tasks:
+            yield
+
+    def result_of(self, call: Call, reply: Reply | None, reading: Reading) -> Reading | None:
+        """Return the result that a call gives, or None if its reply leads to another call."""
+        self.next_steps.pop(call.key, None)
+        caller = self._state.caller
+        if not (reply and leads_on(caller, reply, reading)):
+            return reading
+        if len(call.earlier_steps) + 1 == caller.max_steps:
+            message = f"it still called a tool at step {caller.max_steps}, which is 'max_steps'"
+            return reading._replace(truncated=True, cause="max_steps", message=message)
+        if call.id not in self.waiting:
+            self._tasks.create_task(self._go_on(call, reply))
+        self.waiting.setdefault(call.id, []).append(call)
+        return None
+
+    async def _go_on(self, call: Call, reply: Reply) -> None:
+        async with self._slots:
+            outcome = await self._results(call, reply)
+        for each in self.waiting.pop(call.id):
+            if isinstance(outcome, list):
+                self.next_steps[each.key] = next_step(self._state.caller, each, reply, outcome)
+                self._context.plan.history.graph.offer([each.key])
+            else:
+                self._done(each, outcome)
+        self._state.changed.set()
+
+    async def _results(self, call: Call, reply: Reply) -> list[str] | Failure | None:
+        """None means that the model was stopped before all its tools had run."""
+        recorder, keys = self._context.recorder, tool_keys(self._state.caller, call, reply)
+        runs = recorder.maybe_billed([call.id])
+        # A read sends the pending writes ahead, and this step's reply is among them.
+        stored = await recorder.read(lambda reader: stored_results(reader, runs))
+        for key, tool_call in zip(keys, reply.tool_calls, strict=True):
+            if key in stored:
+                continue
+            if self._state.is_closed:
+                return None
+            if isinstance(result := await self._run(call, tool_call), Failure):
+                return result
+            stored[key] = _within_limit(self._endpoint.mask_keys(well_formed(result)))
+            records = [ToolResult(key, recorder.run_id, stored[key])]
+            await recorder.write(partial(Writer.add_tool_results, results=records))
+        return [stored[key] for key in keys]
+
+    async def _run(self, call: Call, tool_call: ToolCall) -> str | Failure:
+        """What the model or the tool did wrong is told to the model, which may yet recover."""
+        name, names = tool_call.name, names_in(call.request.params.get("tools"))
+        if name not in names:
+            return f"Error: there is no tool '{name}'. {suggest(name, names)}"
+        try:
+            arguments = json.loads(tool_call.arguments.strip() or "{}")
+        except (ValueError, RecursionError) as error:
+            return f"Error: the arguments are not valid JSON: {error}"
+        if not isinstance(arguments, dict):
+            return "Error: the arguments must be a JSON object."
+        function, seconds = self._context.functions[self._state.id], self._endpoint.seconds_for(0)
+        try:
+            returned = await function.call(name, arguments, seconds=seconds)
+        except TimeoutError:
+            return Failure("hung", f"the tool '{name}' did not return within {seconds:g} s")
+        except BlockedError:
+            return Failure("hung", f"another call blocked the event loop of the tool '{name}'")
+        return self._as_text(name, returned)
+
+    def _as_text(self, name: str, returned: object) -> str | Failure:
+        if isinstance(returned, Raised):
+            said = excerpt(self._endpoint, str(returned))
+            return f"Error: {said}" if returned.by_the_function else Failure("exception", said)
+        if isinstance(returned, str):
+            return returned
+        try:
+            return as_json(to_jsonable_python(returned, inf_nan_mode="null"))
+        except ValueError as error:
+            said = f"what the tool '{name}' returned cannot be written as JSON: {error}"
+            return Failure("bad_return", excerpt(self._endpoint, said))
+
+
+def _within_limit(result: str) -> str:
+    if len(result) <= LONGEST_RESULT:
+        return result
+    return f"{result[:LONGEST_RESULT]}\n[Cut off: the result has {len(result):,} characters.]"

@@ -1,0 +1,83 @@
+"""A chat model's use of tools: what it is offered, its steps, and the answer that they make.
+
+Any change to these messages makes users pay again for the steps that follow them.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from typing import Any
+
+from pydantic import JsonValue
+
+from mtjudge.config.definitions import ModelDefinition, Question
+from mtjudge.judging.reading import Reading, read_answer
+from mtjudge.judging.reasoning import split_reasoning
+from mtjudge.providers.own import as_json
+from mtjudge.providers.turns import function_in
+from mtjudge.providers.values import Answer, Message, Messages, NativeTurn, Reply, ToolCall
+
+NOT_RUN = "The tool was not run."
+"""Every protocol demands a result for each call, so a later turn gives this where there is none."""
+
+
+def names_in(tools: JsonValue) -> list[str]:
+    """A provider's own tool, which `params` may hold, can lack a name."""
+    listed = tools if isinstance(tools, list) else ()
+    functions = (function_in(tool) or tool for tool in listed if isinstance(tool, dict))
+    return [str(function["name"]) for function in functions if "name" in function]
+
+
+def offered(model: ModelDefinition, question: Question) -> list[JsonValue]:
+    """Return the tools for a question. Its own replace the model's of the same name."""
+    in_params = model.params.get("tools")
+    tools = in_params if isinstance(in_params, list) else []
+    for layer in (model.tools or [], json.loads(question.tools or "[]")):
+        names = set(names_in(layer))
+        tools = [tool for tool in tools if names.isdisjoint(names_in([tool]))] + layer
+    return tools
+
+
+def read_step(reply: Reply, prompt: Messages) -> Reading:
+    """Read a model's reply as its answer, together with the steps that led to it in this turn."""
+    reading = read_answer(reply, prompt)
+    steps = [*takewhile(lambda message: message.role != "user", reversed(prompt))][::-1]
+    if reply.tool_calls and reading.status in ("ok", "empty", "exhausted"):
+        steps.append(said := _calling(reply))
+        reading = Reading("ok", text=said.text, truncated=reply.ending != "tool_call")
+    if not steps or reading.status != "ok":
+        return reading
+    messages = [step.in_openai_form() for step in steps]
+    details = {"messages": messages, "native": [step.native for step in steps]}
+    return reading._replace(details=as_json(details))
+
+
+def with_results(reply: Reply, results: Sequence[str]) -> Messages:
+    """Return the messages that a step adds: the model's calls, and the result of each."""
+    pairs = zip(reply.tool_calls, results, strict=True)
+    return _calling(reply), *(Message("tool", text, tool_calls=(call,)) for call, text in pairs)
+
+
+def replayed(answer: str) -> Iterator[Message]:
+    """Yield a chat model's answer as its next turn is shown it, with any steps."""
+    details = json.loads(answer.details) if isinstance(answer, Answer) else {}
+    unanswered: list[ToolCall] = []
+    for step, native in zip(details.get("messages", ()), details.get("native", ()), strict=True):
+        if step["role"] == "tool":
+            yield Message("tool", step["content"], tool_calls=(unanswered.pop(0),))
+        else:
+            unanswered = [*map(_call_in, step["tool_calls"])]
+            text, turn = step["content"] or "", native and NativeTurn(*native)
+            yield Message("assistant", text, tool_calls=tuple(unanswered), native=turn)
+    yield from (Message("tool", NOT_RUN, tool_calls=(call,)) for call in unanswered)
+    if not unanswered:
+        yield Message("assistant", answer)
+
+
+def _calling(reply: Reply) -> Message:
+    text = split_reasoning(reply.content, reply.ending == "tool_call").text
+    return Message("assistant", text, tool_calls=reply.tool_calls, native=reply.native)
+
+
+def _call_in(written: dict[str, Any]) -> ToolCall:
+    return ToolCall(written["id"], **written["function"])

@@ -1,0 +1,64 @@
+"""The steps of a model that has `run_tools`: which call follows a reply, and how many to expect."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from mtjudge.config.definitions import digest
+from mtjudge.judging.reading import Reading
+from mtjudge.judging.steps import with_results
+from mtjudge.planning.bound_sweep import BoundSweep, Call, Caller
+from mtjudge.providers.tokens import rough_tokens
+from mtjudge.providers.values import Reply
+from mtjudge.store.reader import Reader
+from mtjudge.store.records import ToolKey
+
+_USUAL_STEPS, _FEWEST_ANSWERS = 3, 4
+
+
+def leads_on(caller: Caller, reply: Reply, reading: Reading) -> bool:
+    """Say whether the reply calls tools that are to be run. One that was cut off may be partial."""
+    is_whole = reading.status == "ok" and reply.ending == "tool_call"
+    return bool(caller.tool_function and reply.tool_calls) and is_whole
+
+
+def tool_keys(caller: Caller, call: Call, reply: Reply) -> list[ToolKey]:
+    assert caller.tool_function
+    return [
+        ToolKey(call.id, position, caller.tool_function, digest([each.name, each.arguments]))
+        for position, each in enumerate(reply.tool_calls, 1)
+    ]
+
+
+def stored_results(reader: Reader, runs_of: Mapping[str, Sequence[int]]) -> dict[ToolKey, str]:
+    """Return these steps' tool results, which cannot be older than their replies."""
+    since = min(run for runs in runs_of.values() for run in runs)
+    rows = reader.rows("steps.tool_results", calls=list(runs_of), since=since)
+    return {ToolKey(*key): result for *key, result in rows}
+
+
+def next_step(caller: Caller, call: Call, reply: Reply, results: Sequence[str]) -> Call:
+    messages = call.request.messages + with_results(reply, results)
+    request = call.request._replace(messages=messages)
+    return call._replace(
+        id=caller.call_ids.of(request, call.key.sample),
+        request=request,
+        rough_tokens=rough_tokens(messages),
+        earlier_steps=(*call.earlier_steps, call.id),
+    )
+
+
+def usual_steps(caller: Caller, reader: Reader) -> float:
+    """Return how many calls an answer takes: as its stored ones did, or else a guess."""
+    for ids in ([caller.version.id], caller.lineage):
+        [(answers, steps)] = reader.rows("steps.usual", ids=list(ids))
+        if answers >= _FEWEST_ANSWERS:
+            return min(float(steps), caller.max_steps)
+    return min(_USUAL_STEPS, caller.max_steps)
+
+
+def step_notices(sweep: BoundSweep, assumed: Mapping[int, float]) -> Iterator[str]:
+    for id_, steps in assumed.items():
+        caller = sweep.callers[id_]
+        yield (
+            f"The steps of {caller.name} cannot be foreseen. The estimate assumes {steps:.3g} "
+            f"calls for an answer, of at most {caller.max_steps}, and leaves out tool results."
+        )

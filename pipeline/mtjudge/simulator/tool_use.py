@@ -1,0 +1,30 @@
+"""A simulated model calls a tool that the question names, and then answers from its result."""
+
+import re
+from dataclasses import replace
+
+from mtjudge.simulator.protocols import Body, Completion, Prompt
+
+
+def with_tools(prompt: Prompt, answer: Completion) -> Completion:
+    """The last word of a tool's name counts, so "Where is order 17?" calls `find_order`."""
+    role, said = prompt.messages[-1]
+    if role == "tool":
+        return replace(answer, text=f"The tool says: {said}\n\n{answer.text}")
+    for name, schema in prompt.tools.items():
+        if name.rpartition("_")[2].lower() in said.lower():
+            return Completion("", tool_calls=((name, _arguments(schema, said)),))
+    return answer
+
+
+def _arguments(schema: Body, question: str) -> Body:
+    """A number is the question's first, and any other argument is its last word."""
+    number, words = re.search(r"\d{1,9}", question), re.findall(r"\w+", question) or [""]
+    return {
+        name: int(number[0]) if number and _is_number(about) else words[-1]
+        for name, about in schema.get("properties", {}).items()
+    }
+
+
+def _is_number(about: object) -> bool:
+    return isinstance(about, dict) and about.get("type") in ("integer", "number")

@@ -1,0 +1,103 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mtjudge.config.yaml_file import read_yaml
+from mtjudge.judging.checks import CHECKS
+from mtjudge.providers.values import Answer
+
+CHECK = CHECKS["tool-call"]
+ADD = {"name": "add", "arguments": {"a": 1, "b": [2.5, "x"]}}
+MADE = "add", '{"b": [2.50, "x"], "a": 1.0}'
+OPENAI = {"id": "1", "type": "function", "function": {"name": "add", "arguments": MADE[1]}}
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False),
+    lambda inner: (
+        st.lists(inner | st.text(max_size=3), max_size=3)
+        | st.dictionaries(
+            st.sampled_from(["name", "function", "arguments", "tool_calls"]), inner, max_size=2
+        )
+    ),
+    max_leaves=6,
+)
+
+
+def checked(reference, *calls, before=()):
+    made = [{"function": {"name": name, "arguments": arguments}} for name, arguments in calls]
+    messages = [*before, {"role": "assistant", "tool_calls": made}]
+    reading = CHECK.test(
+        Answer.of("", json.dumps({"messages": messages})), CHECK.prepare(reference)
+    )
+    return reading.score, reading.message
+
+
+@pytest.mark.parametrize(
+    "reference",
+    [
+        *(ADD, [ADD], json.dumps(ADD), repr([ADD]), OPENAI, {"name": "add"}),
+        {"role": "assistant", "content": None, "tool_calls": [OPENAI]},
+        {"type": "tool_use", "id": "1", "name": "add", "input": ADD["arguments"]},
+    ],
+)
+def test_a_reference_is_read_as_people_write_it(reference):
+    assert checked(reference, MADE)[0] == 1
+    assert checked(reference, ("sub", MADE[1]))[0] == 0
+
+
+@pytest.mark.parametrize("reference", ["none", " No call. ", "[]", [], {"tool_calls": None}])
+def test_a_reference_may_expect_no_call(reference):
+    assert CHECK.test("Hello.", CHECK.prepare(reference)).message == "the answer calls no tool"
+    assert checked(reference, ("add", "")) == (0, "add({}) is called, and is not expected")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        ('{"a": true, "b": {"c": 2}}', "add: 'a' is true, and not 1"),
+        ('{"a": "1", "b": {"c": 2}}', "add: 'a' is \"1\", and not 1"),
+        ('{"a": 1, "b": {"d": 2}}', "add: 'b.c' is missing; add: 'b.d' is not expected"),
+        ("{a", 'add: the arguments are not a JSON object: "{a"'),
+        ("[]", "add: the arguments are not a JSON object: []"),
+    ],
+)
+def test_the_reason_says_what_differs(arguments, reason):
+    reference = {"name": "add", "arguments": {"a": 1, "b": {"c": 2}}}
+    assert checked(reference, ("add", arguments)) == (0, reason)
+
+
+def test_each_expected_call_needs_one_of_its_own():
+    assert checked([{"name": "add"}, ADD], MADE, ("add", "{}"))[0] == 1
+    assert checked([ADD, ADD], MADE) == (0, 'add({"a": 1, "b": [2.5, "x"]}) is not called')
+
+
+def test_calls_of_earlier_turns_do_not_count():
+    before = [{"role": "assistant", "tool_calls": [OPENAI]}, {"role": "user", "content": "More."}]
+    assert checked(ADD, MADE, before=before)[0] == 1
+
+
+@pytest.mark.parametrize(
+    "reference",
+    ["add", "add(1)", 3, {"name": "add", "argumnets": {}}, {"name": "a", "args": "{"}, [[ADD]]],
+)
+def test_an_unreadable_reference_is_refused(reference):
+    with pytest.raises(ValueError, match=r"^has "):
+        CHECK.prepare(reference)
+
+
+@settings(max_examples=40)
+@given(st.lists(JSON, max_size=3), st.randoms(use_true_random=False))
+def test_calls_agree_with_themselves_in_any_order(values, random):
+    reference = [{"name": "f", "arguments": {"v": value}} for value in values]
+    calls = [("f", json.dumps({"v": value})) for value in random.sample(values, len(values))]
+    assert checked(reference, *calls)[0] == 1
+    assert checked(reference, *calls, ("f", "{}"))[0] == 0
+
+
+def test_numbers_in_a_sweeps_tools_and_expected_calls_stay_numbers(tmp_path):
+    text = "models: [{tools: [{maximum: 5}], name: 5}]\njudges: [{check: tool-call, value: {n: 5}}]"
+    (file := tmp_path / "sweep.yaml").write_text(text)
+    sweep, _ = read_yaml(file)
+    assert sweep["models"] == [{"tools": [{"maximum": 5}], "name": "5"}]
+    assert sweep["judges"][0]["value"] == {"n": 5}
