@@ -132,7 +132,8 @@ class WorstCase:
     def _usage(self, messages: Messages, params: Params) -> Usage:
         # Parameters such as tools and schemas are read as input too.
         structured = [value for value in params.values() if isinstance(value, dict | list)]
-        texts = [*(each.text for each in messages), *map(json.dumps, structured)]
+        calls = [each.native or each.tool_calls for each in messages if each.tool_calls]
+        texts = [*(each.text for each in messages), *map(json.dumps, [*structured, *calls])]
         cap = self._wire.output_cap(params) or _LONGEST_REPLY
         tokens = sum(len(text.encode()) + _FRAMING_TOKENS for text in texts)
         return Usage(tokens + most_image_tokens(messages, self._wire.endpoint.model), cap)

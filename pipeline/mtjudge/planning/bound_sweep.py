@@ -30,7 +30,7 @@ from mtjudge.planning.where import fits
 from mtjudge.providers import wire_for
 from mtjudge.providers.image_tokens import image_tokens
 from mtjudge.providers.parameters import Adaptations, layered
-from mtjudge.providers.tokens import rough_tokens
+from mtjudge.providers.tokens import json_tokens, rough_tokens
 from mtjudge.providers.values import Answer, Reply
 from mtjudge.providers.wire import Wire
 from mtjudge.store.keys import Conversation, ResultKey
@@ -201,6 +201,8 @@ class BoundSweep:
         tokens = rough_tokens(request.messages)
         if question.images:
             tokens += image_tokens(request.messages, caller.endpoint.model)
+        if tools := request.params.get("tools"):
+            tokens += json_tokens(tools)
         return Call(id_, key, request, shown, tokens)
 
     def read(self, call: Call, reply: Reply) -> Reading:

@@ -6,7 +6,7 @@ from mtjudge.config.definitions import digest
 from mtjudge.judging.reading import Reading
 from mtjudge.judging.steps import with_results
 from mtjudge.planning.bound_sweep import BoundSweep, Call, Caller
-from mtjudge.providers.tokens import rough_tokens
+from mtjudge.providers.tokens import json_tokens, rough_tokens
 from mtjudge.providers.values import Reply
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import ToolKey
@@ -36,12 +36,12 @@ def stored_results(reader: Reader, runs_of: Mapping[str, Sequence[int]]) -> dict
 
 
 def next_step(caller: Caller, call: Call, reply: Reply, results: Sequence[str]) -> Call:
-    messages = call.request.messages + with_results(reply, results)
-    request = call.request._replace(messages=messages)
+    added = with_results(reply, results)
+    request = call.request._replace(messages=call.request.messages + added)
     return call._replace(
         id=caller.call_ids.of(request, call.key.sample),
         request=request,
-        rough_tokens=rough_tokens(messages),
+        rough_tokens=call.rough_tokens + rough_tokens(added) + json_tokens(reply.tool_calls),
         earlier_steps=(*call.earlier_steps, call.id),
     )
 

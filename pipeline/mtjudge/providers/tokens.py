@@ -1,5 +1,6 @@
 """Estimates of tokens, and checks of a provider's counts against the text, with no tokenizer."""
 
+import json
 import re
 from collections.abc import Sequence
 
@@ -18,6 +19,10 @@ _FEWEST_LOST = 200
 def rough_tokens(messages: Messages) -> int:
     size = sum([len(m.text) if m.text.isascii() else len(m.text.encode()) for m in messages])
     return size // _USUAL_BYTES_PER_TOKEN + 1
+
+
+def json_tokens(value: object) -> int:
+    return len(json.dumps(value)) // _USUAL_BYTES_PER_TOKEN
 
 
 def is_too_few(tokens: int, texts: Sequence[str]) -> bool:
