@@ -139,14 +139,12 @@ def test_an_issuer_that_is_down_for_a_while_costs_no_result(lab, clouds, capsys)
 
 
 def test_a_model_is_stopped_once_a_new_token_is_refused_too(lab, clouds):
-    lab.script("m", lambda p: error(403, f"No role for {p.headers['authorization']}"))
+    lab.script("m", lambda p: error(403, f"No role for {p.headers['x-amz-security-token']}"))
     lab.one_question()
-    run = lab.run(models=["azure/m"])
-    assert [p.headers["authorization"] for p in lab.sent("m")] == [
-        f"Bearer {token}" for token in clouds.issued
-    ]
+    run = lab.run(models=["bedrock/m"])
+    assert [p.headers["x-amz-security-token"] for p in lab.sent("m")] == clouds.issued
     assert len(clouds.issued) == 2
-    assert "No role for Bearer [redacted]" in json.dumps(list(run.status))
+    assert "No role for [redacted]" in json.dumps(list(run.status))
 
 
 def test_a_batch_outlives_its_token(lab, clouds):
@@ -178,7 +176,7 @@ def test_what_is_missing_is_named_first_and_only_where_there_are_calls(lab, clou
     with pytest.raises(InputError, match=r"'mtjudge\[bedrock\]', or set AWS_BEARER_TOKEN_BEDROCK"):
         lab.run(models=["bedrock/m", "bedrock/new"])
     for model in (f"bedrock/{PROFILE}", f"vertex/{GEMINI}"):
-        with pytest.raises(InputError, match=f"'{model.partition('/')[0]}' has no batches"):
+        with pytest.raises(InputError, match=r"'batch' needs .* own API"):
             lab.run(models=[{"model": model, "batch": True}])
     assert len(lab.simulator.received) == 2
 

@@ -1,5 +1,7 @@
 """Where a cloud's model is called, and which settings are refused."""
 
+from datetime import UTC, datetime
+
 import anthropic
 import pytest
 
@@ -8,7 +10,8 @@ from mtjudge.config.schema import SweepSpec
 from mtjudge.errors import InputError
 from mtjudge.planning.endpoints import reach
 from mtjudge.providers import wire_for
-from mtjudge.providers.values import Message
+from mtjudge.providers.prices import priced
+from mtjudge.providers.values import Message, Reply, Usage
 
 VARIABLES = {
     "GOOGLE_CLOUD_PROJECT": "p",
@@ -93,6 +96,15 @@ def test_another_protocol_keeps_the_providers_key_prices_and_batches():
     ):
         assert (endpoint.api, endpoint.key, endpoint.price_list) == ("responses", "key", "openai")
         assert wire_for(endpoint).has_batches
+
+
+def test_on_bedrock_the_prefix_sets_the_price_whatever_name_is_served():
+    reply = Reply("", served_model="claude-haiku-5-5", usage=Usage(1000, 1000))
+    anywhere, in_the_us = (
+        priced(reply, reached(f"bedrock/{place}.anthropic.claude-haiku-5-5")[0], datetime.now(UTC))
+        for place in ("global", "us")
+    )
+    assert in_the_us.cost_usd == pytest.approx(1.1 * anywhere.cost_usd)
 
 
 def test_a_setting_that_is_missing_or_no_id_is_named():

@@ -65,7 +65,9 @@ def _cost(reply: Reply, endpoint: Endpoint, at: datetime) -> float | None:
         stated = (own for name, own in price.tiers.items() if name == tier)
         return _times(next(stated, multiple), _at_price(usage, price))
     # The served name goes first, since an Azure deployment or an alias can be called anything.
-    for model in filter(None, (reply.served_model, endpoint.model)):
+    # On Bedrock it lacks the prefix, such as `global.`, that the price depends on.
+    names = reply.served_model, endpoint.model
+    for model in filter(None, names[::-1] if endpoint.provider == "bedrock" else names):
         listed = partial(_at_list_price, usage, model, endpoint, at)
         if (standard := listed(None)) is not None:
             # For a tier that it has no rate for, the list gives the standard price.

@@ -30,7 +30,7 @@ _MINIMUMS = {
     r"claude-opus-4-7": 2048,
     r"claude-(haiku-4-5|opus-4-6)|gemini": 4096,
 }
-_CACHE_BY_THEMSELVES = ("openai", "azure", "gemini", "deepseek")
+_CACHE_BY_THEMSELVES = ("openai", "azure", "gemini", "vertex", "deepseek")
 
 
 def _shortest_cached(wire: Wire) -> float:
