@@ -217,8 +217,9 @@ def _spending_problems(
         yield "params", f"{endpoint.api.title()}'s API requires 'max_tokens'. {_GIVE_A_CAP}"
     if caller.batch and not wire.has_batches:
         yield "batch", f"'batch' needs {_WITH_BATCHES}. Remove it from {caller.label}."
-    for cause in tier_problems(endpoint, caller.params, caller.batch):
-        yield "tier", cause
+    if endpoint.tier in wire.tiers:  # Otherwise the wire has refused it.
+        for cause in tier_problems(endpoint, caller.params, caller.batch):
+            yield "tier", cause
     if spec.budget_usd is None:
         return
     cost = cost_of(Usage(1, 1), endpoint, caller.params, batched=False)

@@ -63,7 +63,7 @@ class GenerateContent(Wire):
     ) -> HttpRequest:
         body: dict[str, object] = {**(sent := self.settings(params))}
         body["contents"] = list(_contents(messages))
-        if self.endpoint.tier and self.endpoint.provider != "vertex":  # There it is a header.
+        if self.endpoint.tier:
             body.setdefault("serviceTier", self.endpoint.tier)
         if messages[0].role == "system":
             body["systemInstruction"] = {"parts": [{"text": messages[0].text}]}
