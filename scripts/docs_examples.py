@@ -39,6 +39,7 @@ _OWN_SETTINGS = re.compile(r"_API_KEY$|_BASE_URL$|_API_BASE$|^MTJUDGE_DB$|^FORCE
 _URL_VARIABLE = "SIMULATOR_BASE_URL"
 _ELAPSED = r"^\[\d+:\d\d:\d\d\]"
 _DATE = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d[:.\d]*)?"
+_OF_DOCTOR = r"on Python [\w.]+$|(?<=/ \$\d) +\d+\.\d\d$"
 _SPEED_OF_THIS_MACHINE = re.compile(r"; at least [^;]*? calls at once for python/\w+")
 _SLOW_STEP = re.compile(rf"{_ELAPSED} .* \.\.\.\n", re.M)  # Only a slow machine shows these.
 
@@ -88,7 +89,8 @@ class _Session:
                 raise RuntimeError(f"{page}: `{command}` exited {self._status}:\n{output}")
             text += f"$ {command}\n{output}"
         # A block whose dates and elapsed times alone differ is up to date.
-        old, new = (re.sub(f"(?m){_ELAPSED}|{_DATE}", "", t) for t in (block["text"], text))
+        varying = f"(?m){_ELAPSED}|{_DATE}|{_OF_DOCTOR}"
+        old, new = (re.sub(varying, "", t) for t in (block["text"], text))
         return block[0] if old == new else f"```console\n{text}```"
 
     def _run(self, command: str) -> str:

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import yaml
+from local_features import try_features
 
 import mtjudge
 
@@ -35,11 +36,12 @@ def wait_until_listening(server: subprocess.Popen[bytes], port: int, log: Path) 
     sys.exit(f"`transformers serve` did not start:\n{log.read_text()}")
 
 
-def sweep(questions: int, folder: Path) -> int:
+def sweep(questions: int, folder: Path) -> list[str]:
+    """Run the sweep, then try the features, and return a line on each of those."""
     port, log, file = free_port(), folder / "server.log", folder / SWEEP.name
     settings = yaml.safe_load(SWEEP.read_text())
     settings["questions"]["limit"] = questions
-    settings["providers"]["local"]["base_url"] = f"http://127.0.0.1:{port}/v1"
+    url = settings["providers"]["local"]["base_url"] = f"http://127.0.0.1:{port}/v1"
     file.write_text(yaml.safe_dump(settings))
     serve = [str(Path(sys.executable).with_name("transformers")), "serve", "--device", "cpu"]
     serve += ["--dtype", "float32", "--host", "127.0.0.1", "--port", str(port)]
@@ -51,7 +53,12 @@ def sweep(questions: int, folder: Path) -> int:
         try:
             wait_until_listening(server, port, log)
             command = [sys.executable, "-m", "mtjudge", "run", str(file), "--db", DATABASE]
-            return subprocess.run(command, check=False).returncode
+            exit_status = subprocess.run(command, check=False).returncode
+            if exit_status not in (0, RESULTS_MISSING):
+                sys.exit(exit_status)
+            print("\nTrying tools, JSON and log-probabilities ...", flush=True)
+            model = settings["judges"][0]["model"].removeprefix("local/")
+            return try_features(url, model, folder)
         finally:
             server.terminate()
 
@@ -60,9 +67,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--questions", type=int, default=4)
     with tempfile.TemporaryDirectory() as folder:
-        exit_status = sweep(parser.parse_args().questions, Path(folder))
-    if exit_status not in (0, RESULTS_MISSING):
-        sys.exit(exit_status)
+        print(*sweep(parser.parse_args().questions, Path(folder)), sep="\n")
+    print(
+        "`transformers serve` ignores schemas and gives no log-probabilities. To try a server "
+        "that has\nboth, such as llama.cpp's: python scripts/local_features.py URL MODEL"
+    )
     # A judge this small may give no verdict. Every other failure is a real one.
     rows = mtjudge.connect(DATABASE).status()
     failures = [failure for row in rows for failure in row["failures"]]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from mtjudge.api.database import Database, connect
+    from mtjudge.api.doctor import doctor
     from mtjudge.api.gating import Gated, gate
     from mtjudge.api.probing import probe_verbosity
     from mtjudge.api.rejudging import rejudge
@@ -14,11 +15,12 @@ if TYPE_CHECKING:
     from mtjudge.errors import Error, InputError
 
 __all__ = ["Database", "Error", "Gated", "InputError", "Rows", "Run", "Sweep"]
-__all__ += ["connect", "gate", "plan", "probe_verbosity", "rejudge", "run", "run_async"]
+__all__ += ["connect", "doctor", "gate", "plan", "probe_verbosity", "rejudge", "run", "run_async"]
 
 # Each is imported on first use, so that `mtjudge --help` and Ray's workers load little.
 _MODULES = {
     "api.database": ("Database", "connect"),
+    "api.doctor": ("doctor",),
     "api.gating": ("Gated", "gate"),
     "api.probing": ("probe_verbosity",),
     "api.rejudging": ("rejudge",),

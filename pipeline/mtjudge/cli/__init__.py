@@ -11,6 +11,7 @@ import typer
 from mtjudge.api.streams import for_data, for_messages
 from mtjudge.cli.commands import (
     compare,
+    doctor,
     exchange,
     fastchat,
     gate,
@@ -35,6 +36,7 @@ app.command()(start.demo)
 app.command()(start.init)
 app.command()(start.simulate)
 app.command()(run.plan)
+app.command()(doctor.doctor)
 app.command(cls=taking_lists("-m", "--model", "-j", "--judge"))(run.run)
 app.command()(run.grade)
 app.command()(run.rejudge)

@@ -14,10 +14,11 @@ from mtjudge.cli.options import Exit
 
 # `timeout` and other wrappers signal the process and then its group. That is one interruption.
 _REPEAT_SECONDS = 0.05
+_GO_ON = "Interrupted. What was received is stored; run again to go on."
 
 
 @contextmanager
-def leaving_when_interrupted() -> Iterator[None]:
+def leaving_when_interrupted(farewell: str = _GO_ON) -> Iterator[None]:
     """Exit 130 on a signal: the first lets the calls in flight end, and a second does not."""
     last = -math.inf
 
@@ -39,7 +40,7 @@ def leaving_when_interrupted() -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        typer.echo("Interrupted. What was received is stored; run again to go on.", err=True)
+        typer.echo(farewell, err=True)
         if any(thread.name == "mtjudge-run" for thread in threading.enumerate()):
             os._exit(Exit.INTERRUPTED)  # It is the second signal, so we do not wait for Ray.
         raise typer.Exit(Exit.INTERRUPTED) from None

@@ -32,7 +32,6 @@ class CallerState:
         learned = history.adaptations.get(self.id, {}).items()
         self.adaptations = {name: change for name, change in learned if change is not STATED}
         self.adaptations |= stated_adaptations(caller.spec.system_role)
-        self.needs_logprobs = getattr(caller.version.definition, "output", None) == "logprobs"
         # The plan demands a key only of those with calls to make. The others must make none.
         self.is_closed = not caller.endpoint.base_url
         self.changed = asyncio.Event()
@@ -69,7 +68,7 @@ class CallerState:
 
     def stop(self, failure: Failure) -> None:
         """Close for this reason, which is stored and shown."""
-        if self.needs_logprobs and failure.parameter == LOGPROBS:
+        if self.caller.needs_logprobs and failure.parameter == LOGPROBS:
             failure = replace(failure, message=f"{failure.message.rstrip('.')}. {REMEDY}")
         if not self.is_closed:
             self.close()

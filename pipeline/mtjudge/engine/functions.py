@@ -26,7 +26,7 @@ async def imported(plan: Plan) -> AsyncIterator[dict[int, UserCode]]:
     with ExitStack() as stack:
         for id_, caller in plan.sweep.callers.items():
             if function_of(caller.spec) and plan.history.graph.left(id_):
-                functions[id_], raised = await _load(caller, checked.origin, importer, stack)
+                functions[id_], raised = await load(caller, checked.origin, importer, stack)
                 if raised:
                     cause = excerpt(caller.endpoint, str(raised)).rstrip(".")
                     raise InputError(
@@ -37,7 +37,7 @@ async def imported(plan: Plan) -> AsyncIterator[dict[int, UserCode]]:
         yield functions
 
 
-async def _load(
+async def load(
     caller: Caller, origin: Origin, importer: Importer, stack: ExitStack
 ) -> tuple[UserCode, Raised | None]:
     if not isinstance(written := function_of(caller.spec), Isolated):

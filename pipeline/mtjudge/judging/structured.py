@@ -182,7 +182,7 @@ class JsonCriteria(JsonMethod, CriteriaMethod):
 def _object(**properties: JsonValue) -> Params:
     """The names are in the order of the alphabet too, for a server that sorts them."""
     closed: Params = {"required": [*properties], "additionalProperties": False}
-    return {"type": "object", "properties": properties} | closed
+    return {"type": "object", "properties": properties, **closed}
 
 
 def _one_of(words: Sequence[str]) -> Params:

@@ -69,6 +69,10 @@ class Caller:
     def max_steps(self) -> int:
         return getattr(self.version.definition, "max_steps", None) or 1
 
+    @property
+    def needs_logprobs(self) -> bool:
+        return getattr(self.version.definition, "output", None) == "logprobs"
+
     @cached_property
     def wire(self) -> Wire:
         return wire_for(self.endpoint)

@@ -5,9 +5,10 @@ from typing import cast
 from uuid import UUID
 
 from mtjudge.config.definitions import digest
+from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.value_types import Params
 from mtjudge.engine.live.sender import LiveSender
-from mtjudge.engine.user_code import BlockedError, Raised
+from mtjudge.engine.user_code import BlockedError, Raised, UserCode
 from mtjudge.engine.workers.actor import Attempt, Attempted
 from mtjudge.engine.workers.http import Response
 from mtjudge.planning.bound_sweep import Caller
@@ -24,22 +25,8 @@ class FunctionSender(LiveSender):
         return caller.endpoint.api == "python"
 
     async def send(self, attempt: Attempt) -> Attempted | None:
-        started = time.monotonic()
-        outcome = await self._outcome(attempt.messages)
-        return Response(outcome, None, time.monotonic() - started), None
-
-    async def _outcome(self, messages: Messages) -> Reply | Failure:
         endpoint, function = self.state.caller.endpoint, self.context.functions[self.state.id]
-        seconds = endpoint.seconds_for(0)
-        try:
-            returned = await function.call(in_openai_form(messages), seconds=seconds)
-        except TimeoutError:
-            return Failure("hung", f"the function did not return within {seconds:g} s")
-        except BlockedError:
-            return _BLOCKED
-        if isinstance(returned, Raised):
-            return Failure("exception", excerpt(endpoint, str(returned)))
-        return read_returned(endpoint, returned)
+        return await call_function(endpoint, function, attempt.messages), None
 
 
 class ServiceSender(LiveSender):
@@ -48,9 +35,32 @@ class ServiceSender(LiveSender):
         return caller.endpoint.api == "http"
 
     async def send(self, attempt: Attempt) -> Attempted | None:
-        """Add the name to the session, since two models may differ only in their URL's query."""
-        values = cast(Params, attempt.params["values"])
-        if "session" in values:
-            session = digest([self.state.caller.version.name_in_calls, values["session"]])
-            values = values | {"session": str(UUID(session, version=4))}
-        return await super().send(attempt._replace(params=attempt.params | {"values": values}))
+        params = in_session(self.state.caller.version.name_in_calls, attempt.params)
+        return await super().send(attempt._replace(params=params))
+
+
+async def call_function(endpoint: Endpoint, function: UserCode, messages: Messages) -> Response:
+    started = time.monotonic()
+    outcome = await _outcome(endpoint, function, messages)
+    return Response(outcome, None, time.monotonic() - started)
+
+
+async def _outcome(endpoint: Endpoint, function: UserCode, messages: Messages) -> Reply | Failure:
+    seconds = endpoint.seconds_for(0)
+    try:
+        returned = await function.call(in_openai_form(messages), seconds=seconds)
+    except TimeoutError:
+        return Failure("hung", f"the function did not return within {seconds:g} s")
+    except BlockedError:
+        return _BLOCKED
+    if isinstance(returned, Raised):
+        return Failure("exception", excerpt(endpoint, str(returned)))
+    return read_returned(endpoint, returned)
+
+
+def in_session(name: str, params: Params) -> Params:
+    """Add the name to the session, since two models may differ only in their URL's query."""
+    values = cast(Params, params["values"])
+    if "session" in values:
+        values = values | {"session": str(UUID(digest([name, values["session"]]), version=4))}
+    return params | {"values": values}

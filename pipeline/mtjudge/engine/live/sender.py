@@ -205,7 +205,7 @@ class LiveSender(Sender):
             await self._first_call_ended.wait()
             return await self._reserve_and_wait(live)
         admitted = await self._reserve_and_wait(live)
-        if not self.state.needs_logprobs:  # Only a reply shows whether the judge gives them.
+        if not self.state.caller.needs_logprobs:  # Only a reply shows that it gives them.
             seconds = self.context.timing.first_call_alone
             asyncio.get_running_loop().call_later(seconds, self._first_call_ended.set)
         return admitted

@@ -1,0 +1,123 @@
+"""Makes the calls of `doctor`, as a run would, but with no retry and nothing stored."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import AsyncExitStack, ExitStack
+from dataclasses import dataclass, field
+
+import aiohttp
+
+from mtjudge.config.clouds import Login
+from mtjudge.config.value_types import Params
+from mtjudge.engine.budget import Budget, Reservations, WorstCase
+from mtjudge.engine.functions import load
+from mtjudge.engine.live.own import call_function, in_session
+from mtjudge.engine.logins import SignedIn, vendors_environment
+from mtjudge.engine.user_code import Importer
+from mtjudge.engine.workers import http
+from mtjudge.planning.checks import CheckedSweep
+from mtjudge.planning.checkups import Checkup
+from mtjudge.planning.endpoints import limits_of
+from mtjudge.planning.own_systems import function_of
+from mtjudge.providers import wire_for
+from mtjudge.providers.own import excerpt
+from mtjudge.providers.parameters import NO_MARKS, Adaptations, adapted, stated_adaptations
+from mtjudge.providers.refusals import was_sent
+from mtjudge.providers.system_role import folded
+from mtjudge.providers.values import Failure, Messages
+from mtjudge.store.reader import LargestBills
+from mtjudge.timing import TIMING
+
+_AT_ONCE_FOR_A_PROVIDER = 4
+
+
+@dataclass
+class Examined:
+    response: http.Response | None = None
+    """This is the last attempt's. There is none if it was unreachable, or beyond the budget."""
+    adaptations: Adaptations = field(default_factory=dict)
+
+
+def worst_case(checkup: Checkup) -> WorstCase:
+    wire, params = checkup.caller.wire, checkup.request.params
+    return WorstCase(wire, params, float("inf"), LargestBills(), lambda _: None)
+
+
+async def examine(sweep: CheckedSweep, checkups: Sequence[Checkup]) -> list[Examined]:
+    environment = vendors_environment(sweep.origin.folder)
+    async with AsyncExitStack() as stack:
+        logins = {}
+        for login in {each.caller.endpoint.login for each in checkups}:
+            if login:
+                logins[login] = SignedIn(login, environment, TIMING.get())
+                stack.push_async_callback(logins[login].close)
+        session = await stack.enter_async_context(http.open_session())
+        doctor = _Doctor(sweep, session, logins, stack.enter_context(ExitStack()))
+        return await asyncio.gather(*map(doctor.examine, checkups))
+
+
+class _Doctor:
+    def __init__(
+        self,
+        sweep: CheckedSweep,
+        session: aiohttp.ClientSession,
+        logins: Mapping[Login, SignedIn],
+        functions: ExitStack,
+    ) -> None:
+        self._origin, self._session, self._logins = sweep.origin, session, logins
+        self._functions, self._importer, self._importing = functions, Importer(), asyncio.Lock()
+        self._budget = Budget(sweep.spec.budget_usd)
+        self._turns = defaultdict(lambda: asyncio.Semaphore(_AT_ONCE_FOR_A_PROVIDER))
+        for provider, limit in limits_of(sweep.spec).items():
+            if limit.concurrency:
+                self._turns[provider] = asyncio.Semaphore(limit.concurrency)
+
+    async def examine(self, checkup: Checkup) -> Examined:
+        caller = checkup.caller
+        found = Examined(adaptations=stated_adaptations(caller.spec.system_role))
+        async with self._turns[caller.endpoint.provider]:
+            while not checkup.unreachable:
+                found.response = await self._within_budget(checkup, found.adaptations)
+                refusal = found.response and found.response.outcome
+                if not isinstance(refusal, Failure):
+                    break
+                own = caller.version.definition
+                next_try = caller.wire.adapt_to(
+                    refusal, own.defaults, own.params, found.adaptations
+                )
+                if not next_try or not was_sent(refusal.parameter, *checkup.request):
+                    break
+                found.adaptations = next_try
+        return found
+
+    async def _within_budget(self, checkup: Checkup, changes: Adaptations) -> http.Response | None:
+        messages, _ = folded(checkup.request.messages, None, changes)
+        params = adapted(checkup.request.params, changes)
+        reservations = Reservations(self._budget, worst_case(checkup))
+        if (worst := await reservations.reserve(messages, params)) is None:
+            return None
+        response = await self._attempt(checkup, messages, params, NO_MARKS in changes)
+        reservations.charge(response.outcome, response.seconds, messages, params, worst)
+        return response
+
+    async def _attempt(
+        self, checkup: Checkup, messages: Messages, params: Params, no_marks: bool
+    ) -> http.Response:
+        caller, endpoint = checkup.caller, checkup.caller.endpoint
+        if function_of(caller.spec):
+            async with self._importing:
+                code, raised = await load(caller, self._origin, self._importer, self._functions)
+            if raised:
+                why = f"its function cannot be imported: {excerpt(endpoint, str(raised))}"
+                return http.Response(Failure("exception", why), None)
+            if endpoint.is_in_process:
+                return await call_function(endpoint, code, messages)
+        if endpoint.is_own:
+            params = in_session(caller.name, params)
+        if endpoint.login:
+            if isinstance(credential := await self._logins[endpoint.login].credential(), Failure):
+                return http.Response(Failure("denied", credential.message), None)
+            endpoint = endpoint.with_credential(credential)
+        marks = None if no_marks else ()
+        return await http.attempt(self._session, wire_for(endpoint), messages, params, marks)
