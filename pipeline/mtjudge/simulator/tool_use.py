@@ -10,7 +10,8 @@ def with_tools(prompt: Prompt, answer: Completion) -> Completion:
     """The last word of a tool's name counts, so "Where is order 17?" calls `find_order`."""
     role, said = prompt.messages[-1]
     if role == "tool":
-        return replace(answer, text=f"The tool says: {said}\n\n{answer.text}")
+        signature = answer.text[answer.text.find("(simulated answer") :]
+        return replace(answer, text=f"The tool says: {said} {signature}")
     for name, schema in prompt.tools.items():
         if name.rpartition("_")[2].lower() in said.lower():
             return Completion("", tool_calls=((name, _arguments(schema, said)),))
