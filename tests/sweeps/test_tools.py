@@ -3,6 +3,7 @@
 import asyncio
 import json
 import shutil
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,8 +12,10 @@ from aiohttp import web
 
 import mtjudge
 from mtjudge.errors import InputError
+from mtjudge.report.evidence import Case, transcripts
 from mtjudge.simulator import Completion
 from mtjudge.store.excerpt import excerpt
+from mtjudge.store.reader import reading
 from support import APIS, PRICES, invoke, read_jsonl
 from tool_tasks import CODE, RUNS, agent, three_steps, tool_runs
 
@@ -81,7 +84,10 @@ def test_a_reply_that_only_calls_a_tool_is_an_answer(lab):
     results = [each for prompt in lab.sent("good") for each in prompt.tool_results]
     assert results == [("double", "The tool was not run.")] * len(EVERY_API)
     assert all('<tool_call>\ndouble({"n": 1})' in prompt.text for prompt in lab.sent("judge"))
-    assert invoke("report", "--db", lab.db.path, "-o", "page.html").exit_code == 0
+    with reading(lab.db.path) as reader:
+        page = transcripts(reader, [Case("small", "1", 1, "gemini", None)])
+    [by_turn] = page["answers"].values()
+    assert by_turn[1]["trace"] == [("Tool call", 'double({"n": 1})')]
     assert invoke("export", "out", "--db", lab.db.path).exit_code == 0
     [exported] = Path("out").rglob("model_answer/gemini.jsonl")
     assert "double" in read_jsonl(exported)[0]["details"][0]
@@ -189,6 +195,21 @@ def test_a_task_that_the_budget_stops_goes_on_after_a_merge(task, empty_database
     assert (task.billed["good"], tool_runs()) == (0, RUNS)
     reuse = task.value("select reuse_usd from savings order by run_id desc limit 1")
     assert reuse == pytest.approx(task.spent())
+
+
+def test_each_side_of_a_gate_runs_its_own_tools(task):
+    Path("shop.py").write_text("from stock import COUNT\nrun = lambda name, arguments: COUNT")
+    Path("stock.py").write_text("COUNT = 1")
+    file = task.file(models=[agent()], judges=[ANY])
+    git = ["git", "-c", "user.name=a", "-c", "user.email=a@example.com"]
+    for words in (["init"], ["add", "*.py", "*.yaml", "*.jsonl"], ["commit", "-m", "Base"]):
+        subprocess.run([*git, *words], check=True, capture_output=True)
+    Path("stock.py").write_text("COUNT = 22")
+
+    invoke("gate", file, "--base-ref", "HEAD", "--db", task.db.path, "--workers", 0)
+
+    answers = dict(task.sql("select model, text from answers"))
+    assert answers == {"openai@v1": "1 1 1", "openai": "22 22 22"}
 
 
 @pytest.mark.parametrize(

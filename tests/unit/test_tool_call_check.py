@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from mtjudge.config.yaml_file import read_yaml
 from mtjudge.judging.checks import CHECKS
-from mtjudge.providers.values import Answer
+from mtjudge.judging.steps import read_step
+from mtjudge.providers.values import Answer, Message, Reply
 
 CHECK = CHECKS["tool-call"]
 ADD = {"name": "add", "arguments": {"a": 1, "b": [2.5, "x"]}}
@@ -70,6 +71,12 @@ def test_the_reason_says_what_differs(arguments, reason):
 def test_each_expected_call_needs_one_of_its_own():
     assert checked([{"name": "add"}, ADD], MADE, ("add", "{}"))[0] == 1
     assert checked([ADD, ADD], MADE) == (0, 'add({"a": 1, "b": [2.5, "x"]}) is not called')
+
+
+def test_a_function_may_answer_with_a_call_and_no_text():
+    details = json.dumps({"messages": [{"role": "assistant", "tool_calls": [OPENAI]}]})
+    reading = read_step(Reply("", details=details), (Message("user", "Add."),))
+    assert CHECK.test(reading.answer, CHECK.prepare(ADD)).score == 1
 
 
 def test_calls_of_earlier_turns_do_not_count():

@@ -13,6 +13,7 @@ from pydantic import JsonValue
 from mtjudge.config.definitions import ModelDefinition, Question
 from mtjudge.judging.reading import Reading, read_answer
 from mtjudge.judging.reasoning import split_reasoning
+from mtjudge.judging.tool_calls import calls_made
 from mtjudge.providers.own import as_json
 from mtjudge.providers.turns import function_in
 from mtjudge.providers.values import Answer, Message, Messages, NativeTurn, Reply, ToolCall
@@ -41,6 +42,8 @@ def offered(model: ModelDefinition, question: Question) -> list[JsonValue]:
 def read_step(reply: Reply, prompt: Messages) -> Reading:
     """Read a model's reply as its answer, together with the steps that led to it in this turn."""
     reading = read_answer(reply, prompt)
+    if reading.status == "empty" and calls_made(Answer.of("", reply.details)):
+        return Reading("ok", text="", details=reply.details)  # A user's function made these.
     steps = [*takewhile(lambda message: message.role != "user", reversed(prompt))][::-1]
     if reply.tool_calls and reading.status in ("ok", "empty", "exhausted"):
         steps.append(said := _calling(reply))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from mtjudge.config.definitions import digest
+from mtjudge.errors import some
 from mtjudge.judging.reading import Reading
 from mtjudge.judging.steps import with_results
 from mtjudge.planning.bound_sweep import BoundSweep, Call, Caller
@@ -56,9 +57,12 @@ def usual_steps(caller: Caller, reader: Reader) -> float:
 
 
 def step_notices(sweep: BoundSweep, assumed: Mapping[int, float]) -> Iterator[str]:
+    names: dict[tuple[str, int], list[str]] = {}
     for id_, steps in assumed.items():
         caller = sweep.callers[id_]
+        names.setdefault((f"{steps:.3g}", caller.max_steps), []).append(caller.name)
+    for (usual, most), alike in names.items():
         yield (
-            f"The steps of {caller.name} cannot be foreseen. The estimate assumes {steps:.3g} "
-            f"calls for an answer, of at most {caller.max_steps}, and leaves out tool results."
+            f"The steps of {some(alike)} cannot be foreseen. The estimate assumes {usual} calls "
+            f"for an answer, of at most {most}, and leaves out tool results."
         )
