@@ -12,7 +12,7 @@ from mtjudge.store.reader import reading
 from pictures import data_url, parts, picture
 from support import PRICES, THREE, invoke
 
-RED, BLUE = picture("red"), picture("blue", kind="JPEG")
+RED, BLUE = picture("red"), picture("blue", (600, 400), "JPEG")
 ROWS = [
     {"id": 1, "turns": ["What is this?", "And this?"], "image": "red.png", "image 2": "blue.jpg"},
     {"id": 2, "turns": ["What is this?"], "image": "blue.jpg"},
@@ -60,7 +60,7 @@ def test_only_an_edit_of_an_image_is_paid_for_and_a_stored_bench_needs_no_file(l
     green = picture("green", path="blue.jpg")
     lab.run()
     assert lab.billed == {"weak": 1, "judge": 1}
-    assert lab.value("select count(*) from _store.images") == 3
+    assert lab.value("select count(*) from _store.images where number = 0") == 3
     assert lab.sql(
         "select i.turn, i.media_type, i.width from"
         " (select unnest(images) as i from questions where bench = 'small' and question_id = '1')"
@@ -80,11 +80,8 @@ def test_only_an_edit_of_an_image_is_paid_for_and_a_stored_bench_needs_no_file(l
     assert "And this?\n[image: PNG, 40 x 30, " in shown
     assert base64.b64encode(RED).decode()[:20] not in shown
     with excerpt(other.path, [1, 2, 3], 0) as copy:
-        assert {file for _, file in copy.execute("from _store.images").fetchall()} == {
-            RED,
-            BLUE,
-            green,
-        }
+        query = "select list(piece order by number) from _store.images group by digest"
+        assert {b"".join(own) for (own,) in copy.execute(query).fetchall()} == {RED, BLUE, green}
 
 
 def test_an_export_holds_the_images_and_an_answer_is_reused_only_with_the_same(lab):

@@ -332,7 +332,7 @@ MERGED = {
     "acceptances": "model_id bench_id accepted_at accepted_by note",
     "questions": "question_key question_id category turns reference system context history "
     "first_turn required_temperature recorded thread tools images",
-    "images": "digest file",
+    "images": "digest number piece",
     "bench_questions": "bench_id question_key position tags meta day",
     "runs": "run_id bench_id question_keys started_at finished_at status mtjudge_version command "
     "sweep labels",

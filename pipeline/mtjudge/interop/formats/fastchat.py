@@ -180,7 +180,7 @@ class StoredBench:
         return sorted(models, key=lambda model: (met.get(model, 0), model in usual))
 
     def _question_rows(self) -> Iterator[Row]:
-        for question in self.questions.values():
+        for question in self._reader.with_images(self.questions).values():
             given = {name: value for name, value in asdict(question).items() if value or value == 0}
             del given["id"]
             if question.first_turn == 1:
@@ -188,8 +188,7 @@ class StoredBench:
             if question.recorded and question.first_turn > 1:
                 given["history"] = [text for text, _ in replies_in(question)[:-1]]
             if question.images:
-                [whole] = self._reader.with_images({0: question}).values()
-                given["images"] = [[*map(data_url, own)] for own in whole.images]
+                given["images"] = [[*map(data_url, own)] for own in question.images]
             meta = given.pop("meta", {})
             yield {"question_id": _id(question)} | given | meta
 
