@@ -343,7 +343,7 @@ MERGED = {
     "replies": "call_id attempt run_id caller_id received_at content reasoning ending body seconds "
     "finish_reason served_model adaptations input_tokens output_tokens cached_tokens is_spare "
     "cache_write_tokens reasoning_tokens cost_usd price_source batched cache_saving_usd "
-    "rough_tokens details extras tier_saving_usd",
+    "rough_tokens details extras service_tier tier_saving_usd",
     "batches": "batch_key run_id caller_id submitted_at provider_id size_bytes worst_usd calls "
     "upload_id counted_usd",
     "results": f"{KEY} status cause message text score choice weight truncated call_id attempt "
