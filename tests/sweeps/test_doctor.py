@@ -93,3 +93,12 @@ def test_every_fault_is_a_row_and_no_secret_is_shown(lab, monkeypatch):
     assert "~/models" in result.stdout
     for secret in ("planted", "cGxhbnRlZDpwdw", "wxyz"):
         assert secret not in result.output + repr([*rows])
+
+
+def test_a_clouds_login_is_tried_as_a_run_would_use_it(lab, clouds):
+    [row] = mtjudge.doctor(
+        lab.file(models=[{"name": "stored"}], judges=["bedrock/openai.gpt-oss-120b-1:0"])
+    )
+    assert (row["key"], row["key_status"]) == ("bedrock login", "works")
+    assert clouds.times_issued() == {"bedrock": 1}
+    assert not any(secret in repr(row) for secret in clouds.secrets())

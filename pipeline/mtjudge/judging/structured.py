@@ -78,8 +78,9 @@ class JsonMethod(Method):
             return unparsed(f"the judge's JSON {error}")
         except (ValueError, RecursionError):
             return None if context.cut_off else unparsed("the judge's JSON is broken")
-        if {*_reasons(written)} <= {each for said in context.answers for each in _reasons(said)}:
-            return unparsed("the judge's JSON has no reason but one copied from the answer")
+        planted = {reason for answer in context.answers for reason in _reasons(answer)}
+        if (reasons := {*_reasons(written)}) and reasons <= planted:
+            return unparsed("the judge's JSON is copied from the answer")
         return self.reading(fields, context)
 
 
