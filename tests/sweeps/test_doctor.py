@@ -46,7 +46,9 @@ def test_each_distinct_caller_gets_one_small_call_and_nothing_is_stored(lab):
     assert abs(spent - lab.spent()) < 1e-9
     assert float(result.stderr.partition("5 tiny calls, at most $")[2].split()[0]) >= spent
 
-    assert invoke("doctor", file, "--only", "good", "--budget", 0).exit_code == 4
+    part = "--only", "good", "--skip", "judge*", "--skip", "exact"
+    capped = invoke("doctor", file, *part, "--budget", 0)
+    assert (capped.exit_code, "0 of 1 work" in capped.stdout) == (4, True)
     assert len(lab.simulator.bills) == 4
 
 

@@ -21,6 +21,7 @@ from mtjudge.judging import read_reply
 from mtjudge.judging.logprobs import NO_LOGPROBS, REMEDY
 from mtjudge.planning.checks import CheckedSweep, check
 from mtjudge.planning.checkups import Checkup, checkups
+from mtjudge.planning.part import judges_skipped
 from mtjudge.providers.parameters import LOGPROBS, STATED, describe
 from mtjudge.providers.prices import cost_of, priced
 from mtjudge.providers.values import Failure, Reply, Usage
@@ -64,7 +65,8 @@ def doctor(
         environment = read_environment(origin.folder)
         find_bench, part = partial(stored_bench, database_path(db)), part_for(only, skip, None)
         spec = with_budget(spec, budget_usd)
-        checked = check(spec, origin, find_bench, will_call=True, judging=True, part=part)
+        judging = len(judges_skipped(part, spec)) < len(spec.judges)
+        checked = check(spec, origin, find_bench, will_call=True, judging=judging, part=part)
     except InputError as problem:
         raise InputError(Redactor((), {})(str(problem))) from None
     if not (wanted := list(checkups(checked))):

@@ -61,7 +61,7 @@ def choose(
     models, judges = ([each.label for each in own] for own in (spec.models, spec.judges))
     refuse(list(_unmatched(part, models, judges)))
     skipped = _matching(part.skip, models)
-    skipped_judges = _matching((g for g in part.skip if not _matching([g], models)), judges)
+    skipped_judges = judges_skipped(part, spec)
     if not (chosen := _matching(part.only or ["*"], models) - skipped):
         raise InputError("--skip leaves no model to run. Skip fewer.")
     if judging and skipped_judges == set(judges):
@@ -80,6 +80,11 @@ def choose(
         judging = "single" in modes
     kept = set(judges) - skipped_judges if judging else set()
     return Chosen(chosen, kept, set(models) - chosen, skipped_judges, notes)
+
+
+def judges_skipped(part: Part, spec: SweepSpec) -> set[str]:
+    models, judges = ([each.label for each in own] for own in (spec.models, spec.judges))
+    return _matching((glob for glob in part.skip if not _matching([glob], models)), judges)
 
 
 def _matching(globs: Iterable[str], names: Collection[str]) -> set[str]:
