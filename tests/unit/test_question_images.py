@@ -89,8 +89,8 @@ def test_a_parquet_file_may_hold_the_images_themselves():
 
 @pytest.mark.parametrize("kind", ["PNG", "JPEG", "GIF", "WEBP"])
 def test_the_type_is_told_by_the_bytes_and_a_file_that_is_cut_short_is_refused(kind):
-    file = picture(kind=kind, size=(300, 200), path="bench/x")
-    [[image]] = read({"turns": "a", "image": "x"})[0][0].images
+    file = picture(kind=kind, size=(300, 200), path="bench/e\u0301")
+    [[image]] = read({"turns": "a", "image": "\u00e9"})[0][0].images
     assert image[1:4] == (f"image/{kind.lower()}", 300, 200)
     assert "is damaged" in refusal({"image": data_url(file[:-20])})
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from unicodedata import normalize
 from urllib.parse import unquote
 
 from mtjudge.benches.image_cells import EMBEDDED, URL
@@ -78,9 +79,13 @@ class ImageFiles:
             raise InputError(f"the image {shown + '...' * (shown != source)!r} {problem}") from None
 
     def _path(self, source: str) -> Path:
+        typed = source.replace("\\", "/")
+        # A Mac spells an accent in a file's name otherwise than a keyboard does.
+        forms = typed, normalize("NFC", typed), normalize("NFD", typed)
+        spelled = [self._folder / form for form in forms]
         try:
             # Links are followed first, so that none leads out of the folder.
-            path = Path(os.path.realpath(self._folder / source.replace("\\", "/")))
+            path = Path(os.path.realpath(next(filter(os.path.exists, spelled), spelled[0])))
         except ValueError:
             raise InputError("is not a path. Mend it.") from None
         if not path.is_relative_to(self._folder):
