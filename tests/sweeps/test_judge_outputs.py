@@ -52,6 +52,9 @@ def test_probabilities_weigh_scores_and_win_rates_and_are_read_again_for_free(la
     assert lab.run(judges=[judge | {"pass": 0.5}], **keys).complete
     assert not lab.billed
     assert lab.sql("select score from grades where judge = 'judge' order by model") == scores
+    # Agreement between judges goes by the mark, and a comparison by the value.
+    won = "select mark, value from _store.marks where opponent_id > 0 and value > 0.5"
+    assert lab.sql(won) == [(1, good)] * 2
 
 
 def test_a_judge_without_probabilities_is_stopped_after_one_call(lab, capsys):

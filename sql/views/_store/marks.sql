@@ -1,6 +1,6 @@
 -- Grain: one row per (bench_id, question_key, turn, judge_id, model_id, opponent_id, sample): each
 -- grade, whose opponent_id is 0, and each match from both sides.
--- mark           the score, or the match's credit
+-- mark           the score, or the match's points
 -- value, weight  what the bench's own figure counts: on a weighted bench, each verdict by its weight
 create or replace view _store.marks as
 select
@@ -12,7 +12,7 @@ where score is not null
 union all
 select
     bench_id, question_key, turn, judge_id, model_id, opponent_id, sample,
-    model_sample, opponent_sample, credit,
+    model_sample, opponent_sample, points,
     if(methods.weighted, outcomes.weighted / weight, credit), if(methods.weighted, weight, 1)
 from _store.outcomes as outcomes
 join _store.methods as methods using (bench_id)
