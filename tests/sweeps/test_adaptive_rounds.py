@@ -29,7 +29,7 @@ def connection():
             " is_current) select n, if(n = 90, 'bench', 'model'), 'm' || n, 1,"
             """ now(), '{"defaults": {"weighted": false}}', true from range(92) t(n);"""
             "insert into _store.questions"
-            " select n, n, '', ['?'], [], null, [], [], 1, null, null, null"
+            " select n, n, '', ['?'], [], null, [], [], 1, null, null, null, null, null"
             " from range(-10, 20) t(n);"
             "insert into _store.bench_questions select 90, n, n, [], null, null"
             " from range(-10, 20) t(n)"

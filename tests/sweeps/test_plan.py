@@ -75,7 +75,8 @@ def test_what_batches_and_adaptive_pairing_would_save_is_what_their_plans_show(l
     assert judge["cost_usd"] - adaptive["cost_usd"] == pytest.approx(
         judge["adaptive_saving_usd"], rel=0.01
     )
-    assert (adaptive["calls"], rows["m0"]["batch_saving_usd"]) == (180, None)
+    assert adaptive["calls"] == 180
+    assert rows["m0"]["batch_saving_usd"] == pytest.approx(rows["m0"]["cost_usd"] / 2)
     said = invoke("plan", lab.file(**keys)).stdout
     for words in ("In all: 2,000 calls, about $", "Lengths are guessed", "adaptive' would save"):
         assert words in said
