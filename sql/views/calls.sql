@@ -7,7 +7,7 @@
 -- adaptations    parameters that were dropped (null), renamed, or set by --max-tokens
 -- body           all that the provider sent; {"$content": [start, end]} stands for that stretch of
 --                content, and likewise for reasoning. NULL for a reply stored in format 1
--- service_tier   the tier that it is priced at, such as standard or flex; NULL if not recorded
+-- service_tier   the tier that it was served at, such as standard or flex; NULL if not recorded
 -- tier_saving_usd  what that tier took off the standard price; below 0 for a dearer tier
 create or replace view calls as
 select

@@ -69,6 +69,9 @@ def test_detached_runs_fetch_and_go_on_and_a_live_run_waits_for_what_is_out(lab)
     assert (done.exit_code, "Run the same command later" in done.stderr) == (0, True)
     assert (submitted(lab).total(), lab.plan(**keys(api)).total()) == (4, CALLS - 4)
     assert lab.run(**keys(api, batch=False), detach=True).outcome == "detached"
+    moved = {"model": f"sim-{api}/weak", "api": "openai", "base_url": f"{lab.simulator.url}/v1"}
+    refused = invoke("run", lab.file(**keys(api) | {"models": [moved]}))
+    assert (refused.exit_code, "Put 'api: anthropic' back" in refused.stderr) == (2, True)
     assert not lab.simulator.bills
     lab.simulator.batches.end()
     assert lab.run(**keys(api, batch=False)).complete

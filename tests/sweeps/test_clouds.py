@@ -104,7 +104,7 @@ def test_requests_are_those_of_the_official_sdks(clouds):
     claude.create(model=PROFILE, messages=ASKED, max_tokens=99)
     same()
 
-    send("azure/claude-x", token)
+    send({"model": "azure/claude-x", "api": "anthropic"}, token)
     at = {"base_url": f"{clouds.url}/azure/anthropic", "azure_ad_token_provider": lambda: KEY}
     anthropic.AnthropicFoundry(**at).messages.create(
         model="claude-x", messages=ASKED, max_tokens=99

@@ -16,7 +16,7 @@ def test_each_distinct_caller_gets_one_small_call_and_nothing_is_stored(lab):
     models = [
         {"name": "brief", "model": "sim-openai/weak", "system": "Be brief."},
         {"name": "kind", "model": "sim-openai/weak", "system": "Be kind."},
-        {"model": "sim-gemini/good", "tools": [TOOL], "params": {"top_p": 0.5}},
+        {"model": "sim-gemini/good", "tools": [TOOL], "params": {"top_p": 0.5}, "tier": "flex"},
         {"name": "bot", "python": "bot.py:answer"},
         {"name": "stored"},
     ]
@@ -42,6 +42,7 @@ def test_each_distinct_caller_gets_one_small_call_and_nothing_is_stored(lab):
     expected = {"served_model": "weak", "requests_per_minute": 6000, "refused": ["temperature"]}
     expected |= {"input_price": 3, "output_price": 15, "python_version": platform.python_version()}
     assert rows["brief"].items() >= expected.items()
+    assert (rows["good"]["tier"], rows["brief"]["tier"]) == ("flex", None)
     spent = sum(row["cost_usd"] or 0 for row in rows.values())
     assert abs(spent - lab.spent()) < 1e-9
     assert float(result.stderr.partition("5 tiny calls, at most $")[2].split()[0]) >= spent
@@ -104,3 +105,22 @@ def test_a_clouds_login_is_tried_as_a_run_would_use_it(lab, clouds):
     assert (row["key"], row["key_status"]) == ("bedrock login", "works")
     assert clouds.times_issued() == {"bedrock": 1}
     assert not any(secret in repr(row) for secret in clouds.secrets())
+
+    clouds.failures_to_come["vertex"] = 9
+    [row] = mtjudge.doctor(lab.file(models=[{"name": "stored"}], judges=["vertex/gemini-x"]))
+    assert (row["key"], row["key_status"], row["works"]) == ("vertex login", "missing", False)
+    assert "Run `gcloud auth" in row["problem"]
+
+
+def test_what_a_reply_does_not_show_is_not_taken_for_granted(lab):
+    cut_off = {"choices": [{"message": {"content": ""}, "finish_reason": "length"}]}
+    with serving(lambda _: (200, cut_off)) as (url, _):
+        model, judge = mtjudge.doctor(
+            lab.file(
+                models=[{"model": "own/m", "tier": "priority"}],
+                judges=[{"model": "own/j", "output": "logprobs"}],
+                providers={"own": {"api": "openai", "base_url": url}},
+            )
+        )
+    assert (model["works"], model["tier"]) == (True, "not reported")
+    assert (judge["works"], judge["cause"]) == (False, "no_logprobs")

@@ -32,7 +32,7 @@ def test_a_sweep_runs_and_a_change_of_protocol_pays_for_nothing(lab):
 def test_it_is_chosen_for_a_model_that_needs_it_unless_the_sweep_says_otherwise(lab, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "anything")
     monkeypatch.setenv("OPENAI_BASE_URL", f"{lab.simulator.url}/v1")
-    expected = {"gpt-5-pro": "responses", "gpt-6-luna": "responses", "gpt-4o": "openai"}
+    expected = {"gpt-5-pro": "responses", "gpt-6-luna": "openai"}
     lab.simulator.unlisted = lambda _: SimulatedModel(5, cache="marked")
     lab.questions([{"id": 1, "question": "2 + 2?", "tools": TOOLS}])
     models = [*(f"openai/{name}" for name in expected), {"model": "openai/o3-pro", "api": "openai"}]
@@ -41,12 +41,10 @@ def test_it_is_chosen_for_a_model_that_needs_it_unless_the_sweep_says_otherwise(
 
     assert {p.model: p.api for p in lab.simulator.received} == expected | {"o3-pro": "openai"}
 
-
-def test_what_a_protocol_cannot_honour_is_named_before_any_call(lab):
-    models = [
-        {"model": "sim-responses/weak", "params": {"store": True}},
-        {"model": "sim-anthropic/fair", "tier": "flex"},
-    ]
-    with pytest.raises(InputError, match=r"(?s)'store' would leave.*has no flex tier"):
-        lab.run(models=models)
-    assert not lab.simulator.received
+    seeded = {"model": "openai/gpt-5-codex", "params": {"seed": 1}}
+    with pytest.raises(InputError, match=r"has no 'seed'.*'api: openai'"):
+        lab.run(models=[seeded], answers_only=True)
+    assert not lab.sent("gpt-5-codex")
+    lab.run(models=[seeded | {"api": "openai"}], answers_only=True)
+    assert lab.run(models=[seeded], answers_only=True).complete
+    assert not lab.billed

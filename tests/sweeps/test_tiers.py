@@ -77,7 +77,7 @@ def test_the_wait_for_capacity_ends_with_the_sweeps_patience(lab):
     assert not lab.run(**keys("gemini", tier="flex"), answers_only=True, patience=0.01).complete
 
 
-def test_a_tier_with_no_known_price_leaves_the_cost_unknown_and_says_so(lab, capsys):
+def test_a_tier_with_no_known_price_is_told_of_and_counts_as_standard_unless_asked_for(lab, capsys):
     lab.one_question()
     told = invoke("plan", lab.file(**keys(tier="priority")))
     assert "weak has no known price at the tier 'priority'" in told.output
@@ -86,7 +86,11 @@ def test_a_tier_with_no_known_price_leaves_the_cost_unknown_and_says_so(lab, cap
     lab.script("weak", lambda _: Completion("So.", tier="priority"))
     lab.run(**keys(), answers_only=True)
     assert "served at the tier 'priority', whose price is unknown" in capsys.readouterr().err
-    assert lab.sql("select service_tier, cost_usd from calls") == [("priority", None)]
+    standard = pytest.approx(lab.spent() / 2)
+    assert lab.sql("select service_tier, cost_usd from calls") == [("priority", standard)]
+    dearer = {"prices": {"sim-openai": {"input": 30, "output": 150}}}
+    [row] = lab.db.reprice(lab.file(**keys(tier="priority") | dearer))
+    assert (row["new_usd"], row["kept_calls"]) == (standard, 1)
     prices = {"sim-openai": PRICE | {"tiers": {"priority": 2}}}
     [row] = lab.db.reprice(lab.file(**keys() | {"prices": prices}))
     assert row["new_usd"] == pytest.approx(lab.spent())

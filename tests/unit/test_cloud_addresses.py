@@ -65,6 +65,9 @@ def url_of(model, **stated):
             "b/anthropic/v1/messages",
         ),
         ("azure/claude-x", {}, "r.services.ai.azure.com/anthropic/v1/messages"),
+        ("azure/claude-x", {"base_url": "https://gw/v1"}, "gw/v1/chat/completions"),
+        ("azure/claude-x", {"base_url": "https://gw/openai/v1"}, "gw/openai/v1/chat/completions"),
+        ("azure/claude-x", {"base_url": "https://gw/anthropic"}, "gw/anthropic/v1/messages"),
         ("azure/claude-x", {"api": "openai"}, "r.openai.azure.com/openai/v1/chat/completions"),
     ],
 )
@@ -105,6 +108,25 @@ def test_on_bedrock_the_prefix_sets_the_price_whatever_name_is_served():
         for place in ("global", "us")
     )
     assert in_the_us.cost_usd == pytest.approx(1.1 * anywhere.cost_usd)
+
+
+@pytest.mark.parametrize("name", ["vertex", "bedrock"])
+def test_a_server_of_ones_own_may_have_a_clouds_name(name):
+    url, model = "https://gw/v1", f"{name}/claude-x"
+    for caller, stated in (model, {"base_url": url}), ({"model": model, "base_url": url}, {}):
+        stated |= {"api": "openai"}
+        mtjudge.Sweep(models=[caller], judges=["openai/j"], providers={name: stated})
+        endpoint, lack = reached(caller, {"AWS_BEARER_TOKEN_BEDROCK": "not-for-it"}, **stated)
+        assert (lack, endpoint.key, endpoint.login, endpoint.price_list) == (None,) * 4
+        assert wire_for(endpoint).has_batches
+        assert url_of(caller, **stated) == "gw/v1/chat/completions"
+
+
+def test_a_short_key_is_hidden_in_errors_and_in_replies_unless_it_is_a_word():
+    headers = {"X-Api-Key": "hunter2", "X-Token": "none", "X-Team": "red1"}
+    endpoint, _ = reached("openai/m", headers=headers)
+    assert endpoint.redact("hunter2 none red1") == "[redacted] [redacted] red1"
+    assert endpoint.mask_keys("hunter2 none red1") == "[redacted] none red1"
 
 
 def test_a_setting_that_is_missing_or_no_id_is_named():

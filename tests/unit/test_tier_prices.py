@@ -1,13 +1,14 @@
 """What a reply costs at each service tier."""
 
 from datetime import UTC, datetime
+from typing import get_args
 
 import pytest
 
 from mtjudge.config.endpoints import Endpoint
-from mtjudge.config.schema import Price
+from mtjudge.config.schema import Price, PricedTier
 from mtjudge.providers.prices import cost_of, most_cost_of, priced
-from mtjudge.providers.tiers import with_price_for
+from mtjudge.providers.tiers import with_tier_in
 from mtjudge.providers.values import Reply, Usage
 
 TODAY = datetime(2026, 12, 20, tzinfo=UTC)
@@ -42,10 +43,14 @@ def cost(tier, where, **more):
         ("groq", "llama-3.3-70b-versatile", "flex", 1),
     ],
 )
-def test_a_listed_model_costs_its_tiers_price_or_has_no_cost(provider, model, tier, multiple):
+def test_a_listed_model_costs_its_tiers_price_or_else_the_standard_one_unless_it_asked(
+    provider, model, tier, multiple
+):
     standard = cost(None, where := endpoint(provider, model))
     assert standard > 0
-    assert cost(tier, where) == (multiple and pytest.approx(multiple * standard))
+    asking = endpoint(provider, model, tier=tier if tier in get_args(PricedTier) else "other")
+    assert cost(tier, asking) == (multiple and pytest.approx(multiple * standard))
+    assert cost(tier, where) == pytest.approx((multiple or 1) * standard)
     assert cost(tier, where, batched=True) == pytest.approx(standard / 2)
 
 
@@ -60,6 +65,9 @@ def test_a_listed_model_costs_its_tiers_price_or_has_no_cost(provider, model, ti
         ("priority", "standard", {"priority": 2}, 1),
         ("priority", None, {"priority": 2}, 2),
         (None, "turbo", {"other": 3}, 3),
+        (None, "scale", {}, 1),
+        (None, "priority", {}, 1),
+        ("flex", "provisioned_throughput", {}, 1),
     ],
 )
 def test_stated_prices_are_the_standard_ones(asked, reported, tiers, usd):
@@ -72,7 +80,13 @@ def test_stated_prices_are_the_standard_ones(asked, reported, tiers, usd):
     [({"service_tier": "flex"}, "flex"), ({"service_tier": "fast"}, "priority")],
 )
 def test_but_they_are_the_price_of_a_tier_that_params_ask_for(params, reported):
-    assert cost(reported, with_price_for(params, endpoint(price=OURS))) == 1
+    assert cost(reported, with_tier_in(params, endpoint(price=OURS))) == 1
+
+
+def test_priority_in_params_is_priced_as_priority_where_a_reply_does_not_say():
+    where = endpoint("openai", "gpt-5.5")
+    asking = with_tier_in({"service_tier": "priority"}, where)
+    assert cost(None, asking) == pytest.approx(2.5 * cost(None, where))
 
 
 def test_the_savings_add_up_to_the_standard_price_with_no_cache():
@@ -92,8 +106,8 @@ def test_the_estimate_is_at_the_tier_asked_and_the_worst_case_no_less_than_stand
     where = endpoint(
         price=Price(input=100, output=900, tiers={"priority": 2, "fast": 6}), tier=tier
     )
-    assert cost_of(USAGE, where, params, batched=False) == estimate
-    assert most_cost_of(USAGE, where, params, batched=False) == worst
+    assert cost_of(USAGE, with_tier_in(params, where), batched=False) == estimate
+    assert most_cost_of(USAGE, with_tier_in(params, where), batched=False) == worst
 
 
 def test_flex_is_given_fifteen_minutes_unless_the_sweep_says_otherwise():

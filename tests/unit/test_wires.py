@@ -269,14 +269,18 @@ def test_a_responses_refusal_is_an_answer_and_an_unfinished_one_is_none():
     ],
 )
 def test_what_responses_cannot_honour_is_refused_beforehand(provider, params, refused):
-    problems = [text for _, text in wire_of("responses", provider).problems(params)]
+    problems = [*wire_of("responses", provider).refused_params(params)]
     assert [f"'{next(iter(params))}'" in text for text in problems] == [True] * refused
+
+
+def at(model, provider="openai", url="http://gateway/v1"):
+    return Endpoint(provider, model, "openai", url)
 
 
 def test_every_model_that_the_sdk_lists_only_for_responses_goes_there():
     *_, only_there = get_args(ResponsesModel)
     assert len(get_args(only_there)) > 20
-    assert [m for m in get_args(only_there) if not needs_responses("openai", m, {}, False)] == []
+    assert [m for m in get_args(only_there) if not needs_responses(at(m), {}, False)] == []
 
 
 @pytest.mark.parametrize(
@@ -296,4 +300,14 @@ def test_every_model_that_the_sdk_lists_only_for_responses_goes_there():
     ],
 )
 def test_who_needs_responses(model, params, has_tools, expected):
-    assert needs_responses(*model.split("/"), params, has_tools) is expected
+    provider, name = model.split("/")
+    url = f"https://{'r.openai.azure.com/openai' if provider == 'azure' else 'api.openai.com'}/v1"
+    assert needs_responses(at(name, provider, url), params, has_tools) is expected
+    assert not needs_responses(at(name, provider), params, has_tools)
+
+
+@pytest.mark.parametrize("is_inferred", [True, False])
+def test_a_404_and_a_refusal_name_the_way_back_if_responses_was_our_choice(is_inferred):
+    wire = wire_of("responses", "openai", api_is_inferred=is_inferred)
+    told = read(wire, {}, 404).message, *wire.refused_params({"seed": 1})
+    assert ["'api: openai'" in text for text in told] == [is_inferred] * 2

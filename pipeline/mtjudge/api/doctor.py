@@ -22,8 +22,10 @@ from mtjudge.judging.logprobs import NO_LOGPROBS, REMEDY
 from mtjudge.planning.checks import CheckedSweep, check
 from mtjudge.planning.checkups import Checkup, checkups
 from mtjudge.planning.part import judges_skipped
+from mtjudge.providers.loose_json import parse
 from mtjudge.providers.parameters import LOGPROBS, STATED, describe
 from mtjudge.providers.prices import cost_of, priced
+from mtjudge.providers.tiers import STANDARD, asked_tier
 from mtjudge.providers.values import Failure, Reply, Usage
 from mtjudge.store.connections import database_path
 from mtjudge.store.reader import stored_bench
@@ -83,7 +85,7 @@ def doctor(
     for checkup in wanted:
         caller, asked = checkup.caller, first[checkup.key]
         key = key_source(spec, caller.spec, caller.endpoint, environment)
-        row = _about(checkup) | _findings(asked, examined[checkup.key], key)
+        row = _about(checkup) | _findings(asked, examined[checkup.key], key, environment)
         if asked is not checkup:
             row |= {"cost_usd": 0, "notes": [f"It shares the call of {asked.caller.name}."]}
         row["notes"] += ["Its batches were not tried."] * caller.spec.batch
@@ -108,7 +110,9 @@ def _about(checkup: Checkup) -> Row:
     return names | {"api": caller.endpoint.api} | versions
 
 
-def _findings(checkup: Checkup, found: Examined, key: str | None) -> Row:
+def _findings(
+    checkup: Checkup, found: Examined, key: str | None, variables: Collection[str]
+) -> Row:
     outcome, limits, seconds = found.response or (None, None, None)
     reply = outcome.billed if isinstance(outcome, Failure) else outcome
     changes = {name: change for name, change in found.adaptations.items() if change is not STATED}
@@ -119,20 +123,32 @@ def _findings(checkup: Checkup, found: Examined, key: str | None) -> Row:
     row["output_price"] = _price(checkup, reply, Usage(0, _TOKENS_PRICED))
     if reply:
         row |= {"served_model": reply.served_model, "cost_usd": reply.cost_usd}
-        row["tier"] = checkup.caller.endpoint.tier and (reply.service_tier or "not reported")
-    cause, problem = _problem(checkup, outcome)
+        row["tier"] = _tier(checkup, reply)
+    cause, problem = (
+        ("unreachable", found.no_login) if found.no_login else _problem(checkup, outcome)
+    )
     if cause == "cut_off":
         row["notes"].append("It reached the small cap of this call, so its reply was not checked.")
         cause = problem = None
     if isinstance(outcome, Failure) and outcome.parameter and outcome.parameter not in changes:
         row["refused"].append(outcome.parameter)
     status = "works" if reply or row["refused"] or cause in _PAST_THE_KEY else "unknown"
+    names = key.split(", ") if key and not checkup.caller.endpoint.login else ()
     if cause == "denied":
         status = "refused"
-    elif key and any(name in (checkup.unreachable or "") for name in key.split(", ")):
+    elif found.no_login or any(name not in variables for name in names):
         status = "missing"
     judged = {"works": not cause, "cause": cause, "problem": problem}
     return row | judged | {"key": key, "key_status": key and status}
+
+
+def _tier(checkup: Checkup, reply: Reply) -> str | None:
+    """A reply's `service_tier` may be assumed. Only its body shows what was reported."""
+    caller = checkup.caller
+    if asked_tier(caller.endpoint) == reply.service_tier == STANDARD or not reply.body:
+        return None
+    is_reported = caller.wire.reply(parse(reply.body)).service_tier
+    return reply.service_tier if is_reported else "not reported"
 
 
 def _problem(checkup: Checkup, outcome: Reply | Failure | None) -> tuple[str | None, str | None]:
@@ -144,6 +160,8 @@ def _problem(checkup: Checkup, outcome: Reply | Failure | None) -> tuple[str | N
         is_needed = outcome.parameter == LOGPROBS and checkup.caller.needs_logprobs
         return outcome.cause, outcome.message.rstrip(".") + f". {REMEDY}" * is_needed
     reading = read_reply(checkup.methods, outcome, checkup.request.messages, checkup.shown)
+    if reading.cause == "cut_off" and checkup.caller.needs_logprobs and not outcome.tokens:
+        return NO_LOGPROBS.cause, f"it used up this call's cap with no log-probabilities. {REMEDY}"
     if reading == NO_LOGPROBS:
         return reading.cause, f"{reading.message}. {REMEDY}"
     return (None, None) if reading.status == "ok" else (reading.cause, reading.message)
@@ -158,7 +176,7 @@ def _price(checkup: Checkup, reply: Reply | None, usage: Usage) -> float | None:
         like = reply._replace(usage=usage, cost_usd=None)
         cost = priced(like, endpoint, datetime.now(UTC)).cost_usd
     else:
-        cost = cost_of(usage, endpoint, checkup.request.params, batched=False)
+        cost = cost_of(usage, endpoint, batched=False)
     return cost and round(cost * 1e6 / _TOKENS_PRICED, 6)
 
 

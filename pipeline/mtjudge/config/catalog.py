@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from mtjudge.config.schema import Api
+from mtjudge.config.schema import Api, SweepSpec
 from mtjudge.display import SIMULATOR_PORT
 
 
@@ -88,3 +88,15 @@ BUILT_IN_PROVIDERS = {
     ),
 }
 BUILT_IN_PROVIDERS["llama.cpp"] = BUILT_IN_PROVIDERS["llamacpp"]
+
+
+def built_in(spec: SweepSpec, name: str) -> Provider | None:
+    """Return the built-in provider of this name, unless the sweep means a server of its own."""
+    stated = spec.providers.get(name)
+    if name in ("vertex", "bedrock") and stated and stated.api:
+        callers = (*spec.models, *spec.judges)
+        urls = [each.base_url for each in callers if (each.model or "").startswith(f"{name}/")]
+        has_url = stated.base_url or (urls and all(urls))
+        if has_url and not (stated.project or stated.location or stated.region or stated.scope):
+            return None
+    return BUILT_IN_PROVIDERS.get(name)

@@ -18,6 +18,7 @@ Settings = Mapping[str, str]
 """A provider's `project`, `location`, `region` and `scope`, as far as it has them."""
 
 _LIBRARIES = {"vertex": "google-auth", "bedrock": "botocore", "azure": "azure-identity"}
+_OPENAI_HOSTS = re.compile(r"(.+\.)?api\.openai\.com|.+\.azure\.(com|us|cn)")
 _ENTRA_SCOPE = "https://cognitiveservices.azure.com/.default"
 _GOOGLE_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 
@@ -92,6 +93,16 @@ def usual_host(name: str, settings: Settings) -> str | None:
         case "vertex", location:
             return f"https://{location}-aiplatform.googleapis.com"
     return None
+
+
+def is_at_openai_or_azure(url: URL) -> bool:
+    """Any other host may be a gateway that speaks only Chat Completions, for any maker's model."""
+    return bool(_OPENAI_HOSTS.fullmatch(url.host or ""))
+
+
+def leads_to_azures_claude(url: URL) -> bool:
+    is_resource = is_at_openai_or_azure(url) and url.path.endswith("/openai/v1")
+    return is_resource or url.path.endswith("/anthropic")
 
 
 def base_for(name: str, api: Api, url: URL, settings: Settings) -> URL:

@@ -16,7 +16,7 @@ from dotenv import dotenv_values
 from yarl import URL
 
 from mtjudge.config import clouds
-from mtjudge.config.catalog import BUILT_IN_PROVIDERS, Provider
+from mtjudge.config.catalog import BUILT_IN_PROVIDERS, Provider, built_in
 from mtjudge.config.files import MEGABYTE, read_text
 from mtjudge.config.schema import Api, CallerSpec, ModelSpec, Price, ProviderSpec, SweepSpec
 from mtjudge.display import well_formed
@@ -64,6 +64,11 @@ class Endpoint:
     paths: Mapping[str, str] = field(default_factory=dict)
     """These say where a web service's reply holds its `text` and its `context`."""
     tier: str | None = None
+    tier_in_params: str | None = None
+    api_is_inferred: bool = False
+    """It is set where Responses is called though the sweep did not ask for it."""
+    is_namesake: bool = False
+    """It is set for a user's own server that has the name of a built-in provider."""
     login: clouds.Login | None = None
     """It is set where a cloud's credential takes the place of a key."""
     credential: clouds.Credential | None = None
@@ -72,6 +77,12 @@ class Endpoint:
     def id(self) -> str:
         """This is its key under `limits`."""
         return f"{self.provider}/{self.model}"
+
+    @property
+    def built_in(self) -> str | None:
+        """This is its provider's name, unless that is a server of the user's own."""
+        is_built_in = self.provider in BUILT_IN_PROVIDERS and not self.is_namesake
+        return self.provider if is_built_in else None
 
     @property
     def is_own(self) -> bool:
@@ -117,7 +128,7 @@ def provider_of(spec: SweepSpec, model_id: str, own_api: Api | None = None) -> P
     """Return the model's provider: the built-in entry, if any, with the sweep's changes."""
     name, _, model = model_id.partition("/")
     stated = spec.providers.get(name, ProviderSpec())
-    known = BUILT_IN_PROVIDERS.get(name, Provider())
+    known = built_in(spec, name) or Provider()
     is_claude = "claude" in model.lower() and "anthropic" in known.other_apis
     return known._replace(
         api=own_api or stated.api or ("anthropic" if is_claude else known.api),
@@ -133,7 +144,8 @@ def describe_endpoint(spec: SweepSpec, model_id: str, own_api: Api | None = None
     name, _, model = model_id.partition("/")
     provider = provider_of(spec, model_id, own_api)
     price = spec.prices.get(model_id) or spec.prices.get(name)
-    return Endpoint(name, model, provider.api, "", price=price, price_list=provider.price_list)
+    found = Endpoint(name, model, provider.api, "", price=price, price_list=provider.price_list)
+    return replace(found, is_namesake=name in BUILT_IN_PROVIDERS and not built_in(spec, name))
 
 
 def find_endpoint(
@@ -143,37 +155,40 @@ def find_endpoint(
     environment: Mapping[str, str],
     own_api: Api | None = None,
 ) -> Endpoint:
-    name = model_id.partition("/")[0]
+    described = describe_endpoint(spec, model_id, own_api)
+    name, cloud = described.provider, described.built_in or ""
     provider = provider_of(spec, model_id, own_api)
     stated = spec.providers.get(name, ProviderSpec())
     written = stated.model_dump(include={*clouds.SETTINGS, "scope"}, exclude_none=True)
     settings = {key: _expand(value, environment) for key, value in written.items()}
-    settings = clouds.settings_of(name, provider.api, settings, environment)
+    settings = clouds.settings_of(cloud, provider.api, settings, environment)
     written_url = own_url or environment.get(provider.url_variable or "") or provider.base_url
-    if not (written_url := written_url or clouds.usual_host(name, settings)):
+    if not (written_url := written_url or clouds.usual_host(cloud, settings)):
         raise InputError(f"the provider '{name}' has no 'base_url'. Add one.")
     key = None if stated.scope else _find_key(name, provider, environment)
     url = _check_url(name, _expand(written_url, environment))
-    url = clouds.base_for(name, provider.api, url, settings)
+    is_gateway = cloud == "azure" and not clouds.leads_to_azures_claude(url)
+    api = "openai" if is_gateway and not (own_api or stated.api) else provider.api
+    url = clouds.base_for(cloud, api, url, settings)
     has_key = key or "authorization" in map(str.lower, stated.headers)
     if url.user and has_key:
         raise InputError(f"'{name}' has both a key and a user in its URL. Keep one.")
-    if login := None if has_key or url.user else clouds.login_for(name, settings):
+    if login := None if has_key or url.user else clouds.login_for(cloud, settings):
         clouds.check_installed(name, login, () if stated.scope else provider.key_variables)
     headers = _headers(name, stated.headers, environment)
     expanded = _VARIABLE.findall(" ".join([written_url, *stated.headers.values()]))
     named = [("key", key or ""), ("password", url.password or ""), *url.query.items()]
     named += [(variable, environment[variable]) for variable in expanded]
     named += [(header, word) for header, value in headers.items() for word in value.split()[-1:]]
-    # The longest go first, since one may hold another.
-    named = sorted((n for n in named if len(n[1]) >= _SHORTEST_SECRET), key=lambda n: -len(n[1]))
+    secrets = [(label, value) for label, value in named if _may_be_secret(label, value)]
     return replace(
-        describe_endpoint(spec, model_id, own_api),
+        described,
+        api=api,
         base_url=str(url),
         key=key,
         headers=headers,
-        secrets=tuple(dict.fromkeys(value for _, value in named)),
-        keys=tuple(dict.fromkeys(value for label, value in named if _is_a_key(label, value))),
+        secrets=spellings(value for _, value in secrets),
+        keys=spellings(value for label, value in secrets if _is_a_key(label, value)),
         timeout=stated.timeout,
         login=login,
     )
@@ -265,7 +280,7 @@ def _headers(
 
 def _is_a_key(name: str, value: str) -> bool:
     is_likely = _NAMES_A_KEY.search(name) or _LOOKS_RANDOM.fullmatch(value)
-    return bool(is_likely) and not _PLACEHOLDER.fullmatch(value)
+    return bool(is_likely) and _is_no_word("key", value) and not _PLACEHOLDER.fullmatch(value)
 
 
 def _find_key(name: str, provider: Provider, environment: Mapping[str, str]) -> str | None:

@@ -10,7 +10,7 @@ from typing import Any, Self, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from mtjudge.config.catalog import BUILT_IN_PROVIDERS
+from mtjudge.config.catalog import BUILT_IN_PROVIDERS, built_in
 from mtjudge.config.clouds import SETTINGS
 from mtjudge.config.matrix import Problem, expand
 from mtjudge.config.schema import (
@@ -293,7 +293,7 @@ def _unspoken_apis(spec: SweepSpec) -> Problems:
     """A built-in provider that is given a URL may be a gateway, which can speak anything."""
     for keys, caller in callers(spec):
         name = (caller.model or "").partition("/")[0]
-        known, stated = BUILT_IN_PROVIDERS.get(name), spec.providers.get(name, ProviderSpec())
+        known, stated = built_in(spec, name), spec.providers.get(name, ProviderSpec())
         is_elsewhere = (caller.base_url or stated.base_url) and name not in ("vertex", "bedrock")
         if not known or is_elsewhere:
             continue

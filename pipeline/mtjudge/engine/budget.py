@@ -55,7 +55,7 @@ class WorstCase:
         """What is added to each call, since a reply was billed above its worst case."""
         self._charged_usd, self._charges = 0.0, 0
         self._reported_usd = stored.reported_usd or 0
-        uncapped = share_usd < math.inf and self._cost(Usage(0, _LONGEST_REPLY), {}, batched=False)
+        uncapped = share_usd < math.inf and self._cost(Usage(0, _LONGEST_REPLY), batched=False)
         self._affordable = share_usd / uncapped if uncapped else math.inf
         if wire.endpoint.api == "python":  # Only its replies will tell what it costs.
             self._affordable = 0
@@ -83,7 +83,7 @@ class WorstCase:
         """No tokenizer makes more than a token of a byte, and a reply should end at its cap."""
         usage = self._usage(messages, params)
         ways = usage, usage._replace(cache_write_tokens=usage.input_tokens or 0)
-        costs = (self._cost(each, params, batched) for each in ways)
+        costs = (self._cost(each, batched) for each in ways)
         return max(self._reported_usd, *costs) + self.excess_usd
 
     def charge(self, reply: Reply, messages: Messages, params: Params, worst: float) -> float:
@@ -98,7 +98,7 @@ class WorstCase:
         if _undercounts_output(reply):
             usage = usage._replace(output_tokens=self._usage(messages, params).output_tokens)
         if usage is not reply.usage and reply.price_source != "provider":
-            cost = max(cost, self._cost(usage, params, batched=False))
+            cost = max(cost, self._cost(usage, batched=False))
         if cost > worst:  # Another reply may have raised it since this call was sent.
             self._raise_by(cost - self.of(messages, params, batched=False))
         return cost
@@ -122,7 +122,7 @@ class WorstCase:
     def _learn_from_length(self, tokens: int, params: Params, batched: bool) -> None:
         beyond = tokens - (self._wire.output_cap(params) or _LONGEST_REPLY)
         if beyond > _FRAMING_TOKENS:
-            self._raise_by(self._cost(Usage(0, beyond), params, batched) - self.excess_usd)
+            self._raise_by(self._cost(Usage(0, beyond), batched) - self.excess_usd)
 
     def _raise_by(self, overrun_usd: float) -> None:
         if overrun_usd > 1e-12:
@@ -138,8 +138,8 @@ class WorstCase:
         tokens = sum(len(text.encode()) + _FRAMING_TOKENS for text in texts)
         return Usage(tokens + most_image_tokens(messages, self._wire.endpoint.model), cap)
 
-    def _cost(self, usage: Usage, params: Params, batched: bool) -> float:
-        return most_cost_of(usage, self._wire.endpoint, params, batched)
+    def _cost(self, usage: Usage, batched: bool) -> float:
+        return most_cost_of(usage, self._wire.endpoint, batched)
 
 
 def _undercounts_output(reply: Reply) -> bool:

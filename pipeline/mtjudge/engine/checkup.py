@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack, ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import aiohttp
 
@@ -13,14 +13,13 @@ from mtjudge.config.value_types import Params
 from mtjudge.engine.budget import Budget, Reservations, WorstCase
 from mtjudge.engine.functions import load
 from mtjudge.engine.live.own import call_function, in_session
-from mtjudge.engine.logins import SignedIn, vendors_environment
+from mtjudge.engine.logins import SignedIn, vendors_environment, with_remedy
 from mtjudge.engine.user_code import Importer
 from mtjudge.engine.workers import http
 from mtjudge.planning.checks import CheckedSweep
 from mtjudge.planning.checkups import Checkup
 from mtjudge.planning.endpoints import limits_of
 from mtjudge.planning.own_systems import function_of
-from mtjudge.providers import wire_for
 from mtjudge.providers.own import excerpt
 from mtjudge.providers.parameters import NO_MARKS, Adaptations, adapted, stated_adaptations
 from mtjudge.providers.refusals import was_sent
@@ -37,6 +36,8 @@ class Examined:
     response: http.Response | None = None
     """This is the last attempt's. There is none if it was unreachable, or beyond the budget."""
     adaptations: Adaptations = field(default_factory=dict)
+    no_login: str | None = None
+    """Why its cloud gave no credential."""
 
 
 def worst_case(checkup: Checkup) -> WorstCase:
@@ -76,8 +77,15 @@ class _Doctor:
     async def examine(self, checkup: Checkup) -> Examined:
         caller = checkup.caller
         found = Examined(adaptations=stated_adaptations(caller.spec.system_role))
+        if checkup.unreachable:
+            return found
         async with self._turns[caller.endpoint.provider]:
-            while not checkup.unreachable:
+            if login := caller.endpoint.login:
+                if isinstance(credential := await self._logins[login].credential(), Failure):
+                    return Examined(no_login=with_remedy(credential, login))
+                signed = replace(caller, endpoint=caller.endpoint.with_credential(credential))
+                checkup = replace(checkup, caller=signed)
+            while True:
                 found.response = await self._within_budget(checkup, found.adaptations)
                 refusal = found.response and found.response.outcome
                 if not isinstance(refusal, Failure):
@@ -115,9 +123,5 @@ class _Doctor:
                 return await call_function(endpoint, code, messages)
         if endpoint.is_own:
             params = in_session(caller.name, params)
-        if endpoint.login:
-            if isinstance(credential := await self._logins[endpoint.login].credential(), Failure):
-                return http.Response(Failure("denied", credential.message), None)
-            endpoint = endpoint.with_credential(credential)
         marks = None if no_marks else ()
-        return await http.attempt(self._session, wire_for(endpoint), messages, params, marks)
+        return await http.attempt(self._session, caller.wire, messages, params, marks)

@@ -29,7 +29,7 @@ from mtjudge.planning.plan import Plan
 from mtjudge.providers import wire_for
 from mtjudge.providers.batches import RefusedError
 from mtjudge.providers.failures import MAX_MESSAGE_CHARACTERS
-from mtjudge.providers.values import Failure, Reply
+from mtjudge.providers.values import Failure
 from mtjudge.providers.wire import Wire
 from mtjudge.timing import Timing
 
@@ -74,29 +74,41 @@ class SignedIn:
         return outcome
 
     async def send(self, pool: Pool, attempt: Attempt) -> Attempted | None:
-        """Make one attempt, and one more if its credential is refused."""
-        refused = None
-        while not isinstance(credential := await self.credential(refused), Failure):
-            attempted = await pool.send(attempt._replace(credential=credential))
-            if refused or not (attempted and _is_refusal(attempted[0].outcome)):
-                return attempted
-            refused = credential
-        return http.Response(credential, None), None
+        attempted = await self._with_credential(
+            lambda credential: pool.send(attempt._replace(credential=credential)),
+            lambda attempted: attempted and attempted[0].outcome,
+        )
+        if isinstance(attempted, Failure):
+            return http.Response(attempted, None), None
+        return attempted
 
     async def exchange(
         self, send: Callable[..., Awaitable[T]], wire: Wire, *request: object, **more: object
     ) -> T:
-        """Make one request of a batch API, and one more if its credential is refused."""
-        refused = None
-        while not isinstance(credential := await self.credential(refused), Failure):
+        """Make a request of a batch API."""
+
+        async def once(credential: Credential) -> T | Failure:
             signed = wire_for(wire.endpoint.with_credential(credential))
             try:
                 return await send(signed, *request, **more)
             except RefusedError as refusal:
-                if refused or not _is_refusal(refusal.failure):
-                    raise
+                return refusal.failure
+
+        if isinstance(answer := await self._with_credential(once, lambda it: it), Failure):
+            raise RefusedError(answer)
+        return answer
+
+    async def _with_credential(
+        self, send: Callable[[Credential], Awaitable[T]], outcome_of: Callable[[T], object]
+    ) -> T | Failure:
+        """Send once, and once more with a new credential if the first is refused."""
+        refused = None
+        while not isinstance(credential := await self.credential(refused), Failure):
+            result = await send(credential)
+            if refused or not _is_refusal(outcome_of(result)):
+                return result
             refused = credential
-        raise RefusedError(credential)
+        return credential
 
     async def close(self) -> None:
         if renewal := self._renewal:
@@ -120,7 +132,12 @@ class SignedIn:
         self._renewal, self._renew_at = None, time.time() + seconds
 
 
-def _is_refusal(outcome: Reply | Failure) -> bool:
+def with_remedy(failure: Failure, login: Login) -> str:
+    """Say why there is no credential, and how to get one."""
+    return f"{failure.message}. {_REMEDIES[login.cloud]}"
+
+
+def _is_refusal(outcome: object) -> bool:
     """Any denial may be an expiry, to which AWS says 403."""
     return isinstance(outcome, Failure) and outcome.cause == "denied" and not outcome.billed
 
@@ -181,8 +198,8 @@ async def signed_in(
         outcomes = await asyncio.gather(*(shared[login].credential() for login in needed))
         refuse(
             [
-                f"{checked.origin.at(*keys[id(callers[id_].spec)])}: {outcome.message}. "
-                f"{_REMEDIES[login.cloud]} Nothing was spent."
+                f"{checked.origin.at(*keys[id(callers[id_].spec)])}: "
+                f"{with_remedy(outcome, login)} Nothing was spent."
                 for (login, id_), outcome in zip(needed.items(), outcomes, strict=True)
                 if isinstance(outcome, Failure)
             ]

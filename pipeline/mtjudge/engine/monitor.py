@@ -13,7 +13,7 @@ from mtjudge.judging.reading import Reading
 from mtjudge.planning.bound_sweep import Call, Caller
 from mtjudge.planning.plan import Plan
 from mtjudge.providers.limits import Amounts
-from mtjudge.providers.prices import lacks_rate
+from mtjudge.providers.prices import falls_back_to_standard
 from mtjudge.providers.tiers import STANDARD, asked_tier, how_to_price
 from mtjudge.providers.values import Failure, Reply
 
@@ -84,13 +84,13 @@ class Monitor:
             )
 
     def _tell_of_tier(self, caller: Caller, reply: Reply) -> None:
-        asked, tier = asked_tier(caller.endpoint, caller.spec.params), reply.service_tier
+        asked, tier = asked_tier(caller.endpoint), reply.service_tier
         if not tier or tier == asked or reply.batched:
             return
-        if reply.cost_usd is None and lacks_rate(tier, caller.endpoint):
+        if reply.price_source != "provider" and falls_back_to_standard(tier, caller.endpoint):
             self.notice(
                 f"{caller.name} was served at the tier '{tier}', whose price is unknown, so such "
-                f"calls have no cost until you reprice. {how_to_price(tier, caller.endpoint)}"
+                f"calls count at the standard price. {how_to_price(tier, caller.endpoint)}"
             )
         elif asked != STANDARD:
             self.notice(

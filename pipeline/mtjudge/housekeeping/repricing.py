@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from datetime import UTC
 from typing import Any
 
@@ -14,7 +15,7 @@ from mtjudge.errors import InputError, some
 from mtjudge.providers import wire_for
 from mtjudge.providers.loose_json import parse
 from mtjudge.providers.prices import priced
-from mtjudge.providers.tiers import asked_tier, with_price_for
+from mtjudge.providers.tiers import asked_tier, with_tier_in
 from mtjudge.providers.values import Reply, Usage
 from mtjudge.store.reader import Reader
 from mtjudge.store.writer import Cost, Writer
@@ -60,8 +61,11 @@ class _Pricer:
 
     def __init__(self, spec: SweepSpec, definition: CallerDefinition) -> None:
         params = definition.params
-        self._endpoint = with_price_for(params, describe_endpoint(spec, definition.model))
-        self._wire, self._tier = wire_for(self._endpoint), asked_tier(self._endpoint, params)
+        self._endpoint = with_tier_in(params, describe_endpoint(spec, definition.model))
+        self._wire, self._tier = wire_for(self._endpoint), asked_tier(self._endpoint)
+        # No version holds its `tier`, so the sweep tells whether a reply's was asked for.
+        tiers = {each.tier for _, each in callers(spec) if each.model == definition.model}
+        self._asking = {tier: replace(self._endpoint, tier=tier) for tier in tiers}
         self.needs_bodies = bool(self._endpoint.price_list and not self._endpoint.price)
 
     def priced(self, row: Mapping[str, Any]) -> Reply:
@@ -76,7 +80,8 @@ class _Pricer:
             service_tier=row["service_tier"] or served.service_tier,
             batched=row["batched"],
         )
-        return priced(reply, self._endpoint, row["received_at"].replace(tzinfo=UTC))
+        endpoint = self._asking.get(row["service_tier"], self._endpoint)
+        return priced(reply, endpoint, row["received_at"].replace(tzinfo=UTC))
 
 
 def _costs(

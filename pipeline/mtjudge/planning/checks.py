@@ -222,8 +222,8 @@ def _spending_problems(
             yield "tier", cause
     if spec.budget_usd is None:
         return
-    cost = cost_of(Usage(1, 1), endpoint, caller.params, batched=False)
-    if lacks_rate(tier := asked_tier(endpoint, caller.params), endpoint):
+    cost = cost_of(Usage(1, 1), endpoint, batched=False)
+    if lacks_rate(tier := asked_tier(endpoint), endpoint):
         lack = f"a budget needs the price of {caller.label} at the tier '{tier}'."
         yield "model", f"{lack} {how_to_price(tier, endpoint)}"
     elif cost is None:
@@ -252,7 +252,7 @@ def _no_logprobs(judge: CallerSpec, endpoint: Endpoint) -> Iterator[str]:
 def _tier_remarks(spec: SweepSpec, caller: CallerSpec, endpoint: Endpoint | None) -> Iterator[str]:
     if not (endpoint and caller.model):
         return
-    tier = asked_tier(endpoint, caller.params)
+    tier = asked_tier(endpoint)
     if endpoint.price != endpoints.describe_endpoint(spec, caller.model).price:
         yield (
             f"{caller.label} asks for the tier '{tier}' in 'params', so its 'prices' are taken to "

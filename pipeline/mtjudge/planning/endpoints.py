@@ -13,8 +13,9 @@ from mtjudge.config.endpoints import (
 )
 from mtjudge.config.schema import CallerSpec, Limit, ModelSpec, ProviderSpec, SweepSpec
 from mtjudge.errors import InputError
+from mtjudge.providers import wire_for
 from mtjudge.providers.responses import needs_responses
-from mtjudge.providers.tiers import with_price_for
+from mtjudge.providers.tiers import with_tier_in
 
 FUNCTION_CALLS_AT_ONCE = 4
 
@@ -48,11 +49,11 @@ def reach(
         has_tools = isinstance(caller, ModelSpec) and bool(caller.tools or questions_have_tools)
         stated = caller.api or spec.providers.get(found.provider, ProviderSpec()).api
         is_ours_to_choose = found.api == "openai" and not stated
-        if is_ours_to_choose and needs_responses(
-            found.provider, found.model, caller.params, has_tools
-        ):
-            found = replace(found, api="responses")
-        return with_price_for(caller.params, replace(found, tier=caller.tier)), lack
+        if is_ours_to_choose and needs_responses(found, caller.params, has_tools):
+            found = replace(found, api="responses", api_is_inferred=True)
+        if refused := next(wire_for(found).refused_params(caller.params), None):
+            found, lack = replace(found, base_url=""), refused
+        return with_tier_in(caller.params, replace(found, tier=caller.tier)), lack
     if isinstance(caller, ModelSpec) and caller.http:
         try:
             return find_service(caller, environment), None

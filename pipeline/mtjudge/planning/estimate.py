@@ -96,7 +96,7 @@ def _priced(
     left: CallsLeft,
     lengths: Mapping[int, ReplyLengths],
 ) -> Estimate:
-    own, params = lengths[caller.version.id], left.params
+    own = lengths[caller.version.id]
     shown = sum(times * lengths[model].answer_size for model, times in left.answers_shown.items())
     tokens_in = (left.rough_tokens + shown) * own.tokens_per_rough / left.calls
     # One call of average size is priced, because a provider's tiers go by the size of a call.
@@ -104,7 +104,7 @@ def _priced(
     for size, output in zip(tokens_in, own.output_tokens, strict=True):
         cache = (0, 0) if caller.spec.batch else (size * own.cached_share, size * own.written_share)
         usage = Usage(round(size), round(output), int(cache[0]), int(cache[1]))
-        cost = cost_of(usage, caller.endpoint, params, caller.spec.batch)
+        cost = cost_of(usage, caller.endpoint, caller.spec.batch)
         costs.append(None if cost is None else cost * left.calls)
     if caller.endpoint.is_own:
         reported = own.reported_usd
@@ -112,7 +112,7 @@ def _priced(
     low, likely, high = costs
     players = len(sweep.model_ids)
     can_adapt = "pairwise-all" in sweep.checked.modes and players >= _FEWEST_MODELS_TO_ADAPT
-    is_standard = asked_tier(caller.endpoint, params) == STANDARD
+    is_standard = asked_tier(caller.endpoint) == STANDARD
     can_batch = caller.wire.has_batches and is_standard and not caller.spec.batch
     spared = (1 - USUAL_SHARE) * left.verdicts / left.calls if can_adapt else 0
     return replace(

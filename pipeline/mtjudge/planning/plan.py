@@ -59,6 +59,7 @@ def make_plan(
         on_live_calls()
     estimates = estimate(sweep, history, reader, _BUILT_FOR_A_PLAN if closely else _BUILT_FOR_A_RUN)
     lacking = _needed_and_unreachable(sweep, history, reader, estimates)
+    lacking += _batches_of_another_api(sweep, history)
     refuse(lacking if checked.will_call else [])
     notices = [
         *lacking,
@@ -109,6 +110,17 @@ def _needed_and_unreachable(
         )
     needed = (id_ for id_ in problems if rows[id_].calls or id_ in history.batches)
     return list(dict.fromkeys(problems[id_] for id_ in needed))
+
+
+def _batches_of_another_api(sweep: BoundSweep, history: History) -> Iterator[str]:
+    keys = {(kind_of(each), each.spec.label): each.keys for each in sweep.checked.entries}
+    for id_, caller in sweep.callers.items():
+        for api in {each.api for each in history.batches.get(id_, ())} - {caller.wire.vendor, None}:
+            yield (
+                f"{sweep.checked.origin.at(*keys[caller.version.kind, caller.name])}: "
+                f"{caller.name} has a batch out that '{caller.endpoint.api}' cannot fetch. Put "
+                f"'api: {api}' back, with the URL that it had, until a run has fetched the batch."
+            )
 
 
 def _sample_notices(sweep: BoundSweep, history: History) -> Iterator[str]:

@@ -19,9 +19,9 @@ _SIGNATURE = "AWS4-HMAC-SHA256"
 
 def addressed(endpoint: Endpoint, request: HttpRequest) -> HttpRequest:
     credential, token = endpoint.credential, endpoint.key
-    if not credential and endpoint.provider not in ("vertex", "bedrock"):
+    if not credential and endpoint.built_in not in ("vertex", "bedrock"):
         return request
-    if endpoint.provider == "vertex":
+    if endpoint.built_in == "vertex":
         request = _on_vertex(endpoint, request)
     headers = {name: value for name, value in request.headers.items() if name not in _KEY_HEADERS}
     if credential and not credential.secret_key:  # AWS's keys sign the bytes, which come later.

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from mtjudge.config.catalog import BUILT_IN_PROVIDERS
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.value_types import Params
 from mtjudge.providers.finish_reasons import ending_of
@@ -30,7 +29,6 @@ from mtjudge.providers.wire import Wire, marked
 # A server would pass over another protocol's name for the cap, and so have none.
 _NAMES = {"max_output_tokens": "max_tokens", "maxOutputTokens": "max_tokens"}
 FIRST_PARTIES = ("openai", "azure")
-_COUNT_WHAT_IS_USED = BUILT_IN_PROVIDERS.keys() - {*FIRST_PARTIES, "simulator"}
 CACHE_MARK = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 _XAI_TICKS_PER_DOLLAR = 10**10
 # Each server has its own field for the reasoning that it wants back with a tool's result.
@@ -55,7 +53,7 @@ class OpenAIWire(Wire):
     ) -> tuple[float, ...]:
         if self.endpoint.provider == "azure":
             return (rough + cap,)
-        if self.endpoint.provider in _COUNT_WHAT_IS_USED:
+        if self.endpoint.built_in not in ("openai", "simulator", None):
             return (tokens_in + tokens_out,)
         # OpenAI estimates from the characters when a request arrives. Its guide says that the cap
         # counts, and its headers have shown the prompt alone. A gateway may do as it likes.

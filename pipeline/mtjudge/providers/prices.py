@@ -5,7 +5,6 @@ from functools import partial
 
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import Price
-from mtjudge.config.value_types import Params
 from mtjudge.providers.tiers import STANDARD, asked_tier, served_tier, usual_multiple
 from mtjudge.providers.values import Reply, Usage
 
@@ -14,7 +13,10 @@ BATCH_SHARE_OF_PRICE = 0.5
 
 def priced(reply: Reply, endpoint: Endpoint, at: datetime) -> Reply:
     """Add the cost, the tier that it goes by, and what the cache and the tier each took off."""
-    reply = reply._replace(service_tier=served_tier(reply, endpoint))
+    reply = reply._replace(service_tier=(tier := served_tier(reply, endpoint)))
+    if falls_back_to_standard(tier, endpoint):
+        as_standard = priced(reply._replace(service_tier=STANDARD), endpoint, at)
+        return as_standard._replace(service_tier=tier)
     # A gateway that lacks a model's price reports 0, so that yields to a price of ours.
     if reply.cost_usd or (cost := _cost(reply, endpoint, at)) is None:
         return reply if reply.cost_usd is None else reply._replace(price_source="provider")
@@ -29,14 +31,14 @@ def priced(reply: Reply, endpoint: Endpoint, at: datetime) -> Reply:
     return reply._replace(cost_usd=cost, price_source="sweep" if endpoint.price else "genai-prices")
 
 
-def cost_of(usage: Usage, endpoint: Endpoint, params: Params, batched: bool) -> float | None:
+def cost_of(usage: Usage, endpoint: Endpoint, batched: bool) -> float | None:
     """Return the cost of a call that is yet to be made, or None where no price is known."""
-    return _cost_at(STANDARD if batched else asked_tier(endpoint, params), usage, endpoint, batched)
+    return _cost_at(STANDARD if batched else asked_tier(endpoint), usage, endpoint, batched)
 
 
-def most_cost_of(usage: Usage, endpoint: Endpoint, params: Params, batched: bool) -> float:
+def most_cost_of(usage: Usage, endpoint: Endpoint, batched: bool) -> float:
     """Whatever tier a call asks for, it may be served at the standard one."""
-    tiers = {STANDARD} if batched else {STANDARD, asked_tier(endpoint, params)}
+    tiers = {STANDARD} if batched else {STANDARD, asked_tier(endpoint)}
     return max(_cost_at(tier, usage, endpoint, batched) or 0 for tier in tiers)
 
 
@@ -46,6 +48,11 @@ def lacks_rate(tier: str, endpoint: Endpoint) -> bool:
         return False
     own, standard = (_cost_at(each, Usage(1, 1), endpoint, False) for each in (tier, STANDARD))
     return own is None and standard is not None
+
+
+def falls_back_to_standard(tier: str, endpoint: Endpoint) -> bool:
+    """An account may be served at a tier of its own, which must not void the prices we have."""
+    return tier != asked_tier(endpoint) and lacks_rate(tier, endpoint)
 
 
 def _cost_at(tier: str, usage: Usage, endpoint: Endpoint, batched: bool) -> float | None:
@@ -67,7 +74,7 @@ def _cost(reply: Reply, endpoint: Endpoint, at: datetime) -> float | None:
     # The served name goes first, since an Azure deployment or an alias can be called anything.
     # On Bedrock it lacks the prefix, such as `global.`, that the price depends on.
     names = reply.served_model, endpoint.model
-    for model in filter(None, names[::-1] if endpoint.provider == "bedrock" else names):
+    for model in filter(None, names[::-1] if endpoint.built_in == "bedrock" else names):
         listed = partial(_at_list_price, usage, model, endpoint, at)
         if (standard := listed(None)) is not None:
             # For a tier that it has no rate for, the list gives the standard price.

@@ -5,7 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from pydantic import JsonValue
+from yarl import URL
 
+from mtjudge.config.clouds import is_at_openai_or_azure
+from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.value_types import OUTPUT_CAPS, Params
 from mtjudge.providers.finish_reasons import ending_of
 from mtjudge.providers.loose_json import Json
@@ -28,7 +31,7 @@ from mtjudge.providers.wire import marked
 
 _ONLY_HERE = re.compile(
     r"(ft:)?(gpt-[5-9]|o\d).*-(pro|codex|deep-research|cyber|rosalind|law|healthcare)\b"
-    r"|codex-|computer-use|gpt-(daybreak|rosalind)"
+    r"|codex-mini|computer-use-preview|gpt-(daybreak|rosalind)"
 )
 _REASONS_UNASKED = re.compile(r"(ft:)?gpt-(5\.[6-9]|[6-9])\b")
 _REASONS_IF_ASKED = re.compile(r"(ft:)?gpt-5\.4\b")
@@ -43,17 +46,23 @@ _NESTED = {
 }
 _NEED_STORAGE = ("store", "previous_response_id", "conversation", "background")
 _ONLY_IN_CHAT = ("seed", "stop", "frequency_penalty", "presence_penalty", "logit_bias")
+_WAY_BACK = (
+    " mtjudge chose the Responses API for this model. If your server has it over Chat Completions,"
+    " give it 'api: openai'."
+)
 _WITH_LOGPROBS = "message.output_text.logprobs"
 # The error in a failed response has a code and no status.
 _BLOCKED = re.compile(r"invalid_prompt|.*_policy(_violation)?")
 _REJECTED = re.compile(r".*image.*|data_residency_mismatch|context_length_exceeded")
 
 
-def needs_responses(provider: str, model: str, params: Params, has_tools: bool) -> bool:
+def needs_responses(endpoint: Endpoint, params: Params, has_tools: bool) -> bool:
     """Say whether OpenAI would refuse these calls over Chat Completions."""
-    if provider not in FIRST_PARTIES:
+    if endpoint.provider not in FIRST_PARTIES:
         return False
-    model, effort = model.lower(), params.get("reasoning_effort")
+    model, effort = endpoint.model.lower(), params.get("reasoning_effort")
+    if not is_at_openai_or_azure(URL(endpoint.base_url)):  # A gateway has parameters of its own.
+        return bool(_ONLY_HERE.match(model))
     if _ONLY_HERE.match(model) or effort == "max" or params.get("reasoning"):
         return True
     reasons = _REASONS_UNASKED.match(model) or (effort and _REASONS_IF_ASKED.match(model))
@@ -63,16 +72,20 @@ def needs_responses(provider: str, model: str, params: Params, has_tools: bool) 
 class Responses(OpenAIWire):
     towards_text = OpenAIWire.towards_text | {"output"}
 
-    def problems(self, params: Params) -> Iterator[tuple[str, str]]:
-        yield from super().problems(params)
+    def refused_params(self, params: Params) -> Iterator[str]:
+        remedy = f"Remove it.{self._way_back}"
         for name in filter(params.get, _NEED_STORAGE):
-            yield "params", f"'{name}' would leave replies on the provider's servers. Remove it."
+            yield f"'{name}' would leave replies on the provider's servers. {remedy}"
         if "input" in params:
-            yield "params", "'input' cannot be set in params. Remove it."
+            yield f"'input' cannot be set in params. {remedy}"
         for name in _ONLY_IN_CHAT:
             if params.get(name) is not None and self.endpoint.provider in FIRST_PARTIES:
                 lack = f"OpenAI's Responses API, by which {self.endpoint.model} is called"
-                yield "params", f"{lack}, has no '{name}'. Remove it."
+                yield f"{lack}, has no '{name}'. {remedy}"
+
+    @property
+    def _way_back(self) -> str:
+        return _WAY_BACK if self.endpoint.api_is_inferred else ""
 
     def settings(self, params: Params) -> Params:
         sent = renamed(params, _NAMES)
@@ -175,7 +188,10 @@ class Responses(OpenAIWire):
             return replace(failure, cause="content_filter", parameter=None, status=400)
         if status == 200 and _REJECTED.fullmatch(code):
             body = Json({"error": body["error"].fields | {"type": "invalid_request_error"}})
-        return super().failure(status, headers, body, text)
+        failure = super().failure(status, headers, body, text)
+        if failure.cause == "not_found" and self._way_back:
+            return replace(failure, message=f"{failure.message.rstrip('.')}.{self._way_back}")
+        return failure
 
 
 def _flat(value: JsonValue) -> JsonValue:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import get_args
 
-from mtjudge.config.catalog import BUILT_IN_PROVIDERS
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import PricedTier
 from mtjudge.config.value_types import Params, plain_name
@@ -17,15 +16,16 @@ _WITH_BOTH_TIERS = ("openai", "azure", "gemini", "vertex", "bedrock", "openroute
 _OFFERED = dict.fromkeys(_WITH_BOTH_TIERS, ("flex", "priority")) | {"groq": ("flex",)}
 
 
-def asked_tier(endpoint: Endpoint, params: Params) -> str:
-    return endpoint.tier or _tier_in(params)
+def asked_tier(endpoint: Endpoint) -> str:
+    return endpoint.tier or endpoint.tier_in_params or STANDARD
 
 
 def served_tier(reply: Reply, endpoint: Endpoint) -> str:
-    """Where a reply does not say, take the dearer of the standard tier and the sweep's `tier`."""
+    """Where a reply does not say, take the dearer of the standard tier and the one asked for."""
     if reply.batched:
         return STANDARD
-    return _named(reply.service_tier or ("priority" if endpoint.tier == "priority" else STANDARD))
+    asked = asked_tier(endpoint)
+    return _named(reply.service_tier or (asked if asked in ("priority", "fast") else STANDARD))
 
 
 def usual_multiple(tier: str, endpoint: Endpoint) -> float | None:
@@ -35,18 +35,19 @@ def usual_multiple(tier: str, endpoint: Endpoint) -> float | None:
     return 1 if tier == STANDARD else None
 
 
-def with_price_for(params: Params, endpoint: Endpoint) -> Endpoint:
+def with_tier_in(params: Params, endpoint: Endpoint) -> Endpoint:
     """A tier in `params` is part of the model, so a stated price is taken to be that tier's."""
-    if not (price := endpoint.price) or (tier := _tier_in(params)) in (STANDARD, *price.tiers):
+    if (tier := _tier_in(params)) == STANDARD:
         return endpoint
-    return replace(endpoint, price=price.model_copy(update={"tiers": {tier: 1, **price.tiers}}))
+    if price := endpoint.price:
+        price = price.model_copy(update={"tiers": {tier: 1, **price.tiers}})
+    return replace(endpoint, price=price, tier_in_params=tier)
 
 
 def tier_problems(endpoint: Endpoint, params: Params, batch: bool) -> Iterator[str]:
     if not (tier := endpoint.tier):
         return
-    provider = endpoint.provider
-    if provider in BUILT_IN_PROVIDERS and tier not in _OFFERED.get(provider, ()):
+    if (provider := endpoint.built_in) and tier not in _OFFERED.get(provider, ()):
         yield f"'{provider}' has no {tier} tier. Remove 'tier'."
     elif batch:
         yield "a batch has no tier, and costs half as it is. Keep either 'tier' or 'batch'."

@@ -14,7 +14,6 @@ from typing import ClassVar
 
 from yarl import URL
 
-from mtjudge.config.catalog import BUILT_IN_PROVIDERS
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.value_types import OUTPUT_CAPS, Params
 from mtjudge.display import well_formed
@@ -75,6 +74,10 @@ class Wire(ABC):
         if (tier := self.endpoint.tier) and tier not in self.tiers:
             yield "tier", f"the '{self.endpoint.api}' protocol has no {tier} tier. Remove 'tier'."
 
+    def refused_params(self, params: Params) -> Iterator[str]:
+        """Yield why no call can be made with these. What is stored can be used all the same."""
+        yield from ()
+
     def assemble(self, events: Iterable[Json]) -> Json | None:
         """Return the body that a stream's events add up to, if this protocol streams."""
         return None
@@ -107,8 +110,7 @@ class Wire(ABC):
     @property
     def has_batches(self) -> bool:
         """Other vendors' batches differ in form or price. A user's own server may be a proxy."""
-        provider = self.endpoint.provider
-        is_the_vendor = provider in (self.vendor, "simulator") or provider not in BUILT_IN_PROVIDERS
+        is_the_vendor = self.endpoint.built_in in (self.vendor, "simulator", None)
         return is_the_vendor and self.batch_api is not None
 
     def output_cap(self, params: Params) -> int:

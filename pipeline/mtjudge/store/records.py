@@ -1,5 +1,6 @@
 """The rows that are written. Their fields are the tables' columns."""
 
+import secrets
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -67,6 +68,19 @@ class BatchRecord(NamedTuple):
     calls: dict[str, Sent]
     upload_id: str | None = None
     counted_usd: float | None = None
+
+    @property
+    def api(self) -> str | None:
+        """This is the protocol that can fetch it. An older key does not say, but the rest may."""
+        if api := self.batch_key.rpartition("-")[0]:
+            return api
+        if self.upload_id:
+            return "openai"
+        return "anthropic" if (self.provider_id or "").startswith("msgbatch_") else None
+
+
+def new_batch_key(api: str | None) -> str:
+    return f"{api or ''}-{secrets.token_hex(16)}"
 
 
 class JobRecord(NamedTuple):

@@ -1,6 +1,5 @@
 """One model's or judge's batches at the provider: none is sent twice, and none is forgotten."""
 
-import secrets
 import time
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import replace
@@ -18,7 +17,7 @@ from mtjudge.engine.workers import http
 from mtjudge.providers.batches import Outcomes, RefusedError
 from mtjudge.providers.values import Failure, Reply
 from mtjudge.store.reader import Reader
-from mtjudge.store.records import BatchRecord, now
+from mtjudge.store.records import BatchRecord, new_batch_key, now
 
 _Fate = Literal["sent", "too_many", "queue_full", "later"]
 
@@ -50,7 +49,7 @@ class Submissions:
 
     async def submit(self, lines: Lines) -> _Fate:
         """Submit a batch. If its fate is unknown it counts as sent, and stays open until known."""
-        key = secrets.token_hex(16)
+        key = new_batch_key(self._state.caller.wire.vendor)
         try:
             body, upload_id = await self.api.prepare([line.text for line in lines.values()], key)
             await self._record(record := self._new_record(key, lines, upload_id))

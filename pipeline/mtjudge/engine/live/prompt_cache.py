@@ -36,7 +36,7 @@ _CACHE_BY_THEMSELVES = ("openai", "azure", "gemini", "vertex", "deepseek")
 def _shortest_cached(wire: Wire) -> float:
     """Return the fewest tokens that the provider caches, or infinity where no cache is known."""
     endpoint = wire.endpoint
-    if not (wire.takes_cache_marks or endpoint.provider in _CACHE_BY_THEMSELVES):
+    if not (wire.takes_cache_marks or endpoint.built_in in _CACHE_BY_THEMSELVES):
         return float("inf")
     found = (size for name, size in _MINIMUMS.items() if re.search(name, endpoint.model))
     return next(found, _USUAL_MINIMUM)
