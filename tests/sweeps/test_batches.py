@@ -4,6 +4,7 @@ import pytest
 from aiohttp import web
 
 from batching import CALLS, assert_paid_once, keys, submitted
+from mtjudge.errors import InputError
 from mtjudge.simulator import Completion, SimulatedModel
 from support import error, invoke
 
@@ -70,8 +71,8 @@ def test_detached_runs_fetch_and_go_on_and_a_live_run_waits_for_what_is_out(lab)
     assert (submitted(lab).total(), lab.plan(**keys(api)).total()) == (4, CALLS - 4)
     assert lab.run(**keys(api, batch=False), detach=True).outcome == "detached"
     moved = {"model": f"sim-{api}/weak", "api": "openai", "base_url": f"{lab.simulator.url}/v1"}
-    refused = invoke("run", lab.file(**keys(api) | {"models": [moved]}))
-    assert (refused.exit_code, "Put 'api: anthropic' back" in refused.stderr) == (2, True)
+    with pytest.raises(InputError, match="Put 'api: anthropic' back"):
+        lab.run(**keys(api) | {"models": [moved]})
     assert not lab.simulator.bills
     lab.simulator.batches.end()
     assert lab.run(**keys(api, batch=False)).complete
