@@ -11,3 +11,13 @@ where judge_id = 0 and status = 'ok' and model_id in (
     select id from _store.definitions
     where list_contains($ids::int[], id) and (definition ->> 'run_tools') is not null
 );
+
+-- name: calls_not_kept
+-- The answers that hold no tool call, though their replies do. Not every ending shows that.
+select question_key, model_id, sample, turn
+from _store.results
+join _store.replies using (call_id, attempt)
+where judge_id = 0 and status = 'ok' and results.details is null
+    and model_id in (select unnest($models::int[]))
+    and question_key in (select unnest($questions::bigint[]))
+    and (ending = 'tool_call' or regexp_matches(body, '"functionCall": ?\{|"tool_calls": ?\[\{'));

@@ -10,7 +10,7 @@ with own as (
         coalesce(text, content, reply, if(status = 'ok', message, null)) as text,
         truncated, call_id, sample,
         judge_id, model_id, opponent_id, model_sample, opponent_sample, prompt,
-        columns_digest
+        columns_digest, bench_results.details
     from _store.bench_results
     left join _store.replies using (call_id, attempt)
     left join _store.sources using (question_key, turn, judge_id, model_id, opponent_id, sample)

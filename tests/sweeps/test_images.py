@@ -10,7 +10,7 @@ from mtjudge.benches.questions import read_questions
 from mtjudge.store.excerpt import excerpt
 from mtjudge.store.reader import reading
 from pictures import data_url, parts, picture
-from support import PRICES, THREE, invoke
+from support import PRICES, THREE, error, invoke
 
 RED, BLUE = picture("red"), picture("blue", (600, 400), "JPEG")
 ROWS = [
@@ -44,6 +44,10 @@ def test_each_turns_images_reach_every_protocol_and_every_kind_of_judge(lab):
         assert prompt.images == (("image/png", RED), ("image/jpeg", BLUE))[: 1 + is_second]
         assert ("Image 2 came with the user's turn 2." in prompt.text) == is_second
     assert lab.sql("from failures") == []
+
+    lab.script("judge2", lambda _: error(400, "image_url is only supported by certain models."))
+    lab.run(judges=["sim-openai/judge2"])
+    assert "seems to take no images" in invoke("status", "--db", lab.db.path).stdout
 
 
 def test_only_an_edit_of_an_image_is_paid_for_and_a_stored_bench_needs_no_file(lab):

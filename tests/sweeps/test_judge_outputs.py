@@ -1,5 +1,6 @@
 import json
 import re
+from itertools import count
 
 import pytest
 
@@ -60,13 +61,22 @@ def test_probabilities_weigh_scores_and_win_rates_and_are_read_again_for_free(la
 def test_a_judge_without_probabilities_is_stopped_after_one_call(lab, capsys):
     lab.script("judge", lambda _: Completion("Rating: [[7]]"))
     lab.simulator.models["judge2"] = SimulatedModel(refuses=("logprobs",))
-    judges = [{"model": f"sim-openai/{name}", "output": "logprobs"} for name in ("judge", "judge2")]
+    tokens = ("[[", {"[[": 0}), ("7", {"7": -0.1, "8": -3}), ("]]", {"]]": 0})
+    turn = count()
+    lab.script("fair", lambda _: Completion("[[7]]", logprobs=() if next(turn) == 1 else tokens))
+    names = "judge", "judge2", "fair"
+    judges = [{"model": f"sim-openai/{name}", "output": "logprobs"} for name in names]
     assert not lab.run(judges=judges).complete
     assert (len(lab.sent("judge")), len(lab.sent("judge2"))) == (1, 1)
-    assert lab.value("select count(score) from grades") == 0
+    graded = lab.value("select count(*) from answers") - 1
+    assert lab.sql("select judge, count(*) from grades where score > 0 group by 1") == [
+        ("fair", graded)
+    ]
     said = capsys.readouterr().err
+    assert "fair is stopped" not in said
     assert "judge is stopped: it gives no log-probabilities. Remove 'output: logprobs'" in said
     assert re.search("judge2 is stopped: .*'logprobs' is not supported.*Remove 'output", said)
+    assert lab.sql("select distinct cause from failures") == [("no_logprobs",)]
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import subprocess
 from dataclasses import replace
 from pathlib import Path
 
+import duckdb
 import pytest
 from aiohttp import web
 
@@ -84,6 +85,9 @@ def test_a_reply_that_only_calls_a_tool_is_an_answer(lab):
     results = [each for prompt in lab.sent("good") for each in prompt.tool_results]
     assert results == [("double", "The tool was not run.")] * len(EVERY_API)
     assert all('<tool_call>\ndouble({"n": 1})' in prompt.text for prompt in lab.sent("judge"))
+    first, *_, last = lab.sent("judge")
+    assert 'calls are expected, in any order:\n{"name": "double"' in first.text
+    assert "No tool call is expected.\n</reference_answer>" in last.text
     with reading(lab.db.path) as reader:
         page = transcripts(reader, [Case("small", "1", 1, "gemini", None)])
     [by_turn] = page["answers"].values()
@@ -96,16 +100,32 @@ def test_a_reply_that_only_calls_a_tool_is_an_answer(lab):
     assert [row["status"] for row in other.sql("from answers")] == ["ok", "ok"]
 
 
-def test_what_goes_wrong_in_a_tool_is_its_result(lab, monkeypatch):
+def test_an_answer_that_was_stored_without_its_calls_gets_no_grade(lab):
+    lab.questions([{"id": n, "question": f"Go {n}.", "reference": "none"} for n in (1, 2)])
+    call = Completion("Let me look.", tool_calls=(("double", {}),))
+    lab.script("good", lambda prompt: call if "Go 1." in prompt.text else Completion("No."))
+    tools = [{"type": "function", "function": {"name": "double"}}]
+    models = [{"model": "sim-openai/good", "params": {"tools": tools}}]
+    lab.run(models=models, judges=[ANY])
+    with duckdb.connect(lab.db.path) as db:
+        db.execute("update _store.results set details = null")
+
+    lab.run(models=models, judges=[CHECK])
+
+    grades = "select score, cause from grades where judge = 'calls' order by question_id"
+    assert lab.sql(grades) == [(None, "calls_not_kept"), (1, None)]
+
+
+def test_what_goes_wrong_in_a_tool_is_its_result(lab, monkeypatch, capsys):
     monkeypatch.setenv("SHOP_API_KEY", key := "sk-planted-0123456789abcdef")
 
     async def run(name, arguments):
         if arguments["n"] == 1:
             raise PermissionError(f"bad key {key}")
-        return key + "x" * 200_000
+        return key + "x" * 200_000 if arguments["n"] == 2 else (int(n) for n in "1x")
 
     calls = [("double", "{broken"), ("double", "[1]"), ("duble", "{}")]
-    calls += [("double", '{"n": 1}'), ("double", '{"n": 2}')]
+    calls += [("double", '{"n": 1}'), ("double", '{"n": 2}'), ("double", '{"n": 3}')]
     written = [
         {"id": f"c{n}", "type": "function", "function": {"name": name, "arguments": arguments}}
         for n, (name, arguments) in enumerate(calls)
@@ -117,31 +137,41 @@ def test_what_goes_wrong_in_a_tool_is_its_result(lab, monkeypatch):
     lab.run(models=[agent(run_tools=run, max_steps=2)], judges=[ANY])
 
     [_, second] = lab.sent("good")
-    broken, listed, unknown, raised, long = (text for _, text in second.tool_results)
+    broken, listed, unknown, raised, long, lazy = (text for _, text in second.tool_results)
     assert broken.startswith("Error: the arguments are not valid JSON")
     assert listed == "Error: the arguments must be a JSON object."
     assert unknown == "Error: there is no tool 'duble'. Did you mean 'double'?"
     assert raised.endswith("PermissionError: bad key [redacted]")
+    assert "ValueError: invalid literal" in lazy
+    said = " ".join(capsys.readouterr().err.split())
+    assert "2 of openai's 3 tool calls raised an exception" in said
+    assert "PermissionError: bad key [redacted]. If the tool is at fault" in said
     assert long.startswith("[redacted]x")
     assert long[100_000:] == "\n[Cut off: the result has 200,010 characters.]"
     assert lab.sql("select status, truncated, cause from answers") == [("ok", True, "max_steps")]
 
 
-def test_a_hung_tool_is_run_again_and_nothing_else_is(task):
+def test_a_tool_that_hangs_or_is_down_is_run_again_and_nothing_else_is(task):
     ran = []
 
     async def run(name, arguments):
         ran.append(arguments["n"])
         await asyncio.sleep(60 * (ran == [1, 10]))
+        if ran == [1, 10, 10]:
+            raise ConnectionRefusedError
 
     keys = {"models": [agent(run_tools=run, timeout=0.2)], "judges": [ANY]}
     task.run(**keys)
     assert task.sql("select status, cause from answers") == [("failed", "hung")]
     assert task.plan(**keys)["openai"] == 2
+    assert not task.run(**keys).complete
+    assert task.sql("select status, cause from answers") == [("failed", "tool_down")]
+    shown = invoke("show", "1", "openai", "--db", task.db.path).stdout
+    assert (shown.count("--- tool_call"), shown.count("--- tool_result")) == (2, 1)
 
     task.run(**keys)
 
-    assert (ran, task.billed["good"]) == ([1, 10, 10, 2], 2)
+    assert (ran, task.billed["good"]) == ([1, 10, 10, 10, 2], 2)
     assert task.value("select text from answers") == "null null null"
 
 
@@ -160,7 +190,7 @@ def test_identical_requests_share_their_steps_in_batches_too(task):
 def test_retry_asks_again_for_the_last_step_alone(task):
     task.script("good", lambda p: Completion("") if p.tool_results[2:] else three_steps(p))
     task.run(models=[agent()], judges=[ANY])
-    assert task.value("select status from answers") == "empty"
+    assert task.sql("select status, json_array_length(messages) from answers") == [("empty", 5)]
     task.script("good", three_steps)
 
     task.run(models=[agent()], judges=[ANY], retry=["empty"])
@@ -221,6 +251,13 @@ def test_each_side_of_a_gate_runs_its_own_tools(task):
         ({"tools": "shop.json"}, ANY, "shop.json:2: is not JSON"),
         ({"run_tools": lambda name: name}, ANY, "must take two arguments"),
         ({}, CHECK | {"value": "double"}, "in place of a tool call"),
+        ({}, CHECK, "to expect no call, write 'none'"),
+        ({}, CHECK | {"value": {"name": "duble"}}, "is not offered. Did you mean 'double'"),
+        (
+            {"tools": None, "run_tools": None},
+            CHECK | {"value": {"name": "double"}},
+            "openai is offered no tools",
+        ),
     ],
 )
 def test_bad_input_is_refused_before_any_call(task, model, judge, said):

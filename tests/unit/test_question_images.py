@@ -35,7 +35,7 @@ def read(*rows):
 
 def refusal(row):
     with pytest.raises(InputError) as caught:
-        read({"turns": "a", "image": "red.png"}, {"turns": "b"} | row)
+        read({"turns": "a", "image": "red.png", "tools": [{"name": "a"}]}, {"turns": "b"} | row)
     return str(caught.value).removeprefix("bench/q.jsonl:2: ")
 
 
@@ -103,6 +103,7 @@ def test_the_type_is_told_by_the_bytes_and_a_file_that_is_cut_short_is_refused(k
         ({"image": "x" * 300 + ".png"}, "cannot be read"),
         ({"image": "a\0.png"}, "is not a path"),
         ({"image": "https://example.com/a.png?key=1"}, "a.png...' is not a path or a base64"),
+        ({"image": "https://example.com/a.png"}, "To keep the column as plain data, rename it."),
         ({"image": "../outside.png"}, "is outside this file's folder"),
         ({"image": "link.png"}, "is outside this file's folder"),
         ({"image": "pipe.png"}, "is not a file"),
@@ -152,6 +153,26 @@ def test_columns_that_only_have_these_names_stay_meta_and_change_no_key():
     assert "no tool is defined in 'tools'" in said
     assert "no image is named in 'image'" in said
     assert "not shown the images in 'photo'" in said
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        *({"image": x} for x in ["library/nginx:1.25", "https://ghcr.io/a", "q.jsonl", "os.iso"]),
+        *({"tools": x} for x in ["package.json", '{"linter": "ruff"}', "{a}", {"type": "cli"}]),
+        {"tools": [{"name": "pytest", "license": "MIT"}]},
+    ],
+)
+def test_what_looks_like_no_image_or_tool_is_plain_data(row):
+    [question], notices = read({"turns": "a"} | row)
+    assert (question.meta, question.images, question.tools) == (row, (), None)
+    assert "none from there" in notices[-1]
+
+
+@pytest.mark.parametrize("tools", ['[{"name": "a"', [{"name": "a", "paramters": {}}]])
+def test_a_faulty_tool_is_not_taken_for_plain_data(tools):
+    with pytest.raises(InputError, match="To keep the column as plain data, rename it"):
+        read({"turns": "a", "tools": tools})
 
 
 def test_what_is_read_otherwise_than_it_may_be_meant_is_noted():

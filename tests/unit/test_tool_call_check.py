@@ -1,12 +1,18 @@
 import json
+from urllib.error import HTTPError, URLError
 
+import aiohttp
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mtjudge.config.definitions import BenchDefaults, JudgeDefinition, ModelDefinition, Question
 from mtjudge.config.yaml_file import read_yaml
+from mtjudge.engine.user_code import is_outage
 from mtjudge.judging.checks import CHECKS
 from mtjudge.judging.steps import read_step
+from mtjudge.judging.tool_calls import for_a_judge
+from mtjudge.planning.expected_tools import unoffered
 from mtjudge.providers.values import Answer, Message, Reply
 
 CHECK = CHECKS["tool-call"]
@@ -100,6 +106,32 @@ def test_calls_agree_with_themselves_in_any_order(values, random):
     calls = [("f", json.dumps({"v": value})) for value in random.sample(values, len(values))]
     assert checked(reference, *calls)[0] == 1
     assert checked(reference, *calls, ("f", "{}"))[0] == 0
+
+
+@pytest.mark.parametrize("reference", [None, "Paris", "42", '{"name": "Alice"}'])
+def test_a_reference_that_calls_no_offered_tool_goes_to_a_judge_as_it_is(reference):
+    assert for_a_judge(reference, {"add"}) == reference
+
+
+def test_a_tool_that_only_some_models_lack_is_no_fault():
+    own = {"a": "add", "b": "sub"}
+    models = {name: ModelDefinition(model="m", tools=[{"name": own[name]}]) for name in own}
+    models["bot"] = ModelDefinition(model="python/bot", source="bot.py:0")
+    judge = JudgeDefinition(model="check/tool-call", check="tool-call", value=ADD)
+    found = unoffered(
+        BenchDefaults.model_construct(), judge, models, [Question("1", "", ("Add.",))]
+    )
+    assert [*found] == [("question 1 expects a call of 'add', which b is not offered.", False)]
+
+
+def test_an_outage_is_told_from_a_call_that_is_wrong():
+    wrapped = RuntimeError()
+    wrapped.__cause__ = TimeoutError()
+    down = [BrokenPipeError(), aiohttp.ServerDisconnectedError(), URLError(ConnectionError())]
+    down += [type(name, (Exception,), {})() for name in ("ConnectError", "ReadTimeout")]
+    assert all(map(is_outage, [*down, wrapped, ExceptionGroup("", [wrapped])]))
+    wrong = KeyError("Timeout"), FileNotFoundError(), HTTPError("", 404, "", {}, None)
+    assert not any(map(is_outage, wrong))
 
 
 def test_numbers_in_a_sweeps_tools_and_expected_calls_stay_numbers(tmp_path):

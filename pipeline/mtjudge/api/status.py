@@ -1,5 +1,6 @@
 """The status of a run: how far it got, what it cost, and what to do about each failure."""
 
+import re
 from pathlib import Path
 
 import pyarrow
@@ -34,6 +35,8 @@ _REMEDIES = {
     "drift": "Set a new 'revision' to start afresh, or 'allow_drift: true' to mix the two.",
     "exception": f"Mend what the function raised. {_AGAIN}",
     "hung": "Mend the function, or raise the model's 'timeout'; then run again.",
+    "tool_down": f"Start what the tool connects to. {_AGAIN}",
+    "calls_not_kept": "Give the model a new 'revision', which pays for its answers again.",
     "bad_return": (
         "A model's function returns text, or a mapping with 'text' and any of 'context', "
         "'messages' and 'cost_usd'. A check returns True or False, and 'run_tools' text or JSON. "
@@ -83,6 +86,11 @@ _FOR_A_SERVICE = {
     **dict.fromkeys(["too_long", "too_large"], "The request is too large for the service."),
     "oversized": "The service sent far more than any answer. Have it send less.",
 }
+_ABOUT_IMAGES = re.compile(r"image|\bvision|multi-?modal", re.IGNORECASE)
+_NO_IMAGES = (
+    "It seems to take no images, and a judge is sent those of the question too. "
+    "Use a model that takes them, or leave those questions out."
+)
 _NOT_ASKED = (
     "Not asked for yet: they need an answer that is missing, or the run has not got to them."
 )
@@ -103,7 +111,12 @@ def status(reader: Reader, run: int | None, alive: bool) -> pyarrow.Table:
                 _FOR_A_SERVICE if (row["role"], row["name"]) in services else {}
             )
             for failure in row["failures"]:
-                failure["remedy"] = remedies.get(failure["cause"], _NOT_ASKED).format(
+                remedy = remedies.get(failure["cause"], _NOT_ASKED)
+                if failure["cause"] == "rejected" and _ABOUT_IMAGES.search(
+                    failure["message"] or ""
+                ):
+                    remedy = _NO_IMAGES
+                failure["remedy"] = remedy.format(
                     run=command or "run it again with",
                     status=failure["status"],
                     larger_cap=max(8192, 2 * (cut_at.get((row["role"], row["name"])) or 0)),

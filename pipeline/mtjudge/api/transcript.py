@@ -12,6 +12,7 @@ from mtjudge.errors import InputError, some
 from mtjudge.judging import method_for
 from mtjudge.judging.requests import answer_request
 from mtjudge.judging.traces import trace_of
+from mtjudge.providers.values import Answer
 from mtjudge.store.keys import NOBODY, Conversation
 from mtjudge.store.reader import Reader
 
@@ -52,7 +53,8 @@ def transcript(
             return []  # The columns have been edited, so its prompt cannot be rebuilt.
         if isinstance(caller, JudgeDefinition) and row["call_id"]:
             shown = [question.conversation(each, turn) for each in own]
-            request = method_for(defaults, caller, len(shown)).request(question, shown)
+            models = [versions.by_id[id_].definition for _, id_, _ in _conversations(key, row)]
+            request = method_for(defaults, caller, len(shown)).request(question, shown, models)
         elif row["judge_id"]:
             return [{"role": "user", "content": row["prompt"]}] if row["prompt"] else []
         else:
@@ -64,14 +66,14 @@ def transcript(
         return request.as_text()
 
     def steps(row: dict[str, Any]) -> list[dict[str, str]]:
-        answer = "" if row["judge_id"] else said[_conversations(key, row)[0]].get(row["turn"], "")
+        answer = "" if row["judge_id"] else Answer.of(row["text"] or "", row["details"])
         found = trace_of(answer).steps
         return [{"role": "assistant" if t == "reply" else t, "content": text} for t, text in found]
 
     message = pyarrow.struct({"role": pyarrow.string(), "content": pyarrow.string()})
     prompts = pyarrow.array(map(messages, rows), pyarrow.list_(message))
     private = ["judge_id", "model_id", "opponent_id", "model_sample", "opponent_sample", "prompt"]
-    private += ["columns_digest"]
+    private += ["columns_digest", "details"]
     table = table.drop_columns(private).append_column("messages", prompts)
     return table.append_column("steps", pyarrow.array(map(steps, rows), pyarrow.list_(message)))
 

@@ -303,7 +303,8 @@ def _apart_from_images(
             if isinstance(parts := message.get("content"), list):
                 images = [part for part in parts if image_cells.is_part(part)]
                 message = message | {"content": [p for p in parts if not image_cells.is_part(p)]}
-            if image_cells.is_meant(beside := message.get("images") or message.get("image")):
+            beside = message.get("images") or message.get("image")
+            if image_cells.is_meant(beside) or "://" in str(beside):
                 images += items("images", beside)
         is_users = ROLES.get(_role(entry).lower() or "user") == "user"
         if images and not is_users:

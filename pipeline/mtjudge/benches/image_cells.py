@@ -11,9 +11,7 @@ _FIELDS = ("image_url", "image", "source", "bytes", "data", "url", "path")
 EMBEDDED = re.compile(r"\s*(?:(?i:data:[^,]{0,100};base64,)|(?=iVBORw0KGgo|/9j/|R0lGOD|UklGR))")
 """This opens a data URL, or the bare base64 of a PNG, JPEG, GIF or WebP."""
 URL = re.compile(r"\s*([a-z][a-z0-9+]+://|data:)", re.IGNORECASE)
-_PATH = re.compile(
-    r"\.(png|jpe?g|gif|webp)\b|\.[a-z]\w{1,4}\W{0,3}$|^(?!n/a$)[^\s/\\]*[/\\]\S*$", re.IGNORECASE
-)
+_NAMED = re.compile(r"^data:image/|\.(png|jpe?g|gif|webp|bmp|tiff?|heic|avif|svg)\b", re.IGNORECASE)
 _LONGEST_PATH = 1024
 
 
@@ -26,7 +24,7 @@ def has_part(parts: object) -> bool:
 
 
 def is_meant(value: object) -> bool:
-    """Tell an image, however badly it is named, from other content such as 'yes' or a caption."""
+    """Tell an image, even one that cannot be sent, from a caption or a container's image."""
     if isinstance(value, list):
         return any(map(is_meant, value))
     if isinstance(value, dict):
@@ -34,7 +32,7 @@ def is_meant(value: object) -> bool:
     if not isinstance(value, str):
         return False
     text = value[:_LONGEST_PATH].strip()
-    return bool(EMBEDDED.match(text) or URL.match(text) or _PATH.search(text))
+    return bool(EMBEDDED.match(text) or _NAMED.search(text))
 
 
 def sets_detail(value: object) -> bool:

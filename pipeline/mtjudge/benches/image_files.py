@@ -41,9 +41,11 @@ class ImageFiles:
         return self._bytes > MAX_BENCH_BYTES
 
     def has_file(self, value: object) -> bool:
-        """Say whether a cell names a file in the folder, even if it does not look like a path."""
+        """Say whether a cell names an image in the folder, even if the name does not show it."""
         with suppress(InputError, OSError):
-            return isinstance(value, str) and self._path(value.strip()).is_file()
+            if isinstance(value, str) and (path := self._path(value.strip())).is_file():
+                with path.open("rb") as file:
+                    return bool(EMBEDDED.match(base64.b64encode(file.read(12)).decode()))
         return False
 
     def read(self, sources: Sequence[Sequence[str]]) -> tuple[tuple[Image, ...], ...]:
@@ -67,8 +69,7 @@ class ImageFiles:
             if URL.match(source):
                 raise InputError(
                     "is not a path or a base64 data URL, and nothing is downloaded. Save the image "
-                    "beside this file and give its path. If it is not for the model, rename the "
-                    "column."
+                    "beside this file and give its path."
                 )
             if (path := self._path(source)) not in self._by_path:
                 self._by_path[path] = self._held(self._file(path))

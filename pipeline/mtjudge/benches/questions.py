@@ -176,7 +176,11 @@ def _images(
             if sources[turn - 1]:
                 raise InputError(f"turn {turn} has images in two columns. Keep one.")
             sources[turn - 1] = tuple(image_cells.source_of(name, each) for each in own)
-    in_columns, in_turns = files.read(sources), files.read(talk.images)
+    try:
+        in_columns = files.read(sources)
+    except InputError as problem:
+        raise InputError(f"{problem} To keep the column as plain data, rename it.") from None
+    in_turns = files.read(talk.images)
     if in_columns and in_turns:
         only({layout.name("images"): in_columns, "the images in the turns": in_turns})
     return in_columns or in_turns

@@ -1,7 +1,6 @@
 """What a run has learned of one model or judge: whether to go on calling it, and how."""
 
 import asyncio
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +9,6 @@ from mtjudge.engine.context import RunContext
 from mtjudge.judging.logprobs import REMEDY
 from mtjudge.planning.bound_sweep import Caller
 from mtjudge.providers.parameters import (
-    LOGPROBS,
     STATED,
     Adaptations,
     adapted,
@@ -68,12 +66,12 @@ class CallerState:
 
     def stop(self, failure: Failure) -> None:
         """Close for this reason, which is stored and shown."""
-        if self.caller.needs_logprobs and failure.parameter == LOGPROBS:
-            failure = replace(failure, message=f"{failure.message.rstrip('.')}. {REMEDY}")
         if not self.is_closed:
             self.close()
             self._context.recorder.add_stop(self.id, failure.cause, failure.message)
-            self._context.monitor.notice(f"{self.caller.name} is stopped: {failure.message}")
+            said = failure.message
+            said = f"{said.rstrip('.')}. {REMEDY}" if failure.cause == "no_logprobs" else said
+            self._context.monitor.notice(f"{self.caller.name} is stopped: {said}")
 
     async def unless_closed(self, wait: asyncio.Future[Any]) -> Any:
         """Await a future, which gives None as soon as the caller is closed."""

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from copy import deepcopy
+from functools import partial
 
 import numpy as np
 
@@ -12,9 +13,10 @@ from mtjudge.engine.caller_state import CallerState
 from mtjudge.engine.context import RunContext
 from mtjudge.engine.sender import Outcome, Sender
 from mtjudge.engine.user_code import BlockedError, Raised, UserCode
-from mtjudge.judging.checks import CHECKS, expected_of, graded, row_of
+from mtjudge.judging.checks import CALLS_NOT_KEPT, CHECKS, TOOL_CALL, expected_of, graded, row_of
 from mtjudge.judging.reading import Reading
 from mtjudge.planning.bound_sweep import Call, Caller
+from mtjudge.planning.steps import lacking_their_calls
 from mtjudge.providers.own import excerpt
 
 FUNCTION_SECONDS = 60
@@ -60,8 +62,13 @@ class CheckSender(Sender):
             return
         # A slow pattern must not hold up the calls that are in flight.
         readings = await asyncio.to_thread(lambda: [*map(self._test, calls)])
+        lacking = set()
+        if self._judge.check == TOOL_CALL:
+            lacking = await self.context.recorder.read(
+                partial(lacking_their_calls, self.context.plan.sweep, calls)
+            )
         for call, reading in zip(calls, readings, strict=True):
-            self.done(call, reading)
+            self.done(call, CALLS_NOT_KEPT if call.key in lacking else reading)
 
     def _test(self, call: Call) -> Reading | None:
         if self.state.is_closed:

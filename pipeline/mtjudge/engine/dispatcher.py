@@ -13,6 +13,7 @@ from mtjudge.engine.sender import Outcome, Replied, Sender
 from mtjudge.engine.tools import ToolRunner
 from mtjudge.judging.method import NOTHING_TO_JUDGE
 from mtjudge.judging.reading import Reading, read_failure
+from mtjudge.judging.steps import with_steps
 from mtjudge.planning.bound_sweep import Call
 from mtjudge.providers.parameters import RAISED_CAP
 from mtjudge.providers.values import Failure
@@ -160,7 +161,7 @@ class Dispatcher:
         if isinstance(outcome, Reading):
             reading, call = outcome, call._replace(id="")  # No call stands behind it.
         elif isinstance(outcome, Failure):
-            reading = read_failure(outcome)
+            reading = with_steps(read_failure(outcome), call.request.messages)
         else:
             reply, attempt, read = outcome
             drift = state.check_drift(reply.served_model)

@@ -1,5 +1,6 @@
 """What a run has done so far: running counts for the display, and events for the JSON log."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
@@ -7,7 +8,7 @@ from typing import TextIO
 
 import structlog
 
-from mtjudge.display import dollars
+from mtjudge.display import counted, dollars
 from mtjudge.engine.limits.gate import Gate
 from mtjudge.judging.reading import Reading
 from mtjudge.planning.bound_sweep import Call, Caller
@@ -47,6 +48,8 @@ class Monitor:
         self._limits: dict[int, Amounts] = {}
         self._unknown_reasons: set[str | None] = set()
         self._tiers_seen: set[tuple[int, str | None]] = set()
+        self._tool_runs: Counter[str] = Counter()
+        self._tool_errors: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self.log = structlog.wrap_logger(
             structlog.WriteLogger(log),
             processors=[
@@ -61,6 +64,14 @@ class Monitor:
             self.log.warning("notice", message=notice)
 
     def finished(self, status: str) -> None:
+        for name, errors in self._tool_errors.items():
+            [(commonest, _)] = errors.most_common(1)
+            self.notice(
+                f"{errors.total():,} of {name}'s {counted(self._tool_runs[name], 'tool call')} "
+                f"raised an exception, which the model got as the result. The commonest is "
+                f"{commonest.rstrip('.')}. If the tool is at fault, edit its file or set a new "
+                "'revision', and run again."
+            )
         self.log.info("run_finished", status=status, tallies=[*map(vars, self.counts.values())])
 
     def notice(self, message: str) -> None:
@@ -121,6 +132,11 @@ class Monitor:
         if gate.limits and gate.limits is not self._limits.get(caller.version.id):
             self._limits[caller.version.id] = gate.limits
             self.log.info("limits", name=caller.name, per_minute=gate.limits)
+
+    def tool_ran(self, caller: Caller, error: str | None = None) -> None:
+        self._tool_runs[caller.name] += 1
+        if error:
+            self._tool_errors[caller.name][error] += 1
 
     def retrying(self, call: Call, failure: Failure) -> None:
         self.counts[call.key.caller_id].retries += 1

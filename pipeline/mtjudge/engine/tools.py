@@ -11,17 +11,15 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 
-from pydantic_core import to_jsonable_python
-
 from mtjudge.config.endpoints import in_process, read_environment
 from mtjudge.display import well_formed
 from mtjudge.engine.caller_state import CallerState
 from mtjudge.engine.context import RunContext
 from mtjudge.engine.sender import Outcome
-from mtjudge.engine.user_code import BlockedError, Raised
+from mtjudge.engine.user_code import LONGEST_RESULT, BlockedError, Raised
 from mtjudge.errors import suggest
 from mtjudge.judging.reading import Reading
-from mtjudge.judging.steps import names_in
+from mtjudge.judging.steps import names_in, with_results
 from mtjudge.planning.bound_sweep import Call
 from mtjudge.planning.endpoints import function_calls_at_once
 from mtjudge.planning.steps import leads_on, next_step, stored_results, tool_keys
@@ -31,7 +29,6 @@ from mtjudge.store.keys import ResultKey
 from mtjudge.store.records import ToolResult
 from mtjudge.store.writer import Writer
 
-LONGEST_RESULT = 100_000
 # So many steps may wait for the function before the model is asked for no more.
 _QUEUED = 32
 
@@ -85,32 +82,34 @@ class ToolRunner:
 
     async def _go_on(self, call: Call, reply: Reply) -> None:
         async with self._slots:
-            outcome = await self._results(call, reply)
+            results, failure = await self._results(call, reply)
         for each in self.waiting.pop(call.id):
-            if isinstance(outcome, list):
-                self.next_steps[each.key] = next_step(self._state.caller, each, reply, outcome)
+            if len(results) == len(reply.tool_calls):
+                self.next_steps[each.key] = next_step(self._state.caller, each, reply, results)
                 self._context.plan.history.graph.offer([each.key])
             else:
-                self._done(each, outcome)
+                so_far = each.request.messages + with_results(reply, results)
+                self._done(each._replace(request=each.request._replace(messages=so_far)), failure)
         self._state.changed.set()
 
-    async def _results(self, call: Call, reply: Reply) -> list[str] | Failure | None:
-        """None means that the model was stopped before all its tools had run."""
+    async def _results(self, call: Call, reply: Reply) -> tuple[list[str], Failure | None]:
+        """Return the results so far. They end early at a failure, or if the model is stopped."""
         recorder, keys = self._context.recorder, tool_keys(self._state.caller, call, reply)
         runs = recorder.maybe_billed([call.id])
         # A read sends the pending writes ahead, and this step's reply is among them.
         stored = await recorder.read(lambda reader: stored_results(reader, runs))
+        results: list[str] = []
         for key, tool_call in zip(keys, reply.tool_calls, strict=True):
-            if key in stored:
-                continue
-            if self._state.is_closed:
-                return None
-            if isinstance(result := await self._run(call, tool_call), Failure):
-                return result
-            stored[key] = _within_limit(self._endpoint.mask_keys(well_formed(result)))
-            records = [ToolResult(key, recorder.run_id, stored[key])]
-            await recorder.write(partial(Writer.add_tool_results, results=records))
-        return [stored[key] for key in keys]
+            if key not in stored:
+                if self._state.is_closed:
+                    break
+                if isinstance(result := await self._run(call, tool_call), Failure):
+                    return results, result
+                stored[key] = _within_limit(self._endpoint.mask_keys(well_formed(result)))
+                records = [ToolResult(key, recorder.run_id, stored[key])]
+                await recorder.write(partial(Writer.add_tool_results, results=records))
+            results.append(stored[key])
+        return results, None
 
     async def _run(self, call: Call, tool_call: ToolCall) -> str | Failure:
         """What the model or the tool did wrong is told to the model, which may yet recover."""
@@ -125,24 +124,19 @@ class ToolRunner:
             return "Error: the arguments must be a JSON object."
         function, seconds = self._context.functions[self._state.id], self._endpoint.seconds_for(0)
         try:
-            returned = await function.call(name, arguments, seconds=seconds)
+            returned = await function.call(name, arguments, seconds=seconds, is_tool=True)
         except TimeoutError:
             return Failure("hung", f"the tool '{name}' did not return within {seconds:g} s")
         except BlockedError:
             return Failure("hung", f"another call blocked the event loop of the tool '{name}'")
-        return self._as_text(name, returned)
-
-    def _as_text(self, name: str, returned: object) -> str | Failure:
-        if isinstance(returned, Raised):
-            said = excerpt(self._endpoint, str(returned))
-            return f"Error: {said}" if returned.by_the_function else Failure("exception", said)
-        if isinstance(returned, str):
-            return returned
-        try:
-            return as_json(to_jsonable_python(returned, inf_nan_mode="null"))
-        except ValueError as error:
-            said = f"what the tool '{name}' returned cannot be written as JSON: {error}"
-            return Failure("bad_return", excerpt(self._endpoint, said))
+        if not isinstance(returned, Raised):
+            self._context.monitor.tool_ran(self._state.caller)
+            return returned if isinstance(returned, str) else as_json(returned)
+        said = excerpt(self._endpoint, str(returned))
+        if returned.cause:
+            return Failure(returned.cause, f"the tool '{name}' failed: {said}")
+        self._context.monitor.tool_ran(self._state.caller, error=said)
+        return f"Error: {said}"
 
 
 def _within_limit(result: str) -> str:

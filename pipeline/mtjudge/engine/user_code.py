@@ -7,24 +7,30 @@ since a call that hangs can only be left behind.
 import asyncio
 import importlib
 import inspect
+import re
 import sys
 import traceback
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial, reduce
+from itertools import islice
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from mtjudge.config.locations import Location
 from mtjudge.errors import suggest
 
 Function = Callable[..., object]
+LONGEST_RESULT = 100_000
 _SECONDS_TO_SEEM_BLOCKED = 0.5
+# HTTP libraries have classes of their own, which do not all derive from Python's.
+_OUTAGE = re.compile(r"Connect(ion)?Error|Timeout|NetworkError|RemoteProtocolError|gaierror")
+_DEEPEST_CAUSE = 8
 _NOT_THEIRS = "<", str(Path(__file__).parent), importlib.__file__
 _IS_USERS = ContextVar("is_users_code", default=False)
 # What earlier runs of this process imported may since have been edited, and is imported again.
@@ -39,8 +45,8 @@ class Raised(NamedTuple):
 
     error: BaseException | str
     """One that was raised in another process is already in words."""
-    by_the_function: bool = True
-    """It is false where the function's process, or the way that it is run, is at fault."""
+    cause: Literal["exception", "tool_down", "bad_return"] | None = None
+    """It is set where the call's arguments cannot be at fault, as when its process has ended."""
 
     def __str__(self) -> str:
         """Name the last line that was reached in the user's own file, and the exception."""
@@ -79,16 +85,17 @@ class UserCode:
         self._function = found
         return None
 
-    async def call(self, *arguments: object, seconds: float) -> object:
+    async def call(self, *arguments: object, seconds: float, is_tool: bool = False) -> object:
         """Return what the function returns, or `Raised`. Raise TimeoutError after `seconds`."""
+        finish = _as_result if is_tool else lambda returned: returned
         async with asyncio.timeout(seconds) as limit:
-            returned = await self._in_a_thread(partial(self._function, *arguments))
+            returned = await self._in_a_thread(lambda: finish(self._function(*arguments)))
         if not inspect.isawaitable(returned):
             return returned
         # All calls share a loop, as an async client that they share needs them to.
         loop = self._loop = self._loop or self._new_loop()
         tasks: list[object] = []
-        future = asyncio.run_coroutine_threadsafe(_awaited(returned, tasks), loop)
+        future = asyncio.run_coroutine_threadsafe(_awaited(returned, finish, tasks), loop)
         try:
             async with asyncio.timeout_at(limit.when()):
                 return await asyncio.wrap_future(future)
@@ -110,7 +117,7 @@ class UserCode:
             try:
                 return work()
             except BaseException as error:
-                return Raised(error)
+                return _raised(error)
 
         return await asyncio.wrap_future(self._threads.submit(caught))
 
@@ -129,13 +136,42 @@ class UserCode:
         return loop
 
 
-async def _awaited(awaitable: Awaitable[object], tasks: list[object]) -> object:
+def _raised(error: BaseException) -> Raised:
+    return Raised(error, "tool_down" if is_outage(error) else None)
+
+
+def is_outage(error: object, depth: int = 0) -> bool:
+    """Say whether an exception, or one that it wraps, means that something cannot be reached."""
+    if not isinstance(error, BaseException) or depth > _DEEPEST_CAUSE:
+        return False
+    if any(_OUTAGE.search(kind.__name__) for kind in type(error).__mro__):
+        return True
+    grouped = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
+    wrapped = error.__cause__, *error.args[:1], *grouped  # urllib gives it as an argument.
+    return any(is_outage(each, depth + 1) for each in wrapped)
+
+
+def _as_result(returned: object) -> object:
+    """Make plain data of what a tool returns. A generator's code runs only now, and may raise."""
+    from pydantic_core import to_jsonable_python  # Few functions need it, and it is slow to load.
+
+    if isinstance(returned, str) or inspect.isawaitable(returned):
+        return returned
+    if isinstance(returned, Iterator):
+        returned = [*islice(returned, LONGEST_RESULT)]
+    try:
+        return to_jsonable_python(returned, inf_nan_mode="null")
+    except ValueError as error:
+        return Raised(f"what it returned cannot be written as JSON: {error}", "bad_return")
+
+
+async def _awaited(awaitable: Awaitable[object], finish: Function, tasks: list[object]) -> object:
     _IS_USERS.set(True)
     tasks.append(asyncio.current_task())
     try:
-        return await awaitable
+        return finish(await awaitable)
     except BaseException as error:
-        return Raised(error)
+        return _raised(error)
 
 
 async def _is_blocked(loop: asyncio.AbstractEventLoop) -> bool:

@@ -27,17 +27,19 @@ async def _serve(pipe: Connection) -> None:
 
     def reply(number: int, outcome: object) -> None:
         # The function may have caught the error, and answered without the file.
-        outcome = Raised(isolation.breach, by_the_function=False) if isolation.breach else outcome
+        outcome = Raised(isolation.breach, "exception") if isolation.breach else outcome
         try:
             message = json.dumps([number, *_described(outcome)], default=_plain)
         except Exception as error:
             said = f"what the function returned cannot be written as JSON: {error}"
-            message = json.dumps([number, "broken", said])
+            message = json.dumps([number, "raised", [said, "exception"]])
         pipe.send_bytes(message.encode())
 
-    async def call(number: int, arguments: tuple[object, ...], seconds: float) -> None:
+    async def call(
+        number: int, arguments: tuple[object, ...], seconds: float, is_tool: bool
+    ) -> None:
         try:
-            reply(number, await code.call(*arguments, seconds=seconds))
+            reply(number, await code.call(*arguments, seconds=seconds, is_tool=is_tool))
         except (TimeoutError, BlockedError) as error:
             reply(number, error)
 
@@ -48,7 +50,7 @@ async def _serve(pipe: Connection) -> None:
             calls.create_task(call(*request))
 
 
-def _next_request(pipe: Connection) -> tuple[int, tuple[object, ...], float] | None:
+def _next_request(pipe: Connection) -> tuple[int, tuple[object, ...], float, bool] | None:
     try:
         return pipe.recv()  # type: ignore[no-any-return]
     except (EOFError, OSError):
@@ -59,7 +61,7 @@ def _described(outcome: object) -> tuple[str, object]:
     if isinstance(outcome, TimeoutError | BlockedError):
         return "timeout" if isinstance(outcome, TimeoutError) else "blocked", None
     if isinstance(outcome, Raised):
-        return "raised" if outcome.by_the_function else "broken", str(outcome)
+        return "raised", [str(outcome), outcome.cause]
     return "returned", outcome
 
 

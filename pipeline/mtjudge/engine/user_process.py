@@ -41,10 +41,10 @@ class UserProcess(UserCode):
         raised = await self._ask(function, location)
         return raised if isinstance(raised, Raised) else None
 
-    async def call(self, *arguments: object, seconds: float) -> object:
+    async def call(self, *arguments: object, seconds: float, is_tool: bool = False) -> object:
         # The host keeps the time too, and says more. But C code can hold up all of its threads.
         async with asyncio.timeout(seconds + _SECONDS_TO_END):
-            return await self._ask(arguments, seconds)
+            return await self._ask(arguments, seconds, is_tool)
 
     def close(self) -> None:
         with suppress(OSError, subprocess.TimeoutExpired):
@@ -65,8 +65,8 @@ class UserProcess(UserCode):
                 raise TimeoutError
             case "blocked", _:
                 raise BlockedError
-            case "raised" | "broken" as kind, said:
-                return Raised(said, by_the_function=kind == "raised")
+            case "raised", fields:
+                return Raised(*fields)
             case _, returned:
                 return returned
         raise AssertionError
@@ -77,9 +77,9 @@ class UserProcess(UserCode):
             while True:
                 number, kind, value = json.loads(self._pipe.recv_bytes())
                 self._waiting.pop(number).set_result((kind, value))
-        ended = "broken", f"the function's process ended with the status {self._process.wait()}"
+        said = f"the function's process ended with the status {self._process.wait()}"
         for reply in [self._end, *self._waiting.values()]:
-            reply.set_result(ended)
+            reply.set_result(("raised", [said, "exception"]))
 
 
 def _running() -> Future[tuple[str, Any]]:

@@ -22,7 +22,10 @@ from mtjudge.judging.reading import Reading
 from mtjudge.judging.templates import at_turn, reference_for
 from mtjudge.judging.tool_calls import Called, calls_made, differences, expected_calls
 
-ANY_JSON = "any"
+ANY_JSON, TOOL_CALL = "any", "tool-call"
+CALLS_NOT_KEPT = Reading(
+    "empty", "calls_not_kept", "the reply called a tool, but its calls were not kept"
+)
 VALUE_NAMES = "reference", "question"
 """A check's value may name these, beside the row's columns."""
 PATTERN_SECONDS = 1
@@ -49,7 +52,8 @@ def expected_of(
     ours = _ours(bench, judge, question, turn)
     cells = {n: ours[n] if n in ours else cell_of(question, n) for n in slots.names_of(template)}
     for name in (name for name, cell in cells.items() if is_blank(cell, literally=True)):
-        raise ValueError("has no reference" if name == "reference" else f"has no '{name}'")
+        lack = "has no reference" if name == "reference" else f"has no '{name}'"
+        raise ValueError(lack + " (to expect no call, write 'none')" * (judge.check == TOOL_CALL))
     # A cell that is only part of a pattern, such as a price, is meant as it stands.
     within = (lambda cell: regex.escape(as_text(cell))) if judge.check == "regex" else as_text
     return CHECKS[judge.check].prepare(slots.filled(template, cells, within))
@@ -212,5 +216,5 @@ CHECKS = {
     "regex": Check(lambda value: [*map(_compiled, _texts(value))], _matches),
     "number": Check(_one_number, _is_number),
     "json": Check(_json, _is_json),
-    "tool-call": Check(expected_calls, _calls_tools),
+    TOOL_CALL: Check(expected_calls, _calls_tools),
 }

@@ -14,13 +14,16 @@ from mtjudge.judging.markers import Context
 from mtjudge.judging.method import Method
 from mtjudge.judging.reading import Reading, unparsed
 from mtjudge.judging.verdict import VerdictMethod
-from mtjudge.providers.values import Reply, Token
+from mtjudge.providers.values import Failure, Reply, Token
 
 Values = Mapping[str, float]
 """What each word that may stand in the marker is worth. The words are in lower case."""
 
 REMEDY = "Remove 'output: logprobs', or use a model that gives them, and does not reason."
-NO_LOGPROBS = Reading("unparsed", "no_logprobs", "the reply has no log-probabilities")
+_GIVES_NONE = Failure("no_logprobs", "it gives no log-probabilities")
+NO_LOGPROBS = Reading(
+    "unparsed", "no_logprobs", "the reply has no log-probabilities", stop=_GIVES_NONE
+)
 HIGHEST_SCORE = 10
 """Above it, a score's first token would say too little of the whole."""
 _MOST_ALTERNATIVES = 20

@@ -14,6 +14,8 @@ from mtjudge.judging.markers import Context
 from mtjudge.judging.placeholders import columns_in, criteria_for, filled, is_blank
 from mtjudge.judging.reading import Reading, no_value, read_answer
 from mtjudge.judging.requests import Request
+from mtjudge.judging.steps import stated_names
+from mtjudge.judging.tool_calls import for_a_judge
 from mtjudge.judging.traces import EXPLANATION, Trace, trace_of
 from mtjudge.providers.parameters import layered
 from mtjudge.providers.values import Answer, Message, Messages, Reply
@@ -67,8 +69,11 @@ class Method(ABC):
         """Override this to read more of a reply than its text."""
         return self.value(reply.content, context)
 
-    def request(self, question: Question, shown: Shown) -> Request:
-        """Fill in the judge prompt that serves the last of the turns that are shown."""
+    def request(self, question: Question, shown: Shown, models: Sequence[object] = ()) -> Request:
+        """Fill in the judge prompt that serves the last of the turns that are shown.
+
+        `models` are the definitions of those who answered, which may offer tools.
+        """
         answers = [text for said in shown for text in said]
         # An answer that is made up after an empty search must not escape its grade.
         needs_own = self.judge.rubric == rubrics.GROUNDEDNESS and not question.context
@@ -80,7 +85,8 @@ class Method(ABC):
             for own in traces:
                 own[-1] = own[-1]._replace(documents=own[-1].documents or question.context)
             question = replace(question, context=())
-        system, pieces = self._prompt(question, len(shown[0]), len(shown))
+        tools = stated_names(question, models)
+        system, pieces = self._prompt(question, len(shown[0]), len(shown), tools)
         in_order = [trace for own in traces for trace in own]
         if not all(trace.is_empty for trace in in_order):
             # A plain answer is wrapped too, or it could forge what the judge is told to trust.
@@ -113,7 +119,9 @@ class Method(ABC):
         names = columns_in(self.judge.rubric or "") if self.judge.filled else ()
         return any(is_blank(cell_of(question, name)) for name in names)
 
-    def _with_gaps(self, question: Question, turn: int, models: int) -> tuple[str, list[str]]:
+    def _with_gaps(
+        self, question: Question, turn: int, models: int, tools: frozenset[str]
+    ) -> tuple[str, list[str]]:
         """Fill in all but the answers, since that much is the same for every model.
 
         Return the system prompt, and the rest in pieces. Every second piece
@@ -122,6 +130,8 @@ class Method(ABC):
         bench, judge = self.bench, self.judge
         gaps = [[f"{_GAP}{side * turn + n}{_GAP}" for n in range(turn)] for side in range(models)]
         reference = templates.reference_for(bench, judge, question)
+        if tools:
+            reference = tuple(for_a_judge(each, tools) for each in reference)
         case = templates.case_of(question, reference, models == 2, turn)
         _, prompt = templates.choose(bench, judge, case)
         fields, system = templates.fields(question, reference, gaps), prompt.system

@@ -13,7 +13,7 @@ UNUSABLE: tuple[Status, ...] = ("blocked", "empty", "exhausted", "unparsed", "sh
 
 
 class Reading(NamedTuple):
-    """A stored result has these fields too."""
+    """A stored result has these fields too, but for `stop`."""
 
     status: Status
     cause: str | None = None
@@ -28,6 +28,8 @@ class Reading(NamedTuple):
     """The judge's probability that the first answer is better, with half of that of a tie."""
     truncated: bool | None = None
     """This is set for a reply that calls tools. For any other, the way that it ended decides."""
+    stop: Failure | None = None
+    """Why the caller cannot go on, if its other replies are like this one."""
 
     @property
     def answer(self) -> str | None:

@@ -4,9 +4,8 @@ Any change to these messages makes users pay again for the steps that follow the
 """
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
-from typing import Any
 
 from pydantic import JsonValue
 
@@ -15,7 +14,7 @@ from mtjudge.judging.reading import Reading, read_answer
 from mtjudge.judging.reasoning import split_reasoning
 from mtjudge.judging.tool_calls import calls_made
 from mtjudge.providers.own import as_json
-from mtjudge.providers.turns import function_in
+from mtjudge.providers.turns import fields_of
 from mtjudge.providers.values import Answer, Message, Messages, NativeTurn, Reply, ToolCall
 
 NOT_RUN = "The tool was not run."
@@ -25,7 +24,7 @@ NOT_RUN = "The tool was not run."
 def names_in(tools: JsonValue) -> list[str]:
     """A provider's own tool, which `params` may hold, can lack a name."""
     listed = tools if isinstance(tools, list) else ()
-    functions = (function_in(tool) or tool for tool in listed if isinstance(tool, dict))
+    functions = map(fields_of, listed)
     return [str(function["name"]) for function in functions if "name" in function]
 
 
@@ -39,25 +38,39 @@ def offered(model: ModelDefinition, question: Question) -> list[JsonValue]:
     return tools
 
 
+def stated_names(question: Question, models: Iterable[object]) -> frozenset[str]:
+    """Name the `tools` of a question and of these models, without any in `params`."""
+    lists = (
+        question.tools and json.loads(question.tools),
+        *(getattr(each, "tools", None) for each in models),
+    )
+    return frozenset(name for tools in lists for name in names_in(tools))
+
+
 def read_step(reply: Reply, prompt: Messages) -> Reading:
     """Read a model's reply as its answer, together with the steps that led to it in this turn."""
     reading = read_answer(reply, prompt)
     if reading.status == "empty" and calls_made(Answer.of("", reply.details)):
         return Reading("ok", text="", details=reply.details)  # A user's function made these.
-    steps = [*takewhile(lambda message: message.role != "user", reversed(prompt))][::-1]
     if reply.tool_calls and reading.status in ("ok", "empty", "exhausted"):
-        steps.append(said := _calling(reply))
+        prompt += (said := _calling(reply),)
         reading = Reading("ok", text=said.text, truncated=reply.ending != "tool_call")
-    if not steps or reading.status != "ok":
+    return with_steps(reading, prompt)
+
+
+def with_steps(reading: Reading, messages: Messages) -> Reading:
+    """Keep the steps of the last turn with its result, even if that is a failure."""
+    steps = [*takewhile(lambda message: message.role != "user", reversed(messages))][::-1]
+    if not steps:
         return reading
-    messages = [step.in_openai_form() for step in steps]
-    details = {"messages": messages, "native": [step.native for step in steps]}
+    written = [step.in_openai_form() for step in steps]
+    details = {"messages": written, "native": [step.native for step in steps]}
     return reading._replace(details=as_json(details))
 
 
 def with_results(reply: Reply, results: Sequence[str]) -> Messages:
-    """Return the messages that a step adds: the model's calls, and the result of each."""
-    pairs = zip(reply.tool_calls, results, strict=True)
+    """Return the messages that a step adds: the model's calls, and the results that are in."""
+    pairs = zip(reply.tool_calls, results, strict=False)
     return _calling(reply), *(Message("tool", text, tool_calls=(call,)) for call, text in pairs)
 
 
@@ -82,5 +95,5 @@ def _calling(reply: Reply) -> Message:
     return Message("assistant", text, tool_calls=reply.tool_calls, native=reply.native)
 
 
-def _call_in(written: dict[str, Any]) -> ToolCall:
-    return ToolCall(written["id"], **written["function"])
+def _call_in(written: object) -> ToolCall:
+    return ToolCall._make(fields_of(written)[name] for name in ToolCall._fields)

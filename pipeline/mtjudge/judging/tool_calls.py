@@ -1,9 +1,7 @@
 """The tool calls that a reference expects, and how an answer's differ from them."""
 
-import ast
 import json
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from itertools import takewhile
@@ -11,14 +9,17 @@ from typing import Any, NamedTuple
 
 from pydantic import JsonValue
 
+from mtjudge.benches.tool_cells import read_json
 from mtjudge.config.columns import as_text
 from mtjudge.judging.traces import calls_in
+from mtjudge.providers.turns import fields_of
 from mtjudge.providers.values import Answer
 
 _NO_CALL = ("none", "no call", "no calls", "no tool", "no tool call", "no tool calls")
 _ARGUMENTS = ("arguments", "args", "input", "parameters")
 _IGNORED = ("type", "id", "call_id", "index")
 _FORM = """{"name": "add", "arguments": {"a": 1}}, a list of such, or 'none'"""
+_NO_REPLY = "This reference is about the use of tools, and not about what the reply should say."
 _LONGEST_QUOTE, _MOST_DIFFERENCES = 80, 5
 
 
@@ -39,6 +40,22 @@ def expected_calls(value: JsonValue) -> list[Called]:
     if isinstance(written, dict) and "tool_calls" in written:
         written = written["tool_calls"] or []
     return [*map(_expected, written if isinstance(written, list) else [written])]
+
+
+def for_a_judge(reference: str | None, tools: Collection[str]) -> str | None:
+    """Word a reference that expects calls of these tools, or a judge would take it for the reply.
+
+    Any change to this text makes users pay again for the judgments of such answers.
+    """
+    try:
+        calls = expected_calls(reference)
+    except ValueError:
+        return reference
+    if any(call.name not in tools for call in calls):
+        return reference
+    if not calls:
+        return f"{_NO_REPLY} No tool call is expected."
+    return f"{_NO_REPLY} These tool calls are expected, in any order:\n{reference}"
 
 
 def calls_made(answer: str) -> list[Called]:
@@ -99,7 +116,7 @@ def _differing(given: Any, wanted: Any, path: str = "") -> Iterator[str]:
 
 
 def _expected(written: object) -> Called:
-    fields = _fields(written)
+    fields = fields_of(written)
     given = [key for key in _ARGUMENTS if key in fields]
     if not (isinstance(name := fields.get("name"), str) and name.strip()):
         raise ValueError(f"has {_brief(written)} in place of a tool call (write {_FORM})")
@@ -114,7 +131,7 @@ def _expected(written: object) -> Called:
 
 
 def _made(call: object) -> Called:
-    fields = _fields(call)
+    fields = fields_of(call)
     text = next((as_text(fields[key]) for key in _ARGUMENTS if key in fields), "").strip()
     name = as_text(fields.get("name")) or "a tool with no name"
     try:
@@ -123,24 +140,11 @@ def _made(call: object) -> Called:
         return Called(name, text)
 
 
-def _fields(call: object) -> dict[str, Any]:
-    """OpenAI's form has the name and the arguments under `function`."""
-    outer = call if isinstance(call, dict) else {}
-    if isinstance(inner := outer.get("function"), dict):
-        return {key: value for key, value in outer.items() if key != "function"} | inner
-    return outer
-
-
 def _read(cell: object) -> object:
-    """Read text as JSON, or as pandas writes a mapping into a cell. Anything else stays."""
+    """Read text that spells a value. Anything else stays."""
     if isinstance(cell, str):
         with suppress(ValueError):
-            return _parsed(cell)
-        with (
-            suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError),
-            warnings.catch_warnings(action="ignore"),
-        ):
-            return _parsed(json.dumps(ast.literal_eval(cell.strip())))
+            return read_json(cell, parse_int=Decimal, parse_float=Decimal)
     return cell
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from mtjudge.config.columns import as_text
+from mtjudge.providers.turns import function_in
 from mtjudge.providers.values import Answer
 
 EXPLANATION = (
@@ -73,7 +74,7 @@ def _steps(messages: Sequence[Any], reply: str) -> Iterator[tuple[str, str]]:
         ):
             yield "reply", text
         for call in calls_in(fields):
-            function = call.get("function", call) if isinstance(call, dict) else None
+            function = function_in(call) if isinstance(call, dict) and "function" in call else call
             if isinstance(function, dict) and function.keys() >= {"name", "arguments"}:
                 names[as_text(call.get("id"))] = name = as_text(function["name"])
                 yield "tool_call", f"{name}({as_text(function['arguments'])})"

@@ -200,7 +200,8 @@ class BoundSweep:
                 shown = [[Answer.of(*each) for each in replies_in(question)[: key.turn]]]
             else:
                 shown = [question.conversation(answers[each], key.turn) for each in conversations]
-            request = self.methods[key.judge_id][len(shown)].request(question, shown)
+            models = [self.versions.by_id[id_].definition for id_ in key.model_ids]
+            request = self.methods[key.judge_id][len(shown)].request(question, shown, models)
         id_ = caller.call_ids.of(request, key.sample)
         tokens = rough_tokens(request.messages)
         if question.images:

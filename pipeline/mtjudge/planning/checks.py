@@ -22,10 +22,12 @@ from mtjudge.config.sweep import Origin, callers
 from mtjudge.config.value_types import Mode
 from mtjudge.config.yaml_file import KeyPath
 from mtjudge.errors import InputError, refuse, suggest
+from mtjudge.judging.checks import TOOL_CALL
 from mtjudge.judging.overrides import review
 from mtjudge.planning import where
 from mtjudge.planning.definitions import define, following
 from mtjudge.planning.endpoints import reach
+from mtjudge.planning.expected_tools import unoffered
 from mtjudge.planning.lineups import Baseline, find_baselines
 from mtjudge.planning.part import WHOLE, Part, choose
 from mtjudge.providers import wire_for
@@ -154,8 +156,11 @@ def check(
             faults += [((*keys, "output"), cause) for cause in _no_logprobs(caller, endpoint)]
         remarks += [(keys, text) for text in _tier_remarks(spec, caller, endpoint)]
         entries.append(Entry(keys, caller, definition, endpoint, unreachable))
+    impossible, doubtful = _unoffered_tools(entries, bench, questions.values())
+    # The base of a gate may lack the very tool that the head adds.
+    (remarks if origin.of_models else faults).extend(impossible)
     refuse([*problems, *origin.describe(faults)])
-    notices += origin.describe([*remarks, *_twins(entries, origin)])
+    notices += origin.describe([*remarks, *doubtful, *_twins(entries, origin)])
     notices += names.describe(len(questions), len(selected))
     is_whole = names.is_whole and len(questions) == len(selected)
     work = bench, bench_questions, questions, modes, baselines
@@ -247,6 +252,23 @@ def _no_logprobs(judge: CallerSpec, endpoint: Endpoint) -> Iterator[str]:
             "'logprobs' does not go with 'batch': a whole batch would be paid for before it "
             f"showed whether {judge.label} gives them. Remove one of the two."
         )
+
+
+def _unoffered_tools(
+    entries: Sequence[Entry], bench: Bench, questions: Collection[Question]
+) -> tuple[list[Problem], list[Problem]]:
+    """Return the faults, and then the remarks."""
+    models = {
+        e.spec.label: e.definition for e in entries if isinstance(e.definition, ModelDefinition)
+    }
+    faults: list[Problem] = []
+    remarks: list[Problem] = []
+    for entry in entries:
+        judge = entry.definition
+        if isinstance(judge, JudgeDefinition) and judge.check == TOOL_CALL and not judge.source:
+            for text, is_problem in unoffered(bench.defaults, judge, models, questions):
+                (faults if is_problem else remarks).append(((*entry.keys, "check"), text))
+    return faults, remarks
 
 
 def _tier_remarks(spec: SweepSpec, caller: CallerSpec, endpoint: Endpoint | None) -> Iterator[str]:

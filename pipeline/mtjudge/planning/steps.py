@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from mtjudge.config.definitions import digest
+from mtjudge.config.definitions import ModelDefinition, digest
 from mtjudge.errors import some
 from mtjudge.judging.reading import Reading
 from mtjudge.judging.steps import with_results
 from mtjudge.planning.bound_sweep import BoundSweep, Call, Caller
 from mtjudge.providers.tokens import json_tokens, rough_tokens
 from mtjudge.providers.values import Reply
+from mtjudge.store.keys import ResultKey
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import ToolKey
 
@@ -34,6 +35,26 @@ def stored_results(reader: Reader, runs_of: Mapping[str, Sequence[int]]) -> dict
     since = min(run for runs in runs_of.values() for run in runs)
     rows = reader.rows("steps.tool_results", calls=list(runs_of), since=since)
     return {ToolKey(*key): result for *key, result in rows}
+
+
+def lacking_their_calls(
+    sweep: BoundSweep, checks: Sequence[Call], reader: Reader
+) -> set[ResultKey]:
+    """Find the checks of answers that were stored as text alone, though their replies call tools.
+
+    When such answers were stored, tools could be offered only in `params`.
+    """
+    by_answer = {
+        (*sweep.samples.conversations(call.key)[0], call.key.turn): call.key
+        for call in checks
+        if isinstance(model := sweep.versions.by_id[call.key.model_id].definition, ModelDefinition)
+        and model.params.get("tools")
+    }
+    if not by_answer:
+        return set()
+    questions, models, *_ = map(list, zip(*by_answer, strict=True))
+    rows = reader.rows("steps.calls_not_kept", questions=questions, models=models)
+    return {by_answer[row] for row in rows if row in by_answer}
 
 
 def next_step(caller: Caller, call: Call, reply: Reply, results: Sequence[str]) -> Call:

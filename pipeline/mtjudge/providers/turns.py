@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from typing import cast
+from typing import Any, cast
 
 from pydantic import JsonValue
 
@@ -36,12 +36,20 @@ def arguments_of(call: ToolCall) -> object:
     return arguments.value if arguments.is_object else {"arguments": call.arguments}
 
 
-def function_in(tool: JsonValue) -> dict[str, JsonValue] | None:
+def function_in(tool: object) -> dict[str, JsonValue] | None:
     """Return the function that a tool or a `tool_choice` names, if it is in Chat's form."""
     match tool:
         case {"function": dict(function)}:
             return function
     return None
+
+
+def fields_of(written: object) -> dict[str, Any]:
+    """Return what is said of a tool or a call, whether it stands under `function` or not."""
+    outer = written if isinstance(written, dict) else {}
+    if (inner := function_in(outer)) is None:
+        return outer
+    return {key: value for key, value in outer.items() if key != "function"} | inner
 
 
 def grouped(messages: Messages) -> Iterator[list[tuple[int, Message]]]:

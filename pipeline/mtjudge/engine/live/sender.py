@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Set
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tenacity import AsyncRetrying, RetryCallState
 
@@ -16,7 +16,7 @@ from mtjudge.engine.live.prompt_cache import LOOK_AHEAD, CacheUse, PromptCache
 from mtjudge.engine.live.retries import LOST, RetryPolicy, failure_of, is_worth_retrying
 from mtjudge.engine.sender import Outcome, Replied, Sender
 from mtjudge.engine.workers.actor import Attempt, Attempted
-from mtjudge.judging.logprobs import NO_LOGPROBS
+from mtjudge.judging.reading import Reading
 from mtjudge.planning.bound_sweep import Call, Caller
 from mtjudge.providers.parameters import LOGPROBS, NO_MARKS, Adaptations, adapted
 from mtjudge.providers.refusals import was_sent
@@ -32,7 +32,8 @@ _MOST_TOKENS_HELD = 4_000_000
 _MOST_REJECTIONS, _MOST_REJECTED_QUESTIONS = 8, 3
 # Calls that wait for another to write their prefix would each pay for the write without it.
 _RETRIES_THAT_READERS_AWAIT = 2
-_GIVES_NO_LOGPROBS = Failure("parameter", "it gives no log-probabilities", parameter=LOGPROBS)
+# A caller that has had a usable reply is stopped after so many in a row that say to stop.
+_MOST_UNUSABLE = 8
 _ADAPTED = Failure("parameter", "sent before a parameter was adapted", 0, should_retry=True)
 
 
@@ -60,7 +61,8 @@ class LiveSender(Sender):
         # Each call in flight is listed by its id, with the identical calls that wait for it.
         self._in_flight: dict[str, list[Call]] = {}
         self._rejected_questions: list[int] = []
-        self._backing_off = self._tokens_held = 0
+        self._backing_off = self._tokens_held = self._unusable = 0
+        self._was_usable = bool(self._monitor.counts[state.id].ok)
         self._last_cap: tuple[object, int] = None, 0
         self._first_call: str | None = None
         self._first_call_ended = asyncio.Event()
@@ -182,8 +184,7 @@ class LiveSender(Sender):
             attempt = recorder.add_reply(call.id, state.id, billed, sent, seconds)
             self._monitor.billed(state.caller, billed)
         if isinstance(outcome, Reply):
-            if reading == NO_LOGPROBS:
-                state.stop(_GIVES_NO_LOGPROBS)
+            self._stop_if_unusable(reading)
             self._first_call_ended.set()
             return Replied(outcome, attempt, reading)
         is_refusal = was_sent(outcome.parameter, *call.request)
@@ -195,6 +196,7 @@ class LiveSender(Sender):
         # A free failure during an outage is the endpoint's, and does not count against the call.
         if may_be_billed or not was_down:
             live.policy.count(outcome, may_be_billed)
+        outcome = _as_it_concerns(state.caller, outcome)
         self._stop_if_hopeless(call, outcome)
         return outcome
 
@@ -249,6 +251,14 @@ class LiveSender(Sender):
                 await self.state.unless_closed(asyncio.get_running_loop().create_future())
         self._backing_off -= 1
 
+    def _stop_if_unusable(self, reading: Reading | None) -> None:
+        if not (reading and reading.stop):
+            self._was_usable, self._unusable = True, 0
+            return
+        self._unusable += 1
+        if not self._was_usable or self._unusable >= _MOST_UNUSABLE:
+            self.state.stop(reading.stop)
+
     def _stop_if_hopeless(self, call: Call, failure: Failure) -> None:
         if failure.cause in ("rejected", "no_match"):
             self._rejected_questions.append(call.key.question_key)
@@ -260,3 +270,9 @@ class LiveSender(Sender):
         stays_down = self._gate.health.is_hopeless(failure, asyncio.get_running_loop().time())
         if failure.action == "stop" or rejects_all or stays_down or self._reservations.is_wasting:
             self.state.stop(failure)
+
+
+def _as_it_concerns(caller: Caller, failure: Failure) -> Failure:
+    """A parameter that `output` asks for is not among the user's `params`."""
+    is_ours = caller.needs_logprobs and failure.parameter == LOGPROBS
+    return replace(failure, cause="no_logprobs") if is_ours else failure

@@ -275,7 +275,8 @@ class StoredBench:
         shown = [question.conversation(self._answers[key, id_, 1], turn) for id_ in in_order if id_]
         reference = templates.reference_for(self._defaults, judge, question)
         case = templates.case_of(question, reference, len(shown) == 2, turn)
-        request = method_for(self._defaults, judge, len(shown)).request(question, shown)
+        models = [self._versions[id_].definition for id_ in in_order if id_]
+        request = method_for(self._defaults, judge, len(shown)).request(question, shown, models)
         return templates.choose(self._defaults, judge, case)[0], request.messages[-1].text
 
     @cached_property
