@@ -67,7 +67,7 @@ def doctor(
         environment = read_environment(origin.folder)
         find_bench, part = partial(stored_bench, database_path(db)), part_for(only, skip, None)
         spec = with_budget(spec, budget_usd)
-        judging = len(judges_skipped(part, spec)) < len(spec.judges)
+        judging = not spec.judges or len(judges_skipped(part, spec)) < len(spec.judges)
         checked = check(spec, origin, find_bench, will_call=True, judging=judging, part=part)
     except InputError as problem:
         raise InputError(Redactor((), {})(str(problem))) from None

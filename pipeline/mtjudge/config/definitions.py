@@ -137,6 +137,8 @@ class BenchDefaults(Frozen):
     """These are the ids of the questions whose reference is reported wrong."""
     caveat: str | None = None
     """This is printed beside every figure that rests on `prompts`."""
+    check: str | None = None
+    """This built-in check is the judge of a sweep that names none."""
 
 
 class BenchDefinition(Frozen):

@@ -381,8 +381,8 @@ class SweepSpec(Section):
     """The settings of the mode `pairwise-adaptive`."""
     models: Annotated[tuple[ModelSpec, ...], Field(min_length=1), one_or_more(ModelSpec | str)] = ()
     """The models that answer, each as `provider/model` or as a mapping."""
-    judges: Annotated[tuple[JudgeSpec, ...], Field(min_length=1), one_or_more(JudgeSpec | str)]
-    """The models that judge, each as `provider/model` or as a mapping."""
+    judges: Annotated[tuple[JudgeSpec, ...], Field(min_length=1), one_or_more(JudgeSpec | str)] = ()
+    """The judges, each as `provider/model` or as a mapping; by default, a bench's own check."""
     providers: Annotated[dict[str, ProviderSpec], BeforeValidator(by_model_key)] = {}
     """Servers of your own, and changes to the built-in providers, by the provider's name."""
     limits: Annotated[dict[str, Limit], BeforeValidator(by_model_key)] = {}

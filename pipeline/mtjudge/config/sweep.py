@@ -78,7 +78,7 @@ class Sweep:
         self,
         *,
         models: Sequence[str | Mapping[str, Any]] | None = None,
-        judges: Sequence[str | Mapping[str, Any]],
+        judges: Sequence[str | Mapping[str, Any]] | None = None,
         **keys: Any,
     ) -> None:
         data = _plain({"models": models, "judges": judges, **keys})
@@ -180,6 +180,7 @@ def _check(written: Mapping[str, Any], origin: Origin) -> tuple[SweepSpec, Origi
 
 
 Problems = Iterator[Problem]
+NO_JUDGES = "'judges' is missing. Add it."
 _ONLY_FOR_LOGS = ("unit", "model_name")
 _NOT_FOR_LOGS = ("bench", "models", "samples", "baseline", "adaptive")
 
@@ -234,6 +235,8 @@ def _explain(error: ErrorDetails) -> Problems:
 
 
 def _misplaced_keys(given: set[str]) -> Problems:
+    if given.isdisjoint({"judges", "bench"}):  # A bench may have a check of its own.
+        yield ("judges",), NO_JUDGES
     if "conversations" in given:
         for key in filter(given.__contains__, _NOT_FOR_LOGS):
             yield (key,), f"'{key}' does not go with 'conversations'. Remove one of the two."

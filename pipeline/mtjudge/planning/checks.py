@@ -18,7 +18,7 @@ from mtjudge.config.definitions import (
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.matrix import Problem
 from mtjudge.config.schema import CallerSpec, JudgeSpec, ModelSpec, SweepSpec
-from mtjudge.config.sweep import Origin, callers
+from mtjudge.config.sweep import NO_JUDGES, Origin, callers
 from mtjudge.config.value_types import Mode
 from mtjudge.config.yaml_file import KeyPath
 from mtjudge.errors import InputError, refuse, suggest
@@ -111,6 +111,10 @@ def check(
     else:
         path, place = origin.path(spec.bench), origin.at("bench")
         bench = load_bench(spec.bench, path, place, find_stored_bench)
+    if not spec.judges:
+        if not (own := bench.defaults.check):
+            raise InputError(f"{origin.at('judges')}: {NO_JUDGES}")
+        spec = spec.model_copy(update={"judges": (JudgeSpec(name=own, check=own),)})
     bench_questions = bench.keyed_questions()
     logged = dict(zip(bench_questions, found, strict=False))
     selected = select(bench_questions, spec.questions, origin.at("questions"))
