@@ -203,6 +203,7 @@ class Imported(Frozen):
     imported: str
     """This is a digest of the results that began the version."""
     scale: Scale | None = None
+    pass_mark: float | None = None
 
 
 Definition = ModelDefinition | JudgeDefinition | BenchDefinition | Imported

@@ -69,6 +69,7 @@ def read_results(path: Path, scale: Scale | None = None, model: str | None = Non
         item.left_out |= fields.unread()
         file.rows, item.line = file.rows + 1, line
         file.items.append(item)
+        file.named_bench = file.named_bench or item.bench
         named_after_file += [item] if form.named_after_file or _is_nameless(item) else []
         for note in dict.fromkeys(item.notes):
             file.notes[note].append(line)
@@ -185,6 +186,7 @@ def _keep_the_last_of_each_key(file: ResultFile) -> None:
                 item.question_id,
                 entry.judge,
                 models,
+                entry.sample,
                 (entry.judge or item.is_one_turn) and entry.turn,
             )
         if earlier := kept.pop(key, None):

@@ -19,7 +19,7 @@ from mtjudge.store.records import ResultRecord, SourceRecord, Use, VoteRecord
 from mtjudge.store.writer import Writer
 
 _VALUES = ["status", "cause", "message", "text", "score", "choice", "weight", "truncated"]
-_VALUES += ["details"]
+_VALUES += ["details", "probability"]
 _OTHER_ANSWER = Note("other_answer", "kept", "the judge's prompt does not hold the stored answer")
 _JUDGED = Note("already_judged", "left out", "the same judge's stored result differs, and stays")
 
@@ -118,7 +118,10 @@ class Importer:
             origin = str(each.file.path), each.item.line
             source = SourceRecord(key, *origin, entry.prompt_name, entry.prompt, entry.reply)
             if not (old := self._stored.get(key)) or (value_of(entry) and not value_of(old)):
-                self._stored[key] = ResultRecord(key, **{v: getattr(entry, v) for v in _VALUES})
+                values = {name: getattr(entry, name) for name in _VALUES}
+                values["model_sample"] = entry.sample
+                values["opponent_sample"] = entry.sample if entry.opponent else 1
+                self._stored[key] = ResultRecord(key, **values)
                 self._gaining.update(key.version_ids)
                 results.append(self._stored[key])
                 sources.append(source)

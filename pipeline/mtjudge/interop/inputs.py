@@ -11,7 +11,7 @@ from unicodedata import normalize
 from urllib.parse import unquote
 
 from mtjudge.benches import find_bench, question_file
-from mtjudge.benches.bench import Bench
+from mtjudge.benches.bench import Bench, find_public
 from mtjudge.benches.cells import find_id, is_column, plain_id
 from mtjudge.benches.question_file import FindStored
 from mtjudge.config.definitions import FROM_RESULTS, Question
@@ -67,10 +67,19 @@ def read_inputs(
             return question_file.load(own, stored)
         return _named(unquote(source.name), source, stored)
 
+    @cache
+    def named_by_rows(name: str) -> Bench:
+        if public := find_public(name):
+            return public.load()
+        return stored(name) or Bench(name, FROM_RESULTS, [], question_file.DEFAULTS)
+
     problems: list[str] = []
     groups: dict[object, BenchFiles] = {}
     for file in _read_all(paths, scale, model, problems, notice):
-        found = bench_for(bench or layout.bench_folder_of(file.path) or file.assumed_bench)
+        if file.named_bench and not bench:
+            found = named_by_rows(file.named_bench)
+        else:
+            found = bench_for(bench or layout.bench_folder_of(file.path) or file.assumed_bench)
         groups.setdefault(id(found), BenchFiles(found, [])).files.append(file)
     kinds = {file.kind for group in groups.values() for file in group.files}
     if model and kinds and "answers" not in kinds:

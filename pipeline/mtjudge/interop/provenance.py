@@ -44,7 +44,7 @@ def definition_id(definition: Definition) -> str:
 
 def with_id(definition: Imported, id_: str) -> Imported:
     """Store the id in the definition, so that a later import can recognise the same author."""
-    return Imported(imported=f"{id_}/{definition.imported}".lstrip("/"), scale=definition.scale)
+    return definition.model_copy(update={"imported": f"{id_}/{definition.imported}".lstrip("/")})
 
 
 def with_provenance(rows: Iterable[Row], author: Definition) -> Iterator[Row]:

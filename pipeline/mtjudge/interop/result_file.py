@@ -49,11 +49,15 @@ class Entry(NamedTuple):
     prompt: str | None = None
     reply: str | None = None
     details: str | None = None
-    """An answer's own documents and tool calls, as JSON."""
+    """An answer's own documents and tool calls, or a grade's criteria, as JSON."""
+    sample: int = 1
+    """Which of the model's answers to this question it is, or is about."""
+    probability: float | None = None
+    """What the judge's token probabilities give, as in a result of a run."""
 
     def without_value(self, status: str, note: Note) -> "Entry":
         blank = self._replace(text=None, score=None, choice=None, weight=None, details=None)
-        return blank._replace(status=status, cause=note.code, message=note.cause)
+        return blank._replace(status=status, cause=note.code, message=note.cause, probability=None)
 
 
 def value_of(result: Entry | ResultRecord) -> Value | None:
@@ -62,7 +66,17 @@ def value_of(result: Entry | ResultRecord) -> Value | None:
         return None
     # The same words on other documents are another answer.
     details = [result.details] if result.text is not None and result.details else []
-    return result.text, result.score, result.choice, result.weight, *details
+    # FastChat's files hold no probability, and an export of a run must still match that run.
+    is_called = isinstance(result, ResultRecord) and result.call_id
+    probability = [] if is_called or result.probability is None else [result.probability]
+    return result.text, result.score, result.choice, result.weight, *details, *probability
+
+
+class Grading(NamedTuple):
+    """How a judge's scores are to be read. With no scale, they are from 1 to 10."""
+
+    scale: Scale | None = None
+    pass_mark: float | None = None
 
 
 class Vote(NamedTuple):
@@ -76,7 +90,10 @@ class Vote(NamedTuple):
 
 @dataclass(slots=True)
 class Item:
-    """What one row of a file holds: its question, and its results or votes."""
+    """What one row of a file holds: its question, and its results or votes.
+
+    A row that holds both an answer and its grades lists the answer first.
+    """
 
     question_id: str
     line: int = 0
@@ -88,6 +105,12 @@ class Item:
     votes: list[Vote] = field(default_factory=list)
     scale: Scale | None = None
     """The scale of its grade, or None for 1 to 10."""
+    pass_mark: float | None = None
+    """A grade of this or more passes."""
+    gradings: dict[str, Grading] = field(default_factory=dict)
+    """Each judge's own scale and pass mark, where the row's judges differ in them."""
+    bench: str = ""
+    """The bench that the row names. Only `--bench` goes before it."""
     scores: list[float] = field(default_factory=list)
     """The scores as written, on the scale or off it. Empty if the row states its own scale."""
     author: Provenance = field(default_factory=Provenance)
@@ -102,6 +125,9 @@ class Item:
     def turns(self) -> list[int]:
         return [entry.turn for entry in self.entries] + [vote.turn for vote in self.votes]
 
+    def grading(self, judge: str) -> Grading:
+        return self.gradings.get(judge) or Grading(self.scale, self.pass_mark)
+
     def fail(self, entry: Entry, status: str, note: Note) -> Entry:
         """Record the note, and return the entry as a failure with no value."""
         self.notes.append(note)
@@ -114,6 +140,8 @@ class ResultFile:
     kind: FileKind = "answers"
     assumed_bench: str = ""
     """The bench of its format, for when nothing else names one."""
+    named_bench: str = ""
+    """The bench that its rows name."""
     rows: int = 0
     items: list[Item] = field(default_factory=list)
     """The rows that are taken."""

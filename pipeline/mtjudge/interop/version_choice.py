@@ -17,7 +17,7 @@ from mtjudge.config.definitions import Definition, Imported, Kind, imported
 from mtjudge.config.value_types import Scale
 from mtjudge.config.versions import Version, Versions
 from mtjudge.interop.provenance import Label, Provenance, definition_id, split_label, with_id
-from mtjudge.interop.result_file import Entry, Item, ResultFile, Value, contains, value_of
+from mtjudge.interop.result_file import Entry, Grading, Item, ResultFile, Value, contains, value_of
 from mtjudge.store.keys import NOBODY, ResultKey
 from mtjudge.store.records import ResultRecord
 
@@ -34,9 +34,12 @@ class FileResult(NamedTuple):
 
     def key_under(self, author: int) -> ResultKey:
         """Return its key, given the version id of its judge, or of the model that answered."""
-        if self.entry.judge:
-            return ResultKey(self.question_key, self.entry.turn, author, *self.judged)
-        return ResultKey(self.question_key, self.entry.turn, NOBODY, author)
+        ids = (author, *self.judged) if self.entry.judge else (NOBODY, author, NOBODY)
+        return ResultKey(self.question_key, self.entry.turn, *ids, self.entry.sample)
+
+    @property
+    def grading(self) -> Grading:
+        return self.item.grading(self.entry.judge)
 
 
 @dataclass
@@ -48,8 +51,8 @@ class Group:
     author: Provenance
     parts: list[list[FileResult]] = field(default_factory=list)
     """The results of each file."""
-    scales: set[Scale | None] = field(default_factory=set)
-    """The one scale of its grades. It is empty if there are no grades."""
+    gradings: set[Grading] = field(default_factory=set)
+    """The one scale and pass mark of its grades. It is empty if there are no grades."""
     _values: dict[ResultKey, Value] = field(default_factory=dict)
 
     def __iter__(self) -> Iterator[FileResult]:
@@ -60,12 +63,12 @@ class Group:
 
     def add_if_it_agrees(self, part: list[FileResult]) -> bool:
         values = {each.key_under(NOBODY): v for each in part if (v := value_of(each.entry))}
-        scales = {each.item.scale for each in part if each.entry.judge and not each.entry.opponent}
+        gradings = {each.grading for each in part if each.entry.judge and not each.entry.opponent}
         contradicts = any(self._values.get(key, value) != value for key, value in values.items())
-        if contradicts or len(self.scales | scales) > 1:
+        if contradicts or len(self.gradings | gradings) > 1:
             return False
         self.parts.append(part)
-        self.scales |= scales
+        self.gradings |= gradings
         self._values |= values
         return True
 
@@ -74,7 +77,7 @@ def group_by_agreement(results: Iterable[FileResult]) -> Iterator[Group]:
     """Put each file's results into the first group that they agree with."""
     parts: defaultdict[object, list[FileResult]] = defaultdict(list)
     for each in results:
-        parts[each.file, _name(each.entry), each.item.author.id, each.item.scale].append(each)
+        parts[each.file, _name(each.entry), each.item.author.id, each.grading].append(each)
     groups: defaultdict[object, list[Group]] = defaultdict(list)
     for part in parts.values():
         name = _name(part[0].entry)
@@ -116,7 +119,7 @@ class VersionChooser:
         values = [(each, value) for each in group if (value := value_of(each.entry))]
 
         def evidence(version: Version[Definition]) -> Evidence | None:
-            if group.scales - {getattr(version.definition, "scale", None)}:
+            if group.gradings - {_grading_of(version.definition)}:
                 return None
             held = 0
             for each, value in values:
@@ -136,9 +139,9 @@ class VersionChooser:
             if group.author.judge:  # A sweep stores the same, so either may come first.
                 return group.author.judge
             # The first file alone defines it, so a bench's published answers are that very version.
-            scale = next(iter(group.scales), None)
-            first = with_id(_definition(group.parts[0], scale), group.author.id)
-            whole = with_id(_definition(group, scale), group.author.id)
+            grading = next(iter(group.gradings), Grading())
+            first = with_id(_definition(group.parts[0], *grading), group.author.id)
+            whole = with_id(_definition(group, *grading), group.author.id)
             others = self._versions.named(group.kind, split_label(group.label)[0])
             return whole if first in (v.definition for v in others) else first
 
@@ -177,7 +180,8 @@ class VersionChooser:
         return self._choose("model", label, lambda _: Evidence(), lambda: _definition([]))
 
     def answer(self, judgment: FileResult, model_id: int) -> str | None:
-        key = ResultKey(judgment.question_key, judgment.entry.turn, NOBODY, model_id)
+        entry = judgment.entry
+        key = ResultKey(judgment.question_key, entry.turn, NOBODY, model_id, sample=entry.sample)
         return stored.text if (stored := self._stored.get(key)) else None
 
     def _choose(
@@ -219,7 +223,7 @@ class VersionChooser:
     def _holds(self, model_id: int, judgment: FileResult) -> bool:
         entry = judgment.entry
         names = (split_label(label)[0] for label in (entry.judge, entry.model, entry.opponent))
-        indexed = model_id, judgment.question_key, entry.turn, *names, value_of(entry)
+        indexed = model_id, judgment.question_key, entry.turn, entry.sample, *names, value_of(entry)
         return indexed in self._judgments
 
     @cached_property
@@ -231,6 +235,7 @@ class VersionChooser:
                 model_id,
                 key.question_key,
                 key.turn,
+                key.sample,
                 *map(names.get, key.version_ids),
                 value_of(result),
             )
@@ -240,11 +245,20 @@ class VersionChooser:
         }
 
 
-def _definition(found: Iterable[FileResult], scale: Scale | None = None) -> Imported:
+def _grading_of(judge: Definition) -> Grading:
+    """Leave out the pass mark of a judge that can be called, since an export's rows lack it."""
+    pass_mark = judge.pass_mark if isinstance(judge, Imported) else None
+    return Grading(getattr(judge, "scale", None), pass_mark)
+
+
+def _definition(
+    found: Iterable[FileResult], scale: Scale | None = None, pass_mark: float | None = None
+) -> Imported:
     results: dict[tuple[object, ...], object] = {}
     for _, item, entry, *_ in found:
         names = (entry.judge, entry.model, entry.opponent) if entry.judge else ()
-        results[item.question_id, entry.turn, *names] = (
+        later = [entry.sample] if entry.sample > 1 else []
+        results[item.question_id, entry.turn, *names, *later] = (
             entry.text if entry.text and not entry.details else value_of(entry)
         )
-    return imported(results, scale)
+    return imported(results, scale).model_copy(update={"pass_mark": pass_mark})

@@ -186,9 +186,9 @@ class Reader:
     def records(
         self, model_ids: Sequence[int], judge_ids: Sequence[int]
     ) -> dict[ResultKey, ResultRecord]:
-        """Return every result of the first sample, whole, among these models and judges."""
+        """Return every result, whole, among these models and judges."""
         rows = self._rows(
-            "from _store.results where sample = 1 and model_id in (select unnest($models::int[]))"
+            "from _store.results where model_id in (select unnest($models::int[]))"
             " and opponent_id in (select unnest($models::int[]) union select 0)"
             " and judge_id in (select unnest($judges::int[]) union select 0)",
             {"models": model_ids, "judges": judge_ids},
