@@ -137,3 +137,6 @@ where bench_id = $bench_id and voter_group = $voter_group and slice = $slice
     and (model.is_current or $all_versions)
     and ($models is null or list_contains($models::int[], model_id))
 order by part, win_rate desc, model;
+
+-- name: headlines
+select *, model as version from _store.headlines order by bench, judge, model;

@@ -9,6 +9,7 @@ import pyarrow
 
 from mtjudge.analysis.comparison import USUAL_COVERAGE, Gate, find_comparison
 from mtjudge.analysis.selection import Basis
+from mtjudge.api.across import across_benches
 from mtjudge.api.audits import Audit, audit
 from mtjudge.api.history import score_history
 from mtjudge.api.leaderboard import Options
@@ -61,16 +62,20 @@ class Database:
         top: int | None = None,
         worst: int | None = None,
         history: bool = False,
+        across: bool = False,
     ) -> Rows:
         """Return the leaderboard of current versions, or of one run's models, best first.
 
         `by` is "category", "turn", "tag", "ability", "day", "question.KEY" or "meta.KEY". `models`
         has glob patterns. With `against`, each row is a model less that one, and `top` keeps the
         first rows. With `worst`, the rows are that many of each judge's lowest grades. With
-        `history`, they are the scores of each model's measurements, oldest first.
+        `history`, they are the scores of each model's measurements, oldest first. With `across`,
+        each is a model, with columns for the headline figure of every bench.
         """
         flags = all_versions, style_control, without_wrong_references
         asked = Options(by, bench, judge, run, *flags, _listed(models), against, top, worst)
+        if across:
+            return Rows(across_benches(self.path, asked, history).table())
         with reading(self.path) as reader:
             return Rows((score_history if history else results)(reader, asked))
 

@@ -174,7 +174,7 @@ def find_boards(
     )
     found: list[tuple[Rater | None, list[Row]]] = []
     for (bench, judge), group in groupby(table.to_pylist(), itemgetter("bench_id", "judge_id")):
-        method = _method(reader, versions.by_id[bench], versions.by_id[judge])._asdict()
+        method = method_of(reader, versions.by_id[bench], versions.by_id[judge])._asdict()
         rows = [row | method | {"source": "judge"} for row in group]
         has_matches = any(row["matches"] for row in rows)
         found.append(
@@ -262,7 +262,7 @@ class _Method(NamedTuple):
     caveat: str | None = None
 
 
-def _method(reader: Reader, bench: Version[Definition], judge: Version[Definition]) -> _Method:
+def method_of(reader: Reader, bench: Version[Definition], judge: Version[Definition]) -> _Method:
     assert isinstance(bench.definition, BenchDefinition)
     defaults = bench.definition.defaults
     headline = "weighted_win_rate" if defaults.weighted else defaults.scoring

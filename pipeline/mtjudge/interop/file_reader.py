@@ -14,7 +14,7 @@ from mtjudge.interop import layout
 from mtjudge.interop.fields import ID_FIELDS, JUDGE_FIELDS, Fields, UnreadableError, name
 from mtjudge.interop.formats import Format, all_formats, owner_of
 from mtjudge.interop.provenance import Provenance, judge_in
-from mtjudge.interop.result_file import FileKind, Item, Note, ResultFile
+from mtjudge.interop.result_file import FileKind, Item, Note, NotResultsError, ResultFile
 from mtjudge.judging.rubrics import USUAL_SCALE
 from mtjudge.tables import Row, read_rows
 
@@ -26,10 +26,6 @@ _STRANGE = "its fields are not those of an answer, a judgment or a vote"
 _ASKED = re.compile(r"scale (?:of|from) (\d{1,3}) ?(?:to|-) ?(\d{1,3})\b", re.IGNORECASE)
 _ENOUGH_TO_TELL = 20
 _COMMON_TOPS = 1, 5, 10, 100
-
-
-class NotResultsError(InputError):
-    """Nothing in the file looks like a result."""
 
 
 def read_results(path: Path, scale: Scale | None = None, model: str | None = None) -> ResultFile:
@@ -61,7 +57,7 @@ def read_results(path: Path, scale: Scale | None = None, model: str | None = Non
         if (is_judged := kind in ("grades", "verdicts")) and form.named_after_file:
             _name_judge(file, line, row)
         try:
-            item = form.read[kind](fields := Fields(row), None if scale == USUAL_SCALE else scale)
+            item = form.read[kind](fields := Fields(row), scale)
         except UnreadableError as problem:
             leave_out(line, str(problem))
             continue
@@ -146,20 +142,26 @@ def _is_nameless(item: Item) -> bool:
     return any(not entry.model for entry in item.entries)
 
 
+def _takes_a_name(item: Item) -> bool:
+    """A judgment names its own model, unless its format has no field for that."""
+    return bool(item.entries) and (not item.entries[0].judge or _is_nameless(item))
+
+
 def _give_name(file: ResultFile, model: str) -> None:
-    answers = [item for item in file.items if item.entries and not item.entries[0].judge]
+    answers = list(filter(_takes_a_name, file.items))
     if len(stated := sorted({item.entries[0].model for item in answers} - {""})) > 1:
         raise InputError(
             f"{file.path}: holds the answers of {some(stated)}, so --model would mix them. "
             "Leave it out."
         )
+    file.is_named_by_user = bool(answers)
     for item in answers:
         item.entries = [entry._replace(model=model) for entry in item.entries]
 
 
 def _name_models(file: ResultFile, items: Sequence[Item]) -> None:
     """Name the model of these answers after the file, unless it pools several models."""
-    answers = [item for item in items if item.entries and not item.entries[0].judge]
+    answers = list(filter(_takes_a_name, items))
     stated = {item.entries[0].model for item in answers}
     pooled = len(stated - {""}) > 1 and layout.ANSWERS not in file.path.absolute().parts
     of_file = layout.model_of(file.path)

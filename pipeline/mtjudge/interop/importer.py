@@ -50,6 +50,8 @@ class Importer:
         """The versions that got a new result."""
         self._exported: set[int] = set()
         """The versions that got rows of an export, which carry their definition."""
+        self._answered: dict[tuple[ResultFile, str], int] = {}
+        """The version that got each file's answers under each label."""
 
     def run(self) -> list[tuple[ResultFile, str]]:
         """Store all the files or none, and return each one with the name of its bench."""
@@ -84,6 +86,7 @@ class Importer:
         added = [(group, self._add(group, self._answers)) for group in group_by_agreement(answers)]
         for group, version in sorted(added, key=lambda pair: (len(pair[0]), pair[1].id)):
             self._chooser.chosen["model", group.label] = version
+            self._answered |= {(part[0].file, group.label): version.id for part in group.parts}
 
     def _judged(self, of_file: Sequence[FileResult]) -> Iterator[FileResult]:
         """Yield a file's judgments, with the versions of their models filled in."""
@@ -94,7 +97,10 @@ class Importer:
                 about[label].append(each)
         ids = {"": NOBODY}
         for label, own in about.items():
-            ids[label] = self._chooser.judged_in(label, own).id
+            # A grade in the row of its answer is about that answer, whatever else is stored.
+            is_beside = any(not each.item.entries[0].judge for each in own)
+            answered = self._answered.get((own[0].file, label)) if is_beside else None
+            ids[label] = answered or self._chooser.judged_in(label, own).id
             self._judgments[ids[label]] += 0 if split_label(label)[1] else len(own)
         for each in judgments:
             entry = each.entry

@@ -20,9 +20,9 @@ from mtjudge.config.value_types import Scale
 from mtjudge.display import counted
 from mtjudge.errors import InputError, refuse, some
 from mtjudge.interop import layout
-from mtjudge.interop.file_reader import NotResultsError, read_results
+from mtjudge.interop.file_reader import read_results
 from mtjudge.interop.formats import owner_of
-from mtjudge.interop.result_file import Item, Note, ResultFile, contains
+from mtjudge.interop.result_file import Item, Note, NotResultsError, ResultFile, contains
 from mtjudge.judging.templates import at_turn
 from mtjudge.planning.own_references import Referenced, is_bench_file, is_its_log, own_references
 from mtjudge.tables import SUFFIXES
@@ -81,8 +81,8 @@ def read_inputs(
         else:
             found = bench_for(bench or layout.bench_folder_of(file.path) or file.assumed_bench)
         groups.setdefault(id(found), BenchFiles(found, [])).files.append(file)
-    kinds = {file.kind for group in groups.values() for file in group.files}
-    if model and kinds and "answers" not in kinds:
+    files = [file for group in groups.values() for file in group.files]
+    if model and files and not any(f.kind == "answers" or f.is_named_by_user for f in files):
         problems.append("--model names the model of answers, and these hold none. Leave it out.")
     inputs = [with_questions_of(*group) for group in _joined(groups.values())]
     refuse(problems + [problem for each in inputs for problem in each.check()])

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
 from mtjudge.config.value_types import Scale
-from mtjudge.errors import some
+from mtjudge.errors import InputError, some
 from mtjudge.interop.provenance import Provenance
 from mtjudge.judging.markers import Choice
 from mtjudge.store.records import ResultRecord
@@ -16,10 +16,15 @@ FileKind = Literal["answers", "grades", "verdicts", "votes"]
 Effect = Literal["left out", "no value", "kept"]
 Value = tuple[object, ...]
 
+MAX_SAMPLES = 1_000
 ANONYMOUS = "anonymous"
 """The voter of a vote that names none."""
 BOOKKEEPING = {"'answer_id'", "'ans_id'", "'tstamp'", "'token_len'"}
 """Fields that nearly every file has and that are not stored. An import names them only once."""
+
+
+class NotResultsError(InputError):
+    """Nothing in the file looks like a result."""
 
 
 class Note(NamedTuple):
@@ -142,6 +147,8 @@ class ResultFile:
     """The bench of its format, for when nothing else names one."""
     named_bench: str = ""
     """The bench that its rows name."""
+    is_named_by_user: bool = False
+    """Whether `--model` named the model of any of its results."""
     rows: int = 0
     items: list[Item] = field(default_factory=list)
     """The rows that are taken."""
@@ -175,9 +182,10 @@ class ResultFile:
         noted = self.notes | self.parts_left_out()
         notes = [(note, sorted(set(lines))) for note, lines in noted.items() if lines]
         notes.sort(key=lambda pair: get_args(Effect).index(pair[0].effect))
+        is_mixed = any(len({not e.judge for e in item.entries}) > 1 for item in self.items)
         return {
             "file": str(self.path),
-            "kind": self.kind,
+            "kind": "results" if is_mixed else self.kind,
             "bench": bench,
             "rows": self.rows,
             "taken": taken,

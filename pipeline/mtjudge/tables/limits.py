@@ -13,6 +13,7 @@ MAX_BLANK_ROWS = 100_000
 MAX_VALUES = 20_000_000
 """The most values in a sheet or a YAML file. Parquet may have more: ten for each byte."""
 
+_REMEDY = "If it is the right file, save it as plain JSONL or CSV."
 _MAX_GROWTH = 200
 # A small file may grow by more. Packed text gets less room, since every byte of it must be parsed.
 _ANY_FILE_MAY_UNPACK_TO = 4 * MEGABYTE
@@ -28,8 +29,8 @@ def check_unpacked(path: Path, packed: int, unpacked: int) -> None:
 class ExpansionLimit:
     """Counts the bytes that a file expands to through references to repeated text."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, remedy: str = _REMEDY) -> None:
+        self._path, self._remedy = path, remedy
         grown = max(ANY_FILE_MAY_EXPAND_TO, _MAX_GROWTH * path.stat().st_size)
         self._limit = min(16 * MAX_TEXT_BYTES, grown)
         self.size = 0
@@ -37,13 +38,13 @@ class ExpansionLimit:
     def add(self, size: int) -> None:
         self.size += size
         if self.size > self._limit:
-            raise _too_large(self._path, self._limit)
+            raise _too_large(self._path, self._limit, self._remedy)
 
 
-def _too_large(path: Path, limit: int) -> InputError:
+def _too_large(path: Path, limit: int, remedy: str = _REMEDY) -> InputError:
     return InputError(
         f"{path}: expands to more than {limit // MEGABYTE:,} MB, out of proportion to its size. "
-        "If it is the right file, save it as plain JSONL or CSV."
+        + remedy
     )
 
 

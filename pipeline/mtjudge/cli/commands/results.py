@@ -53,6 +53,9 @@ def results(
     history: Annotated[
         bool, flag("--history", "List the score of each measurement of a model, oldest first.")
     ] = False,
+    across: Annotated[
+        bool, flag("--across", "Put every bench's headline figure side by side, for each model.")
+    ] = False,
     models: Models = None,
     run: Run = None,
     all_versions: Annotated[
@@ -75,6 +78,9 @@ def results(
     form: FormatFlag = Format.TABLE,
 ) -> None:
     """Show the leaderboard, with intervals and coverage."""
+    from mtjudge.api.across import across_benches
+    from mtjudge.api.leaderboard import Options
+    from mtjudge.cli.render.across import print_across
     from mtjudge.cli.render.experiments import print_against, print_by_meta
     from mtjudge.cli.render.history import print_history
     from mtjudge.cli.render.leaderboard import explain_empty, print_results
@@ -82,6 +88,11 @@ def results(
 
     grouping, dot, key = (by or "").partition(".")
     by = by and grouping.lower() + dot + key
+    if across:
+        flags = all_versions, style_control, without_wrong_references
+        asked = Options(by, bench, judge, run, *flags, models or (), against, top, worst)
+        print_across(across_benches(mtjudge.connect(db).path, asked, history), form)
+        return
     rows = mtjudge.connect(db).results(
         by,
         bench=bench,

@@ -21,6 +21,8 @@ if TYPE_CHECKING:  # `mtjudge --help` reads the table, and must load no large li
 FORMATS: dict[str, str | None] = {
     "fastchat": "FastChat's layout",
     "arena-hard": None,
+    "inspect": None,
+    "tau-bench": None,
     "votes": None,
     "answer-sheet": None,
     "parquet": "every view",

@@ -62,7 +62,7 @@ def _read_grade(row: Row, scale: Scale | None) -> Item:
     item = fields.item_of(row)
     model = fields.name(row.get("model"), "model")
     grade = fields.with_judge_texts(_judgment(row, item, model), row, item)
-    own_scale = row.get("scale")
+    own_scale, scale = row.get("scale"), None if scale == USUAL_SCALE else scale
     try:
         item.scale = read_scale(fields.listed(own_scale) or own_scale) if own_scale else scale
     except ValueError:
