@@ -1,12 +1,12 @@
 """The warnings and notes beside one judge's leaderboard. Each is given only where it applies."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from mtjudge.analysis.ratings import NEARLY_ALL
 from mtjudge.analysis.selection import Selection
 from mtjudge.analysis.significance import Row
-from mtjudge.config.definitions import Imported
-from mtjudge.config.versions import Versions
+from mtjudge.config.definitions import BenchDefaults, Definition, Imported, ModelDefinition
+from mtjudge.config.versions import Version, Versions
 from mtjudge.errors import some
 from mtjudge.store.reader import Reader
 
@@ -15,6 +15,7 @@ Warnings = Iterator[tuple[str, Sequence[Row]]]
 
 _SATURATED_SHARE_OF_SCALE = 8 / 9  # On a scale from 1 to 10, this is 9.
 _MANY_CUT_OFF = 0.1
+_PROVIDERS_TOOLS = "tools", "web_search_options"
 
 
 def warnings(reader: Reader, versions: Versions, board: list[Row], shown: Selection) -> Warnings:
@@ -87,6 +88,22 @@ def partial_bench(
     for figures, count in asked.items():
         if count < size:
             yield f"For these {figures}, {count:,} of the {size:,} questions were asked for."
+
+
+def without_tools(bench: BenchDefaults, models: Iterable[Version[Definition]]) -> Iterator[str]:
+    """Yield a note on the chat models that have no tools, if the bench needs some."""
+    bare = [
+        version.name
+        for version in (models if bench.needs_tools else ())
+        if isinstance(own := version.definition, ModelDefinition)
+        and not (own.source or own.http or own.run_tools)
+        and own.params.keys().isdisjoint(_PROVIDERS_TOOLS)
+    ]
+    if bare:
+        yield (
+            f"Without tools: {some(sorted({*bare}))}. Most of these questions need some, so such a "
+            "score is not comparable with an agent's."
+        )
 
 
 def hidden_versions(reader: Reader, bench: int, judge: int | None) -> Iterator[str]:

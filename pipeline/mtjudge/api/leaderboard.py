@@ -15,7 +15,7 @@ from mtjudge.analysis.passing import PASS_COLUMNS, add_passes
 from mtjudge.analysis.ratings import COLUMNS, SCORE_RANKS, rank
 from mtjudge.analysis.selection import Selection, find_models, select
 from mtjudge.analysis.significance import Row
-from mtjudge.analysis.warnings import hidden_versions, partial_bench, warnings
+from mtjudge.analysis.warnings import hidden_versions, partial_bench, warnings, without_tools
 from mtjudge.api.status import find_run
 from mtjudge.config.definitions import BenchDefinition, Definition, JudgeDefinition
 from mtjudge.config.versions import Version, Versions
@@ -234,6 +234,9 @@ def _add_remarks(
     ]
     size = len(selection(bench, 0, options.questions).questions)
     notes = list(partial_bench(reader, versions, covered, judge, size))
+    definition = versions.by_id[bench].definition
+    assert isinstance(definition, BenchDefinition)
+    notes += without_tools(definition.defaults, (versions.by_id[id_] for id_ in models))
     if has_unseen_opponents and not (options.against or options.key or options.by == "day"):
         notes.append(_FILTERED)
     if not options.all_versions and not run:

@@ -5,7 +5,7 @@ Each public bench is a module that defines `BENCHES`. A user's file is loaded by
 
 from pathlib import Path
 
-from mtjudge.benches import question_file
+from mtjudge.benches import gaia, question_file
 from mtjudge.benches.bench import Bench, find_public, public_benches
 from mtjudge.benches.question_file import FindStored
 from mtjudge.config.definitions import FROM_RESULTS
@@ -16,6 +16,8 @@ def find_bench(written: str, path: Path, stored: FindStored) -> Bench | None:
     """Return the public bench that `written` names, the questions at `path`, or a stored bench."""
     if public := find_public(written):
         return public.load()
+    if metadata := gaia.find_in(path):
+        return gaia.load(metadata)
     if file := path if path.is_file() else question_file.find_in(path):
         return question_file.load(file, stored)
     return stored(written)
@@ -26,6 +28,8 @@ def load_bench(written: str, path: Path, where: str, find_stored: FindStored) ->
     if not (bench := find_bench(written, path, find_stored)):
         is_path = path.suffix[1:].isalpha()
         hint = "Check the path." if is_path else suggest(written, public_benches())
+        if written.lower() == gaia.NAME:
+            hint = "GAIA is never fetched. Download it, and name its folder '2023/validation' here."
         raise InputError(
             f"{where}: '{written}' is not a known bench, and there is no file {path}. {hint}"
         )

@@ -24,6 +24,12 @@ class Bench:
     notices: Sequence[str] = ()
     published: Mapping[str, Callable[[], Mapping[str, str]]] = field(default_factory=dict)
     """For each baseline that comes with the bench, a function that fetches its answers by id."""
+    folder: Path | None = None
+    """The attachments are here. A bench that is read from the database has none."""
+
+    def file_of(self, question: Question) -> str | None:
+        column = self.defaults.file_column
+        return str(question.meta[column]) if column and column in question.meta else None
 
     @property
     def unit(self) -> Unit:

@@ -139,6 +139,14 @@ class BenchDefaults(Frozen):
     """This is printed beside every figure that rests on `prompts`."""
     check: str | None = None
     """This built-in check is the judge of a sweep that names none."""
+    checklist_column: str | None = None
+    """This has a list of criteria for each turn, for a judge with no standard of its own."""
+    file_column: str | None = None
+    """This names a question's attachment, within the bench's folder."""
+    needs_tools: bool = False
+    """If so, the figures of a model that has no tools are labelled."""
+    unscored: bool = False
+    """If so, the right answers are withheld, and nothing may judge a model's."""
 
 
 class BenchDefinition(Frozen):

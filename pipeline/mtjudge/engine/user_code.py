@@ -64,6 +64,25 @@ class Raised(NamedTuple):
         return f"{Path(last.filename).name}:{last.lineno}: {said}"
 
 
+class Offered(NamedTuple):
+    """A last argument, which a function gets only if it has a parameter of this name."""
+
+    name: str
+    value: object
+
+
+def _bound(function: Function, arguments: tuple[object, ...]) -> Callable[[], object]:
+    if not (arguments and isinstance(offered := arguments[-1], Offered)):
+        return partial(function, *arguments)
+    bound = partial(function, *arguments[:-1])
+    with suppress(KeyError, TypeError, ValueError):  # It has no such parameter, or no signature.
+        parameter = inspect.signature(bound).parameters[offered.name]
+        # Where there is nothing to give, the function's own default stands.
+        if offered.value or parameter.default is parameter.empty:
+            return partial(bound, **{offered.name: offered.value})
+    return bound
+
+
 class BlockedError(Exception):
     """An async call ran out of time because another was blocking their event loop."""
 
@@ -89,7 +108,8 @@ class UserCode:
         """Return what the function returns, or `Raised`. Raise TimeoutError after `seconds`."""
         finish = _as_result if is_tool else lambda returned: returned
         async with asyncio.timeout(seconds) as limit:
-            returned = await self._in_a_thread(lambda: finish(self._function(*arguments)))
+            bound = _bound(self._function, arguments)
+            returned = await self._in_a_thread(lambda: finish(bound()))
         if not inspect.isawaitable(returned):
             return returned
         # All calls share a loop, as an async client that they share needs them to.

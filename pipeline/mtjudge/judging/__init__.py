@@ -1,7 +1,7 @@
 """The ways of judging: how a request is built and a value is read. Nothing here does I/O."""
 
 from mtjudge.config.definitions import BenchDefaults, JudgeDefinition
-from mtjudge.judging.criteria import CriteriaMethod
+from mtjudge.judging.criteria import CriteriaMethod, with_checklists
 from mtjudge.judging.grade import GradeMethod, PassFailMethod
 from mtjudge.judging.logprobs import LogprobsGrade, LogprobsVerdict
 from mtjudge.judging.method import Method, Shown
@@ -20,6 +20,7 @@ METHODS: tuple[type[Method], ...] = (
 
 
 def method_for(bench: BenchDefaults, judge: JudgeDefinition, models: int) -> Method:
+    judge = with_checklists(bench, judge) if models == 1 else judge
     return next(method for method in METHODS if method.serves(judge, models))(bench, judge)
 
 

@@ -13,10 +13,12 @@ import regex
 from pydantic import JsonValue
 
 from mtjudge.benches.cells import written_list
+from mtjudge.benches.gaia import MARKER, WITHHELD
 from mtjudge.config import slots
 from mtjudge.config.columns import as_text, cell_of, columns_of
 from mtjudge.config.definitions import BenchDefaults, JudgeDefinition, Question
 from mtjudge.errors import some
+from mtjudge.judging.final_answer import final_answer, is_right
 from mtjudge.judging.placeholders import is_blank
 from mtjudge.judging.reading import Reading
 from mtjudge.judging.templates import at_turn, reference_for
@@ -210,6 +212,22 @@ def _calls_tools(answer: str, expected: list[Called]) -> Reading:
     return graded(True, f"the answer calls {some([*map(str, made)]) or 'no tool'}")
 
 
+def _truth(value: JsonValue) -> str:
+    if (truth := ", ".join(_texts(value))) == WITHHELD:
+        raise ValueError(f"has '{WITHHELD}' in place of its answer, which is withheld")
+    return truth
+
+
+def _is_final_answer(answer: str, truth: str) -> Reading:
+    """An agent may well return the answer alone, with no marker."""
+    what, given = "the final answer", final_answer(answer)
+    if given is None:
+        what, given = f"no line has '{MARKER}', and the whole reply", answer.strip()
+    if is_right(given, truth):
+        return graded(True, f"{what} is {_quoted(given)}")
+    return graded(False, f"{what} is {_quoted(given)}, and not {_quoted(truth)}")
+
+
 CHECKS = {
     "equals": Check(_texts, _equals),
     "contains": Check(_entries, _contains),
@@ -217,4 +235,5 @@ CHECKS = {
     "number": Check(_one_number, _is_number),
     "json": Check(_json, _is_json),
     TOOL_CALL: Check(expected_calls, _calls_tools),
+    "gaia": Check(_truth, _is_final_answer),
 }

@@ -3,8 +3,9 @@
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
-from mtjudge.config.definitions import JudgeDefinition, Question
+from mtjudge.config.definitions import BenchDefaults, JudgeDefinition, Question
 from mtjudge.judging.markers import Context, read_met
 from mtjudge.judging.method import Method
 from mtjudge.judging.placeholders import criteria_for
@@ -33,7 +34,10 @@ class CriteriaMethod(Method):
     def serves(judge: JudgeDefinition, models: int) -> bool:
         return bool(judge.criteria)
 
-    def own_fields(self, question: Question) -> dict[str, str]:
+    def own_fields(self, question: Question, turn: int) -> dict[str, str]:
+        column = self.bench.checklist_column
+        if column and isinstance(by_turn := question.meta.get(column), list):
+            question = replace(question, meta=question.meta | {column: by_turn[turn - 1]})
         criteria = criteria_for(self.judge.criteria or (), question)
         return {"criteria": "\n".join(f"{n}. {text}" for n, text in enumerate(criteria, 1))}
 
@@ -52,6 +56,16 @@ class CriteriaMethod(Method):
                 return unparsed(f"the judge gave no one yes or no for criterion {number}")
             marks.append((met, _VERDICT.sub("", entry).strip(" \n-:\u2013\u2014") or None))
         return marked(criteria, marks)
+
+
+def with_checklists(bench: BenchDefaults, judge: JudgeDefinition) -> JudgeDefinition:
+    """Give the bench's checklists to a judge that has no standard of its own.
+
+    They are no part of its stored definition, so that it is one version on every bench.
+    """
+    if not bench.checklist_column or judge.rubric or judge.criteria or judge.check:
+        return judge
+    return judge.model_copy(update={"criteria": (f"{{{bench.checklist_column}}}",)})
 
 
 def criteria_in(prompt: str) -> list[str]:

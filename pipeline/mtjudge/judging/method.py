@@ -53,7 +53,7 @@ class Method(ABC):
     def value(self, text: str, context: Context) -> Reading | None:
         """Read the value in a judge's text, if it holds one."""
 
-    def own_fields(self, question: Question) -> dict[str, str]:
+    def own_fields(self, question: Question, turn: int) -> dict[str, str]:
         """Return the text of any placeholders that only this method's templates have."""
         return {}
 
@@ -135,7 +135,7 @@ class Method(ABC):
         case = templates.case_of(question, reference, models == 2, turn)
         _, prompt = templates.choose(bench, judge, case)
         fields, system = templates.fields(question, reference, gaps), prompt.system
-        fields.update(self.own_fields(question))
+        fields.update(self.own_fields(question, turn))
         if judge.filled and judge.rubric:
             system = system.replace(judge.rubric, filled(judge.rubric, question), 1)
         return system, (prompt.template.format_map(fields) + self.closing()).split(_GAP)

@@ -16,7 +16,7 @@ from mtjudge.config.definitions import (
 from mtjudge.config.value_types import Mode, Scale
 from mtjudge.errors import some, suggest
 from mtjudge.judging import rubrics, templates
-from mtjudge.judging.criteria import MOST_CRITERIA
+from mtjudge.judging.criteria import MOST_CRITERIA, with_checklists
 from mtjudge.judging.logprobs import HIGHEST_SCORE
 from mtjudge.judging.placeholders import columns_in, criteria_for, is_blank, placeholders
 from mtjudge.judging.templates import Case, at_turn
@@ -246,6 +246,10 @@ def review(
     """
     if not isinstance(judge, JudgeDefinition):
         return []
+    if "single" in modes and bench.defaults.checklist_column and judge.prompts:
+        cause = f"{bench.name} is graded by its checklists, which 'prompts' cannot show."
+        return [("prompts", Finding(f"{cause} Remove it, or use 'rubric' or 'criteria'."))]
+    judge = with_checklists(bench.defaults, judge) if "single" in modes else judge
     found = {
         "references": _references(bench, judge, asked),
         "prompts": _prompts(modes, bench, judge, asked) if judge.prompts and asked else (),

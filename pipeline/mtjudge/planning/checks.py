@@ -111,7 +111,13 @@ def check(
     else:
         path, place = origin.path(spec.bench), origin.at("bench")
         bench = load_bench(spec.bench, path, place, find_stored_bench)
-    if not spec.judges:
+    if bench.defaults.unscored:
+        if spec.judges and judging:
+            raise InputError(
+                f"{origin.at('judges')}: the right answers of '{bench.name}' are withheld, so it "
+                "is never scored here. Remove 'judges', and export the answers."
+            )
+    elif not spec.judges:
         if not (own := bench.defaults.check):
             raise InputError(f"{origin.at('judges')}: {NO_JUDGES}")
         spec = spec.model_copy(update={"judges": (JudgeSpec(name=own, check=own),)})

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from mtjudge.config.definitions import JudgeDefinition, ModelDefinition
 from mtjudge.display import counted
 from mtjudge.errors import refuse
+from mtjudge.planning.attachments import shortfalls, unreachable_files
 from mtjudge.planning.binding import bind
 from mtjudge.planning.bound_sweep import BoundSweep
 from mtjudge.planning.checks import CheckedSweep
@@ -49,7 +50,7 @@ def make_plan(
     to make, or is only a notice if this plan will not be run.
     """
     sweep = bind(checked, reader)
-    refuse(list(_check_problems(sweep)))
+    refuse([*_check_problems(sweep), *unreachable_files(sweep)])
     history = read_history(sweep, reader, retry)
     if accepted := _accepted_and_altered(sweep, history, reader):
         sweep = bind(checked, reader, to_leave=accepted)
@@ -66,6 +67,7 @@ def make_plan(
         *sweep.notices,
         *_sample_notices(sweep, history),
         *_own_notices(sweep, estimates),
+        *shortfalls(sweep),
         *step_notices(sweep, history.usual_steps),
         *history.outdated.notices,
         *(

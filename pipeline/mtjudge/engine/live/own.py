@@ -1,6 +1,7 @@
 """Calls to a user's own function or web service. They wait and fail as a model's calls do."""
 
 import time
+from collections.abc import Sequence
 from typing import cast
 from uuid import UUID
 
@@ -8,7 +9,7 @@ from mtjudge.config.definitions import digest
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.value_types import Params
 from mtjudge.engine.live.sender import LiveSender
-from mtjudge.engine.user_code import BlockedError, Raised, UserCode
+from mtjudge.engine.user_code import BlockedError, Offered, Raised, UserCode
 from mtjudge.engine.workers.actor import Attempt, Attempted
 from mtjudge.engine.workers.http import Response
 from mtjudge.planning.bound_sweep import Caller
@@ -26,7 +27,13 @@ class FunctionSender(LiveSender):
 
     async def send(self, attempt: Attempt) -> Attempted | None:
         endpoint, function = self.state.caller.endpoint, self.context.functions[self.state.id]
-        return await call_function(endpoint, function, attempt.messages), None
+        sweep = self.context.plan.sweep.checked
+        folder, name = (
+            sweep.bench.folder,
+            sweep.bench.file_of(sweep.questions[attempt.question_key]),
+        )
+        files = [str(folder / name)] if folder and name else []
+        return await call_function(endpoint, function, attempt.messages, files), None
 
 
 class ServiceSender(LiveSender):
@@ -39,16 +46,20 @@ class ServiceSender(LiveSender):
         return await super().send(attempt._replace(params=params))
 
 
-async def call_function(endpoint: Endpoint, function: UserCode, messages: Messages) -> Response:
+async def call_function(
+    endpoint: Endpoint, function: UserCode, messages: Messages, files: Sequence[str] = ()
+) -> Response:
     started = time.monotonic()
-    outcome = await _outcome(endpoint, function, messages)
+    outcome = await _outcome(endpoint, function, messages, Offered("files", [*files]))
     return Response(outcome, None, time.monotonic() - started)
 
 
-async def _outcome(endpoint: Endpoint, function: UserCode, messages: Messages) -> Reply | Failure:
+async def _outcome(
+    endpoint: Endpoint, function: UserCode, messages: Messages, files: Offered
+) -> Reply | Failure:
     seconds = endpoint.seconds_for(0)
     try:
-        returned = await function.call(in_openai_form(messages), seconds=seconds)
+        returned = await function.call(in_openai_form(messages), files, seconds=seconds)
     except TimeoutError:
         return Failure("hung", f"the function did not return within {seconds:g} s")
     except BlockedError:

@@ -169,7 +169,8 @@ class LiveSender(Sender):
         params = adapted(call.request.params, changes)
         breakpoints = None if NO_MARKS in sent_with else live.cache.breakpoints
         as_sent, breakpoints = folded(messages, breakpoints, changes)
-        request = Attempt(state.id, as_sent, params, breakpoints, call.shown)
+        question = call.key.question_key
+        request = Attempt(state.id, as_sent, params, breakpoints, call.shown, question_key=question)
         if job := self.context.budget.job:
             await job.before_sending(worst)
         response, reading = await self.send(request) or (None, None)

@@ -32,6 +32,7 @@ class Attempt(NamedTuple):
     breakpoints: Breakpoints | None
     shown: Shown
     credential: Credential | None = None
+    question_key: int = 0
 
 
 Attempted = tuple[http.Response, Reading | None]
