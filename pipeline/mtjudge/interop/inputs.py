@@ -60,6 +60,8 @@ def read_inputs(
     @cache
     def bench_for(source: Path | str) -> Bench:
         if isinstance(source, str):
+            if not source:
+                raise InputError("these files do not say what was asked. Name that with --bench.")
             if not bench:
                 notice(f"No --bench was given and no folder names one, so {source} is assumed.")
             return _named(source, Path(source).expanduser(), stored)

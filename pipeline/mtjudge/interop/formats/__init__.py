@@ -25,6 +25,8 @@ FORMATS: dict[str, str | None] = {
     "tau-bench": None,
     "votes": None,
     "answer-sheet": None,
+    "gaia": "a submission to GAIA",
+    "structflow": None,
     "parquet": "every view",
 }
 """Each format's name, with what `export --format NAME` writes, or None if it is only read."""
@@ -41,7 +43,7 @@ class Format:
     columns: Collection[str] = ()
     """Its field names, by which the header of a sheet is told from a title."""
     bench: str = "mt-bench"
-    """The bench that is assumed when neither the user nor a folder names one."""
+    """The bench that is assumed when neither the user nor a folder names one, if any is."""
     named_after_file: bool = False
     """Whether a file's name is that of its model, or of its judge if the rows name none."""
 
