@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import pyarrow
 
+from mtjudge.analysis.checklist_figures import with_checklist_figures
 from mtjudge.analysis.missing_results import missing_not_at_random
 from mtjudge.analysis.passing import PASS_COLUMNS, add_passes
 from mtjudge.analysis.ratings import COLUMNS, SCORE_RANKS, rank
@@ -124,7 +125,7 @@ def leaderboard(reader: Reader, options: Options) -> pyarrow.Table:
         return as_table([row | {by: int(row["part"])} for row in rows], schema, turn=_TURN)
     if by:
         return as_table([row | {by: row["part"]} for row in rows], schema, **{by: pyarrow.string()})
-    return as_table(rows, schema)
+    return with_checklist_figures(reader, versions, as_table(rows, schema))
 
 
 def by_bench(boards: Sequence[Board]) -> list[tuple[Selection, list[Row]]]:

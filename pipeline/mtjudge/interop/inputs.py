@@ -60,9 +60,7 @@ def read_inputs(
     @cache
     def bench_for(source: Path | str) -> Bench:
         if isinstance(source, str):
-            if not source:
-                raise InputError("these files do not say what was asked. Name that with --bench.")
-            if not bench:
+            if source and not bench:
                 notice(f"No --bench was given and no folder names one, so {source} is assumed.")
             return _named(source, Path(source).expanduser(), stored)
         if own := question_file.find_in(source):
@@ -102,6 +100,8 @@ def _joined(groups: Iterable[BenchFiles]) -> list[BenchFiles]:
 
 
 def _named(written: str, path: Path, find_stored: FindStored) -> Bench:
+    if not written:
+        raise InputError("these files do not hold their questions. Name those with --bench PATH.")
     if found := find_bench(written, path, find_stored):
         return found
     if "/" in written or written.lower().endswith((*SUFFIXES, ".gz")):

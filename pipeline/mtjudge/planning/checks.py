@@ -37,6 +37,10 @@ from mtjudge.providers.tiers import asked_tier, how_to_price, tier_problems
 from mtjudge.providers.values import Usage
 
 _WITH_BATCHES = "OpenAI's, Anthropic's or Gemini's own API"
+_UNSCORED = (
+    "this bench's right answers are withheld, so it is never scored here. "
+    "Remove 'judges', and export the answers."
+)
 _GIVE_A_CAP = "Give 'max_tokens' a number above 0, under each name that it has in params."
 
 
@@ -111,16 +115,7 @@ def check(
     else:
         path, place = origin.path(spec.bench), origin.at("bench")
         bench = load_bench(spec.bench, path, place, find_stored_bench)
-    if bench.defaults.unscored:
-        if spec.judges and judging:
-            raise InputError(
-                f"{origin.at('judges')}: the right answers of '{bench.name}' are withheld, so it "
-                "is never scored here. Remove 'judges', and export the answers."
-            )
-    elif not spec.judges:
-        if not (own := bench.defaults.check):
-            raise InputError(f"{origin.at('judges')}: {NO_JUDGES}")
-        spec = spec.model_copy(update={"judges": (JudgeSpec(name=own, check=own),)})
+    spec = _with_judges(spec, origin, bench)
     bench_questions = bench.keyed_questions()
     logged = dict(zip(bench_questions, found, strict=False))
     selected = select(bench_questions, spec.questions, origin.at("questions"))
@@ -128,7 +123,9 @@ def check(
     ids = {question.id for question in bench.questions}
     modes = spec.modes or bench.defaults.modes
     baselines = _baselines(spec, origin, bench, questions.values(), modes)
-    names = choose(part, spec, [each.name for each in baselines], modes, judging)
+    names = choose(
+        part, spec, [each.name for each in baselines], modes, judging and bool(spec.judges)
+    )
     baselines = [each for each in baselines if each.name not in names.left_out]
     environment = endpoints.read_environment(origin.folder)
     entries, problems = [], list(_beyond_a_log(spec, origin, bench, modes))
@@ -169,6 +166,7 @@ def check(
     impossible, doubtful = _unoffered_tools(entries, bench, questions.values())
     # The base of a gate may lack the very tool that the head adds.
     (remarks if origin.of_models else faults).extend(impossible)
+    faults += [(("judges",), _UNSCORED)] if bench.defaults.unscored and names.judges else []
     refuse([*problems, *origin.describe(faults)])
     notices += origin.describe([*remarks, *doubtful, *_twins(entries, origin)])
     notices += names.describe(len(questions), len(selected))
@@ -176,6 +174,14 @@ def check(
     work = bench, bench_questions, questions, modes, baselines
     how = earlier_judge, will_call, is_whole, part.limit
     return CheckedSweep(spec, origin, *work, entries, notices, *how, log, logged, fresh)
+
+
+def _with_judges(spec: SweepSpec, origin: Origin, bench: Bench) -> SweepSpec:
+    if spec.judges or bench.defaults.unscored:
+        return spec
+    if not (own := bench.defaults.check):
+        raise InputError(f"{origin.at('judges')}: {NO_JUDGES}")
+    return spec.model_copy(update={"judges": (JudgeSpec(name=own, check=own),)})
 
 
 def _with_revision(caller: CallerSpec, environment: Mapping[str, str], where: str) -> CallerSpec:

@@ -31,6 +31,13 @@ _TURNS: list[Column] = [
     ("turn 2", "expected", lambda r: number(r["turn2"], ".2f")),
 ]
 _DIALOGUES: list[Column] = [("whole dialogues", "expected", lambda r: f"{r['questions']:,}")]
+_CHECKLISTS: list[Column] = [
+    ("CSR", "", lambda r: number(r["csr"], ".1%")),
+    ("95% interval", "", lambda r: interval(r, ".1%")),
+    ("ISR", "", lambda r: number(r["isr"], ".1%")),
+    ("WCSR", "", lambda r: number(r["wcsr"], ".1%")),
+    ("DRFR", "", lambda r: number(r["drfr"], ".1%")),
+]
 _GRADED: list[Column] = [
     ("graded", "expected", lambda r: coverage(r["graded"], r["expected"])),
     ("against next", "against_next", lambda r: _AGAINST_NEXT[r["score_ahead_of_next"]]),
@@ -92,6 +99,7 @@ def print_results(rows: Rows, form: Format) -> None:
         if _has_marks(graded := _graded(boards)):
             _print_passes(graded, [_SCORE_RANK, *_SAMPLES, *_GRADED[1:]], form)
             for board in boards:
+                _print_checklists(board, form)
                 _print_matches(board, form)
             lines = _joint_remarks(boards)
         else:
@@ -99,6 +107,7 @@ def print_results(rows: Rows, form: Format) -> None:
             lines = [n for n in boards[0][0]["notes"] if all(n in b[0]["notes"] for b in boards)]
             for board in boards:
                 _print_scores(board, form)
+                _print_checklists(board, form)
                 _print_matches(board, form)
                 for line in (line for line in remarks(board) if line not in lines):
                     print_paragraph(line, form)
@@ -274,6 +283,12 @@ def _print_scores(board: list[Row], form: Format) -> None:
         detail = _DIALOGUES if first["headline"] == "worst-turn" else turns
         columns = [*_names(first), *_SCORE, _SCORE_RANK, *detail, *_SAMPLES, *_GRADED]
         print_columns(f"Scores {place}{scale(graded[0])}", columns, graded, form)
+
+
+def _print_checklists(board: list[Row], form: Format) -> None:
+    if checked := [row for row in board if row.get("csr") is not None]:
+        columns = [_MODEL, *_CHECKLISTS, _GRADED[0]]
+        print_columns(f"Checks met {where(board[0])}", columns, checked, form)
 
 
 def _print_matches(board: list[Row], form: Format) -> None:

@@ -17,7 +17,14 @@ _TURNS = "whole_conv"
 _JUDGED = "_evaluate"
 _JUDGE = "structflow-judge"
 """The files do not say who judged."""
-_OF_THE_BENCH = "conv_purpose", "conv_topic", "conv_task", "summarized_prompts", "structure", "user_type"
+_OF_THE_BENCH = (
+    "conv_purpose",
+    "conv_topic",
+    "conv_task",
+    "summarized_prompts",
+    "structure",
+    "user_type",
+)
 _FAILED = Note("judge_error", "no value", "a turn's 'judge result' is missing, or an error")
 _UNANSWERED = Note("judged_error", "no value", "a turn was judged without a response")
 _MISCOUNTED = Note("miscounted", "no value", "a 'judge result' lacks one judgement for each check")
@@ -62,7 +69,9 @@ def _grade(item: Item, answer: Entry, turn: Row) -> Entry:
         return item.fail(grade, "failed", _UNANSWERED)
     if not isinstance(marks := turn.get("judge_result"), list):
         return item.fail(grade, "failed", _FAILED)
-    if len(marks) != len(checks) or not all(isinstance(m, dict) and "judgement" in m for m in marks):
+    if len(marks) != len(checks) or not all(
+        isinstance(m, dict) and "judgement" in m for m in marks
+    ):
         return item.fail(grade, "unparsed", _MISCOUNTED)
     item.notes += [_ODD for mark in marks if mark["judgement"] not in ("Yes", "No")]
     read = marked(checks, [(m["judgement"] == "Yes", fields.text(m.get("reason"))) for m in marks])

@@ -1,0 +1,2 @@
+-- name: figures
+select bench, judge, model, graded, csr, isr, wcsr, drfr from structflow
