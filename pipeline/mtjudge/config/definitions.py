@@ -129,8 +129,9 @@ class BenchDefaults(Frozen):
     modes: tuple[Mode, ...] = ("single",)
     baselines: dict[str, str] = {}
     """This names the baseline model of each category."""
-    scoring: Literal["mean", "worst-turn"] = "mean"
-    """With worst-turn, a question scores its lowest turn and every category weighs the same."""
+    scoring: Literal["mean", "worst-turn", "category-mean"] = "mean"
+    """With worst-turn, a question scores its lowest turn and every category weighs the same.
+    With category-mean, questions have one turn, and every category weighs the same."""
     weighted: bool = False
     """If so, the bench's main figure counts each verdict alone, by its weight."""
     wrong_references: tuple[str, ...] = ()
@@ -147,6 +148,8 @@ class BenchDefaults(Frozen):
     """If so, the figures of a model that has no tools are labelled."""
     unscored: bool = False
     """If so, the right answers are withheld, and nothing may judge a model's."""
+    environment: str | None = None
+    """This names what carries out the questions' tools, in place of a model's `run_tools`."""
 
 
 class BenchDefinition(Frozen):

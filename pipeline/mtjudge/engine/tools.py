@@ -24,7 +24,7 @@ from mtjudge.planning.bound_sweep import Call
 from mtjudge.planning.endpoints import function_calls_at_once
 from mtjudge.planning.steps import leads_on, next_step, stored_results, tool_keys
 from mtjudge.providers.own import as_json, excerpt
-from mtjudge.providers.values import Failure, Reply, ToolCall
+from mtjudge.providers.values import Failure, Messages, Reply, ToolCall, in_openai_form
 from mtjudge.store.keys import ResultKey
 from mtjudge.store.records import ToolResult
 from mtjudge.store.writer import Writer
@@ -34,7 +34,7 @@ _QUEUED = 32
 
 
 class ToolRunner:
-    """The steps of one model. Without `run_tools` it has nothing to do."""
+    """The steps of one model. Where no tool is run, it has nothing to do."""
 
     def __init__(
         self, context: RunContext, state: CallerState, done: Callable[[Call, Outcome], None]
@@ -74,7 +74,9 @@ class ToolRunner:
             return reading
         if len(call.earlier_steps) + 1 == caller.max_steps:
             message = f"it still called a tool at step {caller.max_steps}, which is 'max_steps'"
-            return reading._replace(truncated=True, cause="max_steps", message=message)
+            # A bench's own limit is part of the task, and nothing that its user could raise.
+            is_cut = not caller.environment
+            return reading._replace(truncated=is_cut, cause="max_steps", message=message)
         if call.id not in self.waiting:
             self._tasks.create_task(self._go_on(call, reply))
         self.waiting.setdefault(call.id, []).append(call)
@@ -103,7 +105,9 @@ class ToolRunner:
             if key not in stored:
                 if self._state.is_closed:
                     break
-                if isinstance(result := await self._run(call, tool_call), Failure):
+                done = reply._replace(tool_calls=reply.tool_calls[: len(results)])
+                result = await self._run(call, tool_call, with_results(done, results))
+                if isinstance(result, Failure):
                     return results, result
                 stored[key] = _within_limit(self._endpoint.mask_keys(well_formed(result)))
                 records = [ToolResult(key, recorder.run_id, stored[key])]
@@ -111,7 +115,7 @@ class ToolRunner:
             results.append(stored[key])
         return results, None
 
-    async def _run(self, call: Call, tool_call: ToolCall) -> str | Failure:
+    async def _run(self, call: Call, tool_call: ToolCall, so_far: Messages) -> str | Failure:
         """What the model or the tool did wrong is told to the model, which may yet recover."""
         name, names = tool_call.name, names_in(call.request.params.get("tools"))
         if name not in names:
@@ -122,6 +126,13 @@ class ToolRunner:
             return f"Error: the arguments are not valid JSON: {error}"
         if not isinstance(arguments, dict):
             return "Error: the arguments must be a JSON object."
+        if environment := self._state.caller.environment:
+            question = self._context.plan.sweep.questions[call.key.question_key]
+            earlier = in_openai_form(call.request.messages + so_far)
+            try:
+                return await asyncio.to_thread(environment.run, question, earlier, arguments)
+            except OSError as error:
+                return Failure("exception", str(error))
         function, seconds = self._context.functions[self._state.id], self._endpoint.seconds_for(0)
         try:
             returned = await function.call(name, arguments, seconds=seconds, is_tool=True)

@@ -12,12 +12,14 @@ from unicodedata import normalize
 import regex
 from pydantic import JsonValue
 
+from mtjudge.benches.agentbench import ON_SQLITE
 from mtjudge.benches.cells import written_list
 from mtjudge.benches.gaia import MARKER, WITHHELD
 from mtjudge.config import slots
 from mtjudge.config.columns import as_text, cell_of, columns_of
 from mtjudge.config.definitions import BenchDefaults, JudgeDefinition, Question
 from mtjudge.errors import some
+from mtjudge.judging import agentbench
 from mtjudge.judging.final_answer import final_answer, is_right
 from mtjudge.judging.placeholders import is_blank
 from mtjudge.judging.reading import Reading
@@ -43,6 +45,8 @@ class Check(NamedTuple):
     prepare: Callable[[JsonValue], Any]
     """Make ready what answers are compared with, or raise ValueError with what is wrong with it."""
     test: Callable[[str, Any], Reading]
+    value: JsonValue = "{reference}"
+    """This serves where the judge has no `value`."""
 
 
 def expected_of(
@@ -50,7 +54,7 @@ def expected_of(
 ) -> object:
     """Return what the answer to a turn is compared with, or raise ValueError with the cause."""
     assert judge.check
-    template = "{reference}" if judge.value is None else judge.value
+    template = CHECKS[judge.check].value if judge.value is None else judge.value
     ours = _ours(bench, judge, question, turn)
     cells = {n: ours[n] if n in ours else cell_of(question, n) for n in slots.names_of(template)}
     for name in (name for name, cell in cells.items() if is_blank(cell, literally=True)):
@@ -236,4 +240,5 @@ CHECKS = {
     "json": Check(_json, _is_json),
     TOOL_CALL: Check(expected_calls, _calls_tools),
     "gaia": Check(_truth, _is_final_answer),
+    ON_SQLITE: Check(agentbench.task_in, agentbench.check, agentbench.VALUE),
 }

@@ -14,6 +14,7 @@ from mtjudge.config.definitions import (
 from mtjudge.config.schema import JudgeSpec, ModelSpec
 from mtjudge.config.versions import Version, Versions
 from mtjudge.errors import InputError, refuse, some
+from mtjudge.judging.environments import ENVIRONMENTS
 from mtjudge.judging.overrides import review_cells, review_wording
 from mtjudge.planning.adaptive.tournament import Tournament
 from mtjudge.planning.bound_sweep import BoundSweep, Caller
@@ -43,6 +44,7 @@ def bind(sweep: CheckedSweep, reader: Reader, to_leave: Collection[int] = ()) ->
     definition = sweep.bench.definition(sweep.bench_questions)
     bench = versions.adopt("bench", sweep.bench.name, definition)
     stored = _StoredModels(sweep, versions)
+    environment = ENVIRONMENTS.get(sweep.bench.defaults.environment or "")
     callers: dict[int, Caller] = {}
     samples = Samples()
     ids: dict[Kind, dict[str, int]] = {"model": {}, "judge": {}}
@@ -59,7 +61,11 @@ def bind(sweep: CheckedSweep, reader: Reader, to_leave: Collection[int] = ()) ->
             if version.id in to_leave:
                 version = versions.measure_again(version, version.measurement)
             id_ = version.id
-            callers[id_] = Caller(version, entry.spec, entry.endpoint, _lineage(version, versions))
+            lineage, own_tools = (
+                _lineage(version, versions),
+                environment if kind == "model" else None,
+            )
+            callers[id_] = Caller(version, entry.spec, entry.endpoint, lineage, own_tools)
         else:
             id_ = stored.from_log(label) if log else stored.listed(label, where)
         if id_ in ids[kind].values():

@@ -19,6 +19,7 @@ from mtjudge.config.schema import CallerSpec, SweepSpec
 from mtjudge.config.value_types import Params
 from mtjudge.config.versions import Version, Versions
 from mtjudge.judging import Methods, read_reply
+from mtjudge.judging.environments import Environment
 from mtjudge.judging.method import Shown
 from mtjudge.judging.reading import Reading
 from mtjudge.judging.requests import CallIds, Request, answer_request
@@ -51,6 +52,8 @@ class Caller:
     endpoint: Endpoint
     lineage: tuple[int, ...]
     """The versions of this name that claim the same weights: the same model and revision."""
+    environment: Environment | None = None
+    """What carries out a model's tool calls, on a bench that does so itself."""
 
     @property
     def name(self) -> str:
@@ -63,10 +66,14 @@ class Caller:
     @property
     def tool_function(self) -> str | None:
         """The name of the function that carries out its tool calls, with the digest of its file."""
+        if self.environment:
+            return self.environment.name
         return getattr(self.version.definition, "run_tools", None)
 
     @property
     def max_steps(self) -> int:
+        if self.environment:
+            return self.environment.max_steps
         return getattr(self.version.definition, "max_steps", None) or 1
 
     @property

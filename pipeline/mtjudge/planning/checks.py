@@ -132,7 +132,7 @@ def check(
     notices = [*(log or bench).notices, *_unused_keys(spec, origin, modes)]
     only_chat = bool(spec.models) and all(model.model for model in spec.models)
     has_tools = any(question.tools for question in bench.questions)
-    faults: list[Problem] = []
+    faults = list(_outside_the_environment(spec, bench))
     remarks: list[Problem] = []
     for keys, caller in callers(spec):
         if not names.has(caller):
@@ -182,6 +182,17 @@ def _with_judges(spec: SweepSpec, origin: Origin, bench: Bench) -> SweepSpec:
     if not (own := bench.defaults.check):
         raise InputError(f"{origin.at('judges')}: {NO_JUDGES}")
     return spec.model_copy(update={"judges": (JudgeSpec(name=own, check=own),)})
+
+
+def _outside_the_environment(spec: SweepSpec, bench: Bench) -> Iterator[Problem]:
+    """A model that cannot reach the bench's tools would score 0 for no fault of its own."""
+    for number, model in enumerate(spec.models if bench.defaults.environment else ()):
+        for key in (k for k in ("python", "http", "tools", "run_tools") if getattr(model, k)):
+            yield (
+                ("models", number, key),
+                f"'{bench.name}' gives its own tools to chat models, so '{key}' does not go with "
+                "it. Give 'model: provider/model' without it.",
+            )
 
 
 def _with_revision(caller: CallerSpec, environment: Mapping[str, str], where: str) -> CallerSpec:

@@ -1,4 +1,4 @@
-"""The steps of a model that has `run_tools`: which call follows a reply, and how many to expect."""
+"""The steps of a model whose tools are run: which call follows a reply, and how many to expect."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -19,6 +19,8 @@ _USUAL_STEPS, _FEWEST_ANSWERS = 3, 4
 def leads_on(caller: Caller, reply: Reply, reading: Reading) -> bool:
     """Say whether the reply calls tools that are to be run. One that was cut off may be partial."""
     is_whole = reading.status == "ok" and reply.ending == "tool_call"
+    if caller.environment and caller.environment.final_tool in (c.name for c in reply.tool_calls):
+        return False
     return bool(caller.tool_function and reply.tool_calls) and is_whole
 
 

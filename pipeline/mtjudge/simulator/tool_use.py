@@ -9,6 +9,8 @@ from mtjudge.simulator.protocols import Body, Completion, Prompt
 def with_tools(prompt: Prompt, answer: Completion) -> Completion:
     """The last word of a tool's name counts, so "Where is order 17?" calls `find_order`."""
     role, said = prompt.messages[-1]
+    if prompt.tools.keys() == {"execute_sql", "commit_final_answer"}:
+        return Completion("", tool_calls=(_database_step(role, said),))
     if role == "tool":
         signature = answer.text[answer.text.find("(simulated answer") :]
         return replace(answer, text=f"The tool says: {said} {signature}")
@@ -16,6 +18,14 @@ def with_tools(prompt: Prompt, answer: Completion) -> Completion:
         if name.rpartition("_")[2].lower() in said.lower():
             return Completion("", tool_calls=((name, _arguments(schema, said)),))
     return answer
+
+
+def _database_step(role: str, said: str) -> tuple[str, Body]:
+    """Count the rows of the task's table, and commit that number."""
+    if role == "tool":
+        return "commit_final_answer", {"answers": re.findall(r"\d+", said)[:1]}
+    table = re.search(r"this table is (.+?), and the headers", said)
+    return "execute_sql", {"query": f"select count(*) from `{table[1] if table else ''}`"}
 
 
 def _arguments(schema: Body, question: str) -> Body:

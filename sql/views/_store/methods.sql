@@ -6,7 +6,7 @@ select
     id as bench_id,
     (definition ->> '$.defaults.scale[0]')::double as scale_min,
     (definition ->> '$.defaults.scale[1]')::double as scale_max,
-    (definition ->> '$.defaults.scoring') = 'worst-turn' as by_worst_turn,
+    (definition ->> '$.defaults.scoring') in ('worst-turn', 'category-mean') as by_worst_turn,
     (definition ->> '$.defaults.weighted')::boolean as weighted,
     (definition -> '$.defaults.wrong_references')::varchar[] as wrong_references
 from _store.definitions

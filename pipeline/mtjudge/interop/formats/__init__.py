@@ -23,6 +23,7 @@ FORMATS: dict[str, str | None] = {
     "arena-hard": None,
     "inspect": None,
     "tau-bench": None,
+    "agentbench": None,
     "votes": None,
     "answer-sheet": None,
     "gaia": "a submission to GAIA",
