@@ -68,12 +68,12 @@ def test_a_statement_that_is_slow_inside_one_function_is_stopped(monkeypatch):
 def test_chance_and_the_clock_are_the_same_in_every_replay():
     statements = [
         "insert into `my pets` values (random(), hex(randomblob(8)))",
-        "select date('now', '+1 day'), current_timestamp, time(), strftime('%Y'), date('2001-02-03')",
+        "select date('now', '+1 day'), current_timestamp, time(), strftime('%Y'), date(2451545)",
     ]
     first = play(TABLE, statements)
     assert first == play(TABLE, statements)
     assert (
-        first[0][1] == "[('2024-01-02', '2024-01-01 00:00:00', '00:00:00', '2024', '2001-02-03')]"
+        first[0][1] == "[('2024-01-02', '2024-01-01 00:00:00', '00:00:00', '2024', '2000-01-01')]"
     )
 
 
