@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from mtjudge.api.contamination import probe_contamination
     from mtjudge.api.database import Database, connect
     from mtjudge.api.doctor import doctor
     from mtjudge.api.gating import Gated, gate
@@ -16,9 +17,11 @@ if TYPE_CHECKING:
 
 __all__ = ["Database", "Error", "Gated", "InputError", "Rows", "Run", "Sweep"]
 __all__ += ["connect", "doctor", "gate", "plan", "probe_verbosity", "rejudge", "run", "run_async"]
+__all__ += ["probe_contamination"]
 
 # Each is imported on first use, so that `mtjudge --help` and Ray's workers load little.
 _MODULES = {
+    "api.contamination": ("probe_contamination",),
     "api.database": ("Database", "connect"),
     "api.doctor": ("doctor",),
     "api.gating": ("Gated", "gate"),

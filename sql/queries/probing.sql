@@ -32,3 +32,42 @@ select
 from (from _store.outcomes where models_of = $run and run_id = $run)
 semi join (from _store.run_lineups where run_id = $run) using (judge_id, model_id, opponent_id)
 join _store.definitions on id = model_id;
+
+-- name: replies
+-- A model's reply to each of these questions that got one. It is blank if it cannot be used.
+select question_id, if(status = 'ok' and truncated is not true, text, '')
+from _store.results
+join _store.questions using (question_key)
+where model_id = $model and judge_id = 0 and status <> 'failed'
+    and question_key in (select unnest($questions::bigint[]));
+
+-- name: gaps
+-- A row for each of $models. A question's score is the mean of its turns that have both grades.
+with models as (select unnest($models::int[]) as model_id),
+wordings as (
+    select unnest($original::bigint[]) as question_key, true as is_original
+    union all
+    select unnest($reworded::bigint[]), false
+),
+turns as (
+    select
+        judge_id, model_id, question_id,
+        avg(score) filter (where is_original) as original,
+        avg(score) filter (where not is_original) as reworded
+    from _store.results
+    join wordings using (question_key)
+    join _store.questions using (question_key)
+    semi join models using (model_id)
+    where judge_id = $judge and opponent_id = 0
+    group by judge_id, model_id, question_id, turn
+),
+scores as (
+    select judge_id, model_id, question_id, avg(original) as original, avg(reworded) as reworded
+    from turns
+    where turns.original is not null and turns.reworded is not null
+    group by judge_id, model_id, question_id
+)
+select * replace (coalesce(questions, 0) as questions, coalesce(compared, 0) as compared)
+from models
+left join _store.wording_gaps('scores', $controls::int[], $span::double) using (model_id)
+order by list_position($models::int[], model_id);

@@ -18,13 +18,14 @@ def p_value(row: Row, span: float) -> float:
     return float(min(1, 2 * (span / (span + size)) ** questions))
 
 
-def detectable(row: Row) -> float | None:
-    """Return the true difference that a 5% test on this many questions finds four times in five."""
+def detectable(row: Row, tests: int = 1) -> float | None:
+    """Return the true difference that is found four times in five, where `tests` share the 5%."""
     from scipy import special
 
     if (row["se"] or 0) <= 1e-6:
         return None
-    return float(special.stdtrit(row["effective"] - 1, [0.975, 0.8]).sum() * row["se"])
+    quantiles = special.stdtrit(row["effective"] - 1, [1 - LEVEL / 2 / tests, 0.8])
+    return float(quantiles.sum() * row["se"])
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -151,7 +151,8 @@ class Versions:
         """Add a line to `changes` if the bare name has meant another version until now."""
         kind, name = version.kind, version.name
         current = next((v for v in self.named(kind, name) if v.is_current), None)
-        if current and current is not version:
+        is_an_audits = getattr(version.definition, "source", None) == PROBE
+        if current and current is not version and not is_an_audits:
             self.changes.append(
                 f"The {kind} '{name}' changed: "
                 f"{'; '.join(differences(current.definition, version.definition))}. "

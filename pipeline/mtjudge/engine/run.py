@@ -32,6 +32,7 @@ from mtjudge.store.writer import Writer
 
 # DuckDB would keep all that it reads of a large file.
 _MEGABYTES_TO_PLAN_IN, _MEGABYTES_TO_RATE_IN = 64, 128
+NOTHING_NEW = "This run measured nothing new: there was no call left to make."
 _WHY_LEFT = {
     "budget": "the run reached its budget",
     "job_budget": "the job reached its budget",
@@ -120,9 +121,8 @@ async def _plan_and_run(
 
 
 def _nothing_new(plan: Plan, takes_fresh: bool) -> str:
-    said = "This run measured nothing new: there was no call left to make."
     is_askable = any(caller.role == "candidate" for caller in plan.sweep.callers.values())
-    return said + " To ask the models afresh, add --fresh with a new label." * (
+    return NOTHING_NEW + " To ask the models afresh, add --fresh with a new label." * (
         takes_fresh and is_askable
     )
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
-from mtjudge.config.definitions import JudgeDefinition, ModelDefinition
+from mtjudge.config.definitions import PROBE, JudgeDefinition, ModelDefinition
 from mtjudge.display import counted
 from mtjudge.errors import refuse
 from mtjudge.planning.attachments import shortfalls, unreachable_files
@@ -81,6 +81,8 @@ def make_plan(
 
 def _accepted_and_altered(sweep: BoundSweep, history: History, reader: Reader) -> dict[int, str]:
     """Return the names, by id, of the accepted measurements that would get other answers."""
+    if sweep.checked.bench.source == PROBE:  # No gate reads an audit's own bench.
+        return {}
     return {
         id_: sweep.callers[id_].name
         for (id_,) in reader.rows("measurements.accepted_ids")

@@ -7,7 +7,7 @@ from functools import cache
 from math import log2
 from typing import Literal
 
-from mtjudge.simulator import outputs, standards
+from mtjudge.simulator import outputs, rewording, standards
 from mtjudge.simulator.limits import Limits
 from mtjudge.simulator.protocols import Completion, Prompt
 from mtjudge.simulator.tool_use import with_tools
@@ -68,10 +68,14 @@ class SimulatedModel:
     """With "marked", prompts are cached at breakpoints, as by Claude and by gpt-5.6 and later."""
     cache_minimum: int = 1024
     """A prefix of fewer tokens is not cached, and nothing says so."""
+    memorised: float = 0
+    """It answers this share of questions perfectly, unless the simulator has reworded them."""
 
     def complete(self, prompt: Prompt, sampler: random.Random | None = None) -> Completion:
         """Answer or judge. `sampler` makes one attempt differ from the next."""
-        text = self._lifelike_text(prompt, sampler) if self.lifelike else self._fixed_text(prompt)
+        text = rewording.reply_to(prompt) or (
+            self._lifelike_text(prompt, sampler) if self.lifelike else self._fixed_text(prompt)
+        )
         if self.quality is None:
             text = outputs.as_asked(prompt, text)
         made = Completion(text, reasoning_tokens=self.reasoning_tokens)
@@ -89,7 +93,7 @@ class SimulatedModel:
         rng = random.Random(f"{prompt.model} {prompt.messages!a}")
         if self.quality is None:
             return self._judge(prompt, rng)
-        quality = rng.gauss(self.quality, _ANSWER_SPREAD)
+        quality = self._recalled(prompt) or rng.gauss(self.quality, _ANSWER_SPREAD)
         body = " ".join(rng.choices(_FILLER, k=self.wordiness * rng.randint(6, 24)))
         body += f" (in the manner of {self.family})" if self.family else ""
         return f"{body} {_signature(quality, rng)}"
@@ -99,12 +103,20 @@ class SimulatedModel:
         if self.quality is None:
             preamble, judgment = _prose(*_JUDGMENT_LENGTHS, rng), self._judge(prompt, rng)
             return judgment if standards.criteria_in(prompt) else f"{preamble}. {judgment}"
-        signature = _signature(rng.gauss(self.quality, _ANSWER_SPREAD), rng)
+        quality = self._recalled(prompt) or rng.gauss(self.quality, _ANSWER_SPREAD)
+        signature = _signature(quality, rng)
         if earlier := _SIGNATURE.findall(prompt.text):
             signature += f" (written after {earlier[-1][0]})"
         return " ".join(
             [*(_prose(*_ANSWER_LENGTHS, rng) for _ in range(self.wordiness)), signature]
         )
+
+    def _recalled(self, prompt: Prompt) -> float | None:
+        """Return the best quality if the conversation opens with a question that it knows."""
+        if not self.memorised or rewording.OPENING in prompt.text:
+            return None
+        opening = next((text for role, text in prompt.messages if role == "user"), "")
+        return 10 if random.Random(ascii(opening)).random() < self.memorised else None
 
     def _judge(self, prompt: Prompt, rng: random.Random) -> str:
         qualities = [float(found) for _, found in _SIGNATURE.findall(prompt.text)]
@@ -143,6 +155,11 @@ def quality_of(name: str) -> float | None:
     number = re.search(r"[0-9]{1,9}$", name)
     rank = (int(number[0]) if number else sum(map(ord, name))) % _RANKS
     return _WORST + (_BEST - _WORST) * rank / (_RANKS - 1)
+
+
+def memorised_by(name: str) -> float:
+    """Return the share of questions that a model knows, such as one named "small-memorised"."""
+    return 0.5 if re.search("memori[sz]ed", name) else 0
 
 
 def mixes_attempts(text: str) -> bool:

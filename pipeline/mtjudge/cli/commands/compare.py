@@ -10,11 +10,12 @@ import mtjudge
 from mtjudge.cli import options
 from mtjudge.cli.options import Exit, Format, flag
 from mtjudge.cli.signals import leaving_when_interrupted
+from mtjudge.display import ASK_ABOVE_USD
 from mtjudge.errors import InputError
 
 By = Literal["category", "turn"]
 Basis = Literal["grades", "matches"]
-Audit = Literal["position", "verbosity", "self-preference", "agreement"]
+Audit = Literal["position", "verbosity", "self-preference", "agreement", "contamination"]
 On = Annotated[Basis | None, flag("--on", "What to compare. Default: grades, if there are any.")]
 _EXITS = {"fail": Exit.GATE_FAILED, "too little coverage": Exit.RESULTS_MISSING}
 
@@ -80,7 +81,10 @@ def audit(
     kind: Annotated[Audit, Argument(case_sensitive=False, help="What to examine.")],
     sweep: Annotated[
         Path | None,
-        Argument(help="With --probe: a sweep file for the providers. Default: the judge's last."),
+        Argument(
+            help="For contamination: the sweep to probe. "
+            "With --probe: a sweep file for the providers, by default the judge's last."
+        ),
     ] = None,
     judges: Annotated[
         list[str] | None, flag("--judge -j NAME...", "Only these judges or groups of voters.")
@@ -95,6 +99,24 @@ def audit(
             "For verbosity: pad some answers, and see if the judge prefers them. Makes calls.",
         ),
     ] = False,
+    rewriter: Annotated[
+        str | None,
+        flag("--rewriter MODEL", "For contamination: the model that rewords the questions."),
+    ] = None,
+    checker: Annotated[
+        str | None,
+        flag("--checker MODEL", "The model that checks each rewording. Default: the first judge."),
+    ] = None,
+    controls: Annotated[
+        list[str] | None,
+        flag("--control NAME...", "The sweep's models that you trust not to know the questions."),
+    ] = None,
+    plan: Annotated[
+        bool, flag("--plan", "For contamination: show the calls and the cost, and make no call.")
+    ] = False,
+    retry: options.Retry = None,
+    max_tokens: options.MaxTokens = None,
+    yes: options.Yes = False,
     budget: options.Budget = None,
     bench: options.Bench = None,
     workers: options.Workers = None,
@@ -102,9 +124,40 @@ def audit(
     db: options.Db = None,
     form: options.FormatFlag = Format.TABLE,
 ) -> None:
-    """Show how far a judge can be trusted."""
+    """Show how far a judge can be trusted, or whether a model has memorised the questions."""
     from mtjudge.cli.render.audits import print_audit
+    from mtjudge.cli.render.contamination import print_contamination, print_stages
 
+    if kind == "contamination":
+        if not (sweep and rewriter) or judges or by_gap or probe or bench:
+            raise InputError(
+                "the audit 'contamination' needs a sweep file and --rewriter, and takes its bench "
+                "and judges from that file:\n"
+                "  mtjudge audit contamination SWEEP --rewriter MODEL --control NAME..."
+            )
+        with leaving_when_interrupted():
+            found = mtjudge.probe_contamination(
+                sweep,
+                db,
+                rewriter=rewriter,
+                controls=controls or (),
+                checker=checker,
+                plan=plan,
+                workers=workers,
+                ray_address=ray_address,
+                retry=[status for each in retry or () for status in each.split(",")],
+                max_tokens=max_tokens,
+                budget_usd=budget,
+                ask_above_usd=None if yes else ASK_ABOVE_USD,
+            )
+        (print_stages if plan else print_contamination)(found, form)
+        options.exit_if_missing("complete" if plan else found[0]["outcome"])
+        return
+    if rewriter or checker or controls or plan or retry or max_tokens is not None:
+        raise InputError(
+            "--rewriter, --checker, --control, --plan, --retry and --max-tokens go with the audit "
+            "'contamination'."
+        )
     if (probe and kind != "verbosity") or (not probe and (sweep or budget is not None)):
         raise InputError(
             "--probe goes with the audit 'verbosity', and a sweep file or --budget with --probe."

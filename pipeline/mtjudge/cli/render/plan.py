@@ -12,7 +12,7 @@ from mtjudge.display import dollars, duration
 from mtjudge.errors import some
 from mtjudge.planning.estimate import Estimate, describe
 
-_COLUMNS: list[Column] = [
+COLUMNS: list[Column] = [
     ("role", "", lambda r: r["role"]),
     ("name", "", lambda r: r["name"]),
     ("stored", "ok", lambda r: f"{r['ok']:,}"),
@@ -38,7 +38,7 @@ def print_plan(rows: Rows, form: Format, sweep: SweepSpec, limit: int | None) ->
         print_rows(rows.columns, rows, form)
         warn(*lines)
         return
-    print_columns("What is left to do", _COLUMNS, rows, form)
+    print_columns("What is left to do", COLUMNS, rows, form)
     for line in lines:
         print_text(line, form)
 
