@@ -14,9 +14,10 @@ from mtjudge.api.launching import PathLike, options_for, wait_for, with_budget
 from mtjudge.api.progress import Progress
 from mtjudge.api.rows import Row, Rows
 from mtjudge.benches.bench import Bench
+from mtjudge.config.catalog import BUILT_IN_PROVIDERS
 from mtjudge.config.definitions import PROBE, Question
-from mtjudge.config.schema import Adaptive, CallerSpec, SweepSpec
-from mtjudge.config.sweep import Origin, Sweep, callers, derive, pack, unpack
+from mtjudge.config.schema import Adaptive, CallerSpec, ModelSpec, Selection, SweepSpec
+from mtjudge.config.sweep import Origin, Sweep, callers, unpack
 from mtjudge.display import dollars
 from mtjudge.engine.context import RunOptions
 from mtjudge.engine.run import NOTHING_NEW, execute
@@ -102,6 +103,16 @@ class _Progress(Progress):
 
     async def announce(self, estimates: Sequence[Estimate], budget: float | None) -> None:
         pass
+
+
+@dataclass(frozen=True)
+class _Flag(Origin):
+    """The origin of a model that a flag names, and no line of the file."""
+
+    name: str = ""
+
+    def at(self, *keys: str | int) -> str:
+        return self.name
 
 
 @dataclass
@@ -211,25 +222,11 @@ class _Probe:
         questions = [Question(id_, "", (text,)) for id_, text in requests.items()]
         bench = Bench(f"{PROBE_PREFIX}{role} {graded.bench.name}", PROBE, questions, defaults)
         model = caller.model_dump(include=_HOW_TO_REACH)
-        model |= {"name": f"{PROBE_PREFIX}{role} {caller.label}", "system": system}
-        keys = {
-            "bench": bench.name,
-            "modes": ["single"],
-            "models": [model],
-            "judges": [{"model": caller.model}],
-        }
-        try:
-            spec, origin = derive(pack(graded.spec, graded.origin), **keys)
-            checked = check(
-                spec, origin, lambda _: bench, will_call=graded.will_call, judging=False
-            )
-        except InputError as problem:
-            cause = str(problem).splitlines()
-            raise InputError(
-                "\n".join(c for c in cause if not c.startswith("judges[0]")).replace(
-                    "models[0].model", f"--{role}"
-                )
-            ) from None
+        model |= {"name": f"{PROBE_PREFIX}{role} {caller.model}", "system": system}
+        work = {"bench": bench.name, "questions": Selection(), "samples": 1}
+        spec = graded.spec.model_copy(update=work | {"models": (ModelSpec(**model),)})
+        origin = _Flag(graded.origin.folder, name=f"--{role}")
+        checked = check(spec, origin, lambda _: bench, will_call=graded.will_call, judging=False)
         return replace(checked, notices=[])
 
     def _replies(self, sweep: CheckedSweep) -> dict[str, str]:
@@ -293,12 +290,17 @@ def _helpers(
     def named(flag: str, name: str) -> CallerSpec:
         if found := next((each for each in listed if name in (each.label, each.model)), None):
             return found
-        if not all(name.strip().partition("/")):
+        try:
+            caller = CallerSpec(model=name)
+        except ValueError:
             advice = suggest(name, [each.label for each in listed])
             raise InputError(
-                f"{flag} '{name}' is neither 'provider/model' nor a chat model of the sweep. {advice}"
-            )
-        return CallerSpec(model=name)
+                f"{flag}: '{name}' is not 'provider/model', or a chat model of the sweep. {advice}"
+            ) from None
+        known = [*sweep.spec.providers, *BUILT_IN_PROVIDERS]
+        if (provider := str(caller.model).partition("/")[0]) not in known:
+            raise InputError(f"{flag}: unknown provider '{provider}'. {suggest(provider, known)}")
+        return caller
 
     first = named("--rewriter", rewriter)
     judges = (judge for judge in sweep.spec.judges if judge.model)
