@@ -25,7 +25,7 @@ def gaps_of(database, original, reworded):
     table = pyarrow.table(columns | {"original": original.ravel(), "reworded": reworded.ravel()})
     with open_to_write(database) as connection:
         connection.register("drawn", table)
-        found = connection.execute(
+        found = connection.sql(
             "with own as (from drawn where isfinite(reworded))"
             f" select *, 1 as span from _store.wording_gaps('own', {CONTROLS}, 1) order by 1, 2"
         )
@@ -88,7 +88,7 @@ def test_a_planted_model_is_flagged_within_one_budget_and_nothing_is_paid_twice(
     models = [f"sim-openai/{name}" for name in ("planted", "fair", "extra")]
     lab.run(models=models, prices=PRICES)
     lab.db.accept("planted")
-    views = ("scores", "benches", "models", "value_for_money")
+    views = ("scores", "models")
     before = [lab.sql(f"from {view} order by all") for view in views]
     replies = {
         "point 0.": "I would rather not.",

@@ -73,7 +73,7 @@ def _notes(rows: Rows) -> Iterator[str]:
     others = ", ".join(f"{first[fate]:,} {why}" for fate, why in _DISCARDED.items() if first[fate])
     yield f"Kept {first['kept']:,} of {asked}." + f" Left out: {others}." * bool(others)
     if first["outcome"] == "incomplete" and (first["kept"] or first["pending"]):
-        yield "Results are missing. Run this again for those that failed, or see --retry."
+        yield "Results are missing. Run this again, and add --retry for any that are unusable."
     elif first["outcome"] == "incomplete":
         yield "No question is left to compare. Try another --rewriter."
     yield from (row["warning"] for row in rows if row["warning"])
