@@ -2,10 +2,11 @@ from pathlib import Path
 
 import PIL.Image
 import pytest
-from support import invoke, read_jsonl, write_jsonl
 
 from mtjudge.benches import gaia
 from mtjudge.errors import InputError
+from mtjudge.simulator import Completion
+from support import invoke, read_jsonl, write_jsonl
 
 AGENTS = """
 from pathlib import Path
@@ -53,20 +54,24 @@ def test_attachments_go_to_whoever_can_take_them(lab):
     moved = folder.rename("moved")
     assert lab.plan(bench="moved/metadata.jsonl", models=MODELS, judges=None).total() == 0
     (moved / "c.xlsx").write_bytes(b"ash\0")
-    assert +lab.plan(bench="moved", models=MODELS, judges=None) == dict(weak=1, reads=1, plain=1)
+    assert +lab.plan(bench="moved", models=MODELS, judges=None) == {
+        "weak": 1,
+        "reads": 1,
+        "plain": 1,
+    }
     with pytest.raises(InputError, match="does not hold the files that reads, plain"):
         lab.plan(bench="gaia", models=MODELS, judges=None)
 
 
-def test_the_test_split_is_answered_and_exported_but_never_scored(lab):
+def test_the_test_split_is_answered_and_exported_but_never_scored(lab, caplog):
     split("test", task("a", "?"), task("b", "?"))
     with pytest.raises(InputError, match="never scored"):
         lab.run(bench="test")
-    lab.script("weak", lambda p: "So.\nFINAL ANSWER: 7" if "of a" in p.messages[-1][1] else " ")
+    lab.script("weak", lambda p: Completion("So.\nFINAL ANSWER: 7" * ("of a" in p.messages[-1][1])))
     lab.run(bench="test", judges=None)
     assert lab.sql("from grades") == []
-    exported = invoke("export", "out", "--format", "gaia")
-    assert "weak has answered 1 of the 2 questions" in exported.stderr
+    invoke("export", "out", "--format", "gaia")
+    assert "weak has answered 1 of the 2 questions" in caplog.text
     assert read_jsonl(Path("out/gaia-test/weak.jsonl")) == [
         {"task_id": "a", "model_answer": "7", "reasoning_trace": "So.\nFINAL ANSWER: 7"}
     ]

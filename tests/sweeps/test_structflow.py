@@ -3,9 +3,10 @@ import json
 from pathlib import Path
 
 import pytest
-from support import invoke, write_jsonl
 
 from mtjudge.errors import InputError
+from mtjudge.simulator import Completion
+from support import invoke, write_jsonl
 
 FIGURES = "CSR", "ISR", "WCSR", "DRFR"
 
@@ -49,7 +50,9 @@ def test_a_plain_judge_marks_each_turns_own_checklist(lab, data):
 
     def all_but_the_structure(prompt):
         is_first = checks[0][0] in prompt.messages[-1][1]
-        return f"1. So. [[YES]]\n2. So. [[YES]]\n3. So. [[{'YES' if is_first else 'NO'}]]"
+        return Completion(
+            f"1. So. [[YES]]\n2. So. [[YES]]\n3. So. [[{'YES' if is_first else 'NO'}]]"
+        )
 
     lab.one_question()
     lab.run()

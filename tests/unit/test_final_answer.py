@@ -1,10 +1,10 @@
 import random
 
 import pytest
-from support import read_jsonl
 
 from mtjudge.judging.checks import CHECKS
 from mtjudge.judging.final_answer import final_answer
+from support import read_jsonl
 
 CHECK = CHECKS["gaia"]
 

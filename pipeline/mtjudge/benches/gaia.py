@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -24,6 +25,7 @@ _FIELDS = {"task_id", "question", "level"}
 _LEVELS = "1", "2", "3"
 _PLACES = ".", "validation", "2023/validation"
 _METADATA = "metadata.parquet", "metadata.jsonl"
+_IS_METADATA = re.compile(r"metadata(\..+)?\.(jsonl|parquet)", re.IGNORECASE).fullmatch
 _TEXT = ".txt", ".md", ".csv", ".tsv", ".json", ".jsonl", ".jsonld", ".xml", ".py", ".pdb"
 # Any change to this makes users pay again for their answers.
 _INSTRUCTION = (
@@ -48,8 +50,8 @@ def find_in(path: Path) -> Path | None:
     """Return the metadata file that a path means: the file itself, its split or the data set."""
     within = (path / place / name for place in _PLACES for name in _METADATA)
     files = [path] if path.is_file() else filter(Path.is_file, within)
-    for file in (file for file in files if file.name.lower().startswith("metadata.")):
-        for _, row in read_rows(file, known=_FIELDS.__contains__):
+    for file in (file for file in files if _IS_METADATA(file.name)):
+        for _, row in read_rows(file, known=_FIELDS.__contains__, titles=True):
             return file if row.keys() >= _FIELDS else None
     return None
 
@@ -121,6 +123,6 @@ def _inside(folder: Path, name: str) -> Path:
         )
     if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises if a name is too long.)
         raise InputError(f"{name!r} is not a file in {folder}. Download the whole folder.")
-    if path.name.lower().startswith("metadata."):
+    if _IS_METADATA(path.name):
         raise InputError(f"{name!r} holds the answers, and is no attachment. Mend 'file_name'.")
     return path

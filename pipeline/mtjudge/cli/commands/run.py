@@ -103,7 +103,7 @@ def run(
     how |= {"only": only or (), "skip": skip or (), "limit": limit, "labels": _labels(labels)}
     with leaving_when_interrupted(), stdout_to_stderr():
         finished = mtjudge.run(source, db, answers_only=answers_only, fresh=fresh, **how)
-    _finish(finished, form, db)
+    _finish(finished, form, db, answers_only)
 
 
 def grade(
@@ -226,11 +226,13 @@ def _split(values: list[str] | None) -> list[str]:
     return [item for value in values or () for item in value.split(",") if item]
 
 
-def _finish(finished: "mtjudge.Run", form: Format, db: Path | None) -> None:
+def _finish(
+    finished: "mtjudge.Run", form: Format, db: Path | None, answers_only: bool = False
+) -> None:
     from mtjudge.cli.render.summary import print_next_steps, print_summary
 
     print_summary(finished, form)
-    print_next_steps(finished, form, db)
+    print_next_steps(finished, form, db, answers_only)
     exit_if_missing(finished.outcome)
 
 

@@ -48,14 +48,14 @@ def print_outcome(run: Run, form: Format) -> None:
         warn("The batches are running. Run the same command later to fetch them and go on.")
 
 
-def print_next_steps(run: Run, form: Format, db: Path | None) -> None:
+def print_next_steps(run: Run, form: Format, db: Path | None, answers_only: bool) -> None:
     diff = isinstance(run, Rejudged) and shlex.join(["mtjudge", *run.diff])
     if form in FOR_PROGRAMS:
         if diff:
             warn(f"To see what moved: {diff}")
         return
     judges = [row for row in run.status if row["role"] == "judge" and row["wanted"]]
-    if run.complete and not judges:
+    if run.complete and answers_only:
         warn("\nNext: to judge these answers, run it again without --answers-only.")
         return
     steps = {
