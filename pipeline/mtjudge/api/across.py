@@ -13,8 +13,8 @@ from mtjudge.analysis.against import Pairing, mark_ties
 from mtjudge.analysis.selection import find_models, select
 from mtjudge.api.leaderboard import Options, method_of
 from mtjudge.api.rows import Row
-from mtjudge.config.definitions import Imported
-from mtjudge.config.versions import Versions
+from mtjudge.config.definitions import Definition, Imported
+from mtjudge.config.versions import Version, Versions
 from mtjudge.errors import InputError, some
 from mtjudge.store.reader import Reader, reading
 from mtjudge.store.unlocked import repeated_if_changed
@@ -40,7 +40,7 @@ class Headline(NamedTuple):
     judge: str
     figure: str
     cells: dict[str, Row]
-    """Each model's row of `_store.headlines`."""
+    """Each model's figure, with its interval and what it rests on."""
 
     @property
     def name(self) -> str:
@@ -123,12 +123,12 @@ def _shown(
     if all_versions:
         yield from (row for row in found if row["model_id"] in chosen)
         return
-    stands_for = {}
-    for current in (versions.by_id[id_] for id_ in chosen):
-        is_imported = isinstance(current.definition, Imported)
-        named = versions.named("model", current.name)
+    stands_for: dict[int, Version[Definition]] = {}
+    for model in (versions.by_id[id_] for id_ in chosen):
+        is_imported = isinstance(model.definition, Imported)
+        named = versions.named("model", model.name)
         others = [v.id for v in named if isinstance(v.definition, Imported) != is_imported]
-        stands_for |= {max(others): current} if others else {}
+        stands_for |= {max(others): model} if others else {}
     held = {(row["bench_id"], row["judge_id"], row["model_id"]) for row in found}
     for row in found:
         column = row["bench_id"], row["judge_id"]
