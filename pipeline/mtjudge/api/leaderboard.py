@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import pyarrow
 
+from mtjudge.analysis.alpaca_eval import ALPACA_COLUMNS, alpaca_notes, with_rates
 from mtjudge.analysis.checklist_figures import with_checklist_figures
 from mtjudge.analysis.missing_results import missing_not_at_random
 from mtjudge.analysis.passing import PASS_COLUMNS, add_passes
@@ -18,6 +19,7 @@ from mtjudge.analysis.selection import Selection, find_models, select
 from mtjudge.analysis.significance import Row
 from mtjudge.analysis.warnings import hidden_versions, partial_bench, warnings, without_tools
 from mtjudge.api.status import find_run
+from mtjudge.benches.alpaca_eval import NAME as ALPACA_EVAL
 from mtjudge.config.definitions import BenchDefinition, Definition, JudgeDefinition
 from mtjudge.config.versions import Version, Versions
 from mtjudge.errors import InputError, suggest
@@ -158,6 +160,14 @@ def find_boards(
             *(m.id for m in find_models(reader, options.models, run, options.all_versions)),
         ]
     [(has_grades, has_verdicts, has_samples)] = reader.rows("leaderboard.kinds", run=run)
+    chosen = {
+        "run": run,
+        "all_versions": options.all_versions,
+        "bench": versions.find("bench", options.bench).id if options.bench else None,
+        "judge": NOBODY if of_voters else named_judge,
+        "base": base,
+        "models": models,
+    }
     table = reader.table(
         "leaderboard.judged",
         has_grades=has_grades,
@@ -165,16 +175,16 @@ def find_boards(
         has_samples=has_samples,
         slice=options.slice,
         pool="all" if run or options.all_versions or base else "current",
-        run=run,
-        all_versions=options.all_versions,
         abilities=options.by == "ability",
-        bench=versions.find("bench", options.bench).id if options.bench else None,
-        judge=NOBODY if of_voters else named_judge,
-        base=base,
-        models=models,
+        **chosen,
     )
+    judged = table.to_pylist()
+    # The fit takes long to plan, so it is read only where its bench is stored.
+    if has_verdicts and versions.named("bench", ALPACA_EVAL) and not (options.by or base):
+        rates = list(reader.dicts("alpaca_eval.rates", **chosen))
+        judged = with_rates(judged, rates, table.column_names)
     found: list[tuple[Rater | None, list[Row]]] = []
-    for (bench, judge), group in groupby(table.to_pylist(), itemgetter("bench_id", "judge_id")):
+    for (bench, judge), group in groupby(judged, itemgetter("bench_id", "judge_id")):
         method = method_of(reader, versions.by_id[bench], versions.by_id[judge])._asdict()
         rows = [row | method | {"source": "judge"} for row in group]
         has_matches = any(row["matches"] for row in rows)
@@ -234,7 +244,7 @@ def _add_remarks(
         for line in missing_not_at_random(reader, covered, judge, basis)
     ]
     size = len(selection(bench, 0, options.questions).questions)
-    notes = list(partial_bench(reader, versions, covered, judge, size))
+    notes = [*alpaca_notes(board), *partial_bench(reader, versions, covered, judge, size)]
     definition = versions.by_id[bench].definition
     assert isinstance(definition, BenchDefinition)
     notes += without_tools(definition.defaults, (versions.by_id[id_] for id_ in models))
@@ -255,6 +265,7 @@ def as_table(rows: list[Row], judged: pyarrow.Schema, **by: pyarrow.DataType) ->
     fields[3:3] = by.items()
     added = dict.fromkeys((*_Method._fields, "source"), pyarrow.string())
     added |= (REMARKS if by else COLUMNS | REMARKS | SCORE_RANKS) | _SAMPLES | PASS_COLUMNS
+    added |= {} if by else ALPACA_COLUMNS
     return pyarrow.Table.from_pylist(rows, pyarrow.schema([*fields, *added.items()]))
 
 

@@ -66,6 +66,11 @@ def fetch(files: Sequence[PinnedFile], wheel: str | None = None) -> list[Path]:
     return paths
 
 
+def find_copy(file: PinnedFile) -> Path | None:
+    """Return a checked copy if there is one already."""
+    return _find(file, user_cache_path("mtjudge"))
+
+
 def _find(file: PinnedFile, cache: Path) -> Path | None:
     folder = os.environ.get("MTJUDGE_DATA")
     for own in (Path(folder, file.path), Path(folder, f"{file.path}.gz")) if folder else ():

@@ -134,6 +134,10 @@ class BenchDefaults(Frozen):
     With category-mean, questions have one turn, and every category weighs the same."""
     weighted: bool = False
     """If so, the bench's main figure counts each verdict alone, by its weight."""
+    orders: Literal["both", "one"] = "both"
+    """With one, each pair is judged in a single order, which makes a verdict but no match."""
+    labels: tuple[str, ...] = ()
+    """If set, the pairwise prompt asks for one token: the first or the second answer's label."""
     wrong_references: tuple[str, ...] = ()
     """These are the ids of the questions whose reference is reported wrong."""
     caveat: str | None = None

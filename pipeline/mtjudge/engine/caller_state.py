@@ -30,6 +30,9 @@ class CallerState:
         learned = history.adaptations.get(self.id, {}).items()
         self.adaptations = {name: change for name, change in learned if change is not STATED}
         self.adaptations |= stated_adaptations(caller.spec.system_role)
+        methods = sweep.methods.get(self.id)
+        if methods is not None and not caller.wire.has_logprobs:
+            self.adaptations |= {LOGPROBS: None} if LOGPROBS in methods[2].own_params() else {}
         # The plan demands a key only of those with calls to make. The others must make none.
         self.is_closed = not caller.endpoint.base_url
         self.changed = asyncio.Event()
@@ -86,7 +89,7 @@ class CallerState:
         if sent_with != self.adaptations:
             return True
         definition = self.caller.version.definition
-        chosen = adapted(definition.params, overrides)
+        chosen = adapted(self.caller.chosen_params, overrides)
         next_try = self.caller.wire.adapt_to(refusal, definition.defaults, chosen, sent_with)
         if next_try is None:
             return False

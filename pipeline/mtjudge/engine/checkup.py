@@ -92,7 +92,7 @@ class _Doctor:
                     break
                 own = caller.version.definition
                 next_try = caller.wire.adapt_to(
-                    refusal, own.defaults, own.params, found.adaptations
+                    refusal, own.defaults, caller.chosen_params, found.adaptations
                 )
                 if not next_try or not was_sent(refusal.parameter, *checkup.request):
                     break

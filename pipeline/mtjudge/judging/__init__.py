@@ -5,6 +5,7 @@ from mtjudge.judging.criteria import CriteriaMethod, with_checklists
 from mtjudge.judging.grade import GradeMethod, PassFailMethod
 from mtjudge.judging.logprobs import LogprobsGrade, LogprobsVerdict
 from mtjudge.judging.method import Method, Shown
+from mtjudge.judging.one_token import OneTokenVerdict
 from mtjudge.judging.reading import Reading
 from mtjudge.judging.steps import read_step
 from mtjudge.judging.structured import JsonCriteria, JsonGrade, JsonPassFail, JsonVerdict
@@ -12,6 +13,7 @@ from mtjudge.judging.verdict import VerdictMethod
 from mtjudge.providers.values import Messages, Reply
 
 METHODS: tuple[type[Method], ...] = (
+    OneTokenVerdict,
     *(JsonCriteria, JsonPassFail, JsonGrade, JsonVerdict),
     *(LogprobsGrade, LogprobsVerdict),
     *(CriteriaMethod, PassFailMethod, GradeMethod, VerdictMethod),
@@ -21,7 +23,8 @@ METHODS: tuple[type[Method], ...] = (
 
 def method_for(bench: BenchDefaults, judge: JudgeDefinition, models: int) -> Method:
     judge = with_checklists(bench, judge) if models == 1 else judge
-    return next(method for method in METHODS if method.serves(judge, models))(bench, judge)
+    fitting = (each for each in METHODS if each.serves(judge, models) and each.suits(bench, judge))
+    return next(fitting)(bench, judge)
 
 
 class Methods(dict[int, Method]):

@@ -27,11 +27,14 @@ FUTURE_ANSWER = "\0to come "
 _NO_DOCUMENTS = Reading("empty", "no_documents", "neither the answer nor its row has a document")
 _NO_REFERENCE = Reading("empty", "no_reference", "the turn has no reference")
 _NO_COLUMN = Reading("empty", "no_column", "the row has nothing to fill a placeholder with")
+_IDENTICAL = Reading(
+    "ok", message="the two answers are identical", choice="tie", weight=1, probability=0.5
+)
 NOTHING_TO_JUDGE: dict[Messages, Reading] = {
     (Message("user", f"Not judged: {why.message}."),): why
-    for why in (_NO_DOCUMENTS, _NO_REFERENCE, _NO_COLUMN)
+    for why in (_NO_DOCUMENTS, _NO_REFERENCE, _NO_COLUMN, _IDENTICAL)
 }
-"""These stand in for a prompt where a rubric lacks what it judges by. Each has its result."""
+"""These stand in for a prompt where a judge has nothing to go by. Each has its result."""
 _PROMPT_FOR = {why: prompt for prompt, why in NOTHING_TO_JUDGE.items()}
 _PROMPTS_KEPT = 32
 _GAP = f"\0{secrets.token_hex(8)}\0"
@@ -48,6 +51,11 @@ class Method(ABC):
     @abstractmethod
     def serves(judge: JudgeDefinition, models: int) -> bool:
         """Say whether this is how the judge treats the answers of so many models at once."""
+
+    @staticmethod
+    def suits(bench: BenchDefaults, judge: JudgeDefinition) -> bool:
+        """Override this for a method that only some benches' prompts call for."""
+        return True
 
     @abstractmethod
     def value(self, text: str, context: Context) -> Reading | None:
@@ -102,6 +110,9 @@ class Method(ABC):
         return Request((*opening, asked), self._params)
 
     def _lack(self, question: Question, shown: Shown, traces: list[list[Trace]]) -> Reading | None:
+        # In both orders a judge's leaning to one place cancels out. In one it would be a win.
+        if self.bench.orders == "one" and traces[1:] == traces[:1] and shown[1] == shown[0]:
+            return _IDENTICAL
         if question.recorded and self._lacks_a_column(question):
             return _NO_COLUMN
         if self.judge.rubric == rubrics.CORRECTNESS:

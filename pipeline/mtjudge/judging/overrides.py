@@ -220,6 +220,9 @@ def _parser(bench: Bench, judge: JudgeDefinition) -> Review:
 def _output(modes: Modes, bench: BenchDefaults, judge: JudgeDefinition) -> Review:
     if judge.output == "json" and judge.parser == "fastchat":
         yield Finding("the parser 'fastchat' reads no JSON. Remove one of the two.")
+    is_label = set(modes) != {"single"} and templates.asks_for_a_label(bench, judge)
+    if is_label and judge.output == "json":
+        yield Finding("this bench's prompt asks for one token, and not for JSON. Remove 'output'.")
     if judge.output != "logprobs":
         return
     low, high = judge.scale or bench.scale

@@ -55,6 +55,12 @@ def has_five_levels(bench: BenchDefaults, judge: JudgeDefinition) -> bool:
     return False
 
 
+def asks_for_a_label(bench: BenchDefaults, judge: JudgeDefinition) -> bool:
+    """Say whether the judge gets the bench's own pairwise prompt, and that asks for one token."""
+    own = judge.rubric_prompts or judge.prompts
+    return bool(bench.labels) and not any(name.startswith("pair") for name in own)
+
+
 def documents(question: Question) -> str:
     return "\n".join(f"<document>\n{text}\n</document>" for text in question.context)
 

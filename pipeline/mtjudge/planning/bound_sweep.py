@@ -30,7 +30,7 @@ from mtjudge.planning.samples import Samples
 from mtjudge.planning.where import fits
 from mtjudge.providers import wire_for
 from mtjudge.providers.image_tokens import image_tokens
-from mtjudge.providers.parameters import Adaptations, layered
+from mtjudge.providers.parameters import LOGPROBS, Adaptations, layered
 from mtjudge.providers.tokens import json_tokens, rough_tokens
 from mtjudge.providers.values import Answer, Reply
 from mtjudge.providers.wire import Wire
@@ -79,6 +79,11 @@ class Caller:
     @property
     def needs_logprobs(self) -> bool:
         return getattr(self.version.definition, "output", None) == "logprobs"
+
+    @property
+    def chosen_params(self) -> Params:
+        """The parameters that the user asked for, which are never dropped or renamed."""
+        return self.version.definition.params | ({LOGPROBS: True} if self.needs_logprobs else {})
 
     @cached_property
     def wire(self) -> Wire:
@@ -145,6 +150,10 @@ class BoundSweep:
     @property
     def questions(self) -> Mapping[int, Question]:
         return self.checked.questions
+
+    @property
+    def orders(self) -> str:
+        return self.bench.definition.defaults.orders
 
     @property
     def model_ids(self) -> list[int]:

@@ -21,7 +21,7 @@ from mtjudge.config.schema import CallerSpec, JudgeSpec, ModelSpec, SweepSpec
 from mtjudge.config.sweep import NO_JUDGES, Origin, callers
 from mtjudge.config.value_types import Mode
 from mtjudge.config.yaml_file import KeyPath
-from mtjudge.errors import InputError, refuse, suggest
+from mtjudge.errors import InputError, refuse, some, suggest
 from mtjudge.judging.checks import TOOL_CALL
 from mtjudge.judging.overrides import review
 from mtjudge.planning import where
@@ -216,6 +216,19 @@ def _beyond_a_log(
         )
 
 
+def _other_opponents(spec: SweepSpec, bench: Bench, modes: Collection[Mode]) -> Iterator[Problem]:
+    """Verdicts in one order make no matches, so no figure would come of any other pairing."""
+    own = {*bench.defaults.baselines.values()}
+    why = f"{bench.name} has rates only against the published answers of {some(sorted(own))}."
+    for mode in sorted({*modes} - {"single", "pairwise-baseline"}):
+        yield ("modes",), f"{why} Remove '{mode}'."
+    if {*spec.baseline.values()} - own:
+        yield ("baseline",), f"{why} Remove 'baseline'."
+    for place, model in enumerate(spec.models):
+        if model.label in own and (model.model or model.ways):
+            yield ("models", place), f"{why} Give this model another name."
+
+
 def _baselines(
     spec: SweepSpec,
     origin: Origin,
@@ -223,6 +236,8 @@ def _baselines(
     questions: Collection[Question],
     modes: Collection[Mode],
 ) -> list[Baseline]:
+    if bench.defaults.orders == "one":
+        refuse(origin.describe([*_other_opponents(spec, bench, modes)]))
     wanted = "pairwise-baseline" in modes
     try:
         baselines = find_baselines(spec, bench, questions if wanted else ())

@@ -7,6 +7,7 @@ import numpy as np
 
 from mtjudge.errors import refuse
 from mtjudge.planning.bound_sweep import BoundSweep, Caller
+from mtjudge.planning.orders import keep_one_order
 from mtjudge.planning.outdated import Outdated, find_outdated
 from mtjudge.planning.own_references import judged_against_themselves
 from mtjudge.planning.result_grid import Mask, ResultGrid, State
@@ -55,6 +56,9 @@ def read_history(sweep: BoundSweep, reader: Reader, retry: Collection[str]) -> H
     grid.pick(_played(sweep, grid))
     for id_, questions in sweep.limited_to.items():
         grid.limit(id_, questions)
+    if sweep.orders == "one":
+        names = {baseline.name for baseline in sweep.checked.baselines}
+        keep_one_order(grid, {id_ for id_, name in sweep.stored_models.items() if name in names})
     outdated = find_outdated(sweep, reader, grid)
     grid.states[grid.cells(outdated.keys)] = State.ABSENT
     graph = WorkGraph(grid)

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping
 from enum import IntEnum
 from functools import cached_property
-from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,8 +65,12 @@ class ResultGrid:
         columns = np.array([version_id in each[:3] for each in self.lineups])
         rows = np.array([key in question_keys for key, _ in self.turns])
         self.wanted[np.ix_(~rows, columns)] = False
+        self.as_picks(columns.nonzero()[0].tolist())
+
+    def as_picks(self, columns: list[int]) -> None:
+        """Record what these columns want one by one, since no list of categories can say it."""
         self.picked[:, columns] = self.wanted[:, columns]
-        self.lineups_to_store |= dict.fromkeys(compress(self.lineups, columns), ())
+        self.lineups_to_store |= {self.lineups[column]: () for column in columns}
 
     @property
     def picks(self) -> Iterator[ResultKey]:

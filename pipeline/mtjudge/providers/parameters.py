@@ -45,6 +45,8 @@ def adapted(params: Params, adaptations: Adaptations) -> Params:
             value = params.pop(name)
             if isinstance(new_name, str):
                 params[new_name] = value
+    if LOGPROBS in adaptations:
+        params.pop("top_logprobs", None)
     if RAISED_CAP in adaptations:
         params = _with_every_cap(params, cap := adaptations[RAISED_CAP])
         if params.keys().isdisjoint(OUTPUT_CAPS):
@@ -62,6 +64,8 @@ def describe(name: str, change: str | int | None) -> str:
         return "a system message, so the system prompt now opens the first user message"
     if name == SCHEMA:
         return "a schema, so now only the prompt asks for JSON"
+    if name == LOGPROBS:
+        return "log-probabilities, so each verdict is now read by its one token"
     what = f"is now sent as '{change}'" if change else "is now left out"
     return f"our default '{name}', which {what}"
 

@@ -41,4 +41,4 @@ def was_sent(refused: str | None, messages: Messages, params: Params) -> bool:
     """Say whether a request may have held what was refused, since errors also mislead."""
     if refused == NO_SYSTEM_ROLE:
         return messages[0].role == "system"
-    return SCHEMA in params if refused == SCHEMA else bool(refused)
+    return refused in params if refused in (SCHEMA, LOGPROBS) else bool(refused)

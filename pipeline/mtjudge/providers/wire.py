@@ -23,7 +23,14 @@ from mtjudge.providers.failures import classify, error_of, used_up_its_cap
 from mtjudge.providers.finish_reasons import ACCOUNT_DISABLED
 from mtjudge.providers.limits import Amounts, Announced, limits_in
 from mtjudge.providers.loose_json import Json, parse
-from mtjudge.providers.parameters import NO_MARKS, NO_SYSTEM_ROLE, SCHEMA, Adaptations, largest_cap
+from mtjudge.providers.parameters import (
+    LOGPROBS,
+    NO_MARKS,
+    NO_SYSTEM_ROLE,
+    SCHEMA,
+    Adaptations,
+    largest_cap,
+)
 from mtjudge.providers.tokens import without_false_zeros
 from mtjudge.providers.values import Breakpoints, Cause, Failure, HttpRequest, Messages, Reply
 
@@ -170,6 +177,8 @@ class Wire(ABC):
         is_dispensable = refused in ("temperature", SCHEMA, NO_SYSTEM_ROLE)
         if refused and is_dispensable and refused not in chosen and refused not in so_far:
             return so_far | {refused: None}
+        if refused == LOGPROBS and not any(LOGPROBS in name for name in (*chosen, *so_far)):
+            return so_far | {LOGPROBS: None}
         if refused and "cache" in refused and refused not in chosen and NO_MARKS not in so_far:
             return so_far | {NO_MARKS: None}
         cap_is_ours = refused in OUTPUT_CAPS and not any(name in chosen for name in OUTPUT_CAPS)

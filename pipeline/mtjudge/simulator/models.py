@@ -19,6 +19,7 @@ _ANSWER = re.compile(
     r"(<assistant>|<answer_[ab]>|\[The Start of Assistant.*Answer\]|### Assistant [AB]:)\n"
     r"(?s:(.+?))\n(?:</a|\[The End|\n### User:|\n<\|The End)"
 )
+_SECOND_OUTPUT = '"model_identifier": "M"'  # In AlpacaEval's prompt.
 _USUAL_LENGTH = 1000
 _SCALE = re.compile(r"is a number from (\d+) to (\d+)")
 _FILLER = (
@@ -119,6 +120,8 @@ class SimulatedModel:
         return 10 if random.Random(ascii(opening)).random() < self.memorised else None
 
     def _judge(self, prompt: Prompt, rng: random.Random) -> str:
+        if _SECOND_OUTPUT in prompt.text:
+            return _label(prompt, self.position_bias + rng.gauss(0, _JUDGE_NOISE))
         qualities = [float(found) for _, found in _SIGNATURE.findall(prompt.text)]
         stated = qualities[-1] if qualities else None
         if criteria := standards.criteria_in(prompt):
@@ -192,6 +195,15 @@ def _grade(prompt: Prompt, quality: float) -> str:
     low, high = map(int, stated.groups()) if (stated := _SCALE.search(prompt.text)) else (1, 10)
     rating = min(high, max(low, round(low + (quality - 1) * (high - low) / 9)))
     return f"A simulated judge puts this answer near {quality:.1f}.\n\nRating: [[{rating}]]"
+
+
+def _label(prompt: Prompt, leaning: float) -> str:
+    """Name the better of two outputs. One that no simulated model wrote counts as medium."""
+    first, second = (
+        float(found[2]) if (found := _SIGNATURE.search(part)) else SIZES["medium"]
+        for part in prompt.text.split(_SECOND_OUTPUT, 1)
+    )
+    return "m" if first + leaning > second else "M"
 
 
 def _verdict(prompt: Prompt, first: float, last: float) -> str:

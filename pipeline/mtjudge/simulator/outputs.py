@@ -45,5 +45,7 @@ def _alternatives(token: str, is_value: bool, most: int) -> dict[str, float]:
         others = [str(int(token) - 1), str(int(token) + 1)]
     elif is_value and token in ("A", "B", "C"):
         others = [letter for letter in "ABC" if letter != token]
+    elif token in ("m", "M"):
+        others = [token.swapcase(), "The"]
     chances = [(token, _SURE), *((other, _NEIGHBOUR) for other in others if other != token)]
     return {text: math.log(chance) for text, chance in chances[: max(1, most)]}

@@ -20,6 +20,12 @@ with figures as (
     from _store.win_stats
     join _store.methods using (bench_id)
     where models_of = 0 and run_id = 0 and pool = 'current' and slice = 'all'
+    union all by name
+    select
+        bench_id, judge_id, model_id, bench, judge, model, 0 as precedence, 'lc_win_rate' as figure,
+        lc_win_rate as value, lc_low as ci_low, lc_high as ci_high, judged as counted, expected,
+        judged as questions
+    from _store.alpaca_rates
 )
 select * exclude (precedence)
 from figures

@@ -26,6 +26,7 @@ with orders as (
         and shown_second.opponent_id = shown_first.model_id
         and shown_second.sample = shown_first.sample
     where shown_first.choice is not null and shown_second.choice is not null
+        and bench_id not in (select bench_id from _store.methods where one_order)
 )
 select
     models_of, run_id, bench_id, orders.question_key, turn, orders.judge_id, model_id, opponent_id,

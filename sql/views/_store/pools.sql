@@ -8,4 +8,5 @@ join _store.labels as own on own.id = model_id
 join _store.labels as other on other.id = opponent_id
 cross join (values ('all'), ('current'), ('rival')) as kinds(pool)
 where opponent_id <> 0 and (pool <> 'current' or (own.is_current and other.is_current))
-    and not is_history and (models_of <> 0 or not other.is_earlier);
+    and not is_history and (models_of <> 0 or not other.is_earlier)
+    and bench_id not in (select bench_id from _store.methods where one_order);

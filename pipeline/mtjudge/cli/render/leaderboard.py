@@ -72,6 +72,13 @@ _PLAYED: list[Column] = [
     *_MATCHES,
     ("opponents", "opponents", lambda r: str(r["opponents"])),
 ]
+_CONTROLLED: list[Column] = [
+    ("length-controlled", "", lambda r: number(r["lc_win_rate"], ".1%")),
+    ("95% interval", "", lambda r: span(r["lc_low"], r["lc_high"], ".1%")),
+    ("raw", "", lambda r: number(r["win_rate"], ".1%")),
+    ("95% interval", "", lambda r: span(r["win_rate_low"], r["win_rate_high"], ".1%")),
+    ("judged", "", lambda r: coverage(r["judged"], r["judged_expected"])),
+]
 _RATING: list[Column] = [
     ("group", "later_group", lambda r: number(r["rating_group"], "d")),
     ("rating", "rank", lambda r: number(r["rating"], ".0f")),
@@ -222,6 +229,8 @@ def _group(row: Row) -> str:
 
 def _brief_layout(board: list[Row]) -> tuple[str, list[Column]]:
     """Return a title, and the columns for the score and for one figure from the matches."""
+    if all(row.get("judged_expected") for row in board):
+        return f"Win rates {where(board[0])}", [_MODEL, *_CONTROLLED]
     figures, columns = [], [_MODEL]
     if is_graded := any(row["score"] is not None for row in board):
         figures.append("scores")
@@ -253,7 +262,7 @@ def _by_judge(rows: Iterable[Row]) -> list[list[Row]]:
 
 
 def _has_figure(row: Row) -> bool:
-    return row["score"] is not None or bool(row["matches"])
+    return row["score"] is not None or bool(row["matches"] or row.get("judged"))
 
 
 def where(row: Row) -> str:
@@ -293,6 +302,9 @@ def _print_checklists(board: list[Row], form: Format) -> None:
 
 def _print_matches(board: list[Row], form: Format) -> None:
     first, place = board[0], where(board[0])
+    if fitted := [row for row in board if row.get("judged_expected")]:
+        fitted.sort(key=lambda row: -(row["lc_win_rate"] or 0))
+        print_columns(f"Win rates {place}", [_MODEL, *_CONTROLLED], fitted, form)
     if played := [row for row in board if row["opponents"]]:
         weighted = first["headline"] == "weighted_win_rate"
         rate = "weighted_win_rate" if weighted else "win_rate"

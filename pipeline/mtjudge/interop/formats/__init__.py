@@ -28,6 +28,7 @@ FORMATS: dict[str, str | None] = {
     "answer-sheet": None,
     "gaia": "a submission to GAIA",
     "structflow": None,
+    "alpaca-eval": "AlpacaEval's outputs and annotations",
     "parquet": "every view",
 }
 """Each format's name, with what `export --format NAME` writes, or None if it is only read."""
