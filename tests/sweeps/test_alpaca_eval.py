@@ -47,7 +47,7 @@ def test_twenty_models_get_their_published_rates(lab, data):
         for row in csv.DictReader(file):
             own = row["model"], int(row["model_length"]), json.loads(row["preference"] or "null")
             files[row["model"]].append(annotation(asked[int(row["index"])], *own))
-    lab.db.import_files([write(lab.folder / f"{m}.json", rows) for m, rows in files.items()])
+    lab.db.import_files(*[write(lab.folder / f"{m}.json", rows) for m, rows in files.items()])
     found = {row["model"]: row for row in lab.db.sql("from alpaca_eval")}
     expected = json.loads((data / "alpaca_eval/expected.json").read_text())["models"]
     assert found.keys() == expected.keys()
@@ -107,7 +107,7 @@ def test_a_run_plays_one_order_and_survives_a_round_trip(lab, data):
     published = {r["instruction"]: r["output"] for r in read(data, f"{BASELINE}.model_outputs")}
     lab.script("extra", lambda prompt: Completion(published[prompt.text]))
     sweep = BENCH | {"models": ["sim-openai/good", "sim-openai/extra"]}
-    assert lab.run(**sweep).status == "complete"
+    assert lab.run(**sweep).outcome == "complete"
     assert lab.billed == {"good": 8, "extra": 8, "judge": 8}
     assert {(p.cap, p.top_logprobs) for p in lab.sent("judge")} == {(1, 5)}
     assert not lab.plan(**sweep).total()
