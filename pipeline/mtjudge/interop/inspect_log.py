@@ -75,6 +75,10 @@ class Sample(_Part):
     limit: Any = None
     """The limit of messages, tokens or time that ended it, if one did."""
 
+    @property
+    def has_error(self) -> bool:
+        return self.error is not None
+
 
 class _Config(_Part):
     epochs: int = 1

@@ -42,9 +42,9 @@ def _scorers(log: Log) -> dict[str, list[float]]:
     for sample in log.samples:
         for scorer, score in sample.scores.items():
             own = numbers.setdefault(scorer, [])
-            if not sample.error and (value := _number(score.value)) is not None:
+            if not sample.has_error and (value := _number(score.value)) is not None:
                 own[:] = min([value, *own]), max([value, *own])
-    if not numbers and any(sample.error for sample in log.samples):
+    if not numbers and any(sample.has_error for sample in log.samples):
         return {scorer.name.rpartition("/")[2]: [] for scorer in log.eval.scorers}
     return numbers
 
@@ -97,7 +97,7 @@ def _grading(log: Log, scorer: str, ends: Sequence[float], stated: Scale | None)
 
 
 def _grade(grade: Entry, scorer: str, sample: Sample, item: Item) -> Entry:
-    if sample.error:
+    if sample.has_error:
         return item.fail(grade, "failed", _ERROR)
     if not (score := sample.scores.get(scorer)):
         return item.fail(grade, "failed", Note("no_score", "no value", f"'{scorer}' gave no value"))
@@ -126,7 +126,7 @@ def _question(sample: Sample, item: Item) -> str | None:
 
 
 def _answer(answer: Entry, sample: Sample, item: Item) -> Entry:
-    if sample.error:
+    if sample.has_error:
         return item.fail(answer, "failed", _ERROR)
     choice = next(iter(sample.output.choices), None)
     answer = answer._replace(
