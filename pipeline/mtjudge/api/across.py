@@ -11,9 +11,10 @@ import pyarrow
 
 from mtjudge.analysis.against import Pairing, mark_ties
 from mtjudge.analysis.selection import find_models, select
+from mtjudge.analysis.warnings import without_tools
 from mtjudge.api.leaderboard import Options, method_of
 from mtjudge.api.rows import Row
-from mtjudge.config.definitions import Definition, Imported
+from mtjudge.config.definitions import BenchDefinition, Definition, Imported
 from mtjudge.config.versions import Version, Versions
 from mtjudge.errors import InputError, some
 from mtjudge.store.reader import Reader, reading
@@ -157,7 +158,12 @@ def _version_notes(versions: Versions, found: Sequence[Row], shown: Sequence[Row
 def _caveats(reader: Reader, versions: Versions, shown: Sequence[Row]) -> list[str]:
     columns = dict.fromkeys((row["bench_id"], row["judge_id"]) for row in shown)
     methods = (method_of(reader, versions.by_id[b], versions.by_id[j]) for b, j in columns)
-    return list(dict.fromkeys(method.caveat for method in methods if method.caveat))
+    caveats = list(dict.fromkeys(method.caveat for method in methods if method.caveat))
+    for bench in (versions.by_id[id_] for id_ in dict.fromkeys(row["bench_id"] for row in shown)):
+        assert isinstance(bench.definition, BenchDefinition)
+        models = (versions.by_id[row["model_id"]] for row in shown if row["bench_id"] == bench.id)
+        caveats += (f"{bench.label}: {n}" for n in without_tools(bench.definition.defaults, models))
+    return caveats
 
 
 def agreement(one: Headline, other: Headline) -> Agreement:
