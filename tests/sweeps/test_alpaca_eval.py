@@ -137,6 +137,14 @@ def test_a_run_plays_one_order_and_survives_a_round_trip(lab, data):
     lab.db.hide("extra")
     assert lab.sql(rates) == [pytest.approx(good)]
 
+    mtjudge.rejudge(
+        "sim-openai/judge2",
+        mtjudge.Sweep(**lab.keys(**BENCH, models=["sim-openai/good"])),
+        lab.db.path,
+        workers=0,
+    )
+    assert sorted(p.text for p in lab.sent("judge2")) == sorted(p.text for p in lab.sent("judge"))
+
 
 def test_a_judge_without_probabilities_is_read_by_its_token(lab, data):
     refusal = "Unsupported parameter: 'logprobs' is not supported with this model."

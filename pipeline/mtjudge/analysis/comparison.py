@@ -123,6 +123,9 @@ class Comparison:
 
     def warnings(self) -> list[str]:
         """Pairing does not correct for missing results that depend on the answers."""
+        assert isinstance(self.bench.definition, BenchDefinition)
+        if self.basis != "grades" and self.bench.definition.defaults.orders == "one":
+            return ["Verdicts in one order make no matches to compare. See `mtjudge results`."]
         if self.basis == "shared opponents":
             return []
         questions = self.questions or select(self.reader, self.bench.id).questions

@@ -281,6 +281,7 @@ def method_of(reader: Reader, bench: Version[Definition], judge: Version[Definit
     assert isinstance(bench.definition, BenchDefinition)
     defaults = bench.definition.defaults
     headline = "weighted_win_rate" if defaults.weighted else defaults.scoring
+    headline = "lc_win_rate" if bench.definition.source == ALPACA_EVAL else headline
     if not isinstance(judge.definition, JudgeDefinition):
         return _Method(headline)
     if judge.definition.rubric or not defaults.caveat:

@@ -122,6 +122,8 @@ def check(
     questions = dict(list(selected.items())[: part.limit])
     ids = {question.id for question in bench.questions}
     modes = spec.modes or bench.defaults.modes
+    is_repeat = earlier_judge and earlier_judge.work
+    refuse(origin.describe([*_other_opponents(spec, bench, () if is_repeat else modes)]))
     baselines = _baselines(spec, origin, bench, questions.values(), modes)
     names = choose(
         part, spec, [each.name for each in baselines], modes, judging and bool(spec.judges)
@@ -218,6 +220,8 @@ def _beyond_a_log(
 
 def _other_opponents(spec: SweepSpec, bench: Bench, modes: Collection[Mode]) -> Iterator[Problem]:
     """Verdicts in one order make no matches, so no figure would come of any other pairing."""
+    if bench.defaults.orders != "one":
+        return
     own = {*bench.defaults.baselines.values()}
     why = f"{bench.name} has rates only against the published answers of {some(sorted(own))}."
     for mode in sorted({*modes} - {"single", "pairwise-baseline"}):
@@ -236,8 +240,6 @@ def _baselines(
     questions: Collection[Question],
     modes: Collection[Mode],
 ) -> list[Baseline]:
-    if bench.defaults.orders == "one":
-        refuse(origin.describe([*_other_opponents(spec, bench, modes)]))
     wanted = "pairwise-baseline" in modes
     try:
         baselines = find_baselines(spec, bench, questions if wanted else ())

@@ -60,7 +60,9 @@ def _checkup(sweep: CheckedSweep, entry: Entry) -> Checkup:
         row = next((q for q in questions if fits(q, definition.where or {})), questions[0])
         documents = ("2 + 2 = 4.",) if definition.rubric == rubrics.GROUNDEDNESS else ()
         is_grader = "single" in sweep.modes or definition.criteria
-        methods, shown = Methods(bench, definition), [[_ANSWER]] * (1 if is_grader else 2)
+        rival = "5" if bench.orders == "one" else _ANSWER  # There, twins tie without a call.
+        shown = [[_ANSWER]] if is_grader else [[_ANSWER], [rival]]
+        methods = Methods(bench, definition)
         request = methods[len(shown)].request(replace(_tiny(row), context=documents), shown)
         request = request._replace(params=_capped(caller.wire, request.params, JUDGE_CAP))
         return Checkup(caller, request, entry.unreachable, methods, shown)

@@ -57,7 +57,7 @@ def read_history(sweep: BoundSweep, reader: Reader, retry: Collection[str]) -> H
     for id_, questions in sweep.limited_to.items():
         grid.limit(id_, questions)
     if sweep.orders == "one":
-        names = {baseline.name for baseline in sweep.checked.baselines}
+        names = {*sweep.bench.definition.defaults.baselines.values()}
         keep_one_order(grid, {id_ for id_, name in sweep.stored_models.items() if name in names})
     outdated = find_outdated(sweep, reader, grid)
     grid.states[grid.cells(outdated.keys)] = State.ABSENT

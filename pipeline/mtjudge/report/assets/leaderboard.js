@@ -17,6 +17,9 @@ function measures(first) {
         ? ["weighted_win_rate", "weighted_low", "weighted_high"]
         : ["win_rate", "win_rate_low", "win_rate_high"],
       played, { noun, tickformat: ".0%" }),
+    controlled: measure("Length-controlled win rate", kind, percent,
+      ["lc_win_rate", "lc_low", "lc_high"],
+      (row) => [row.judged, row.judged_expected], { noun: "instructions" }),
     rating: measure("Rating", kind, fixed(0), ["rating", "rating_low", "rating_high"],
       (row) => [row.rated_matches], { noun }),
   };
@@ -37,10 +40,12 @@ function boardsOf(figures) {
     const graded = rows.filter((row) => row.expected);
     const place = (row) => (row.rank == null ? 1e9 : row.rating_group * 1e5 + row.rank);
     const played = rows.filter((row) => row.opponents).sort((a, b) => place(a) - place(b));
+    const fitted = rows.filter((row) => row.judged_expected)
+      .sort((a, b) => b.lc_win_rate - a.lc_win_rate);
     const all = measures(rows[0]);
     const main = graded.length ? all.score : all.rate;
     const models = (graded.length ? graded : played).map((row) => row.model);
-    return { bench, judge, source, within, rows, graded, played, main, models, ...all };
+    return { bench, judge, source, within, rows, graded, played, fitted, main, models, ...all };
   });
   // What was run last comes first, then judges before voters, then the larger.
   const latest = (board) =>
@@ -130,6 +135,23 @@ function pairwiseTable(board) {
   ];
 }
 
+function controlledTable(board) {
+  const figure = (measure) => [[measure.name, h("small", "95% interval")], (row) => {
+    const { value, low, high } = measure.of(row);
+    return [h("strong", percent(value)), low != null && h("small", span(low, high, percent))];
+  }];
+  return [
+    h("h3", "Against the baseline"),
+    table("Win rates against the baseline", [
+      ["Model", (row) => row.model, "name"],
+      figure(board.controlled),
+      intervalColumn(board.controlled, board.fitted),
+      figure(board.rate),
+      ["Judged", (row) => coverage(row.judged, row.judged_expected)],
+    ], board.fitted),
+  ];
+}
+
 function leaderboardSection(board) {
   const remarks = distinct(present([board.rows.map((row) => row.warnings), board.rows[0].caveat]));
   return [
@@ -139,14 +161,16 @@ function leaderboardSection(board) {
     board.rows[0].notes.map((line) => note(line)),
     board.graded.length > 0 && scoreTable(board),
     board.played.length > 0 && pairwiseTable(board),
+    board.fitted.length > 0 && controlledTable(board),
   ];
 }
 
 // The answer to "who won, and how sure is that?"
 function headline(board) {
   const byScore = board.graded.length > 0;
-  const [best, next] = byScore ? board.graded : board.played;
-  const measure = byScore ? board.score : best?.ranked_by === "rating" ? board.rating : board.rate;
+  const [best, next] = byScore ? board.graded : [...board.played, ...board.fitted];
+  const rate = best?.judged_expected ? board.controlled : board.rate;
+  const measure = byScore ? board.score : best?.ranked_by === "rating" ? board.rating : rate;
   if (!best || measure.of(best).value == null) return [h("h1", "Nothing is judged yet")];
   if (!byScore && board.played.some((row) => row.rating_group > 1)) {
     return [h("h1", "No single leader"), h("p.lead", "Some groups of models never met.")];
