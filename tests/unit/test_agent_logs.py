@@ -127,7 +127,7 @@ def test_damaged_and_oversized_logs_are_refused(monkeypatch):
 
 def test_a_crashed_trial_is_a_failure_and_not_a_reward_of_zero():
     trials = [{"reward": 0.9999999}, {"reward": 0}, {"reward": 0, "info": {"error": "x"}}]
-    trials += [{"reward": None}, {"reward": 1, "trial": -1}]
+    trials += [{"reward": None}, {"reward": 1, "trial": -1}, {"reward": 1, "task_id": "Total"}]
     rows = [{"task_id": 0, "trial": n} | trial for n, trial in enumerate(trials)]
     Path("run.json").write_text(json.dumps(rows))
     file = read_results(Path("run.json"), model="bot")

@@ -8,7 +8,7 @@ from mtjudge.interop.fields import Fields, UnreadableError
 from mtjudge.interop.formats import Format
 from mtjudge.interop.result_file import MAX_SAMPLES, Entry, Item, Note
 from mtjudge.providers.own import as_json
-from mtjudge.tables import JsonFloat, Row, as_written
+from mtjudge.tables import Row, as_written
 
 _NAME = "tau-bench"
 _COLUMNS = {"task_id", "trial", "reward"}
@@ -20,9 +20,10 @@ _NO_REWARD = Note("no_score", "no value", "the reward is not a number from 0 to 
 
 
 def _read(row: Fields, _: object) -> Item:
-    task, trial = row.get("task_id"), number(row.get("trial"))
-    item = Item(task if isinstance(task, JsonFloat) else fields.name(task, "task_id"))
-    item.scale, item.pass_mark = (0, 1), 1
+    task, trial = number(row.get("task_id")), number(row.get("trial"))
+    if task is None or task % 1:
+        raise UnreadableError("'task_id' is not a whole number")
+    item = Item(str(int(task)), scale=(0, 1), pass_mark=1)
     if trial is None or trial % 1 or not 0 <= trial < MAX_SAMPLES:
         raise UnreadableError(f"'trial' is not a whole number from 0 to {MAX_SAMPLES - 1:,}")
     info = _object(row.get("info"))
