@@ -280,7 +280,7 @@ class _Method(NamedTuple):
 def method_of(reader: Reader, bench: Version[Definition], judge: Version[Definition]) -> _Method:
     assert isinstance(bench.definition, BenchDefinition)
     defaults = bench.definition.defaults
-    headline = "weighted_win_rate" if defaults.weighted else defaults.scoring
+    headline: str = "weighted_win_rate" if defaults.weighted else defaults.scoring
     headline = "lc_win_rate" if bench.definition.source == ALPACA_EVAL else headline
     if not isinstance(judge.definition, JudgeDefinition):
         return _Method(headline)
