@@ -15,7 +15,7 @@ from mtjudge.api.progress import Progress
 from mtjudge.api.rows import Row, Rows
 from mtjudge.benches.bench import Bench
 from mtjudge.config.catalog import BUILT_IN_PROVIDERS
-from mtjudge.config.definitions import PROBE, Question
+from mtjudge.config.definitions import PROBE, BenchDefaults, Question
 from mtjudge.config.schema import Adaptive, CallerSpec, ModelSpec, Selection, SweepSpec
 from mtjudge.config.sweep import Origin, Sweep, callers, unpack
 from mtjudge.display import dollars
@@ -39,7 +39,13 @@ _COLUMNS = (
     *("questions", "compared", "expected", *_FATES, "warning", "outcome", "budget_used_usd"),
 )
 _HOW_TO_REACH = {"model", "revision", "base_url", "api", "tier", "system_role", "allow_drift"}
-_PARAMS = {"temperature": 0, "max_tokens": 4096}
+_PLAIN = BenchDefaults(
+    prompts={},
+    scale=(0, 1),
+    answer_params={"temperature": 0, "max_tokens": 4096},
+    category_temperatures={},
+    judge_params={},
+)
 
 
 def probe_contamination(
@@ -217,10 +223,8 @@ class _Probe:
     ) -> CheckedSweep:
         """Return the sweep that puts these requests to one model, with no judge."""
         graded = self.graded
-        sampling = {"answer_params": _PARAMS, "category_temperatures": {}}
-        defaults = graded.bench.defaults.model_copy(update=sampling)
         questions = [Question(id_, "", (text,)) for id_, text in requests.items()]
-        bench = Bench(f"{PROBE_PREFIX}{role} {graded.bench.name}", PROBE, questions, defaults)
+        bench = Bench(f"{PROBE_PREFIX}{role} {graded.bench.name}", PROBE, questions, _PLAIN)
         model = caller.model_dump(include=_HOW_TO_REACH)
         model |= {"name": f"{PROBE_PREFIX}{role} {caller.model}", "system": system}
         work = {"bench": bench.name, "questions": Selection(), "samples": 1}
@@ -250,6 +254,11 @@ def _graded(spec: SweepSpec, origin: Origin, database: Path, will_call: bool) ->
     sweep = check(
         spec.model_copy(update=keys), origin, find_bench, will_call=will_call, judging=True
     )
+    if not sweep.spec.judges:
+        raise InputError(
+            f"{origin.at('bench')}: the probe compares scores, and this bench is never scored. "
+            "Choose one whose right answers are known."
+        )
     if not any(model.ways for model in models):
         raise InputError(
             f"{origin.at('models')}: stored answers cannot answer reworded questions. "
