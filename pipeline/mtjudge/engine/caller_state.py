@@ -9,6 +9,7 @@ from mtjudge.engine.context import RunContext
 from mtjudge.judging.logprobs import REMEDY
 from mtjudge.planning.bound_sweep import Caller
 from mtjudge.providers.parameters import (
+    LOGPROBS,
     STATED,
     Adaptations,
     adapted,
