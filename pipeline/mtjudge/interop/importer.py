@@ -97,8 +97,8 @@ class Importer:
                 about[label].append(each)
         ids = {"": NOBODY}
         for label, own in about.items():
-            # A grade in the row of its answer is about that answer, whatever else is stored.
-            is_beside = any(not each.item.entries[0].judge for each in own)
+            # A judgment in the row of its answer is about that answer, whatever else is stored.
+            is_beside = any(not entry.judge for each in own for entry in each.item.entries)
             answered = self._answered.get((own[0].file, label)) if is_beside else None
             ids[label] = answered or self._chooser.judged_in(label, own).id
             self._judgments[ids[label]] += 0 if split_label(label)[1] else len(own)
