@@ -103,7 +103,9 @@ predicted as (
 controlled as (
     select
         who, any_value(lc_win_rate) as lc_win_rate,
-        stddev_samp(q + n * residual * (pull[1] * x + pull[2] * d + pull[3])) / sqrt(count(*)) as lc_se
+        -- Three weights can fit three instructions exactly, which says nothing of the error.
+        stddev_samp(q + n * residual * (pull[1] * x + pull[2] * d + pull[3]))
+            filter (where n > 3) / sqrt(count(*)) as lc_se
     from (select *, _solved(h, 0, by_b, by_c) as pull from predicted)
     group by who
 )
