@@ -55,3 +55,18 @@ def test_tau_allows_for_ties_and_needs_an_order():
 
     assert agreement(bench(1, 2, 3), bench(0.3, 0.1 + 0.2, 1)).tau == pytest.approx(2 / 6**0.5)
     assert agreement(bench(1, 2, 3), bench(1, 1, 1)).tau is None
+
+
+def test_all_versions_has_earlier_win_rates_and_a_judge_that_failed_keeps_its_column(lab):
+    for won in (3, 1):
+        matches = [match_row(id_, "new", "base", int(id_ < won)) for id_ in range(4)]
+        text = f"It wins {won}."
+        answers = [{"question_id": id_, "choices": [{"turns": [text]}]} for id_ in range(4)]
+        files = write_jsonl("new.jsonl", answers), write_jsonl("m.jsonl", matches)
+        lab.db.import_files(*files, bench="duel", quiet=True)
+    lab.db.import_files(rewards("r.jsonl", {"broken": None}), bench="agent", quiet=True)
+    rows = {row["model"]: row for row in lab.db.results(across=True, all_versions=True)}
+    assert [rows[model]["duel/j:value"] for model in ("new@v1", "new", "base")] == [0.75, 0.25, 0.5]
+    assert rows["broken"]["agent/tau-bench:counted"] == 0
+    rows = {row["model"]: row["duel/j:value"] for row in lab.db.results(across=True)}
+    assert rows == {"base": 0.75, "broken": None, "new": 0.25}

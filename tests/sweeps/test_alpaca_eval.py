@@ -79,6 +79,27 @@ def test_real_annotations_are_read_in_their_order_and_odd_ones_are_reported(lab,
     assert lab.sql(shown) == [("gpt-3.5-turbo-1106", "ab", "model_b")]
 
 
+def test_verdicts_stay_with_the_answers_in_their_rows(lab, data):
+    asked = read(data, f"{BASELINE}.model_outputs")[:3]
+    for length, preference in ((10, 1.25), (20, 1.75)):
+        rows = [annotation(each, "mine", length, preference) for each in asked]
+        lab.db.import_files(write(lab.folder / "mine.json", rows))
+    rows = [annotation(each | {"output": "Short."}, "other", 10, 2) for each in asked]
+    lab.db.import_files(write(lab.folder / "other.json", rows))
+    assert lab.sql(
+        "select model, judge, win_rate, comparable, lc_se from alpaca_eval order by 1"
+    ) == [
+        (model, "weighted_alpaca_eval_gpt4_turbo", rate, model != "other", None)
+        for model, rate in (("mine", 0.75), ("mine@v1", 0.25), ("other", 1))
+    ]
+
+
+def test_a_gate_is_refused_before_any_call(lab, data):
+    with pytest.raises(InputError, match="makes no matches"):
+        mtjudge.gate(mtjudge.Sweep(**lab.keys(**BENCH)), lab.db.path, workers=0)
+    assert not lab.billed
+
+
 def test_a_judge_s_tokens_give_the_published_preferences(data):
     for row in read(data, "gpt-3.5-turbo-1106.annotations"):
         if row["raw_completion"]:
@@ -165,6 +186,11 @@ def test_a_judge_without_probabilities_is_read_by_its_token(lab, data):
     ]
     [row] = lab.db.results(judge="judge2")
     assert any("read by its one token" in note for note in row["notes"])
+    across = " ".join(invoke("results", "--across", "--db", lab.db.path).stdout.split())
+    assert "judge2: length-controlled win rate" in across
+    assert "judge2: The judge gave no probabilities for 8 of" in across
+    assert "o3: These rates are not comparable" in across
+    assert "no figure, 0 of 805" in across
 
 
 def test_other_opponents_are_refused(lab, data):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pyarrow
 
 from mtjudge.analysis.against import Pairing, mark_ties
+from mtjudge.analysis.alpaca_eval import alpaca_notes
 from mtjudge.analysis.selection import find_models, select
 from mtjudge.analysis.warnings import without_tools
 from mtjudge.api.leaderboard import Options, method_of
@@ -100,7 +101,9 @@ def across_benches(db: Path, options: Options, history: bool = False) -> Across:
             for row in reader.dicts("leaderboard.headlines")
             if versions.by_id[row["model_id"]].name in names
         ]
-        shown = list(_shown(versions, found, {v.id for v in chosen}, options.all_versions))
+        pools = None, "all" if options.all_versions else "current"
+        pooled = [row for row in found if row["pool"] in pools]
+        shown = list(_shown(versions, pooled, {v.id for v in chosen}, options.all_versions))
         headlines = [
             Headline(bench, judge, figure, {row["model"]: row for row in rows})
             for (bench, judge, figure), rows in groupby(
@@ -109,6 +112,7 @@ def across_benches(db: Path, options: Options, history: bool = False) -> Across:
         ]
         warnings = [line for each in headlines for line in _close_leaders(reader, versions, each)]
         notes = [*_caveats(reader, versions, shown), *_version_notes(versions, found, shown)]
+    notes += (f"{h.name}: {line}" for h in headlines for line in alpaca_notes([*h.cells.values()]))
     pairs = [(a, b) for a, b in combinations(headlines, 2) if a.bench != b.bench]
     return Across(headlines, [agreement(*pair) for pair in pairs], warnings, notes)
 

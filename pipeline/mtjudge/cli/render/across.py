@@ -24,10 +24,7 @@ def print_across(across: Across, form: Format) -> None:
     body = [[model, *(_cell(h, model) for h in across.headlines)] for model in across.models]
     print_table(["model", *titles.values()], body, form)
     print()
-    legend = [
-        f"{titles[each.name]}: {each.figure.replace('_', ' ')}, judged by {each.judge}."
-        for each in across.headlines
-    ]
+    legend = [f"{titles[h.name]}: {_figure(h)}, judged by {h.judge}." for h in across.headlines]
     print_paragraph(legend, form)
     if known := [each for each in across.agreements if each.shared >= FEWEST_SHARED]:
         print_paragraph("How far the rankings agree, from -1 (reversed) to 1 (the same)", form)
@@ -41,6 +38,10 @@ def print_across(across: Across, form: Format) -> None:
         remarks.append(f"Benches that share fewer than {FEWEST_SHARED} models are not compared.")
     for line in remarks:
         print_paragraph(line, form)
+
+
+def _figure(headline: Headline) -> str:
+    return headline.figure.replace("lc_", "length-controlled ").replace("_", " ")
 
 
 def _cell(headline: Headline, model: str) -> str:
