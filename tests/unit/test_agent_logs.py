@@ -4,6 +4,7 @@ import json
 import zipfile
 from pathlib import Path
 
+import pyarrow.parquet
 import pytest
 
 from importing import MemoryDatabase, everything, notes
@@ -112,6 +113,15 @@ def test_the_grades_of_two_runs_stay_with_their_own_answers():
     assert everything(db.connection) == before
 
 
+def test_the_list_of_logs_that_an_eval_set_writes_does_not_stop_its_folder():
+    Path("logs").mkdir()
+    json_log("logs/a.json", [sample(1), sample(2, "I")])
+    Path("logs/logs.json").write_text(json.dumps({"a.json": header()}))
+    db = MemoryDatabase()
+    db.import_files(Path("logs"))
+    assert db.sql("select score, graded from scores") == [(0.5, 2)]
+
+
 def test_damaged_and_oversized_logs_are_refused(monkeypatch):
     members = {"header.json": header(), "samples/1_epoch_1.json": sample(1)}
     for log in eval_log(members), json_log("log.json", [sample(1)]):
@@ -134,3 +144,23 @@ def test_a_crashed_trial_is_a_failure_and_not_a_reward_of_zero():
     assert grades(file) == [("ok", 1), ("ok", 0), ("failed", None), ("unparsed", None)]
     assert {entry.model for _, entry in file.entries()} == {"bot"}
     assert set(notes(file.report("b"))) == {"unreadable", "trial_error", "no_score"}
+
+
+@pytest.mark.parametrize(
+    ("column", "fine", "crashed"),
+    [
+        ("info", "{}", '"{""error"": """"}"'),
+        ("info", "{'user_cost': 0.5}", "{'error': 'x'}"),
+        ("info.error", "", "x"),
+    ],
+)
+def test_a_crashed_trial_is_a_failure_in_a_csv_file_too(column, fine, crashed):
+    Path("run.csv").write_text(f"task_id,trial,reward,{column}\n0,0,0,{fine}\n1,0,0,{crashed}\n")
+    assert grades(read_results(Path("run.csv"), model="bot")) == [("ok", 0), ("failed", None)]
+
+
+def test_the_null_that_parquet_puts_for_no_error_is_not_a_crash():
+    infos = enumerate([{"user_cost": 0.5}, {"error": "x"}])
+    rows = [{"task_id": n, "trial": 0, "reward": 0, "info": info} for n, info in infos]
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), "run.parquet")
+    assert grades(read_results(Path("run.parquet"), model="bot")) == [("ok", 0), ("failed", None)]

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from mtjudge.config.files import MEGABYTE, first_bytes
 from mtjudge.errors import InputError
-from mtjudge.interop.result_file import MAX_SAMPLES
+from mtjudge.interop.result_file import MAX_SAMPLES, NotResultsError
 from mtjudge.tables.limits import MAX_TEXT_BYTES, ExpansionLimit
 from mtjudge.tables.text import damage, read_lines
 
@@ -136,7 +136,8 @@ def read(path: Path) -> Log:
 def _read_json(path: Path, expansion: ExpansionLimit) -> Log:
     if problem := damage(text := "".join(read_lines(path))):
         raise InputError(f"{path}: {problem.cause}. {problem.remedy}")
-    whole = _object(text)
+    if "eval" not in (whole := _object(text)):  # Such as the logs.json that `eval-set` writes.
+        raise NotResultsError(f"{path}: only lists Inspect's logs. Name the logs themselves.")
     if isinstance(samples := whole.get("samples"), list):
         whole["samples"] = [_resolved(sample, expansion) for sample in samples]
     return _checked(Log, whole | {"path": path}, str(path))

@@ -31,7 +31,8 @@ def _read(row: Fields, _: object) -> Item:
     blank = Entry(1, (fields.text(row.get("model")) or "").strip(), sample=int(trial) + 1)
     grade, reward = blank._replace(judge=_NAME), number(row.get("reward"))
     messages = [_object(each) for each in fields.listed(row.get("traj")) or ()]
-    if "error" in info:  # tau-bench gives such a trial a reward of 0.
+    # tau-bench gives a crashed trial a reward of 0. pandas may flatten `info` into columns.
+    if info.get("error") is not None or row.get("info.error"):
         item.entries = [item.fail(entry, "failed", _ERROR) for entry in (blank, grade)]
         return item
     item.entries = [_answer(blank, messages, item)] if messages else []
@@ -54,6 +55,8 @@ def _answer(answer: Entry, messages: list[Row], item: Item) -> Entry:
 
 
 def _object(value: object) -> Row:
+    if isinstance(value, str):  # A cell spells the object out.
+        value = next(iter(fields.listed(f"[{value}]") or ()), None)
     return value if isinstance(value, dict) else {}
 
 
