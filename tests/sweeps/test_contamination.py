@@ -1,6 +1,7 @@
 """The contamination probe: its statistics on planted scores, and the whole of it on sweeps."""
 
 import json
+import re
 from collections import Counter
 from itertools import groupby
 
@@ -13,7 +14,7 @@ import mtjudge
 from mtjudge.analysis.contamination import decide
 from mtjudge.simulator import Completion, SimulatedModel
 from mtjudge.store.connections import open_to_write
-from support import PRICES, error, invoke
+from support import PRICES, error, invoke, write_jsonl
 
 CONTROLS = [1, 2, 3]
 
@@ -142,6 +143,38 @@ def test_failures_are_missing_and_without_controls_nothing_is_flagged(lab):
     assert "1 still to be reworded" in done.stdout
     assert "cannot prove" in done.stdout
     assert "good checks its own rewordings" in done.stderr
+    assert "reworded by sim-openai/good and checked by sim-openai/good" in done.stdout
+    [run] = re.findall(r"'reworded' lacks results, and `mtjudge status --run (\d+)`", done.stderr)
+    assert "HTTP 400" in invoke("status", "--run", run).output
+    sent = next(each.prompt for each in lab.simulator.bills if each.prompt.model == "good")
+    assert sent.temperature == 0 and 4096 in sent.params.values()
+
+
+def test_it_says_that_it_ignores_matches_and_could_find_nothing_where_every_answer_fails(lab):
+    lab.questions([{"id": n, "question": f"Add {n} and 2."} for n in range(2)])
+    keys = {"models": ["sim-openai/fair", "sim-openai/weak"]}
+    words = ["--rewriter", "sim-openai/good", "--control", "weak", "--workers", 0]
+    file = lab.file(modes=["pairwise-all"], **keys)
+    assert (
+        "not the sweep's win rates"
+        in invoke("audit", "contamination", file, *words, "--plan").stderr
+    )
+    file = lab.file(judges=[{"name": "says", "check": "contains", "value": "xyzzy"}], **keys)
+    done = invoke("audit", "contamination", file, *words)
+    assert "fair has the same excess on every question" in done.stdout
+    assert "four times in five" not in done.stdout
+    assert "win rates" not in done.stderr
+
+
+def test_a_bench_whose_answers_are_withheld_is_refused(lab, tmp_path):
+    row = {"task_id": "a", "Question": "Why?", "Level": 1, "Final answer": "?", "file_name": ""}
+    (folder := tmp_path / "test").mkdir()
+    write_jsonl(folder / "metadata.jsonl", [row])
+    keys = lab.keys(bench=str(folder))
+    del keys["judges"]
+    with pytest.raises(mtjudge.InputError, match="this bench is never scored"):
+        mtjudge.probe_contamination(mtjudge.Sweep(**keys), rewriter="sim-openai/good")
+    assert not lab.simulator.received
 
 
 @pytest.mark.parametrize(

@@ -57,6 +57,11 @@ def _warning(row: Row) -> str | None:
     who = f"Under {row['judge']}, {row['model']}"
     if row["is_control"] and row["flagged"]:
         return f"{who} is flagged though it is a control, which may hide the excess of the others."
+    if row["flagged"] is False and row["detectable"] is None:
+        return (
+            f"{who} has the same excess on every question, as when every answer fails or every "
+            "one passes. So the probe cannot say how large an effect it could have found."
+        )
     if row["lead"] is None or abs(row["lead"]) <= MUCH_STRONGER * row["span"]:
         return None
     return (

@@ -36,7 +36,8 @@ _FATES = "kept", "near_copies", "changed", "unusable", "pending"
 _COLUMNS = (
     *("bench", "judge", "model", "gap", "excess", "ci_low", "ci_high", "flagged", "is_control"),
     *("p_value", "detectable", "original", "reworded", "gap_low", "gap_high"),
-    *("questions", "compared", "expected", *_FATES, "warning", "outcome", "budget_used_usd"),
+    *("questions", "compared", "expected", *_FATES, "rewriter", "checker"),
+    *("warning", "outcome", "budget_used_usd"),
 )
 _HOW_TO_REACH = {"model", "revision", "base_url", "api", "tier", "system_role", "allow_drift"}
 _PLAIN = BenchDefaults(
@@ -78,7 +79,7 @@ def probe_contamination(
     _check_controls(graded, controls)
     helpers = _helpers(graded, rewriter, checker)
     probe = _Probe(graded, *helpers, options, progress)
-    for notice in _caveats(spec, controls, *helpers):
+    for notice in _caveats(spec, graded.bench, controls, *helpers):
         progress.notice(notice)
     # What would stop a later stage must show before the rewording is paid for.
     estimates = probe.plan()
@@ -149,8 +150,11 @@ class _Probe:
                 capped = replace(
                     sweep, spec=with_budget(sweep.spec, budget and max(0, budget - used))
                 )
-                _, statuses[stage], spent = wait_for(execute(capped, self.options, self.progress))
+                run, statuses[stage], spent = wait_for(execute(capped, self.options, self.progress))
                 used += spent
+                if statuses[stage] == "incomplete":
+                    why = f"`mtjudge status --run {run}` says why"
+                    self.progress.notice(f"The stage '{stage}' lacks results, and {why}.")
         # An unusable rewording is discarded, and so is not missing.
         is_complete = all(statuses.get(stage) == "complete" for stage in self.wordings)
         is_complete &= self.fates["pending"] <= self.graded.spec.allow_missing * self.fates.total()
@@ -175,6 +179,7 @@ class _Probe:
             if judge.kind == "judge"
         }
         about = {"bench": self.graded.bench.name} | {fate: self.fates[fate] for fate in _FATES}
+        about |= {"rewriter": self.rewriter.model, "checker": self.checker.model}
         return [row | about | {"expected": expected[row["judge"]]} for row in rows]
 
     def _stages(self, planning: bool) -> Iterator[tuple[str, CheckedSweep]]:
@@ -317,8 +322,14 @@ def _helpers(
 
 
 def _caveats(
-    spec: SweepSpec, controls: Collection[str], rewriter: CallerSpec, checker: CallerSpec
+    spec: SweepSpec,
+    bench: Bench,
+    controls: Collection[str],
+    rewriter: CallerSpec,
+    checker: CallerSpec,
 ) -> Iterator[str]:
+    if "single" not in (spec.modes or bench.defaults.modes):
+        yield "The probe grades each answer alone, so its scores are not the sweep's win rates."
     if not controls:
         yield "Without --control no model can be flagged, since rewording may cost any model."
     if checker.model == rewriter.model:

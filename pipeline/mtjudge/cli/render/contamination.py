@@ -71,12 +71,13 @@ def _notes(rows: Rows) -> Iterator[str]:
     first: Row = rows[0]
     asked = counted(first["kept"] + sum(first[fate] for fate in _DISCARDED), "question")
     others = ", ".join(f"{first[fate]:,} {why}" for fate, why in _DISCARDED.items() if first[fate])
-    yield f"Kept {first['kept']:,} of {asked}." + f" Left out: {others}." * bool(others)
+    helpers = f"reworded by {first['rewriter']} and checked by {first['checker']}"
+    yield f"Kept {first['kept']:,} of {asked}, {helpers}." + f" Left out: {others}." * bool(others)
     if first["outcome"] == "incomplete" and (first["kept"] or first["pending"]):
         yield "Results are missing. Run this again, and add --retry for any that are unusable."
     elif first["outcome"] == "incomplete":
         yield "No question is left to compare. Try another --rewriter."
     yield from (row["warning"] for row in rows if row["warning"])
-    if any(row["compared"] for row in rows):
+    if any(row["detectable"] for row in rows):
         yield _KEY
     yield _LIMITS
