@@ -89,6 +89,14 @@ def test_a_write_is_scored_by_what_went_through_before_the_commit():
     assert score(calling(right, drop, commit)) == 0
     assert score(calling(commit, right)) == 0
     assert score(calling(right)) == 0
+    assert score(calling(("execute_sql", {"query:": right[1]["query"]}), commit)) == 1
+
+
+def test_an_argument_is_taken_under_any_name():
+    question = Question("1", "SELECT", ("?",), meta={"table": TABLE})
+    assert run(question, [], {"sql": "select 1"}) == "[(1,)]"
+    assert run(question, [], {"why": "To see.", "query": "select 2"}) == "[(2,)]"
+    assert run(question, [], {}).startswith("Error: 'query' must be")
 
 
 @pytest.mark.parametrize(

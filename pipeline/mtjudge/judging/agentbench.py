@@ -40,7 +40,7 @@ def task_in(value: Any) -> Task:
 
 def run(question: Question, earlier: Sequence[dict[str, Any]], arguments: dict[str, Any]) -> str:
     """Return the result of a statement that follows the `earlier` messages."""
-    if not isinstance(query := arguments.get("query"), str):
+    if not isinstance(query := _given(arguments, "query"), str):
         return f"{ERROR}'query' must be the text of one statement."
     table: Any = question.meta["table"]
     try:
@@ -113,9 +113,14 @@ def _called(written: Any) -> Called:
 
 def _argument(call: Called, name: str) -> Any:
     try:
-        return json.loads(str(call.arguments))[name]
-    except (ValueError, TypeError, KeyError, RecursionError):
+        return _given(json.loads(str(call.arguments)), name)
+    except (ValueError, AttributeError, RecursionError):
         return None
+
+
+def _given(arguments: dict[str, Any], name: str) -> Any:
+    """AgentBench takes a call's one argument even where the model misspells its name."""
+    return arguments.get(name, next(iter(arguments.values()), None))
 
 
 def _statements(calls: Sequence[Called]) -> list[str]:
