@@ -16,7 +16,7 @@ def dialogues(data):
 
 
 def test_the_judged_files_give_the_published_figures(lab, data):
-    lab.db.import_files(*data.glob("structflow/*_evaluate.json.gz"))
+    lab.db.import_files(data / "structflow")  # It holds the bench's own file too.
     expected = json.loads((data / "structflow/expected.json").read_text())
     rows = {model: rest for model, *rest in lab.sql("from structflow")}
     assert rows.keys() == expected.keys()

@@ -9,7 +9,7 @@ from mtjudge.errors import InputError
 from mtjudge.interop import fields
 from mtjudge.interop.fields import Fields, UnreadableError
 from mtjudge.interop.formats import Format
-from mtjudge.interop.result_file import Entry, Item, Note
+from mtjudge.interop.result_file import Entry, FileKind, Item, Note
 from mtjudge.judging.criteria import marked
 from mtjudge.tables import Row, read_rows, stem
 
@@ -31,6 +31,14 @@ _MISCOUNTED = Note("miscounted", "no value", "a 'judge result' lacks one judgeme
 _ODD = Note("odd_judgement", "kept", "a judgement is neither 'Yes' nor 'No', and counts as not met")
 
 
+def _recognise(row: Row) -> FileKind | None:
+    """The bench's own file has no response, so a folder that holds it can still be imported."""
+    if not isinstance(turns := row.get(_TURNS), list):
+        return None
+    is_answered = any(isinstance(turn, dict) and "response" in turn for turn in turns)
+    return "answers" if is_answered or "model" in row else None
+
+
 def _owns(path: Path) -> bool:
     with suppress(InputError):
         if path.is_file() and stem(path).endswith(_JUDGED):
@@ -49,8 +57,8 @@ def _read(row: Fields, _: object) -> Item:
         item = Item(structflow.dialogue_id(turns), scale=structflow.SCALE, bench=structflow.NAME)
     except (KeyError, TypeError, AttributeError):
         raise UnreadableError("a turn lacks its 'user prompt' or its 'constraints'") from None
-    if not any("response" in turn for turn in turns) or not all(map(structflow.checklist, turns)):
-        raise UnreadableError("no turn has a 'response', or one has no check")
+    if not (turns and all(map(structflow.checklist, turns))):
+        raise UnreadableError("it has no turn, or a turn has no check")
     for name in _OF_THE_BENCH:  # These hold no result, so they are not reported as left out.
         row.get(name)
     answers = [
@@ -79,7 +87,7 @@ def _grade(item: Item, answer: Entry, turn: Row) -> Entry:
 
 
 FORMAT = Format(
-    recognise=lambda row: "answers" if isinstance(row.get(_TURNS), list) else None,
+    recognise=_recognise,
     read={"answers": _read},
     columns=(_TURNS,),
     bench=structflow.NAME,
