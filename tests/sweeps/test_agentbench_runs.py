@@ -1,16 +1,27 @@
 """AgentBench's database tasks on the simulator, and its published results."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 
 from mtjudge import InputError
+from mtjudge.benches import sqlite_process
 from mtjudge.benches.agentbench import BENCHES
-from mtjudge.benches.sqlite_process import play
 from mtjudge.simulator.protocols import Completion
-from support import THREE, error, read_jsonl, write_jsonl
+from support import THREE, error, invoke, read_jsonl, write_jsonl
 
 DEV = {"bench": "agentbench-db-dev", "judges": None}
+# A process for each task is slow, and SQLite's limit on memory would outlast a test in this one.
+EVERY_HASH = """
+import json, runpy, sys
+own = runpy.run_path(sys.argv[1])
+for table, statement in json.load(sys.stdin):
+    own["_result"](db := own["_open"](**table), statement)
+    print(own["_hash"](db, table["name"], table["columns"]))
+    db.close()
+"""
 
 
 def sql(*queries):
@@ -31,27 +42,34 @@ def gold_player(tasks):
     return respond
 
 
-def test_the_gold_statements_pass_every_dev_task(lab, data):
+def test_the_gold_statements_pass_dev_tasks_of_every_kind(lab, data):
     lab.script("weak", gold_player(read_jsonl(data / "agentbench/dev.jsonl.gz")))
-    lab.run(**DEV)
-    assert lab.billed == {"weak": 20 + 2 * 40}
+    lab.run(**DEV, questions={"ids": [*range(0, 60, 10)]})
+    assert lab.billed == {"weak": 2 + 2 * 4}
     [row] = lab.db.results()
-    assert (row["judge"], row["score"], row["graded"]) == ("agentbench-sqlite", 1, 60)
+    assert (row["judge"], row["score"], row["graded"]) == ("agentbench-sqlite", 1, 6)
     assert "SQLite's" in row["caveat"]
 
 
-def test_the_gold_statements_fail_only_on_the_doubtful_tasks(data):
-    bench, tasks = (
-        BENCHES["agentbench-db"].load(),
-        read_jsonl(data / "agentbench/standard.jsonl.gz"),
-    )
+@pytest.mark.parametrize(
+    ("name", "split", "size", "doubtful"),
+    [
+        ("agentbench-db", "standard", 200, ("164", "180", "206", "225", "242")),
+        ("agentbench-db-dev", "dev", 40, ()),
+    ],
+)
+def test_the_gold_statements_fail_only_on_the_doubtful_tasks(data, name, split, size, doubtful):
+    bench, tasks = BENCHES[name].load(), read_jsonl(data / f"agentbench/{split}.jsonl.gz")
+    writes = [pair for pair in zip(bench.questions, tasks, strict=True) if "answer_md5" in pair[1]]
+    given = json.dumps([(question.meta["table"], task["label"][0]) for question, task in writes])
+    command = sys.executable, "-I", "-S", "-c", EVERY_HASH, sqlite_process.__file__
+    hashes = subprocess.check_output(command, input=given, text=True).split()
     failing = tuple(
         question.id
-        for question, task in zip(bench.questions, tasks, strict=True)
-        if "answer_md5" in task
-        and str(play(question.meta["table"], task["label"])[1]) not in task["answer_md5"]
+        for (question, task), found in zip(writes, hashes, strict=True)
+        if found not in task["answer_md5"]
     )
-    assert failing == bench.defaults.wrong_references == ("164", "180", "206", "225", "242")
+    assert (len(writes), failing, bench.defaults.wrong_references) == (size, doubtful, doubtful)
 
 
 def test_a_task_outlives_harmful_steps_and_resumes_with_its_table(lab, data):
@@ -104,6 +122,27 @@ def test_imported_runs_give_the_published_figures(lab, data):
         assert scores[model] == pytest.approx(own["overall_cat_accuracy"])
         assert {kind: found[model, kind] for kind in own["correct"]} == own["correct"]
     assert len(lab.db.sql("from answers where status = 'failed'")) == 15 + 10
+
+    lab.run(bench="agentbench-db", judges=None, questions={"ids": [0]})
+    shown = " ".join(invoke("results", "--bench", "agentbench-db").stdout.split())
+    assert "judge overall 95% interval result missing" in shown
+    assert "text agentbench 53.7% " in shown and "46.7%" not in shown
+    assert "(all judges)" not in shown  # No model has met both.
+
+
+def test_a_task_that_never_began_is_not_taken_for_another(lab, data):
+    """The run in the text protocol numbered its tasks anew, and the other did not."""
+    stub = {"index": 7, "error": None, "output": {"status": "task error", "history": []}}
+    for model in "text", "tools-qwen-8b":
+        played = read_jsonl(data / f"agentbench/results/{model}/runs.jsonl.gz")[0]
+        (folder := lab.folder / "outputs" / model).mkdir(parents=True)
+        write_jsonl(folder / "runs.jsonl", [stub, played])
+        write_jsonl(folder / "error.jsonl", [{"index": 8, "error": "AGENT_FAILED", "output": None}])
+    lab.db.import_files(lab.folder / "outputs")
+    assert lab.sql("select bench, model, count(*) from answers group by all order by all") == [
+        ("agentbench-db", "text", 1),
+        ("agentbench-db", "tools-qwen-8b", 3),
+    ]
 
 
 def test_any_environment_imports_and_a_later_run_replaces_an_error(lab):

@@ -27,6 +27,12 @@ _SCORES: list[Column] = [
     ("95% interval", "has_score", lambda r: interval(r, ".2f") if r["has_score"] else ""),
     ("scale", "has_score", lambda r: _scale(r) if r["has_score"] else ""),
 ]
+_OVERALL: list[Column] = [
+    ("overall", "", lambda r: "" if r["judge"] == _ALL else number(r["score"], ".1%")),
+    ("95% interval", "", lambda r: "" if r["judge"] == _ALL else interval(r, ".1%")),
+    _PASSES[0],
+    _PASSES[-1],
+]
 _PASS_K: list[Column] = [
     ("k", "", lambda r: str(r["k"])),
     ("pass^k", "", lambda r: number(r["pass_rate"], ".3f")),
@@ -53,10 +59,15 @@ def print_passes(
     has_several = len({row["judge"] for row in rows}) > 1
     scored = {row["judge"] for row in rows if _says_more(row)}
     blocks = [[_line(row, scored) for row in own + _together(own)] for own in by_model.values()]
+    # Where each category weighs the same, the share of all that passed is not the bench's figure.
+    has_overall = not groups and all(
+        row["headline"] == "category-mean" and row["scale_max"] == 1 for row in rows
+    )
+    figure, figures = ("score", _OVERALL) if has_overall else ("pass_rate", _PASSES + _SCORES)
     if has_several and not groups:
-        blocks.sort(key=lambda lines: -(lines[-1]["pass_rate"] or lines[0]["pass_rate"] or 0))
+        blocks.sort(key=lambda lines: -(lines[-1][figure] or lines[0][figure] or 0))
     names = [_MODEL, *[_JUDGE] * has_several]
-    columns = [*names, *groups, *_PASSES, *_SCORES, *(() if has_several else details)]
+    columns = [*names, *groups, *figures, *(() if has_several else details)]
     print_columns(f"Passes {place}", columns, [*chain(*blocks)], form, _middle(blocks, ends))
     few = 0 if ends and has_several else _FEW_K
     blocks = [[each for line in lines for each in _by_k(line, few)] for lines in blocks]
@@ -70,7 +81,7 @@ def _together(rows: Sequence[Row]) -> list[Row]:
     # A judge with `where` may lack some groups, so the one that has the most gives their order.
     sizes = Counter(row["judge"] for row in rows)
     ordered = sorted(rows, key=lambda row: -sizes[row["judge"]])
-    groups = {row["group"]: row for row in ordered if row["all_expected"]}
+    groups = {row["group"]: row for row in ordered if row["all_expected"] and len(sizes) > 1}
     blank = {"judge": _ALL, "pass_k": None}
     return [row | blank | {n: row[f"all_{n}"] for n in _OF_ALL} for row in groups.values()]
 

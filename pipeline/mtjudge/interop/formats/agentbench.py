@@ -17,7 +17,7 @@ from mtjudge.errors import InputError
 from mtjudge.interop import fields
 from mtjudge.interop.fields import Fields, UnreadableError
 from mtjudge.interop.formats import Format
-from mtjudge.interop.result_file import Entry, FileKind, Item, Note
+from mtjudge.interop.result_file import Entry, FileKind, Item, Note, NotResultsError
 from mtjudge.providers.own import as_json
 from mtjudge.tables import Row, read_rows
 
@@ -31,10 +31,9 @@ _NO_REWARD = Note("no_reward", "no value", "the result has no 'reward' from 0 to
 _TASK_ERROR = Note("task_error", "kept", "the status is 'task error', and AgentBench counts it")
 
 
-def _first_row(path: Path) -> Row:
+def _sound_rows(path: Path) -> Iterator[Row]:
     with suppress(InputError):
-        return next((row for _, row in read_rows(path, skip=lambda *_: None)), {})
-    return {}
+        yield from (row for _, row in read_rows(path, skip=lambda *_: None))
 
 
 def _recognise(row: Row) -> FileKind | None:
@@ -43,24 +42,26 @@ def _recognise(row: Row) -> FileKind | None:
 
 def _owns(path: Path) -> bool:
     is_named = bool(_FILE.fullmatch(path.name)) and path.is_file()
-    return is_named and {"index", "error", "output"} <= _first_row(path).keys()
+    return is_named and {"index", "error", "output"} <= next(_sound_rows(path), {}).keys()
 
 
 def _split(path: Path) -> Iterator[tuple[int, Row]]:
     """Add what only the folder tells: the model, the bench, and whether indexes are the bench's."""
     folder = path.resolve().parent
-    first = next(map(_first_row, sorted(folder.glob("runs.jsonl*"))), {})
-    said = _messages(first)
+    runs = (row for file in sorted(folder.glob("runs.jsonl*")) for row in _sound_rows(file))
+    played = [(str(row.get("index")), said[:3]) for row in runs if (said := _messages(row))]
     if task := _TASK.fullmatch(folder.name):
         model, bench = folder.parent.name, f"agentbench-{task[1]}{'-dev' * bool(task[2])}"
     else:
-        opening = str(said[:1])
+        opening = str([said[0] for _, said in played[:1]])
         model, bench = folder.name, next((b for s, b in _SIGNS.items() if s in opening), _JUDGE)
-    known = _task_of(bench, first.get("index"), said)
-    about = model, bench, not known or known.id == str(first.get("index"))
+    alike = (known.id == index for index, said in played if (known := _task_of(bench, index, said)))
+    is_alike = all(alike)
+    if path.name.startswith("error") and not is_alike:
+        raise NotResultsError(f"{path}: its run numbered the tasks anew, so none can be named.")
     broken: list[tuple[int, Row]] = []
     for line, row in read_rows(path, skip=lambda line, _: broken.append((line, {}))):
-        yield line, {**row, "folder": about}
+        yield line, {**row, "folder": (model, bench, is_alike)}
     yield from broken
 
 
@@ -71,14 +72,15 @@ def _read(row: Fields, _: object) -> Item:
         raise UnreadableError("'index' is missing, or is no id")
     item = Item(index, bench=bench, scale=(0, 1), pass_mark=1)
     answer = Entry(1, fields.name(model, "the model's folder"))
+    task = _task_of(bench, index, said := _messages(row))
+    if not (task or is_numbered_alike):
+        raise UnreadableError("it holds no question of the bench, and its index is not the bench's")
     if not (output := _object(row.get("output"))):
-        if not is_numbered_alike:
-            raise UnreadableError("the task failed, and its index is not the bench's")
         cause = fields.text(f"{row.get('error')}: {row.get('info')}"[:500])
         item.entries = [item.fail(answer, "failed", _FAILED)._replace(message=cause)]
         return item
-    said, result = _messages(row), _object(output.get("result"))
-    if task := _task_of(bench, index, said):
+    result = _object(output.get("result"))
+    if task:
         item.question_id = task.id
     elif prompt := next((m.get("content") for m in said if m.get("role") == "user"), None):
         # The text protocol opens every task with the same message.
