@@ -178,7 +178,7 @@ class _Probe:
             for judge in versions
             if judge.kind == "judge"
         }
-        about = {"bench": self.graded.bench.name} | {fate: self.fates[fate] for fate in _FATES}
+        about: Row = {"bench": self.graded.bench.name} | {fate: self.fates[fate] for fate in _FATES}
         about |= {"rewriter": self.rewriter.model, "checker": self.checker.model}
         return [row | about | {"expected": expected[row["judge"]]} for row in rows]
 
