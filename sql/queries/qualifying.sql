@@ -1,0 +1,30 @@
+-- name: rows
+-- The figures of $judges on a set. Each is compared with the first, on the items that both judged.
+with items as (from _store.qualified_items where set_name = $set),
+gaps as (
+    select own.* replace (own.credit - first.credit as credit)
+    from items as own
+    join items as first using (question_key)
+    where first.judge_id = ($judges::int[])[1] and own.judge_id <> first.judge_id
+),
+differences as (
+    select
+        judge_id, subset, (select label from _store.labels where id = ($judges::int[])[1]) as against,
+        mean as difference, ci_low as difference_low, ci_high as difference_high, judged as compared
+    from _qualified_means('gaps', -1)
+)
+select qualifications.*, differences.* exclude (judge_id, subset)
+from qualifications
+join _store.labels on kind = 'judge' and label = judge
+left join differences on judge_id = id and differences.subset = qualifications.subset
+where set_name = $set and list_contains($judges::int[], id)
+order by
+    list_position($judges::int[], id), qualifications.subset <> 'all',
+    list_position($subsets::varchar[], qualifications.subset);
+
+-- name: on_boards
+-- The judges that have results on a bench that figures count.
+select distinct judge_id
+from _store.results
+semi join (from _store.bench_questions join _store.names on id = bench_id) using (question_key)
+where judge_id <> 0;
