@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from mtjudge.api.doctor import doctor
     from mtjudge.api.gating import Gated, gate
     from mtjudge.api.probing import probe_verbosity
+    from mtjudge.api.qualifying import qualify
     from mtjudge.api.rejudging import rejudge
     from mtjudge.api.rows import Rows
     from mtjudge.api.running import Run, plan, run, run_async
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Database", "Error", "Gated", "InputError", "Rows", "Run", "Sweep"]
 __all__ += ["connect", "doctor", "gate", "plan", "probe_verbosity", "rejudge", "run", "run_async"]
-__all__ += ["probe_contamination"]
+__all__ += ["probe_contamination", "qualify"]
 
 # Each is imported on first use, so that `mtjudge --help` and Ray's workers load little.
 _MODULES = {
@@ -26,6 +27,7 @@ _MODULES = {
     "api.doctor": ("doctor",),
     "api.gating": ("Gated", "gate"),
     "api.probing": ("probe_verbosity",),
+    "api.qualifying": ("qualify",),
     "api.rejudging": ("rejudge",),
     "api.rows": ("Rows",),
     "api.running": ("Run", "plan", "run", "run_async"),

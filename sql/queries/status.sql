@@ -1,5 +1,7 @@
 -- name: last_run
-select max(run_id) from _store.runs;
+select max(run_id), max(run_id) filter (where not starts_with(name, '(probe) qualify '))
+from _store.runs
+left join _store.definitions on id = bench_id;
 
 -- name: callers
 -- Progress, cost and failures for each model and judge of a run.
@@ -25,6 +27,7 @@ left join (
     ) as failures
     from failures where run_id = $run group by role, name
 ) using (role, name)
+where not starts_with(name, '(probe) answer ')
 order by role, name;
 
 -- name: command

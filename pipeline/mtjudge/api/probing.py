@@ -46,7 +46,7 @@ def probe_verbosity(
     options, progress = options_for(db, workers, ray_address), Progress(quiet)
     with reading(options.database) as reader:
         stored, source, chosen = _choose_answers(reader, judge, bench)
-        file = sweep or _last_sweep_of(reader, stored)
+        file = sweep or last_sweep_of(reader, stored)
         if budget_usd is None and file:
             budget_usd = unpack(file)[0].budget_usd
         probe = _Probe(file, stored, options, progress, budget_usd)
@@ -54,12 +54,9 @@ def probe_verbosity(
         original = {question.id: answer for question, answer in chosen.items()}
         # What would stop the matches must show before the rewording is paid for.
         bound = bind(probe.matches(asked, original, original), reader)
-    urls = {caller.url_digest for caller in bound.callers.values()}
-    if sweep is None and urls != {stored.url_digest}:
-        raise InputError(
-            f"{stored.label} last ran at another URL than the one that is set now. "
-            "Name its sweep file: mtjudge audit verbosity SWEEP --probe"
-        )
+    if sweep is None:
+        urls = {caller.url_digest for caller in bound.callers.values()}
+        refuse_another_url(stored, urls, "audit verbosity SWEEP --probe")
     progress.notice(f"Probing {stored.label} with {len(chosen)} answers: up to 4 calls for each.")
     lists = {id_: padding.list_in(answer) for id_, answer in original.items()}
     reworded = probe.reword(source, lists)
@@ -185,7 +182,16 @@ def _compares(judge: object) -> bool:
     return isinstance(judge, JudgeDefinition) and not (judge.check or judge.criteria)
 
 
-def _last_sweep_of(reader: Reader, judge: Version[Any]) -> Path | None:
+def refuse_another_url(judge: Version[Any], urls: set[str | None], command: str) -> None:
+    """With no sweep file named, a stored judge is called only where it was called before."""
+    if urls != {judge.url_digest}:
+        raise InputError(
+            f"{judge.label} last ran at another URL than the one that is set now. "
+            f"Name its sweep file: mtjudge {command}"
+        )
+
+
+def last_sweep_of(reader: Reader, judge: Version[Any]) -> Path | None:
     commands = reader.rows("probing.commands", judge=judge.id)
     files = (Path(shlex.split(command)[2]) for (command,) in commands)
     return next((file for file in files if file.is_file()), None)

@@ -139,8 +139,8 @@ def status_and_total(db: Path, run: int | None) -> tuple[Rows, Row]:
 
 
 def find_run(reader: Reader, run: int | None) -> int | None:
-    """Return `run` if it exists. For None, return the latest run."""
-    [(last,)] = reader.rows("status.last_run")
+    """Return `run` if it exists. For None, return the latest that was not one of `qualify`."""
+    [(last, usual)] = reader.rows("status.last_run")
     if run is not None and not 1 <= run <= (last or 0):
         raise InputError(f"there is no run {run}. To list them: mtjudge sql 'from runs'")
-    return run or last
+    return run or usual or last

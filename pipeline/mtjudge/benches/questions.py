@@ -35,14 +35,14 @@ def read_questions(
             f"'messages'; the file has: {some([name[:40] for name in layout.names])}."
         )
     files = ImageFiles(path.parent)
-    unsent = list(_leave_unmeant([row for _, row in rows], layout, files))
+    unsent = list(leave_unmeant([row for _, row in rows], layout, files))
     has_ids = any(layout.filled(row, "question_id") for _, row in rows)
     questions: dict[str, Question] = {}
     lines: dict[str, int] = {}
     repeats, problems = [], []
     for line, row in rows:
         try:
-            question = _question_in(row, layout, with_references, files)
+            question = question_in(row, layout, with_references, files)
             id_ = _id(row, layout, in_use) if has_ids else _derived_id(question)
             question = replace(question, id=id_)
             if question.id not in questions:
@@ -79,7 +79,7 @@ def read_table(path: Path) -> tuple[list[tuple[int, Row]], Layout]:
     return rows, Layout(row for _, row in rows)
 
 
-def _leave_unmeant(rows: list[Row], layout: Layout, files: ImageFiles) -> Iterator[str]:
+def leave_unmeant(rows: list[Row], layout: Layout, files: ImageFiles) -> Iterator[str]:
     """Keep as meta a column that only has the name of tools or images, and say what is not sent."""
 
     def is_image(value: object) -> bool:
@@ -128,7 +128,7 @@ def _derived_id(question: Question) -> str:
     return "q" + digest(question.wording)[:12]
 
 
-def _question_in(row: Row, layout: Layout, with_references: bool, files: ImageFiles) -> Question:
+def question_in(row: Row, layout: Layout, with_references: bool, files: ImageFiles) -> Question:
     """Read all of a question but its id."""
     talk = _conversation(row, layout)
     count = len(talk.turns)

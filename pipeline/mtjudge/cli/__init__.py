@@ -16,6 +16,7 @@ from mtjudge.cli.commands import (
     fastchat,
     gate,
     housekeeping,
+    qualify,
     results,
     run,
     start,
@@ -40,6 +41,7 @@ app.command()(doctor.doctor)
 app.command(cls=taking_lists("-m", "--model", "-j", "--judge"))(run.run)
 app.command()(run.grade)
 app.command()(run.rejudge)
+app.command(cls=taking_lists("-j", "--judge"))(qualify.qualify)
 app.command()(results.status)
 app.command(cls=taking_lists("-m", "--model"))(results.results)
 app.command()(results.show)

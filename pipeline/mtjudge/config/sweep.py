@@ -86,15 +86,8 @@ class Sweep:
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:
-        file = Path(path)
-        data, lines = read_yaml(file)
-        if not isinstance(data, dict):
-            raise InputError(
-                f"{file}:1: a sweep needs the keys 'models' and 'judges'. "
-                "`mtjudge init` writes an example."
-            )
         sweep = cls.__new__(cls)
-        sweep._spec, sweep._origin = _check(data, Origin(file.absolute().parent, file, lines))
+        sweep._spec, sweep._origin = _check(*_read(Path(path)))
         return sweep
 
     @property
@@ -116,6 +109,25 @@ class Sweep:
         if logs := self._spec.conversations:
             return f"Sweep(conversations={list(logs)}, judges={judges})"
         return f"Sweep(bench={self._spec.bench!r}, models={models}, judges={judges})"
+
+
+def _read(file: Path) -> tuple[dict[str, Any], Origin]:
+    data, lines = read_yaml(file)
+    if not isinstance(data, dict):
+        raise InputError(
+            f"{file}:1: a sweep needs the keys 'models' and 'judges'. "
+            "`mtjudge init` writes an example."
+        )
+    return data, Origin(file.absolute().parent, file, lines)
+
+
+def needing_no_models(sweep: Sweep | str | os.PathLike[str]) -> Sweep:
+    """Read a sweep of which only the providers and any judges will be used."""
+    if isinstance(sweep, Sweep):
+        return sweep
+    data, origin = _read(Path(sweep))
+    unused = {} if "conversations" in data else {"bench": "any", "models": [{"name": "any"}]}
+    return pack(*_check(unused | data, origin))
 
 
 def unpack(sweep: Sweep | str | os.PathLike[str]) -> tuple[SweepSpec, Origin]:

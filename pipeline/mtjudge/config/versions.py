@@ -107,7 +107,12 @@ class Versions:
         return [v for v in current if getattr(v.definition, "source", None) != PROBE]
 
     def adopt(
-        self, kind: Kind, name: str, definition: D, measurement: str | None = None
+        self,
+        kind: Kind,
+        name: str,
+        definition: D,
+        measurement: str | None = None,
+        becomes_current: bool = True,
     ) -> Version[D]:
         """Return the stored version with this definition, or else add a new one.
 
@@ -115,7 +120,8 @@ class Versions:
         """
         earlier, same = self.named(kind, name), self.defined_as(kind, name, definition)
         version = same or self.add(kind, name, _with_earlier_defaults(definition, earlier))
-        self.note_switch(version, is_new=not same)
+        if becomes_current:
+            self.note_switch(version, is_new=not same)
         if measurement is None:
             return version
         if not same:

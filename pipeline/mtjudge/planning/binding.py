@@ -57,7 +57,8 @@ def bind(sweep: CheckedSweep, reader: Reader, to_leave: Collection[int] = ()) ->
                 made = versions.measurements(same) if same else []
                 measurement, resumed = measurement_for(entry.spec, made, sweep.fresh, reader)
                 on_names += filter(None, [resumed])
-            version = versions.adopt(kind, label, entry.definition, measurement)
+            stays = kind == "judge" and label in sweep.keeps_current
+            version = versions.adopt(kind, label, entry.definition, measurement, not stays)
             if version.id in to_leave:
                 version = versions.measure_again(version, version.measurement)
             id_ = version.id
@@ -104,7 +105,11 @@ def bind(sweep: CheckedSweep, reader: Reader, to_leave: Collection[int] = ()) ->
         for judge in judges
         if "pairwise-adaptive" in sweep.modes and judge not in graders
     ]
-    uses = [use for caller in callers.values() for use in _uses(caller, versions)]
+    uses = [
+        use._replace(becomes_current=caller.name not in sweep.keeps_current)
+        for caller in callers.values()
+        for use in _uses(caller, versions)
+    ]
     supplied = stored.labels if log else stored.published
     uses += [Use(bench), *(Use(versions.by_id[id_]) for id_ in supplied)]
     notices = [*dict.fromkeys(sweep.notices), *on_rubrics, *on_names, *versions.changes]

@@ -90,6 +90,8 @@ class CheckedSweep:
     """The log's conversations, by question key. Their ids are final once the sweep is bound."""
     fresh: str | None = None
     """The label of the measurement to make of every model that is called."""
+    keeps_current: Collection[str] = ()
+    """Whichever version of these judges is run, their bare names go on meaning what they did."""
 
 
 def check(

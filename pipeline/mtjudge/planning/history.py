@@ -174,7 +174,8 @@ def _supplied(sweep: BoundSweep, reader: Reader) -> Iterator[ResultRecord]:
         lacking = {k: q for k, q in sweep.checked.bench_questions.items() if k not in answered}
         if published := sweep.published.get(model):
             for key, asked in lacking.items():
-                yield ResultRecord(ResultKey(key, 1, NOBODY, model), "ok", text=published[asked.id])
+                answer = ResultKey(key, asked.first_turn, NOBODY, model)
+                yield ResultRecord(answer, "ok", text=published[asked.id])
         elif lacking:
             yield from reader.answers_to_the_same(lacking, model)
 

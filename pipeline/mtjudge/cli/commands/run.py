@@ -97,8 +97,8 @@ def run(
         )
     # Without a file the limit belongs to the sweep, so that its run can complete a job.
     keys["questions"] = {"limit": limit}
-    source = sweep or mtjudge.Sweep(models=_split(models), judges=_split(judges), **keys)
-    how = _how(retry, yes, max_tokens=max_tokens, budget_usd=budget, detach=detach)
+    source = sweep or mtjudge.Sweep(models=split(models), judges=split(judges), **keys)
+    how = how_to_call(retry, yes, max_tokens=max_tokens, budget_usd=budget, detach=detach)
     how |= {"workers": workers, "ray_address": ray_address, "job_budget_usd": job_budget}
     how |= {"only": only or (), "skip": skip or (), "limit": limit, "labels": _labels(labels)}
     with leaving_when_interrupted(), stdout_to_stderr():
@@ -161,7 +161,7 @@ def grade(
     if only_plan:
         _print_plan(sweep, db, form, limit=limit)
         return
-    how = _how(retry, yes, max_tokens=max_tokens, budget_usd=budget, job_budget_usd=job_budget)
+    how = how_to_call(retry, yes, max_tokens=max_tokens, budget_usd=budget, job_budget_usd=job_budget)
     with leaving_when_interrupted():
         finished = mtjudge.run(sweep, db, workers=workers, ray_address=ray_address, **how)
     _finish(finished, form, db)
@@ -199,16 +199,16 @@ def rejudge(
     form: options.FormatFlag = Format.TABLE,
 ) -> None:
     """Have a new judge repeat another's work. No candidate is called."""
-    how = _how(retry, yes, max_tokens=max_tokens, budget_usd=budget, detach=detach)
+    how = how_to_call(retry, yes, max_tokens=max_tokens, budget_usd=budget, detach=detach)
     how |= {"workers": workers, "ray_address": ray_address, "job_budget_usd": job_budget}
     with leaving_when_interrupted():
         finished = mtjudge.rejudge(judge, sweep, db, old=old, bench=bench, sample=sample, **how)
     _finish(finished, form, db)
 
 
-def _how(retry: list[str] | None, yes: bool, **same: object) -> dict[str, Any]:
+def how_to_call(retry: list[str] | None, yes: bool, **same: object) -> dict[str, Any]:
     """Return the API's arguments for the flags that say how calls are made."""
-    return same | {"retry": _split(retry), "ask_above_usd": None if yes else ASK_ABOVE_USD}
+    return same | {"retry": split(retry), "ask_above_usd": None if yes else ASK_ABOVE_USD}
 
 
 def _labels(words: list[str] | None) -> dict[str, str]:
@@ -222,7 +222,7 @@ def _labels(words: list[str] | None) -> dict[str, str]:
     return labels
 
 
-def _split(values: list[str] | None) -> list[str]:
+def split(values: list[str] | None) -> list[str]:
     return [item for value in values or () for item in value.split(",") if item]
 
 
