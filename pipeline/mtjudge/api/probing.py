@@ -16,7 +16,7 @@ from mtjudge.api.progress import Progress
 from mtjudge.api.rows import Row, Rows
 from mtjudge.benches.bench import Bench
 from mtjudge.config.definitions import PROBE, JudgeDefinition, Question, digest
-from mtjudge.config.sweep import Sweep, derive, unpack
+from mtjudge.config.sweep import Sweep, derive, needing_no_models, unpack
 from mtjudge.config.versions import Version
 from mtjudge.engine.context import RunOptions
 from mtjudge.engine.run import execute
@@ -191,7 +191,7 @@ def refuse_another_url(judge: Version[Any], urls: set[str | None], command: str)
         )
 
 
-def last_sweep_of(reader: Reader, judge: Version[Any]) -> Path | None:
+def last_sweep_of(reader: Reader, judge: Version[Any]) -> Sweep | None:
     commands = reader.rows("probing.commands", judge=judge.id)
     files = (Path(shlex.split(command)[2]) for (command,) in commands)
-    return next((file for file in files if file.is_file()), None)
+    return next((needing_no_models(file) for file in files if file.is_file()), None)

@@ -96,7 +96,7 @@ def _checked(
         judges = choose_judges(names, given, versions := reader.versions())
         stored = [] if given else [judge for judge in judges if isinstance(judge, Version)]
         last = next(filter(None, (last_sweep_of(reader, judge) for judge in stored)), None)
-        sweep = needing_no_models(last) if last else given
+        sweep = given or last
         spec, origin = spec_for(labelled, judges, sweep)
         spec = with_budget(spec, budget_usd)
         checked = check_with_methods(
@@ -104,7 +104,8 @@ def _checked(
         )
         on_boards = {id_ for (id_,) in reader.rows("qualifying.on_boards")}
         kept = {v.name for v in versions.by_id.values() if v.is_current and v.id in on_boards}
-        notices = [f"The providers, prices and budget come from {last}."] if last else []
+        file = last and unpack(last)[1].file
+        notices = [f"The providers, prices and budget come from {file}."] if file else []
         checked = replace(checked, keeps_current=kept, notices=[*notices, *checked.notices])
         callers = bind(checked, reader).callers
     for judge in (judge for judge in stored if judge.id in callers):

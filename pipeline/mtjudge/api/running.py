@@ -93,9 +93,15 @@ def plan(
         part=part,
         fresh=check_fresh(fresh),
     )
-    progress = Progress(quiet)
-    with progress.step("Finding the work that is left"), open_or_empty(path) as connection:
-        made = make_plan(checked, Reader(connection), closely=True)
+    return plan_checked(checked, path, Progress(quiet))
+
+
+@repeated_if_changed
+def plan_checked(
+    sweep: CheckedSweep, database: Path, progress: Progress, retry: Collection[str] = ()
+) -> Rows:
+    with progress.step("Finding the work that is left"), open_or_empty(database) as connection:
+        made = make_plan(sweep, Reader(connection), retry, closely=True)
     for notice in made.notices:
         progress.notice(notice)
     columns = {f.name: [getattr(each, f.name) for each in made.estimates] for f in fields(Estimate)}

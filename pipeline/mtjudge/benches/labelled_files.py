@@ -124,7 +124,9 @@ def _question(row: Row, layout: Layout, files: ImageFiles) -> Question:
             "Give the replies to the others as 'history', with 'first_turn', or use 'messages'."
         )
     name, value = layout.cell(row, "question_id")
-    return replace(question, id=(cells.text(name, cells.plain_id(value, bool)) or "").strip())
+    return replace(
+        question, id=(cells.text(name, cells.plain_id(value, lambda _: False)) or "").strip()
+    )
 
 
 def _item(row: Row, ours: dict[str, str], question: Question) -> Item:

@@ -161,7 +161,9 @@ def grade(
     if only_plan:
         _print_plan(sweep, db, form, limit=limit)
         return
-    how = how_to_call(retry, yes, max_tokens=max_tokens, budget_usd=budget, job_budget_usd=job_budget)
+    how = how_to_call(
+        retry, yes, max_tokens=max_tokens, budget_usd=budget, job_budget_usd=job_budget
+    )
     with leaving_when_interrupted():
         finished = mtjudge.run(sweep, db, workers=workers, ray_address=ray_address, **how)
     _finish(finished, form, db)
