@@ -22,7 +22,7 @@ def replay(lab, model, pairs):
     shown = "<user>\n{}\n</user>\n<assistant>\n{}\n</assistant>"
     replies = {}
     for question, a, b, original, swapped in pairs:
-        a, b = shown.format(question, a), shown.format(question, b)  # noqa: PLW2901
+        a, b = shown.format(question, a), shown.format(question, b)
         replies[a, b], replies[b, a] = original, swapped
     sides = re.compile(r"<conversation_with_(.)>\n(.*)\n</conversation_with_\1>", re.DOTALL)
     lab.script(

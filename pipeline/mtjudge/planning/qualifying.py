@@ -107,7 +107,7 @@ def check_with_methods(
             whole = _whole(judges[int(entry.keys[1])], entry, sweep, versions)
             for text, is_problem in _misfits(whole, labelled, bench):
                 (problems if is_problem else notices).append(f"{entry.spec.label}: {text}")
-            entry = replace(entry, definition=whole)  # noqa: PLW2901
+            entry = replace(entry, definition=whole)
         entries.append(entry)
     refuse(problems)
     return replace(checked, entries=entries, notices=notices)
