@@ -6,3 +6,7 @@ create or replace macro _voter_group(voter) as case
         then voter
     else regexp_replace(voter, '[_ -]\d+$', '')
 end;
+
+-- A judge's verdicts are sometimes published as votes, as MT-Bench's are under the name gpt4_pair.
+create or replace macro _is_model_voter(voter) as
+regexp_matches(_voter_group(voter), '(?i)^(gpt-?|(claude|gemini|llama|qwen)-)\d');

@@ -64,6 +64,16 @@ where _store.is_selected(question_key, model_id, opponent_id, $questions, $model
 -- name: votes
 from _store.votes where _store.is_selected(question_key, model_id, opponent_id, $questions, $models);
 
+-- name: skips
+from _store.skips where _store.is_selected(question_key, model_id, opponent_id, $questions, $models);
+
+-- name: ballots
+from _store.ballots
+where _store.is_selected(question_key, model_id, opponent_id, $questions, $models);
+
+-- name: populations
+from _store.populations where list_has_all($models::int[], [model_id, opponent_id]);
+
 -- name: replies
 -- Every attempt at the calls behind those results. No figure reads a reply's body.
 select * exclude (body)

@@ -397,6 +397,20 @@ select * exclude (outcome) replace (
 from sorted_votes
 where outcome = 'taken';
 
+-- They may know how a vote that we both hold was drawn.
+update _store.votes as ours set drawn = theirs.drawn, population_key = theirs.population_key
+from sorted_votes as theirs
+where outcome = 'same' and ours.drawn = 'unknown' and theirs.drawn <> 'unknown'
+    and (ours.question_key, ours.turn, ours.voter, ours.model_id, ours.opponent_id, ours.choice)
+        = (theirs.question_key, theirs.turn, theirs.voter, theirs.model_id, theirs.opponent_id, theirs.choice);
+
+insert into _store.skips by name from their_skips anti join _store.skips using (vote_key);
+
+insert into _store.ballots by name from their_ballots anti join _store.ballots using (ballot_key);
+
+insert into _store.populations by name
+from their_populations anti join _store.populations using (population_key);
+
 -- name: add_batches
 -- One that they have fetched is closed here too, since its replies have just come in.
 update _store.batches as ours

@@ -1,55 +1,99 @@
--- name: next_pair
--- A random pair that the voter has not voted on. Pairs that a judge has matched or graded come
--- first, since those can be compared with a vote. The lists hold votes that may not be stored yet.
-with answered as (
-    select question_key, turn, model_id, label, name, bench_id
-    from _store.results
-    join _store.labels on id = model_id and is_current
-    join _store.bench_questions using (question_key)
-    where judge_id = 0 and sample = 1 and status = 'ok'
-        and bench_id in (select id from _store.labels where is_current)
+-- name: pairs
+-- The pairs of current models' first answers, on $benches, with what is known of each.
+-- is_shown    both answers are stored, so that a voter can be shown them
+-- is_matched  $judge, or any judge if that is 0, was asked about it. A failure counts, so that
+--             asking again does not outgrow the votes.
+with benches as (
+    select question_key, question_id, min(label) as bench
+    from _store.bench_questions
+    join _store.labels on id = bench_id
+    join _store.questions using (question_key)
+    where list_contains($benches::int[], bench_id)
+    group by all
 ),
-pairs as (
+own as (
+    select question_key, turn, judge_id, model_id, opponent_id, status, score
+    from _store.results semi join benches using (question_key)
+    where sample = 1
+),
+answered as (
+    select question_key, turn, model_id, bool_or(score is not null) as is_graded
+    from own
+    where opponent_id = 0
+    group by all
+    having bool_or(judge_id = 0 and status = 'ok')
+),
+found as (
     select
-        bench_id, question_key, turn, one.model_id, other.model_id as opponent_id,
-        one.label as model, other.label as opponent
+        question_key, turn, one.model_id, other.model_id as opponent_id,
+        true as is_shown, false as is_matched, one.is_graded and other.is_graded as is_graded
     from answered as one
-    join answered as other using (bench_id, question_key, turn)
-    where one.name < other.name
-),
-voted as (
-    select question_key, turn, model_id, opponent_id from _store.votes where voter = $voter
+    join answered as other using (question_key, turn)
+    where one.model_id < other.model_id
     union all
     select
-        unnest($keys::bigint[]), unnest($turns::int[]),
-        unnest($models::int[]), unnest($opponents::int[])
-),
-graded as (
-    select distinct question_key, turn, model_id
-    from _store.results where score is not null and sample = 1
+        question_key, turn, least(model_id, opponent_id), greatest(model_id, opponent_id),
+        false, true, false
+    from (
+        select question_key, turn, model_id, opponent_id from own
+        where opponent_id <> 0 and $judge in (0, judge_id)
+            and judge_id in (select id from _store.labels)
+        union all
+        select question_key, turn, model_id, opponent_id from _store.votes
+        where $judge = 0 and _is_model_voter(voter)
+    )
 )
-select pairs.*, label as bench, question_id
-from pairs
-anti join (
-    from voted union all select question_key, turn, opponent_id, model_id from voted
-) using (question_key, turn, model_id, opponent_id)
-left join (
-    select distinct question_key, turn, model_id, opponent_id, true as matched
-    from _store.outcomes where models_of = 0 and sample = 1
-) using (question_key, turn, model_id, opponent_id)
-left join (select *, true as one_graded from graded) using (question_key, turn, model_id)
-left join (select question_key, turn, model_id as opponent_id, true as other_graded from graded)
-    using (question_key, turn, opponent_id)
-join _store.labels on id = bench_id
-join _store.questions using (question_key)
-order by matched nulls last, (one_graded and other_graded) nulls last, random()
-limit 1;
+select
+    question_key, turn, model_id, opponent_id, bench, question_id,
+    if(one.name < other.name, one.label, other.label) as model,
+    if(one.name < other.name, other.label, one.label) as opponent,
+    one.name < other.name as is_in_order,
+    bool_or(is_shown) as is_shown, bool_or(is_matched) as is_matched,
+    bool_or(is_graded) as is_graded
+from found
+join benches using (question_key)
+join _store.labels as one on one.id = model_id and one.is_current
+join _store.labels as other on other.id = opponent_id and other.is_current
+group by all
+order by model_id, opponent_id, turn, question_key;
+
+-- name: disputed
+-- The pairs on which two judges choose differently. A judge's matches go before its grades.
+select question_key, turn, least(model_id, opponent_id), greatest(model_id, opponent_id)
+from (
+    select
+        question_key, turn, model_id, opponent_id,
+        arg_min(wins - losses, length(rater)) as side
+    from _store.opinions
+    where list_contains($judges::int[], judge_id) and model_sample = 1 and opponent_sample = 1
+    group by question_key, turn, model_id, opponent_id, judge_id
+)
+group by all
+having min(side) <> max(side);
+
+-- name: taken
+-- The pairs of a population that have a vote, or are on a sheet.
+select question_key, turn, least(model_id, opponent_id), greatest(model_id, opponent_id)
+from (from _store.votes union all by name from _store.ballots)
+where population_key = $population;
+
+-- name: ballots
+from _store.ballots where list_contains($keys::varchar[], ballot_key);
+
+-- name: benches_of
+select distinct name
+from _store.bench_questions join _store.definitions on id = bench_id
+where list_contains($questions::bigint[], question_key)
+order by all;
 
 -- name: question
 from _store.questions where question_key = $question;
 
 -- name: stored
-select vote_key from _store.votes where voter = $voter;
+from _store.votes where voter = $voter;
 
 -- name: created_at
 select min(coalesce(merged_at, created_at)) from _store.definitions;
+
+-- name: models_created_at
+select id, created_at::varchar from _store.definitions where kind = 'model';

@@ -3,6 +3,7 @@
 -- position_order  ab where model_a was shown first, else ba
 -- winner          model_a, model_b or tie, whatever the order
 -- written         the winner as its file spelled it, such as 'tie (bothbad)'
+-- drawn           how its pair was chosen: random, disputed or unknown
 create or replace view votes as
 with named as (
     select
@@ -27,5 +28,5 @@ select
         when (choice = 'first') = model_sorts_first then 'model_a'
         else 'model_b'
     end as winner,
-    written, category, vote_key
+    written, category, vote_key, drawn
 from named;

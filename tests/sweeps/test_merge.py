@@ -350,7 +350,12 @@ MERGED = {
     "model_sample opponent_sample details columns_digest earlier_steps probability",
     "tool_results": "call_id position tool_function tool_call run_id result",
     "sources": f"{KEY} file line prompt_name prompt reply",
-    "votes": "vote_key question_key turn voter model_id opponent_id choice written",
+    **dict.fromkeys(
+        ("votes", "skips"),
+        "vote_key question_key turn voter model_id opponent_id choice written drawn population_key",
+    ),
+    "populations": "population_key turn model_id opponent_id question_keys",
+    "ballots": "ballot_key question_key turn model_id opponent_id population_key answers_digest",
 }
 LEFT_BEHIND = {"format", "jobs", "job_runs", "limits", "ratings"}
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import get_args
 from unicodedata import normalize
 
+from mtjudge.analysis.vote_draws import declared_population
+from mtjudge.display import counted
 from mtjudge.benches.bench import Bench
 from mtjudge.config.definitions import FROM_RESULTS, Definition, Imported, Kind, digest
 from mtjudge.config.versions import Version, differences
@@ -25,8 +27,12 @@ _JUDGED = Note("already_judged", "left out", "the same judge's stored result dif
 
 
 class Importer:
-    def __init__(self, reader: Reader, writer: Writer, inputs: Sequence[BenchFiles]) -> None:
+    def __init__(self, reader: Reader, writer: Writer, inputs: Sequence[BenchFiles], random_votes: bool = False) -> None:
         self._reader, self._writer, self._inputs = reader, writer, inputs
+        self._random_votes = random_votes
+        self._votes: defaultdict[int, list[VoteRecord]] = defaultdict(list)
+        """The files' votes, under the id of their bench."""
+        self._bench_ids: dict[str, int] = {}
         self._versions = reader.versions()
         self.notices = self._versions.changes
         self._stored_ids = set(self._versions.by_id)
@@ -71,6 +77,8 @@ class Importer:
             for file in files:
                 self._add_votes(file, keys[file])
             self._store_versions()
+            for bench_id, votes in self._votes.items() if self._random_votes else ():
+                self._declare_random(bench_id, votes)
         return [(file, self._benches[file].name) for file in files]
 
     def _add_bench(self, bench: Bench) -> dict[str, int]:
@@ -80,6 +88,7 @@ class Importer:
             self._writer.fill_in_questions(questions)
         self._writer.add_bench(version.id, questions)
         self._writer.use([Use(version)])
+        self._bench_ids[bench.name] = version.id
         return {question.id: key for key, question in questions.items()}
 
     def _add_answers(self, answers: Iterable[FileResult]) -> None:
@@ -150,6 +159,8 @@ class Importer:
             seen[same := (key, turn, voter, model, opponent, choice)] += 1
             own, pair = digest([*same, seen[same]]), (ids[model], ids[opponent])
             records.append(VoteRecord(own, key, turn, voter, *pair, choice, written))
+        if records:
+            self._votes[self._bench_ids[self._benches[file].name]] += records
         records = list(self._unless_cast_here(records))
         nameless = [record for record in records if record.voter == ANONYMOUS]
         new = self._writer.add_votes(nameless)
@@ -160,6 +171,19 @@ class Importer:
                 "the files into a new database with a 'voter' column."
             )
         file.new += new + self._writer.add_votes([r for r in records if r.voter != ANONYMOUS])
+
+    def _declare_random(self, bench_id: int, votes: Sequence[VoteRecord]) -> None:
+        """A vote whose draw is on record keeps it, so that no declaration can revive it."""
+        declared = set(map(_content, votes))
+        stored = (VoteRecord(*row) for row in self._reader.rows("importer.votes"))
+        unknown = [v for v in stored if v.drawn == "unknown" and _content(v) in declared]
+        if unknown:
+            population = declared_population(self._reader, bench_id, votes)
+            self._writer.add_population(population)
+            self._writer.replace_votes(
+                [vote._replace(drawn="random", population_key=population.key) for vote in unknown]
+            )
+            self.notices.append(f"Recorded as drawn at random: {counted(len(unknown), 'vote')}.")
 
     def _unless_cast_here(self, records: Sequence[VoteRecord]) -> Iterator[VoteRecord]:
         """Leave out the votes that `serve` stored, under keys that an export does not carry."""
@@ -231,7 +255,8 @@ class Importer:
 
 
 def _content(vote: VoteRecord) -> VoteRecord:
-    return vote._replace(vote_key="", voter=normalize("NFC", vote.voter), written="")
+    said = vote._replace(vote_key="", written="", drawn="", population_key=None)
+    return said._replace(voter=normalize("NFC", vote.voter))
 
 
 def _order(file: ResultFile) -> tuple[int, int]:

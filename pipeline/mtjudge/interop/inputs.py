@@ -54,8 +54,12 @@ def read_inputs(
     stored: FindStored,
     notice: Notify,
     model: str | None = None,
+    take_sheet: Callable[[ResultFile], None] = lambda _: None,
 ) -> list[BenchFiles]:
-    """Read and check every file, and raise all the problems at once."""
+    """Read and check every file, and raise all the problems at once.
+
+    A ballot sheet goes to `take_sheet`, since only the database knows its questions.
+    """
 
     @cache
     def bench_for(source: Path | str) -> Bench:
@@ -76,6 +80,9 @@ def read_inputs(
     problems: list[str] = []
     groups: dict[object, BenchFiles] = {}
     for file in _read_all(paths, scale, model, problems, notice):
+        if any(item.mark for item in file.items):
+            take_sheet(file)
+            continue
         if file.named_bench and not bench:
             found = named_by_rows(file.named_bench)
         else:

@@ -93,6 +93,16 @@ class Vote(NamedTuple):
     written: str
 
 
+class Mark(NamedTuple):
+    """What a voter wrote in one row of a ballot sheet."""
+
+    ballot_key: str
+    voter: str
+    choice: str
+    """This is first, second, tie or skip, or empty where the row is not filled in."""
+    written: str
+
+
 @dataclass(slots=True)
 class Item:
     """What one row of a file holds: its question, and its results or votes.
@@ -108,6 +118,7 @@ class Item:
     system: str = ""
     entries: list[Entry] = field(default_factory=list)
     votes: list[Vote] = field(default_factory=list)
+    mark: Mark | None = None
     scale: Scale | None = None
     """The scale of its grade, or None for 1 to 10."""
     pass_mark: float | None = None
@@ -177,7 +188,7 @@ class ResultFile:
     def report(self, bench: str) -> dict[str, Any]:
         """Return this file's row in the result of an import."""
         entries = [entry for _, entry in self.entries()]
-        votes = sum(len(item.votes) for item in self.items)
+        votes = sum(len(item.votes) + bool(item.mark) for item in self.items)
         taken = sum(item.rows for item in self.items)
         noted = self.notes | self.parts_left_out()
         notes = [(note, sorted(set(lines))) for note, lines in noted.items() if lines]

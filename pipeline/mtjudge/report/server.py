@@ -4,7 +4,7 @@ import asyncio
 import os
 import secrets
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +14,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 from pydantic import ValidationError, validate_call
 
+from mtjudge.analysis.vote_draws import disputed_pairs
 from mtjudge.errors import Error, InputError
 from mtjudge.report.evidence import Case, list_results, packed, transcripts
 from mtjudge.report.overview import Figures, Overview
@@ -40,11 +41,16 @@ _HEADERS = {
 class Routes:
     """Each public method but `close` answers the route of its name. All run in one thread."""
 
-    def __init__(self, database: Path, figures: Figures, voter: str) -> None:
+    def __init__(self, database: Path, figures: Figures, voter: str, disputed: Sequence[str] = ()) -> None:
         self.database, self.pending = database, PendingVotes(database)
         self.pending.store()
         self._read(identity)  # A file that cannot be read is refused before the server starts.
-        self._ballots = Ballots(self.pending, voter)
+        if disputed and not self._read(lambda reader: disputed_pairs(reader, disputed)):
+            raise InputError(
+                f"{' and '.join(disputed)} differ on no pair of stored answers that both have "
+                "judged, so there is nothing to vote on. Leave out --disputed."
+            )
+        self._ballots = Ballots(self.pending, voter, disputed)
         self._overview = Overview(database, figures, TIMING.get())
 
     def figures(self) -> dict[str, Any]:
@@ -68,12 +74,15 @@ class Routes:
     def vote(self, id: str, choice: str) -> object:
         return self._ballots.cast(id, choice)
 
+    def skip(self, id: str) -> object:
+        self._ballots.skip(id)
+        return {}
+
     def close(self) -> int:
         """Store the waiting votes if possible, and return how many still wait."""
         self.pending.store()
-        return (
-            len(self.pending.waiting(self._read(identity))) if self.pending.folder.exists() else 0
-        )
+        waiting = self.pending.waiting(self._read(identity)) if self.pending.folder.exists() else {}
+        return sum(vote.choice != "skip" for vote in waiting.values())
 
     @repeated_if_changed
     def _read(self, query: Callable[[Reader], T]) -> T:
@@ -83,12 +92,12 @@ class Routes:
 
 
 def serve(
-    database: Path, figures: Figures, port: int, voter: str, announce: Callable[[str], None]
+    database: Path, figures: Figures, port: int, voter: str, announce: Callable[[str], None], disputed: Sequence[str] = ()
 ) -> int:
     """Serve until interrupted, and return the number of votes that still wait for the database."""
     if not (voter := voter.strip()) or not voter.isprintable():
         raise InputError("--voter needs a name.")
-    routes = Routes(database, figures, voter)
+    routes = Routes(database, figures, voter, disputed)
     with ThreadPoolExecutor(1) as worker:
         asyncio.run(_Server(routes, worker).run(port, announce))
     return routes.close()
@@ -141,7 +150,7 @@ class _Server:
         app.add_routes([web.get("/", self._index), web.post("/sql", self._sql)])
         for read in (routes.figures, routes.results):
             app.router.add_get(f"/{read.__name__}", self._handler(read))
-        for posted in (routes.changes, routes.transcript, routes.ballot, routes.vote):
+        for posted in (routes.changes, routes.transcript, routes.ballot, routes.vote, routes.skip):
             app.router.add_post(f"/{posted.__name__}", self._handler(posted))
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # `nohup`

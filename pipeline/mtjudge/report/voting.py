@@ -4,17 +4,19 @@ import json
 import os
 import random
 import secrets
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from mtjudge.analysis.vote_draws import draw_for_voter
 from mtjudge.errors import Error, InputError
 from mtjudge.report.evidence import Case, Row, question_html
 from mtjudge.report.markup import to_html
 from mtjudge.store.connections import held_to_write
 from mtjudge.store.locks import running_process
 from mtjudge.store.reader import Reader
-from mtjudge.store.records import VoteRecord
+from mtjudge.store.records import Population, VoteRecord
 from mtjudge.store.writer import Writer
 
 _CHOICES = ("first", "second", "tie")
@@ -33,14 +35,12 @@ class PendingVotes:
         self._database = database
         self.folder = Path(f"{database.resolve()}.votes")
 
-    def put(self, vote: VoteRecord, database_identity: str) -> None:
+    def put(self, vote: VoteRecord, database_identity: str, population: Population | None) -> None:
         self.folder.mkdir(exist_ok=True)
-        draft = self.folder / f"{vote.vote_key}.draft"
-        with draft.open("w", encoding="utf-8") as file:
-            json.dump({"database": database_identity, "vote": vote._asdict()}, file)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(draft.with_suffix(".json"))
+        if population and not (file := self.folder / f"{population.key}.population").exists():
+            _write(file, population)
+        content = {"database": database_identity, "vote": vote._asdict()}
+        _write(self.folder / f"{vote.vote_key}-{vote.choice}.json", content)
 
     def waiting(self, database_identity: str) -> dict[Path, VoteRecord]:
         votes = {}
@@ -62,10 +62,24 @@ class PendingVotes:
         with suppress(Error, OSError):
             with held_to_write(self._database, wait=False) as connection:
                 votes = self.waiting(identity(Reader(connection)))
-                Writer(connection).add_votes(list(votes.values()))
-            for file in votes:
+                keys = {vote.population_key for vote in votes.values()}
+                drawn_from = [f for f in self.folder.glob("*.population") if f.stem in keys]
+                writer = Writer(connection)
+                for file in drawn_from:
+                    writer.add_population(Population(*json.loads(file.read_bytes())))
+                writer.add_votes(list(votes.values()))
+            for file in (*votes, *drawn_from):
                 file.unlink(missing_ok=True)
             self.folder.rmdir()
+
+
+def _write(file: Path, content: object) -> None:
+    draft = file.with_suffix(f".{os.getpid()}.draft")
+    with draft.open("w", encoding="utf-8") as stream:
+        json.dump(content, stream)
+        stream.flush()
+        os.fsync(stream.fileno())
+    draft.replace(file)
 
 
 @dataclass
@@ -75,46 +89,47 @@ class _Ballot:
     database: str
     revealed: Row
     """The voter is shown this after the vote: the models' names, and which transcript it was."""
+    population: Population | None
 
 
 class Ballots:
     """The pairs of answers that one voter is shown, and the votes on them."""
 
-    def __init__(self, pending: PendingVotes, voter: str) -> None:
-        self._pending, self._voter = pending, voter
+    def __init__(self, pending: PendingVotes, voter: str, disputed: Sequence[str] = ()) -> None:
+        """With two judges in `disputed`, the pairs are those on which they differ."""
+        self._pending, self._voter, self._disputed = pending, voter, disputed
         self._ballots: dict[str, _Ballot] = {}
+        self._populations: dict[str, Population] = {}
 
     def next_ballot(self, reader: Reader) -> Row:
         database = identity(reader)
         # The reader may not have the latest votes yet.
-        recent = {b.vote for b in self._ballots.values() if b.vote.choice}
-        recent |= {v for v in self._pending.waiting(database).values() if v.voter == self._voter}
-        pairs = reader.dicts(
-            "voting.next_pair",
-            voter=self._voter,
-            keys=[vote.question_key for vote in recent],
-            turns=[vote.turn for vote in recent],
-            models=[vote.model_id for vote in recent],
-            opponents=[vote.opponent_id for vote in recent],
-        )
-        if (pair := next(pairs, None)) is None:
+        known = [ballot.vote for ballot in self._ballots.values()]
+        known += [v for v in self._pending.waiting(database).values() if v.voter == self._voter]
+        known += [VoteRecord(*row) for row in reader.rows("voting.stored", voter=self._voter)]
+        votes = [vote for vote in known if vote.choice in _CHOICES]
+        if not (draw := draw_for_voter(reader, votes, self._disputed)):
             return {"id": None}
-        sides = [(pair["model_id"], pair["model"]), (pair["opponent_id"], pair["opponent"])]
+        pair, population = draw.pair, draw.population
+        if population:  # All the ballots of a draw share one copy.
+            population = self._populations.setdefault(population.key, population)
+        names = (pair.model, pair.opponent) if pair.is_in_order else (pair.opponent, pair.model)
+        sides = list(zip((pair.model_id, pair.opponent_id), names, strict=True))
         random.shuffle(sides)
         (first, first_name), (second, second_name) = sides
-        id_, question, turn = secrets.token_hex(16), pair["question_key"], pair["turn"]
-        vote = VoteRecord(id_, question, turn, self._voter, first, second, "", "")
-        case = {name: pair[name] for name in Case._fields}
+        id_, question, turn = secrets.token_hex(16), pair.question_key, pair.turn
+        key = population.key if population else None
+        vote = VoteRecord(id_, question, turn, self._voter, first, second, "", "", draw.drawn, key)
+        case = {name: getattr(pair, name) for name in Case._fields}
         revealed = {"first": first_name, "second": second_name, "shown": case}
-        self._ballots[id_] = _Ballot(vote, database, revealed)
+        self._ballots[id_] = _Ballot(vote, database, revealed, population)
         said = reader.answers([(question, first, 1), (question, second, 1)])
         [row] = reader.dicts("voting.question", question=question)
         row["images"] = [i | {"url": reader.image_url(i)} for i in row["images"] or ()]
-        stored = reader.rows("voting.stored", voter=self._voter)
         return {
             "id": id_,
             "voter": self._voter,
-            "cast": len({key for (key,) in stored} | {vote.vote_key for vote in recent}),
+            "cast": len({vote.vote_key for vote in votes}),
             "turn": turn,
             "question": question_html(row),
             "answers": [
@@ -131,8 +146,15 @@ class Ballots:
             raise InputError("This ballot is not known. Skip it, and vote on the next.")
         if not ballot.vote.choice:
             vote = ballot.vote._replace(choice=choice, written=choice)
-            self._pending.put(vote, ballot.database)
+            self._pending.put(vote, ballot.database, ballot.population)
             ballot.vote = vote
         self._pending.store()
         waiting = ballot.vote in self._pending.waiting(ballot.database).values()
         return ballot.revealed | {"waiting": waiting}
+
+    def skip(self, ballot_id: str) -> None:
+        """Record that the voter passed over a ballot. Its pair may come again."""
+        if (ballot := self._ballots.get(ballot_id)) and not ballot.vote.choice:
+            skip = ballot.vote._replace(choice="skip", written="skip")
+            self._pending.put(skip, ballot.database, ballot.population)
+            self._pending.store()

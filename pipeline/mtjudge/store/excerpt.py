@@ -19,6 +19,7 @@ warnings.filterwarnings("ignore", "Arrow output on a DB-API result", module=__na
 _TABLES = (
     *("definitions", "questions", "bench_questions", "runs", "run_lineups", "run_picks"),
     *("run_stops", "results", "sources", "votes", "replies", "tool_results"),
+    *("skips", "ballots", "populations"),
 )
 _ROWS_AT_ONCE = 10_000
 

@@ -20,6 +20,7 @@ from mtjudge.store.records import now
 _STAGED = (
     *("definitions", "questions", "bench_questions", "results", "sources", "votes"),
     *("runs", "run_lineups", "run_picks", "run_stops", "unanswered", "batches", "acceptances"),
+    *("skips", "ballots", "populations"),
 )
 _VERSION_COLUMNS = ("id", "bench_id", "caller_id", "judge_id", "model_id", "opponent_id")
 _ROWS_AT_ONCE, _REPLIES_AT_ONCE = 100_000, 8192

@@ -143,7 +143,29 @@ class VoteRecord(NamedTuple):
     model_id: int
     opponent_id: int
     choice: str
+    """This is first, second, tie or skip."""
     written: str
+    drawn: str = "unknown"
+    """This is random, disputed or unknown."""
+    population_key: str | None = None
+
+
+class Population(NamedTuple):
+    """The pairs of answers that a random draw could give."""
+
+    key: str
+    members: list[tuple[int, int, int, list[int]]]
+    """Each has a turn, two models, and the keys of their questions."""
+
+
+class BallotRecord(NamedTuple):
+    ballot_key: str
+    question_key: int
+    turn: int
+    model_id: int
+    opponent_id: int
+    population_key: str
+    answers_digest: str
 
 
 class Rater(NamedTuple):

@@ -30,6 +30,8 @@ from mtjudge.store.records import (
     Unanswered,
     Use,
     VoteRecord,
+    Population,
+    BallotRecord,
     now,
 )
 
@@ -158,8 +160,28 @@ class Writer:
         self._insert("sources", sources, _FILL_IN_SOURCES)
 
     def add_votes(self, votes: Sequence[VoteRecord]) -> int:
-        """Return the number that are new."""
-        return self._insert("votes", votes, "on conflict do nothing")
+        """Return the number that are new. Skips are kept apart, and are not counted."""
+        self._insert("skips", [v for v in votes if v.choice == "skip"], "on conflict do nothing")
+        cast = [vote for vote in votes if vote.choice != "skip"]
+        return self._insert("votes", cast, "on conflict do nothing")
+
+    def replace_votes(self, votes: Sequence[VoteRecord]) -> None:
+        """Store these in place of the votes with their keys, and have ratings fitted again."""
+        if votes:
+            keys = [vote.vote_key for vote in votes]
+            self._db.execute("delete from _store.votes where vote_key in (from unnest(?))", [keys])
+            self._db.execute(
+                "update _store.ratings set evidence = -1, own_evidence = null where judge_id = 0"
+            )
+            self.add_votes(votes)
+
+    def add_population(self, population: Population) -> None:
+        rows = [(population.key, *member) for member in population.members]
+        is_new = "where c0 not in (select population_key from _store.populations)"
+        self._insert("populations", rows, is_new)
+
+    def add_ballots(self, ballots: Sequence[BallotRecord]) -> None:
+        self._insert("ballots", ballots)
 
     def replace_ratings(
         self, rater: Rater, fitted: Sequence[Rating], kept: Sequence[Rating]

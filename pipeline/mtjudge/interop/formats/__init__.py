@@ -25,6 +25,7 @@ FORMATS: dict[str, str | None] = {
     "tau-bench": None,
     "agentbench": None,
     "votes": None,
+    "ballots": None,
     "answer-sheet": None,
     "gaia": "a submission to GAIA",
     "structflow": None,

@@ -18,7 +18,7 @@ _SPELLINGS: dict[Choice, tuple[str, ...]] = {
     "second": ("model_b", "b", "second", "rightvote"),
     "tie": ("tie", "tie (bothbad)", "tie (inconsistent)", "both_bad", "tievote", "bothbad_vote"),
 }
-_CHOICES = {word: choice for choice, words in _SPELLINGS.items() for word in words}
+CHOICES = {word: choice for choice, words in _SPELLINGS.items() for word in words}
 
 
 def _recognise(row: Row) -> FileKind | None:
@@ -33,7 +33,7 @@ def _read(row: Fields, _: object) -> Item:
     model, opponent = fields.pair(row, *names)
     marked = (w for w in ("model_a", "model_b", "tie") if fields.is_true(row.get(f"winner_{w}")))
     written = str(row.get("winner")).strip() if "winner" in row else " and ".join(marked)
-    if not (choice := _CHOICES.get(written.lower())):
+    if not (choice := CHOICES.get(written.lower())):
         raise UnreadableError("'winner' is not model_a, model_b or a tie")
     has_id = fields.has_id(row)
     item = fields.item_of(row) if has_id else Item("", category=fields.text(row.get("category")))

@@ -1,0 +1,120 @@
+"""Which pairs of answers people are asked to vote on, and the record of how they were drawn."""
+
+import random
+from collections.abc import Iterable, Sequence
+from itertools import combinations, groupby, product
+from typing import NamedTuple
+
+from mtjudge.analysis.selection import old_and_new
+from mtjudge.config.definitions import digest
+from mtjudge.store.keys import NOBODY
+from mtjudge.store.reader import Reader
+from mtjudge.store.records import Population, VoteRecord
+
+Key = tuple[int, int, int, int]
+"""A question, a turn, and two models with the lower id first."""
+
+
+class Pair(NamedTuple):
+    """A row of the query `voting.pairs`."""
+
+    question_key: int
+    turn: int
+    model_id: int
+    opponent_id: int
+    bench: str
+    question_id: str
+    model: str
+    opponent: str
+    is_in_order: bool
+    """The names are in alphabetical order. This says whether the ids are in that order too."""
+    is_shown: bool
+    is_matched: bool
+    is_graded: bool
+
+    @property
+    def key(self) -> Key:
+        return self.question_key, self.turn, self.model_id, self.opponent_id
+
+
+class Draw(NamedTuple):
+    pair: Pair
+    drawn: str
+    population: Population | None = None
+
+
+def draw_for_voter(
+    reader: Reader, votes: Sequence[VoteRecord], disputed: Sequence[str]
+) -> Draw | None:
+    """Choose the next pair for someone who has cast these votes."""
+    voted = set(map(_key, votes))
+    if disputed:
+        left = [pair for pair in disputed_pairs(reader, disputed) if pair.key not in voted]
+        return Draw(random.choice(left), "disputed") if left else None
+    pairs = _shown(reader)
+    pool = _pool(pairs)
+    population = _population(reader, (pair.key for pair in pool))
+    # To pass over the pairs that were voted on in another draw would make this one uneven.
+    done = {_key(vote) for vote in votes if vote.population_key == population.key}
+    if left := [pair for pair in pool if pair.key not in done]:
+        return Draw(random.choice(left), "random", population)
+    left = _pool([pair for pair in pairs if pair.key not in voted])
+    return Draw(random.choice(left), "unknown") if left else None
+
+
+def draw_for_sheet(
+    reader: Reader, count: int, bench: str | None, judge: str | None
+) -> tuple[list[Pair], Population]:
+    """Draw up to `count` pairs. One that the same draw gave before comes only after all others."""
+    judge_id = reader.versions().find("judge", judge).id if judge else NOBODY
+    pairs = _shown(reader, bench, judge_id)
+    pool = _pool([pair for pair in pairs if pair.is_matched or not judge])
+    population = _population(reader, (pair.key for pair in pool))
+    taken = set(reader.rows("voting.taken", population=population.key))
+    random.shuffle(pool)
+    return sorted(pool, key=lambda pair: pair.key in taken)[:count], population
+
+
+def disputed_pairs(reader: Reader, judges: Sequence[str]) -> list[Pair]:
+    ids = [judge.id for judge in old_and_new(reader.versions(), "judge", *judges)]
+    disputed = set(reader.rows("voting.disputed", judges=ids))
+    return [pair for pair in _shown(reader) if pair.key in disputed]
+
+
+def declared_population(reader: Reader, bench_id: int, votes: Sequence[VoteRecord]) -> Population:
+    """Return the bench's matches or, if it has none yet, all that the votes' models could play."""
+    keys = [pair.key for pair in _pairs(reader, [bench_id], NOBODY) if pair.is_matched]
+    if not keys:
+        models = sorted({id_ for vote in votes for id_ in (vote.model_id, vote.opponent_id)})
+        questions = reader.questions(bench_id).items()
+        turns = [(key, turn) for key, question in questions for turn in question.asked_turns]
+        keys = [(*turn, *two) for turn, two in product(turns, combinations(models, 2))]
+    return _population(reader, keys)
+
+
+def _pairs(reader: Reader, benches: Sequence[int], judge_id: int) -> list[Pair]:
+    return [Pair(*row) for row in reader.rows("voting.pairs", benches=benches, judge=judge_id)]
+
+
+def _shown(reader: Reader, bench: str | None = None, judge_id: int = NOBODY) -> list[Pair]:
+    benches = [version.id for version in reader.versions().benches(bench)]
+    return [pair for pair in _pairs(reader, benches, judge_id) if pair.is_shown]
+
+
+def _pool(pairs: list[Pair]) -> list[Pair]:
+    """Keep the matches, or else the graded pairs, since a vote can be compared with those."""
+    return [p for p in pairs if p.is_matched] or [p for p in pairs if p.is_graded] or pairs
+
+
+def _population(reader: Reader, keys: Iterable[Key]) -> Population:
+    in_order = sorted(keys, key=lambda key: (key[1:], key[0]))
+    members = [(*two, [key[0] for key in own]) for two, own in groupby(in_order, lambda k: k[1:])]
+    # An id means another model in another database, and the key must still hold after a merge.
+    created = dict(reader.rows("voting.models_created_at"))
+    models = sorted({(id_, created[id_]) for member in members for id_ in member[1:3]})
+    return Population(digest([members, models])[:32], members)
+
+
+def _key(vote: VoteRecord) -> Key:
+    low, high = sorted((vote.model_id, vote.opponent_id))
+    return vote.question_key, vote.turn, low, high

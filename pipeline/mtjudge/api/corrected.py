@@ -1,0 +1,68 @@
+"""Win rates corrected by random votes, or the reason that there are none."""
+
+from dataclasses import replace
+
+import pyarrow
+
+from mtjudge.analysis.selection import find_models
+from mtjudge.api.leaderboard import Options
+from mtjudge.api.rows import Row
+from mtjudge.display import counted
+from mtjudge.errors import InputError
+from mtjudge.store.reader import Reader
+
+_LEFT_OUT = {
+    "unknown": "with no record of being drawn at random (if they were, import their file with "
+    "--random-votes)",
+    "disputed": "cast where two judges differ",
+    "outgrown": "drawn before the set of matches grew, or from only a part of it",
+}
+_REMEDY = "Draw random votes with `mtjudge ballots` or `mtjudge serve`."
+
+
+def corrected_win_rates(reader: Reader, options: Options, other_table: bool) -> pyarrow.Table:
+    """Return the view's rows. Their `notes` say which votes and judges were left out, and why."""
+    if other_table or replace(options, bench=None, judge=None, models=()) != Options():
+        raise InputError("--corrected goes only with -m, --bench and --judge.")
+    versions = reader.versions()
+    benches = [bench.label for bench in versions.benches(options.bench)]
+    boards = list(reader.dicts("corrected.standings", benches=benches))
+    if named := options.judge:
+        own = [board for board in boards if board["judge"] in (named, f"{named} (votes)")]
+        boards = own or [b for b in boards if b["judge"] == versions.find("judge", named).label]
+    else:
+        earlier = {judge.label for judge in versions.shown("judge") if not judge.is_current}
+        boards = [board for board in boards if board["judge"] not in earlier]
+    if not boards:
+        raise InputError(
+            "votes correct the win rates of matches among current models, and there are none. "
+            "Grades and AlpacaEval's figures cannot be corrected. Run a sweep in a pairwise mode."
+        )
+    refused = [_refusal(board) for board in boards if not board["random"]]
+    if len(refused) == len(boards):
+        raise InputError("\n".join([*refused, _REMEDY]))
+    notes = {
+        (board["bench"], board["judge"]): [*_left_out(board), *refused] for board in boards
+    }
+    models = {model.label for model in find_models(reader, options.models, 0, all_versions=False)}
+    table = reader.table("corrected.win_rates", benches=benches)
+    rows = [
+        row | {"notes": notes[row["bench"], row["judge"]]}
+        for row in table.to_pylist()
+        if (row["bench"], row["judge"]) in notes and (row["model"] in models or not options.models)
+    ]
+    schema = table.schema.append(pyarrow.field("notes", pyarrow.list_(pyarrow.string())))
+    return pyarrow.Table.from_pylist(rows, schema)
+
+
+def _left_out(board: Row) -> list[str]:
+    return [
+        f"Left out: {counted(board[standing], 'vote')} {why}."
+        for standing, why in _LEFT_OUT.items()
+        if board[standing]
+    ]
+
+
+def _refusal(board: Row) -> str:
+    start = f"{board['judge']} on {board['bench']} cannot be corrected"
+    return " ".join([f"{start}: it has no votes drawn at random from its matches.", *_left_out(board)])
