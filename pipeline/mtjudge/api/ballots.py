@@ -61,7 +61,10 @@ def _ballot(pair: Pair, population_key: str) -> BallotRecord:
 
 
 def _texts(
-    reader: Reader, bench: str | None, ballots: list[BallotRecord], shown: list[ballot_sheet.Answers]
+    reader: Reader,
+    bench: str | None,
+    ballots: list[BallotRecord],
+    shown: list[ballot_sheet.Answers],
 ) -> dict[str, dict[str, str]]:
     versions = reader.versions()
     questions = {k: q for v in versions.benches(bench) for k, q in reader.questions(v.id).items()}

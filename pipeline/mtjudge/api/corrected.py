@@ -41,9 +41,7 @@ def corrected_win_rates(reader: Reader, options: Options, other_table: bool) -> 
     refused = [_refusal(board) for board in boards if not board["random"]]
     if len(refused) == len(boards):
         raise InputError("\n".join([*refused, _REMEDY]))
-    notes = {
-        (board["bench"], board["judge"]): [*_left_out(board), *refused] for board in boards
-    }
+    notes = {(board["bench"], board["judge"]): [*_left_out(board), *refused] for board in boards}
     models = {model.label for model in find_models(reader, options.models, 0, all_versions=False)}
     table = reader.table("corrected.win_rates", benches=benches)
     rows = [
@@ -65,4 +63,6 @@ def _left_out(board: Row) -> list[str]:
 
 def _refusal(board: Row) -> str:
     start = f"{board['judge']} on {board['bench']} cannot be corrected"
-    return " ".join([f"{start}: it has no votes drawn at random from its matches.", *_left_out(board)])
+    return " ".join(
+        [f"{start}: it has no votes drawn at random from its matches.", *_left_out(board)]
+    )

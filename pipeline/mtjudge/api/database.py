@@ -11,6 +11,7 @@ from mtjudge.analysis.comparison import USUAL_COVERAGE, Gate, find_comparison
 from mtjudge.analysis.selection import Basis
 from mtjudge.api.across import across_benches
 from mtjudge.api.audits import Audit, audit
+from mtjudge.api.corrected import corrected_win_rates
 from mtjudge.api.history import score_history
 from mtjudge.api.leaderboard import Options
 from mtjudge.api.results import results
@@ -63,6 +64,7 @@ class Database:
         worst: int | None = None,
         history: bool = False,
         across: bool = False,
+        corrected: bool = False,
     ) -> Rows:
         """Return the leaderboard of current versions, or of one run's models, best first.
 
@@ -70,10 +72,14 @@ class Database:
         has glob patterns. With `against`, each row is a model less that one, and `top` keeps the
         first rows. With `worst`, the rows are that many of each judge's lowest grades. With
         `history`, they are the scores of each model's measurements, oldest first. With `across`,
-        each is a model, with columns for the headline figure of every bench.
+        each is a model, with columns for the headline figure of every bench. With `corrected`,
+        each is a win rate that random votes have corrected.
         """
         flags = all_versions, style_control, without_wrong_references
         asked = Options(by, bench, judge, run, *flags, _listed(models), against, top, worst)
+        if corrected:
+            with reading(self.path) as reader:
+                return Rows(corrected_win_rates(reader, asked, history or across))
         if across:
             return Rows(across_benches(self.path, asked, history).table())
         with reading(self.path) as reader:
@@ -228,15 +234,32 @@ class Database:
         scale: tuple[float, float] | str | None = None,
         quiet: bool = False,
         model: str | None = None,
+        random_votes: bool = False,
     ) -> Rows:
         """Import answers, judgments and votes from files or folders. Return a row for each file.
 
-        `model` names the model of a sheet of answers.
+        `model` names the model of a sheet of answers. `random_votes` declares that the votes were
+        drawn at random from all the matches, so that they may correct win rates.
         """
         from mtjudge.api import exchange, progress
 
         shown = progress.Progress(quiet)
-        return Rows(exchange.import_files(self.path, paths, bench, scale, shown, model))
+        return Rows(
+            exchange.import_files(self.path, paths, bench, scale, shown, model, random_votes)
+        )
+
+    def ballots(
+        self,
+        file: str | os.PathLike[str],
+        *,
+        n: int = 200,
+        bench: str | None = None,
+        judge: str | None = None,
+    ) -> Rows:
+        """Write a blind, random sheet for people to vote on. `import_files` takes it back."""
+        from mtjudge.api.ballots import write_ballots
+
+        return Rows(write_ballots(self.path, Path(file).expanduser(), n, bench, judge))
 
     @repeated_if_changed
     def export(

@@ -12,11 +12,11 @@ from mtjudge.api.launching import PathLike
 from mtjudge.api.progress import Progress
 from mtjudge.config.value_types import Scale
 from mtjudge.errors import Error, InputError
+from mtjudge.interop.ballot_votes import take_back
 from mtjudge.interop.file_reader import stated_model, stated_scale
 from mtjudge.interop.importer import Importer
 from mtjudge.interop.inputs import BenchFiles, read_inputs
 from mtjudge.interop.result_file import BOOKKEEPING, ResultFile
-from mtjudge.interop.ballot_votes import take_back
 from mtjudge.store.connections import check_exists, held_to_write, make_folder_for
 from mtjudge.store.errors import WriteError
 from mtjudge.store.locks import running_process
@@ -54,7 +54,13 @@ def import_files(
     return report
 
 
-def store(database: Path, inputs: list[BenchFiles], progress: Progress, sheets: Sequence[ResultFile] = (), random_votes: bool = False) -> pyarrow.Table:
+def store(
+    database: Path,
+    inputs: list[BenchFiles],
+    progress: Progress,
+    sheets: Sequence[ResultFile] = (),
+    random_votes: bool = False,
+) -> pyarrow.Table:
     """Write checked files into the database, and return a row of counts and notes for each."""
     if process := running_process(database):
         raise Error(f"{database}: a run (process {process}) is using it. Import when that ends.")

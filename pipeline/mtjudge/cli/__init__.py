@@ -10,6 +10,7 @@ import typer
 
 from mtjudge.api.streams import for_data, for_messages
 from mtjudge.cli.commands import (
+    ballots,
     compare,
     doctor,
     exchange,
@@ -54,6 +55,7 @@ app.command()(compare.diff_judges)
 app.command(cls=taking_lists("-j", "--judge", "--control"))(compare.audit)
 app.command(cls=taking_lists("-m", "--model"))(results.report)
 app.command()(results.serve)
+app.command()(ballots.ballots)
 app.command("import")(exchange.import_)
 app.command()(exchange.export)
 app.command()(housekeeping.rename)

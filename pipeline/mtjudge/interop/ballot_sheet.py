@@ -34,7 +34,9 @@ def answers_shown(reader: Reader, ballots: Sequence[BallotRecord]) -> list[Answe
     ]
 
 
-def texts_of(question: Question, answers: Answers, names: Sequence[Collection[str]]) -> dict[str, str]:
+def texts_of(
+    question: Question, answers: Answers, names: Sequence[Collection[str]]
+) -> dict[str, str]:
     """Return a ballot's cells. `names` has what the model of each side may call itself."""
     turn = len(answers[0])
     given = [("System prompt", question.system), *(("Document", c) for c in question.context)]
@@ -79,7 +81,9 @@ def as_csv(table: Sequence[Sequence[str]]) -> bytes:
     rows = ([f"'{cell}" if _NOT_TEXT_IN_CSV.match(cell) else cell for cell in r] for r in table)
     # Unquoted, a cell would split at a semicolon or a tab in some programs.
     csv.writer(stream, quoting=csv.QUOTE_ALL).writerows(rows)
-    return stream.getvalue().encode("utf-8-sig")  # Without the mark, Excel assumes another encoding.
+    return stream.getvalue().encode(
+        "utf-8-sig"
+    )  # Excel needs the mark to see UTF-8.
 
 
 def as_xlsx(table: Sequence[Sequence[str]]) -> bytes:

@@ -6,10 +6,10 @@ from typing import get_args
 from unicodedata import normalize
 
 from mtjudge.analysis.vote_draws import declared_population
-from mtjudge.display import counted
 from mtjudge.benches.bench import Bench
 from mtjudge.config.definitions import FROM_RESULTS, Definition, Imported, Kind, digest
 from mtjudge.config.versions import Version, differences
+from mtjudge.display import counted
 from mtjudge.errors import InputError
 from mtjudge.interop.inputs import BenchFiles
 from mtjudge.interop.provenance import Label, definition_id, split_label
@@ -27,7 +27,13 @@ _JUDGED = Note("already_judged", "left out", "the same judge's stored result dif
 
 
 class Importer:
-    def __init__(self, reader: Reader, writer: Writer, inputs: Sequence[BenchFiles], random_votes: bool = False) -> None:
+    def __init__(
+        self,
+        reader: Reader,
+        writer: Writer,
+        inputs: Sequence[BenchFiles],
+        random_votes: bool = False,
+    ) -> None:
         self._reader, self._writer, self._inputs = reader, writer, inputs
         self._random_votes = random_votes
         self._votes: defaultdict[int, list[VoteRecord]] = defaultdict(list)

@@ -79,10 +79,7 @@ def read_inputs(
 
     problems: list[str] = []
     groups: dict[object, BenchFiles] = {}
-    for file in _read_all(paths, scale, model, problems, notice):
-        if any(item.mark for item in file.items):
-            take_sheet(file)
-            continue
+    for file in _read_all(paths, scale, model, problems, notice, take_sheet):
         if file.named_bench and not bench:
             found = named_by_rows(file.named_bench)
         else:
@@ -124,12 +121,17 @@ def _read_all(
     model: str | None,
     problems: list[str],
     notice: Notify,
+    take_sheet: Callable[[ResultFile], None],
 ) -> Iterator[ResultFile]:
     for given in dict.fromkeys(paths):
         found, others = 0, []
         for path in layout.files_under(given, owner_of) if given.is_dir() else [given]:
             try:
-                yield read_results(path, scale, model)
+                file = read_results(path, scale, model)
+                if any(item.mark for item in file.items):
+                    take_sheet(file)
+                else:
+                    yield file
             except InputError as problem:
                 if isinstance(problem, NotResultsError) and path != given:
                     others.append(str(path.relative_to(given)))

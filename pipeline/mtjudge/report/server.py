@@ -41,7 +41,9 @@ _HEADERS = {
 class Routes:
     """Each public method but `close` answers the route of its name. All run in one thread."""
 
-    def __init__(self, database: Path, figures: Figures, voter: str, disputed: Sequence[str] = ()) -> None:
+    def __init__(
+        self, database: Path, figures: Figures, voter: str, disputed: Sequence[str] = ()
+    ) -> None:
         self.database, self.pending = database, PendingVotes(database)
         self.pending.store()
         self._read(identity)  # A file that cannot be read is refused before the server starts.
@@ -92,7 +94,12 @@ class Routes:
 
 
 def serve(
-    database: Path, figures: Figures, port: int, voter: str, announce: Callable[[str], None], disputed: Sequence[str] = ()
+    database: Path,
+    figures: Figures,
+    port: int,
+    voter: str,
+    announce: Callable[[str], None],
+    disputed: Sequence[str] = (),
 ) -> int:
     """Serve until interrupted, and return the number of votes that still wait for the database."""
     if not (voter := voter.strip()) or not voter.isprintable():

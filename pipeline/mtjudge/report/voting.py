@@ -37,10 +37,16 @@ class PendingVotes:
 
     def put(self, vote: VoteRecord, database_identity: str, population: Population | None) -> None:
         self.folder.mkdir(exist_ok=True)
-        if population and not (file := self.folder / f"{population.key}.population").exists():
-            _write(file, population)
-        content = {"database": database_identity, "vote": vote._asdict()}
-        _write(self.folder / f"{vote.vote_key}-{vote.choice}.json", content)
+        # A population can be large, so only the first waiting vote of a draw carries it.
+        carried = {other.population_key for other in self.waiting(database_identity).values()}
+        population = None if vote.population_key in carried else population
+        content = {"database": database_identity, "vote": vote._asdict(), "population": population}
+        draft = self.folder / f"{vote.vote_key}-{vote.choice}.draft"
+        with draft.open("w", encoding="utf-8") as file:
+            json.dump(content, file)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(draft.with_suffix(".json"))
 
     def waiting(self, database_identity: str) -> dict[Path, VoteRecord]:
         votes = {}
@@ -62,24 +68,14 @@ class PendingVotes:
         with suppress(Error, OSError):
             with held_to_write(self._database, wait=False) as connection:
                 votes = self.waiting(identity(Reader(connection)))
-                keys = {vote.population_key for vote in votes.values()}
-                drawn_from = [f for f in self.folder.glob("*.population") if f.stem in keys]
                 writer = Writer(connection)
-                for file in drawn_from:
-                    writer.add_population(Population(*json.loads(file.read_bytes())))
+                for file in votes:
+                    if population := json.loads(file.read_bytes()).get("population"):
+                        writer.add_population(Population(*population))
                 writer.add_votes(list(votes.values()))
-            for file in (*votes, *drawn_from):
+            for file in votes:
                 file.unlink(missing_ok=True)
             self.folder.rmdir()
-
-
-def _write(file: Path, content: object) -> None:
-    draft = file.with_suffix(f".{os.getpid()}.draft")
-    with draft.open("w", encoding="utf-8") as stream:
-        json.dump(content, stream)
-        stream.flush()
-        os.fsync(stream.fileno())
-    draft.replace(file)
 
 
 @dataclass

@@ -18,8 +18,10 @@ from mtjudge.store.damage import is_damage
 from mtjudge.store.keys import Lineup, ResultKey
 from mtjudge.store.queries import queries
 from mtjudge.store.records import (
+    BallotRecord,
     BatchRecord,
     JobRecord,
+    Population,
     Rater,
     Rating,
     ReplyRecord,
@@ -30,8 +32,6 @@ from mtjudge.store.records import (
     Unanswered,
     Use,
     VoteRecord,
-    Population,
-    BallotRecord,
     now,
 )
 

@@ -26,13 +26,21 @@ def import_(
         str | None,
         Option(metavar="NAME", help="The model that gave the answers. Default: the file's name."),
     ] = None,
+    random_votes: Annotated[
+        bool,
+        Option(
+            "--random-votes", help="Declare that the votes were drawn at random from all matches."
+        ),
+    ] = False,
     db: Db = None,
     form: FormatFlag = Format.TABLE,
 ) -> None:
     """Take answers, judgments and votes from other tools' files, or a sheet of answers."""
     from mtjudge.cli.render.formats import print_rows, print_text
 
-    files = mtjudge.connect(db).import_files(*paths, bench=bench, scale=scale, model=model)
+    files = mtjudge.connect(db).import_files(
+        *paths, bench=bench, scale=scale, model=model, random_votes=random_votes
+    )
     if form in FOR_PROGRAMS:
         print_rows(files.columns, files, form)
         return

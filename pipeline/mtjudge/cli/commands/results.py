@@ -56,6 +56,9 @@ def results(
     across: Annotated[
         bool, flag("--across", "Put every bench's headline figure side by side, for each model.")
     ] = False,
+    corrected: Annotated[
+        bool, flag("--corrected", "Correct the judge's win rates by people's random votes.")
+    ] = False,
     models: Models = None,
     run: Run = None,
     all_versions: Annotated[
@@ -81,6 +84,7 @@ def results(
     from mtjudge.api.across import across_benches
     from mtjudge.api.leaderboard import Options
     from mtjudge.cli.render.across import print_across
+    from mtjudge.cli.render.corrected import print_corrected
     from mtjudge.cli.render.experiments import print_against, print_by_meta
     from mtjudge.cli.render.history import print_history
     from mtjudge.cli.render.leaderboard import explain_empty, print_results
@@ -88,7 +92,7 @@ def results(
 
     grouping, dot, key = (by or "").partition(".")
     by = by and grouping.lower() + dot + key
-    if across:
+    if across and not corrected:
         flags = all_versions, style_control, without_wrong_references
         asked = Options(by, bench, judge, run, *flags, models or (), against, top, worst)
         print_across(across_benches(mtjudge.connect(db).path, asked, history), form)
@@ -106,7 +110,12 @@ def results(
         top=top,
         worst=worst,
         history=history,
+        across=across,
+        corrected=corrected,
     )
+    if corrected:
+        print_corrected(rows, form)
+        return
     if history:
         others = not rows and mtjudge.connect(db).results(
             history=True, all_versions=True, bench=bench, judge=judge, run=run, models=models or ()
@@ -179,6 +188,12 @@ def serve(
     voter: Annotated[
         str, flag("--voter NAME", "The name that your votes are stored under.")
     ] = "me",
+    disputed: Annotated[
+        tuple[str, str] | None,
+        flag(
+            "--disputed JUDGES", "Vote only where these two judges differ, as in --disputed A B."
+        ),
+    ] = None,
     db: Db = None,
 ) -> None:
     """Show the whole database in a browser, live, with a SQL box and blind voting."""
@@ -190,7 +205,8 @@ def serve(
         print("Open that address. Ctrl-C stops the server.", file=sys.stderr)
 
     figures = overview.Figures(reporting.figures, reporting.last_run_figures)
-    if waiting := server.serve(mtjudge.connect(db).path, figures, port, voter, announce):
+    path = mtjudge.connect(db).path
+    if waiting := server.serve(path, figures, port, voter, announce, disputed or ()):
         print(
             f"The database is in use, so it does not have {counted(waiting, 'vote')} yet. "
             "Nothing is lost: the next `mtjudge serve` stores what is waiting.",
