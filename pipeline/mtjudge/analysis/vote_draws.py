@@ -108,7 +108,10 @@ def _pool(pairs: list[Pair]) -> list[Pair]:
 
 def _population(reader: Reader, keys: Iterable[Key]) -> Population:
     in_order = sorted(keys, key=lambda key: (key[1:], key[0]))
-    members = [(*two, [key[0] for key in own]) for two, own in groupby(in_order, lambda k: k[1:])]
+    members = [
+        (turn, low, high, [key[0] for key in own])
+        for (turn, low, high), own in groupby(in_order, lambda key: key[1:])
+    ]
     # An id means another model in another database, and the key must still hold after a merge.
     created = dict(reader.rows("voting.models_created_at"))
     models = sorted({(id_, created[id_]) for member in members for id_ in member[1:3]})

@@ -81,14 +81,13 @@ def as_csv(table: Sequence[Sequence[str]]) -> bytes:
     rows = ([f"'{cell}" if _NOT_TEXT_IN_CSV.match(cell) else cell for cell in r] for r in table)
     # Unquoted, a cell would split at a semicolon or a tab in some programs.
     csv.writer(stream, quoting=csv.QUOTE_ALL).writerows(rows)
-    return stream.getvalue().encode(
-        "utf-8-sig"
-    )  # Excel needs the mark to see UTF-8.
+    return stream.getvalue().encode("utf-8-sig")  # Excel needs the mark to see UTF-8.
 
 
 def as_xlsx(table: Sequence[Sequence[str]]) -> bytes:
     from openpyxl import Workbook
     from openpyxl.styles import Alignment, Font
+    from openpyxl.utils import get_column_letter
     from openpyxl.worksheet.datavalidation import DataValidation
 
     book = Workbook()
@@ -101,10 +100,10 @@ def as_xlsx(table: Sequence[Sequence[str]]) -> bytes:
                 cell.data_type, cell.quotePrefix = "s", True
     choices = DataValidation(type="list", formula1='"A,B,tie,skip"', showInputMessage=True)
     choices.prompt = "Which answer is better: A, B or tie? Write skip if you cannot tell."
-    for heading in sheet[1]:
-        heading.font, letter = Font(bold=True), heading.column_letter
-        sheet.column_dimensions[letter].width = 60 if str(heading.value).startswith(_TEXTS) else 16
-        if heading.value == "winner":
+    for column, heading in enumerate(table[0], 1):
+        sheet.cell(1, column).font, letter = Font(bold=True), get_column_letter(column)
+        sheet.column_dimensions[letter].width = 60 if heading.startswith(_TEXTS) else 16
+        if heading == "winner":
             choices.add(f"{letter}2:{letter}{len(table)}")
     sheet.add_data_validation(choices)
     sheet.title, sheet.freeze_panes, sheet.auto_filter.ref = "Ballots", "A2", sheet.dimensions

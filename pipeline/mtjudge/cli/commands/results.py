@@ -190,9 +190,7 @@ def serve(
     ] = "me",
     disputed: Annotated[
         tuple[str, str] | None,
-        flag(
-            "--disputed JUDGES", "Vote only where these two judges differ, as in --disputed A B."
-        ),
+        flag("--disputed JUDGES", "Vote only where these two judges differ, as in --disputed A B."),
     ] = None,
     db: Db = None,
 ) -> None:
