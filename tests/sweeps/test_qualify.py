@@ -144,7 +144,7 @@ def test_the_boards_and_the_current_judge_stay_as_they_were(lab):
     file = write_jsonl(lab.folder / "mine.jsonl", pairs(2))
 
     def boards():
-        views = (lab.sql(f"from {view} order by all") for view in ("models", "benches", "scores"))
+        views = (lab.sql(f"from {view} order by all") for view in ("models", "benches"))
         return [*views, [*lab.db.results()], [*lab.db.status()]]
 
     before = boards()

@@ -1,8 +1,7 @@
 """The sweep that `qualify` runs: a labelled set as a bench, and judges as they really are."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from mtjudge.benches.bench import Bench
@@ -97,11 +96,11 @@ def check_with_methods(
     will_call: bool,
 ) -> CheckedSweep:
     """Check the sweep of `spec_for`, and give each judge its whole definition back."""
-    published = {name: partial(dict, said) for name, said in _answers(labelled).items()}
+    published = {name: said.copy for name, said in _answers(labelled).items()}
     questions = [item.question for item in labelled.items]
     bench = Bench(_bench_name(labelled), PROBE, questions, DEFAULTS, labelled.notices, published)
     checked = check(spec, origin, lambda _: bench, will_call=will_call, judging=True, part=part)
-    entries, notices, problems = [], [*labelled.notices], []
+    entries, notices, problems = [], [*labelled.notices], list[str]()
     for entry in checked.entries:
         if entry.keys[0] == "judges":
             whole = _whole(judges[int(entry.keys[1])], entry, sweep, versions)
@@ -121,7 +120,7 @@ def _mode(labelled: LabelledSet) -> Mode:
     return "pairwise-all" if labelled.has_pairs else "single"
 
 
-def _answers(labelled: LabelledSet) -> Mapping[str, Mapping[str, str]]:
+def _answers(labelled: LabelledSet) -> dict[str, dict[str, str]]:
     """Return each side's answers by id, under the name of a model that no board shows."""
     ids = [item.question.id for item in labelled.items]
     sides = zip(*(item.answers for item in labelled.items), strict=True)
@@ -138,6 +137,7 @@ def _whole(judge: Chosen, entry: Entry, sweep: Sweep | None, versions: Versions)
         stated = judge.model_copy(update={"revision": entry.spec.revision})
         keys = "judges", spec.judges.index(judge)
         whole = define(stated, origin, keys, lambda _: None, unit=spec.unit)
+        assert isinstance(whole, JudgeDefinition)
         whole = as_stored(whole, [version.definition for version in stored])
         # A judge that `rejudge` made has prompts that its entry in the sweep does not state.
         for own in (version.definition for version in stored if version.is_current):
@@ -159,6 +159,8 @@ def _misfits(
         return
     if not all(fits(question, judge.where or {}) for question in bench.questions):
         yield "its 'where' leaves out rows of this set. Give --set a file of rows that fit.", True
+    if not (judge.prompts or judge.rubric_prompts):
+        yield "it has no prompts of its own, so it gets mtjudge's general ones.", False
     if judge.references is not None:
         yield "its 'references' are for another bench, so it is shown none here.", False
         bench = replace(bench, questions=[replace(q, reference=()) for q in bench.questions])
