@@ -1,13 +1,22 @@
-"""Try a new judge on a sample, see what it moves, and only then pay for the rest.
+"""Try a new judge on a sample, and pay for the rest only if it is as good as the old one.
+
+Votes and qualifications decide, as in `mtjudge compare-judges`. With neither, kappa does. A judge
+with a measured bias or many unread replies is never approved.
 
 python dags/rejudge.py sweep.yaml --old gpt-6.2-sol --new anthropic/claude-sonnet-5-6
 """
 
 import argparse
 import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import mtjudge
+
+FAULTS = ("worse", "biased", "often unread")
 
 
 def rejudge(
@@ -18,21 +27,48 @@ def rejudge(
     sample: int,
     min_kappa: float,
     workers: int | None = None,
+    against: Sequence[str] = (),
+    margin: float = 0.1,
 ) -> int:
-    trial = mtjudge.rejudge(new, sweep, db, old=old, sample=sample, workers=workers)
-    if not trial.complete:
-        print(f"The sample is incomplete ({trial.outcome}). See `mtjudge status`.")
+    judge = partial(mtjudge.rejudge, new, sweep, db, old=old, workers=workers)
+    trial = judge(sample=sample)
+    if not trial.results:
+        print(f"The sample gave no result ({trial.outcome}). See `mtjudge status`.")
         return 3
     database = mtjudge.connect(trial.db)
     bench, name = trial.results[0]["bench"], trial.results[0]["judge"]
 
+    def compared() -> dict[str, Any]:
+        return database.compare_judges(old, name, against=against, margin=margin, bench=bench)[1]
+
+    found = compared()
+    # A sample holds few of the votes, and what is left of them costs less than the whole.
+    may_go_on = trial.complete and found["verdict"] not in FAULTS
+    if may_go_on and found["votes"] < found["stored_votes"]:
+        with suppress(mtjudge.InputError):  # The votes may all be on another sweep's models.
+            trial = judge(voted=True)
+        found = compared()
+    print(found["reason"])
+    if found["verdict"] in FAULTS:
+        print("The rest is not judged.")
+        return 100
+    if not trial.complete:
+        print(f"The sample is incomplete ({trial.outcome}). See `mtjudge status`.")
+        return 3
+
     kappa = show(database.diff_judges(old, name, bench=bench))
-    if kappa is None or kappa < min_kappa:
+    if found["verdict"] == "too little evidence":
+        print("The rest is not judged. Add votes or qualify both judges, and run this again.")
+        return 100
+    if not found["approved"] and (kappa is None or kappa < min_kappa):
         print(f"The two do not reach a kappa of {min_kappa}, so the rest is not judged.")
         return 100
 
-    whole = mtjudge.rejudge(new, sweep, db, old=old, workers=workers)
+    whole = judge()
     show(database.diff_judges(old, name, bench=bench))
+    if (found := compared())["verdict"] in FAULTS:  # The sample may have been too small to show it.
+        print(found["reason"])
+        return 100
     return 0 if whole.complete else 3
 
 
@@ -61,7 +97,9 @@ if __name__ == "__main__":
     parser.add_argument("--old", required=True, help="the stored judge's name")
     parser.add_argument("--new", required=True, help="PROVIDER/MODEL, under another name than OLD")
     parser.add_argument("--sample", type=int, default=16, help="questions")
-    parser.add_argument("--min-kappa", type=float, default=0.5)
+    parser.add_argument("--min-kappa", type=float, default=0.5, help="if there is no evidence")
+    parser.add_argument("--against", nargs="+", default=(), help="voters; by default all")
+    parser.add_argument("--margin", type=float, default=0.1, help="as for compare-judges")
     parser.add_argument("--workers", type=int, help="Ray actors; 0 does without Ray")
     try:
         sys.exit(rejudge(**vars(parser.parse_args())))

@@ -7,6 +7,8 @@ from typing import Any
 
 ASK_ABOVE_USD = 10
 """On a terminal, a command asks before a run that may cost more."""
+JUDGE_MARGIN = 0.1
+"""A judge is as good if it is surely less than this much worse. Some 200 votes can show that."""
 SIMULATOR_PORT = 8642
 """`mtjudge simulate` listens here, and the built-in provider `simulator` points here."""
 

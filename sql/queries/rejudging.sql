@@ -5,6 +5,12 @@ with answered as (
     select question_key, turn, model_id, sample
     from _store.results where judge_id = 0 and status = 'ok'
 ),
+voted as (
+    select
+        question_key, turn, unnest([model_id, opponent_id, model_id, opponent_id]),
+        unnest([opponent_id, model_id, 0, 0]), 1
+    from _store.votes
+),
 judged as (
     select
         question_key, turn, model_id, opponent_id, sample, model_sample, opponent_sample,
@@ -17,6 +23,7 @@ judged as (
     from _store.results
     join _store.bench_questions using (question_key)
     where bench_id = $bench and judge_id = $judge
+        and (not $voted or (question_key, turn, model_id, opponent_id, sample) in (from voted))
 )
 select * exclude (opponent_sample) from judged
 union

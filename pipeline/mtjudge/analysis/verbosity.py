@@ -17,7 +17,7 @@ from mtjudge.config.versions import Version
 from mtjudge.store.reader import Reader
 
 # With fewer questions, a clustered error is too unsure to bound anything.
-_FEWEST_QUESTIONS = 10
+FEWEST_QUESTIONS = 10
 
 
 def length_effects(
@@ -27,7 +27,7 @@ def length_effects(
         if table := reader.table(f"verbosity.{basis}", bench=bench.id, judge=judge.id):
             keys, value, doublings, model, other = (column.to_numpy() for column in table.columns)
             width = max(model.max(), other.max()) + 1
-            own, others = _indicators(model, width), _indicators(other, width)
+            own, others = indicators(model, width), indicators(other, width)
             effects = sparse.hstack([own, others]) if basis == "grades" else own - others
             question = np.unique(keys, return_inverse=True)[1]
             yield (
@@ -40,7 +40,7 @@ def length_effects(
 def slope(value: Floats, cause: Floats, effects: sparse.sparray, question: Ints) -> Row:
     """Regress `value` on `cause` and the fixed `effects`. Cluster the interval by question."""
     x, y = (v - effects @ lsqr(effects, v, atol=1e-12, btol=1e-12)[0] for v in (cause, value))
-    if (questions := int(question.max()) + 1) < _FEWEST_QUESTIONS or x @ x < 1e-9:
+    if (questions := int(question.max()) + 1) < FEWEST_QUESTIONS or x @ x < 1e-9:
         return {"effect": None, "ci_low": None, "ci_high": None}
     effect = float(x @ y / (x @ x))
     # The error is a jackknife, because a few questions often hold most of the spread in length.
@@ -51,6 +51,6 @@ def slope(value: Floats, cause: Floats, effects: sparse.sparray, question: Ints)
     return {"effect": effect, "ci_low": effect - margin, "ci_high": effect + margin}
 
 
-def _indicators(column: Ints, width: int) -> sparse.csr_array:
+def indicators(column: Ints, width: int) -> sparse.csr_array:
     rows = np.arange(len(column))
     return sparse.csr_array((np.ones(len(column)), (rows, column)), (len(column), width))

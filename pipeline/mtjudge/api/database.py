@@ -19,6 +19,7 @@ from mtjudge.api.rows import Rows
 from mtjudge.api.status import status
 from mtjudge.api.transcript import transcript
 from mtjudge.config.sweep import Sweep
+from mtjudge.display import JUDGE_MARGIN
 from mtjudge.errors import InputError
 from mtjudge.store.connections import database_path, write_snapshot
 from mtjudge.store.liveness import reading_with_liveness
@@ -115,6 +116,22 @@ class Database:
 
         with reading(self.path) as reader:
             return Rows(diff_judges(reader, old, new, bench, on))
+
+    @repeated_if_changed
+    def compare_judges(
+        self,
+        *judges: str | Sequence[str],
+        against: str | Sequence[str] = (),
+        margin: float = JUDGE_MARGIN,
+        on: Basis | None = None,
+        bench: str | None = None,
+    ) -> Rows:
+        """Return a row for each judge. `approved` says whether it is as good as the first."""
+        from mtjudge.api.judge_comparison import compare_judges
+
+        names = [name for each in judges for name in _listed(each)]
+        with reading(self.path) as reader:
+            return Rows(compare_judges(reader, names, _listed(against), margin, on, bench))
 
     @repeated_if_changed
     def audit(

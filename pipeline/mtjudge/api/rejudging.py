@@ -4,12 +4,13 @@ import shlex
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal, overload
 
 from mtjudge.analysis.selection import the_one
 from mtjudge.api.launching import PathLike, options_for, wait_for, with_budget
 from mtjudge.api.progress import Progress
-from mtjudge.api.running import Rejudged, Run, run_checked
+from mtjudge.api.rows import Rows
+from mtjudge.api.running import Rejudged, Run, plan_checked, run_checked
 from mtjudge.benches import load_bench
 from mtjudge.benches.bench import select
 from mtjudge.config.definitions import Definition
@@ -30,7 +31,11 @@ Judged = tuple[int, int, int]
 """A model, its opponent and the sample."""
 
 
-def rejudge(
+@overload
+def rejudge(*arguments: Any, plan: Literal[True], **keywords: Any) -> Rows: ...
+@overload
+def rejudge(*arguments: Any, plan: Literal[False] = False, **keywords: Any) -> Run: ...
+def rejudge(  # type: ignore[misc]  # The overloads only say what `plan` returns.
     judge: str | Mapping[str, Any],
     sweep: Sweep | PathLike | None = None,
     db: PathLike | None = None,
@@ -38,6 +43,8 @@ def rejudge(
     old: str | None = None,
     bench: str | None = None,
     sample: int | None = None,
+    voted: bool = False,
+    plan: bool = False,
     workers: int | None = None,
     ray_address: str | None = None,
     retry: str | Collection[str] = (),
@@ -47,11 +54,12 @@ def rejudge(
     detach: bool = False,
     ask_above_usd: float | None = None,
     quiet: bool = False,
-) -> Run:
+) -> Run | Rows:
     """Have `judge` repeat the work of `old`, with its prompts, references, `pass` and `where`.
 
     `judge` is as in a sweep, or the name of one of `sweep`'s. That also gives the providers, and
-    limits the work to its bench, questions and models. `sample` is a number of questions.
+    limits the work to its bench, questions and models. `sample` is a number of questions, and
+    `voted` keeps only what people have voted on. With `plan`, it returns the estimate and no more.
     """
     job, budgets = JobOptions(job_budget_usd), (budget_usd, job_budget_usd)
     options = options_for(db, workers, ray_address, retry, max_tokens, detach=detach, job=job)
@@ -60,13 +68,16 @@ def rejudge(
     if sweep is not None and not isinstance(sweep, Sweep):
         sweep = Sweep.from_file(sweep)
     with reading(options.database) as reader:
-        checked, earlier = _prepare(reader, judge, sweep, old, bench, sample, budgets)
+        checked, earlier = _prepare(reader, judge, sweep, old, bench, sample, budgets, voted, plan)
+    if plan:
+        return plan_checked(checked, options.database, Progress(quiet), options.retry)
     new = checked.spec.judges[0].label
     was = f"{earlier.name}@v{earlier.number}" if earlier.name == new else earlier.label
     where = _flags(bench=bench, db=db)
     file = unpack(sweep)[1].file if sweep else None
     if isinstance(judge, str) and (file or not sweep):
         words = [*([str(file)] if file else []), "-j", judge, "--from", was, *_flags(sample=sample)]
+        words += ["--voted"] * voted
         words += [] if job_budget_usd is None else ["--job-budget", str(job_budget_usd)]
         options = replace(options, command=shlex.join(["mtjudge", "rejudge", *words, *where]))
     run = wait_for(run_checked(checked, options, Progress(quiet, ask_above_usd)))
@@ -85,6 +96,8 @@ def _prepare(
     bench: str | None,
     sample: int | None,
     budgets: tuple[float | None, float | None],
+    voted: bool,
+    plan: bool,
 ) -> tuple[CheckedSweep, Stored]:
     versions, keys, labels = reader.versions(), None, None
     if sweep:
@@ -108,7 +121,7 @@ def _prepare(
     pairs: dict[Judged, Judged] = {}  # Millions of results share a few of these.
     samples = Counter[int]()
     known = {*models, NOBODY}
-    rows = reader.rows("rejudging.work", bench=on_bench.id, judge=earlier.id)
+    rows = reader.rows("rejudging.work", bench=on_bench.id, judge=earlier.id, voted=voted)
     for key, turn, model, opponent, sample_, shown, unanswered in rows:
         if (keys is None or key in keys) and model in known and opponent in known:
             if unanswered:
@@ -116,6 +129,8 @@ def _prepare(
             else:
                 work[key, turn].append(pairs.setdefault(pair := (model, opponent, sample_), pair))
                 samples[model] = max(samples[model], shown)
+    if voted and not work and not lacking:
+        raise InputError(f"nothing that '{earlier.label}' judged has a vote. Leave out --voted.")
     if not work:
         raise InputError(
             f"none of the answers that '{earlier.label}' judged is stored"
@@ -133,7 +148,7 @@ def _prepare(
     spec = with_budget(spec, *budgets)
     earlier_judge = EarlierJudge(earlier.definition, work)
     checked = check(
-        spec, origin, reader.bench, will_call=True, judging=True, earlier_judge=earlier_judge
+        spec, origin, reader.bench, will_call=not plan, judging=True, earlier_judge=earlier_judge
     )
     notices = [f"Repeating the work of {earlier.label} on {on_bench.label}.", *checked.notices]
     if lacking:

@@ -17,6 +17,7 @@ from mtjudge.cli.commands import (
     fastchat,
     gate,
     housekeeping,
+    judges,
     qualify,
     results,
     run,
@@ -52,6 +53,7 @@ app.command()(compare.compare)
 app.command()(gate.gate)
 app.command()(gate.accept)
 app.command()(compare.diff_judges)
+app.command(cls=taking_lists("--against"))(judges.compare_judges)
 app.command(cls=taking_lists("-j", "--judge", "--control"))(compare.audit)
 app.command(cls=taking_lists("-m", "--model"))(results.report)
 app.command()(results.serve)

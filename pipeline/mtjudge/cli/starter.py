@@ -14,7 +14,7 @@ from mtjudge.config.schema import sweep_schema
 from mtjudge.config.sweep import Sweep
 from mtjudge.errors import Error, InputError
 from mtjudge.simulator import SimulatedModel, Simulator
-from mtjudge.simulator.models import SIZES, memorised_by, quality_of
+from mtjudge.simulator.models import SIZES, habits_of, memorised_by, quality_of
 from mtjudge.store.files import log_of
 from mtjudge.store.locks import running_process
 from mtjudge.store.reader import reading
@@ -47,7 +47,9 @@ def serve_simulator(port: int, announce: Callable[[str], None]) -> None:
     """Serve a model under every name until interrupted. A request always gets the same reply."""
     simulator = Simulator({}, port=port, history=False)
     simulator.unlisted = cache(
-        lambda name: SimulatedModel(quality_of(name), memorised=memorised_by(name))
+        lambda name: SimulatedModel(
+            quality_of(name), memorised=memorised_by(name), **habits_of(name)
+        )
     )
     with ExitStack() as stack, suppress(KeyboardInterrupt):
         try:

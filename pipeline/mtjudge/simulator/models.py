@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field, replace
 from functools import cache
 from math import log2
-from typing import Literal
+from typing import Any, Literal
 
 from mtjudge.simulator import outputs, rewording, standards
 from mtjudge.simulator.limits import Limits
@@ -33,6 +33,12 @@ _RANKS = 40
 _WORST, _BEST = 3.0, 9.0
 _ANSWER_SPREAD = 1.2
 _JUDGE_NOISE = 0.5
+_HABITS = {
+    "sharp": ("noise", 0.1),
+    "careless": ("noise", 2.5),
+    "wordy": ("length_bias", 2),
+    "silent": ("silent_below", 5),
+}
 _TIE_MARGIN, _STRONG_MARGIN = 0.4, 2
 # The shortest and the longest lifelike text, in characters.
 _ANSWER_LENGTHS = 600, 1800
@@ -58,6 +64,10 @@ class SimulatedModel:
     """A judge adds this to the quality of the answer that it sees first."""
     length_bias: float = 0
     """A judge adds this for each doubling of an answer's length."""
+    noise: float = _JUDGE_NOISE
+    """A judge misreads an answer's quality by this much, as a standard deviation."""
+    silent_below: float = 0
+    """A judge gives no grade or verdict where it sees an answer of less than this quality."""
     family: str | None = None
     family_bias: float = 0
     """A judge adds this to the answers of its own family."""
@@ -121,8 +131,10 @@ class SimulatedModel:
 
     def _judge(self, prompt: Prompt, rng: random.Random) -> str:
         if _SECOND_OUTPUT in prompt.text:
-            return _label(prompt, self.position_bias + rng.gauss(0, _JUDGE_NOISE))
+            return _label(prompt, self.position_bias + rng.gauss(0, self.noise))
         qualities = [float(found) for _, found in _SIGNATURE.findall(prompt.text)]
+        if any(quality < self.silent_below for quality in qualities):
+            return "A simulated judge would rather not say."
         stated = qualities[-1] if qualities else None
         if criteria := standards.criteria_in(prompt):
             return standards.mark(prompt, criteria, stated)
@@ -132,7 +144,7 @@ class SimulatedModel:
         biases = [0.0]
         if self.length_bias or self.family_bias:
             biases = [self._bias(found[2]) for found in _ANSWER.finditer(prompt.text)] or biases
-        last = qualities[-1] + biases[-1] + rng.gauss(0, _JUDGE_NOISE)
+        last = qualities[-1] + biases[-1] + rng.gauss(0, self.noise)
         if "[[A]]" not in prompt.text and "[[A>B]]" not in prompt.text:
             return _grade(prompt, last)
         # The prompt shows all of A's turns, then all of B's.
@@ -158,6 +170,11 @@ def quality_of(name: str) -> float | None:
     number = re.search(r"[0-9]{1,9}$", name)
     rank = (int(number[0]) if number else sum(map(ord, name))) % _RANKS
     return _WORST + (_BEST - _WORST) * rank / (_RANKS - 1)
+
+
+def habits_of(name: str) -> dict[str, Any]:
+    """Return the fields that a word in a judge's name sets, as in "judge-wordy"."""
+    return {field: value for word, (field, value) in _HABITS.items() if word in name}
 
 
 def memorised_by(name: str) -> float:

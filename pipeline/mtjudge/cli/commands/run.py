@@ -188,6 +188,12 @@ def rejudge(
     sample: Annotated[
         int | None, flag("--sample N", "Judge only N questions, to try the new judge.")
     ] = None,
+    voted: Annotated[
+        bool, flag("--voted", "Judge only what people have voted on, for compare-judges.")
+    ] = False,
+    only_plan: Annotated[
+        bool, flag("--plan", "Show the calls and the cost, and make no call.")
+    ] = False,
     bench: options.Bench = None,
     retry: options.Retry = None,
     max_tokens: options.MaxTokens = None,
@@ -203,8 +209,14 @@ def rejudge(
     """Have a new judge repeat another's work. No candidate is called."""
     how = how_to_call(retry, yes, max_tokens=max_tokens, budget_usd=budget, detach=detach)
     how |= {"workers": workers, "ray_address": ray_address, "job_budget_usd": job_budget}
+    how |= {"old": old, "bench": bench, "sample": sample, "voted": voted}
+    if only_plan:
+        from mtjudge.cli.render.plan import print_plan
+
+        print_plan(mtjudge.rejudge(judge, sweep, db, plan=True, **how), form)
+        return
     with leaving_when_interrupted():
-        finished = mtjudge.rejudge(judge, sweep, db, old=old, bench=bench, sample=sample, **how)
+        finished = mtjudge.rejudge(judge, sweep, db, plan=False, **how)
     _finish(finished, form, db)
 
 

@@ -30,10 +30,13 @@ _TRIAL_QUESTIONS = 8
 _MOST_TURNS_WITHOUT_TRIAL = 32
 
 
-def print_plan(rows: Rows, form: Format, sweep: SweepSpec, limit: int | None) -> None:
+def print_plan(
+    rows: Rows, form: Format, sweep: SweepSpec | None = None, limit: int | None = None
+) -> None:
     total = f"In all: {describe([Estimate(**row) for row in rows])}."
     busy = [row for row in rows if row["calls"]]
-    lines = total, *_uncertainties(busy, sweep, limit), *_savings(busy, sweep)
+    advice = [*_uncertainties(busy, sweep, limit), *_savings(busy, sweep)] if sweep else []
+    lines = total, *advice
     if form in FOR_PROGRAMS:
         print_rows(rows.columns, rows, form)
         warn(*lines)
