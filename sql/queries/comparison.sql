@@ -61,3 +61,30 @@ group by all
 having new_value < old_value
 order by new_value - old_value, question_id, turn
 limit 5;
+
+-- name: sparse_pairing
+-- A row if a run picked either model's matches with an opponent on only some of its turns.
+with picked as (
+    select run_id, least(model_id, opponent_id) as one, greatest(model_id, opponent_id) as other,
+        count(distinct (question_key, turn)) as turns
+    from _store.picks
+    where bench_id = $bench and judge_id = $judge and opponent_id <> 0
+        and (model_id in ($old, $new) or opponent_id in ($old, $new))
+    group by all
+),
+-- A judge with `where` has its own rows, which are the ones that the run picked any match on.
+covered as (
+    select run_id, count(distinct (question_key, turn)) as every_turn
+    from _store.picks
+    where bench_id = $bench and judge_id = $judge and opponent_id <> 0
+    group by all
+)
+select run_id from picked join covered using (run_id) where turns < every_turn limit 1;
+
+-- name: rated_matches
+-- The matches of either model that have an outcome, and those that were asked for.
+select count(mark) as turns, count(*) as expected
+from _store.asked
+left join _store.marks using (bench_id, question_key, turn, judge_id, model_id, opponent_id, sample)
+where models_of = 0 and run_id = 0 and bench_id = $bench and judge_id = $judge and opponent_id <> 0
+    and model_id in ($old, $new) and not (model_id = $old and opponent_id = $new);

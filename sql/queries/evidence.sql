@@ -15,12 +15,14 @@ graded as (
     from grades join scales using (bench, judge)
     where sample = 1
 ),
+in_one_order as (select label from _store.labels join _store.one_order_judges on id = judge_id),
 paired as (
     select
         'match' as kind, bench, judge, question_id, category, turn,
         model_a as model, model_b as opponent,
-        coalesce(matches.winner, min(nullif(status, 'ok')), 'missing') as outcome,
-        matches.winner is null as failed, not any_value(consistent) as flipped,
+        min(verdicts.winner) filter (where judge in (from in_one_order)) as alone,
+        coalesce(matches.winner, alone, min(nullif(status, 'ok')), 'missing') as outcome,
+        coalesce(matches.winner, alone) is null as failed, not any_value(consistent) as flipped,
         coalesce(sum(strlen(text)), 0)::bigint as size
     from verdicts
     left join matches using (bench, judge, model_a, model_b, question_id, turn, category, sample)

@@ -26,6 +26,9 @@ where bench_id = $bench and judge_id = 0
 select sample from _store.latest_results join _store.bench_questions using (question_key)
 where bench_id = $bench and sample > 1 limit 1
 
+-- name: lone_verdict
+select turn from _store.lone_verdicts where models_of = 0 and bench_id = $bench limit 1
+
 -- name: opponents
 -- How many opponents each model has met before one judge.
 select model_id, count(distinct opponent_id)

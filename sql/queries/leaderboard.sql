@@ -48,7 +48,7 @@ select
     win_rate, played.ci_low as win_rate_low, played.ci_high as win_rate_high,
     wins, losses, ties, opponents, matches, played.wanted as matches_expected,
     played.questions as match_questions, weighted_win_rate, weighted_low, weighted_high,
-    samples, noise, turn1, turn2, change, change_low, change_high, paired,
+    samples, noise, turn1, turn2, change, change_low, change_high, paired, orders,
     bench_id, judge_id, model_id, if($slice = 'turn', '', part) as section
 from graded
 full join played using (bench_id, judge_id, model_id, part, bench, judge, model)

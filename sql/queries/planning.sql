@@ -98,3 +98,10 @@ select
     $bench as bench_id, question_key, tags, meta, coalesce(day::date, $today) as day,
     (select coalesce(max(position), -1) from held) + row_number() over (order by place) as position
 from batch anti join held using (question_key);
+
+-- name: orders
+-- The order that each match of these models was given, by runs that played one.
+select distinct question_key, turn, model_id, opponent_id, sample
+from _store.run_picks
+semi join _store.one_order_judges using (judge_id)
+where model_id in (select unnest($models::int[])) and opponent_id in (select unnest($models::int[]));

@@ -13,7 +13,7 @@ join slots using (question_key, turn)
 where judge_id = 0 and sample = 1 and status = 'ok' and model is not null;
 
 -- name: begun
--- Each match that was picked or played, numbered as above. Its points are NaN until it has both
+-- Each match that was picked or played, numbered as above. Its points are NaN until it has its
 -- verdicts. It is unfinished if another call could still give it an outcome. The first sample
 -- stands for the match.
 with slots as (
@@ -32,15 +32,16 @@ begun as (
     select
         slot, least(model.place, opponent.place) as one,
         greatest(model.place, opponent.place) as other,
-        count(choice) < 2 and count(*) filter (status not in ('ok', 'failed')) = 0 as unfinished,
-        if(count(choice) = 2, avg(
+        count(choice) < needed and count(*) filter (status not in ('ok', 'failed')) = 0 as unfinished,
+        if(count(choice) >= needed, avg(
             if(choice = 'tie', 0.5, ((choice = 'first') = (model_id < opponent_id))::int)
         ), null) as mean
     from orders
     join slots using (question_key, turn)
     join models as model on model.id = model_id
     join models as opponent on opponent.id = opponent_id
-    group by all
+    cross join (select 2 - count(*) as needed from _store.one_order_judges where judge_id = $judge)
+    group by slot, one, other, needed
 )
 select
     slot, one, other, unfinished,

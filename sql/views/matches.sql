@@ -14,4 +14,4 @@ from _store.outcomes
 join _store.questions using (question_key)
 join _store.labels as own on own.id = model_id
 join _store.labels as other on other.id = opponent_id
-where models_of = 0 and bench is not null and own.sort_key < other.sort_key;
+where models_of = 0 and orders = 'both' and bench is not null and own.sort_key < other.sort_key;

@@ -13,6 +13,7 @@ with pairs as (
     from _store.bench_results
     where opponent_id <> 0 and not is_history
         and bench_id not in (select bench_id from _store.methods where one_order)
+        and judge_id not in (from _store.one_order_judges)
     group by
         bench, judge, question_key, turn, sample,
         least(model_id, opponent_id), greatest(model_id, opponent_id)

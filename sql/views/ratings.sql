@@ -7,13 +7,16 @@
 -- stale                    results have come in since the fit; the next run or import renews it
 -- style_control            true only for fits that format 1 stored; `results --style-control` makes
 --                          its own
+-- orders                   both, or one where a single verdict settles each match; NULL for votes
 create or replace view ratings as
 select
     bench.label as bench, coalesce(judge.label, voter_group) as judge,
     if(judge_id = 0, 'votes', 'matches') as source, style_control, model.label as model,
     rating, rating_low, rating_high, rank, rank_best, rank_worst, group_number, note,
     wins + losses + ties as matches, opponents, questions,
-    fitted.evidence <> present.evidence as stale
+    fitted.evidence <> present.evidence as stale,
+    case when judge_id in (from _store.one_order_judges) then 'one' when judge_id <> 0 then 'both' end
+        as orders
 from _store.ratings as fitted
 join _store.evidence as present using (bench_id, judge_id, voter_group, style_control)
 join _store.labels as bench on bench.id = bench_id

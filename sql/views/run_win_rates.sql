@@ -3,6 +3,6 @@
 create or replace view run_win_rates as
 select
     models_of as run_id, bench, judge, model, wins, losses, ties, win_rate, se, opponents, expected,
-    matches, ci_low, ci_high, weighted_win_rate, weighted_low, weighted_high, wanted
+    matches, ci_low, ci_high, weighted_win_rate, weighted_low, weighted_high, wanted, orders
 from _store.win_stats as win_stats
 where models_of <> 0 and win_stats.run_id = 0 and pool = 'all' and slice = 'all';

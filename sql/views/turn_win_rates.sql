@@ -3,6 +3,6 @@ create or replace view turn_win_rates as
 select
     bench, judge, model, try_cast(part as integer) as turn,
     wins, losses, ties, win_rate, se, opponents, expected,
-    matches, ci_low, ci_high, weighted_win_rate, weighted_low, weighted_high, wanted
+    matches, ci_low, ci_high, weighted_win_rate, weighted_low, weighted_high, wanted, orders
 from _store.win_stats
 where models_of = 0 and run_id = 0 and pool = 'all' and slice = 'turn';

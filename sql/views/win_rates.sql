@@ -6,9 +6,10 @@
 --                  whole bench
 -- wanted           those of `expected` that runs asked for; for imported matches, all
 -- weighted_win_rate  each verdict alone, by its weight; weighted_low and _high are its interval
+-- orders           both, or one where a single verdict settles each match
 create or replace view win_rates as
 select
     bench, judge, model, wins, losses, ties, win_rate, se, opponents, expected,
-    matches, ci_low, ci_high, weighted_win_rate, weighted_low, weighted_high, wanted
+    matches, ci_low, ci_high, weighted_win_rate, weighted_low, weighted_high, wanted, orders
 from _store.win_stats
 where models_of = 0 and run_id = 0 and pool = 'all' and slice = 'all';

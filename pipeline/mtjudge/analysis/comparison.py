@@ -19,13 +19,14 @@ from mtjudge.analysis.selection import (
     the_one,
 )
 from mtjudge.analysis.significance import LEVEL, Row, detectable, holm, p_value
-from mtjudge.config.definitions import BenchDefinition, Definition, Imported
+from mtjudge.analysis.warnings import ONE_ORDER
+from mtjudge.config.definitions import BenchDefinition, Definition, Imported, orders_of
 from mtjudge.config.versions import Version, differences
 from mtjudge.errors import InputError
 from mtjudge.store.reader import Reader
 
 Outcome = Literal["pass", "fail", "too little coverage"]
-PairedOn = Basis | Literal["shared opponents"]
+PairedOn = Basis | Literal["shared opponents", "ratings"]
 
 USUAL_COVERAGE = 0.9
 FEWEST_QUESTIONS = 10
@@ -110,6 +111,7 @@ class Comparison:
         rows[0]["warnings"] = self.warnings()
         for row in rows:
             row["verdict"] = "fail" if row["gate"] == "fail" else None
+            row["orders"] = self.orders
         rows[0]["verdict"] = gate.verdict(rows[0]) if gate else None
         return pyarrow.Table.from_pylist(rows)
 
@@ -126,11 +128,12 @@ class Comparison:
         assert isinstance(self.bench.definition, BenchDefinition)
         if self.basis != "grades" and self.bench.definition.defaults.orders == "one":
             return ["Verdicts in one order make no matches to compare. See `mtjudge results`."]
-        if self.basis == "shared opponents":
-            return []
+        lines = [ONE_ORDER] * (self.orders == "one")
+        if self.basis in ("shared opponents", "ratings"):
+            return lines
         questions = self.questions or select(self.reader, self.bench.id).questions
         both = Selection(self.bench.id, 0, questions, [self.old.id, self.new.id])
-        return missing_not_at_random(self.reader, both, self.judge.id, self.basis)
+        return [*lines, *missing_not_at_random(self.reader, both, self.judge.id, self.basis)]
 
     def most_telling(self) -> "Comparison":
         """Return this comparison or, in place of a few matches, that on shared opponents."""
@@ -156,6 +159,10 @@ class Comparison:
         ]
 
     @property
+    def orders(self) -> str | None:
+        return None if self.basis == "grades" else orders_of(self.judge.definition)
+
+    @property
     def _span(self) -> float:
         return span_of(self.bench, self.judge, self.basis)
 
@@ -168,7 +175,7 @@ class Comparison:
 def span_of(bench: Version[Definition], judge: Version[Definition], basis: PairedOn) -> float:
     """Return the largest difference that there can be."""
     low, high = scale_of(bench, judge)
-    return {"grades": high - low, "matches": 0.5}.get(basis, 1)
+    return {"grades": high - low, "matches": 0.5, "ratings": 0.5}.get(basis, 1)
 
 
 def has_few_matches(direct: Row, shared: Row) -> bool:

@@ -13,6 +13,10 @@ from mtjudge.store.reader import Reader
 Warnings = Iterator[tuple[str, Sequence[Row]]]
 """Each is a line of text, and the rows that it is about."""
 
+ONE_ORDER = (
+    "Each match was played in one order. Do not set these figures beside those of both orders, "
+    "which lie closer together."
+)
 _SATURATED_SHARE_OF_SCALE = 8 / 9  # On a scale from 1 to 10, this is 9.
 _MANY_CUT_OFF = 0.1
 _PROVIDERS_TOOLS = "tools", "web_search_options"

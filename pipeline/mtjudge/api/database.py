@@ -8,6 +8,7 @@ from typing import Literal
 import pyarrow
 
 from mtjudge.analysis.comparison import USUAL_COVERAGE, Gate, find_comparison
+from mtjudge.analysis.rated_comparison import by_ratings_if_sparse
 from mtjudge.analysis.selection import Basis
 from mtjudge.api.across import across_benches
 from mtjudge.api.audits import Audit, audit
@@ -105,7 +106,10 @@ class Database:
             raise InputError("--per-category is a gate. Add --max-drop.")
         gate = None if max_drop is None else Gate(max_drop, per_category, min_coverage)
         with reading(self.path) as reader:
-            return Rows(find_comparison(reader, old, new, bench, judge, on).table(by, gate))
+            found = find_comparison(reader, old, new, bench, judge, on)
+            # A rating has no parts to split by.
+            is_split = by != "category" or (gate and gate.per_category)
+            return Rows((found if is_split else by_ratings_if_sparse(found)).table(by, gate))
 
     @repeated_if_changed
     def diff_judges(

@@ -17,7 +17,13 @@ from mtjudge.analysis.passing import PASS_COLUMNS, add_passes
 from mtjudge.analysis.ratings import COLUMNS, SCORE_RANKS, rank
 from mtjudge.analysis.selection import Selection, find_models, select
 from mtjudge.analysis.significance import Row
-from mtjudge.analysis.warnings import hidden_versions, partial_bench, warnings, without_tools
+from mtjudge.analysis.warnings import (
+    ONE_ORDER,
+    hidden_versions,
+    partial_bench,
+    warnings,
+    without_tools,
+)
 from mtjudge.api.status import find_run
 from mtjudge.benches.alpaca_eval import NAME as ALPACA_EVAL
 from mtjudge.config.definitions import BenchDefinition, Definition, JudgeDefinition
@@ -245,6 +251,7 @@ def _add_remarks(
     ]
     size = len(selection(bench, 0, options.questions).questions)
     notes = [*alpaca_notes(board), *partial_bench(reader, versions, covered, judge, size)]
+    notes += [ONE_ORDER] * any(row["orders"] == "one" for row in board)
     definition = versions.by_id[bench].definition
     assert isinstance(definition, BenchDefinition)
     notes += without_tools(definition.defaults, (versions.by_id[id_] for id_ in models))
@@ -259,13 +266,13 @@ def _add_remarks(
 
 def as_table(rows: list[Row], judged: pyarrow.Schema, **by: pyarrow.DataType) -> pyarrow.Table:
     """Keep the columns that go with a grouping. `by` has those that name a row's group."""
-    hidden = ["part", "section", "bench_id", "judge_id", "model_id", *_SAMPLES]
+    hidden = ["part", "section", "bench_id", "judge_id", "model_id", "orders", *_SAMPLES]
     hidden += (_TURN_SCORES if by else []) + (_TURN_CHANGES if "turn" not in by else [])
     fields = [field for field in judged if field.name not in hidden]
     fields[3:3] = by.items()
     added = dict.fromkeys((*_Method._fields, "source"), pyarrow.string())
     added |= (REMARKS if by else COLUMNS | REMARKS | SCORE_RANKS) | _SAMPLES | PASS_COLUMNS
-    added |= {} if by else ALPACA_COLUMNS
+    added |= ({} if by else ALPACA_COLUMNS) | {"orders": pyarrow.string()}
     return pyarrow.Table.from_pylist(rows, pyarrow.schema([*fields, *added.items()]))
 
 

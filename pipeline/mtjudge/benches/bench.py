@@ -73,7 +73,7 @@ def select(questions: dict[int, Question], wanted: Selection, where: str) -> dic
     wanted_ids, wanted_tags = set(found.values()) or ids, _lower(wanted.tags or ())
     wanted_categories = _lower(wanted.categories or categories)
     by_category: dict[str, list[int]] = {}
-    for key, question in questions.items():
+    for key, question in _shuffled(questions, wanted.seed) if wanted.draw else questions.items():
         if (
             question.id in wanted_ids
             and question.category.lower() in wanted_categories
@@ -82,9 +82,17 @@ def select(questions: dict[int, Question], wanted: Selection, where: str) -> dic
             by_category.setdefault(question.category, []).append(key)
     if not by_category:
         refuse([f"{where}: no question fits all of these choices at once."])
-    ranked = [(rank, key) for keys in by_category.values() for rank, key in enumerate(keys)]
+    groups = list(by_category)
+    if wanted.draw:  # Chance also decides which categories get one more.
+        groups.sort(key=lambda name: digest([wanted.seed, "category", name]))
+    ranked = [(rank, key) for name in groups for rank, key in enumerate(by_category[name])]
     ranked.sort(key=lambda pair: pair[0])
-    return {key: questions[key] for _, key in ranked[: wanted.limit]}
+    return {key: questions[key] for _, key in ranked[: wanted.draw][: wanted.limit]}
+
+
+def _shuffled(questions: Mapping[int, Question], seed: int) -> list[tuple[int, Question]]:
+    """Go by ids alone, so that edits and moved rows keep a draw. A change would pay again."""
+    return sorted(questions.items(), key=lambda each: digest([seed, each[1].id]))
 
 
 def _lower(names: Iterable[str]) -> set[str]:

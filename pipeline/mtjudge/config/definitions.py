@@ -210,6 +210,8 @@ class JudgeDefinition(CallerDefinition):
     unit: Unit | None = None
     """This is set where the rubric or criteria are for a whole conversation."""
     output: Literal["json", "logprobs"] | None = None
+    orders: Literal["one"] | None = None
+    """If so, one verdict settles a match. As a version of its own, it never mixes with both."""
 
 
 class Imported(Frozen):
@@ -232,6 +234,10 @@ _TYPES: dict[Kind, type[Definition]] = {
 def parse_definition(kind: Kind, text: str) -> Definition:
     fields = json.loads(text)
     return (Imported if "imported" in fields else _TYPES[kind]).model_validate(fields)
+
+
+def orders_of(judge: Definition) -> str:
+    return getattr(judge, "orders", None) or "both"
 
 
 def imported(results: Mapping[tuple[object, ...], object], scale: Scale | None = None) -> Imported:

@@ -315,12 +315,22 @@ class Selection(Section):
 
     limit: Annotated[int, Field(gt=0)] | None = None
     """Ask only this many questions, spread over the categories."""
+    draw: Annotated[int, Field(gt=0)] | None = None
+    """Ask this many questions, drawn at random and equally from each category."""
+    seed: Annotated[int, Field(ge=0)] = 0
+    """The seed of `draw`; under the same seed, a larger draw keeps the smaller."""
     ids: Lines | None = None
     """Ask only the questions with these ids."""
     categories: Lines | None = None
     """Ask only the questions in these categories."""
     tags: Lines | None = None
     """Ask only the questions with at least one of these tags."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.seed and not self.draw:
+            raise ValueError("'seed' goes with 'draw'. Add that, or remove it.")
+        return self
 
 
 class Adaptive(Section):
@@ -375,6 +385,8 @@ class SweepSpec(Section):
     """How often each model answers each question, up to 100; raising it starts no version."""
     modes: Modes | None = None
     """How answers are judged; by default `single`, or for Arena-Hard `pairwise-baseline`."""
+    orders: Annotated[Literal["both", "one"], ANY_CASE] = "both"
+    """With `one`, each match is played in one order, for half the calls; it versions the judges."""
     baseline: Baselines = {}
     """The opponent in `pairwise-baseline`: a name, or one for each category and `*` for others."""
     adaptive: Adaptive = Adaptive()

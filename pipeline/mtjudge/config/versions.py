@@ -205,6 +205,8 @@ def _describe(key: str, before: object, after: object) -> str:
         before, after = (v if v is _UNSET else str(v).partition(":")[0] for v in (before, after))
         if before == after:
             return "the file of its 'run_tools' was edited"
+    if key == "orders":
+        before, after = ("both" if value is _UNSET else value for value in (before, after))
     if key in _TOO_LONG_TO_SHOW:
         return f"other {'imported results' if key == 'imported' else key}"
     was, now = brief(before), brief(after)

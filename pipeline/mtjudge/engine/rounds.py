@@ -15,6 +15,7 @@ from mtjudge.engine.context import RunContext
 from mtjudge.engine.coverage import Coverage, Pace, Paces
 from mtjudge.engine.dispatcher import Dispatcher
 from mtjudge.planning.adaptive.tournament import Match, Tournament, next_round
+from mtjudge.planning.orders import in_one_order
 from mtjudge.store.keys import ResultKey
 
 EarlyEnd = Literal["budget", "detached"]
@@ -142,7 +143,11 @@ class Rounds:
             for question, turn, one, other in matches
             for order in ((one, other), (other, one))
             for sample in self._context.plan.sweep.samples.of_lineup(one, other)
-        } - self._picked
+        }
+        plan = self._context.plan
+        if judge in plan.sweep.one_order_judges:
+            keys = in_one_order(plan.sweep, plan.history.grid, keys | self._picked)
+        keys -= self._picked
         tried.update(matches)
         self._picked |= keys
         await recorder.write(lambda writer: writer.add_picks(recorder.run_id, keys))

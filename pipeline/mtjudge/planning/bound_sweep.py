@@ -8,11 +8,13 @@ from typing import NamedTuple
 from mtjudge.benches.conversations import replies_in
 from mtjudge.config.columns import columns_digest
 from mtjudge.config.definitions import (
+    PROBE,
     BenchDefinition,
     JudgeDefinition,
     ModelDefinition,
     Question,
     digest,
+    orders_of,
 )
 from mtjudge.config.endpoints import Endpoint
 from mtjudge.config.schema import CallerSpec, SweepSpec
@@ -154,6 +156,16 @@ class BoundSweep:
     @property
     def orders(self) -> str:
         return self.bench.definition.defaults.orders
+
+    @cached_property
+    def one_order_judges(self) -> set[int]:
+        """An audit's own bench is played in both orders, whoever judges it."""
+        return {
+            id_
+            for id_, caller in self.callers.items()
+            if orders_of(caller.version.definition) == "one"
+            and self.bench.definition.source != PROBE
+        }
 
     @property
     def model_ids(self) -> list[int]:

@@ -25,7 +25,7 @@ from mtjudge.errors import InputError, refuse, some, suggest
 from mtjudge.judging.checks import TOOL_CALL
 from mtjudge.judging.overrides import review
 from mtjudge.planning import where
-from mtjudge.planning.definitions import define, following
+from mtjudge.planning.definitions import define, following, in_orders
 from mtjudge.planning.endpoints import reach
 from mtjudge.planning.expected_tools import unoffered
 from mtjudge.planning.lineups import Baseline, find_baselines
@@ -145,8 +145,12 @@ def check(
         try:
             caller = _with_revision(caller, environment, origin.at(*keys, "revision"))
             definition = define(caller, origin, keys, ids.__contains__, bench.questions, bench.unit)
-            if earlier_judge and isinstance(caller, JudgeSpec):
-                definition = following(earlier_judge.judge, definition, caller)
+            if isinstance(caller, JudgeSpec) and isinstance(definition, JudgeDefinition):
+                definition = (
+                    following(earlier_judge.judge, definition, caller)
+                    if earlier_judge
+                    else in_orders(definition, spec.orders, bench.defaults)
+                )
         except InputError as problem:
             problems.append(str(problem))
         endpoint, lack = reach(spec, caller, environment, has_tools)

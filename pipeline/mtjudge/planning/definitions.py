@@ -5,7 +5,13 @@ from typing import Any
 
 from mtjudge.benches.cells import InUse
 from mtjudge.benches.judge_files import read_prompts, read_references
-from mtjudge.config.definitions import Definition, JudgeDefinition, ModelDefinition, Question
+from mtjudge.config.definitions import (
+    BenchDefaults,
+    Definition,
+    JudgeDefinition,
+    ModelDefinition,
+    Question,
+)
 from mtjudge.config.schema import CallerSpec, JudgeSpec, ModelSpec
 from mtjudge.config.sweep import Origin
 from mtjudge.config.value_types import PASS_FAIL, Unit
@@ -51,6 +57,13 @@ def define(
     return ModelDefinition(**shared, system=system_prompt(caller, origin))
 
 
+def in_orders(judge: JudgeDefinition, orders: str, bench: BenchDefaults) -> JudgeDefinition:
+    """The sweep's `orders` is nothing to a judge that only grades, or where the bench has one."""
+    if orders == "both" or bench.orders == "one" or judge.check or judge.criteria:
+        return judge
+    return judge.model_copy(update={"orders": "one"})
+
+
 def following(
     earlier: Definition, judge: ModelDefinition | JudgeDefinition | None, spec: JudgeSpec
 ) -> JudgeDefinition:
@@ -58,7 +71,7 @@ def following(
     assert isinstance(judge, JudgeDefinition)
     if not isinstance(earlier, JudgeDefinition):
         return judge
-    fields = {"references", "parser", "output", "where", "pass_mark", "unit"}
+    fields = {"references", "parser", "output", "where", "pass_mark", "unit", "orders"}
     fields -= spec.model_fields_set
     if spec.rubric is None and not spec.prompts and not spec.criteria:
         fields |= _METHOD

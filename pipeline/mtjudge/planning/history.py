@@ -7,7 +7,7 @@ import numpy as np
 
 from mtjudge.errors import refuse
 from mtjudge.planning.bound_sweep import BoundSweep, Caller
-from mtjudge.planning.orders import keep_one_order
+from mtjudge.planning.orders import keep_one_order, want_one_order
 from mtjudge.planning.outdated import Outdated, find_outdated
 from mtjudge.planning.own_references import judged_against_themselves
 from mtjudge.planning.result_grid import Mask, ResultGrid, State
@@ -59,6 +59,9 @@ def read_history(sweep: BoundSweep, reader: Reader, retry: Collection[str]) -> H
     if sweep.orders == "one":
         names = {*sweep.bench.definition.defaults.baselines.values()}
         keep_one_order(grid, {id_ for id_, name in sweep.stored_models.items() if name in names})
+    if sweep.one_order_judges:
+        grid.ordered[grid.cells(_ordered(sweep, reader))] = True
+        want_one_order(sweep, grid)
     outdated = find_outdated(sweep, reader, grid)
     grid.states[grid.cells(outdated.keys)] = State.ABSENT
     graph = WorkGraph(grid)
@@ -117,6 +120,12 @@ def _picks(sweep: BoundSweep) -> Iterator[ResultKey]:
     for judge in sweep.judge_ids:
         for turn, pairs in sweep.picks.items():
             yield from (ResultKey(*turn, judge, *pair) for pair in pairs)
+
+
+def _ordered(sweep: BoundSweep, reader: Reader) -> Iterator[ResultKey]:
+    """A match keeps its order under every judge, so that a new version finds the stored reply."""
+    for question, turn, *sides in reader.rows("planning.orders", models=sweep.model_ids):
+        yield from (ResultKey(question, turn, judge, *sides) for judge in sweep.one_order_judges)
 
 
 def _played(sweep: BoundSweep, grid: ResultGrid) -> Mask:

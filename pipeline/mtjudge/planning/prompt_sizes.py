@@ -140,7 +140,8 @@ class DryRun:
         keys = [key for key in keys if self._sweep.lineups.get(Lineup(*key[2:])) == ()]
         calls = list(self._calls(keys))
         samples = sum(len(self._sweep.samples.of_lineup(*key.model_ids)) for key in keys)
-        verdicts = 2 * matches_left(self._reader, tournament) * samples / max(1, len(keys))
+        orders = 1 if tournament.judge_id in self._sweep.one_order_judges else 2
+        verdicts = orders * matches_left(self._reader, tournament) * samples / max(1, len(keys))
         for call in calls:
             self._count(call, verdicts / len(calls))
 

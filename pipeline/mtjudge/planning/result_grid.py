@@ -48,6 +48,8 @@ class ResultGrid:
             self.wanted[np.ix_(np.isin(categories, where), columns)] = True
         self.picked = np.zeros(self.states.shape, bool)
         """These were chosen one by one."""
+        self.ordered = np.zeros(self.states.shape, bool)
+        """Where a match is played in one order, an earlier run or round chose this one."""
 
     @cached_property
     def answer_columns(self) -> NDArray[np.intp]:

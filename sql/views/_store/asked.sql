@@ -1,6 +1,7 @@
 -- Grain: one row per (models_of, run_id, bench_id, question_key, turn, judge_id, model_id,
 -- opponent_id, sample): each grade or verdict that the run asked for, or that is stored for its
 -- questions.
+-- A match in one order is here from both sides, like any other.
 -- run_id  0 for what any run asked for. Of a lineup that was only imported, that is the whole bench.
 create or replace view _store.asked as
 with plans as materialized (from _store.plans),
@@ -26,7 +27,14 @@ tasks as (
     select
         models_of, entrants.run_id, bench_id, question_key, turn, judge_id, model_id, opponent_id, sample,
         bench.label, judge.label, model
-    from _store.picks as picks
+    from (
+        from _store.picks
+        union all
+        select * replace (opponent_id as model_id, picks.model_id as opponent_id)
+        from _store.picks as picks
+        semi join _store.one_order_judges using (judge_id)
+        where opponent_id <> 0
+    ) as picks
     join _store.entrants as entrants using (model_id)
     join _store.labels as bench on bench.id = bench_id
     join _store.labels as judge on judge.id = judge_id
@@ -37,6 +45,11 @@ tasks as (
         bench, judge, model
     from _store.scoped_results
     where judge_id <> 0
+    union all
+    select
+        models_of, run_id, bench_id, question_key, turn, judge_id, model_id, opponent_id, sample,
+        bench, judge, model
+    from _store.lone_verdicts
 ),
 -- Most lineups were asked for on every question, so their rows need no search for repeats.
 whole as not materialized (

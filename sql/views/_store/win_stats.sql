@@ -1,7 +1,7 @@
 -- Grain: one row per (pool, pool_id, models_of, run_id, bench_id, judge_id, model_id, slice, part).
 -- win_rate           a tie counts as half, and the samples of a match share its weight
 -- weighted_win_rate  each verdict of a match counts alone, by its weight
--- matches            those with both orders ok, of `expected`: opponents times turns and samples
+-- matches            those whose verdicts are ok, of `expected`: opponents times turns and samples
 -- wanted             those of `expected` that were asked for
 create or replace view _store.win_stats as
 with pools as materialized (from _store.pools),
@@ -75,6 +75,7 @@ per_model as (
 )
 select
     per_model.*,
+    if(judge_id in (from _store.one_order_judges), 'one', 'both') as orders,
     _interval_end(win_rate, se, questions, 0) as ci_low,
     _interval_end(win_rate, se, questions, 1) as ci_high,
     _interval_end(weighted_win_rate, weighted_se, questions, 0) as weighted_low,

@@ -10,6 +10,7 @@ _UNITS = {
     "grades": "grades",
     "matches": "win rates against each other, where 0.5 is even",
     "shared opponents": "win rates against the opponents that both met",
+    "ratings": "the win rate that their ratings imply, where 0.5 is even",
 }
 _VALUES: list[Column] = [
     ("old", "", lambda r: number(r["old_value"], ".3f")),
@@ -27,6 +28,12 @@ _COMPARISON: list[Column] = [
     *_DELTA,
     ("turns shared", "", lambda r: coverage(r["turns"], r["expected"])),
     ("gate", "gate", lambda r: _outcome(r) or "-"),
+]
+_RATED: list[Column] = [
+    *_VALUES,
+    *_DELTA,
+    ("their matches", "", lambda r: coverage(r["turns"], r["expected"])),
+    _COMPARISON[-1],
 ]
 _SHIFTS: list[Column] = [
     ("model", "model", lambda r: r["model"]),
@@ -62,7 +69,9 @@ def print_comparison(rows: Rows, max_drop: float | None, form: Format) -> None:
         f"{whole['new']} (new) against {whole['old']} (old) on {whole['bench']}, judged by "
         f"{whole['judge']}: {'weighted ' * whole['weighted']}{_UNITS[whole['basis']]}"
     )
-    print_columns(title, _COMPARISON, rows, form)
+    print_columns(title, _RATED if whole["basis"] == "ratings" else _COMPARISON, rows, form)
+    if whole["basis"] == "ratings":
+        print_paragraph("The two seldom met, so this rests on their matches with all models.", form)
     if whole["detectable"]:
         power = f"a true difference of {whole['detectable']:.3f} is found 4 times in 5"
         questions = counted(whole["questions"], "question")
@@ -83,6 +92,7 @@ def _gate_line(rows: Rows, max_drop: float) -> str:
     where = [row["category"] for row in rows[1:] if row["gate"] == whole["gate"]]
     within = f" (by category: {some(where)})" if where else ""
     limit = f"{max_drop:g} {'points' if whole['basis'] == 'grades' else 'in win rate'}"
+    unit = "matches" if whole["basis"] == "ratings" else "turns"
     vacuous = f" It always will: no drop can be larger than {whole['largest_possible']:g}."
     return {
         "pass": f"The gate passes: no drop is both larger than {limit} and beyond chance."
@@ -92,7 +102,7 @@ def _gate_line(rows: Rows, max_drop: float) -> str:
         "one out. This exits 0, where `mtjudge gate` exits 101.",
         "fail": f"The gate fails: the drop is larger than {limit}, and beyond chance{within}.",
         "too little coverage": f"The gate cannot pass: the two share too little{within}, at "
-        f"{coverage(whole['turns'], whole['expected'])} turns in "
+        f"{coverage(whole['turns'], whole['expected'])} {unit} in "
         f"{counted(whole['questions'], 'question')}. Judge both on more.",
     }[_outcome(whole) or ""]
 

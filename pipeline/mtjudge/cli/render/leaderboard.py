@@ -272,6 +272,8 @@ def where(row: Row) -> str:
     words = f"on {row['bench']}, {verb} by {row['judge']}"
     if rubric := row["rubric"]:
         words += f" for {rubric if is_built_in(rubric) else 'its own rubric'}"
+    if row.get("orders") == "one":
+        words += ", with matches in one order"
     return words + _without(row)
 
 

@@ -53,7 +53,8 @@ def _tokens(row: Row, column: str) -> str:
 
 def _uncertainties(busy: list[Row], sweep: SweepSpec, limit: int | None) -> Iterator[str]:
     if guessed := [row["name"] for row in busy if not row["learned_from"]]:
-        is_trial = min(sweep.questions.limit or math.inf, limit or math.inf) <= _TRIAL_QUESTIONS
+        sizes = sweep.questions.limit, sweep.questions.draw, limit
+        is_trial = min(size or math.inf for size in sizes) <= _TRIAL_QUESTIONS
         is_small = is_trial or min(row["wanted"] for row in busy) <= _MOST_TURNS_WITHOUT_TRIAL
         advice = (
             f" For a close estimate, first run with --limit {_TRIAL_QUESTIONS}; "

@@ -324,6 +324,11 @@ def _write(reader: Reader, bench: str | None, folder: Path) -> dict[Path, int]:
                 "FastChat judges one answer to a question, so these files hold only the first "
                 "sample. For all of them, use --format parquet."
             )
+        if any(reader.rows("fastchat.lone_verdict", bench=version.id)):
+            logging.getLogger("mtjudge").warning(
+                "FastChat needs both orders of a match, so it and `mtjudge import` will count none "
+                "that was played in one. For those, use --format parquet."
+            )
         own = "mt_bench" if version.name == "mt-bench" else layout.file_name(version.name)
         for name, rows in StoredBench(reader, versions, version.id).files():
             if count := write_lines(folder / own / name, map(as_line, rows)):

@@ -102,7 +102,8 @@ async function casePage(shown) {
   const judges = distinct(judged.map((each) => each.judge))
     .sort((a, b) => (b === judge) - (a === judge));
   const by = (name) => judged.filter((each) => each.judge === name);
-  const reasoning = h("h2", opponent ? "The reasoning, in both orders" : "The reasoning");
+  const reasoning = h("h2", opponent && by(judges[0]).length > 1
+    ? "The reasoning, in both orders" : "The reasoning");
   return [
     title,
     firstSampleNote(bench, models),

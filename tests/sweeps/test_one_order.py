@@ -1,0 +1,111 @@
+"""`orders: one`, through the engine."""
+
+import shutil
+
+import pytest
+
+import mtjudge
+from mtjudge.simulator import Completion, SimulatedModel
+from support import THREE, error, invoke
+
+ONE = {"models": THREE, "modes": ["pairwise-all"], "orders": "one"}
+# How much more often one model of a pair went first than the other, at worst.
+LEAD = """select max(abs(lead)) from (
+    select sum(if(position_order = (select min(position_order) from verdicts), 1, -1)) as lead
+    from verdicts group by judge, model_a, model_b{}
+)"""
+BY_HAND = """select model, avg(if(winner = 'tie', 0.5, (winner = side)::int)), count(*) from (
+    select winner, unnest([model_a, model_b]) as model, unnest(['model_a', 'model_b']) as side
+    from verdicts where status = 'ok'
+) group by model order by model"""
+
+
+def test_half_the_calls_give_figures_of_their_own_and_both_pays_for_the_rest(lab):
+    lab.simulator.models["judge"] = SimulatedModel(5, position_bias=1.5)
+    assert lab.plan(**ONE)["judge"] == 3 * 8
+    run = lab.run(**ONE)
+    assert (run.complete, lab.billed["judge"]) == (True, 3 * 8)
+    assert [lab.value(LEAD.format(by)) for by in ("", ", turn")] == [0, 0]
+    alone = lab.sql("select model, win_rate, matches from win_rates order by model")
+    assert alone == lab.sql(BY_HAND)
+    rows = run.results
+    assert {(r["orders"], r["matches"], r["matches_expected"]) for r in rows} == {("one", 16, 16)}
+    assert "one order" in rows[0]["notes"][0]
+    assert lab.sql("select distinct orders, matches from ratings") == [("one", 16)]
+    assert lab.value("select (select count(*) from matches) + count(*) from position_bias") == 0
+    whole = lab.db.compare("weak", "good")[0]
+    assert (whole["orders"], whole["basis"], whole["turns"]) == ("one", "matches", 8)
+    assert "both orders" in invoke("audit", "position", "--db", lab.db.path).output
+    said = invoke("export", lab.folder / "out", "--format", "fastchat", "--db", lab.db.path).output
+    assert "FastChat needs both orders" in said
+
+    lab.run(**ONE | {"orders": "both"})
+    assert lab.billed == {"judge": 3 * 8}
+    figures = lab.sql("select orders, model, win_rate, matches from win_rates order by all")
+    assert [row[1:] for row in figures[3:]] == alone != [row[1:] for row in figures[:3]]
+    assert lab.sql("select judge, count(*) from matches group by all") == [("judge", 3 * 8)]
+    assert lab.run(**ONE).complete
+    assert not lab.billed
+
+
+def test_a_match_keeps_its_order_as_the_sweep_grows_and_under_another_judge(lab):
+    def questions(ids):
+        lab.questions([{"id": n, "category": "abc"[n % 3], "question": f"Q{n}?"} for n in ids])
+
+    questions(range(3, 8))
+    lab.run(**ONE | {"models": THREE[1:]})
+    questions(range(12))
+    lab.run(**ONE)
+    assert lab.billed["judge"] == 3 * 12 - 5
+    current = LEAD.format("").replace("verdicts group", "verdicts where bench = 'small' group")
+    assert lab.value(current) == 0
+    lab.run(**ONE, judges=[{"model": "sim-openai/judge", "parser": "fastchat"}])
+    assert not lab.billed
+    sweep = mtjudge.Sweep(**lab.keys(**ONE))
+    assert mtjudge.rejudge(
+        {"name": "new", "model": "sim-openai/judge"}, sweep, lab.db.path, workers=0
+    ).complete
+    orders = "select count(distinct (model_a, model_b, question_id, position_order)) from verdicts"
+    assert lab.value(orders) == lab.value("select count(*) from verdicts where judge = 'new'") == 36
+
+
+def test_an_unread_verdict_is_missing_for_both_models_in_samples_and_batches(lab):
+    lab.many_questions(4)
+    lab.script("judge", lambda p: Completion("Hmm.") if "Q1?" in p.text else None)
+    judges = [{"model": "sim-openai/judge", "batch": True}]
+    run = lab.run(**ONE | {"models": THREE[:2]}, samples=2, judges=judges)
+    assert (run.complete, lab.billed["judge"]) == (False, 8)
+    assert [(row["matches"], row["matches_expected"]) for row in run.results] == [(6, 8)] * 2
+    assert lab.value(LEAD.format(", question_id")) == 0
+
+
+def test_a_match_that_a_merge_has_in_both_orders_counts_once(lab, empty_database):
+    keys, other = ONE | {"models": THREE[:2]}, lab.folder / "other.duckdb"
+    lab.many_questions(2)
+    lab.run(**keys, questions={"ids": [1]})
+    shutil.move(lab.db.path, other)
+    shutil.copyfile(empty_database, lab.db.path)
+    lab.run(**keys)
+    lab.db.merge(other)
+    assert lab.value("select count(*) from verdicts") == 3
+    assert lab.sql("select matches, wanted from win_rates") == [(2, 2)] * 2
+
+
+def test_compare_takes_the_ratings_of_an_adaptive_tournament(lab):
+    lab.many_questions(20)
+    lab.simulator.models |= {f"m{n}": SimulatedModel(3 + 0.4 * n) for n in range(8)}
+    keys = {"models": [f"sim-openai/m{n}" for n in range(8)], "modes": ["pairwise-adaptive"]}
+    keys |= {"adaptive": {"share": 0.2}, "orders": "one"}
+    calls = 0.2 * 28 * 20
+    assert lab.plan(**keys)["judge"] == calls
+    lab.script("judge", lambda p: error(400) if "Q7?" in p.text else None)
+    assert not lab.run(**keys).complete
+    lab.unscript()
+    assert lab.run(**keys).complete
+    assert lab.value("select count(*) from verdicts") == calls
+    assert lab.value(LEAD.format("")) <= 1
+    [row] = lab.db.compare("m7", "m0", max_drop=0.1)
+    elo = dict(lab.sql("select model, rating from ratings"))
+    assert row["new_value"] == pytest.approx(1 / (1 + 10 ** ((elo["m7"] - elo["m0"]) / 400)))
+    assert (row["basis"], row["verdict"], row["turns"]) == ("ratings", "fail", row["expected"])
+    assert row["ci_low"] < row["delta"] < row["ci_high"] < 0
