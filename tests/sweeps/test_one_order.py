@@ -1,6 +1,7 @@
 """`orders: one`, through the engine."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -20,8 +21,8 @@ BY_HAND = """select model, avg(if(winner = 'tie', 0.5, (winner = side)::int)), c
 ) group by model order by model"""
 
 
-def test_half_the_calls_give_figures_of_their_own_and_both_pays_for_the_rest(lab):
-    lab.simulator.models["judge"] = SimulatedModel(5, position_bias=1.5)
+def test_half_the_calls_give_figures_of_their_own_and_both_pays_for_the_rest(lab, caplog):
+    lab.simulator.models["judge"] = replace(lab.simulator.models["judge"], position_bias=1.5)
     assert lab.plan(**ONE)["judge"] == 3 * 8
     run = lab.run(**ONE)
     assert (run.complete, lab.billed["judge"]) == (True, 3 * 8)
@@ -36,8 +37,8 @@ def test_half_the_calls_give_figures_of_their_own_and_both_pays_for_the_rest(lab
     whole = lab.db.compare("weak", "good")[0]
     assert (whole["orders"], whole["basis"], whole["turns"]) == ("one", "matches", 8)
     assert "both orders" in invoke("audit", "position", "--db", lab.db.path).output
-    said = invoke("export", lab.folder / "out", "--format", "fastchat", "--db", lab.db.path).output
-    assert "FastChat needs both orders" in said
+    invoke("export", lab.folder / "out", "--format", "fastchat", "--db", lab.db.path)
+    assert "FastChat needs both orders" in caplog.text
 
     lab.run(**ONE | {"orders": "both"})
     assert lab.billed == {"judge": 3 * 8}
@@ -66,7 +67,8 @@ def test_a_match_keeps_its_order_as_the_sweep_grows_and_under_another_judge(lab)
         {"name": "new", "model": "sim-openai/judge"}, sweep, lab.db.path, workers=0
     ).complete
     orders = "select count(distinct (model_a, model_b, question_id, position_order)) from verdicts"
-    assert lab.value(orders) == lab.value("select count(*) from verdicts where judge = 'new'") == 36
+    assert lab.value(orders) == 36
+    assert lab.value("select count(*) from verdicts where judge = 'new' and bench = 'small'") == 36
 
 
 def test_an_unread_verdict_is_missing_for_both_models_in_samples_and_batches(lab):
@@ -96,7 +98,7 @@ def test_compare_takes_the_ratings_of_an_adaptive_tournament(lab):
     lab.simulator.models |= {f"m{n}": SimulatedModel(3 + 0.4 * n) for n in range(8)}
     keys = {"models": [f"sim-openai/m{n}" for n in range(8)], "modes": ["pairwise-adaptive"]}
     keys |= {"adaptive": {"share": 0.2}, "orders": "one"}
-    calls = 0.2 * 28 * 20
+    calls = 28 * 20 // 5
     assert lab.plan(**keys)["judge"] == calls
     lab.script("judge", lambda p: error(400) if "Q7?" in p.text else None)
     assert not lab.run(**keys).complete

@@ -42,7 +42,7 @@ _LAYOUTS = {
             ("matches", "", lambda r: coverage(r["matches"], r["matches"] + r["incomplete"])),
         ],
         "A match that is not consistent counts as a tie, so any bias pulls win rates towards 50%.",
-        "verdicts. Run a pairwise mode",
+        "verdicts in both orders. Run a pairwise mode, without 'orders: one'",
     ),
     "verbosity": _Layout(
         "The effect of length",
