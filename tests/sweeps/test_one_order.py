@@ -49,6 +49,14 @@ def test_half_the_calls_give_figures_of_their_own_and_both_pays_for_the_rest(lab
     assert not lab.billed
 
 
+def test_an_audit_plays_both_orders_with_the_very_same_judge(lab):
+    lab.many_questions(1)
+    lab.script("weak", lambda _: Completion("1. One point.\n2. Another.\n3. A third."))
+    lab.run(**ONE | {"models": THREE[:2]})
+    [row] = mtjudge.probe_verbosity(lab.file(**ONE), lab.db.path, workers=0)
+    assert (row["results"], lab.sql("select label from judges")) == (1, [("judge",)])
+
+
 def test_a_match_keeps_its_order_as_the_sweep_grows_and_under_another_judge(lab):
     def questions(ids):
         lab.questions([{"id": n, "category": "abc"[n % 3], "question": f"Q{n}?"} for n in ids])

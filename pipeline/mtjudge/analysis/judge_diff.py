@@ -9,6 +9,7 @@ import pyarrow
 
 from mtjudge.analysis.selection import Basis, check_basis, old_and_new, scale_of, the_one
 from mtjudge.analysis.significance import Row, p_value
+from mtjudge.config.definitions import orders_of
 from mtjudge.errors import InputError, some
 from mtjudge.store.reader import Reader
 
@@ -58,6 +59,8 @@ def diff_judges(
     about = {"bench": chosen.label, "old": labels[0], "new": labels[1], "basis": ids["basis"]}
     of_old, of_new = _coverage(reader, ids, "old", "new"), _coverage(reader, ids, "new", "old")
     lines = [*_losses(of_old, about, "old", "new"), *_losses(of_new, about, "new", "old")]
+    if ids["basis"] == "matches" and len({orders_of(judge.definition) for judge in judges}) > 1:
+        lines.append("Only one of the two played both orders, which by itself moves win rates.")
     shifts, overall = _shifts(reader, ids)
     # A model that the new judge lost altogether keeps its row.
     unshared = [model for model, own in of_old.items() if own.lost and model not in shifts]

@@ -149,7 +149,7 @@ def check(
                 definition = (
                     following(earlier_judge.judge, definition, caller)
                     if earlier_judge
-                    else in_orders(definition, spec.orders, bench.defaults)
+                    else in_orders(definition, spec.orders)
                 )
         except InputError as problem:
             problems.append(str(problem))
@@ -232,6 +232,8 @@ def _other_opponents(spec: SweepSpec, bench: Bench, modes: Collection[Mode]) -> 
     why = f"{bench.name} has rates only against the published answers of {some(sorted(own))}."
     for mode in sorted({*modes} - {"single", "pairwise-baseline"}):
         yield ("modes",), f"{why} Remove '{mode}'."
+    if spec.orders == "one":
+        yield ("orders",), f"{bench.name} is always judged in one order. Remove 'orders'."
     if {*spec.baseline.values()} - own:
         yield ("baseline",), f"{why} Remove 'baseline'."
     for place, model in enumerate(spec.models):

@@ -6,7 +6,6 @@ from typing import Any
 from mtjudge.benches.cells import InUse
 from mtjudge.benches.judge_files import read_prompts, read_references
 from mtjudge.config.definitions import (
-    BenchDefaults,
     Definition,
     JudgeDefinition,
     ModelDefinition,
@@ -57,9 +56,9 @@ def define(
     return ModelDefinition(**shared, system=system_prompt(caller, origin))
 
 
-def in_orders(judge: JudgeDefinition, orders: str, bench: BenchDefaults) -> JudgeDefinition:
-    """The sweep's `orders` is nothing to a judge that only grades, or where the bench has one."""
-    if orders == "both" or bench.orders == "one" or judge.check or judge.criteria:
+def in_orders(judge: JudgeDefinition, orders: str) -> JudgeDefinition:
+    """The sweep's `orders` is nothing to a judge that only grades."""
+    if orders == "both" or judge.check or judge.criteria:
         return judge
     return judge.model_copy(update={"orders": "one"})
 

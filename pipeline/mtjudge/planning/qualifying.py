@@ -15,7 +15,7 @@ from mtjudge.config.versions import Version, Versions, differences
 from mtjudge.errors import InputError, refuse, suggest
 from mtjudge.judging.overrides import review
 from mtjudge.planning.checks import CheckedSweep, Entry, check
-from mtjudge.planning.definitions import as_stored, define, following
+from mtjudge.planning.definitions import as_stored, define, following, in_orders
 from mtjudge.planning.part import Part
 from mtjudge.planning.where import fits
 
@@ -138,7 +138,7 @@ def _whole(judge: Chosen, entry: Entry, sweep: Sweep | None, versions: Versions)
         keys = "judges", spec.judges.index(judge)
         whole = define(stated, origin, keys, lambda _: None, unit=spec.unit)
         assert isinstance(whole, JudgeDefinition)
-        whole = as_stored(whole, [version.definition for version in stored])
+        whole = as_stored(in_orders(whole, spec.orders), [version.definition for version in stored])
         # A judge that `rejudge` made has prompts that its entry in the sweep does not state.
         for own in (version.definition for version in stored if version.is_current):
             is_known = versions.defined_as("judge", judge.label, whole)
