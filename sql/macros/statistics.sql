@@ -38,8 +38,37 @@ mean + sign(edge - mean) * least(
     end
 );
 
--- Cohen's kappa, from the share of pairs that agree and the share that would by chance.
-create or replace macro _kappa(observed, chance) as (observed - chance) / nullif(1 - chance, 0);
+-- Grain: one row per part: how often two raters agree, and Cohen's kappa, with intervals.
+-- questions_cte  has a row for each part and question, with sums over the question's `n` comparisons:
+--   same       those that agree
+--   apart      how far apart the two opinions are: 0 or 1, or for grades the squared difference
+--   by_chance  how far each of the two is, on average, from all of the other rater's opinions
+-- Kappa's error comes from each question's influence on it (the delta method).
+create or replace macro _agreements(questions_cte) as table
+with shares as (
+    select
+        *, sum(apart) over own / sum(n) over own as observed,
+        sum(by_chance) over own / sum(2 * n) over own as chance
+    from query_table(questions_cte)
+    window own as (partition by part)
+),
+pooled as (
+    select
+        part, sum(same) as agree, sum(n) as total, count(*) as questions,
+        _mean(same, n) as agreement, _clustered_se(same, n) as se,
+        if(max(chance) > 1e-9, 1 - max(observed) / max(chance), null) as kappa,
+        _clustered_se(apart - observed / nullif(chance, 0) * (by_chance - chance * n), 1)
+        / nullif(max(chance) * avg(n), 0) as kappa_se
+    from shares
+    group by part
+)
+select
+    part, agree, total, questions, agreement, kappa,
+    _interval_end(agreement, se, questions, 0) as ci_low,
+    _interval_end(agreement, se, questions, 1) as ci_high,
+    _interval_end(kappa, kappa_se, questions, -1) as kappa_low,
+    _interval_end(kappa, kappa_se, questions, 1) as kappa_high
+from pooled;
 
 -- Grain: one row per (bench, judge, model, part): the share that passed, estimated as a score is.
 -- passes_cte  names a common table expression with rows like those of _store.passes, and a `part`

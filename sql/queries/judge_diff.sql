@@ -34,27 +34,76 @@ leads as (
 )
 from _store.differences('leads', $span) order by part;
 
--- name: agreement
--- How often the judges agree, and Cohen's kappa. For grades it has quadratic weights.
-with marks as (
-    select old_mark as old, new_mark as new
-    from _store.judge_pairs($bench, $old, $new, $basis, $shift, $stretch)
-    where is_first_side
+-- name: leads
+-- Each model's lead over each other, by the old judge and by the new, paired by question.
+with pairs as (from _store.judge_pairs($bench, $old, $new, $basis, $shift, $stretch)),
+per_model as materialized (from _store.question_totals('pairs', $bench, $basis = 'grades')),
+by_judge as materialized (
+    select part, question_key, stratum, 'old' as age, old / old_n as mean, old_n as n from per_model
+    union all
+    select part, question_key, stratum, 'new', new / new_n, new_n from per_model
+),
+per_question as (
+    select
+        one.part as model, other.part as other, age, stratum, (one.n + other.n) / 2 as weight,
+        (one.mean - other.mean) * weight as total
+    from by_judge as one
+    join by_judge as other using (question_key, stratum, age)
+    where one.part < other.part
+),
+per_stratum as (
+    select
+        model, other, age, _mean(total, weight) as mean, _clustered_se(total, weight) as stratum_se,
+        count(*) as asked
+    from per_question
+    group by model, other, age, stratum
+),
+pooled as (
+    select
+        model, other, age, avg(mean) as lead, _stratified_se(mean, stratum_se) as se,
+        sum(asked)::bigint as questions
+    from per_stratum
+    group by model, other, age
 )
 select
-    avg((abs(old - new) < 1e-9)::int) as agreement, count(*) as compared,
-    if(
-        $basis = 'grades',
-        1 - avg(pow(old - new, 2))
-        / nullif(var_pop(old) + var_pop(new) + pow(avg(old) - avg(new), 2), 0),
-        _kappa(
-            avg((old = new)::int),
-            avg((old = 0)::int) * avg((new = 0)::int)
-            + avg((old = 0.5)::int) * avg((new = 0.5)::int)
-            + avg((old = 1)::int) * avg((new = 1)::int)
-        )
-    ) as kappa
-from marks;
+    model, other, age, questions, lead,
+    _interval_end(lead, se, questions, -$span) as low, _interval_end(lead, se, questions, $span) as high
+from pooled
+order by model, other;
+
+-- name: agreement
+-- How often the judges agree, ties included, and Cohen's kappa. For grades it has quadratic weights.
+with marks as materialized (
+    select question_key, old_mark as old, new_mark as new
+    from _store.judge_pairs($bench, $old, $new, $basis, $shift, $stretch)
+    where is_first_side
+),
+at_large as (
+    select
+        avg(old) as old_mean, avg(new) as new_mean, var_pop(old) + var_pop(new) as variances,
+        [avg((old = 0)::int), avg((old = 0.5)::int), avg((old = 1)::int)] as old_shares,
+        [avg((new = 0)::int), avg((new = 0.5)::int), avg((new = 1)::int)] as new_shares
+    from marks
+),
+per_question as (
+    select
+        0 as part, count(*) as n, sum((abs(old - new) < 1e-9)::int) as same,
+        if($basis = 'grades', sum(pow(old - new, 2)), n - same) as apart,
+        sum(if(
+            $basis = 'grades',
+            pow(old - new_mean, 2) + pow(new - old_mean, 2) + variances,
+            2 - new_shares[(1 + 2 * old)::int] - old_shares[(1 + 2 * new)::int]
+        )) as by_chance
+    from marks, at_large
+    group by question_key
+)
+select
+    agreement, total::bigint as compared, kappa, ci_low as agreement_low, ci_high as agreement_high,
+    kappa_low, kappa_high, questions as compared_questions,
+    if($basis = 'grades', 'equal grades', 'verdicts, ties counted') as agreement_kind,
+    (select count(distinct rubric) = 1 from _store.rubrics where judge_id in ($old, $new))
+        as same_rubric
+from _agreements('per_question');
 
 -- name: largest_disagreements
 -- The five results on which the judges differ most, each averaged over its samples.

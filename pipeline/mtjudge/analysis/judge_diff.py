@@ -1,6 +1,6 @@
 """The comparison of two judges: what moved on the results that both have, and what one lacks."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import combinations
 from math import comb
 from typing import NamedTuple, get_args
@@ -17,7 +17,7 @@ _NO_SHIFT: Row = {
     **dict.fromkeys(("old_value", "new_value", "delta", "ci_low", "ci_high", "se")),
     **dict.fromkeys(("old_rank", "new_rank")),
     **dict.fromkeys(("questions", "turns"), 0),
-    **dict.fromkeys(("overtakes", "differs_most"), ()),
+    **dict.fromkeys(("overtakes", "differs_most", "sure_changes"), ()),
 }
 
 
@@ -82,17 +82,40 @@ def _shifts(reader: Reader, ids: Row) -> tuple[dict[str, Row], Row]:
     [agreement] = reader.dicts("judge_diff.agreement", **ids)
     largest = list(reader.dicts("judge_diff.largest_disagreements", **ids))
     overtakes = _overtakes(reader, ids, rows)
+    sure = list(_sure_differences(reader.dicts("judge_diff.leads", **ids)))
+    changed = [each for each in sure if each["change"] != "kept"]
     shifts = {
         row["model"]: row
         | {f"{age}_rank": _rank(row, rows, f"{age}_value") for age in ("old", "new")}
         | {"overtakes": overtakes[row["model"]]}
         | {"differs_most": [each for each in largest if each["model"] == row["model"]]}
+        | {"sure_changes": [each for each in changed if each["model"] == row["model"]]}
         for row in rows
     }
     delta, low, high = map(whole.get, ("delta", "ci_low", "ci_high"))
     leniency = "harsher" if high and high < 0 else "kinder" if low and low > 0 else None
     overall = {"leniency": leniency, "reorders": any(overtakes.values())}
+    overall["sure_before"] = sum(each["change"] != "gained" for each in sure)
+    overall["sure_kept"] = len(sure) - len(changed)
     return shifts, overall | {"mean_delta": delta, "mean_low": low, "mean_high": high} | agreement
+
+
+def _sure_differences(leads: Iterable[Row]) -> Iterator[Row]:
+    """Yield each pair that either judge tells apart. Its model is the one that was first sure."""
+    pairs: dict[tuple[str, str, int], dict[str, Row]] = {}
+    for row in leads:
+        pairs.setdefault((row["model"], row["other"], row["questions"]), {})[row["age"]] = row
+    for (model, other, questions), by_age in pairs.items():
+        was, now = ((by_age[age]["low"] > 0) - (by_age[age]["high"] < 0) for age in ("old", "new"))
+        if not (sign := was or now):
+            continue
+        change = {1: "kept", 0: "lost", -1: "reversed"}[was * now] if was else "gained"
+        above, below = (model, other)[::sign]
+        found: Row = {"model": above, "over": below, "change": change, "questions": questions}
+        for age in ("old", "new"):
+            lead, *ends = (sign * by_age[age][field] for field in ("lead", "low", "high"))
+            found |= {f"{age}_lead": lead + 0, f"{age}_low": min(ends), f"{age}_high": max(ends)}
+        yield found
 
 
 def _rank(row: Row, rows: list[Row], field: str) -> int:

@@ -30,7 +30,7 @@ def audit(
         return reader.table("audits.position", benches=labels, judges=[v.label for v in chosen])
     if kind == "agreement":
         table = reader.table("audits.agreement", benches=labels, names=names, by_gap=by_gap)
-        return table.drop_columns("turn" if by_gap else "gap")
+        return _comparable(table.drop_columns("turn" if by_gap else "gap"))
     from mtjudge.analysis import self_preference, verbosity
 
     if kind == "verbosity":
@@ -43,6 +43,18 @@ def audit(
             if not names or row["judge"].removesuffix(" (grades)") in names
         ]
     return pyarrow.Table.from_pylist(found)
+
+
+def _comparable(table: pyarrow.Table) -> pyarrow.Table:
+    """Drop the pairs of judges whose rubrics differ, and name those of its bench in each row."""
+    rows = table.to_pylist()
+    apart: dict[str, set[str]] = {row["bench"]: set() for row in rows}
+    for row in (row for row in rows if not row["same_rubric"]):
+        pair = (row[side].removesuffix(" (grades)") for side in ("rater_a", "rater_b"))
+        apart[row["bench"]].add(" and ".join(sorted(pair)))
+    named = pyarrow.array([sorted(apart[r["bench"]]) for r in rows], pyarrow.list_(pyarrow.utf8()))
+    kept = table.append_column("not_compared", named).filter(table["same_rubric"])
+    return kept.drop_columns("same_rubric")
 
 
 def _rater_names(

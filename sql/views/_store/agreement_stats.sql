@@ -1,48 +1,88 @@
--- Grain: one row per (bench_id, rater_a, rater_b, ties, turn), and one per the same with gap in
--- place of turn. Each opinion of one rater on an item meets each of the other's; within a group of
--- voters, each pair of votes meets once.
+-- Grain: one row per (bench_id, rater_a, rater_b, ties, turn), one per the same with gap in place of
+-- turn, and one with neither. Each opinion of one rater on an item meets each of the other's; within
+-- a group of voters, each pair of votes meets once.
 -- ties  whether ties count; if not, a comparison is dropped where either side is one
 -- gap   the lower end of a band 0.2 wide: how far apart rater_b puts the two models' win rates
 create or replace view _store.agreement_stats as
-with opinions as materialized (from _store.opinions),
+-- Millions of opinions meet, so a rater is a number until they are summed.
+with opinions as materialized (
+    select
+        bench_id, question_key, turn, model_id, opponent_id, model_sample, opponent_sample,
+        hash(rater) as rater_key, wins::int as wins, ties::int as ties, losses::int as losses,
+        judge_id, rater
+    from _store.opinions
+),
+raters as materialized (
+    select
+        rater_key, rater, rubric, row_number() over (order by judge_id = 0, rater)::int as place,
+        case when judge_id = 0 then 'votes' when rater like '% (grades)' then 'grades'
+            else 'verdicts' end as kind
+    from (select distinct rater_key, rater, judge_id from opinions)
+    left join _store.rubrics using (judge_id)
+),
 gaps as (
     select
-        bench_id, rater as rater_b, model_id, opponent_id,
+        bench_id, rater_key, model_id, opponent_id,
         least(4, floor(5 * abs(sum(wins - losses)) / sum(wins + ties + losses))) / 5 as gap
     from opinions
-    group by bench_id, rater, model_id, opponent_id
+    group by bench_id, rater_key, model_id, opponent_id
 ),
 met as (
     select
-        bench_id, turn, model_id, opponent_id, counts_ties,
-        a.rater as rater_a, b.rater as rater_b,
-        (a.rater = b.rater)::int as itself,  -- 1 where a vote must not meet itself
+        bench_id, question_key, turn, gap, counts_ties, a.place as a_place, b.place as b_place,
+        (a.place = b.place)::int as itself,  -- 1 where a vote must not meet itself
         a.wins as a_wins, a.ties * counts_ties::int as a_ties, a.losses as a_losses,
         b.wins as b_wins, b.ties * counts_ties::int as b_ties, b.losses as b_losses,
         a_wins + a_ties + a_losses as a_all, b_wins + b_ties + b_losses as b_all
-    from opinions as a
-    join opinions as b
+    from (from opinions join raters using (rater_key)) as a
+    join (
+        from opinions
+        join raters using (rater_key)
+        join gaps using (bench_id, rater_key, model_id, opponent_id)
+    ) as b
         using (bench_id, question_key, turn, model_id, opponent_id, model_sample, opponent_sample)
     cross join (values (true), (false)) as ways(counts_ties)
-    where (a.judge_id = 0, a.rater) < (b.judge_id = 0, b.rater)
-        or (a.rater = b.rater and a.judge_id = 0)
+    where a.place < b.place + (b.judge_id = 0)::int
 ),
-summed as (
+per_question as (
     select
-        bench_id, rater_a, rater_b, counts_ties as ties, turn, gap, 1 + max(itself) as repeats,
-        sum(a_all * (b_all - itself)) as pairs,
-        sum(a_wins * b_wins + a_ties * b_ties + a_losses * b_losses - itself * a_all) as same,
-        sum(a_wins * (b_all - itself))::double * sum(b_wins * (a_all - itself))
-        + sum(a_ties * (b_all - itself))::double * sum(b_ties * (a_all - itself))
-        + sum(a_losses * (b_all - itself))::double * sum(b_losses * (a_all - itself)) as by_chance
+        bench_id, a_place, b_place, counts_ties as ties, turn, gap, question_key,
+        sum(a_all * (b_all - itself))::double as n,
+        sum(a_wins * b_wins + a_ties * b_ties + a_losses * b_losses - itself * a_all)::double as same,
+        sum(a_wins * (b_all - itself))::double as a_won, sum(b_wins * (a_all - itself))::double as b_won,
+        sum(a_ties * (b_all - itself))::double as a_tied, sum(b_ties * (a_all - itself))::double as b_tied
     from met
-    join gaps using (bench_id, rater_b, model_id, opponent_id)
-    group by bench_id, rater_a, rater_b, counts_ties, grouping sets ((turn), (gap))
+    group by bench_id, a_place, b_place, counts_ties, question_key, grouping sets ((turn), (gap), ())
+    having n > 0
+),
+parts as (
+    select
+        {'bench_id': bench_id, 'a': a_place, 'b': b_place, 'ties': ties, 'turn': turn, 'gap': gap}
+            as part,
+        *
+    from per_question
+),
+with_chance as (
+    select
+        part, n, same, n - same as apart,
+        -- This is how often the question's opinions differ from the other rater's at large.
+        2 * n - (
+            a_won * sum(b_won) over own + b_won * sum(a_won) over own
+            + a_tied * sum(b_tied) over own + b_tied * sum(a_tied) over own
+            + (n - a_won - a_tied) * sum(n - b_won - b_tied) over own
+            + (n - b_won - b_tied) * sum(n - a_won - a_tied) over own
+        ) / sum(n) over own as by_chance
+    from parts
+    window own as (partition by part)
 )
 select
-    label as bench, rater_a, rater_b, turn, gap, ties,
-    (same // repeats)::bigint as agree, (pairs // repeats)::bigint as total,
-    same / pairs as agreement, _kappa(same / pairs, by_chance / pairs / pairs) as kappa
-from summed
-join _store.labels on id = bench_id
-where pairs > 0;
+    label as bench, a.rater as rater_a, b.rater as rater_b,
+    part.turn as turn, part.gap as gap, part.ties as ties,
+    (agree / (1 + (part.a = part.b)::int))::bigint as agree,
+    (total / (1 + (part.a = part.b)::int))::bigint as total,
+    agreement, kappa, ci_low, ci_high, kappa_low, kappa_high, questions,
+    a.kind as kind_a, b.kind as kind_b, coalesce(a.rubric = b.rubric, true) as same_rubric
+from _agreements('with_chance')
+join raters as a on a.place = part.a
+join raters as b on b.place = part.b
+join _store.labels on id = part.bench_id;

@@ -45,6 +45,18 @@ _SHIFTS: list[Column] = [
     ("old rank", "", lambda r: number(r["old_rank"], "d")),
     ("new rank", "", lambda r: number(r["new_rank"], "d")),
 ]
+_MOST_CHANGES = 12
+_CHANGES = {"reversed": "reversed", "lost": "no longer sure", "gained": "newly sure"}
+_SURE: list[Column] = [
+    ("model", "", lambda r: r["model"]),
+    ("over", "", lambda r: r["over"]),
+    ("change", "", lambda r: _CHANGES[r["change"]]),
+    ("old lead", "", lambda r: number(r["old_lead"], "+.3f")),
+    ("95% interval", "", lambda r: interval(r, "+.3f", "old")),
+    ("new lead", "", lambda r: number(r["new_lead"], "+.3f")),
+    ("95% interval", "", lambda r: interval(r, "+.3f", "new")),
+    ("questions", "", lambda r: f"{r['questions']:,}"),
+]
 _ITEMS: list[Column] = [
     ("question", "question_id", lambda r: r["question_id"]),
     ("turn", "turn", lambda r: str(r["turn"])),
@@ -119,12 +131,7 @@ def print_judge_diff(rows: Rows, form: Format) -> None:
     unit = "grades" if first["basis"] == "grades" else "win rates"
     title = f"From {first['old']} to {first['new']} on {first['bench']}: {unit}, where both judged"
     print_columns(title, _SHIFTS, rows, form)
-    agreed = f"{first['agreement']:.0%} of {first['compared']:,} {first['basis']}"
-    kappa = "weighted kappa" if first["basis"] == "grades" else "kappa"
-    lines = [
-        _order_line(rows),
-        f"The two agree on {agreed} ({kappa} {number(first['kappa'], '.2f')}).",
-    ]
+    lines = [_order_line(rows), _agreement_line(first)]
     if first["basis"] == "grades":  # Win rates always average a half.
         shift = number(first["mean_delta"], "+.2f")
         if any(row["questions"] > 1 for row in rows):
@@ -134,9 +141,42 @@ def print_judge_diff(rows: Rows, form: Format) -> None:
     if warnings:
         lines.insert(0, "What follows holds only for the results that both have.")
     print_paragraph(" ".join(lines), form)
+    if len(rows) > 1:
+        _print_sure_changes(rows, form)
     if items := [item for row in rows for item in row["differs_most"]]:
         items.sort(key=lambda item: -abs(item["new_value"] - item["old_value"]))
         print_columns("Where they differ most (see `mtjudge show`)", _ITEMS, items, form)
+
+
+def _agreement_line(row: Row) -> str:
+    if not row["same_rubric"]:
+        return "The two have different rubrics, so their agreement would say nothing of either."
+    is_graded = row["basis"] == "grades"
+    agreed = "give the very same grade" if is_graded else "agree, with ties counted,"
+    return (
+        f"The two {agreed} on {row['agreement']:.0%} of {row['compared']:,} "
+        f"{'answers' if is_graded else 'matches'} "
+        f"({interval(row, '.0%', 'agreement', 'compared_questions')}, over "
+        f"{counted(row['compared_questions'], 'question')}). "
+        f"{'Weighted kappa' if is_graded else 'Kappa'} is {number(row['kappa'], '.2f')} "
+        f"({interval(row, '.2f', 'kappa', 'compared_questions')})."
+    )
+
+
+def _print_sure_changes(rows: Rows, form: Format) -> None:
+    first = rows[0]
+    changes = [each for row in rows for each in row["sure_changes"]]
+    before = first["sure_before"]
+    kept = f", and {first['new']} is sure of {first['sure_kept']:,} of those" if before else ""
+    line = f"{first['old']} was sure of {counted(before, 'difference')} between models{kept}."
+    if not changes:
+        print_paragraph(f"{line} No sure difference changed.", form)
+        return
+    changes.sort(
+        key=lambda c: (list(_CHANGES).index(c["change"]), -abs(c["new_lead"] - c["old_lead"]))
+    )
+    line += " These changed, though one that was barely sure may do so by chance:"
+    print_columns(line, _SURE, changes, form, skip=range(_MOST_CHANGES, len(changes)))
 
 
 def _order_line(rows: Rows) -> str:
