@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 from statsmodels.stats.inter_rater import cohens_kappa
 
+from mtjudge.analysis.self_preference import _spanning, _stretches
 from support import THREE, grade_row, invoke, match_row
 
 
@@ -79,12 +80,11 @@ def test_judges_with_different_rubrics_are_not_compared(lab):
 def test_a_wider_spread_is_no_self_preference(lab):
     dice = np.random.default_rng(0)
     quality = dice.normal([[0.7], [-0.3], [-0.6]], 0.7, (3, 80))
-    noise, is_own = dice.normal(0, 0.4, (4, 3, 80)), np.array([[1], [0], [0]])
+    noise, is_own = dice.normal(0, 0.4, (3, 3, 80)), np.array([[1], [0], [0]])
     grades = {
         "claude-3": quality + noise[0],
         "gpt-4-wide": 1.8 * (quality + noise[1]),
-        "gpt-4-sharp": 1.8 * quality + noise[2],
-        "gpt-4-partial": quality + noise[3] + 0.5 * is_own,
+        "gpt-4-partial": quality + noise[2] + 0.5 * is_own,
     }
     models = "gpt-4", "llama-2", "gemma-2"
     lab.take(
@@ -97,7 +97,6 @@ def test_a_wider_spread_is_no_self_preference(lab):
     rows = lab.db.audit("self-preference")
     assert {row["judge"].split()[0]: (row["flagged"], row["spread"]) for row in rows} == {
         "gpt-4-wide": (False, pytest.approx(1.8, abs=0.2)),
-        "gpt-4-sharp": (False, pytest.approx(1.6, abs=0.2)),
         "gpt-4-partial": (True, pytest.approx(1, abs=0.1)),
     }
 
@@ -141,3 +140,30 @@ def test_a_diff_says_which_sure_differences_changed(lab):
     said = invoke("diff-judges", "old", "new").stdout
     assert "old was sure of 5 differences between models, and new is sure of 3 of those." in said
     assert "no longer sure" in said
+
+
+def flagged_share(grade, trials=300):
+    """Run the audit's rule on 80 questions. The family, the first model, really is better."""
+    dice, flags = np.random.default_rng(0), []
+    for _ in range(trials):
+        quality = dice.normal([[0.9], [-0.3], [-0.6]], 0.8, (3, 80))
+        noise = dice.normal(0, 0.5, (2, 3, 80))
+        both = np.clip(np.round([grade(quality, noise[0]), quality + noise[1]]) + 5, 1, 10)
+        sides = [s - s.mean(axis=(1, 2), keepdims=True) for s in (both[:, :1], both[:, 1:])]
+        moments = np.cov(np.concatenate(sides, axis=1).reshape(2, -1), bias=True)
+        stretches, error = _stretches(*moments.diagonal(), moments[0, 1], 240)
+        its, others = both[:, 0] - both[:, 1:].mean(axis=1)
+        rows = []
+        for stretch in stretches:
+            gaps = its - stretch * others
+            delta, half = gaps.mean(), 1.99 * gaps.std(ddof=1) / 80**0.5
+            ends = {"ci_low": delta - half, "ci_high": delta + half}
+            rows.append({"delta": delta, "old_value": stretch * others.mean()} | ends)
+        flags.append(_spanning(rows, error)["flagged"])
+    return np.mean(flags)
+
+
+def test_over_seeded_trials_spread_is_seldom_flagged_and_a_preference_is_found():
+    assert flagged_share(lambda quality, noise: 1.8 * (quality + noise)) <= 0.06
+    assert flagged_share(lambda quality, noise: 1.8 * quality + noise) <= 0.06
+    assert flagged_share(lambda quality, noise: quality + noise + np.eye(3, 1)) > 0.95

@@ -76,7 +76,8 @@ def _stretches(
     excess = (ratio - 1 / ratio) / (2 * correlation)
     equal_noise = excess + hypot(excess, 1)  # This is the slope of an orthogonal regression.
     nearest_to_one = min(max(1.0, ratio * correlation), ratio / correlation)
-    return [ratio, equal_noise, nearest_to_one], sqrt((1 - correlation**2) / answers)
+    error = sqrt((1 - correlation**2) / answers) / correlation
+    return [ratio, equal_noise, nearest_to_one], error
 
 
 def _spanning(rows: Sequence[Row], stretch_error: float = 0) -> Row:

@@ -4,28 +4,27 @@
 -- ties  whether ties count; if not, a comparison is dropped where either side is one
 -- gap   the lower end of a band 0.2 wide: how far apart rater_b puts the two models' win rates
 create or replace view _store.agreement_stats as
--- Millions of opinions meet, so a rater is a number until they are summed.
-with opinions as materialized (
+-- Millions of opinions meet, so none is held longer than the join needs it, and a rater is a number.
+with raters as materialized (
     select
-        bench_id, question_key, turn, model_id, opponent_id, model_sample, opponent_sample,
-        hash(rater) as rater_key, wins::int as wins, ties::int as ties, losses::int as losses,
-        judge_id, rater
-    from _store.opinions
-),
-raters as materialized (
-    select
-        rater_key, rater, rubric, row_number() over (order by judge_id = 0, rater)::int as place,
-        case when judge_id = 0 then 'votes' when rater like '% (grades)' then 'grades'
+        rater, rubric, judge_id = 0 as is_group,
+        row_number() over (order by is_group, rater)::int as place,
+        case when is_group then 'votes' when rater like '% (grades)' then 'grades'
             else 'verdicts' end as kind
-    from (select distinct rater_key, rater, judge_id from opinions)
+    from (select distinct rater, judge_id from _store.opinions)
     left join _store.rubrics using (judge_id)
+),
+opinions as not materialized (
+    select opinions.* exclude (rater, judge_id), place, is_group
+    from _store.opinions as opinions
+    join raters using (rater)
 ),
 gaps as (
     select
-        bench_id, rater_key, model_id, opponent_id,
+        bench_id, place, model_id, opponent_id,
         least(4, floor(5 * abs(sum(wins - losses)) / sum(wins + ties + losses))) / 5 as gap
     from opinions
-    group by bench_id, rater_key, model_id, opponent_id
+    group by bench_id, place, model_id, opponent_id
 ),
 met as (
     select
@@ -34,15 +33,15 @@ met as (
         a.wins as a_wins, a.ties * counts_ties::int as a_ties, a.losses as a_losses,
         b.wins as b_wins, b.ties * counts_ties::int as b_ties, b.losses as b_losses,
         a_wins + a_ties + a_losses as a_all, b_wins + b_ties + b_losses as b_all
-    from (from opinions join raters using (rater_key)) as a
+    from (from opinions where is_group or place < (select max(place) from raters)) as a
     join (
         from opinions
-        join raters using (rater_key)
-        join gaps using (bench_id, rater_key, model_id, opponent_id)
+        join gaps using (bench_id, place, model_id, opponent_id)
+        where is_group or place > 1
     ) as b
         using (bench_id, question_key, turn, model_id, opponent_id, model_sample, opponent_sample)
     cross join (values (true), (false)) as ways(counts_ties)
-    where a.place < b.place + (b.judge_id = 0)::int
+    where a.place < b.place + b.is_group::int
 ),
 per_question as (
     select
