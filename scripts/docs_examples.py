@@ -35,7 +35,8 @@ SHOWN_URL = f"http://127.0.0.1:{SIMULATOR_PORT}/v1"
 SHOWN_CLONE = "/home/you/mtjudge"
 
 _TAKES_WORKERS = re.compile(
-    r"mtjudge (run|gate|grade|rejudge|qualify|audit contamination|fastchat gen_\w+) |python \.\./dags/"
+    r"mtjudge (run|gate|grade|rejudge|qualify|audit contamination|fastchat gen_\w+) "
+    r"|python \.\./dags/"
 )
 _OWN_SETTINGS = re.compile(r"_API_KEY$|_BASE_URL$|_API_BASE$|^MTJUDGE_DB$|^FORCE_COLOR$")
 _URL_VARIABLE = "SIMULATOR_BASE_URL"

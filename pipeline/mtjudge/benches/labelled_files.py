@@ -15,7 +15,7 @@ from mtjudge.errors import InputError, refuse, some
 from mtjudge.tables import Row
 
 LABEL = "(label)"
-"""The view `_store.qualified_items` finds an item's label under this key of its question's meta."""
+"""The views find an item's label under this key of its question's meta."""
 
 _ANSWER = "(answer|response|output|reply|completion)"
 _COLUMNS = {
