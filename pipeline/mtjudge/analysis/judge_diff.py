@@ -94,7 +94,7 @@ def _shifts(reader: Reader, ids: Row) -> tuple[dict[str, Row], Row]:
     }
     delta, low, high = map(whole.get, ("delta", "ci_low", "ci_high"))
     leniency = "harsher" if high and high < 0 else "kinder" if low and low > 0 else None
-    overall = {"leniency": leniency, "reorders": any(overtakes.values())}
+    overall: Row = {"leniency": leniency, "reorders": any(overtakes.values())}
     overall["sure_before"] = sum(each["change"] != "gained" for each in sure)
     overall["sure_kept"] = len(sure) - len(changed)
     return shifts, overall | {"mean_delta": delta, "mean_low": low, "mean_high": high} | agreement
