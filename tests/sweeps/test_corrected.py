@@ -205,6 +205,6 @@ def test_every_match_is_as_likely_to_be_drawn(original, monkeypatch):
 def test_a_later_turn_comes_with_each_sides_own_conversation():
     question = Question("1", "general", ("Name a base.", "Why?"))
     said = [["A base is lye.", "As Tuned, I know."], ["I am tuned.", "Soda."]]
-    cells = texts_of(question, said, [{"base"}, {"soda"}])
+    cells = texts_of(question, said, {"base", "soda"})
     assert cells["earlier_a"] == "User:\nName a base.\n\nAssistant A:\nA base is lye."
     assert (cells["question"], cells["answer_b"]) == ("Why?", "[name hidden].")

@@ -81,6 +81,6 @@ def _texts(
                 f"question {question.id} has an image, which a sheet cannot show. "
                 "Vote in `mtjudge serve`, or name another bench with --bench."
             )
-        sides = [names(ballot.model_id), names(ballot.opponent_id)]
-        texts[ballot.ballot_key] = ballot_sheet.texts_of(question, answers, sides)
+        both = names(ballot.model_id) | names(ballot.opponent_id)
+        texts[ballot.ballot_key] = ballot_sheet.texts_of(question, answers, both)
     return texts

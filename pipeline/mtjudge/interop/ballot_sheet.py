@@ -34,17 +34,15 @@ def answers_shown(reader: Reader, ballots: Sequence[BallotRecord]) -> list[Answe
     ]
 
 
-def texts_of(
-    question: Question, answers: Answers, names: Sequence[Collection[str]]
-) -> dict[str, str]:
-    """Return a ballot's cells. `names` has what the model of each side may call itself."""
+def texts_of(question: Question, answers: Answers, names: Collection[str]) -> dict[str, str]:
+    """Return a ballot's cells. Both models' `names` go from both sides, or the gap would tell."""
     turn = len(answers[0])
     given = [("System prompt", question.system), *(("Document", c) for c in question.context)]
     given.append(("Reference answer", at_turn(question.reference, turn)))
     cells = {"background": _titled(given), "question": question.turns[turn - 1]}
-    for side, own, other, own_names in zip("ab", answers, answers[::-1], names, strict=True):
+    for side, own, other in zip("ab", answers, answers[::-1], strict=True):
         common = " ".join([*question.turns, *cells.values(), *other])
-        said = [without_names(text, own_names, common) for text in own]
+        said = [without_names(text, names, common) for text in own]
         earlier: list[tuple[str, str | None]] = []
         for n in range(1, turn):
             reply = at_turn(question.history, n) or said[n - 1]

@@ -32,7 +32,7 @@ def ballots(
     drawn = f"drawn at random from {counted(row['drawn_from'], 'pair')} of answers"
     print_text(f"{output}: {counted(row['ballots'], 'ballot')}, {drawn}.", form)
     if row["names_hidden"]:
-        print_text(f"A model's own name is hidden in {row['names_hidden']:,} of them.", form)
+        print_text(f"A model's name is hidden in {row['names_hidden']:,} of them.", form)
     print_text("Voters write A, B, tie or skip under 'winner', and their name under 'voter'.", form)
     again = ["mtjudge", "import", str(output), *(["--db", str(db)] if db else [])]
     print_text(f"Then run: {shlex.join(again)}", form)

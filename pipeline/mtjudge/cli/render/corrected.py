@@ -40,8 +40,8 @@ def _remarks(rows: Sequence[Row]) -> Iterator[str]:
         yield f"About {max(needed):,} more votes, on all models together, would halve {which}."
     if stuck := len(shown) - len(needed):
         yield (
-            f"More votes would not halve the interval of {counted(stuck, 'model')}, even with one "
-            "on every match. That takes more questions too."
+            f"For {counted(stuck, 'model')}, even a vote on every match is unlikely to halve the "
+            "interval. That takes more questions too."
         )
     if len(shown) < len(rows):
         yield "A model needs votes on at least ten questions before it gets a figure."
