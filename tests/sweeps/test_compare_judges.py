@@ -16,7 +16,7 @@ import mtjudge
 from mtjudge import InputError
 from mtjudge.simulator import Completion, SimulatedModel, Simulator
 from mtjudge.timing import TIMING
-from support import PRICES, QUICK, ROOT, THREE, Lab, error, invoke, match_row, pair_row
+from support import PRICES, QUICK, ROOT, THREE, Lab, error, invoke, match_row, pair_row, write_jsonl
 
 QUALITIES = {"weak": 5, "fair": 6, "good": 7}
 PLANTED = {
@@ -50,14 +50,14 @@ def fill_ballots(lab, count, seed=0):
 
 @pytest.fixture(scope="module")
 def judged(tmp_path_factory, empty_database):
-    """Three models on 70 questions, graded by the old judge, and a vote on every pair."""
+    """Three models on 100 questions, graded by the old judge, and a vote on every pair."""
     folder, token = tmp_path_factory.mktemp("judged"), TIMING.set(QUICK)
     shutil.copyfile(empty_database, folder / "results.duckdb")
     with Simulator(MODELS | PLANTED) as simulator:
         lab = Lab(simulator, folder)
-        lab.many_questions(70)
+        lab.many_questions(100)
         lab.run(bench=str(folder / "small.jsonl"), models=THREE, prices=PRICES)
-        fill_ballots(lab, 210)
+        fill_ballots(lab, 300)
         TIMING.reset(token)
         yield lab
 
@@ -68,19 +68,30 @@ def test_of_four_planted_judges_only_the_first_two_are_approved(judged):
     assert exits == [0, 0, 100, 100]
     assert len(judged.sent("silent")) == 48  # The sample was enough to refuse it.
 
-    for name in ("wordy", "silent"):
-        mtjudge.rejudge(f"sim-openai/{name}", file, db, old="judge", voted=True, workers=0)
-    done = invoke("compare-judges", "judge", *PLANTED, "--db", db, "--format", "json")
+    done = invoke("compare-judges", "judge", "same", "sharp", "--db", db, "--format", "json")
     old, *rows = json.loads(done.stdout)
-    assert [row["verdict"] for row in rows] == ["as good", "better", "biased", "often unread"]
-    assert {row["votes"] for row in (old, *rows)} == {210}
-    # The two read alike, so all that silence can do is to cost votes.
-    assert rows[3]["agreement"] < rows[1]["agreement"]
+    assert [row["verdict"] for row in rows] == ["as good", "better"]
+    assert {row["votes"] for row in (old, *rows)} == {300}
     bills = [b for b in judged.simulator.bills if b.prompt.model == "same"]
     paid = sum(3 * bill.input_tokens + 15 * bill.output_tokens for bill in bills) / 1e6
     assert rows[0]["cost_per_1000_calls"] == pytest.approx(1000 * paid / len(bills))
-    shown = invoke("compare-judges", "judge", "wordy", "--db", db).stdout
+    shown = invoke("compare-judges", "judge", "wordy", "silent", "--db", db).stdout
     assert "wordy is not approved: it favours long answers more than the voters do" in shown
+    assert "silent is not approved: 4 of its 48 replies could not be read." in shown
+
+
+def test_a_qualification_alone_decides(lab):
+    said = "(simulated answer {}, quality {}.00)".format
+    pairs = [{"question": f"Q{n}?", "chosen": said(n, 9), "rejected": said(n, 2)} for n in range(8)]
+    lab.script("judge2", lambda _: Completion("[[A]]"))  # It is right in one order of two.
+    file = lab.file(judges=["sim-openai/judge", "sim-openai/judge2"])
+    mtjudge.qualify((), file, set=write_jsonl("pairs.jsonl", pairs), workers=0)
+    rows = lab.db.compare_judges("judge", "judge2")
+    assert [(r["qualification"], r["replies"], r["verdict"]) for r in rows] == [
+        (1, 16, None),
+        (0.5, 16, "worse"),
+    ]
+    assert "better than judge2: +50.0 points" in invoke("compare-judges", "judge2", "judge").stdout
 
 
 def test_agreement_is_on_shared_votes_and_silence_agrees_with_none(lab):

@@ -52,7 +52,10 @@ def print_judges(rows: Rows, form: Format) -> None:
     print_paragraph(verdicts, form)
     if open_ := [row["judge"] for row in others if row["verdict"].endswith("evidence")]:
         names = shlex.join([first["judge"], *open_])
-        warn(f"For more evidence, vote with `mtjudge serve`, or run `mtjudge qualify -j {names}`.")
+        warn(
+            "For more evidence, collect votes with `mtjudge ballots` or `mtjudge serve`, or run "
+            f"`mtjudge qualify -j {names} --set llmbar`."
+        )
 
 
 def _qualification(name: str) -> Column:
