@@ -220,7 +220,7 @@ class JudgeSpec(CallerSpec):
     model: ModelId | None = None
     """The model to call, as `provider/model`."""
     check: Function = None
-    """`equals`, `contains`, `regex`, `number`, `json`, `tool-call`, `gaia` or `FILE:FUNCTION`."""
+    """One of equals, contains, regex, number, json, tool-call and gaia, or `FILE:FUNCTION`."""
     value: JsonValue = None
     """What `check` compares an answer with, in place of the reference."""
     criteria: Texts | None = None
