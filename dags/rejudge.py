@@ -43,7 +43,7 @@ def rejudge(
 
     found = compared()
     # A sample holds few of the votes, and what is left of them costs less than the whole.
-    may_go_on = trial.complete and found["verdict"] not in FAULTS
+    may_go_on = not (trial.outcome == "budget" or found["missing"] or found["verdict"] in FAULTS)
     if may_go_on and found["votes"] < found["stored_votes"]:
         with suppress(mtjudge.InputError):  # The votes may all be on another sweep's models.
             trial = judge(voted=True)

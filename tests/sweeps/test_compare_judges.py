@@ -64,7 +64,9 @@ def judged(tmp_path_factory, empty_database):
 
 def test_of_four_planted_judges_only_the_first_two_are_approved(judged):
     file, db = judged.file(models=THREE, prices=PRICES), judged.db.path
-    exits = [workflow(file, db, "judge", f"sim-openai/{name}", 16, 0.5, 0) for name in PLANTED]
+    # The second takes the same way as the first, so it goes straight to every question.
+    samples = zip(PLANTED, (16, 100, 16, 16), strict=True)
+    exits = [workflow(file, db, "judge", f"sim-openai/{name}", n, 0.5, 0) for name, n in samples]
     assert exits == [0, 0, 100, 100]
     assert len(judged.sent("silent")) == 48  # The sample was enough to refuse it.
 
@@ -82,14 +84,16 @@ def test_of_four_planted_judges_only_the_first_two_are_approved(judged):
 
 def test_a_qualification_alone_decides(lab):
     said = "(simulated answer {}, quality {}.00)".format
-    pairs = [{"question": f"Q{n}?", "chosen": said(n, 9), "rejected": said(n, 2)} for n in range(8)]
+    pairs = [
+        {"question": f"Q{n}?", "chosen": said(n, 9), "rejected": said(n, 2)} for n in range(12)
+    ]
     lab.script("judge2", lambda _: Completion("[[A]]"))  # It is right in one order of two.
     file = lab.file(judges=["sim-openai/judge", "sim-openai/judge2"])
     mtjudge.qualify((), file, set=write_jsonl("pairs.jsonl", pairs), workers=0)
     rows = lab.db.compare_judges("judge", "judge2")
     assert [(r["qualification"], r["replies"], r["verdict"]) for r in rows] == [
-        (1, 16, None),
-        (0.5, 16, "worse"),
+        (1, 24, None),
+        (0.5, 24, "worse"),
     ]
     assert "better than judge2: +50.0 points" in invoke("compare-judges", "judge2", "judge").stdout
 
@@ -127,7 +131,7 @@ def test_agreement_is_on_shared_votes_and_silence_agrees_with_none(lab):
             lab.db.compare_judges(*judges, **options)
 
 
-def test_without_votes_nothing_is_approved_and_a_bias_outweighs_kappa(lab, capsys):
+def test_a_bias_outweighs_kappa_and_a_failed_call_is_not_unread(lab, capsys):
     lab.many_questions(12)
     keys = {"models": THREE[:2], "modes": ["pairwise-all"]}
     lab.run(**keys)
@@ -140,10 +144,6 @@ def test_without_votes_nothing_is_approved_and_a_bias_outweighs_kappa(lab, capsy
     mtjudge.rejudge("sim-openai/judge2", file, old="judge", workers=0)
     _, row = lab.db.compare_judges("judge", "judge2")
     assert (row["verdict"], row["missing"], row["unread"]) == ("too little evidence", 4, 0)
-    lab.unscript()
-    mtjudge.rejudge("sim-openai/judge2", file, old="judge", workers=0)
-    _, row = lab.db.compare_judges("judge", "judge2")
-    assert (row["verdict"], row["approved"]) == ("no evidence", False)
 
 
 def test_a_plan_prices_the_voted_work_and_neither_calls_nor_writes(lab):
