@@ -29,29 +29,29 @@ class Pairs(NamedTuple):
     @property
     def replied(self) -> NDArray[np.bool_]:
         """With a column for each judge: the pair has votes, and that judge's reply."""
-        return (~np.isnan(self.points) | self.unread) & self.votes.any(axis=1)[:, None]
+        has_votes = self.votes.any(axis=1, keepdims=True)
+        return np.asarray((~np.isnan(self.points) | self.unread) & has_votes)
 
     @property
     def shared(self) -> NDArray[np.bool_]:
         """Whether a pair has votes, and a reply from every judge that has replied on any."""
         replied = self.replied
-        return replied.any(axis=1) & replied[:, replied.any(axis=0)].all(axis=1)
+        return np.asarray(replied.any(axis=1) & replied[:, replied.any(axis=0)].all(axis=1))
 
 
 def against_votes(pairs: Pairs, judge: int) -> Row:
     """Return a judge's agreement with the shared votes, and that less the first judge's."""
     shared = pairs.shared
     question = np.unique(pairs.question[shared], return_inverse=True)[1]
-    votes = np.bincount(question, pairs.votes[shared].sum(axis=1))
+    votes = np.bincount(question, pairs.votes[shared].sum(axis=1)).astype(float)
 
     def agreed(column: int) -> Floats | None:
         points = pairs.points[shared, column]
         if not pairs.replied[shared, column].any():
             return None
         # An unread reply agrees with no vote, so a judge gains nothing by its silence.
-        return np.bincount(
-            question, (pairs.votes[shared] * (points[:, None] == [0, 0.5, 1])).sum(1)
-        )
+        matched = pairs.votes[shared] * (points[:, None] == [0, 0.5, 1])
+        return np.bincount(question, matched.sum(axis=1)).astype(float)
 
     own, first = agreed(judge), agreed(0)
     if own is None:

@@ -32,9 +32,9 @@ Judged = tuple[int, int, int]
 
 
 @overload
-def rejudge(*arguments: Any, plan: Literal[True], **keywords: Any) -> Rows: ...
-@overload
 def rejudge(*arguments: Any, plan: Literal[False] = False, **keywords: Any) -> Run: ...
+@overload
+def rejudge(*arguments: Any, plan: Literal[True], **keywords: Any) -> Rows: ...
 def rejudge(  # type: ignore[misc]  # The overloads only say what `plan` returns.
     judge: str | Mapping[str, Any],
     sweep: Sweep | PathLike | None = None,
