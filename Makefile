@@ -15,7 +15,7 @@ demo: install
 # The tests fill every core, so NumPy's own threads would only spin. DuckDB plans a query with
 # many small allocations, which are faster with the jemalloc that Ray brings on Linux.
 test: JEMALLOC = $(shell find .venv/lib/*/site-packages/ray/core -name libjemalloc.so)
-test: .venv/.installed-dev
+test: .venv/.installed-dev .venv/node_modules/axe-core
 	OMP_NUM_THREADS=1 LD_PRELOAD=$(JEMALLOC) $(BIN)/pytest -n auto --dist worksteal tests/$(TIER)
 
 docs: .venv/.installed-dev
@@ -37,6 +37,10 @@ bench: install
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("mtjudge needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
+
+# Without npm, the tests of accessibility skip.
+.venv/node_modules/axe-core: | $(BIN)/python
+	! command -v npm >/dev/null || npm install --silent --no-save --prefix .venv axe-core@4.14.1
 
 .venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e .

@@ -1,55 +1,9 @@
-"""The pages in Chromium. Every test fails on a console error or an outside request."""
+"""The main ways through the report and `serve`."""
 
-import shutil
-import socket
-
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from support import THREE, grade_row
-from viewing import BOLD, hostile, planted, serving
-
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def bait():
-    """Where hostile answers point. Nothing may ever connect to it."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        listener.setblocking(False)
-        yield listener
-
-
-@pytest.fixture(scope="module")
-def database(tmp_path_factory, bait):
-    address = f"http://127.0.0.1:{bait.getsockname()[1]}/"
-    return planted(tmp_path_factory.mktemp("browser"), hostile(address))
-
-
-@pytest.fixture(scope="module")
-def browser():
-    # It lasts no longer than this module, since Playwright holds the thread's event loop.
-    with sync_playwright() as playwright:
-        flags = ["--disable-gpu", "--disable-quic"]
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
-
-
-@pytest.fixture
-def page(browser, bait):
-    with browser.new_page() as page:
-        errors, requests = [], []
-        page.on("console", lambda line: line.type == "error" and errors.append(line.text))
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("request", lambda request: requests.append(request.url))
-        yield page
-        assert page.evaluate("window.ran") is None
-        home = page.url.partition("?token")[0].partition("#")[0]
-    assert errors == []
-    assert [url for url in requests if not url.startswith(home)] == []
-    with pytest.raises(BlockingIOError):
-        bait.accept()
+from viewing import BOLD, serving
 
 
 def expect_hostile_text_to_be_text(page):
