@@ -77,6 +77,22 @@ select question_key, turn, least(model_id, opponent_id), greatest(model_id, oppo
 from (from _store.votes union all by name from _store.ballots)
 where population_key = $population;
 
+-- name: corrects
+-- Whether a population holds all the matches of some judge, as votes that correct it must.
+select count(*) > 0
+from (
+    select 1
+    from _store.correctable
+    left join (
+        select unnest(question_keys) as question_key, turn, model_id as low_id,
+            opponent_id as high_id, true as is_member
+        from _store.populations
+        where population_key = $population
+    ) using (question_key, turn, low_id, high_id)
+    group by bench, judge
+    having count(is_member) = count(*)
+);
+
 -- name: ballots
 from _store.ballots where list_contains($keys::varchar[], ballot_key);
 

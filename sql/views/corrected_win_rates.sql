@@ -7,6 +7,8 @@
 -- judge_weight     how far the judge is relied on, from 0 to 1; all models share it
 -- votes_to_halve   about how many more random votes, on all models together, would halve the
 --                  interval; NULL if a vote on every match would not
+-- narrowest        about what share of the interval's width a vote on every match would leave
+-- all_voted        the judge's matches, of all models, that have a random vote
 -- skipped, unfilled  the model's random ballots that were passed over, or that nobody has answered
 -- left_out         the votes on its matches that were not drawn at random from them all
 create or replace view corrected_win_rates as
@@ -48,7 +50,10 @@ per_model as (
         count(*) as matches, count(y) as voted,
         count(distinct question_key) filter (where y is not null) as voted_questions,
         avg(f) as judge_win_rate, avg(y) as vote_win_rate,
-        avg(y - weight * f) as residual, var_samp(y - weight * f) as spread,
+        avg(y - weight * f) as residual, var_pop(f) as judge_spread,
+        -- Each of these is drawn towards a coin's, or a few votes that agree would promise too much.
+        (var_pop(y - weight * f) * count(y) + 0.5) / (count(y) + 1) as spread,
+        (var_pop(y) * count(y) + 0.5) / (count(y) + 1) as vote_spread,
         coalesce(sum(skipped), 0)::bigint as skipped,
         coalesce(sum(unfilled), 0)::bigint as unfilled,
         coalesce(sum(left_out), 0)::bigint as left_out
@@ -58,7 +63,7 @@ per_model as (
 ),
 per_question as (
     select
-        bench, judge, model_id,
+        bench, judge, model_id, sum(f - judge_win_rate) as judge_excess,
         sum(weight * (f - judge_win_rate) / matches)
             + coalesce(sum((y - weight * f - residual) / voted), 0) as influence
     from sides
@@ -76,23 +81,27 @@ estimates as (
         pow(_t975(voted_questions - 1), 2)
             / if(p in (0, 1), voted_questions, p * (1 - p) / pow(se, 2)) as k,
         sqrt(k * p * (1 - p) + k * k / 4) as reach,
-        -- Of se², votes take away only spread / n. The rest comes from the choice of questions.
-        1 / voted - 0.75 * pow(se, 2) / nullif(spread, 0) as inverse,
-        if(se > 1 / voted, if(inverse > 0, greatest(4 * voted, 1 / inverse), null), 4 * voted) as needed
+        if(p > 0, (p + k / 2 - reach) / (1 + k), p) as ci_low,
+        if(p < 1, (p + k / 2 + reach) / (1 + k), p) as ci_high,
+        -- The variance that a vote on every match would leave. A few votes say too little of how
+        -- alike one question's matches are, so the judge's results stand in for them there.
+        vote_spread / matches * greatest(1, judge_squares / nullif(judge_spread * matches, 0)) as rest,
+        (ci_high - ci_low) / 2 / _t975(questions - 1) as scale,
+        pow(scale / 2, 2) - rest as room,
+        if(room > 0, 1 / (1 / matches + room / spread), null) as needed
     from per_model
     join (
-        select bench, judge, model_id, sum(influence * influence) as squares
+        select bench, judge, model_id, sum(influence * influence) as squares,
+            sum(judge_excess * judge_excess) as judge_squares, count(*) as questions
         from per_question
         group by all
     ) using (bench, judge, model_id)
 )
 select
-    bench, judge, label as model, judge_win_rate, p as win_rate, se,
-    if(p > 0, (p + k / 2 - reach) / (1 + k), p) as ci_low,
-    if(p < 1, (p + k / 2 + reach) / (1 + k), p) as ci_high,
+    bench, judge, label as model, judge_win_rate, p as win_rate, se, ci_low, ci_high,
     voted, voted_questions, matches, vote_win_rate, weight as judge_weight,
-    if(p is not null and needed <= matches, ceil(all_voted * (needed / voted - 1)), null)::bigint
-        as votes_to_halve,
-    skipped, unfilled, left_out
+    if(needed > voted, ceil(all_voted * (needed / voted - 1)), null)::bigint as votes_to_halve,
+    case when p is not null then if(voted = matches, 1, least(1, sqrt(rest) / scale)) end as narrowest,
+    all_voted::bigint as all_voted, skipped, unfilled, left_out
 from estimates
 join _store.labels on id = model_id;

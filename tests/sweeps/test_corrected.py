@@ -26,8 +26,16 @@ FIGURES |= {"win_rate": "corrected", "se": "se", "ci_low": "low", "ci_high": "hi
 
 
 @pytest.fixture(scope="module")
-def original(tmp_path_factory):
-    return three_models(tmp_path_factory.mktemp("votes"))
+def original(tmp_path_factory, empty_database):
+    folder = tmp_path_factory.mktemp("votes")
+    shutil.copyfile(empty_database, folder / "results.duckdb")
+    return three_models(folder)
+
+
+@pytest.fixture(autouse=True)
+def no_ratings(monkeypatch):
+    """Every import fits ratings, which is slow, and no test here reads them."""
+    monkeypatch.setattr("mtjudge.api.exchange.renew_ratings", lambda *_: None)
 
 
 @pytest.fixture
@@ -39,11 +47,11 @@ def ask(db, query):
     return [tuple(row.values()) for row in db.sql(query)]
 
 
-def test_every_expected_row_of_mt_benchs_votes_is_matched(data, tmp_path):
+def test_every_expected_row_of_mt_benchs_votes_is_matched(data, tmp_path, empty_database):
     def key(row):
         return row["question_id"], row["turn"], *sorted((row["model_a"], row["model_b"]))
 
-    db = mtjudge.connect(tmp_path / "mt.duckdb")
+    db = mtjudge.connect(shutil.copy(empty_database, tmp_path / "mt.duckdb"))
     votes = read_jsonl(data / "human_votes/human.jsonl")
     keys = sorted(set(map(key, votes)))
     expected = list(csv.DictReader((data / "expected_corrected.csv").read_text().splitlines()))
@@ -121,11 +129,11 @@ def test_serve_records_its_draws_and_skips_and_disputed_votes_correct_nothing(db
     assert [sum(row[name] for row in rows) for name in ("skipped", "left_out")] == [2, 8]
 
 
-def test_a_sheet_and_its_votes_outlive_a_merge(original, db, tmp_path):
+def test_a_sheet_and_its_votes_outlive_a_merge(original, db, tmp_path, empty_database):
     db.ballots(sheet := tmp_path / "sheet.csv", n=36)
     rows = read_sheet(sheet)
     db.import_files(fill(sheet, rows[:30], "team_1"), quiet=True)
-    other = mtjudge.connect(tmp_path / "other.duckdb")
+    other = mtjudge.connect(shutil.copy(empty_database, tmp_path / "other.duckdb"))
     # Here the models have other ids.
     first = write_jsonl(tmp_path / "first.jsonl", answers("m-3"))
     other.import_files(first, bench=original.path.with_name("small.jsonl"), quiet=True)
@@ -139,6 +147,7 @@ def test_a_sheet_and_its_votes_outlive_a_merge(original, db, tmp_path):
 def test_a_sheet_is_blind_stays_text_and_comes_back_sorted_and_half_filled(db, tmp_path, suffix):
     said = invoke("ballots", "-o", sheet := tmp_path / f"sheet.{suffix}", "--db", db.path).stdout
     assert "36 ballots, drawn at random from 36 pairs" in said
+    assert "correct no win rate" not in said
     rows = read_sheet(sheet)
     cells = [cell for row in rows for cell in row.values()]
     assert not any(f"m-{n}" in cell for n in (1, 2, 3) for cell in cells)
@@ -189,6 +198,9 @@ def test_a_sheet_is_never_overwritten_nor_taken_by_another_database(original, db
     db.ballots(sheet := tmp_path / "sheet.csv", n=2)
     with pytest.raises(mtjudge.InputError, match="may hold votes"):
         db.ballots(sheet)
+    (link := tmp_path / "link.csv").symlink_to(tmp_path / "gone/sheet.csv")
+    with pytest.raises(mtjudge.InputError, match=r"link.csv: cannot be written"):
+        db.ballots(link)
     with pytest.raises(mtjudge.InputError, match=r"filled.csv:2: this database drew none"):
         original.import_files(fill(sheet, read_sheet(sheet), "team_1"))
 
@@ -208,3 +220,19 @@ def test_a_later_turn_comes_with_each_sides_own_conversation():
     cells = texts_of(question, said, {"base", "soda"})
     assert cells["earlier_a"] == "User:\nName a base.\n\nAssistant A:\nA base is lye."
     assert (cells["question"], cells["answer_b"]) == ("Why?", "[name hidden].")
+
+
+def test_declared_votes_that_passed_over_a_model_were_not_drawn_from_all(db, tmp_path):
+    pair = {"model_a": "m-1", "model_b": "m-2", "winner": "tie"}
+    file = write_jsonl(tmp_path / "votes.jsonl", [pair | {"question_id": id_} for id_ in IDS])
+    db.import_files(file, bench="small", random_votes=True, quiet=True)
+    with pytest.raises(mtjudge.InputError, match=r"12 votes drawn .* from only a part of it"):
+        db.results(corrected=True)
+
+
+def test_a_sheet_says_when_it_cannot_reach_all_the_matches(db, tmp_path):
+    unseen = [pair_row(1, "tie", "tie", model_1="m-1", model_2="m-4", judge=["j", "pair-v2"])]
+    db.import_files(write_jsonl(tmp_path / "j.jsonl", unseen), bench="small", quiet=True)
+    db.hide("k")
+    said = invoke("ballots", "-o", tmp_path / "sheet.csv", "-n", "1", "--db", db.path).stdout
+    assert "these votes will correct no win rate" in said

@@ -1,6 +1,7 @@
 """Which pairs of answers people are asked to vote on, and the record of how they were drawn."""
 
 import random
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import combinations, groupby, product
 from typing import NamedTuple
@@ -89,7 +90,12 @@ def declared_population(reader: Reader, bench_id: int, votes: Sequence[VoteRecor
         questions = reader.questions(bench_id).items()
         turns = [(key, turn) for key, question in questions for turn in question.asked_turns]
         keys = [(*turn, *two) for turn, two in product(turns, combinations(models, 2))]
-    return _population(reader, keys)
+    # A model that chance would hardly have passed over was not in the draw, whatever is declared.
+    voted = set(map(_key, votes)) & set(keys)
+    seen = {id_ for key in voted for id_ in key[2:]}
+    played = Counter(id_ for key in keys for id_ in key[2:] if id_ not in seen)
+    absent = {id_ for id_, n in played.items() if (1 - n / len(keys)) ** len(voted) < 1e-4}
+    return _population(reader, (key for key in keys if absent.isdisjoint(key[2:])))
 
 
 def _pairs(reader: Reader, benches: Sequence[int], judge_id: int) -> list[Pair]:

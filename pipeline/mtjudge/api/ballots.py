@@ -40,16 +40,21 @@ def write_ballots(
         shown = ballot_sheet.answers_shown(reader, ballots)
         texts = _texts(reader, bench, ballots, shown)
         writer.add_population(population)
+        [(corrects,)] = reader.rows("voting.corrects", population=population.key)
         writer.add_ballots(
             [b._replace(answers_digest=digest(s)) for b, s in zip(ballots, shown, strict=True)]
         )
         make_folder_for(file)
-        file.write_bytes(write(ballot_sheet.table_of(texts)))
+        try:
+            file.write_bytes(write(ballot_sheet.table_of(texts)))
+        except OSError as error:
+            raise InputError(f"{file}: cannot be written: {error.strerror}.") from None
     row = {
         "file": str(file),
         "ballots": len(ballots),
         "drawn_from": sum(len(member[-1]) for member in population.members),
         "names_hidden": sum(ballot_sheet.HIDDEN in str(cells) for cells in texts.values()),
+        "corrects_win_rates": corrects,
     }
     return pyarrow.Table.from_pylist([row])
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import get_args
 from unicodedata import normalize
 
@@ -10,11 +11,20 @@ from mtjudge.benches.bench import Bench
 from mtjudge.config.definitions import FROM_RESULTS, Definition, Imported, Kind, digest
 from mtjudge.config.versions import Version, differences
 from mtjudge.display import counted
-from mtjudge.errors import InputError
+from mtjudge.errors import InputError, some
 from mtjudge.interop.inputs import BenchFiles
 from mtjudge.interop.provenance import Label, definition_id, split_label
-from mtjudge.interop.result_file import ANONYMOUS, FileKind, Note, ResultFile, contains, value_of
+from mtjudge.interop.result_file import (
+    ANONYMOUS,
+    FileKind,
+    Note,
+    ResultFile,
+    Vote,
+    contains,
+    value_of,
+)
 from mtjudge.interop.version_choice import FileResult, Group, VersionChooser, group_by_agreement
+from mtjudge.interop.voted_models import called_versions
 from mtjudge.store.keys import NOBODY
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import ResultRecord, SourceRecord, Use, VoteRecord
@@ -24,6 +34,12 @@ _VALUES = ["status", "cause", "message", "text", "score", "choice", "weight", "t
 _VALUES += ["details", "probability"]
 _OTHER_ANSWER = Note("other_answer", "kept", "the judge's prompt does not hold the stored answer")
 _JUDGED = Note("already_judged", "left out", "the same judge's stored result differs, and stays")
+_APART = (
+    "{file}: nothing shows that its votes are on the answers stored here, so they are kept apart, "
+    "under {labels}, and no judge is compared with them. If they are, import it again with those "
+    "very answers in the columns answer_a and answer_b. A file without answers can instead be "
+    "declared with --random-votes, if its pairs were drawn at random from this database's matches."
+)
 
 
 class Importer:
@@ -156,18 +172,30 @@ class Importer:
 
     def _add_votes(self, file: ResultFile, keys: Mapping[str, int]) -> None:
         votes = [(keys[item.question_id], vote) for item in file.items for vote in item.votes]
-        labels = sorted({label for _, vote in votes for label in (vote.model, vote.opponent)})
-        ids = {label: self._chooser.voted_on(label).id for label in labels}
-        records = []
+        if not votes:
+            return
+        stored = {row[0]: VoteRecord(*row) for row in self._reader.rows("importer.votes")}
+        keyed = {}
         seen: Counter[object] = Counter()
-        for key, (turn, model, opponent, voter, choice, written) in votes:
+        for key, vote in votes:
             # A second import finds a vote by this digest. One that a file repeats counts again.
-            seen[same := (key, turn, voter, model, opponent, choice)] += 1
-            own, pair = digest([*same, seen[same]]), (ids[model], ids[opponent])
-            records.append(VoteRecord(own, key, turn, voter, *pair, choice, written))
-        if records:
-            self._votes[self._bench_ids[self._benches[file].name]] += records
-        records = list(self._unless_cast_here(records))
+            seen[same := (key, vote.turn, vote.voter, vote.model, vote.opponent, vote.choice)] += 1
+            keyed[digest([*same, seen[same]])] = key, vote
+        ids, called = self._voted_models(file, keyed, stored)
+        records, moved = [], []
+        for own, (key, (turn, model, opponent, voter, choice, written, _)) in keyed.items():
+            pair, old = (ids[model], ids[opponent]), stored.get(own)
+            record = VoteRecord(own, key, turn, voter, *pair, choice, written)
+            if old and {model, opponent} & called and (left := set(_models(old)) - set(pair)):
+                if left & self._with_answers:  # The same opinion of other answers is a new vote.
+                    numbers = [self._versions.by_id[id_].number for id_ in pair]
+                    record = record._replace(vote_key=digest([own, numbers]))
+                else:
+                    moved.append(record)
+            records.append(record)
+        self._writer.replace_votes(moved)
+        self._votes[self._bench_ids[self._benches[file].name]] += records
+        records = list(_unless_cast_here(records, stored.values()))
         nameless = [record for record in records if record.voter == ANONYMOUS]
         new = self._writer.add_votes(nameless)
         if 0 < new < len(nameless):
@@ -177,6 +205,36 @@ class Importer:
                 "the files into a new database with a 'voter' column."
             )
         file.new += new + self._writer.add_votes([r for r in records if r.voter != ANONYMOUS])
+
+    def _voted_models(
+        self,
+        file: ResultFile,
+        votes: Mapping[str, tuple[int, Vote]],
+        stored: Mapping[str, VoteRecord],
+    ) -> tuple[dict[str, int], set[str]]:
+        """Return the version of each label, and the labels that were tied to stored answers."""
+        found = called_versions(self._reader, self._versions, [*votes.values()], self._random_votes)
+        ids = {}
+        for label in sorted({label for _, v in votes.values() for label in (v.model, v.opponent)}):
+            own = [(k, v) for k, (_, v) in votes.items() if label in (v.model, v.opponent)]
+            before = {_models(stored[k])[v.model != label] if k in stored else 0 for k, v in own}
+            is_shown = any(any(vote.answers) for _, vote in own)
+            if any(label == answered for _, answered in self._answered):
+                found.pop(label, None)  # The votes go with the answers that came with them.
+            # A file that is imported again stays with the answers that it was about.
+            is_again = len(before) == 1 and before <= self._with_answers
+            if label in found and is_again and not is_shown:
+                found[label] = before.pop()
+            ids[label] = found.get(label) or self._chooser.voted_on(label).id
+        if joined := [self._versions.by_id[id_].label for id_ in found.values() if id_]:
+            self.notices.append(f"{file.path}: its votes are on the answers of {some(joined)}.")
+        if apart := [self._versions.by_id[ids[name]].label for name in found if not found[name]]:
+            self.notices.append(_APART.format(file=file.path, labels=some(apart)))
+        return ids, {label for label in found if found[label]}
+
+    @cached_property
+    def _with_answers(self) -> set[int]:
+        return {id_ for (id_,) in self._reader.rows("importer.models_with_answers")}
 
     def _declare_random(self, bench_id: int, votes: Sequence[VoteRecord]) -> None:
         """A vote whose draw is on record keeps it, so that no declaration can revive it."""
@@ -190,16 +248,6 @@ class Importer:
                 [vote._replace(drawn="random", population_key=population.key) for vote in unknown]
             )
             self.notices.append(f"Recorded as drawn at random: {counted(len(unknown), 'vote')}.")
-
-    def _unless_cast_here(self, records: Sequence[VoteRecord]) -> Iterator[VoteRecord]:
-        """Leave out the votes that `serve` stored, under keys that an export does not carry."""
-        keys = {record.vote_key for record in records}
-        stored = (VoteRecord(*row) for row in self._reader.rows("importer.votes")) if keys else ()
-        others = Counter(_content(vote) for vote in stored if vote.vote_key not in keys)
-        for record in records:
-            others[content := _content(record)] -= 1
-            if others[content] < 0:
-                yield record
 
     def _store_versions(self) -> None:
         names = {(v.kind, v.name): None for v in self._versions.by_id.values() if v.kind != "bench"}
@@ -258,6 +306,22 @@ class Importer:
         if any(version.is_current for version in named):
             return None
         return self._chooser.chosen.get((named[0].kind, named[0].name))
+
+
+def _unless_cast_here(
+    records: Sequence[VoteRecord], stored: Iterable[VoteRecord]
+) -> Iterator[VoteRecord]:
+    """Leave out the votes that `serve` stored, under keys that an export does not carry."""
+    keys = {record.vote_key for record in records}
+    others = Counter(_content(vote) for vote in stored if vote.vote_key not in keys)
+    for record in records:
+        others[content := _content(record)] -= 1
+        if others[content] < 0:
+            yield record
+
+
+def _models(vote: VoteRecord) -> tuple[int, int]:
+    return vote.model_id, vote.opponent_id
 
 
 def _content(vote: VoteRecord) -> VoteRecord:

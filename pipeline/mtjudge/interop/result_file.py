@@ -91,6 +91,8 @@ class Vote(NamedTuple):
     voter: str
     choice: Choice
     written: str
+    answers: tuple[str | None, ...] = None, None
+    """What the voter was shown of each model on this turn, where the row has it."""
 
 
 class Mark(NamedTuple):

@@ -33,6 +33,9 @@ def ballots(
     print_text(f"{output}: {counted(row['ballots'], 'ballot')}, {drawn}.", form)
     if row["names_hidden"]:
         print_text(f"A model's name is hidden in {row['names_hidden']:,} of them.", form)
+    if not row["corrects_win_rates"]:
+        why = "no judge has played matches yet, or some lack their stored answers"
+        print_text(f"As things stand, these votes will correct no win rate: {why}.", form)
     print_text("Voters write A, B, tie or skip under 'winner', and their name under 'voter'.", form)
     again = ["mtjudge", "import", str(output), *(["--db", str(db)] if db else [])]
     print_text(f"Then run: {shlex.join(again)}", form)

@@ -38,10 +38,15 @@ def _remarks(rows: Sequence[Row]) -> Iterator[str]:
     if needed:
         which = "the intervals" if len(needed) == len(shown) else f"{len(needed)} of the intervals"
         yield f"About {max(needed):,} more votes, on all models together, would halve {which}."
-    if stuck := len(shown) - len(needed):
+    if stuck := [row for row in shown if not row["votes_to_halve"]]:
+        left = max(row["narrowest"] for row in stuck)
+        voted = sum(row["voted"] for row in stuck) == sum(row["matches"] for row in stuck)
+        now = "every match has a vote"
+        later = f"a vote on every match would leave up to {left:.0%} of the interval"
         yield (
-            f"For {counted(stuck, 'model')}, even a vote on every match is unlikely to halve the "
-            "interval. That takes more questions too."
+            f"For {counted(len(stuck), 'model')}, {now if voted else later}. Halving the "
+            "width takes about four times the questions, and "
+            f"{4 * stuck[0]['all_voted']:,} votes drawn afresh."
         )
     if len(shown) < len(rows):
         yield "A model needs votes on at least ten questions before it gets a figure."

@@ -4,7 +4,7 @@ from unicodedata import normalize
 
 from mtjudge.config.definitions import digest
 from mtjudge.interop import fields
-from mtjudge.interop.fields import Fields, UnreadableError
+from mtjudge.interop.fields import Conversation, Fields, UnreadableError
 from mtjudge.interop.formats import Format
 from mtjudge.interop.result_file import ANONYMOUS, FileKind, Item, Vote
 from mtjudge.judging.markers import Choice
@@ -37,7 +37,8 @@ def _read(row: Fields, _: object) -> Item:
         raise UnreadableError("'winner' is not model_a, model_b or a tie")
     has_id = fields.has_id(row)
     item = fields.item_of(row) if has_id else Item("", category=fields.text(row.get("category")))
-    asked = _asked(row, item)
+    sides = [fields.conversation(row.get(f"conversation_{side}"), item) for side in "ab"]
+    asked = _asked(row, item, *sides)
     if not has_id:
         item.question_id = "q" + digest(asked or sorted(map(str, row.items())))[:16]
     item.asked = fields.by_turn(asked)
@@ -46,13 +47,23 @@ def _read(row: Fields, _: object) -> Item:
     voter = fields.first(row, *_VOTER_FIELDS) or ANONYMOUS
     # An accent has two spellings in Unicode, and a vote must not count once for each.
     voter = normalize("NFC", fields.name((fields.listed(voter) or [voter])[0], "judge"))
-    item.votes = [Vote(turn, model, opponent, voter, choice, written)]
+    answers = tuple(
+        fields.by_turn(side.replies).get(turn) or _answer(row, name)
+        for name, side in zip(("answer_a", "answer_b"), sides, strict=True)
+    )
+    if any(answers):
+        item.left_out.add("the models' replies")
+    item.votes = [Vote(turn, model, opponent, voter, choice, written, answers)]
     return item
 
 
-def _asked(row: Row, item: Item) -> list[str | None]:
+def _answer(row: Row, name: str) -> str | None:
+    said = row.get(name)
+    return None if said is None else str(said)
+
+
+def _asked(row: Row, item: Item, one: Conversation, other: Conversation) -> list[str | None]:
     """Return the user's messages that got a reply. The replies themselves are not stored."""
-    one, other = (fields.conversation(row.get(f"conversation_{side}"), item) for side in "ab")
     if one.asked and other.asked and one.asked != other.asked:
         raise UnreadableError("the user's messages differ between its two conversations")
     item.system = one.system or other.system
