@@ -82,8 +82,11 @@ covered as (
 select run_id from picked join covered using (run_id) where turns < every_turn limit 1;
 
 -- name: rated_matches
--- The matches of either model that have an outcome, and those that were asked for.
-select count(mark) as turns, count(*) as expected
+-- The matches of either model that have an outcome, and those that were asked for. `met` counts
+-- the turns on which the two were to play each other.
+select
+    count(mark) as turns, count(*) as expected,
+    count(distinct (question_key, turn)) filter (where opponent_id = $old) as met
 from _store.asked
 left join _store.marks using (bench_id, question_key, turn, judge_id, model_id, opponent_id, sample)
 where models_of = 0 and run_id = 0 and bench_id = $bench and judge_id = $judge and opponent_id <> 0

@@ -37,32 +37,61 @@ having count(*) = 2;
 
 -- name: grades
 -- The lead of the models $own over the rest, as $judge grades them less as $other does, with
--- the other's lead stretched by each of $stretches.
-with pairs as (
+-- the other's lead stretched by each of $stretches. The ends of a scale bend any stretch, so in the
+-- rows with no spread the other's grades are replaced by the judge's own of the same rank.
+with graded as materialized (
     select
-        model_id as part, question_key, turn, sample, other.score * $scaling as old,
-        its.score as new, 1 as old_weight, 1 as new_weight
+        model_id, question_key, turn, sample, its.score as new, other.score as other_score,
+        avg(other.score) over (partition by model_id) as model_mean,
+        avg((its.score not in (select unnest($ends)))::int) over ()
+        / nullif(avg((other.score not in (select unnest($other_ends)))::int) over (), 0) as inside
     from _store.latest_results as its
     join _store.results as other using (question_key, turn, model_id, sample)
-    where its.judge_id = $judge and other.judge_id = $other
+    join _store.bench_questions using (question_key)
+    where bench_id = $bench and its.judge_id = $judge and other.judge_id = $other
         and its.score is not null and other.score is not null
 ),
+-- A judge with far fewer grades inside the scale hides how little noise it has. So the other's
+-- grades are then ranked a second time, drawn towards each model's mean.
+ranked as (
+    select
+        *, round(model_mean + pull * (other_score - model_mean), 6) as level,
+        row_number() over (partition by pull order by level) as place
+    from graded, (select 1 as pull union select inside ** 2 from graded where inside < 0.8)
+),
+accounts as (
+    select
+        model_id, question_key, turn, sample, new, {'stretch': stretch, 'pull': null} as account,
+        other_score * $scaling * stretch as old
+    from graded, (select distinct unnest($stretches::double[]) as stretch)
+    union all
+    select
+        model_id, question_key, turn, sample, new, {'stretch': null, 'pull': pull},
+        avg(of_place) over (partition by pull, level)
+    from ranked
+    join (select new as of_place, row_number() over (order by new) as place from graded) using (place)
+),
+pairs as (
+    select *, {'model_id': model_id, 'account': account} as part, 1 as old_weight, 1 as new_weight
+    from accounts
+),
 totals as (
-    select *, list_contains($own::int[], part) as own
+    select *, part.account as account, list_contains($own::int[], part.model_id) as own
     from _store.question_totals('pairs', $bench, true)
 ),
 -- A lead is taken within one question, so that a judge that is only harsher shows no bias.
 leads as (
     select
-        stretch as part, stratum, max(turns) as turns, avg(old_n) as old_n, avg(new_n) as new_n,
-        (avg(old / old_n) filter (own) - avg(old / old_n) filter (not own)) * avg(old_n)
-        * stretch as old,
+        account as part, stratum, max(turns) as turns, avg(old_n) as old_n, avg(new_n) as new_n,
+        (avg(old / old_n) filter (own) - avg(old / old_n) filter (not own)) * avg(old_n) as old,
         (avg(new / new_n) filter (own) - avg(new / new_n) filter (not own)) * avg(new_n) as new
-    from totals, (select distinct unnest($stretches::double[]) as stretch)
-    group by stretch, question_key, stratum
+    from totals
+    group by account, question_key, stratum
     having count(distinct own) = 2
 )
-select part as spread, * exclude (part, effective) from _store.differences('leads', $span);
+select part.stretch as spread, * exclude (part, effective)
+from _store.differences('leads', $span)
+order by list_position($stretches::double[], spread) nulls last;
 
 -- name: verdicts
 -- The win rate of the models $own against the rest, by $rater less by each of $outsiders.

@@ -5,7 +5,7 @@
 -- agree, total           the comparisons on the same question, turn and pair of models
 -- ci_low, ci_high        the 95% interval of agreement, clustered by question
 -- kappa_low, kappa_high  that of kappa
--- kind_a, kind_b         what each rater gave: 'verdicts', 'grades' or 'votes'
+-- kind_a, kind_b         what each rater gave: 'verdicts', 'verdicts in one order', 'grades' or 'votes'
 -- same_rubric            false for two judges that were asked different things, whose agreement says
 --                        nothing of either. `audit agreement` leaves those out
 create or replace view agreement as

@@ -100,6 +100,12 @@ def test_a_gate_is_refused_before_any_call(lab, data):
     assert not lab.billed
 
 
+def test_orders_one_is_refused_since_the_bench_has_its_own(lab, data):
+    with pytest.raises(InputError, match="always judged in one order"):
+        lab.run(**BENCH, orders="one")
+    assert not lab.billed
+
+
 def test_a_judge_s_tokens_give_the_published_preferences(data):
     for row in read(data, "gpt-3.5-turbo-1106.annotations"):
         if row["raw_completion"]:

@@ -101,6 +101,34 @@ def test_a_wider_spread_is_no_self_preference(lab):
     }
 
 
+def test_a_spread_that_meets_the_top_of_the_scale_is_no_self_preference(lab):
+    """The family comes second. Both it and the best model get 10, which closes the gap."""
+    quality = np.random.default_rng(0).normal([[8], [9], [7], [6]], 0.4, (4, 80))
+    noise = np.random.default_rng(1).normal(0, 0.5, (3, 4, 80))
+    grades = {
+        "claude-3": quality + noise[0],
+        "gpt-4-wide": 5.5 + 2.2 * (quality + noise[1] - 5.5),
+        "gpt-4-sharp": 5.5 + 2.2 * (quality - 5.5) + noise[2],
+        "gpt-4-partial": quality + noise[1] + np.eye(4, 1),
+    }
+    models = "gpt-4", "llama-2", "gemma-2", "vicuna"
+    lab.take(
+        [
+            grade_row(n, int(np.clip(round(own[m, n]), 1, 10)), judge, model=models[m])
+            for judge, own in grades.items()
+            for m, n in np.ndindex(4, 80)
+        ]
+    )
+    rows = lab.db.audit("self-preference")
+    assert [row["judge"] for row in rows if row["flagged"]] == ["gpt-4-partial (grades)"]
+
+
+def test_the_summary_does_not_open_with_a_judge_against_its_own_grades(lab):
+    lab.take([match_row(n, "a", "b", judge=j) for j in "jk" for n in range(20 if j == "j" else 5)])
+    lab.take([grade_row(n, 9 - m, model="ab"[m]) for m in (0, 1) for n in range(20)])
+    assert " agrees with k " in invoke("audit", "agreement").stdout.splitlines()[0]
+
+
 def test_fewer_ties_are_no_self_preference(lab):
     seen = np.random.default_rng(0).normal(0.8, 1, (200, 1)) + np.array([0, 0, 1.5])
     said = (np.sign(seen) * (abs(seen) > [1, 0, 1]) + 1) / 2
@@ -143,7 +171,7 @@ def test_a_diff_says_which_sure_differences_changed(lab):
 
 
 def flagged_share(grade, trials=300):
-    """Run the audit's rule on 80 questions. The family, the first model, really is better."""
+    """Run the audit's stretches on 80 questions. The family, the first model, really is better."""
     dice, flags = np.random.default_rng(0), []
     for _ in range(trials):
         quality = dice.normal([[0.9], [-0.3], [-0.6]], 0.8, (3, 80))

@@ -7,7 +7,7 @@ import pytest
 
 import mtjudge
 from mtjudge.simulator import Completion, SimulatedModel
-from support import THREE, error, invoke
+from support import PRICES, THREE, error, invoke
 
 ONE = {"models": THREE, "modes": ["pairwise-all"], "orders": "one"}
 # How much more often one model of a pair went first than the other, at worst.
@@ -45,6 +45,11 @@ def test_half_the_calls_give_figures_of_their_own_and_both_pays_for_the_rest(lab
     figures = lab.sql("select orders, model, win_rate, matches from win_rates order by all")
     assert [row[1:] for row in figures[3:]] == alone != [row[1:] for row in figures[:3]]
     assert lab.sql("select judge, count(*) from matches group by all") == [("judge", 3 * 8)]
+    [row, *_] = lab.db.diff_judges("judge@v1", "judge")
+    assert "Only one of the two played both orders" in row["warnings"][0]
+    assert lab.sql("select distinct kind_a, kind_b from agreement") == [
+        ("verdicts", "verdicts in one order")
+    ]
     assert lab.run(**ONE).complete
     assert not lab.billed
 
@@ -119,3 +124,30 @@ def test_compare_takes_the_ratings_of_an_adaptive_tournament(lab):
     assert row["new_value"] == pytest.approx(1 / (1 + 10 ** ((elo["m7"] - elo["m0"]) / 400)))
     assert (row["basis"], row["verdict"], row["turns"]) == ("ratings", "fail", row["expected"])
     assert row["ci_low"] < row["delta"] < row["ci_high"] < 0
+
+
+def test_compare_keeps_the_matches_of_neighbours_where_they_tell_more(lab):
+    lab.many_questions(60)
+    lab.simulator.models |= {f"m{n}": SimulatedModel(q) for n, q in enumerate((2, 5, 7.5, 8.5))}
+    keys = {"models": [f"sim-openai/m{n}" for n in range(4)], "modes": ["pairwise-adaptive"]}
+    lab.run(**keys, adaptive={"share": 0.3}, orders="one")
+    points = lab.sql(
+        "select if(winner = 'tie', 0.5, (winner = 'model_b')::int) from verdicts "
+        "where (model_a, model_b) = ('m2', 'm3')"
+    )
+    whole = lab.db.compare("m2", "m3", max_drop=0.2)[0]
+    assert (whole["basis"], whole["verdict"]) == ("matches", "pass")
+    assert whole["turns"] == whole["expected"] == len(points) < 0.9 * 60
+    assert whole["new_value"] == pytest.approx(float(sum(p for (p,) in points)) / len(points))
+
+
+def test_a_budget_stops_one_order_and_the_next_run_pays_only_for_the_rest(lab):
+    lab.many_questions(4)
+    judges = [{"model": "sim-openai/judge", "params": {"max_tokens": 500}}]
+    keys = ONE | {"prices": PRICES, "judges": judges}
+    lab.run(**keys, answers_only=True)
+    lab.run(**keys, budget_usd=0.02)
+    first = lab.billed["judge"]
+    assert lab.run(**keys).complete
+    assert 0 < first == 12 - lab.billed["judge"] < 12
+    assert lab.value(LEAD.format("")) == 0

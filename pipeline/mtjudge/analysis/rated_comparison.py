@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from statistics import stdev
 
-from mtjudge.analysis.comparison import USUAL_COVERAGE, Comparison
+from mtjudge.analysis.comparison import FEWEST_QUESTIONS, USUAL_COVERAGE, Comparison
 from mtjudge.analysis.selection import select
 from mtjudge.analysis.significance import LEVEL, Row, p_value
 from mtjudge.analysis.stored_ratings import current_ratings
@@ -11,14 +11,16 @@ from mtjudge.store.records import Rater, Rating
 
 
 @dataclass(frozen=True, kw_only=True)
-class _RatedComparison(Comparison):
+class _SparseComparison(Comparison):
     figures: Row
 
     def differences(self, slice_: str) -> list[Row]:
-        return [self.figures] if slice_ == "all" else []
+        if slice_ == "all":
+            return [self.figures]
+        return [] if self.basis == "ratings" else super().differences(slice_)
 
     def regressions(self) -> list[Row]:
-        return []
+        return [] if self.basis == "ratings" else super().regressions()
 
 
 def by_ratings_if_sparse(paired: Comparison) -> Comparison:
@@ -38,8 +40,14 @@ def by_ratings_if_sparse(paired: Comparison) -> Comparison:
     if min(old.questions, new.questions) < 2:
         return paired
     [counts] = reader.dicts("comparison.rated_matches", **paired.ids)
+    rated = lead(old, new) | counts
+    # Neighbours meet often, and with few models their own matches can tell more than the ratings.
+    is_direct = paired.basis == "matches" and own["questions"] >= FEWEST_QUESTIONS
     sides = paired.bench, paired.judge, paired.old, paired.new
-    return _RatedComparison(reader, *sides, "ratings", figures=lead(old, new) | counts)
+    if is_direct and own["ci_high"] - own["ci_low"] < rated["ci_high"] - rated["ci_low"]:
+        asked = {"expected": max(counts["met"], own["turns"])}
+        return _SparseComparison(reader, *sides, "matches", figures=own | asked)
+    return _SparseComparison(reader, *sides, "ratings", figures=rated)
 
 
 def lead(old: Rating, new: Rating) -> Row:

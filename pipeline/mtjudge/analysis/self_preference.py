@@ -12,7 +12,7 @@ from mtjudge.config.versions import Version, Versions
 from mtjudge.providers.known_models import family_of
 from mtjudge.store.reader import Reader
 
-_LEAST_CORRELATION = 0.3
+_LEAST_CORRELATION = 0.1
 """Below this, two judges share too little to tell spread from noise, and a slope runs wild."""
 
 
@@ -45,6 +45,7 @@ def self_preference(
             )
             pair: Row = {**ids, "judge": graders[rater].id, "other": graders[other].id}
             pair |= {"span": 2 * (high - low), "scaling": (high - low) / (their_high - their_low)}
+            pair |= {"ends": [low, high], "other_ends": [their_low, their_high]}
             for row in _in_grades(reader, pair):
                 yield about | {"basis": "grades", "against": other} | row
         rest = [other for other in outsiders if not (rater in graders and other in graders)]
@@ -56,9 +57,8 @@ def self_preference(
 def _in_grades(reader: Reader, pair: Row) -> Iterator[Row]:
     for spreads in list(reader.dicts("self_preference.spreads", **pair)):
         stretches, error = _stretches(**spreads)
-        rows = reader.dicts("self_preference.grades", **pair, stretches=stretches)
-        if ordered := sorted(rows, key=lambda row: stretches.index(row["spread"])):
-            yield _spanning(ordered, error)
+        if rows := list(reader.dicts("self_preference.grades", **pair, stretches=stretches)):
+            yield _spanning(rows, error)
 
 
 def _stretches(

@@ -9,8 +9,12 @@ with raters as materialized (
     select
         rater, rubric, judge_id = 0 as is_group,
         row_number() over (order by is_group, rater)::int as place,
-        case when is_group then 'votes' when rater like '% (grades)' then 'grades'
-            else 'verdicts' end as kind
+        case
+            when is_group then 'votes'
+            when rater like '% (grades)' then 'grades'
+            when judge_id in (from _store.one_order_judges) then 'verdicts in one order'
+            else 'verdicts'
+        end as kind
     from (select distinct rater, judge_id from _store.opinions)
     left join _store.rubrics using (judge_id)
 ),

@@ -1,5 +1,6 @@
 """Audits, laid out for people."""
 
+import re
 from collections.abc import Sequence
 from itertools import groupby
 from operator import itemgetter
@@ -132,6 +133,7 @@ def _print_summary(bench: str, rows: Sequence[Row], form: Format) -> None:
     """Open with each judge against the voters that it meets most, or else the best-known pair."""
     pairs = {(r["rater_a"], r["rater_b"], r["ties"]): r for r in rows}
     best_last = sorted(pairs.values(), key=lambda r: (not r["ties"], r["overall_total"]))
+    best_last.sort(key=_are_two)
     voted = {r["rater_a"]: r for r in best_last if r["kind_a"] != "votes" == r["kind_b"]}
     lines = []
     for row in voted.values() or best_last[-1:]:
@@ -150,6 +152,11 @@ def _print_summary(bench: str, rows: Sequence[Row], form: Format) -> None:
     print_paragraph(lines, form)
     summary = sorted(pairs.values(), key=lambda r: (r["kind_a"] == "votes", r["kind_b"] != "votes"))
     print_columns(f"Agreement on {bench}, over all turns", _SUMMARY, summary, form)
+
+
+def _are_two(row: Row) -> bool:
+    """Say whether the raters differ in name. Two versions of a judge may share their replies."""
+    return len({re.sub(r"(@v\d+)?( \(grades\))?$", "", row[f"rater_{s}"]) for s in "ab"}) == 2
 
 
 def _how_often(row: Row) -> str:
