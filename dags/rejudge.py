@@ -43,16 +43,16 @@ def rejudge(
 
     found = compared()
     # A sample holds few of the votes, and what is left of them costs less than the whole.
-    may_go_on = not (trial.outcome == "budget" or found["missing"] or found["verdict"] in FAULTS)
+    may_go_on = all_replied(trial) and found["verdict"] not in FAULTS
     if may_go_on and found["votes"] < found["stored_votes"]:
         with suppress(mtjudge.InputError):  # The votes may all be on another sweep's models.
             trial = judge(voted=True)
         found = compared()
-    print(found["reason"])
+    print(*found["warnings"], found["reason"], sep="\n")
     if found["verdict"] in FAULTS:
         print("The rest is not judged.")
         return 100
-    if not trial.complete:
+    if not all_replied(trial):
         print(f"The sample is incomplete ({trial.outcome}). See `mtjudge status`.")
         return 3
 
@@ -70,6 +70,12 @@ def rejudge(
         print(found["reason"])
         return 100
     return 0 if whole.complete else 3
+
+
+def all_replied(run: mtjudge.Run) -> bool:
+    """A reply that could not be read is evidence about the judge, and the verdict weighs it."""
+    lacks = {each["status"] for row in run.status for each in row["failures"]}
+    return run.complete or not lacks & {"failed", "missing"}
 
 
 def show(shifts: mtjudge.Rows) -> float | None:

@@ -98,11 +98,37 @@ left join lengths as other on (other.question_key, other.turn, other.model_id, o
 order by pairs.question_key, pairs.turn, pairs.model_id, opponent_id, pairs.model_sample;
 
 -- name: sets
--- The sets on which any of the judges was qualified, with those that most of them share first.
-select set_name from _store.qualified_items
-where list_contains($judges::int[], judge_id)
-group by set_name
-order by count(distinct judge_id) desc, set_name;
+-- Each set that one of $judges was qualified on, with those that most of them share first.
+-- missing  the calls that got no reply, and so keep an item out of the figures
+with items as (from _store.qualified_items where list_contains($judges::int[], judge_id)),
+per_question as (
+    select judge_id, set_name, sum(leaning)::double as total, count(leaning) as n
+    from items
+    group by judge_id, set_name, cluster
+),
+leanings as (
+    select
+        judge_id, set_name, _mean(total, n) as bias, _clustered_se(total, n) as se,
+        count(total) as questions
+    from per_question
+    group by judge_id, set_name
+),
+failures as (
+    select judge_id, name[length('(probe) qualify ') + 1:] as set_name, count(*) as failed
+    from _store.results
+    join _store.bench_questions using (question_key)
+    join _store.definitions on id = bench_id
+    anti join items using (judge_id, question_key)
+    where status = 'failed' and is_current and starts_with(name, '(probe) qualify ')
+    group by all
+)
+select
+    judge_id, set_name, coalesce(failed, 0) as missing, bias as position_bias,
+    _interval_end(bias, se, questions, -1) as position_low,
+    _interval_end(bias, se, questions, 1) as position_high
+from leanings
+left join failures using (judge_id, set_name)
+order by count(*) over (partition by set_name) desc, set_name;
 
 -- name: costs
 -- The mean price of a judge's calls on the bench, or else of all its calls. NULL if any has none.

@@ -10,7 +10,11 @@ gaps as (
 differences as (
     select
         judge_id, subset, (select label from _store.labels where id = ($judges::int[])[1]) as against,
-        mean as difference, ci_low as difference_low, ci_high as difference_high, judged as compared
+        mean as difference,
+        -- Judges that differed on one item of a few are no surer than those that differed on none.
+        least(ci_low, _interval_end(mean, 0, questions, -1)) as difference_low,
+        greatest(ci_high, _interval_end(mean, 0, questions, 1)) as difference_high,
+        judged as compared
     from _qualified_means('gaps', -1)
 )
 select qualifications.*, differences.* exclude (judge_id, subset)

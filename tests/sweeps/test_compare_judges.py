@@ -62,12 +62,13 @@ def judged(tmp_path_factory, empty_database):
         yield lab
 
 
-def test_of_four_planted_judges_only_the_first_two_are_approved(judged):
+def test_of_four_planted_judges_only_the_first_two_are_approved(judged, capsys):
     file, db = judged.file(models=THREE, prices=PRICES), judged.db.path
     # The second takes the same way as the first, so it goes straight to every question.
     samples = zip(PLANTED, (16, 100, 16, 16), strict=True)
     exits = [workflow(file, db, "judge", f"sim-openai/{name}", n, 0.5, 0) for name, n in samples]
     assert exits == [0, 0, 100, 100]
+    shown = capsys.readouterr().out
     assert len(judged.sent("silent")) == 48  # The sample was enough to refuse it.
 
     done = invoke("compare-judges", "judge", "same", "sharp", "--db", db, "--format", "json")
@@ -77,25 +78,54 @@ def test_of_four_planted_judges_only_the_first_two_are_approved(judged):
     bills = [b for b in judged.simulator.bills if b.prompt.model == "same"]
     paid = sum(3 * bill.input_tokens + 15 * bill.output_tokens for bill in bills) / 1e6
     assert rows[0]["cost_per_1000_calls"] == pytest.approx(1000 * paid / len(bills))
-    shown = invoke("compare-judges", "judge", "wordy", "silent", "--db", db).stdout
     assert "wordy is not approved: it favours long answers more than the voters do" in shown
     assert "silent is not approved: 4 of its 48 replies could not be read." in shown
 
 
-def test_a_qualification_alone_decides(lab):
+def qualify(lab, count, **keys):
     said = "(simulated answer {}, quality {}.00)".format
     pairs = [
-        {"question": f"Q{n}?", "chosen": said(n, 9), "rejected": said(n, 2)} for n in range(12)
+        {"question": f"P{n}?", "chosen": said(n, 9), "rejected": said(n, 2)} for n in range(count)
     ]
+    mtjudge.qualify((), lab.file(**keys), set=write_jsonl("pairs.jsonl", pairs), workers=0)
+
+
+def test_a_qualification_alone_decides_and_shows_a_judges_faults(lab):
+    def on(pattern, reply=None):
+        return lambda p: (reply or error(400)) if re.search(rf"P({pattern})\?", p.text) else None
+
     lab.script("judge2", lambda _: Completion("[[A]]"))  # It is right in one order of two.
-    file = lab.file(judges=["sim-openai/judge", "sim-openai/judge2"])
-    mtjudge.qualify((), file, set=write_jsonl("pairs.jsonl", pairs), workers=0)
-    rows = lab.db.compare_judges("judge", "judge2")
-    assert [(r["qualification"], r["replies"], r["verdict"]) for r in rows] == [
-        (1, 24, None),
-        (0.5, 24, "worse"),
+    lab.script("extra", lambda _: Completion("[[C]]"))  # It is never right.
+    lab.simulator.unlisted = lambda _: SimulatedModel()
+    lab.script("slip", on("0", Completion("[[A]]")))
+    lab.script("down", on("1|2"))
+    lab.script("mute", on("1|2", Completion("Hm.")))
+    names = "extra", "judge", "judge2", "slip", "down", "mute"
+    qualify(lab, 20, judges=[f"sim-openai/{name}" for name in names])
+    rows = lab.db.compare_judges(*names)
+    assert [(r["qualification"], r["position_bias"], r["verdict"]) for r in rows] == [
+        (0, 0, None),
+        (1, 0, "better"),
+        (0.5, 1, "biased"),
+        (39 / 40, 1 / 20, "better"),
+        (1, 0, "too little evidence"),
+        (0.9, 0, "often unread"),
     ]
-    assert "better than judge2: +50.0 points" in invoke("compare-judges", "judge2", "judge").stdout
+    assert "4 calls got no reply" in rows[4]["reason"]
+    # One slip in 20 pairs must not give more certainty than none would.
+    shown = invoke("compare-judges", "judge", "extra", "slip").stdout
+    assert "extra is worse than judge: -100.0 points" in shown
+    assert "too little evidence that slip is within 10 points" in shown
+    assert "mtjudge qualify" in invoke("results").stderr
+
+
+def test_a_qualification_that_rejudge_left_behind_is_not_replaced_by_kappa(lab):
+    keys = {"judges": [{"model": "sim-openai/judge", "rubric": "Prefer kindness."}]}
+    lab.run(questions={"ids": [1]}, **keys)
+    qualify(lab, 1, judges=[*keys["judges"], "sim-openai/judge2"])
+    mtjudge.rejudge("sim-openai/judge2", lab.file(**keys), workers=0)
+    _, row = lab.db.compare_judges("judge", "judge2")
+    assert (row["verdict"], "Qualify them again" in row["reason"]) == ("too little evidence", True)
 
 
 def test_agreement_is_on_shared_votes_and_silence_agrees_with_none(lab):
@@ -141,9 +171,19 @@ def test_a_bias_outweighs_kappa_and_a_failed_call_is_not_unread(lab, capsys):
     assert "it favours the answer shown first, by 100.0 points" in capsys.readouterr().out
 
     lab.script("judge2", lambda prompt: error(400) if re.search(r"Q[12]\?", prompt.text) else None)
-    mtjudge.rejudge("sim-openai/judge2", file, old="judge", workers=0)
-    _, row = lab.db.compare_judges("judge", "judge2")
-    assert (row["verdict"], row["missing"], row["unread"]) == ("too little evidence", 4, 0)
+    assert workflow(file, lab.db.path, "judge", "sim-openai/judge2", 12, -1, 0) == 3
+    assert "4 calls got no reply" in capsys.readouterr().out
+
+
+def test_one_unread_reply_in_the_sample_does_not_stop_the_rest(lab):
+    lab.many_questions(3)
+    lab.run(models=THREE[:1])
+    replies = iter([Completion("Hm.")])
+    lab.script("judge2", lambda _: next(replies, None))
+    file = lab.file(models=THREE[:1])
+    # The exit status still says that a result is missing.
+    assert workflow(file, lab.db.path, "judge", "sim-openai/judge2", 2, -1, 0) == 3
+    assert len(lab.sent("judge2")) == 3
 
 
 def test_a_plan_prices_the_voted_work_and_neither_calls_nor_writes(lab):

@@ -112,7 +112,9 @@ def test_two_judges_are_compared_pair_by_pair_and_no_call_is_made_twice(lab):
         stats.ttest_1samp(credits[1], 0).confidence_interval().high
     )
     paired = stats.ttest_rel(credits[1], credits[0]).confidence_interval()
-    assert (second["difference_low"], second["difference_high"]) == pytest.approx(paired)
+    unseen = stats.binomtest(0, 8).proportion_ci().high  # So many pairs could go the other way.
+    ends = paired.low, -7 / 16 * (1 - unseen) + unseen
+    assert (second["difference_low"], second["difference_high"]) == pytest.approx(ends)
     assert first["cost_usd"] + second["cost_usd"] == pytest.approx(lab.spent())
     assert lab.value("select sum(cost_usd) from costs") == pytest.approx(lab.spent())
     assert found.outcome == "complete"

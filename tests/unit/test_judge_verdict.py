@@ -70,8 +70,18 @@ def test_planted_judges_get_their_verdicts_in_most_of_40_trials(judge, verdicts,
 def test_votes_and_a_qualification_are_weighed_together(on_votes, on_the_set, verdict):
     low, high = on_the_set
     qualified = {"difference": (low + high) / 2, "difference_low": low, "difference_high": high}
-    row = row_of(qualifications=[qualified | {"set_name": "llmbar"}])
+    row = row_of(qualifications=[row_of(**qualified, set_name="llmbar")])
     if on_votes:
         row |= {"votes": 50, "difference": np.mean(on_votes)}
         row["ci_low"], row["ci_high"] = on_votes
     assert decide(row, row_of(), 0.1)[0] == verdict
+
+
+@pytest.mark.parametrize(
+    ("fault", "verdict"), [("unread_replies", "often unread"), ("missing", "too little evidence")]
+)
+def test_a_clean_sample_of_the_bench_does_not_hide_a_fault_on_a_set(fault, verdict):
+    better = {"difference": 0.2, "difference_low": 0.1, "difference_high": 0.3}
+    row = row_of(qualifications=[row_of(**better, set_name="llmbar", **{fault: 10})])
+    found, reason = decide(row, row_of(), 0.1)
+    assert (found, " on llmbar " in reason) == (verdict, True)

@@ -1,6 +1,6 @@
 """Whether a judge is as good as the first, from the rows of `compare-judges`. No I/O."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from mtjudge.analysis.significance import Row
@@ -30,18 +30,27 @@ class _Difference(NamedTuple):
 
 def decide(row: Row, first: Row, margin: float) -> tuple[Verdict, str]:
     """Return the verdict on a judge, and the sentence that gives its ground."""
-    name, old, allowed = row["judge"], first["judge"], f"{100 * margin:g} points"
-    if _are_many(row["unread_replies"], row["replies"]):
-        lost = f"{row['unread_replies']:,} of its {row['replies']:,} replies could not be read"
-        return "often unread", f"{name} is not approved: {lost}."
+    name, old = row["judge"], first["judge"]
+    # A clean sample of the bench must not hide what went wrong on a set.
+    places = [("", row), *((f" on {each['set_name']}", each) for each in row["qualifications"])]
+    for where, own in places:
+        if _are_many(own["unread_replies"], own["replies"]):
+            lost = f"{own['unread_replies']:,} of its {own['replies']:,} replies{where}"
+            return "often unread", f"{name} is not approved: {lost} could not be read."
     if biases := [*_biases(row, first)]:
         return "biased", f"{name} is not approved: {'; and '.join(biases)}."
     found = [*_differences(row)]
     if worse := [each for each in found if each.high is not None and each.high < 0]:
         return "worse", f"{name} is worse than {old}: {worse[0]}."
-    if _are_many(row["missing"], row["missing"] + row["replies"]):
-        lack = f"{counted(row['missing'], 'call')} got no reply, so run it again"
-        return "too little evidence", f"{name} cannot be approved yet: {lack}."
+    for where, own in places:
+        if _are_many(own["missing"], own["missing"] + own["replies"]):
+            lack = f"{counted(own['missing'], 'call')}{where} got no reply, so run it again"
+            return "too little evidence", f"{name} cannot be approved yet: {lack}."
+    return _weigh(found, name, old, margin)
+
+
+def _weigh(found: Sequence[_Difference], name: str, old: str, margin: float) -> tuple[Verdict, str]:
+    allowed = f"{100 * margin:g} points"
     if not found:
         return "no evidence", (
             f"Nothing shows whether {name} is as good as {old}: "

@@ -19,12 +19,13 @@ from mtjudge.store.reader import Reader
 
 Stored = Version[Definition]
 
+_POSITION = "position_bias", "position_low", "position_high"
 _COLUMNS = (
     *("judge", "verdict", "approved", "reason"),
     *("agreement", "agreement_low", "agreement_high", "difference", "ci_low", "ci_high"),
     *("votes", "questions", "qualification", "qualification_set", "qualifications"),
     *("unread", "unread_replies", "replies", "missing"),
-    *("position_bias", "position_low", "position_high"),
+    *_POSITION,
     *("length_bias", "length_low", "length_high", "length_against"),
     *("length_shift", "shift_low", "shift_high", "cost_per_1000_calls"),
     *("bench", "basis", "voters", "stored_votes", "margin", "warnings"),
@@ -49,7 +50,7 @@ def compare_judges(
     work = list(reader.dicts("judge_comparison.replies", benches=benches, judges=ids))
     rows: list[Row] = [
         dict.fromkeys(_COLUMNS)
-        | dict.fromkeys(("votes", "questions", "stored_votes", "missing"), 0)
+        | dict.fromkeys(("votes", "questions", "stored_votes"), 0)
         | {"judge": judge.label, "margin": margin, "voters": [], "warnings": []}
         for judge in judges
     ]
@@ -65,28 +66,57 @@ def compare_judges(
             row |= found
     elif against:
         raise InputError("these judges have judged no answers, so they cannot be held to votes.")
-    sets = [name for (name,) in reader.rows("judge_comparison.sets", judges=ids)]
-    headlines = [
-        each
-        for name in sets
-        for each in reader.dicts("qualifying.rows", set=name, judges=ids, subsets=[])
-        if each["subset"] == "all"
-    ]
+    headlines = _headlines(reader, ids)
     costs = dict(reader.rows("judge_comparison.costs", bench=chosen and chosen.id, judges=ids))
     for row, judge in zip(rows, judges, strict=True):
-        row["qualifications"] = own = [each for each in headlines if each["judge"] == judge.label]
+        row["qualifications"] = own = headlines[judge.id]
         if own:
             row |= {"qualification": own[0]["accuracy"], "qualification_set": own[0]["set_name"]}
+            row |= {name: own[0][name] for name in _POSITION if row[name] is None}
         done = [each for each in work if each["judge_id"] == judge.id]
-        row["missing"] = sum(each["missing"] for each in done)
-        for count in ("replies", "unread_replies"):
+        for count in ("replies", "unread_replies", "missing"):
             row[count] = sum(each[count] for each in done or own)
         row["unread"] = row["unread_replies"] / row["replies"] if row["replies"] else None
         row["cost_per_1000_calls"] = costs.get(judge.id)
-    for row in rows[1:]:
+    for row, judge in zip(rows[1:], judges[1:], strict=True):
         row["verdict"], row["reason"] = decide(row, rows[0], margin)
+        if row["verdict"] == "no evidence" and (
+            why := _outdated(reader, versions, judges[0], judge)
+        ):
+            row["verdict"], row["reason"] = "too little evidence", why
         row["approved"] = row["verdict"] in APPROVED
     return pyarrow.Table.from_pylist(rows)
+
+
+def _headlines(reader: Reader, ids: Sequence[int]) -> dict[int, list[Row]]:
+    """Return each judge's row `all` on each set, with its position bias and missing calls there."""
+    found: dict[int, list[Row]] = {id_: [] for id_ in ids}
+    faults = {
+        (each.pop("set_name"), each.pop("judge_id")): each
+        for each in reader.dicts("judge_comparison.sets", judges=ids)
+    }
+    for name in dict.fromkeys(name for name, _ in faults):
+        rows = reader.dicts("qualifying.rows", set=name, judges=ids, subsets=[])
+        whole = [row for row in rows if row["subset"] == "all"]
+        for id_, row in zip((id_ for id_ in ids if (name, id_) in faults), whole, strict=True):
+            found[id_].append(row | faults[name, id_])
+    return found
+
+
+def _outdated(reader: Reader, versions: Versions, first: Stored, judge: Stored) -> str | None:
+    """`rejudge` gives a judge the old one's rubric, and so may leave its qualification behind."""
+
+    def sets_of(one: Stored) -> set[str]:
+        model, named = getattr(one.definition, "model", None), versions.named("judge", one.name)
+        ids = [each.id for each in named if getattr(each.definition, "model", None) == model]
+        return {each["set_name"] for each in reader.dicts("judge_comparison.sets", judges=ids)}
+
+    if first.name == judge.name or not (shared := sets_of(first) & sets_of(judge)):
+        return None
+    return (
+        f"{judge.label} and {first.label} were qualified on {some(sorted(shared))}, but not both "
+        "with their present prompts and settings. Qualify them again, by these names."
+    )
 
 
 def _find_judges(versions: Versions, names: Sequence[str]) -> list[Stored]:
@@ -144,11 +174,9 @@ def _on_bench(
     about["voters"] = sorted({*voters.values()})
     labels = [judge.label for judge in judges]
     positions = {
-        row["judge"]: {
-            "position_bias": row["bias"],
-            "position_low": row["ci_low"],
-            "position_high": row["ci_high"],
-        }
+        row["judge"]: dict(
+            zip(_POSITION, (row["bias"], row["ci_low"], row["ci_high"]), strict=True)
+        )
         for row in reader.dicts("audits.position", benches=[bench.label], judges=labels)
         if row["category"] == "all"
     }

@@ -32,10 +32,48 @@ Judged = tuple[int, int, int]
 
 
 @overload
-def rejudge(*arguments: Any, plan: Literal[False] = False, **keywords: Any) -> Run: ...
+def rejudge(
+    judge: str | Mapping[str, Any],
+    sweep: Sweep | PathLike | None = None,
+    db: PathLike | None = None,
+    *,
+    old: str | None = None,
+    bench: str | None = None,
+    sample: int | None = None,
+    voted: bool = False,
+    plan: Literal[False] = False,
+    workers: int | None = None,
+    ray_address: str | None = None,
+    retry: str | Collection[str] = (),
+    max_tokens: int | None = None,
+    budget_usd: float | None = None,
+    job_budget_usd: float | None = None,
+    detach: bool = False,
+    ask_above_usd: float | None = None,
+    quiet: bool = False,
+) -> Run: ...
 @overload
-def rejudge(*arguments: Any, plan: Literal[True], **keywords: Any) -> Rows: ...
-def rejudge(  # type: ignore[misc]  # The overloads only say what `plan` returns.
+def rejudge(
+    judge: str | Mapping[str, Any],
+    sweep: Sweep | PathLike | None = None,
+    db: PathLike | None = None,
+    *,
+    old: str | None = None,
+    bench: str | None = None,
+    sample: int | None = None,
+    voted: bool = False,
+    plan: Literal[True],
+    workers: int | None = None,
+    ray_address: str | None = None,
+    retry: str | Collection[str] = (),
+    max_tokens: int | None = None,
+    budget_usd: float | None = None,
+    job_budget_usd: float | None = None,
+    detach: bool = False,
+    ask_above_usd: float | None = None,
+    quiet: bool = False,
+) -> Rows: ...
+def rejudge(
     judge: str | Mapping[str, Any],
     sweep: Sweep | PathLike | None = None,
     db: PathLike | None = None,

@@ -3,6 +3,7 @@
 -- credit      from 0 to 1, by the set's own metric; a reply that is unread earns nothing
 -- cluster     items that ask the same question share it
 -- consistent  both orders gave one verdict; NULL for a grade
+-- leaning     1 or -1 if the two lean to the answer shown first or second, as in `position_bias`
 create or replace view _store.qualified_items as
 with items as (
     select
@@ -18,7 +19,7 @@ with items as (
 ),
 replied as (
     select
-        items.*, judge_id, status, score, call_id,
+        items.*, judge_id, status, score, choice, call_id,
         case
             when choice = 'tie' then 'tie'
             when (choice = 'first') = starts_with(name, '(probe) answer A') then 'A'
@@ -68,6 +69,9 @@ select
         when unread_replies = 2 then set_name = 'llmbar'  -- As its authors count.
         else unread_replies = 0 and min(winner) = max(winner)
     end as consistent,
+    case when count(choice) = 2 then
+        sign(sum(case choice when 'first' then 1 when 'second' then -1 else 0 end))
+    end as leaning,
     if(count(cost_usd) = count(*), fsum(cost_usd), null) as cost_usd
 from marked
 group by judge_id, set_name, subset, question_key, cluster, in_set, in_subset, is_pair

@@ -16,6 +16,8 @@ Models = Annotated[
 ]
 Run = Annotated[int | None, flag("--run ID", "Only the models, judges and questions of this run.")]
 
+_ONLY_QUALIFIED = "from qualifications where not exists (from models) limit 1"
+
 
 def status(
     run: Annotated[int | None, flag("--run ID", "Show this run. Default: the last.")] = None,
@@ -86,6 +88,7 @@ def results(
     from mtjudge.cli.render.across import print_across
     from mtjudge.cli.render.corrected import print_corrected
     from mtjudge.cli.render.experiments import print_against, print_by_meta
+    from mtjudge.cli.render.formats import warn
     from mtjudge.cli.render.history import print_history
     from mtjudge.cli.render.leaderboard import explain_empty, print_results
     from mtjudge.cli.render.worst import print_worst
@@ -126,6 +129,12 @@ def results(
         (print_worst if worst else print_against)(rows, form)
     else:
         (print_by_meta if grouping.lower() == "meta" else print_results)(rows, form)
+    if not rows and mtjudge.connect(db).sql(_ONLY_QUALIFIED):
+        warn(
+            "No model is judged yet, and `mtjudge qualify` makes no leaderboard. "
+            'For its figures, run it again at no cost, or: mtjudge sql "from qualifications"'
+        )
+        return
     explain_empty(rows, by, all_versions or bool(run), style_control, without_wrong_references)
 
 
