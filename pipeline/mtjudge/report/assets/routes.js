@@ -5,8 +5,13 @@ function route() {
   return { page: page || "overview", ...Object.fromEntries(new URLSearchParams(query)) };
 }
 
+// The search, the choice of models and the order hold on every page, so each link carries them.
+let picks = {};
+
 function href({ page, ...fields }) {
-  const given = Object.entries(fields).filter(([, value]) => value != null && value !== "");
+  const { q, models, sort } = picks;
+  const given = Object.entries({ ...fields, q, models, sort, ...fields })
+    .filter(([, value]) => value != null && value !== "");
   return `#${page}${given.length ? "?" : ""}${new URLSearchParams(given)}`;
 }
 
@@ -21,3 +26,24 @@ const toEvidence = (from, filters, ...text) => h("a", { href: evidenceHref(from,
 function caseHref({ bench, judge, question_id, turn, model, opponent }) {
   return href({ page: "case", bench, judge, question_id, turn, model, opponent });
 }
+
+// In a link, commas part the models, so a name's own commas are written as %2C.
+const modelsField = (names) => names.map((name) => name.replace(/[%,]/g, encodeURIComponent)).join();
+const chosenModels = () =>
+  picks.models?.split(",").map((name) => name.replace(/%2[5C]/g, decodeURIComponent)) ?? [];
+
+// Keep the rows of the models that the reader picked, in the order that the reader asked for.
+function picked(rows) {
+  const [chosen, words] = [new Set(chosenModels()), picks.q?.toLowerCase().match(/\S+/g) ?? []];
+  const isFound = (name) => words.every((word) => name.toLowerCase().includes(word));
+  const kept = rows.filter(({ model }) => (!chosen.size || chosen.has(model)) && isFound(model ?? ""));
+  const place = new Map(picks.ranked?.map((model, n) => [model, n]));
+  const orders = new Map([
+    ["name", (a, b) => byName(a.model, b.model)],
+    ["worst", (a, b) => (place.get(b.model) ?? -1) - (place.get(a.model) ?? -1)],
+  ]);
+  return orders.has(picks.sort) ? kept.sort(orders.get(picks.sort)) : kept;
+}
+
+const byName = new Intl.Collator("en", { numeric: true }).compare;
+const pickedNames = (names) => picked(names.map((model) => ({ model }))).map((row) => row.model);
