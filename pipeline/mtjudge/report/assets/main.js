@@ -104,7 +104,8 @@ async function show({ moved = false } = {}) {
     const boards = boardsOf(await load("figures", withoutLoneIntervals));
     const onBench = boards.filter((each) => each.bench === at.bench);
     const board = onBench.find((each) => each.judge === at.judge) ?? onBench[0] ?? boards[0];
-    picks = { q: at.q, models: at.models || undefined, sort: at.sort, ranked: board?.models };
+    const q = at.page === "sql" ? picks.q : at.q;
+    picks = { q, models: at.models || undefined, sort: at.sort, ranked: board?.models };
     drawFrame(at, board);
     content = await (PAGES.get(at.page) ?? overviewPage)(at, board, boards);
   } catch (error) {

@@ -9,7 +9,8 @@ function route() {
 let picks = {};
 
 function href({ page, ...fields }) {
-  const { q, models, sort } = picks;
+  const { models, sort } = picks;
+  const q = page === "sql" ? null : picks.q; // There, `q` is the query.
   const given = Object.entries({ ...fields, q, models, sort, ...fields })
     .filter(([, value]) => value != null && value !== "");
   return `#${page}${given.length ? "?" : ""}${new URLSearchParams(given)}`;
