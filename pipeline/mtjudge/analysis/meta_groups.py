@@ -4,9 +4,10 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mtjudge.config.definitions import Definition
+from mtjudge.config.matrix import FROM_MATRIX
 from mtjudge.config.versions import Version, differences
 from mtjudge.errors import InputError, suggest
 
@@ -18,8 +19,18 @@ class Group(NamedTuple):
     models: list[Model]
 
 
+def keys_of(model: Model) -> list[str]:
+    return [path for path, _ in _paths(model.meta or {})]
+
+
+def settings_of(model: Model, named: Sequence[str]) -> dict[str, object]:
+    """Return the values of a model's meta that are from a matrix, or whose keys are named."""
+    varied: Any = (model.meta or {}).get(FROM_MATRIX, [])
+    return {path: value for path, value in _paths(model.meta or {}) if path in (*varied, *named)}
+
+
 def check_key(models: Sequence[Model], key: str) -> None:
-    known = sorted({path for model in models for path, _ in _paths(model.meta or {})})
+    known = sorted({path for model in models for path in keys_of(model)})
     if key not in known:
         advice = "Give the models a 'matrix' or 'meta' in the sweep, and run it again."
         advice = suggest(key, known) if known else advice
@@ -71,7 +82,8 @@ def _rest_of_meta(model: Model, key: str) -> str:
 def _paths(meta: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
     """Yield every value under its dotted path, a mapping before what it holds."""
     for name, value in meta.items():
-        yield f"{prefix}{name}", value
+        if name != FROM_MATRIX:
+            yield f"{prefix}{name}", value
         if isinstance(value, Mapping):
             yield from _paths(value, f"{prefix}{name}.")
 

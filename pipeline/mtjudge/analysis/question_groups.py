@@ -53,9 +53,18 @@ def grouped(cells: Mapping[int, Value]) -> Groups:
     return Groups([values[text] for text in texts], Parts(keys, parts))
 
 
-def unknown_column(reader: Reader, selections: Iterable[Selection], name: str) -> InputError:
+def labels_of(cell: Value) -> list[str]:
+    """Return the text of each group that a question with this cell is in."""
+    return [text for text in map(_text, cell if isinstance(cell, list) else [cell]) if text]
+
+
+def known_columns(reader: Reader, selections: Iterable[Selection]) -> list[str]:
     rows = (row for shown in selections for _, row, _ in _questions(reader, shown))
-    known = dict.fromkeys(path for row in rows for path in _paths(columns_of(row)))
+    return [*dict.fromkeys(path for row in rows for path in _paths(columns_of(row)))]
+
+
+def unknown_column(reader: Reader, selections: Iterable[Selection], name: str) -> InputError:
+    known = known_columns(reader, selections)
     return InputError(f"no question has a value in a column '{name}'. {suggest(name, known)}")
 
 

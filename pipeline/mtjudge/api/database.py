@@ -184,20 +184,24 @@ class Database:
         *,
         run: int | None = None,
         models: str | Sequence[str] = (),
+        meta: str | Sequence[str] = (),
     ) -> Path:
         """Write one HTML file that works offline, and return its path.
 
         With `run`, or glob patterns in `models`, the file holds nothing of any other model.
+        `meta` admits keys of the models' meta, besides a matrix's, and columns of the questions.
         """
         from mtjudge.api.reporting import figures, write_narrowed_report
+        from mtjudge.report.admitted import check_admitted
         from mtjudge.report.page import check_target, write_report
 
         check_target(target := Path(file).expanduser().absolute(), self.path)
         with reading_with_liveness(self.path) as (reader, alive):
+            check_admitted(reader, keys := _listed(meta))
             if run is None and not models:
-                write_report(reader, figures(reader, alive), target)
+                write_report(reader, figures(reader, alive, keys), target)
             else:
-                write_narrowed_report(reader, alive, self.path, run, _listed(models), target)
+                write_narrowed_report(reader, alive, self.path, run, _listed(models), target, keys)
         return target
 
     def snapshot(self, file: str | os.PathLike[str]) -> None:

@@ -30,7 +30,7 @@ _PRIVATE_PARAMETER = re.compile(r"key|secret|password|auth|header|url|token$", r
 _TABLES = "head_to_head", "value", "costs", "repeated"
 
 
-def figures(reader: Reader, alive: bool) -> dict[str, Any]:
+def figures(reader: Reader, alive: bool, meta: Sequence[str] = ()) -> dict[str, Any]:
     """Return all that the page needs. `alive` says that a run holds the database."""
     return {
         **{name: list(reader.dicts(f"reporting.{name}")) for name in _TABLES},
@@ -40,6 +40,7 @@ def figures(reader: Reader, alive: bool) -> dict[str, Any]:
         "audits": {k: audit(reader, k, None, (), False).to_pylist() for k in get_args(Audit)},
         "judge_diffs": list(islice(_judge_diffs(reader), _MOST_JUDGE_PAIRS)),
         "definitions": list(_definitions(reader)),
+        "admitted": [*meta],
         **_progress(reader, alive),
     }
 
@@ -51,6 +52,7 @@ def write_narrowed_report(
     run: int | None,
     patterns: Sequence[str],
     file: Path,
+    meta: Sequence[str] = (),
 ) -> None:
     """Report on a copy that lacks all the rest, so that no section can let any of it through."""
     run = 0 if run is None else find_run(reader, run) or 0
@@ -61,7 +63,7 @@ def write_narrowed_report(
         part = Reader(copy)
         renew_ratings(part, Writer(copy))
         is_running = alive and find_run(part, None) == latest
-        write_report(part, figures(part, is_running) | {"narrowed": narrowed}, file)
+        write_report(part, figures(part, is_running, meta) | {"narrowed": narrowed}, file)
 
 
 def last_run_figures(reader: Reader, alive: bool) -> dict[str, Any]:

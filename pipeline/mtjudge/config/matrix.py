@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 from mtjudge.config.yaml_file import BODY, CALLER_KEYS, FREE_FORM_KEYS, KeyPath, Scalar
 
 MAX_COMBINATIONS = 1000
+FROM_MATRIX = "(matrix)"
+"""A stored meta lists under this key those of its keys that a report may show unasked."""
 
 Problem = tuple[KeyPath, str]
 Entry = dict[str, Any]
@@ -51,6 +53,14 @@ def expand(sweep: Mapping[str, Any]) -> Expanded:
             except _MatrixError as error:
                 expanded.problems.append(((*place, *error.keys), error.message))
     return expanded
+
+
+def matrix_keys(sweep: Mapping[str, Any], place: KeyPath) -> list[str]:
+    """Return the names in the matrix of the entry that is written at this place."""
+    entry: Any = sweep
+    for key in place:
+        entry = entry[key]
+    return [*(entry.get("matrix") or ())] if isinstance(entry, dict) else []
 
 
 def _combinations(entry: object, section: str) -> Iterator[object]:

@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 
 from mtjudge.config.catalog import BUILT_IN_PROVIDERS, built_in
 from mtjudge.config.clouds import SETTINGS
-from mtjudge.config.matrix import Problem, expand
+from mtjudge.config.matrix import Problem, expand, matrix_keys
 from mtjudge.config.schema import (
     LOG_BENCHES,
     VERSIONED_NAME,
@@ -37,6 +37,8 @@ class Origin:
     """Where each model and judge was written, since a matrix makes many of one entry."""
     of_models: "Origin | None" = None
     """Where the models were written, if they come from the base of a gate."""
+    matrix_keys: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For each model's name, the keys of its meta that came from a matrix."""
 
     def written(self, keys: KeyPath) -> KeyPath:
         entries = (self.of_models if self.of_models and "models" in keys[:1] else self).entries
@@ -188,7 +190,11 @@ def _check(written: Mapping[str, Any], origin: Origin) -> tuple[SweepSpec, Origi
     refuse(origin.describe(problems))
     if spec.conversations:
         spec = spec.model_copy(update={"bench": LOG_BENCHES[spec.unit]})
-    return spec, origin
+    varied = {
+        model.label: matrix_keys(written, entries.get(("models", n), ()))
+        for n, model in enumerate(spec.models)
+    }
+    return spec, replace(origin, matrix_keys=varied)
 
 
 Problems = Iterator[Problem]

@@ -11,6 +11,7 @@ from mtjudge.config.definitions import (
     ModelDefinition,
     imported,
 )
+from mtjudge.config.matrix import FROM_MATRIX
 from mtjudge.config.schema import JudgeSpec, ModelSpec
 from mtjudge.config.versions import Version, Versions
 from mtjudge.errors import InputError, refuse, some
@@ -108,7 +109,7 @@ def bind(sweep: CheckedSweep, reader: Reader, to_leave: Collection[int] = ()) ->
     uses = [
         use._replace(becomes_current=caller.name not in sweep.keeps_current)
         for caller in callers.values()
-        for use in _uses(caller, versions)
+        for use in _uses(caller, versions, sweep.origin.matrix_keys.get(caller.name, ()))
     ]
     supplied = stored.labels if log else stored.published
     uses += [Use(bench), *(Use(versions.by_id[id_]) for id_ in supplied)]
@@ -120,10 +121,13 @@ def bind(sweep: CheckedSweep, reader: Reader, to_leave: Collection[int] = ()) ->
     return BoundSweep(sweep, versions, bench, callers, *work, uses, notices, own)
 
 
-def _uses(caller: Caller, versions: Versions) -> Iterator[Use]:
+def _uses(caller: Caller, versions: Versions, varied: Sequence[str]) -> Iterator[Use]:
     """Going back to an earlier measurement leaves the latest one on the boards."""
+    meta = caller.spec.meta
+    if caller.version.kind == "model" and (keys := [key for key in varied if key in meta]):
+        meta = meta | {FROM_MATRIX: [*keys]}
     # One that has no key, and needs none, keeps the URL that it was last called at.
-    about = caller.spec.meta, caller.url_digest or caller.version.url_digest
+    about = meta, caller.url_digest or caller.version.url_digest
     yield Use(caller.version, *about)
     yield Use(versions.measurements(caller.version)[-1], *about)
 

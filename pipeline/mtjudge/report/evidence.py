@@ -1,7 +1,7 @@
 """The evidence behind the report's figures: a list of all results, and their transcripts."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import pyarrow
@@ -10,6 +10,7 @@ from mtjudge.analysis.selection import scale_of
 from mtjudge.display import inert
 from mtjudge.judging.traces import trace_of
 from mtjudge.providers.values import Answer
+from mtjudge.report.admitted import cells
 from mtjudge.report.markup import to_html
 from mtjudge.store.reader import Reader
 
@@ -45,13 +46,21 @@ def list_results(reader: Reader) -> pyarrow.Table:
     return reader.table("evidence.results", **lists, apart=_GRADES_APART)
 
 
-def packed(reader: Reader, results: pyarrow.Table, most: int | None = None) -> dict[str, Any]:
-    """Dictionary-encode each column of the results, which takes a tenth of the room."""
+def packed(
+    reader: Reader, results: pyarrow.Table, most: int | None = None, meta: Sequence[str] = ()
+) -> dict[str, Any]:
+    """Dictionary-encode each column of the results, which takes a tenth of the room.
+
+    A question's `meta` has a list of texts for each admitted column in which it has a value.
+    """
     kept, columns = results.slice(0, most).drop_columns(["size", "case_size"]), {}
     for name in kept.column_names:
         coded = kept[name].combine_chunks().dictionary_encode(null_encoding="encode")
         columns[name] = {"values": coded.dictionary.to_pylist(), "at": coded.indices.to_pylist()}
     questions = list(reader.dicts("evidence.openings"))
+    admitted = cells(reader, meta)
+    for question in questions if meta else ():
+        question["meta"] = admitted[question["bench"], question["question_id"]]
     return {"columns": columns, "total": results.num_rows, "questions": questions}
 
 

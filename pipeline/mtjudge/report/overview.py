@@ -1,7 +1,7 @@
 """The figures of `serve`'s overview, and how much of them is made again when the file changes."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +24,8 @@ class Figures(NamedTuple):
     whole: MakeFigures
     last_run: MakeFigures
     """It makes those that rest on the last run alone, which are laid over the whole."""
+    admitted: Sequence[str] = ()
+    """The keys of `meta` and the questions' columns that the page may show."""
 
 
 class _Made(NamedTuple):

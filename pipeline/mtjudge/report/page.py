@@ -40,7 +40,8 @@ def check_target(file: Path, database: Path) -> None:
 
 def write_report(reader: Reader, figures: Mapping[str, Any], file: Path) -> None:
     results = list_results(reader)
-    data = {"figures": finite(figures), "results": packed(reader, results, MOST_LISTED)}
+    listed = packed(reader, results, MOST_LISTED, figures["admitted"])
+    data = {"figures": finite(figures), "results": listed}
     blocks = {name: _data_block(name, value) for name, value in data.items()}
     spare, room = LARGEST_FILE - len(page("".join(blocks.values()))), ROOM_FOR_TEXT
     while True:

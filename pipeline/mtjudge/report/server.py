@@ -16,6 +16,7 @@ from pydantic import ValidationError, validate_call
 
 from mtjudge.analysis.vote_draws import disputed_pairs
 from mtjudge.errors import Error, InputError
+from mtjudge.report.admitted import check_admitted
 from mtjudge.report.evidence import Case, list_results, packed, transcripts
 from mtjudge.report.overview import Figures, Overview
 from mtjudge.report.page import page, to_json
@@ -53,6 +54,8 @@ class Routes:
                 "judged, so there is nothing to vote on. Leave out --disputed."
             )
         self._ballots = Ballots(self.pending, voter, disputed)
+        self._admitted = figures.admitted
+        self._read(lambda reader: check_admitted(reader, figures.admitted))
         self._overview = Overview(database, figures, TIMING.get())
 
     def figures(self) -> dict[str, Any]:
@@ -62,7 +65,7 @@ class Routes:
         return {} if (figures := self._overview.renewed())["edition"] == since else figures
 
     def results(self) -> object:
-        return self._read(lambda reader: packed(reader, list_results(reader)))
+        return self._read(lambda reader: packed(reader, list_results(reader), meta=self._admitted))
 
     def transcript(
         self, bench: str, question_id: str, turn: int, model: str, opponent: str | None

@@ -1,6 +1,7 @@
 """The commands that show what a database holds, in the terminal or in a browser."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +14,10 @@ from mtjudge.display import counted
 Models = Annotated[
     list[str] | None,
     flag("--model -m GLOB", "Only the models that match, such as 'ck*-warm'. May be repeated."),
+]
+Meta = Annotated[
+    list[str] | None,
+    flag("--meta KEY", "Show this key of models' meta, or column of questions. May be repeated."),
 ]
 Run = Annotated[int | None, flag("--run ID", "Only the models, judges and questions of this run.")]
 
@@ -186,10 +191,11 @@ def report(
     output: Annotated[Path, flag("--output -o FILE", "The file to write.")] = Path("report.html"),
     models: Models = None,
     run: Run = None,
+    meta: Meta = None,
     db: Db = None,
 ) -> None:
     """Write one HTML file that works offline, and print its path."""
-    print(mtjudge.connect(db).report(output, run=run, models=models or ()))
+    print(mtjudge.connect(db).report(output, run=run, models=models or (), meta=meta or ()))
 
 
 def serve(
@@ -201,6 +207,7 @@ def serve(
         tuple[str, str] | None,
         flag("--disputed JUDGES", "Vote only where these two judges differ, as in --disputed A B."),
     ] = None,
+    meta: Meta = None,
     db: Db = None,
 ) -> None:
     """Show the whole database in a browser, live, with a SQL box and blind voting."""
@@ -211,7 +218,8 @@ def serve(
         print(address, flush=True)
         print("Open that address. Ctrl-C stops the server.", file=sys.stderr)
 
-    figures = overview.Figures(reporting.figures, reporting.last_run_figures)
+    whole = partial(reporting.figures, meta=meta or ())
+    figures = overview.Figures(whole, reporting.last_run_figures, meta or ())
     path = mtjudge.connect(db).path
     if waiting := server.serve(path, figures, port, voter, announce, disputed or ()):
         print(
