@@ -1,10 +1,12 @@
 """`Rows`, the table that every query and method of the API returns."""
 
 from collections.abc import Iterator, Sequence
+from html import escape
 from typing import TYPE_CHECKING, Any, overload
 
 import pyarrow
 
+from mtjudge.display import counted, inert
 from mtjudge.errors import InputError
 
 if TYPE_CHECKING:
@@ -12,12 +14,15 @@ if TYPE_CHECKING:
 
 Row = dict[str, Any]
 
+_MOST_IN_A_NOTEBOOK = 50
+_LONGEST_CELL = 200
+
 
 class Rows(Sequence[Row]):
     """A sequence of dicts, which also converts to pandas or Arrow."""
 
     def __init__(self, table: pyarrow.Table) -> None:
-        self._table = table.rename_columns(_distinct(table.column_names))
+        self._table = table.rename_columns(distinct_names(table.column_names))
 
     @property
     def columns(self) -> list[str]:
@@ -58,8 +63,29 @@ class Rows(Sequence[Row]):
         more = [f"... {len(self) - 20:,} more"] if len(self) > 20 else []
         return "Rows([" + ",\n      ".join([*map(repr, self[:20]), *more]) + "])"
 
+    def _repr_html_(self) -> str:
+        """Return the table that a notebook shows."""
+        shown = self[:_MOST_IN_A_NOTEBOOK]
+        header = "".join(f"<th>{_html(name)}</th>" for name in self.columns)
+        cells = ("".join(f"<td>{_html(value)}</td>" for value in row.values()) for row in shown)
+        body = "".join(f"<tr>{line}</tr>" for line in cells)
+        first = f"The first {len(shown)} of " * (len(shown) < len(self))
+        # The classes keep a notebook from reading the text between two dollar signs as maths.
+        return (
+            '<div class="tex2jax_ignore mathjax_ignore">'
+            f"<table><thead><tr>{header}</tr></thead><tbody>{body}</tbody></table>"
+            f"<p>{first}{counted(len(self), 'row')}</p></div>"
+        )
 
-def _distinct(names: Sequence[str]) -> list[str]:
+
+def _html(value: object) -> str:
+    if isinstance(value, float):
+        value = float(f"{value:.4g}") if abs(value) < 0.01 else round(value, 4)
+    text = "" if value is None else inert(str(value))
+    return escape(text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}...")
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
     """Number repeated column names, of which a dict would silently keep only the last."""
     taken: dict[str, None] = {}
     for name in names:

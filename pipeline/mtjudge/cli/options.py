@@ -32,6 +32,7 @@ class Format(StrEnum):
     JSON = "json"
     CSV = "csv"
     MARKDOWN = "markdown"
+    LATEX = "latex"
 
 
 FOR_PROGRAMS = (Format.JSON, Format.CSV)
@@ -47,7 +48,9 @@ def flag(usage: str, help: str, **bounds: Any) -> Any:
 Db = Annotated[
     Path | None, flag("--db PATH", "The database. Default: MTJUDGE_DB, else results.duckdb.")
 ]
-FormatFlag = Annotated[Format, flag("--format", "A table for people, or JSON, CSV or Markdown.")]
+FormatFlag = Annotated[
+    Format, flag("--format", "A table for people, or JSON, CSV, Markdown or LaTeX.")
+]
 Fresh = Annotated[
     str | None,
     flag("--fresh LABEL", "Ask the models afresh, once for each label. It starts no version."),

@@ -24,9 +24,19 @@ LARGEST_FILE = 14_500_000
 ROOM_FOR_TEXT = 18_000_000
 MOST_LISTED = 300_000
 
-_STYLES = ("base", "tables", "evidence")
+_STYLES = ("base", "tables", "export", "evidence")
 _SCRIPTS = (
-    *("elements", "routes", "source", "charts", "leaderboard", "breakdowns", "judges", "records"),
+    *(
+        "elements",
+        "routes",
+        "source",
+        "charts",
+        "export",
+        "leaderboard",
+        "breakdowns",
+        "judges",
+        "records",
+    ),
     *("transcript", "evidence", "query", "voting", "main"),
 )
 

@@ -10,6 +10,7 @@ from typer import Argument
 import mtjudge
 from mtjudge.cli.options import Bench, Db, Format, FormatFlag, Judge, Port, flag
 from mtjudge.display import counted
+from mtjudge.errors import InputError
 
 Models = Annotated[
     list[str] | None,
@@ -46,6 +47,9 @@ def results(
             "With meta.KEY, give a score for each value of that key in the models' meta.",
         ),
     ] = None,
+    wide: Annotated[
+        bool, flag("--wide", "Give a column to each category, or to each group of --by.")
+    ] = False,
     against: Annotated[
         str | None,
         flag("--against BASE", "Compare every other model with this one, paired by question."),
@@ -96,8 +100,16 @@ def results(
     from mtjudge.cli.render.formats import warn
     from mtjudge.cli.render.history import print_history
     from mtjudge.cli.render.leaderboard import explain_empty, print_results
+    from mtjudge.cli.render.wide import print_wide
     from mtjudge.cli.render.worst import print_worst
 
+    if wide and any(
+        (against, worst, history, across, corrected, style_control, without_wrong_references)
+    ):
+        raise InputError(
+            "--wide goes only with --by, -m, --run, --bench, --judge and --all-versions."
+        )
+    by = by or ("category" if wide else None)
     grouping, dot, key = (by or "").partition(".")
     by = by and grouping.lower() + dot + key
     if across and not corrected:
@@ -130,7 +142,12 @@ def results(
         )
         print_history(rows, form, has_others=bool(others))
         return
-    if worst or against:
+    if wide and by:
+        overall = grouping.lower() != "meta" and mtjudge.connect(db).results(
+            bench=bench, judge=judge, run=run, all_versions=all_versions, models=models or ()
+        )
+        print_wide(list(rows), list(overall or ()), by, form)
+    elif worst or against:
         (print_worst if worst else print_against)(rows, form)
     else:
         (print_by_meta if grouping.lower() == "meta" else print_results)(rows, form)

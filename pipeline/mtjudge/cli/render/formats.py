@@ -1,4 +1,4 @@
-"""Rows as a table, JSON, CSV or Markdown, with text escaped as each of them needs."""
+"""Rows as a table, JSON, CSV, Markdown or LaTeX, with text escaped as each of them needs."""
 
 import csv
 import json
@@ -13,6 +13,7 @@ from rich.cells import cell_len
 
 from mtjudge.api.rows import Row
 from mtjudge.cli.options import Format
+from mtjudge.cli.render import latex
 from mtjudge.display import inert
 
 Column = tuple[str, str, Callable[[Row], str]]
@@ -56,13 +57,16 @@ def print_columns(
 
 def print_table(header: Sequence[str], body: Sequence[Sequence[str]], form: Format) -> None:
     """Print at full width, however narrow the terminal: a figure cut short would mislead."""
-    clean = _markdown_cell if form is Format.MARKDOWN else _table_cell
+    clean = {Format.MARKDOWN: _markdown_cell, Format.LATEX: latex.escape}.get(form, _table_cell)
     lines = [[clean(cell) for cell in line] for line in (header, *body)]
     widths = [max(3, *map(cell_len, column)) for column in zip(*lines, strict=True)]
     right = [all(_FIGURE.fullmatch(line[n]) for line in body) for n in range(len(header))]
+    lines = [list(map(_padded, line, widths, right)) for line in lines]
+    if form is Format.LATEX:
+        print(*latex.tabular(lines, right), sep="\n")
+        return
     lines.insert(1, ["-" * width for width in widths])
-    for line in lines:
-        cells = list(map(_padded, line, widths, right))
+    for cells in lines:
         print(f"| {' | '.join(cells)} |" if form is Format.MARKDOWN else "  ".join(cells).rstrip())
 
 
@@ -72,7 +76,7 @@ def _padded(cell: str, width: int, flush_right: bool) -> str:
 
 
 def print_text(text: str, form: Format = Format.TABLE) -> None:
-    print(_markdown_cell(text) if form is Format.MARKDOWN else inert(text))
+    print({Format.MARKDOWN: _markdown_cell, Format.LATEX: latex.comment}.get(form, inert)(text))
 
 
 def print_paragraph(lines: str | Sequence[str], form: Format) -> None:

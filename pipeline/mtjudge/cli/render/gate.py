@@ -13,6 +13,9 @@ def print_gate(gated: Gated, form: Format) -> None:
     if form in FOR_PROGRAMS:
         print_rows(gated.rows.columns, gated.rows, form)
         warn(gated.text().rstrip())
+    elif form is Format.LATEX:
+        print_text(gated.text().rstrip(), form)
+        print_rows(gated.rows.columns, gated.rows, form)
     else:
         print((gated.comment() if form is Format.MARKDOWN else gated.text()).rstrip())
 

@@ -14,7 +14,7 @@ from mtjudge.display import counted, coverage, interval, number, span
 from mtjudge.errors import some
 from mtjudge.judging.rubrics import USUAL_SCALE, is_built_in
 
-_POOLED = (
+POOLED = (
     "A line with several opponents pools them, so it is no score against a baseline. "
     "A baseline's own score is 50%."
 )
@@ -224,7 +224,7 @@ def _names(row: Row) -> list[Column]:
     return [_MODEL, *_groups(row)] if "turn" in row else [*_groups(row), _MODEL]
 
 
-def _group(row: Row) -> str:
+def group_of(row: Row) -> str:
     value = next((row[name] for name in (*_GROUPS, "turn", "day", "value") if name in row), "")
     return "(none)" if value is None else str(value) if "day" in row else as_text(value)
 
@@ -255,7 +255,7 @@ def _by_judge(rows: Iterable[Row]) -> list[list[Row]]:
     """Split the rows by judge, and add the fields that say whether some columns are needed."""
     marked = [dict(row) for row in rows]
     for row in marked:
-        row["group"] = _group(row)
+        row["group"] = group_of(row)
         row["against_next"] = row.get("score_ahead_of_next") is not None
         row["repeated"] = (row["samples"] or 0) > 1
         row["has_noise"] = row["noise"] is not None
@@ -319,7 +319,7 @@ def _print_matches(board: list[Row], form: Format) -> None:
         columns = [*_names(first), *(_WEIGHTED if weighted else _WIN_RATE), *_PLAYED]
         print_columns(f"Win rates {place}", columns, played, form)
         if weighted and any(row["opponents"] > 1 for row in played):
-            print_paragraph(_POOLED, form)
+            print_paragraph(POOLED, form)
     if rated := sorted((row for row in board if row.get("rank")), key=place_of):
         title = f"Ratings {place}{', with style control' * rated[0]['style_control']}"
         print_columns(title, _RATINGS, rated, form)

@@ -57,7 +57,7 @@ def print_passes(
     for row in rows:
         by_model.setdefault(row["model"], []).append(row)
     has_several = len({row["judge"] for row in rows}) > 1
-    scored = {row["judge"] for row in rows if _says_more(row)}
+    scored = {row["judge"] for row in rows if says_more(row)}
     blocks = [[_line(row, scored) for row in own + _together(own)] for own in by_model.values()]
     # Where each category weighs the same, the share of all that passed is not the bench's figure.
     has_overall = not groups and all(
@@ -86,7 +86,7 @@ def _together(rows: Sequence[Row]) -> list[Row]:
     return [row | blank | {n: row[f"all_{n}"] for n in _OF_ALL} for row in groups.values()]
 
 
-def _says_more(row: Row) -> bool:
+def says_more(row: Row) -> bool:
     """Where every grade is 0 or 1, the score would only repeat the rate."""
     score, rate = row["score"], row["pass_rate"]
     return score is not None and (rate is None or row["scale_max"] != 1 or not isclose(score, rate))

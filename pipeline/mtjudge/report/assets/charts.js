@@ -21,7 +21,7 @@ function chart(label, height, describe) {
     draw(element, describe());
   });
   watcher.observe(element);
-  return element;
+  return exportable(label, element, CHART_FILES);
 }
 
 async function draw(element, { traces, x, y }) {

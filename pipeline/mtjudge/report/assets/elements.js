@@ -64,7 +64,8 @@ function table(label, columns, rows) {
     kind === "name" ? h("th.name", { scope: "row" }, value(row)) : h(`td.${kind}`, value(row));
   const heading = ([text, , kind = "number"]) => h(`th.${kind}`, { scope: "col" }, text);
   const body = h("tbody", rows.map((row) => h("tr", columns.map(cell(row)))));
-  return scrolling(label, h("table", h("thead", h("tr", columns.map(heading))), body));
+  const grid = scrolling(label, h("table", h("thead", h("tr", columns.map(heading))), body));
+  return exportable(label, grid, TABLE_FILES);
 }
 
 // An option is a value, or [value, text].
