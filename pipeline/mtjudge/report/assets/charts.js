@@ -18,9 +18,10 @@ function chart(label, height, describe) {
   const watcher = new IntersectionObserver((entries) => {
     if (!entries.some((entry) => entry.isIntersecting)) return;
     watcher.disconnect();
-    draw(element, describe());
+    draw(element, element.describe());
   });
   watcher.observe(element);
+  element.describe = describe;
   return exportable(label, element, CHART_FILES);
 }
 

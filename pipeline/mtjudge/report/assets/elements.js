@@ -50,8 +50,12 @@ function bill(rows) {
   return unpriced ? `${known} + ${counted(unpriced, "unpriced call")}` : known;
 }
 
-const note = (...text) => h("p.note", text);
-const warning = (...text) => h("p.warning", h("strong", "Note: "), text);
+// Messages mark code with backticks, as they do in a terminal.
+const withCode = (...parts) => present(parts).map((part) => (typeof part === "string"
+  ? part.split(/`([^`]+)`/).map((piece, n) => (n % 2 ? h("code", piece) : piece))
+  : part));
+const note = (...text) => h("p.note", withCode(text));
+const warning = (...text) => h("p.warning", h("strong", "Note: "), withCode(text));
 const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);
 const folded = (summary, ...body) => h("details", h("summary", summary), body);
 const scrolling = (label, child) =>

@@ -55,17 +55,32 @@ function boardsOf(figures) {
     latest(b) - latest(a) || isJudged(b) - isJudged(a) || b.rows.length - a.rows.length);
 }
 
+// Round values from `least` to `most`, about four of them.
+function ticks(least, most) {
+  const unit = 10 ** Math.floor(Math.log10((most - least) / 5));
+  const step = unit * [1, 2, 5, 10].find((times) => (most - least) / (unit * times) <= 5);
+  const first = Math.ceil(least / step - 1e-9);
+  const count = Math.floor(most / step + 1e-9) - first + 1;
+  return most > least ? Array.from({ length: count }, (_, n) => (first + n) * step) : [least];
+}
+
 function intervalColumn(measure, rows) {
   const ends = present(rows.map(measure.of).map((at) => [at.low, at.value, at.high]));
   const [least, most] = [Math.min(...ends), Math.max(...ends)];
   const along = (value) => (100 * (value - least)) / (most - least || 1);
+  const marks = ends.length ? ticks(least, most) : [];
+  const left = (value) => ({ style: `left:${along(value)}%` });
+  const label = (value) => measure.format(value).replace(/\.0+(?!\d)/, "");
   const bar = (row) => {
     const { value, low, high } = measure.of(row);
     return value != null && h(".interval", { "aria-hidden": "true" },
+      marks.map((mark) => h("s", left(mark))),
       low != null && h("i", { style: `left:${along(low)}%;right:${100 - along(high)}%` }),
-      h("b", { style: `left:${along(value)}%` }));
+      h("b", left(value)));
   };
-  return [h("span.unseen", "Chart"), bar, "bar"];
+  const axis = h(".axis", { "aria-hidden": "true" },
+    marks.map((mark) => h("span", left(mark), label(mark))));
+  return [[h("span.unseen", "Chart"), axis], bar, "bar"];
 }
 
 function measureColumn(board, measure) {
@@ -82,8 +97,14 @@ function coverage(got, wanted) {
 }
 
 const rankRange = (...ends) => distinct(ends).map(whole).join(" to ");
-const againstNext = (ahead) =>
-  ahead != null && (ahead ? badge("ahead", "good") : badge("too close"));
+
+// Once rows are picked or sorted, the next in rank need not be the next in sight, so it is named.
+function againstNext(rows, field) {
+  return ["Against next", (row) => row[field] != null && [
+    row[field] ? badge("ahead", "good") : badge("too close"),
+    (isPicking() || picks.sort) && h("small", rows[rows.indexOf(row) + 1]?.model),
+  ], "text"];
+}
 
 function scoreTable(board) {
   const rows = board.graded;
@@ -104,8 +125,8 @@ function scoreTable(board) {
       ["Turns graded", (row) => coverage(row.graded, row.expected)],
       headline === "worst-turn" && ["Whole dialogues", (row) => whole(row.questions)],
       rows.some((row) => row.truncated) && ["Cut off", (row) => whole(row.truncated)],
-      ["Against next", (row) => againstNext(row.score_ahead_of_next), "text"],
-    ], rows),
+      againstNext(rows, "score_ahead_of_next"),
+    ], picked(rows)),
   ];
 }
 
@@ -128,8 +149,8 @@ function pairwiseTable(board) {
       [[count, h("small", "won · tied · lost")], (row) => [
         coverage(row.matches, row.matches_expected),
         h("small", [row.wins, row.ties, row.losses].map(whole).join(" · "))]],
-      ["Against next", (row) => againstNext(row.rating_ahead_of_next), "text"],
-    ], rows),
+      againstNext(rows, "rating_ahead_of_next"),
+    ], picked(rows)),
     pooled && note("A line with several opponents pools them, so it is no score against a ",
       "baseline. A baseline's own score is 50%."),
   ];
@@ -148,7 +169,7 @@ function controlledTable(board) {
       intervalColumn(board.controlled, board.fitted),
       figure(board.rate),
       ["Judged", (row) => coverage(row.judged, row.judged_expected)],
-    ], board.fitted),
+    ], picked(board.fitted)),
   ];
 }
 
@@ -156,7 +177,8 @@ function leaderboardSection(board) {
   const remarks = distinct(present([board.rows.map((row) => row.warnings), board.rows[0].caveat]));
   return [
     note("Every figure leads to its conversations. “Ahead” means that the paired lead over the ",
-      "next model is sure; intervals are clustered by question."),
+      "next model is sure; intervals are clustered by question.",
+      isPicking() && " Ranks and figures are still those among all the models."),
     remarks.map((line) => warning(line)),
     board.rows[0].notes.map((line) => note(line)),
     board.graded.length > 0 && scoreTable(board),
@@ -181,5 +203,13 @@ function headline(board) {
     ? [name(best), " and ", name(next), " are too close to call"]
     : [name(best), ahead ? " leads" : " comes first"];
   const line = (row) => `${row.model}: ${measure.name.toLowerCase()} ${inWords(measure, row)}.`;
-  return [h("h1", title), present([best, next]).map((row) => h("p.lead", line(row)))];
+  const others = (byScore ? board.graded : board.played).slice(2)
+    .filter((row) => (byScore ? row.score_rank_best : row.rank_best) === 1).length;
+  return [
+    h("h1", title),
+    present([best, next]).map((row) => h("p.lead", line(row))),
+    ahead && h("p.lead", `The lead over ${next.model} is sure, paired by question.`),
+    ahead === false && others > 0 &&
+      h("p.lead", `By their intervals, ${counted(others, "other model")} could be first too.`),
+  ];
 }

@@ -3,6 +3,7 @@
 const POLL_SECONDS = 5;
 const SECTIONS = [
   ["leaderboard", "Leaderboard", leaderboardSection],
+  ["changes", "Changes", changesSection],
   ["categories", "Categories", categoriesSection],
   ["turns", "Turns", turnsSection],
   ["head-to-head", "Head to head", headToHeadSection],
@@ -17,24 +18,6 @@ const RECORDS = [
 ];
 const view = document.getElementById("view");
 
-function tiles(board, { costs, status, runs, audits, narrowed }) {
-  const tile = (label, value, detail) =>
-    h(".tile", h("small", label), h("b", value), h("small", detail));
-  const position = board?.within(audits.position).find((r) => r.category === "all");
-  const isLastRun = status.length > 0 && (!board || board.bench === runs[0].bench);
-  const [spent, unpriced] = bill(costs).split(" + ");
-  return h(".tiles",
-    board && tile("Models", whole(board.rows.length), `on ${board.bench}`),
-    board?.graded.length > 0 && tile("Turns graded", whole(sum(board.graded, "graded")),
-      `of ${whole(sum(board.graded, "expected"))} asked for`),
-    position && tile("Same in both orders", percent(position.consistent),
-      `of ${whole(position.matches)} matches`),
-    isLastRun && tile(`Run ${status[0].run_id}`, status[0].run_status,
-      `${outOf(sum(status, "ok"), sum(status, "wanted"))} results`),
-    costs.length > 0 && tile(narrowed ? "Spent on these" : "Spent in all", spent,
-      unpriced ? `and ${unpriced}` : `on ${counted(sum(costs, "calls"), "call")}`));
-}
-
 // In a large database only the last run's figures renew themselves.
 function lastRunSection(figures) {
   const boards = boardsOf({ ...figures, results: figures.run_results });
@@ -46,16 +29,18 @@ function lastRunSection(figures) {
       moment(figures.rest_written)}. Reload the page to renew it.`));
 }
 
-function overviewPage(_, board, boards) {
+function overviewPage(at, board, boards) {
   const { figures } = loaded;
   const sections = [...(board ? SECTIONS : []), ...RECORDS]
     .map(([id, title, build]) => ({ id, title, body: build(board, figures) }))
     .filter((section) => section.body);
-  const link = (to, at) => href({ page: "overview", bench: to?.bench, judge: to?.judge, at });
+  const here = { ...at, bench: board?.bench, judge: board?.judge };
+  const link = (id, text) => h("a", { href: href({ ...here, at: id }) }, text);
   const describe = (each) =>
-    `${each.bench}, ${each.source === "votes" ? "voted on" : "judged"} by ${each.judge}`;
+    `${each.bench}, ${each.source === "votes" ? "voted on" : "judged"} by ${each.judge}` +
+    (each.rows.some((row) => row.orders === "one") ? ", with matches in one order" : "");
   const pick = (n) => {
-    location.hash = link(boards[n]);
+    location.hash = href({ page: "overview", bench: boards[n].bench, judge: boards[n].judge });
   };
   return [
     figures.run_results && lastRunSection(figures),
@@ -66,9 +51,10 @@ function overviewPage(_, board, boards) {
         ? choice("Showing", [...boards.map(describe).entries()], boards.indexOf(board), pick)
         : board && h("p.eyebrow", describe(board)),
       board ? headline(board) : h("h1", "Nothing is judged yet"),
-      tiles(board, figures)),
-    h("nav.sections", { "aria-label": "Sections" },
-      sections.map(({ id, title }) => h("a", { href: link(board, id) }, title))),
+      cards(board, figures, link)),
+    h(".toolbar", board && picker(at, board, figures),
+      h("nav.sections", { "aria-label": "Sections" },
+        sections.map(({ id, title }) => link(id, title)))),
     sections.map(({ id, title, body }) => h("section", { id, tabindex: -1 }, h("h2", title), body)),
   ];
 }
@@ -84,10 +70,10 @@ function drawFrame(at, board) {
     href: href({ page, bench: board?.bench, judge: board?.judge }),
     "aria-current": (at.page === "case" ? "evidence" : at.page) === page && "page",
   }, text);
-  document.getElementById("top").replaceChildren(
+  patchChildren(document.getElementById("top"), [
     h("span.brand", "mtjudge", served && about.running && badge("running", "good")),
     h("nav", { "aria-label": "Pages" }, tab("overview", "Overview"), tab("evidence", "Evidence"),
-      tab("sql", "SQL"), tab("vote", "Vote")));
+      tab("sql", "SQL"), tab("vote", "Vote"))]);
   const when = moment(rest_written ?? about.written) + (about.running ? ", during a run" : "");
   document.getElementById("foot").textContent = present([
     narrowed && `Narrowed to ${narrowed}`, `As of ${when}`, `mtjudge ${about.version}`]).join(" · ");
@@ -95,33 +81,57 @@ function drawFrame(at, board) {
 }
 
 let latestShow = 0;
+// The board whose overview is on the screen, if one is.
+let overviewOf = null;
 
-// `moved` says that this is a new view, and not the same one drawn again.
-async function show({ moved = false } = {}) {
+// `moved` says that this is a new view, and not the same one drawn again. `place` is where the
+// reader was when last here, and `jump` says that a link was followed.
+async function show({ moved = false, jump = false, place } = {}) {
   const [at, mine] = [route(), ++latestShow];
-  let content;
+  let content, overview = null;
   try {
-    const boards = boardsOf(await load("figures", withoutLoneIntervals));
+    const figures = await load("figures", withoutLoneIntervals);
+    const boards = boardsOf(figures);
     const onBench = boards.filter((each) => each.bench === at.bench);
     const board = onBench.find((each) => each.judge === at.judge) ?? onBench[0] ?? boards[0];
-    const q = at.page === "sql" ? picks.q : at.q;
-    picks = { q, models: at.models || undefined, sort: at.sort, ranked: board?.models };
+    picks = {
+      q: at.page === "sql" ? picks.q : at.q, models: at.models || undefined, sort: at.sort,
+      ranked: board && ranking(board, figures, at.sort),
+    };
     drawFrame(at, board);
-    content = await (PAGES.get(at.page) ?? overviewPage)(at, board, boards);
+    const build = PAGES.get(at.page) ?? overviewPage;
+    content = present(await build(at, board, boards));
+    if (build === overviewPage) overview = key(board?.bench, board?.judge);
+    else if (at.page === "evidence" && isPicking()) {
+      content.unshift(warning("A search or a choice of models is in force. ", showAll(at)));
+    }
   } catch (error) {
     content = [h("h1", "This view cannot be shown"), h("p.warning", error.message)];
   }
   if (mine !== latestShow) return;
-  const focused = view.contains(document.activeElement) && document.activeElement.id;
-  const opened = [...view.querySelectorAll("details")].map((details) => details.open);
-  const scrolled = history.state?.scrolled ?? (moved ? null : scrollY);
+  const stays = overview != null && overview === overviewOf;
+  overviewOf = overview;
+  if (stays) patchView(view, content);
+  else replaceView(content, moved);
+  measureBar();
+  if (place) returnTo(place);
+  else if (moved && (jump || !stays)) arrive(at);
+}
+
+function replaceView(content, moved) {
+  const [focused, place] = [view.contains(document.activeElement) && document.activeElement.id,
+    placeNow()];
   dropCharts();
-  view.replaceChildren(...present(content));
-  if (!moved) view.querySelectorAll("details").forEach((each, n) => (each.open = opened[n]));
-  const section = moved && at.at && document.getElementById(at.at);
-  if (section && scrolled == null) section.scrollIntoView();
-  else scrollTo(0, moved ? (scrolled ?? 0) : scrollY);
-  (section || document.getElementById(focused) || view).focus({ preventScroll: true });
+  view.replaceChildren(...content);
+  (document.getElementById(focused) ?? view).focus({ preventScroll: true });
+  if (!moved) returnTo(place);
+}
+
+function arrive({ at }) {
+  const section = document.getElementById(at);
+  if (!section) return scrollTo(0, 0);
+  section.scrollIntoView();
+  section.focus({ preventScroll: true });
 }
 
 // New figures are drawn only on the overview, so that nothing moves under a reader or a voter.
@@ -136,13 +146,22 @@ async function poll() {
   setTimeout(poll, 1000 * POLL_SECONDS);
 }
 
-// Going back returns to the place on the page that a link was followed from.
-view.addEventListener("click", (event) => {
-  if (event.target.closest("a, .chart")) history.replaceState({ scrolled: scrollY }, "");
-}, true);
-history.scrollRestoration = "manual";
-addEventListener("hashchange", () => show({ moved: true }));
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
-  if (route().page === "overview") show();
+let followed;
+
+// A link to where the reader already is changes no address, and must still lead there.
+addEventListener("click", (event) => {
+  followed = event.target.closest("a[href^='#']")?.hash;
+  if (followed !== location.hash || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  arrive(route());
 });
-show({ moved: true }).then(() => served && setTimeout(poll, 1000 * POLL_SECONDS));
+addEventListener("hashchange", ({ oldURL }) => {
+  const before = new URLSearchParams(new URL(oldURL).hash.split("?")[1]).get("at");
+  const jump = followed === location.hash || before != route().at;
+  show({ moved: true, jump, place: changeVisit() });
+});
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
+  for (const each of allOf(".js-plotly-plot")) draw(each, each.describe());
+});
+show({ moved: true, place: changeVisit() })
+  .then(() => served && setTimeout(poll, 1000 * POLL_SECONDS));

@@ -14,12 +14,22 @@ function spendSection(_, { costs, narrowed }) {
       ["Calls", (row) => whole(row.calls)],
       ["Tokens in", (row) => whole(row.input_tokens)],
       ["Tokens out", (row) => whole(row.output_tokens)],
-    ], costs),
+    ], asPicked(costs)),
   ];
 }
 
+const failuresOf = (status) =>
+  status.flatMap((row) => row.failures.map((each) => ({ ...row, ...each })));
+
+// A judge's row belongs to no one model, so it stays whichever are picked.
+const pickedCallers = (rows) => [
+  ...picked(rows.filter((row) => row.role === "candidate").map((row) => ({ ...row, model: row.name }))),
+  ...rows.filter((row) => row.role !== "candidate"),
+];
+const asPicked = (rows) => (isPicking() || picks.sort ? pickedCallers(rows) : rows);
+
 function failuresSection(board, { status, runs }) {
-  const failures = status.flatMap((row) => row.failures.map((each) => ({ ...row, ...each })));
+  const failures = failuresOf(status);
   if (!failures.length) return null;
   const count = (row) => {
     const whose = row.role === "judge" ? { judge: row.name } : { model: row.name, kind: "answer" };
@@ -34,8 +44,8 @@ function failuresSection(board, { status, runs }) {
       ["Name", (row) => [row.name, h("small", row.role)], "name"],
       ["Results", count],
       ["Status", (row) => [row.status, h("small", row.cause)], "text"],
-      ["What to do", (row) => row.remedy, "sentence"],
-    ], failures),
+      ["What to do", (row) => withCode(row.remedy), "sentence"],
+    ], asPicked(failures)),
   ];
 }
 
@@ -46,7 +56,7 @@ function definitionsSection(board, { definitions, runs, status }) {
     h("pre", row.definition));
   const used = { bench: [board?.bench], judge: [board?.judge] };
   const isUsed = (row) => used[row.kind]?.includes(row.label);
-  const models = new Set(board?.rows.map((row) => row.model));
+  const models = new Set(picked(board?.rows ?? []).map((row) => row.model));
   const isShown = (row) => row.kind === "model" && models.has(row.label);
   const group = (title, rows) =>
     rows.length > 0 && folded(`${title} (${rows.length})`, rows.map(entry));

@@ -42,8 +42,10 @@ function picked(rows) {
   const orders = new Map([
     ["name", (a, b) => byName(a.model, b.model)],
     ["worst", (a, b) => (place.get(b.model) ?? -1) - (place.get(a.model) ?? -1)],
+    ["in", (a, b) => (place.get(a.model) ?? place.size) - (place.get(b.model) ?? place.size)],
   ]);
-  return orders.has(picks.sort) ? kept.sort(orders.get(picks.sort)) : kept;
+  const order = orders.get(picks.sort?.split(":")[0]);
+  return order ? kept.sort(order) : kept;
 }
 
 const byName = new Intl.Collator("en", { numeric: true }).compare;
