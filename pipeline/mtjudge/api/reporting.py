@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from mtjudge.analysis.judge_diff import diff_judges
+from mtjudge.analysis.run_changes import run_changes
 from mtjudge.analysis.selection import find_models
 from mtjudge.analysis.stored_ratings import renew_ratings
 from mtjudge.api.audits import Audit, audit
@@ -39,6 +40,7 @@ def figures(reader: Reader, alive: bool, meta: Sequence[str] = ()) -> dict[str, 
         "turns": leaderboard(reader, Options("turn")).to_pylist(),
         "audits": {k: audit(reader, k, None, (), False).to_pylist() for k in get_args(Audit)},
         "judge_diffs": list(islice(_judge_diffs(reader), _MOST_JUDGE_PAIRS)),
+        "run_changes": list(run_changes(reader)),
         "definitions": list(_definitions(reader)),
         "admitted": [*meta],
         **_progress(reader, alive),
