@@ -8,12 +8,14 @@ from pathlib import Path
 from textwrap import fill
 from typing import Any, Literal, get_args, get_origin
 
-from docs_pages import DOCS, ROOT
+from docs_pages import DOCS
 from typer.main import get_command
 
 import mtjudge
 from mtjudge.cli import app
 from mtjudge.config.schema import sweep_schema
+from mtjudge.store.column_notes import Header, read_header, shared_header
+from mtjudge.store.queries import scripts
 
 REFERENCE = DOCS / "reference"
 MARKER = "<!-- The rest of this page is generated from the code by `make docs`. -->"
@@ -60,12 +62,14 @@ def views_page(database: mtjudge.Database) -> dict[Path, str]:
         " group by name order by name"
     )
     parts = ["## All views", _paragraph(", ".join(f"[`{v['name']}`](#{v['name']})" for v in views))]
+    shared = shared_header()
+    parts += ["## Shared columns", _paragraph(shared.prose), _notes_table(shared)]
     for view in views:
-        source = (ROOT / "sql/views" / f"{view['name']}.sql").read_text("utf-8")
-        about, notes = _read_header(source, view["columns"])
+        header = read_header(scripts("views")[view["name"]])
+        about = header.prose.replace("Grain: one row", "One row")
         parts += [f"## {view['name']}", _paragraph(about)]
         parts += [_paragraph(f"Columns: {_as_code(view['columns'])}.")]
-        parts += [_table(["Column", "Meaning"], notes)] if notes else []
+        parts += [_notes_table(header)] if header.notes else []
     return _page("views.md", parts)
 
 
@@ -113,22 +117,9 @@ def _keys_table(section: Schema) -> str:
     return _table(["Key", "Meaning"], rows)
 
 
-def _read_header(source: str, columns: Sequence[str]) -> tuple[str, list[list[str]]]:
-    """Split a view's opening comment into its prose and its notes on columns.
-
-    A note is the names of some columns, a gap, and their meaning. Indented lines continue it.
-    """
-    prose: list[str] = []
-    notes: list[list[str]] = []
-    for line in re.findall(r"(?m)^-- (.*)", re.split(r"(?m)^(?!--)", source)[0]):
-        note = re.fullmatch(r"(\w+(?:, \w+)*(?=  )|\w+_\w+) +(.*)", line)
-        if note and set(note[1].split(", ")) <= set(columns):
-            notes.append([_as_code(note[1].split(", ")), note[2]])
-        elif notes and line.startswith(" "):
-            notes[-1][1] += f" {line.strip()}"
-        else:
-            prose.append(line)
-    return " ".join(prose).replace("Grain: one row", "One row"), notes
+def _notes_table(header: Header) -> str:
+    notes = [(_as_code(names.split(", ")), meaning) for names, meaning in header.notes.items()]
+    return _table(["Column", "Meaning"], notes)
 
 
 def _page(name: str, parts: Sequence[str]) -> dict[Path, str]:

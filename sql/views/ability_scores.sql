@@ -1,4 +1,6 @@
 -- Grain: one row per (bench, judge, model, ability) of MT-Bench-101: the mean of its tasks' means.
+-- The columns are those of scores.
+-- ability  one of the bench's abilities, each of which groups some tasks
 create or replace view ability_scores as
 select
     bench, judge, model, part as ability,

@@ -3,6 +3,10 @@
 -- results      the label of the accepted results, NAME@vN#M, which `compare` takes
 -- measurement  the day or label that they were measured under, or NULL
 -- is_standing  it is the latest for this model and bench, so `gate` holds the model against it
+-- bench        the bench that they were accepted on
+-- accepted_at  when, in UTC
+-- accepted_by  who accepted them
+-- note         what they wrote about it, or NULL
 create or replace view acceptances as
 select
     bench_name as bench, name as model,

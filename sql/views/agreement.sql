@@ -8,6 +8,8 @@
 -- kind_a, kind_b         what each rater gave: 'verdicts', 'verdicts in one order', 'grades' or 'votes'
 -- same_rubric            false for two judges that were asked different things, whose agreement says
 --                        nothing of either. `audit agreement` leaves those out
+-- agreement              agree as a share of total
+-- kappa                  the agreement beyond chance, where 1 is perfect and 0 is chance
 create or replace view agreement as
 select
     bench, rater_a, rater_b, turn, ties, agree, total, agreement, kappa,

@@ -6,6 +6,7 @@
 -- wins, losses, ties  instructions where the probability is above, below or exactly 0.5
 -- read_by_token   the verdicts that came with no probabilities, and count as 1 or 0
 -- comparable      whether the judge, its prompt and the baseline's answers are the leaderboard's
+-- se, lc_se       the standard errors of win_rate and of lc_win_rate
 create or replace view alpaca_eval as
 select
     model, win_rate, se, lc_win_rate, judged, judge, bench, expected, ci_low, ci_high,

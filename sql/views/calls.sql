@@ -1,6 +1,7 @@
 -- Grain: one row per (call_id, attempt): each billed reply, usable or not.
 -- input_tokens   all of them; cached_tokens and cache_write_tokens are parts of it
 -- output_tokens  all of them; reasoning_tokens is a part of it
+-- call_id        the hash of the request
 -- cost_usd       NULL where the price or the usage is unknown
 -- price_source   provider, sweep or genai-prices
 -- cache_saving_usd  what the provider's cache took off; below 0 for a write that waits to be read
@@ -9,6 +10,11 @@
 --                content, and likewise for reasoning. NULL for a reply stored in format 1
 -- service_tier   the tier that it was served at, such as standard or flex; NULL if not recorded
 -- tier_saving_usd  what that tier took off the standard price; below 0 for a dearer tier
+-- served_model   the model that the provider says it served
+-- batched        whether it came in a batch
+-- received_at    when it was stored, in UTC
+-- content        the reply's whole text
+-- reasoning      the reasoning, where the provider gave it apart from the content
 create or replace view calls as
 select
     call_id, attempt, run_id, role, version_label as name, served_model,

@@ -2,6 +2,8 @@
 -- judging_usd  its grades, and half of each verdict that it is in
 -- A call that serves several results is divided among them, so a bench's rows add up to its bill.
 -- The sums are of priced calls only: read them with unpriced_calls.
+-- answering_usd  its own answers, in US dollars
+-- total_usd    answering_usd and judging_usd together
 create or replace view candidate_costs as
 with per_call as (
     select call_id, fsum(cost_usd) as cost_usd, count(*) - count(cost_usd) as unpriced

@@ -3,7 +3,7 @@
 -- win_rate         what people would give, estimated from the judge and the random votes together;
 --                  NULL, like its interval, with fewer than ten `voted_questions`
 -- ci_low, ci_high  a 95% interval, from `se`, which is clustered by question
--- voted            the model's matches that have a random vote; `vote_win_rate` is from those alone
+-- voted            the model's matches that have a random vote
 -- judge_weight     how far the judge is relied on, from 0 to 1; all models share it
 -- votes_to_halve   about how many more random votes, on all models together, would halve the
 --                  interval; NULL if a vote on every match would not
@@ -11,6 +11,9 @@
 -- all_voted        the judge's matches, of all models, that have a random vote
 -- skipped, unfilled  the model's random ballots that were passed over, or that nobody has answered
 -- left_out         the votes on its matches that were not drawn at random from them all
+-- matches          the model's matches that the judge settled
+-- voted_questions  the questions on which the model has a random vote
+-- vote_win_rate    its win rate by the random votes alone
 create or replace view corrected_win_rates as
 with per_match as materialized (
     select

@@ -3,6 +3,7 @@
 -- position   the criterion's place among those of its question, from 1
 -- criterion  its text, with the row's columns filled in
 -- reason     NULL where the judge gave none
+-- met        whether the judge found it met
 create or replace view criteria as
 with marked as (
     select

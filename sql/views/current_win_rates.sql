@@ -1,4 +1,5 @@
 -- Grain: one row per (bench, judge, model): win_rates among the current versions of models only.
+-- The columns are those of win_rates.
 create or replace view current_win_rates as
 select
     bench, judge, model, wins, losses, ties, win_rate, se, opponents, expected,

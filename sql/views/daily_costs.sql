@@ -1,5 +1,6 @@
 -- Grain: one row per (day, role, name), by the day in UTC on which each reply was stored.
 -- The columns are those of costs.
+-- day  the date in UTC
 create or replace view daily_costs as
 select
     received_at::date as day, role, name,

@@ -1,6 +1,8 @@
 -- Grain: one row per (run_id, role, name, status, cause): what a run wanted that is not ok now.
 -- status   missing where no call was made; `cause` is then why the run stopped this caller, if it did
--- message  one example, as is question_id
+-- message  one example
+-- results  how many results are so
+-- question_id  one example
 create or replace view failures as
 with missing as (
     select run_id, caller_id, role, name, question_key, sum(wanted - stored) as results

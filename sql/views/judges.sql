@@ -1,5 +1,6 @@
 -- Grain: one row per (name, version) of a judge.
 -- label  what the other views call it: the bare name if it is current, else NAME@vN
+-- name   its name, whatever the version
 create or replace view judges as
 select d.name, d.version, d.is_current, created_at, definition, label, meta
 from _store.definitions as d

@@ -3,6 +3,7 @@
 --                  its turns do, and is left out if one has no grade
 -- ci_low, ci_high  a 95% interval
 -- questions        those with k or more samples graded, of the `expected` that were to have them
+-- k                the number of samples that must all pass
 create or replace view pass_k as
 select bench, judge, model, k, pass_rate, ci_low, ci_high, questions, expected
 from _store.pass_k_stats

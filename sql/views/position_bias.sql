@@ -3,6 +3,7 @@
 --                            to the answer shown first or second. A tie and a win lean to the win
 -- bias                       first less second, with its 95% interval, clustered by question
 -- incomplete                 pairs that are no match, because an order has no verdict
+-- matches                    the pairs that have a verdict in both orders
 create or replace view position_bias as
 with pairs as (
     select

@@ -5,6 +5,9 @@
 -- unread      the share of replies that held no verdict or grade
 -- cost_usd    of the calls that the row rests on; NULL if any has no price
 -- judged      the pairs or grades that have all their replies, of `expected`
+-- set_name    the set of labelled pairs or grades
+-- replies     the judge's replies that the row rests on
+-- unread_replies  those of them that held no verdict or grade
 create or replace view qualifications as
 with items as (from _store.qualified_items),
 per_subset as (

@@ -1,5 +1,5 @@
 -- Grain: one row per (run_id, bench, judge, model): win_rates among that run's models only, on
--- every question that they have matches for.
+-- every question that they have matches for. The columns are those of win_rates.
 create or replace view run_win_rates as
 select
     models_of as run_id, bench, judge, model, wins, losses, ties, win_rate, se, opponents, expected,

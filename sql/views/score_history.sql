@@ -2,9 +2,10 @@
 -- model            its version, as in the other views: the bare name if that is current, else NAME@vN
 -- measured_at      when the measurement began, in UTC
 -- measurement      the day of `refresh: daily`, or the label of --fresh; NULL for a plain run
--- score            as in `scores`, as are the interval, `questions`, `graded`, `expected` and `wanted`
+-- score            as in `scores`, as are the interval and the counts
 -- label            NAME@vN#M, which names this measurement in any command
 -- is_accepted      a gate now holds the model against this measurement
+-- wanted           those of `expected` that runs asked for
 create or replace view score_history as
 select
     version_label as model, judge, own.created_at as measured_at, own.measurement,

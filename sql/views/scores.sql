@@ -9,6 +9,7 @@
 -- truncated        answers that were cut off at the output cap
 -- samples          the most answers to one question. A question weighs the same however many it has
 -- noise            the pooled standard deviation between the samples of one turn; NULL with one
+-- turn1, turn2     the score on the first turns alone, and on the second
 create or replace view scores as
 select
     bench, judge, model, score, se, ci_low, ci_high,

@@ -2,6 +2,8 @@
 -- usd_per_1000_answers  all steps, at standard live prices with no cache; NULL if one has no price
 -- on_frontier           no other model is as good for less, or better for as much. Good is by
 --                       score, or where the judge gave none by rating
+-- score                 as in `scores`; NULL where the judge gave no grade
+-- answers               the answers that the price rests on
 create or replace view value_for_money as
 with steps as (
     select bench, model, true as is_last, cost_usd, cache_saving_usd, tier_saving_usd, batched

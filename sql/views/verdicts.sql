@@ -4,6 +4,9 @@
 -- sample_a, sample_b  the answers that were shown: `sample`, unless a model has fewer
 -- probability_a   with `output: logprobs`, the judge's probability that model_a is better, with half
 --                 of that of a tie
+-- weight          3 for a strong verdict, such as A>>B, and otherwise 1
+-- text            the judge's whole reply, also where no verdict could be read from it
+-- truncated       the judge's reply was cut off, or is not known to be whole
 create or replace view verdicts as
 select
     bench, judge, model_a, model_b, question_id, turn,

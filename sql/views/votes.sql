@@ -4,6 +4,8 @@
 -- winner          model_a, model_b or tie, whatever the order
 -- written         the winner as its file spelled it, such as 'tie (bothbad)'
 -- drawn           how its pair was chosen: random, disputed or unknown
+-- voter           who voted, or 'anonymous'
+-- vote_key        the vote's own id
 create or replace view votes as
 with named as (
     select

@@ -5,8 +5,11 @@
 -- matches          wins + losses + ties, of `expected`: opponents times turns and samples in the
 --                  whole bench
 -- wanted           those of `expected` that runs asked for; for imported matches, all
--- weighted_win_rate  each verdict alone, by its weight; weighted_low and _high are its interval
+-- weighted_win_rate  each verdict alone, by its weight
 -- orders           both, or one where a single verdict settles each match
+-- wins, losses, ties  the matches that it won, lost and tied
+-- opponents        the number of models that it met
+-- weighted_low, weighted_high  the 95% interval of weighted_win_rate
 create or replace view win_rates as
 select
     bench, judge, model, wins, losses, ties, win_rate, se, opponents, expected,

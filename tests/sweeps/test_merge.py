@@ -349,7 +349,7 @@ MERGED = {
     "results": f"{KEY} status cause message text score choice weight truncated call_id attempt "
     "model_sample opponent_sample details columns_digest earlier_steps probability",
     "tool_results": "call_id position tool_function tool_call run_id result",
-    "sources": f"{KEY} file line prompt_name prompt reply",
+    "sources": f"{KEY} file line prompt_name prompt reply sha256",
     **dict.fromkeys(
         ("votes", "skips"),
         "vote_key question_key turn voter model_id opponent_id choice written drawn population_key",

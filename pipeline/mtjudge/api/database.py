@@ -204,6 +204,18 @@ class Database:
                 write_narrowed_report(reader, alive, self.path, run, _listed(models), target, keys)
         return target
 
+    @repeated_if_changed
+    def verify(self) -> Rows:
+        """Read every score and verdict again from the judge's stored text. It changes nothing.
+
+        `outcome` is "differs", "same" or "unchecked". Each result that differs has a row of its
+        own, and the other rows count theirs in `results`.
+        """
+        from mtjudge.api.verifying import verify
+
+        with reading(self.path) as reader:
+            return Rows(verify(reader))
+
     def snapshot(self, file: str | os.PathLike[str]) -> None:
         """Write a consistent copy for other tools, which cannot open the file during a run."""
         write_snapshot(self.path, Path(file))

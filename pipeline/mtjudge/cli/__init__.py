@@ -22,6 +22,7 @@ from mtjudge.cli.commands import (
     results,
     run,
     start,
+    verify,
 )
 from mtjudge.cli.options import Exit, check_flags, taking_lists
 from mtjudge.display import inert
@@ -49,6 +50,7 @@ app.command(cls=taking_lists("-m", "--model"))(results.results)
 app.command()(results.show)
 app.command()(results.sql)
 app.command()(results.snapshot)
+app.command()(verify.verify)
 app.command()(compare.compare)
 app.command()(gate.gate)
 app.command()(gate.accept)

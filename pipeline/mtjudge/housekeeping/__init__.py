@@ -1,1 +1,1 @@
-"""Changes to what is stored that make no call: names, hiding, prices and merging."""
+"""Work on what is stored that makes no call: names, hiding, prices, merging and verifying."""

@@ -7,6 +7,7 @@ from mtjudge.benches.cells import number, written_list
 from mtjudge.benches.questions import MAX_TURNS, turn_number
 from mtjudge.display import well_formed
 from mtjudge.interop.result_file import BOOKKEEPING, Entry, Item, Note
+from mtjudge.judging.imported_texts import BETWEEN_REPLIES
 from mtjudge.judging.markers import Choice, Context, read_verdict
 from mtjudge.judging.traces import trace_of
 from mtjudge.providers.loose_json import parse
@@ -259,7 +260,7 @@ def _user_messages(row: Row, item: Item) -> list[str | None]:
 def _joined(value: object) -> str | None:
     """Return the text, or join a list that has one text for each sample."""
     if isinstance(value, list):
-        return "\n\n---\n\n".join(filter(None, map(text, value))) or None
+        return BETWEEN_REPLIES.join(filter(None, map(text, value))) or None
     return text(value)
 
 

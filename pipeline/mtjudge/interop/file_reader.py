@@ -1,5 +1,6 @@
 """Reads one file of results, handing each row to its format, and checks its scale of scores."""
 
+import hashlib
 import re
 import shlex
 from collections import Counter, defaultdict
@@ -31,7 +32,7 @@ _COMMON_TOPS = 1, 5, 10, 100
 def read_results(path: Path, scale: Scale | None = None, model: str | None = None) -> ResultFile:
     """Read a file. `scale` is for grades whose rows state none, and `model` names the answers."""
     _refuse_a_database(path)
-    file = ResultFile(path)
+    file = ResultFile(path, _sha256(path))
     authors: dict[str, Provenance] = {}
     kinds: Counter[FileKind] = Counter()
     named_after_file: list[Item] = []
@@ -80,6 +81,13 @@ def read_results(path: Path, scale: Scale | None = None, model: str | None = Non
     _join_turns(file)
     _check_scale(file, scale)
     return file
+
+
+def _sha256(path: Path) -> str | None:
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _recognise(row: Row, formats: Sequence[Format]) -> tuple[Format, FileKind] | None:

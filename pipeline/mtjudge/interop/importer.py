@@ -153,7 +153,8 @@ class Importer:
         for each in part:
             key, entry = each.key_under(author_id), each.entry
             origin = str(each.file.path), each.item.line
-            source = SourceRecord(key, *origin, entry.prompt_name, entry.prompt, entry.reply)
+            said = entry.prompt_name, entry.prompt, entry.reply
+            source = SourceRecord(key, *origin, *said, each.file.sha256)
             if not (old := self._stored.get(key)) or (value_of(entry) and not value_of(old)):
                 values = {name: getattr(entry, name) for name in _VALUES}
                 values["model_sample"] = entry.sample

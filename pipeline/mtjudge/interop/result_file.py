@@ -155,6 +155,8 @@ class Item:
 @dataclass(eq=False)
 class ResultFile:
     path: Path
+    sha256: str | None = None
+    """It is None for a folder or a pipe."""
     kind: FileKind = "answers"
     assumed_bench: str = ""
     """The bench of its format, for when nothing else names one."""

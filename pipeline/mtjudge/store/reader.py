@@ -129,6 +129,20 @@ class Reader:
             )
         }
 
+    def questions_in_benches(self, keys: Collection[int]) -> dict[int, dict[int, Question]]:
+        """Return each of these questions by the id of each bench that has it, the latest first."""
+        found: dict[int, dict[int, Question]] = {key: {} for key in keys}
+        for key, bench_id, *fields in self._rows(
+            f"select question_key, bench_id, {_WHOLE_QUESTION}"
+            " from _store.questions join _store.bench_questions using (question_key)"
+            " join (select id as bench_id, is_current from _store.definitions) using (bench_id)"
+            " where question_key in (select unnest(?::bigint[]))"
+            " order by is_current desc, bench_id desc",
+            [list(keys)],
+        ):
+            found[key][bench_id] = _whole_question(*fields)
+        return found
+
     def with_images(self, questions: Mapping[int, Question]) -> Mapping[int, Question]:
         """Add the images' files to stored questions, which are read without them."""
         return images.with_files(self._db, questions)
@@ -257,15 +271,10 @@ class Reader:
             f" and {_among('run_id', chain(*runs_of.values()))} order by attempt",
             {"ids": list(runs_of)},
         )
-        for call_id, attempt, run_id, is_spare, extras, *fields in rows:
-            details, content, ending, reasoning, reason, served, *usage = fields
-            # Format 1 holds 'complete' for every finish reason that was not known then.
-            ending = ending_of(reason) if ending == "complete" else ending
-            reply = Reply(
-                content, ending, reasoning, reason, served, Usage(*usage), details=details
-            ).with_extras(extras)
+        for call_id, attempt, run_id, is_spare, *fields in rows:
+            reply = stored_reply(*fields)
             earlier = found[call_id].latest if call_id in found else None
-            is_passed_over = ending == "failed" or (is_spare and earlier)
+            is_passed_over = reply.ending == "failed" or (is_spare and earlier)
             latest = earlier if is_passed_over else StoredReply(reply, attempt, run_id)
             found[call_id] = Billed(attempt, latest)
         return found
@@ -339,6 +348,14 @@ def stored_bench(database: Path, label: str) -> Bench | None:
         return None
     with open_or_empty(database) as connection:
         return Reader(connection).bench(label)
+
+
+def stored_reply(*columns: Any) -> Reply:
+    extras, details, content, ending, reasoning, reason, served, *usage = columns
+    # Format 1 holds 'complete' for every finish reason that was not known then.
+    ending = ending_of(reason) if ending == "complete" else ending
+    reply = Reply(content, ending, reasoning, reason, served, Usage(*usage), details=details)
+    return reply.with_extras(extras)
 
 
 def _among(column: str, ids: Iterable[int]) -> str:

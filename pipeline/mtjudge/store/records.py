@@ -133,6 +133,7 @@ class SourceRecord(NamedTuple):
     prompt_name: str | None
     prompt: str | None
     reply: str | None
+    sha256: str | None
 
 
 class VoteRecord(NamedTuple):

@@ -6,11 +6,12 @@ from graphlib import TopologicalSorter
 from duckdb import CatalogException, DuckDBPyConnection
 
 from mtjudge.config.definitions import digest
+from mtjudge.store.column_notes import comment_statements
 from mtjudge.store.queries import scripts
 
 
 def _wanted() -> tuple[int, str]:
-    return len(scripts("migrations")), digest([scripts("macros"), scripts("views")])
+    return len(scripts("migrations")), digest([*map(scripts, ("macros", "views", "columns"))])
 
 
 def _stored_format(connection: DuckDBPyConnection) -> tuple[int, str]:
@@ -53,9 +54,19 @@ def upgrade(connection: DuckDBPyConnection) -> None:
     after = (script for name, script in macros if name.startswith("_store."))
     for script in (*migrations, *before, *_views_in_order(), *after):
         connection.execute(script)
+    _comment_on_columns(connection)
     connection.execute("create or replace table _store.format (migrations integer, views varchar)")
     connection.execute("insert into _store.format values (?, ?)", _wanted())
     connection.commit()
+
+
+def _comment_on_columns(connection: DuckDBPyConnection) -> None:
+    columns = connection.execute(
+        "select table_name, list(column_name) from duckdb_columns()"
+        " where database_name = current_database() and schema_name = 'main' group by table_name"
+    ).fetchall()
+    ours = {view: names for view, names in columns if view in scripts("views")}
+    connection.execute(";".join(comment_statements(ours)))
 
 
 def _views_in_order() -> list[str]:

@@ -13,10 +13,10 @@ from mtjudge.interop.fields import Fields
 from mtjudge.interop.formats import Format
 from mtjudge.interop.inspect_log import Log, Sample
 from mtjudge.interop.result_file import Entry, FileKind, Grading, Item, Note, NotResultsError
+from mtjudge.judging.imported_texts import INSPECT_LETTERS
 from mtjudge.providers.own import as_json
 from mtjudge.tables import Row
 
-_LETTERS = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _USUAL = Grading((0, 1), pass_mark=1)
 _CUT_OFF = "max_tokens", "model_length"
@@ -110,7 +110,7 @@ def _grade(grade: Entry, scorer: str, sample: Sample, item: Item) -> Entry:
 
 def _value(written: object) -> float | None:
     word = str(written) if isinstance(written, str | bool) else ""
-    return _LETTERS.get(word, _WORDS.get(word.lower(), _number(written)))
+    return INSPECT_LETTERS.get(word, _WORDS.get(word.lower(), _number(written)))
 
 
 def _number(written: object) -> float | None:

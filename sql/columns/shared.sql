@@ -1,0 +1,44 @@
+-- These columns mean the same in every view, unless its own opening comment says otherwise.
+-- bench        the bench: its name if that version is current, else NAME@vN
+-- judge        the judge: its name if that version is current, else NAME@vN
+-- model        the model: its name if that version is current, else NAME@vN
+-- opponent     the model that it played, named as `model` is
+-- model_a      the one of the two models whose name sorts first
+-- model_b      the one of the two models whose name sorts last
+-- role         candidate for a model that answers, or judge
+-- name         the model or judge: its name if that version is current, else NAME@vN
+-- version      the number of this version of the name, from 1
+-- is_current   whether the bare name means this version
+-- created_at   when the version was first stored, in UTC
+-- definition   all that defines the version, as JSON
+-- meta         what `meta` held in the latest sweep, as JSON; it is no part of the definition
+-- run_id       the number of the run, from 1
+-- question_id  the question's id in its bench, as text
+-- category     the question's category
+-- turn         the turn of the conversation, from 1
+-- sample       which of the repeated answers to the question, from 1
+-- status       ok, or the kind of failure; the value beside it is NULL unless it is ok
+-- cause        why it is not ok, as a short code
+-- message      why it is not ok, in words; for a grade or verdict that is ok, any reason kept apart
+-- call_id      the hash of the request; NULL for a result that no call stands behind
+-- attempt      which billed reply to the call, from 1
+-- finish_reason  the provider's own word for why the reply ended
+-- se           the standard error of the row's figure, clustered by question
+-- ci_low       the lower end of the 95% interval of the row's figure
+-- ci_high      the upper end of the 95% interval of the row's figure
+-- rating       the Bradley-Terry rating, on the Elo scale
+-- rating_low   the lower end of the rating's 95% interval
+-- rating_high  the upper end of the rating's 95% interval
+-- scale_min    the lowest score on the judge's scale
+-- scale_max    the highest score on the judge's scale
+-- questions    the number of questions that the row rests on
+-- graded       the number of grades with a score, of `expected`
+-- expected     the number of results that the row would rest on if none were missing
+-- calls        the number of billed replies
+-- unpriced_calls  those of the calls whose price or usage is unknown, which no sum includes
+-- cost_usd     the cost of the priced calls, in US dollars; NULL if none has a price
+-- input_tokens   the tokens that were sent, those of the cache included
+-- output_tokens  the tokens that came back, those of reasoning included
+-- cached_tokens  the input tokens that were read from the provider's cache
+-- cache_write_tokens  the input tokens that were written to the provider's cache
+-- reasoning_tokens    the output tokens that went into reasoning
