@@ -10,7 +10,7 @@
 -- orders                   both, or one where a single verdict settles each match; NULL for votes
 -- source                   matches, for a judge, or votes
 -- rank                     its place by rating within its group, from 1
--- rank_best, rank_worst    the range of places that the resamples allow
+-- rank_best, rank_worst    the range of places that the intervals allow
 -- matches                  the matches or votes that the rating rests on
 -- opponents                the number of models that it met
 create or replace view ratings as

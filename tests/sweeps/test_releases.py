@@ -25,6 +25,11 @@ def test_every_row_is_found_before_and_after_the_file_is_migrated(old):
     assert rows_of(old, ["calls", "scores"]) == {v: ROWS[v] for v in ("calls", "scores")}
     old.import_files("votes.jsonl", bench="desk.jsonl")  # It writes, and has nothing new.
     assert rows_of(old, ROWS) == ROWS
+    assert {row["cause"] or row["outcome"] for row in old.verify()} <= {
+        "same",
+        "no_value",
+        "no_text",
+    }
 
 
 def test_its_sweeps_run_with_no_call_and_start_no_version(old, simulator):

@@ -1,7 +1,6 @@
 """Whether a stored grade or verdict is what its judge's stored text says."""
 
 import json
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
@@ -18,7 +17,7 @@ from mtjudge.config.versions import Versions
 from mtjudge.errors import InputError
 from mtjudge.judging import Methods
 from mtjudge.judging.checks import CHECKS, expected_of
-from mtjudge.judging.imported_texts import from_marks, stated_values
+from mtjudge.judging.imported_texts import from_logprobs, from_marks, stated_values
 from mtjudge.judging.markers import Context
 from mtjudge.judging.method import NOTHING_TO_JUDGE, Method, Shown
 from mtjudge.judging.one_token import OneTokenVerdict
@@ -27,6 +26,7 @@ from mtjudge.judging.requests import CallIds, Request
 from mtjudge.providers.values import Answer, Reply
 from mtjudge.store.keys import ResultKey
 
+_ROUNDING = 1e-6
 CAUSES = {
     "fastchat_parser": "FastChat's parser reads the stored value, but the default one does not",
     "no_value": "the result is a failure, with no value to check",
@@ -74,7 +74,7 @@ class Verifier:
         if stored.status != "ok" and (stored.status == "failed" or not has_reply):
             return Finding("unchecked", "no_value")
         if isinstance(judge, Imported):
-            return _of_unknown_judge(judge, judgment)
+            return _of_unknown_judge(judge, self._bench(next(iter(judgment.questions))), judgment)
         assert isinstance(judge, JudgeDefinition)
         if judge.check:
             return self._of_check(judge, judgment)
@@ -117,11 +117,15 @@ class Verifier:
                 return _compared(judgment.stored, read)
         return Finding("unchecked", "input_changed")
 
+    def _bench(self, bench_id: int) -> BenchDefinition:
+        bench = self._versions[bench_id].definition
+        assert isinstance(bench, BenchDefinition)
+        return bench
+
     def _inputs(self, judgment: Judgment) -> Iterator[tuple[int, BenchDefinition, Question, Shown]]:
         turn = judgment.key.turn
         for bench_id, question in judgment.questions.items():
-            bench = self._versions[bench_id].definition
-            assert isinstance(bench, BenchDefinition)
+            bench = self._bench(bench_id)
             if bench.source in FROM_LOGS:
                 replies = [Answer.of(*each) for each in replies_in(question)[:turn]]
                 yield bench_id, bench, question, [replies]
@@ -144,7 +148,7 @@ def _of_known_judge(method: Method, request: Request, shown: Shown, judgment: Ju
     return _compared(stored, method.read(judgment.reply, request.messages, shown))
 
 
-def _of_unknown_judge(judge: Imported, judgment: Judgment) -> Finding:
+def _of_unknown_judge(judge: Imported, bench: BenchDefinition, judgment: Judgment) -> Finding:
     stored, text = judgment.stored, judgment.reply.content if judgment.reply else ""
     answers = [answer for own in judgment.answers for answer in own.values()]
     if stored.details:
@@ -152,6 +156,10 @@ def _of_unknown_judge(judge: Imported, judgment: Judgment) -> Finding:
     # A scorer of Inspect's that calls no model gives the answer as its explanation.
     if text.strip() in ("", *map(str.strip, answers)):
         return Finding("unchecked", "no_text" if stored.status == "ok" else "no_value")
+    if weighed := from_logprobs(text, bench.defaults.labels):
+        # FastChat's layout carries the text and the verdict, but not the probability.
+        is_lost = stored.probability is None
+        return _compared(stored, weighed._replace(probability=None) if is_lost else weighed)
     context = Context(answers, judgment.imported_prompt or "")
     asked = judge, text, context, bool(judgment.key.opponent_id)
     ours = stated_values(*asked, "default")
@@ -175,7 +183,7 @@ def _is_same(stored: Reading, read: Reading) -> bool:
     numbers = (stored.score, read.score), (stored.probability, read.probability)
     return (
         (stored.choice, stored.weight) == (read.choice, read.weight)
-        and all(a is b if a is None or b is None else math.isclose(a, b) for a, b in numbers)
+        and all(a is b if a is None or b is None else abs(a - b) < _ROUNDING for a, b in numbers)
         and (not stored.details or _met(stored) == _met(read))
     )
 

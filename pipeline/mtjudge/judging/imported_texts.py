@@ -2,14 +2,18 @@
 
 import json
 import re
+from collections.abc import Sequence
 from statistics import fmean
 
 from mtjudge.config.definitions import Imported
 from mtjudge.config.value_types import Parser
 from mtjudge.judging.criteria import marked
 from mtjudge.judging.markers import Context, read_score, read_verdict
+from mtjudge.judging.one_token import chance_of_first, choice_at
 from mtjudge.judging.reading import Reading
 from mtjudge.judging.rubrics import USUAL_SCALE
+from mtjudge.providers.loose_json import parse
+from mtjudge.providers.values import Token
 
 INSPECT_LETTERS = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 BETWEEN_REPLIES = "\n\n---\n\n"
@@ -30,6 +34,15 @@ def stated_values(
     else:
         found = [Reading("ok", score=score) for score in _scores(judge, text, context, parser)]
     return found or [_NO_VALUE] * bool(judge.pass_mark is None and _MARKER.search(text))
+
+
+def from_logprobs(text: str, labels: Sequence[str]) -> Reading | None:
+    """Return the verdict in a JSON object of tokens and their log-probabilities, if it is one."""
+    logprobs = {t: n for t, n in parse(text).fields.items() if isinstance(n, int | float)}
+    chance = chance_of_first([Token("", logprobs)], "", labels) if labels else None
+    if chance is None:
+        return None
+    return Reading("ok", choice=choice_at(chance), weight=1, probability=chance)
 
 
 def from_marks(details: str) -> Reading:

@@ -57,9 +57,14 @@ def _read_annotation(row: Fields, _: object) -> Item:
     if any(answer.status == "failed" for answer in answers):
         raise UnreadableError("an output is missing, and the rates need its length")
     chance = _chance(row.get("preference"), item)
-    is_first = _is_baseline_first(row, chance, item)
+    likeliest = Json(row.get("raw_completion"))["logprobs"]["content"][0]["top_logprobs"]
+    logprobs = {t["token"].text: number(t["logprob"].value) for t in likeliest if t["token"].text}
+    is_first = _is_baseline_first(
+        row, next((t for t in logprobs if t in LABELS), None), chance, item
+    )
     first, second = (baseline, model) if is_first else (model, baseline)
-    verdict = Entry(1, first, judge, second)
+    # The judge writes one token, so its log-probabilities are all that it said.
+    verdict = Entry(1, first, judge, second, reply=json.dumps(logprobs) if logprobs else None)
     if chance is None:
         verdict = item.fail(verdict, "unparsed", _NULL)
     else:
@@ -83,12 +88,10 @@ def _chance(written: object, item: Item) -> float | None:
     return preference - 1
 
 
-def _is_baseline_first(row: Fields, chance: float | None, item: Item) -> bool:
+def _is_baseline_first(row: Fields, label: str | None, chance: float | None, item: Item) -> bool:
     """The preference is about the models, and the judge's likelier label about their places."""
     if isinstance(stated := row.get("baseline_first"), bool):
         return stated
-    likeliest = Json(row.get("raw_completion"))["logprobs"]["content"][0]["top_logprobs"]
-    label = next((t["token"].text for t in likeliest if t["token"].text in LABELS), None)
     if chance is not None and chance != 0.5:
         if label:
             return (label == LABELS[0]) == (chance < 0.5)
