@@ -32,3 +32,17 @@ select distinct judge_id
 from _store.results
 semi join (from _store.bench_questions join _store.names on id = bench_id) using (question_key)
 where judge_id <> 0;
+
+-- name: judged_sets
+-- Each set with its subsets, and the judges that have results on it, the earliest first.
+select
+    bench.name[length('(probe) qualify ') + 1:] as set_name,
+    list(distinct judge_id order by judge_id) as judges,
+    list(distinct category order by category) as subsets
+from _store.definitions as bench
+join _store.bench_questions on bench_id = bench.id
+join _store.results using (question_key)
+join _store.labels as judge on judge.id = judge_id
+where bench.kind = 'bench' and bench.is_current and starts_with(bench.name, '(probe) qualify ')
+group by all
+order by set_name;

@@ -93,25 +93,29 @@ def across_benches(db: Path, options: Options, history: bool = False) -> Across:
     if history or replace(options, models=(), all_versions=False) != Options():
         raise InputError("--across goes only with -m and --all-versions.")
     with reading(db) as reader:
-        versions = reader.versions()
-        chosen = find_models(reader, options.models, 0, options.all_versions)
-        names = {version.name for version in chosen}
-        found = [
-            row
-            for row in reader.dicts("leaderboard.headlines")
-            if versions.by_id[row["model_id"]].name in names
-        ]
-        pools = None, "all" if options.all_versions else "current"
-        pooled = [row for row in found if row["pool"] in pools]
-        shown = list(_shown(versions, pooled, {v.id for v in chosen}, options.all_versions))
-        headlines = [
-            Headline(bench, judge, figure, {row["model"]: row for row in rows})
-            for (bench, judge, figure), rows in groupby(
-                shown, itemgetter("bench", "judge", "figure")
-            )
-        ]
-        warnings = [line for each in headlines for line in _close_leaders(reader, versions, each)]
-        notes = [*_caveats(reader, versions, shown), *_version_notes(versions, found, shown)]
+        return side_by_side(reader, options)
+
+
+def side_by_side(reader: Reader, options: Options) -> Across:
+    versions = reader.versions()
+    chosen = find_models(reader, options.models, 0, options.all_versions)
+    names = {version.name for version in chosen}
+    found = [
+        row
+        for row in reader.dicts("leaderboard.headlines")
+        if versions.by_id[row["model_id"]].name in names
+    ]
+    pools = None, "all" if options.all_versions else "current"
+    pooled = [row for row in found if row["pool"] in pools]
+    shown = list(_shown(versions, pooled, {v.id for v in chosen}, options.all_versions))
+    headlines = [
+        Headline(bench, judge, figure, {row["model"]: row for row in rows})
+        for (bench, judge, figure), rows in groupby(
+            shown, itemgetter("bench", "judge", "figure")
+        )
+    ]
+    warnings = [line for each in headlines for line in _close_leaders(reader, versions, each)]
+    notes = [*_caveats(reader, versions, shown), *_version_notes(versions, found, shown)]
     notes += (f"{h.name}: {line}" for h in headlines for line in alpaca_notes([*h.cells.values()]))
     pairs = [(a, b) for a, b in combinations(headlines, 2) if a.bench != b.bench]
     return Across(headlines, [agreement(*pair) for pair in pairs], warnings, notes)

@@ -1,5 +1,6 @@
 """Win rates corrected by random votes, or the reason that there are none."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import pyarrow
@@ -51,6 +52,43 @@ def corrected_win_rates(reader: Reader, options: Options, other_table: bool) -> 
     ]
     schema = table.schema.append(pyarrow.field("notes", pyarrow.list_(pyarrow.string())))
     return pyarrow.Table.from_pylist(rows, schema)
+
+
+def corrections(reader: Reader) -> Iterator[Row]:
+    """Yield each judge's corrected rows or their refusal, on the current benches that have votes."""
+    voted = {bench for bench, _ in reader.rows("ratings.voter_groups")}
+    if not (benches := [b.label for b in reader.versions().benches(None) if b.id in voted]):
+        return
+    rates = list(reader.dicts("corrected.win_rates", benches=benches))
+    for board in list(reader.dicts("corrected.standings", benches=benches)):
+        about = {name: board[name] for name in ("bench", "judge")}
+        if board["random"]:
+            rows = [row for row in rates if about.items() <= row.items()]
+            yield about | {"rows": rows, "notes": [*remarks_on(rows), *_left_out(board)]}
+        else:
+            yield about | {"rows": [], "notes": [f"{_refusal(board)} {_REMEDY}"]}
+
+
+def remarks_on(rows: Sequence[Row]) -> Iterator[str]:
+    shown = [row for row in rows if row["win_rate"] is not None]
+    needed = [row["votes_to_halve"] for row in shown if row["votes_to_halve"]]
+    if needed:
+        which = "the intervals" if len(needed) == len(shown) else f"{len(needed)} of the intervals"
+        yield f"About {max(needed):,} more votes, on all models together, would halve {which}."
+    if stuck := [row for row in shown if not row["votes_to_halve"]]:
+        left = max(row["narrowest"] for row in stuck)
+        voted = sum(row["voted"] for row in stuck) == sum(row["matches"] for row in stuck)
+        now = "every match has a vote"
+        later = f"a vote on every match would leave up to {left:.0%} of the interval"
+        yield (
+            f"For {counted(len(stuck), 'model')}, {now if voted else later}. Halving the "
+            "width takes about four times the questions, and "
+            f"{4 * stuck[0]['all_voted']:,} votes drawn afresh."
+        )
+    if len(shown) < len(rows):
+        yield "A model needs votes on at least ten questions before it gets a figure."
+    if any(row["skipped"] or row["unfilled"] for row in rows):
+        yield "The figures hold only if the ballots that got no vote are like the others."
 
 
 def _left_out(board: Row) -> list[str]:

@@ -15,6 +15,7 @@ from mtjudge.analysis.run_changes import run_changes
 from mtjudge.analysis.selection import find_models
 from mtjudge.analysis.stored_ratings import renew_ratings
 from mtjudge.api.audits import Audit, audit
+from mtjudge.api.bench_figures import bench_figures
 from mtjudge.api.leaderboard import Options, leaderboard
 from mtjudge.api.rows import Row
 from mtjudge.api.status import find_run, status
@@ -41,6 +42,7 @@ def figures(reader: Reader, alive: bool, meta: Sequence[str] = ()) -> dict[str, 
         "audits": {k: audit(reader, k, None, (), False).to_pylist() for k in get_args(Audit)},
         "judge_diffs": list(islice(_judge_diffs(reader), _MOST_JUDGE_PAIRS)),
         "run_changes": list(run_changes(reader)),
+        **bench_figures(reader, results),
         "definitions": list(_definitions(reader)),
         "admitted": [*meta],
         **_progress(reader, alive),

@@ -32,6 +32,21 @@ _LLMBAR = {
     "Adversarial/GPTOut": "1ff56e520d7607750a9866a3be0f5b850392ca4477a1f69d80f32bd3e310f561",
     "Adversarial/Manual": "0d9598769a39cdbbd265778c37e49939d41d5f76dcfb17bd75dcfa07516d3837",
 }
+_OF_CALLS = "Accuracy is the share of right verdicts, over both orders."
+_METRICS = {
+    "judgebench": "A pair is right if its two orders favour the right answer on balance, so a coin "
+    "scores 25%.",
+    "llmbar": f"{_OF_CALLS} A coin scores 50%.",
+}
+_OF_GRADES = "A grade is right if it passes or fails as labelled, or lies within a ninth of the "
+_OF_GRADES += "scale from the label."
+
+
+def how_scored(name: str, has_pairs: bool) -> list[str]:
+    """Return what a reader needs to know of an accuracy on this set."""
+    if name in _METRICS:
+        return [_METRICS[name], "These pairs are public, so a judge may have seen them in training."]
+    return [_OF_CALLS if has_pairs else _OF_GRADES]
 
 
 def load_set(written: str) -> LabelledSet:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from mtjudge.api.qualifying import Qualified
 from mtjudge.api.rows import Row, Rows
+from mtjudge.benches.labelled_sets import how_scored
 from mtjudge.cli.options import FOR_PROGRAMS, Format
 from mtjudge.cli.render import plan
 from mtjudge.cli.render.formats import Column, print_columns, print_rows, print_text, warn
@@ -23,14 +24,6 @@ _COLUMNS: list[Column] = [
     ("cost", "cost_usd", lambda r: dollars(r["cost_usd"])),
     ("judged", "", lambda r: coverage(r["judged"], r["expected"])),
 ]
-_OF_CALLS = "Accuracy is the share of right verdicts, over both orders."
-_METRICS = {
-    "judgebench": "A pair is right if its two orders favour the right answer on balance, so a coin "
-    "scores 25%.",
-    "llmbar": f"{_OF_CALLS} A coin scores 50%.",
-}
-_OF_GRADES = "A grade is right if it passes or fails as labelled, or lies within a ninth of the "
-_OF_GRADES += "scale from the label."
 
 
 def print_qualifications(rows: Qualified, form: Format) -> None:
@@ -68,10 +61,7 @@ def _notes(rows: Qualified) -> Iterator[str]:
     whole = [row for row in rows if row["subset"] == "all"]
     yield from (_comparison(row) for row in whole if row["against"])
     if whole:
-        usual = _OF_GRADES if whole[0]["consistent"] is None else _OF_CALLS
-        yield _METRICS.get(whole[0]["set_name"], usual)
-    if whole and whole[0]["set_name"] in _METRICS:
-        yield "These pairs are public, so a judge may have seen them in training."
+        yield from how_scored(whole[0]["set_name"], has_pairs=whole[0]["consistent"] is not None)
     run, status = rows.run, [*rows.run.status]
     if any(row["unread_replies"] for row in whole):
         yield f"An unread reply is not right. For the causes: mtjudge status --run {run.run_id}"
