@@ -41,6 +41,7 @@ select
     list(distinct category order by category) as subsets
 from _store.definitions as bench
 join _store.bench_questions on bench_id = bench.id
+join _store.questions using (question_key)
 join _store.results using (question_key)
 join _store.labels as judge on judge.id = judge_id
 where bench.kind = 'bench' and bench.is_current and starts_with(bench.name, '(probe) qualify ')

@@ -110,9 +110,7 @@ def side_by_side(reader: Reader, options: Options) -> Across:
     shown = list(_shown(versions, pooled, {v.id for v in chosen}, options.all_versions))
     headlines = [
         Headline(bench, judge, figure, {row["model"]: row for row in rows})
-        for (bench, judge, figure), rows in groupby(
-            shown, itemgetter("bench", "judge", "figure")
-        )
+        for (bench, judge, figure), rows in groupby(shown, itemgetter("bench", "judge", "figure"))
     ]
     warnings = [line for each in headlines for line in _close_leaders(reader, versions, each)]
     notes = [*_caveats(reader, versions, shown), *_version_notes(versions, found, shown)]

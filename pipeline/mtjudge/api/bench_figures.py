@@ -81,10 +81,7 @@ def _across(reader: Reader) -> Row:
     columns = [
         {
             **{"bench": bench, "judge": judge, "figure": figure},
-            "cells": [
-                {name: cell.get(name) for name in _OF_A_CELL}
-                for cell in cells.values()
-            ],
+            "cells": [{name: cell.get(name) for name in _OF_A_CELL} for cell in cells.values()],
         }
         for bench, judge, figure, cells in across.headlines
     ]

@@ -34,9 +34,10 @@ _TABLES = "head_to_head", "value", "costs", "repeated"
 
 def figures(reader: Reader, alive: bool, meta: Sequence[str] = ()) -> dict[str, Any]:
     """Return all that the page needs. `alive` says that a run holds the database."""
+    results = leaderboard(reader, Options()).to_pylist()
     return {
         **{name: list(reader.dicts(f"reporting.{name}")) for name in _TABLES},
-        "results": leaderboard(reader, Options()).to_pylist(),
+        "results": results,
         "categories": leaderboard(reader, Options("category")).to_pylist(),
         "turns": leaderboard(reader, Options("turn")).to_pylist(),
         "audits": {k: audit(reader, k, None, (), False).to_pylist() for k in get_args(Audit)},

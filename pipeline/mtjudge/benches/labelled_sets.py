@@ -45,7 +45,10 @@ _OF_GRADES += "scale from the label."
 def how_scored(name: str, has_pairs: bool) -> list[str]:
     """Return what a reader needs to know of an accuracy on this set."""
     if name in _METRICS:
-        return [_METRICS[name], "These pairs are public, so a judge may have seen them in training."]
+        return [
+            _METRICS[name],
+            "These pairs are public, so a judge may have seen them in training.",
+        ]
     return [_OF_CALLS if has_pairs else _OF_GRADES]
 
 

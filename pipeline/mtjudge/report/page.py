@@ -24,7 +24,7 @@ LARGEST_FILE = 14_500_000
 ROOM_FOR_TEXT = 18_000_000
 MOST_LISTED = 300_000
 
-_STYLES = ("base", "tables", "export", "evidence")
+_STYLES = ("base", "tables", "export", "evidence", "benches")
 _SCRIPTS = (
     *(
         "elements",
@@ -41,6 +41,7 @@ _SCRIPTS = (
         "judges",
         "records",
     ),
+    *("corrections", "benches"),
     *("transcript", "evidence", "query", "voting", "main"),
 )
 

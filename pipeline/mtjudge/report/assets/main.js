@@ -4,14 +4,20 @@ const POLL_SECONDS = 5;
 const SECTIONS = [
   ["leaderboard", "Leaderboard", leaderboardSection],
   ["changes", "Changes", changesSection],
+  ["own-figures", "Own figures", ownFiguresSection],
+  ["abilities", "Abilities", abilitiesSection],
   ["categories", "Categories", categoriesSection],
   ["turns", "Turns", turnsSection],
   ["head-to-head", "Head to head", headToHeadSection],
   ["value", "Value for money", valueSection],
+  ["benches", "All benches", acrossSection],
+  ["corrected", "Corrected by votes", correctedSection],
+  ["style", "Style control", styleSection],
   ["audits", "Audits", auditsSection],
   ["two-judges", "Two judges", judgeDiffSection],
 ];
 const RECORDS = [
+  ["qualification", "Qualification", qualificationSection],
   ["spend", "Spend", spendSection],
   ["failures", "Failures", failuresSection],
   ["definitions", "Definitions", definitionsSection],
