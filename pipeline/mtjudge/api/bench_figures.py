@@ -80,7 +80,9 @@ def _across(reader: Reader) -> Row:
     across = side_by_side(reader, Options())
     columns = [
         {
-            **{"bench": bench, "judge": judge, "figure": figure},
+            "bench": bench,
+            "judge": judge,
+            "figure": figure,
             "cells": [{name: cell.get(name) for name in _OF_A_CELL} for cell in cells.values()],
         }
         for bench, judge, figure, cells in across.headlines

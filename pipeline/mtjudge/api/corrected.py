@@ -55,7 +55,7 @@ def corrected_win_rates(reader: Reader, options: Options, other_table: bool) -> 
 
 
 def corrections(reader: Reader) -> Iterator[Row]:
-    """Yield each judge's corrected rows or their refusal, on the current benches that have votes."""
+    """Yield each judge's corrected rows or their refusal, on the benches that have votes."""
     voted = {bench for bench, _ in reader.rows("ratings.voter_groups")}
     if not (benches := [b.label for b in reader.versions().benches(None) if b.id in voted]):
         return

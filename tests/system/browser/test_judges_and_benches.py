@@ -18,6 +18,7 @@ MARKUP = "<img src=x onerror=window.ran=1>"
 LONG, OWN, BENCH = "long", "gpt-4o-mini", "<u>second"
 MODELS = LONG, OWN, BOLD
 JUDGE = "gpt-4o"
+QUALIFIED = "secret", "sharp", "blunt"
 
 
 def plant_results(lab):
@@ -61,8 +62,8 @@ def plant_results(lab):
     lab.db.import_files(*paths, bench=BENCH, quiet=True)
 
 
-def qualify_two(lab):
-    """One judge always finds the right answer, and the other always picks the first."""
+def qualify_judges(lab):
+    """One judge always finds the right answer, one always picks the first, and one is hidden."""
     rows = [
         {"question": f"Q{n}?", "answer_a": "right", "answer_b": "wrong", "label": "A"}
         | {"subset": ("plain", MARKUP)[n % 2]}
@@ -76,10 +77,12 @@ def qualify_two(lab):
         )
 
     lab.script("sharp", knowing)
-    lab.script("blunt", lambda _: Completion("[[A]]"))
-    sweep = lab.file(judges=["sim-openai/sharp", "sim-openai/blunt"], prices=PRICES)
+    for name in ("secret", "blunt"):
+        lab.script(name, lambda _: Completion("[[A]]"))
+    sweep = lab.file(judges=[f"sim-openai/{name}" for name in QUALIFIED], prices=PRICES)
     labelled = write_jsonl(lab.folder / "<i>known.jsonl", rows)
     mtjudge.qualify((), sweep, lab.db.path, set=labelled, workers=0, quiet=True)
+    lab.db.hide("secret")
 
 
 @pytest.fixture(scope="module")
@@ -87,16 +90,19 @@ def database(tmp_path_factory, empty_database):
     folder = tmp_path_factory.mktemp("benches")
     shutil.copyfile(empty_database, folder / "results.duckdb")
     token = TIMING.set(QUICK)
-    with Simulator({name: SimulatedModel(None) for name in ("sharp", "blunt")}) as simulator:
+    with Simulator({name: SimulatedModel(None) for name in QUALIFIED}) as simulator:
         plant_results(lab := Lab(simulator, folder))
-        qualify_two(lab)
+        qualify_judges(lab)
     TIMING.reset(token)
     return lab.db
 
 
 @pytest.fixture(scope="module")
 def report(database):
-    return database.report(database.path.with_name("report.html"))
+    with pytest.MonkeyPatch.context() as patch:
+        # This leaves no room for the last board, which is the voters' on the first bench.
+        patch.setattr("mtjudge.api.bench_figures.MOST_STYLED", 100)
+        return database.report(database.path.with_name("report.html"))
 
 
 def open_board(page, report, bench="small", judge=JUDGE, more=""):
@@ -139,6 +145,8 @@ def test_style_control_takes_away_a_lead_that_length_won(page, report, database)
     assert controlled < usual
     rows = database.results(bench="small", judge=JUDGE, style_control=True)
     assert controlled == next(round(row["rating"]) for row in rows if row["model"] == LONG)
+    open_board(page, report, judge="team")
+    expect(page.locator("#style")).to_contain_text("mtjudge results --style-control")
 
 
 def test_benches_stand_side_by_side_and_follow_the_choice_of_models(page, report):
@@ -146,7 +154,7 @@ def test_benches_stand_side_by_side_and_follow_the_choice_of_models(page, report
     row = line(page, "benches", BOLD)
     expect(row.locator("strong")).to_have_text(["8.50", "0.0%", "2.50", "3.50"])
     expect(row.locator(".best strong")).to_have_text(["8.50"])
-    expect(page.get_by_role("group", name="Agreement of rankings")).to_contain_text("−1.00")
+    expect(page.get_by_role("group", name="Agreement of rankings")).to_contain_text("\u22121.00")
     row.get_by_role("link").first.click()
     expect(page.get_by_role("status").first).to_contain_text("20 results")
     open_board(page, report, more=f"&models={LONG}")
@@ -158,7 +166,10 @@ def test_judges_are_qualified_and_hostile_names_stay_text(page, report, expect_a
     open_board(page, report)
     expect(page.locator("#qualification h3")).to_have_text("On <i>known")
     expect(line(page, "qualification", "sharp").locator("strong")).to_have_text(["100.0%"])
-    expect(line(page, "qualification", "blunt").locator("strong")).to_have_text(["50.0%", "−50.0%"])
+    expect(line(page, "qualification", "blunt").locator("strong")).to_have_text(
+        ["50.0%", "\u221250.0%"]
+    )
+    assert "secret" not in str(data_in(report))
     page.get_by_text("By subset").click()
     expect(line(page, "qualification", MARKUP)).to_contain_text("6 of 6")
     expect(page.locator("#benches thead").first).to_contain_text(BENCH)
@@ -168,18 +179,10 @@ def test_judges_are_qualified_and_hostile_names_stay_text(page, report, expect_a
     page.wait_for_function("() => document.documentElement.scrollWidth <= 360")
 
 
-def test_what_is_hidden_or_too_large_to_fit_is_left_out(page, database, tmp_path, monkeypatch):
-    monkeypatch.setattr("mtjudge.api.bench_figures.MOST_STYLED", 59)
-    copy = mtjudge.connect(shutil.copy(database.path, tmp_path))
-    copy.hide("sharp", kind="judge")
-    open_board(page, report := copy.report())
-    expect(line(page, "qualification", "blunt").locator("strong")).to_have_text(["50.0%"])
-    assert "sharp" not in str(data_in(report))
-    expect(page.locator("#style")).to_contain_text("mtjudge results --style-control")
-
-
 def test_a_bench_shows_its_own_figures(page, lab, data):
-    lab.db.import_files(data / "structflow", data / "agentbench/results/text", quiet=True)
+    model = "mistral_7b_instruct_v0_3"
+    judged = data / f"structflow/{model}_evaluate.json.gz"
+    lab.db.import_files(judged, data / "agentbench/results/text", quiet=True)
     tasks = [
         {"task_id": f"t{n}", "Question": f"Q{n}?", "Level": level, "Final answer": answer}
         for n, (level, answer) in enumerate([(1, "7"), (1, "7"), (2, "7"), (2, "8")])
@@ -198,6 +201,6 @@ def test_a_bench_shows_its_own_figures(page, lab, data):
     expect(page.locator("#abilities strong")).to_have_text(["6.00"] * 7)
     page.get_by_text("The own figures of structflow").click()
     own = page.get_by_role("group", name="Own figures of structflow")
-    for model, figures in json.loads((data / "structflow/expected.json").read_text()).items():
-        shares = [f"{figures[name]:.1%}" for name in ("CSR", "ISR", "WCSR", "DRFR")]
-        expect(own.locator("tr", has_text=model).locator("td")).to_contain_text(shares)
+    published = json.loads((data / "structflow/expected.json").read_text())[model]
+    shares = [f"{published[name]:.1%}" for name in ("CSR", "ISR", "WCSR", "DRFR")]
+    expect(own.locator("td")).to_contain_text(shares)

@@ -6,9 +6,10 @@ const ownKind = (of, figures) =>
   figures.own_figures.find((each) => each.bench === of.bench && each.judge === of.judge)?.kind;
 
 // A column for each value of `field`, such as each ability, with its score and what that rests on.
-function partColumns(board, rows, field, filter, format, heading = (part) => part) {
+function partColumns(board, rows, field, filter, format, heading) {
   const found = new Map(rows.map((row) => [key(row.model, row[field]), row]));
-  return distinct(rows.map((row) => row[field])).sort(byName).map((part) => [heading(part),
+  return distinct(rows.map((row) => row[field])).sort(byName).map((part) => [
+    [heading(part), h("small", "95% interval"), h("small", "graded")],
     ({ model }) => {
       const row = found.get(key(model, part));
       if (!row) return "–";
@@ -22,10 +23,10 @@ function abilitiesSection(board, figures) {
   const rows = board.within(figures.abilities).filter((row) => row.expected);
   return rows.length > 0 && [
     note("An ability's score is the mean of its tasks, and a dialogue scores as its worst turn ",
-      "does. Under each score are its 95% interval and the turns graded."),
+      "does."),
     table("Abilities", [
       ["Model", (row) => row.model, "name"],
-      ...partColumns(board, rows, "ability", "tag", fixed(2)),
+      ...partColumns(board, rows, "ability", "tag", fixed(2), String),
     ], picked(board.graded)),
   ];
 }
@@ -43,7 +44,7 @@ function ownFiguresSection(board, figures) {
       "and DRFR the share of all checks met. All four rest on the same turns; only CSR has an " +
       "interval.", ["isr", "wcsr", "drfr"].map(share)],
     agentbench: () => ["AgentBench's overall figure is the mean of the rates for each kind of " +
-      "task, so it can differ from the share of tasks passed.", parts()],
+      "task, so it can differ from the share of tasks passed.", parts(String)],
     gaia: () => ["GAIA's figure is the share of right answers, in all and at each level.",
       parts((level) => `Level ${level}`)],
   }[kind]();

@@ -47,8 +47,8 @@ function familyAudit(board, rows) {
   return [
     h("h3", "Self-preference"),
     note(`How the judge rates its own family (${rows[0].family}), less how an outsider does: `,
-      "the family's lead in grades, or its win rate against the other models. A judge that only ",
-      "spreads its opinions more widely is allowed for, so the difference is no plain subtraction."),
+      "the family's lead in grades, or its win rate against the other models. The other's lead ",
+      "is stretched by the spread: how many times as widely the judge's opinions vary."),
     table("Self-preference", [
       ["Rater", (row) => [row.judge, h("small", `against ${row.against}`)], "name"],
       ["Difference", (row) => estimate(row.delta, row, signed(format(row)))],
@@ -185,7 +185,7 @@ function qualification({ rows, notes }) {
     ["Judge", (row) => row.judge, "name"],
     bySubset && ["Subset", (row) => row.subset, "text"],
     [["Accuracy", h("small", "95% interval")], (row) => estimate(row.accuracy, row, percent)],
-    against && [[`Less ${against}`, h("small", "95% interval")], (row) => difference(row) ?? "–"],
+    against && [[`Lead over ${against}`, h("small", "95% interval")], (row) => difference(row) ?? "–"],
     ["Judged", (row) => coverage(row.judged, row.expected)],
     consistent != null && ["Same in both orders", (row) => percent(row.consistent)],
     ["Unread", (row) => [percent(row.unread), h("small", outOf(row.unread_replies, row.replies))]],
