@@ -17,6 +17,8 @@ from mtjudge.analysis.stored_ratings import renew_ratings
 from mtjudge.api.audits import Audit, audit
 from mtjudge.api.bench_figures import bench_figures
 from mtjudge.api.leaderboard import Options, leaderboard
+from mtjudge.api.report_experiments import experiments
+from mtjudge.api.report_slices import slices
 from mtjudge.api.rows import Row
 from mtjudge.api.status import find_run, status
 from mtjudge.display import counted
@@ -46,6 +48,8 @@ def figures(reader: Reader, alive: bool, meta: Sequence[str] = ()) -> dict[str, 
         **bench_figures(reader, results),
         "definitions": list(_definitions(reader)),
         "admitted": [*meta],
+        **experiments(reader, results, meta),
+        **slices(reader, meta),
         **_progress(reader, alive),
     }
 

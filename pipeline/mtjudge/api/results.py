@@ -214,9 +214,7 @@ def _by_questions(reader: Reader, options: Options) -> pyarrow.Table:
         if groups.values == [None]:
             elsewhere.append(whole[0]["bench"])
             continue
-        own = _parted(reader, shown, whole, groups)
-        add_passes(reader, versions, own, shown, "all", groups.parts)
-        rows += own
+        rows += parted(reader, shown, whole, groups)
     if graded and not rows:
         raise (
             unknown_column(reader, (shown for shown, _ in benches), key)
@@ -235,7 +233,7 @@ def _by_questions(reader: Reader, options: Options) -> pyarrow.Table:
     return table.set_column(table.column_names.index(name := [*names][-1]), name, column)
 
 
-def _parted(reader: Reader, shown: Selection, whole: Sequence[Row], groups: Groups) -> list[Row]:
+def parted(reader: Reader, shown: Selection, whole: Sequence[Row], groups: Groups) -> list[Row]:
     """Split the rows of one bench's leaderboard by the groups of its questions."""
     names = "bench", "judge", "model", *_ABOUT
     about = {
@@ -251,6 +249,7 @@ def _parted(reader: Reader, shown: Selection, whole: Sequence[Row], groups: Grou
         for row in reader.dicts("leaderboard.parted", **ids, judges=judges, lows=lows, highs=highs)
         if (own := about.get((row["judge_id"], row["model_id"])))
     ]
+    add_passes(reader, reader.versions(), rows, shown, "all", groups.parts)
     return sorted(rows, key=itemgetter("judge"))
 
 

@@ -77,3 +77,43 @@ function dotChart(label, names, series, x) {
   const height = 90 + names.length * (names.length > 12 ? 26 : 38);
   return chart(label, height, () => ({ traces: series.map(trace), x, y }));
 }
+
+const MOST_LINES = 6;
+
+// Lines with their intervals as bands. A series is {name, points: [{x, value, low, high, says,
+// href}]}, in the order of x. A level is {name, value, low, high}, and is drawn right across.
+function lineChart(label, series, levels, x, y) {
+  const band = (points, color) => ({
+    type: "scatter", mode: "lines", fill: "toself", fillcolor: color, opacity: 0.14,
+    line: { width: 0 }, hoverinfo: "skip", showlegend: false,
+    x: [...points, ...points.toReversed()].map((point) => point.x),
+    y: [...points.map((point) => point.high), ...points.toReversed().map((point) => point.low)],
+  });
+  const line = ({ name, points }, n) => {
+    const { color } = marker(n);
+    // Two points at one x would make a line that turns back, so they stay apart.
+    const isJoined = distinct(points.map((point) => point.x)).length === points.length;
+    const hasBand = isJoined && points.length > 1 && points.every((point) => point.low != null);
+    return [hasBand && band(points, color), {
+      type: "scatter", mode: isJoined ? "lines+markers" : "markers", name: plain(name),
+      marker: { ...marker(n), size: points.length > 40 ? 5 : 9 }, showlegend: true,
+      line: { color, width: 2, dash: n < 3 ? "solid" : "dot" }, hoverinfo: "text",
+      x: points.map((point) => point.x), y: points.map((point) => point.value),
+      ...(!hasBand && { error_y: errorBars(points, "value", color) }),
+      hovertext: points.map((point) => plain(point.says)),
+      customdata: points.map((point) => point.href),
+    }];
+  };
+  const all = series.flatMap(({ points }) => points.map((point) => point.x))
+    .sort((a, b) => (a > b) - (a < b));
+  const level = ({ name, of, ...at }) => {
+    const ends = [all[0], all.at(-1)].map((end) => ({ ...at, x: end }));
+    const color = of == null ? colour("ink") : marker(of).color;
+    return [at.low != null && band(ends, colour("muted")), {
+      type: "scatter", mode: "lines", name: plain(name), hoverinfo: "skip",
+      line: { color, width: 1.5, dash: "dash" },
+      x: ends.map((end) => end.x), y: ends.map((end) => end.value),
+    }];
+  };
+  return chart(label, 380, () => ({ traces: present([levels.map(level), series.map(line)]), x, y }));
+}

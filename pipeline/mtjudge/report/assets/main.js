@@ -6,6 +6,10 @@ const SECTIONS = [
   ["changes", "Changes", changesSection],
   ["own-figures", "Own figures", ownFiguresSection],
   ["abilities", "Abilities", abilitiesSection],
+  ["curve", "Curve", curveSection],
+  ["baseline", "Against the base", baselineSection],
+  ["time", "Over time", timeSection],
+  ["slices", "Slices", slicesSection],
   ["categories", "Categories", categoriesSection],
   ["turns", "Turns", turnsSection],
   ["head-to-head", "Head to head", headToHeadSection],
@@ -13,6 +17,7 @@ const SECTIONS = [
   ["benches", "All benches", acrossSection],
   ["corrected", "Corrected by votes", correctedSection],
   ["style", "Style control", styleSection],
+  ["latency", "Latency", latencySection],
   ["audits", "Audits", auditsSection],
   ["two-judges", "Two judges", judgeDiffSection],
 ];

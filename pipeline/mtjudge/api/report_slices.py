@@ -1,0 +1,71 @@
+"""The report's figures on a system in use: by tag, column, day and night, and its latency."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from mtjudge.analysis.question_groups import by_column, by_day, labels_of
+from mtjudge.api.leaderboard import Options, by_bench, find_boards, leaderboard
+from mtjudge.api.results import parted
+from mtjudge.api.rows import Row
+from mtjudge.store.reader import Reader
+
+# A column of ids has as many values as there are questions.
+MOST_VALUES = 50
+_INTERVALS = {
+    "questions": ("ci_low", "ci_high", "pass_low", "pass_high"),
+    "match_questions": ("win_rate_low", "win_rate_high", "weighted_low", "weighted_high"),
+}
+_KEPT = (
+    *("bench", "judge", "model", "score", "graded", "expected", "passed", "pass_rate"),
+    *("win_rate", "weighted_win_rate", "matches", "matches_expected"),
+    *(name for count, ends in _INTERVALS.items() for name in (count, *ends)),
+)
+
+
+def slices(reader: Reader, meta: Sequence[str]) -> dict[str, Any]:
+    """A slice's `column` is None for a tag, and its `value` for the questions that have none."""
+    [(has_tags, has_days, has_nights)] = reader.rows("slices.kinds")
+    tagged = leaderboard(reader, Options("tag")).to_pylist() if has_tags else []
+    # The tags of a bench that is scored by the worst turn are its abilities, shown elsewhere.
+    rows = [_slice(row, None, row["tag"]) for row in tagged if row["headline"] != "worst-turn"]
+    days: list[Row] = []
+    boards = find_boards(reader, reader.versions(), Options())[0] if has_days or meta else []
+    graded = [board for board in boards if any(row["expected"] for row in board.rows)]
+    for shown, whole in by_bench(graded):
+        for column in (*dict.fromkeys(meta), *[None] * has_days):
+            groups = by_column(reader, shown, column) if column else by_day(reader, shown)
+            for row in parted(reader, shown, whole, groups) if groups.values != [None] else ():
+                value = next(iter(labels_of([row["value"]])), None)
+                (rows if column else days).append(_slice(row, column, value))
+    nights = reader.dicts("slices.nights") if has_nights else ()
+    return {
+        "slices": list(_of_the_commonest_values(rows)),
+        "days": days,
+        "nights": [_without_lone_intervals(row) for row in nights],
+        "latency": list(reader.dicts("slices.latency")),
+    }
+
+
+def _slice(row: Row, column: str | None, value: str | None) -> Row:
+    kept = {name: row[name] for name in _KEPT if row.get(name) is not None}
+    return _without_lone_intervals(kept) | {"column": column, "value": value}
+
+
+def _without_lone_intervals(row: Row) -> Row:
+    """Over a single question an interval spans nearly the whole scale, so none is shown."""
+    lone = {end for count, ends in _INTERVALS.items() if row.get(count) == 1 for end in ends}
+    return {name: value for name, value in row.items() if name not in lone}
+
+
+def _of_the_commonest_values(rows: Sequence[Row]) -> Iterator[Row]:
+    """Keep the values that have the most results. `values` says how many there are in all."""
+    tables = defaultdict(list)
+    for row in rows:
+        tables[row["bench"], row["judge"], row["column"]].append(row)
+    for table in tables.values():
+        sizes: Counter[str | None] = Counter()
+        for row in table:
+            sizes[row["value"]] += row.get("expected", 0) + row.get("matches", 0)
+        kept = dict(sizes.most_common(MOST_VALUES))
+        yield from (row | {"values": len(sizes)} for row in table if row["value"] in kept)
