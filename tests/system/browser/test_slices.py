@@ -8,22 +8,23 @@ from playwright.sync_api import expect
 
 import mtjudge
 from mtjudge.errors import InputError
-from mtjudge.simulator import SimulatedModel, Simulator
+from mtjudge.simulator import Completion, SimulatedModel, Simulator
 from mtjudge.timing import TIMING
 from support import QUICK, Lab, write_jsonl
 from viewing import BOLD, data_in
 
 # A model's grade is its level, plus 1 on odd questions. The warm prompt costs a point.
-LEVELS = {"base": 4, "ck-10": 3, "ck-20": 8, "ck-30": 5, "bot": 8, "spoiled": 3}
+LEVELS = {"base": 4, "ck-10": 3, "ck-20": 8, "ck-30": 5, "bot": 8}
 DAYS = {"2026-03-02": (9, 8, 7), "2026-03-03": (5, 1, 3), "2026-03-04": (6, 8, 10)}
 
 
-def respond(prompt):
+def respond(prompt, level=None):
     said = str(prompt)
     if prompt.model == "judge":
-        return "Planted. Rating: [[" + re.findall(r"WORTH (\d+)", said)[-1] + "]]"
+        grade = re.findall(r"WORTH (\d+)", said)[-1]
+        return Completion(f"Planted. Rating: [[{grade}]]")
     number = int(re.search(r"Question (\d+)", said)[1])
-    return f"WORTH {LEVELS[prompt.model] + number % 2 - (BOLD in said)}"
+    return Completion(f"WORTH {(level or LEVELS[prompt.model]) + number % 2 - (BOLD in said)}")
 
 
 @pytest.fixture(scope="module")
@@ -48,13 +49,14 @@ def database(tmp_path_factory, evil):
         grid |= {"meta": {"owner": "private-owner", "size": evil}}
         lab.run(bench=str(folder / "small.jsonl"), models=["sim-openai/base", grid])
 
+        rows = [{"id": n, "question": f"Question {n}, tonight?"} for n in range(4)]
         bench = str(write_jsonl(folder / "nightly.jsonl", rows))
         for night in ("monday", evil):
             sweep = mtjudge.Sweep(**lab.keys(bench=bench, models=["sim-openai/bot"]))
             mtjudge.run(sweep, lab.db.path, workers=0, fresh=night)
             if night == "monday":
                 lab.db.accept("bot", by="private-person", note="private-note")
-                lab.script("bot", lambda p: respond(p).replace("8", "3").replace("9", "4"))
+                lab.script("bot", lambda prompt: respond(prompt, level=3))
 
         log = [
             {"id": f"{day}-{n}", "time": f"{day}T09:00:00Z", "plan": ("pro", evil, None)[n]}
