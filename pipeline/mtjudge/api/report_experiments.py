@@ -28,7 +28,9 @@ def experiments(reader: Reader, leaderboard: Sequence[Row], meta: Sequence[str])
     models = [m for m in reader.versions().by_id.values() if m.kind == "model"]
     settings = {m.label: settings_of(m, meta) for m in models if m.label in listed}
     return {
-        "settings": [{"model": name, "values": [*own.items()]} for name, own in settings.items() if own],
+        "settings": [
+            {"model": name, "values": [*own.items()]} for name, own in settings.items() if own
+        ],
         "against": list(_against(reader, leaderboard, settings)),
     }
 

@@ -24,6 +24,7 @@ def respond(prompt, level=None):
         grade = re.findall(r"WORTH (\d+)", said)[-1]
         return Completion(f"Planted. Rating: [[{grade}]]")
     number = int(re.search(r"Question (\d+)", said)[1])
+    number //= 2 if prompt.model == "base" else 1  # So that the gains over it vary.
     return Completion(f"WORTH {(level or LEVELS[prompt.model]) + number % 2 - (BOLD in said)}")
 
 
@@ -89,7 +90,10 @@ def traces(page, section):
 
 def test_the_best_checkpoint_and_whether_it_beats_the_base(page, report, expect_accessible):
     page.goto(f"{report.as_uri()}#overview?bench=small")
-    page.get_by_role("link", name="Curve", exact=True).click()
+    card = page.locator(".tile", has_text="Best checkpoint")
+    expect(card).to_be_in_viewport()
+    expect(card).to_contain_text("ck20-terseIt beats base: +4.00")
+    card.get_by_role("link", name="The curve").click()
     finding = page.locator("#curve .finding")
     expect(finding).to_be_in_viewport()
     expect(finding).to_contain_text("The best checkpoint is ck20-terse, at step = 20: score 8.50")
@@ -116,12 +120,11 @@ def test_the_best_checkpoint_and_whether_it_beats_the_base(page, report, expect_
 
 def test_the_worst_conversation_of_the_worst_day(page, report, evil):
     page.goto(report.as_uri())
-    page.get_by_role("link", name="Over time", exact=True).click()
     expect(page.locator("#time .finding")).to_contain_text(
         "The worst day was 2026-03-03, when support scored 3.00"
     )
     assert traces(page, "#time")[0]["support"] == dict(zip(DAYS, (8, 3, 8), strict=True))
-    page.get_by_role("link", name="Read its worst conversations").click()
+    page.locator(".tile").get_by_role("link", name="Its worst conversations").click()
     expect(page.locator(".result")).to_have_count(3)
     page.locator(".result").first.click()
     expect(page.locator("main")).to_contain_text("WORTH 1")
@@ -137,9 +140,9 @@ def test_slices_come_lowest_first_and_lead_to_their_results(page, report, evil):
     rows.first.get_by_role("link").click()
     expect(page.locator(".result")).to_have_count(3)
 
-    page.goto(f"{report.as_uri()}#overview?bench=small&models=base")
+    page.goto(f"{report.as_uri()}#overview?bench=small&models=ck30-terse")
     expect(rows.locator("th")).to_have_text(["even", evil])
-    expect(rows.locator("strong")).to_have_text(["4.00", "5.00"])
+    expect(rows.locator("strong")).to_have_text(["5.00", "6.00"])
     rows.last.get_by_role("link").click()
     expect(page.locator(".result")).to_have_count(4)
 
@@ -162,7 +165,9 @@ def test_only_a_matrix_and_what_is_named_enter_the_file(database, report, evil):
     assert "private-" not in json.dumps(data)
     settings = {row["model"]: dict(row["values"]) for row in data["figures"]["settings"]}
     assert settings["ck10-terse"] == {"size": evil, "step": 10, "prompt": "terse"}
-    [(stored,)] = (row.values() for row in database.sql("select meta from models where name = 'ck10-terse'"))
+    [(stored,)] = (
+        row.values() for row in database.sql("select meta from models where name = 'ck10-terse'")
+    )
     assert json.loads(stored) == settings["ck10-terse"] | {"owner": "private-owner"}
     with pytest.raises(InputError, match=r"no model has 'plam'.*Did you mean 'plan'"):
         database.report(meta="plam")

@@ -62,11 +62,13 @@ function errorBars(points, value, color) {
 
 // A line for each name. A series is {name, points: [{name, value, low, high, says, href}]}.
 function dotChart(label, names, series, x) {
+  const sharesLines = series.flatMap(({ points }) => points).length > names.length;
+  const shift = (n) => (sharesLines ? (0.5 * (n + 0.5)) / series.length - 0.25 : 0);
   const trace = ({ name, points }, n) => ({
     type: "scatter", mode: "markers", name: plain(name), marker: marker(n), hoverinfo: "text",
     showlegend: series.length > 1,
     x: points.map((point) => point.value),
-    y: points.map((p) => names.indexOf(p.name) + (0.5 * (n + 0.5)) / series.length - 0.25),
+    y: points.map((p) => names.indexOf(p.name) + shift(n)),
     error_x: errorBars(points, "value", marker(n).color),
     hovertext: points.map((point) => plain(`${point.name}: ${point.says}`)),
     customdata: points.map((point) => point.href),
@@ -81,7 +83,8 @@ function dotChart(label, names, series, x) {
 const MOST_LINES = 6;
 
 // Lines with their intervals as bands. A series is {name, points: [{x, value, low, high, says,
-// href}]}, in the order of x. A level is {name, value, low, high}, and is drawn right across.
+// href}]}, in the order of x. A level is {name, value, low, high}, and is drawn right across,
+// in the colour of the series numbered `of`.
 function lineChart(label, series, levels, x, y) {
   const band = (points, color) => ({
     type: "scatter", mode: "lines", fill: "toself", fillcolor: color, opacity: 0.14,

@@ -84,12 +84,13 @@ function curveSection(board, figures) {
   const lineOf = (point) => others.filter(({ held }) => held == null)
     .map(({ name }) => `${name} = ${text(point, name)}`).join(", ") || measure.name;
   const wanted = new Set(picked(placed));
-  const shown = placed
-    .filter((p) => wanted.has(p) && others.every(({ name, held }) => (held ?? text(p, name)) === text(p, name)))
-    .map((point) => ({
-      ...point, x: settingNumber(point.settings.get(along)), line: lineOf(point),
-      says: `${point.model}: ${inWords(measure, point.row)}`, href: evidenceHref(board, filters(point)),
-    }));
+  const isHeld = (point) =>
+    others.every(({ name, held }) => held == null || held === text(point, name));
+  const shown = placed.filter((point) => wanted.has(point) && isHeld(point)).map((point) => ({
+    ...point, x: settingNumber(point.settings.get(along)), line: lineOf(point),
+    says: `${point.model}: ${inWords(measure, point.row)}`,
+    href: evidenceHref(board, filters(point)),
+  }));
   const lines = distinct(shown.map((point) => point.line));
   const series = lines.slice(0, MOST_LINES).sort(byName).map((name) =>
     ({ name, points: shown.filter((point) => point.line === name).sort((a, b) => a.x - b.x) }));
@@ -99,7 +100,7 @@ function curveSection(board, figures) {
     board.rows.find((row) => row.model === base && measure.of(row).value != null);
   const [best] = placed;
   const gain = gains.find((row) => row.model === best.model);
-  const pick = (field) => (value) => go({ [field]: value, at: "curve" });
+  const pick = (field) => (value) => repick({ [field]: value });
   return [
     h("p.finding", "The best checkpoint is ", toEvidence(board, filters(best), h("strong", best.model)),
       `, at ${along} = ${text(best, along)}: ${measure.name.toLowerCase()} ${inWords(measure, best.row)}. `,
@@ -111,8 +112,9 @@ function curveSection(board, figures) {
         held == null ? "each" : `=${held}`, pick(`hold.${name}`)))),
     note("Each point is one model, and each band its 95% interval. ",
       lines.length > MOST_LINES && `The chart has the best ${MOST_LINES} of ${lines.length} lines. `,
-      isTangled && ["Models that share a place are not joined: name what parts them with ", h("code", "--meta KEY"), ". "],
-      placed.length < all.length && `Left out for want of a number in ${along}: ${counted(all.length - placed.length, "model")}.`),
+      isTangled && "Models that share a place are not joined: name what parts them with `--meta KEY`. ",
+      placed.length < all.length &&
+        `Left out for want of a number in ${along}: ${counted(all.length - placed.length, "model")}.`),
     shown.length === 0 ? note("None of the chosen models is on this curve.") : [
       lineChart(`${measure.name} against ${along}`, series,
         baseRow ? [{ name: base, ...measure.of(baseRow) }] : [],
@@ -126,6 +128,16 @@ function curveSection(board, figures) {
       ], picked(shown))),
     ],
   ];
+}
+
+function checkpointCard(board, figures, link) {
+  const [best] = curveLayout(checkpointsOf(board, figures), route())?.placed ?? [];
+  if (!best) return null;
+  const measure = rankedMeasure(board);
+  const gain = againstBase(board, figures).rows.find((row) => row.model === best.model);
+  return card("Best checkpoint", best.model,
+    gain ? phrase(gainSentence(gain)) : `${measure.name} ${inWords(measure, best.row)}.`,
+    phrase(link("curve", "The curve"), gain && [" · ", link("baseline", "All against the base")]));
 }
 
 function baselineSection(board, figures) {
@@ -152,7 +164,7 @@ function baselineSection(board, figures) {
     h("p.finding", h("strong", best.model), " comes first. ", gainSentence(best),
       tied > 0 && ` Too close to it to call: ${counted(tied, "other model")}.`),
     bases.length > 1 &&
-      h(".settings", choice("Base", bases, base, (name) => go({ base: name, at: "baseline" }))),
+      h(".settings", choice("Base", bases, base, (name) => repick({ base: name }))),
     note(`Against ${base}, of ${whole(compared.length)} compared: `,
       verdicts.map((verdict) => `${whole(having(compared, verdict).length)} ${verdict}`).join(", "),
       ". Each is paired with it question by question. The verdict allows for their number, and the ",
@@ -160,14 +172,15 @@ function baselineSection(board, figures) {
       drawn.length < rows.length && `The chart has ${outOf(drawn.length, rows.length)}, and the table all.`),
     drawn.length > 0 && dotChart(`Each model less ${base}`, drawn.map((row) => row.model), series, {
       title: plain(`${isGraded ? "Score" : "Win rate"} less that of ${base}`), zeroline: true,
-      rangemode: "tozero", tickformat: isGraded ? "+~g" : "+.0%",
+      rangemode: "tozero", tickformat: isGraded ? "~g" : ".0%",
     }),
     folded("As a table", table(`Against ${base}`, [
       ["Model", (row) => row.model, "name"],
       [["Difference", h("small", "95% interval")], (row) => [
         toEvidence(board, filters(row), h("strong", gainFormat(row)(row.delta))),
         row.ci_low != null && h("small", span(row.ci_low, row.ci_high, gainFormat(row)))]],
-      ["Verdict", (row) => (row.delta == null ? "nothing shared" : badge(verdictOf(row), tones[verdictOf(row)])), "text"],
+      ["Verdict", (row) =>
+        (row.delta == null ? "nothing shared" : badge(verdictOf(row), tones[verdictOf(row)])), "text"],
       ["Adjusted p", ({ p_adjusted: p }) => (p != null && p < 0.001 ? "<0.001" : fixed(3)(p))],
       ["Against first", (row) => row !== best && row.tied_with_best != null &&
         (row.tied_with_best ? "too close" : "behind"), "text"],

@@ -1,6 +1,6 @@
 // A system in use: by tag or column, over days and nights, and how long it takes.
 
-const MOST_ROWS = 200;
+const MOST_ROWS = 150;
 
 // A figure with its interval, and then what it rests on.
 function figureColumns(measure, rowOf, linkOf) {
@@ -35,20 +35,22 @@ function slicesSection(board, figures) {
   const by = ways.find((way) => way === route().slice) ?? ways[0];
   const own = all.filter((row) => field(row) === by);
   const name = own[0].column ?? "tag";
-  const lowest = lowestFirst(main, picked(own));
-  const place = new Map(distinct(lowest.map((row) => row.value)).map((value, n) => [value, n]));
-  const rows = picked(lowest).sort((a, b) => place.get(a.value) - place.get(b.value));
-  const shown = rows.slice(0, MOST_ROWS);
+  const kept = distinct(own.map((row) => row.value)).length;
+  const models = pickedNames(board.models);
+  const listed = models.slice(0, Math.floor(MOST_ROWS / kept));
+  const rows = listed.flatMap((model) => own.filter((row) => row.model === model));
+  const values = distinct(lowestFirst(main, rows).map((row) => row.value));
+  const shown = values.flatMap((value) => rows.filter((row) => row.value === value));
   const link = ({ model, column, value }) => value != null && evidenceHref(board,
     { model, kind: main.kind, ...(column == null ? { tag: value } : { column, value }) });
-  const kept = distinct(own.map((row) => row.value)).length;
   const hasModels = distinct(own.map((row) => row.model)).length > 1;
   return [
     ways.length > 1 && h(".settings", choice("Slice by",
-      ways.map((way) => [way, way.replace("question.", "")]), by, (slice) => go({ slice, at: "slices" }))),
-    note(`${main.name} for each ${name}, the lowest first. A small slice may be low by chance. `,
+      ways.map((way) => [way, way.replace("question.", "")]), by, (slice) => repick({ slice }))),
+    note(`${main.name} for each ${name}, starting with the one that has the lowest. A small slice may be low by chance. `,
       kept < own[0].values && `These are the ${kept} commonest of ${whole(own[0].values)} values. `,
-      shown.length < rows.length && `Choose fewer models to see more than ${outOf(shown.length, rows.length)} rows.`),
+      listed.length < models.length &&
+        `The table has ${outOf(listed.length, models.length)} models. Choose others to see theirs.`),
     shown.length > 0 && h(".sliced", table(`${main.name} by ${name}`, [
       [name, (row) => row.value ?? h("i", "(blank)"), "name"],
       hasModels && ["Model", (row) => row.model, "text"],
@@ -64,6 +66,14 @@ const dayHref = (board, row) => row.value != null &&
 function worstDay(board, figures) {
   const rows = picked(board.within(figures.days)).filter((row) => row.value && row.score != null);
   return distinct(rows.map((row) => row.value)).length > 1 && lowestFirst(board.score, rows)[0];
+}
+
+function worstDayCard(board, figures, link) {
+  const worst = worstDay(board, figures);
+  return worst && card("Worst day", worst.value,
+    phrase(h("strong", worst.model), ` scored ${inWords(board.score, worst)}.`),
+    phrase(h("a", { href: dayHref(board, worst) }, "Its worst conversations"), " · ",
+      link("time", "Every day")));
 }
 
 // `point` gives a row's time and link. `level` may give a line's accepted score.
@@ -130,8 +140,8 @@ function nightsPart(board, figures) {
   return [
     models.map(finding),
     note("The score of each measurement, with its 95% interval. Whether a fall is beyond chance ",
-      "is decided question by question, by ", h("code", "mtjudge gate"), " or ",
-      h("code", "mtjudge compare"), ". Only the latest has its conversations here."),
+      "is decided question by question, by `mtjudge gate` or `mtjudge compare`. ",
+      "Only the latest has its conversations here."),
     timeLine(board, "Score by measurement", rows,
       (row) => ({ x: row.measured_at, href: link(row) }), { title: "Measured at (UTC)" }, level),
     folded("Measurements as a table", table("Measurements", [
@@ -157,7 +167,7 @@ function latencySection(board, figures) {
     ...timed.filter((row) => row.role === "judge" && row.name === board.judge),
   ];
   if (!rows.length) return null;
-  const seconds = (value) => (value < 0.1 ? `${decimals(1000 * value, 1)} ms` : `${decimals(value, 2)} s`);
+  const seconds = fixed(rows.some((row) => row.median < 0.1) ? 3 : 2);
   const longest = Math.max(...rows.map((row) => row.p95));
   const bar = (row) => h(".wait", { "aria-hidden": "true" },
     [row.p95, row.median].map((value) => h("i", { style: `width:${100 * value / (longest || 1)}%` })));
@@ -166,8 +176,8 @@ function latencySection(board, figures) {
       "than the median, and 19 in 20 less than the 95th percentile. Batched calls are left out."),
     table("Latency", [
       ["Name", (row) => [row.name, row.role === "judge" && [" ", badge("judge")]], "name"],
-      ["Median", (row) => h("strong", seconds(row.median))],
-      ["95th percentile", (row) => seconds(row.p95)],
+      [["Median", h("small", "seconds")], (row) => h("strong", seconds(row.median))],
+      [["95th percentile", h("small", "seconds")], (row) => seconds(row.p95)],
       [h("span.unseen", "Chart"), bar, "bar"],
       ["Calls", (row) => whole(row.calls)],
     ], rows),

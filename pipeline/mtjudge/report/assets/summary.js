@@ -100,4 +100,5 @@ function costCard({ costs, status, narrowed }, link) {
 }
 
 const cards = (board, figures, link) => h(".tiles",
+  board && [checkpointCard(board, figures, link), worstDayCard(board, figures, link)],
   changesCard(board, figures, link), missingCard(board, figures, link), costCard(figures, link));
