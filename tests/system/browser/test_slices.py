@@ -115,7 +115,9 @@ def test_the_best_checkpoint_and_whether_it_beats_the_base(page, report, expect_
     page.goto(f"{report.as_uri()}#overview?bench=small&q=ck10")
     page.locator("#baseline summary").click()
     rows = page.locator("#baseline tbody tr")
-    expect(rows).to_have_text([re.compile("ck10-terse−1.00"), re.compile(f"ck10-{BOLD}−2.00")])
+    expect(rows).to_have_text(
+        [re.compile("ck10-terse\u22121.00"), re.compile(f"ck10-{BOLD}\u22122.00")]
+    )
 
 
 def test_the_worst_conversation_of_the_worst_day(page, report, evil):
