@@ -16,12 +16,6 @@ left join _store.labels as labels on labels.role = total_costs.role and label = 
 group by labels.role, label
 order by fsum(cost_usd) desc nulls last, label;
 
--- name: repeated
--- The models that have more than one sample, on each bench.
-select bench, model, max(sample) as samples from _store.bench_results
-where sample > 1 and not is_history
-group by all;
-
 -- name: runs
 -- A run's labels and its sweep's path may name what the report leaves out.
 select run_id, started_at, finished_at, status, bench, questions, mtjudge_version

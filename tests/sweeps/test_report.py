@@ -98,7 +98,7 @@ def test_the_report_of_a_run_has_its_versions_and_questions(lab):
     }
 
 
-def test_hidden_names_are_nowhere_and_transcripts_are_of_the_first_sample(lab):
+def test_hidden_names_are_nowhere_and_transcripts_are_of_every_sample(lab):
     replies = count()
     lab.script("fair", lambda _: Completion(f"Reply {next(replies)}."))
     lab.run(
@@ -119,11 +119,12 @@ def test_hidden_names_are_nowhere_and_transcripts_are_of_the_first_sample(lab):
     assert {row["name"] for row in costs} == {"fair", "good", "judge", None}
     assert sum(row["cost_usd"] for row in costs) == pytest.approx(lab.spent())
     assert {(row["graded"], row["samples"]) for row in data["figures"]["results"]} == {(4, 2)}
-    assert sorted(row["kind"] for row in listed(data)) == ["grade"] * 4 + ["match"] * 2
-    assert sorted(map(len, data["transcripts"]["opinions"].values())) == [1, 1, 1, 1, 2, 2]
-    first = lab.sql("select text from answers where model = 'fair' and sample = 1 order by turn")
-    shown = data["transcripts"]["answers"]["small\x1f1\x1ffair"]
-    assert [shown[turn]["html"].strip() for turn in "12"] == [f"<p>{t}</p>" for (t,) in first]
+    assert sorted(row["kind"] for row in listed(data)) == ["grade"] * 8 + ["match"] * 4
+    assert sorted(map(len, data["transcripts"]["opinions"].values())) == [2, 2, 2, 2, 4, 4]
+    for sample, whose in enumerate(["small\x1f1\x1ffair", "small\x1f1\x1ffair\x1f2"], 1):
+        said = lab.sql(f"select text from answers where model = 'fair' and sample = {sample}")
+        shown = data["transcripts"]["answers"][whose].values()
+        assert {answer["html"].strip() for answer in shown} == {f"<p>{t}</p>" for (t,) in said}
     printed = invoke("show", 1, "fair", "--sample", 2).stdout
     assert ("sample 2" in printed, "sample 1" in printed) == (True, False)
 

@@ -23,6 +23,7 @@ from mtjudge.api.rows import Row
 from mtjudge.api.status import find_run, status
 from mtjudge.display import counted
 from mtjudge.errors import InputError
+from mtjudge.report.grid import grid
 from mtjudge.report.page import write_report
 from mtjudge.store.excerpt import excerpt
 from mtjudge.store.reader import Reader
@@ -31,7 +32,7 @@ from mtjudge.store.writer import Writer
 
 _MOST_JUDGE_PAIRS = 10
 _PRIVATE_PARAMETER = re.compile(r"key|secret|password|auth|header|url|token$", re.IGNORECASE)
-_TABLES = "head_to_head", "value", "costs", "repeated"
+_TABLES = "head_to_head", "value", "costs"
 
 
 def figures(reader: Reader, alive: bool, meta: Sequence[str] = ()) -> dict[str, Any]:
@@ -47,6 +48,7 @@ def figures(reader: Reader, alive: bool, meta: Sequence[str] = ()) -> dict[str, 
         "run_changes": list(run_changes(reader)),
         **bench_figures(reader, results),
         "definitions": list(_definitions(reader)),
+        "grid": grid(reader, meta),
         "admitted": [*meta],
         **experiments(reader, results, meta),
         **slices(reader, meta),

@@ -5,15 +5,14 @@ from typing import Any, cast
 import pyarrow
 
 from mtjudge.benches.cells import find_id
-from mtjudge.config.columns import columns_digest
-from mtjudge.config.definitions import BenchDefinition, JudgeDefinition, ModelDefinition, Question
+from mtjudge.config.definitions import BenchDefinition, ModelDefinition, Question
 from mtjudge.config.versions import Versions
 from mtjudge.errors import InputError, some
-from mtjudge.judging import method_for
 from mtjudge.judging.requests import answer_request
 from mtjudge.judging.traces import trace_of
 from mtjudge.providers.values import Answer
-from mtjudge.store.keys import NOBODY, Conversation
+from mtjudge.report.judge_prompts import JudgePrompts, conversations
+from mtjudge.store.keys import NOBODY
 from mtjudge.store.reader import Reader
 
 
@@ -40,30 +39,20 @@ def transcript(
             f"'{model}' has no answer to question {question_id}{which}. Run a sweep with it."
         )
     rows = table.to_pylist()
-    said = reader.answers({each for row in rows for each in _conversations(key, row)})
+    said = reader.answers({each for row in rows for each in conversations(key, row)})
     defaults = cast("BenchDefinition", versions.by_id[bench_id].definition).defaults
+    judged = JudgePrompts(versions, said)
 
     def messages(row: dict[str, Any]) -> list[dict[str, str]]:
-        turn, own = row["turn"], [said[each] for each in _conversations(key, row)]
-        caller = versions.by_id[row["judge_id"] or row["model_id"]].definition
-        if isinstance(caller, JudgeDefinition) and caller.check:
-            return []
-        names = getattr(caller, "columns", None)
-        if names and row["judge_id"] and columns_digest(question, names) != row["columns_digest"]:
-            return []  # The columns have been edited, so its prompt cannot be rebuilt.
-        if isinstance(caller, JudgeDefinition) and row["call_id"]:
-            shown = [question.conversation(each, turn) for each in own]
-            models = [versions.by_id[id_].definition for _, id_, _ in _conversations(key, row)]
-            request = method_for(defaults, caller, len(shown)).request(question, shown, models)
-        elif row["judge_id"]:
-            return [{"role": "user", "content": row["prompt"]}] if row["prompt"] else []
-        else:
-            # An imported model's system prompt is not known.
-            asked = caller if isinstance(caller, ModelDefinition) else ModelDefinition(model="")
-            # The steps of an earlier turn are on its own row.
-            earlier = [*map(str, question.before(own[0], turn))]
-            request = answer_request(defaults, asked, question, earlier)
-        return request.as_text()
+        if row["judge_id"]:
+            return judged.of(bench_id, key, question, row)
+        caller = versions.by_id[row["model_id"]].definition
+        # An imported model's system prompt is not known.
+        asked = caller if isinstance(caller, ModelDefinition) else ModelDefinition(model="")
+        # The steps of an earlier turn are on its own row.
+        [own] = conversations(key, row)
+        earlier = [*map(str, question.before(said[own], row["turn"]))]
+        return answer_request(defaults, asked, question, earlier).as_text()
 
     def steps(row: dict[str, Any]) -> list[dict[str, str]]:
         answer = "" if row["judge_id"] else Answer.of(row["text"] or "", row["details"])
@@ -76,11 +65,6 @@ def transcript(
     private += ["columns_digest", "details"]
     table = table.drop_columns(private).append_column("messages", prompts)
     return table.append_column("steps", pyarrow.array(map(steps, rows), pyarrow.list_(message)))
-
-
-def _conversations(question_key: int, row: dict[str, Any]) -> list[Conversation]:
-    sides = [side for side in ("model", "opponent") if row[f"{side}_id"]]
-    return [(question_key, row[f"{side}_id"], row[f"{side}_sample"]) for side in sides]
 
 
 def _find_question(

@@ -44,12 +44,12 @@ def columns_digest(question: Question, names: Sequence[str]) -> int:
 def _within(value: JsonValue, name: str) -> JsonValue:
     if not isinstance(value, Mapping):
         return None
-    by_name = {_plain(key): item for key, item in value.items()}
-    if (whole := _plain(name)) in by_name:  # A name may itself hold a dot.
+    by_name = {plain_name(key): item for key, item in value.items()}
+    if (whole := plain_name(name)) in by_name:  # A name may itself hold a dot.
         return by_name[whole]
     first, dot, rest = name.partition(".")
-    return _within(by_name.get(_plain(first)), rest) if dot else None
+    return _within(by_name.get(plain_name(first)), rest) if dot else None
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().lower())

@@ -1,17 +1,22 @@
 """The evidence behind the report's figures: a list of all results, and their transcripts."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import pyarrow
 
 from mtjudge.analysis.selection import scale_of
+from mtjudge.config.value_types import Scale
+from mtjudge.config.versions import Versions
 from mtjudge.display import inert
 from mtjudge.judging.traces import trace_of
 from mtjudge.providers.values import Answer
 from mtjudge.report.admitted import cells
+from mtjudge.report.judge_prompts import JudgePrompts, Pieces, conversations, private_columns
 from mtjudge.report.markup import to_html
+from mtjudge.report.thumbnails import thumbnails
 from mtjudge.store.reader import Reader
 
 Row = dict[str, Any]
@@ -24,7 +29,7 @@ _STEPS = {"tool_call": "Tool call", "tool_result": "Tool result", "reply": "Said
 
 
 class Case(NamedTuple):
-    """The subject of one transcript: one model's answer to a turn, or a pair of answers."""
+    """The subject of one transcript: one model's answers to a turn, or two models'."""
 
     bench: str
     question_id: str
@@ -33,15 +38,12 @@ class Case(NamedTuple):
     opponent: str | None
 
 
+_OPINION = itemgetter(*Case._fields, "judge", "sample", "position_order")
+
+
 def list_results(reader: Reader) -> pyarrow.Table:
     """Return every result without its text, those most worth reading first."""
-    versions = reader.versions()
-    scales = [
-        (bench.label, judge.label, *scale_of(bench, judge))
-        for bench in versions.benches(None)
-        for judge in versions.by_id.values()
-        if judge.kind == "judge"
-    ]
+    scales = [(*whose, *scale) for whose, scale in _scales(reader.versions()).items()]
     lists = _by_column(scales, "benches", "judges", "lows", "highs")
     return reader.table("evidence.results", **lists, apart=_GRADES_APART)
 
@@ -64,20 +66,41 @@ def packed(
     return {"columns": columns, "total": results.num_rows, "questions": questions}
 
 
-def transcripts(reader: Reader, cases: Collection[Case]) -> Row:
-    """Return the questions, answers and judgments of these cases as HTML, each under its key."""
+def transcripts(
+    reader: Reader, cases: Collection[Case], admitted: Collection[str] | None = None
+) -> Row:
+    """Return the questions, answers and judgments of these cases as HTML, each under its key.
+
+    Prompts and criteria hold only those of a row's columns that are `admitted`, or else all.
+    """
     lists = _by_column(cases, "benches", "ids", "turns", "models", "opponents")
     answers: defaultdict[str, Row] = defaultdict(dict)
     for row in reader.dicts("evidence.answers", **lists):
-        whose = _key(*(row.pop(name) for name in ("bench", "question_id", "model")))
+        whose = _answer_key(*(row.pop(n) for n in ("bench", "question_id", "model", "sample")))
         row["trace"] = _trace(Answer.of(row["text"] or "", row.pop("details"))) or None
-        answers[whose][row.pop("turn")] = _rendered(row)
+        answers[whose][row.pop("turn")] = _with_html(row, row["text"])
     opinions: dict[str, list[Row]] = {_key(*case): [] for case in cases}
+    versions, pieces = reader.versions(), Pieces()
+    private, scales = private_columns(versions, admitted), _scales(versions)
+    prompts = dict(_prompts(reader, lists, private, answers, pieces))
+    marks = reader.table("evidence.criteria", **lists, private=[*private]).to_pylist()
+    criteria = {_OPINION(row): [*map(_made_inert, row["criteria"])] for row in marks}
     for row in reader.dicts("evidence.judgments", **lists):
-        opinions[_key(*(row.pop(name) for name in Case._fields))].append(_rendered(row))
+        which, reason = _OPINION(row), row.pop("reason")
+        row |= prompts.get(which, {}) | {"criteria": criteria.get(which)}
+        row["private"] = private.get(row["judge"])
+        row["scale"] = scales.get((row["bench"], row["judge"])) if row["kind"] == "grade" else None
+        if row["criteria"]:
+            reason = None  # Each criterion has its own.
+        elif reason == row["text"]:
+            row["text"] = None
+        opinions[_key(*(row.pop(name) for name in Case._fields))].append(_with_html(row, reason))
     asked = reader.dicts("evidence.questions", **lists)
     questions = {_key(row["bench"], row["question_id"]): question_html(row) for row in asked}
-    return {"questions": questions, "answers": answers, "opinions": opinions}
+    in_order = (questions.get(_key(*case[:2]), {"images": []}) for case in cases)
+    images = thumbnails(reader, (image["digest"] for q in in_order for image in q["images"]))
+    texts = {"questions": questions, "answers": answers, "opinions": opinions}
+    return texts | {"pieces": [*pieces.numbers], "images": images}
 
 
 def question_html(question: Row) -> Row:
@@ -113,9 +136,55 @@ def _trace(answer: str) -> list[tuple[str, str]]:
     return [(title, inert(text)) for title, text in titled]
 
 
-def _rendered(row: Row) -> Row:
-    row["html"] = to_html(row.pop("text"))
-    return {name: value for name, value in row.items() if value is not None and value is not False}
+def _prompts(
+    reader: Reader, lists: Row, private: Collection[str], answers: Mapping[str, Row], pieces: Pieces
+) -> Iterator[tuple[object, Row]]:
+    """Yield the prompt of each judgment that has one, as the numbers of its pieces."""
+    rows = [row for row in reader.dicts("evidence.asked", **lists) if row["judge"] not in private]
+    called = (row for row in rows if row["call_id"])
+    said = reader.answers({c for row in called for c in conversations(row["question_key"], row)})
+    versions = reader.versions()
+    rebuilt = JudgePrompts(versions, said)
+    # `serve` asks for a single case, and need not read all the questions of its bench.
+    only = lists["ids"][0] if len({*lists["ids"]}) == 1 else None
+    questions = {id_: reader.questions(id_, only) for id_ in {row["bench_id"] for row in rows}}
+    for row in rows:
+        bench, key = row["bench_id"], row["question_key"]
+        whose = [
+            _answer_key(row["bench"], row["question_id"], versions.by_id[model].label, sample)
+            for _, model, sample in conversations(key, row)
+        ]
+        shown = [
+            ((each, turn), answer.get("text", ""))
+            for each in whose
+            for turn, answer in answers.get(each, {}).items()
+        ]
+        messages = rebuilt.of(bench, key, questions[bench][key], row)
+        prompt = [(each["role"], pieces.of(each["content"], shown)) for each in messages]
+        yield _OPINION(row), {"prompt": prompt or None, "imported": not row["call_id"] or None}
+
+
+def _scales(versions: Versions) -> dict[tuple[str, str], Scale]:
+    return {
+        (bench.label, judge.label): scale_of(bench, judge)
+        for bench in versions.benches(None)
+        for judge in versions.by_id.values()
+        if judge.kind == "judge"
+    }
+
+
+def _with_html(row: Row, text: str | None) -> Row:
+    """The HTML follows the text, so that compression finds one in the other."""
+    row |= {"text": row["text"] and inert(row["text"]), "html": to_html(text)}
+    return {name: value for name, value in row.items() if value is not None}
+
+
+def _made_inert(row: Row) -> Row:
+    return {name: inert(value) if isinstance(value, str) else value for name, value in row.items()}
+
+
+def _answer_key(bench: str, question_id: str, model: str, sample: int) -> str:
+    return _key(bench, question_id, model, *[sample] * (sample > 1))
 
 
 def _key(*parts: object) -> str:

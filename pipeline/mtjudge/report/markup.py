@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element
 
 from latex2mathml.converter import convert_to_element
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
@@ -25,8 +26,13 @@ _MATHS = re.compile(
     r"|\$(?![\s$])([^$\n`]{1,500})(?<![\s(\\])\$(?!\w)",
     re.DOTALL,
 )
-# Markdown would read 2*3*4 as emphasis, and show 234.
-_TIMES = re.compile(r"(?<=[A-Za-z0-9)])\*\*?(?=[A-Za-z0-9(])")
+# Markdown would read 2*3*4 and __name__ as emphasis, and show 234 and name.
+_NO_EMPHASIS = re.compile(r"(?<=[A-Za-z0-9)])\*\*?(?=[A-Za-z0-9(])|_+")
+# Code outside a fence shows in a line that opens a block, and an indented line after it.
+_OPENS_A_BLOCK = re.compile(r"(?:[:{()>]|(?<!\\)\[|\b(?:do|then))\s*(?:(?:#|//).*)?$")
+_NO_CODE = re.compile(r"(?:[-*+\u2022]|\d{1,9}[.)]|[a-z][.)])\s|[$|]|\\[(\[]|\*\*\w")
+_FENCE = re.compile(r"```|~~~")
+_LINES_LOOKED_AT = 20
 _MATHS_TAG = re.compile(
     r"math|m(i|n|o|s|row|text|space|frac|sqrt|root|style|padded|phantom|enclose"
     r"|sub|sup|subsup|under|over|underover|table|tr|td)"
@@ -58,8 +64,36 @@ def _code(code: str, language: str, _: str) -> str:
     return highlight(code, lexer, _FORMATTER) if lexer else ""
 
 
-def _keep_times(state: StateInline, silent: bool) -> bool:
-    if not (found := _TIMES.match(state.src, state.pos, state.posMax)):
+def _find_loose_code(state: StateBlock, first: int, end: int, silent: bool) -> bool:
+    """Keep the shape of code that has no fence, whose lines Markdown would run together."""
+
+    def text(line: int) -> str:
+        return state.src[state.bMarks[line] + state.tShift[line] : state.eMarks[line]]
+
+    def stops(line: int) -> bool:
+        return state.sCount[line] < state.blkIndent or bool(_FENCE.match(text(line)))
+
+    for line in range(first + 1, min(end, first + _LINES_LOOKED_AT)):
+        if state.isEmpty(line) or stops(line) or _NO_CODE.match(text(line)):
+            return False
+        is_indented = state.sCount[line] >= state.sCount[first] + 2
+        if is_indented and _OPENS_A_BLOCK.search(text(line - 1)[-200:]):
+            break
+    else:
+        return False
+    while (after := state.skipEmptyLines(line)) < end and not stops(after):
+        goes_on = state.sCount[after] > state.sCount[first] or text(after)[0] in "})]"
+        if after > line and not goes_on:
+            break
+        line = after + 1
+    if not silent:
+        token = state.push("code_block", "code", 0)
+        token.content, state.line = state.getLines(first, line, state.blkIndent, True), line
+    return True
+
+
+def _keep_marks(state: StateInline, silent: bool) -> bool:
+    if not (found := _NO_EMPHASIS.match(state.src, state.pos, state.posMax)):
         return False
     if not silent:
         state.pending += found[0]
@@ -101,5 +135,6 @@ _MARKDOWN = MarkdownIt("commonmark", {"html": False, "breaks": True, "highlight"
 _MARKDOWN.enable(["table", "strikethrough"])
 _MARKDOWN.disable(["link", "image", "autolink", "reference", "entity"])
 _MARKDOWN.inline.ruler.before("escape", "maths", _find_maths)
-_MARKDOWN.inline.ruler.before("emphasis", "times", _keep_times)
+_MARKDOWN.inline.ruler.before("emphasis", "marks", _keep_marks)
+_MARKDOWN.block.ruler.before("heading", "loose_code", _find_loose_code)
 _MARKDOWN.add_render_rule("maths", _render_maths)

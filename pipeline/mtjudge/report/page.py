@@ -43,7 +43,7 @@ _SCRIPTS = (
     ),
     *("corrections", "benches"),
     *("experiments", "slices"),
-    *("transcript", "evidence", "query", "voting", "main"),
+    *("transcript", "evidence", "grid", "query", "voting", "main"),
 )
 
 
@@ -62,7 +62,8 @@ def write_report(reader: Reader, figures: Mapping[str, Any], file: Path) -> None
     spare, room = LARGEST_FILE - len(page("".join(blocks.values()))), ROOM_FOR_TEXT
     while True:
         cases = cases_that_fit(reader, results.slice(0, MOST_LISTED), room)
-        blocks["transcripts"] = _data_block("transcripts", transcripts(reader, cases))
+        texts = transcripts(reader, cases, figures["admitted"])
+        blocks["transcripts"] = _data_block("transcripts", texts)
         if len(blocks["transcripts"]) <= spare or not cases:
             break
         room = int(0.9 * room * spare / len(blocks["transcripts"]))

@@ -149,8 +149,12 @@ class Reader:
 
     def image_url(self, listed: Mapping[str, Any]) -> str:
         """Return the data URL of an entry of `questions.images`."""
-        [(_, file)] = images.files(self._db, [listed["digest"]])
+        file = self.image_file(listed["digest"])
         return f"data:{listed['media_type']};base64,{base64.b64encode(file).decode()}"
+
+    def image_file(self, digest: str) -> bytes:
+        [(_, file)] = images.files(self._db, [digest])
+        return file
 
     def conversations(
         self, bench_id: int, threads: Collection[str], ids: Collection[str]

@@ -63,18 +63,14 @@ def test_what_a_board_lacks_is_said_ahead_of_its_figures(page, lab):
     expect(page.locator("#two-judges p").first).to_contain_text("new lacks 60 of 90 grades")
 
 
-def test_a_report_says_that_it_is_narrowed_and_shows_one_sample(page, lab):
+def test_a_report_says_that_it_is_narrowed_and_lists_every_sample(page, lab):
     lab.run(models=THREE, samples=3, questions={"ids": [1, 2]})
     page.goto(lab.db.report(models=["fair", "good"]).as_uri())
     expect(page.locator(".warning").first).to_contain_text("narrowed to 2 models")
     for words in ("Rank could be", "Noise", "12 of 12"):
         expect(page.locator("#leaderboard")).to_contain_text(words)
     page.locator("#leaderboard tr", has_text="fair").get_by_role("link").click()
-    expect(page.get_by_role("status")).to_contain_text("4 results")
-    expect(page.locator(".warning")).to_contain_text("Only sample 1 is shown, of up to 3.")
-    page.locator(".result").first.click()
-    expect(page.locator(".opinion")).to_have_count(1)
-    expect(page.locator(".warning")).to_contain_text("Only sample 1 is shown")
+    expect(page.get_by_role("status")).to_contain_text("12 results")
 
 
 def test_the_last_run_is_shown_above_figures_that_are_older(page, database):

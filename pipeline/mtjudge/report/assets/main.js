@@ -8,6 +8,7 @@ const SECTIONS = [
   ["abilities", "Abilities", abilitiesSection],
   ["curve", "Curve", curveSection],
   ["baseline", "Against the base", baselineSection],
+  ["rows", "Rows and judges", gridSection],
   ["time", "Over time", timeSection],
   ["slices", "Slices", slicesSection],
   ["categories", "Categories", categoriesSection],
@@ -71,7 +72,7 @@ function overviewPage(at, board, boards) {
 }
 
 const PAGES = new Map([
-  ["overview", overviewPage], ["evidence", evidencePage], ["case", casePage],
+  ["overview", overviewPage], ["evidence", evidencePage], ["case", casePage], ["rows", gridPage],
   ...(served ? [["sql", queryPage], ["vote", votingPage]] : []),
 ]);
 

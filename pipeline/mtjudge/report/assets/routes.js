@@ -24,8 +24,9 @@ const evidenceHref = (from, filters) =>
   href({ page: "evidence", bench: from.bench, judge: from.judge, ...filters });
 const toEvidence = (from, filters, ...text) => h("a", { href: evidenceHref(from, filters) }, text);
 
-function caseHref({ bench, judge, question_id, turn, model, opponent }) {
-  return href({ page: "case", bench, judge, question_id, turn, model, opponent });
+function caseHref({ bench, judge, question_id, turn, model, opponent, sample }) {
+  const later = opponent && sample > 1 ? sample : null;
+  return href({ page: "case", bench, judge, question_id, turn, model, opponent, sample: later });
 }
 
 // In a link, commas part the models, so a name's own commas are written as %2C.
