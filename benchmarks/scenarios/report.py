@@ -1,4 +1,4 @@
-"""The report of 36 models in all pairs: the time to write it, its size, and the time to open it."""
+"""Reports of 36 and of 200 models in all pairs: their size, and the time to write and use them."""
 
 import json
 import random
@@ -15,7 +15,8 @@ import mtjudge
 from benchmarks.setting import QUESTIONS, Setting
 from benchmarks.tables import Figure, Table
 
-_MODELS = [f"m{n:02}" for n in range(36)]
+_MODELS, _MANY_MODELS = 36, 200
+_PAINTED = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
 
 
 class _TextMaker:
@@ -39,7 +40,8 @@ class _TextMaker:
         return f"{self.prose(self._dice.randint(100, 700))}\n\n{points}\n{extra}"
 
 
-def _build(folder: Path, questions: range) -> Path:
+def _build(folder: Path, questions: range, count: int) -> Path:
+    models = [f"m{n:02}" for n in range(count)]
     rng = random.Random(0)
     maker = _TextMaker(rng)
 
@@ -59,12 +61,12 @@ def _build(folder: Path, questions: range) -> Path:
         ),
         "answers": (
             {"question_id": n, "model_id": model, "choices": [{"turns": turns}]}
-            for n, model in product(questions, _MODELS)
+            for n, model in product(questions, models)
             if (turns := [maker.answer(), maker.answer()])
         ),
         "pair": (
             match(n, turn, *pair)
-            for n, turn, pair in product(questions, (1, 2), combinations(_MODELS, 2))
+            for n, turn, pair in product(questions, (1, 2), combinations(models, 2))
         ),
     }
     paths = [folder / f"{name}.jsonl" for name in files]
@@ -82,40 +84,52 @@ def _in_a_browser(file: Path) -> list[Figure]:
         return [Figure(opening, "not measured: needs chromium, and the dev extra", "under 2 s")]
     from playwright.sync_api import sync_playwright
 
-    painted = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page()
         started = time.monotonic()
         page.goto(file.as_uri())
         page.wait_for_selector("#leaderboard a")
-        page.evaluate(painted)
+        page.evaluate(_PAINTED)
         opened = time.monotonic()
+        page.select_option("#choose-sort", "worst")
+        page.wait_for_selector("#leaderboard td.text small")
+        page.evaluate(_PAINTED)
+        sorted_ = time.monotonic()
         page.click("#leaderboard a")
         page.wait_for_selector(".result")
-        page.evaluate(painted)
+        page.evaluate(_PAINTED)
         listed = time.monotonic()
         kept = page.evaluate("Object.keys(loaded.transcripts.opinions).length")
     return [
         Figure(opening, f"{opened - started:.1f} s", "under 2 s", opened - started < 2),
-        Figure("From a figure to its evidence, the first time", f"{listed - opened:.1f} s"),
+        Figure("To sort every section", f"{sorted_ - opened:.1f} s"),
+        Figure("From a figure to its evidence, the first time", f"{listed - sorted_:.1f} s"),
         Figure("Matches whose transcripts it keeps", f"{kept:,}"),
     ]
 
 
-def measure(setting: Setting) -> Table:
-    folder = setting.new_folder("report")
-    database, file = _build(folder, range(setting.scaled(QUESTIONS))), folder / "report.html"
+def _report(folder: Path, questions: int, models: int) -> tuple[int, list[Figure]]:
+    """Return the number of verdicts, and the figures."""
+    database, file = _build(folder, range(questions), models), folder / "report.html"
     [row] = mtjudge.connect(database).sql("select count(text) as verdicts from verdicts")
     words = [sys.executable, "-m", "mtjudge", "report", "--db", str(database), "-o", str(file)]
     started = time.monotonic()
     subprocess.run(words, check=True, capture_output=True)
     seconds, megabytes = time.monotonic() - started, file.stat().st_size / 1e6
+    return row["verdicts"], [
+        Figure("To write it", f"{seconds:.1f} s", "under 30 s", seconds < 30),
+        Figure("Its size", f"{megabytes:.1f} MB", "under 15 MB", megabytes < 15),
+        *_in_a_browser(file),
+    ]
+
+
+def measure(setting: Setting) -> Table:
+    verdicts, figures = _report(setting.new_folder("report"), setting.scaled(QUESTIONS), _MODELS)
+    many = setting.scaled(_MANY_MODELS, least=3)
+    more_verdicts, more = _report(setting.new_folder("report-of-many"), 2, many)
     return Table(
-        f"Report: {len(_MODELS)} models, {row['verdicts']:,} verdicts of 700 characters",
-        "The whole of `mtjudge report`, start-up included; then headless Chromium.",
-        [
-            Figure("To write it", f"{seconds:.1f} s", "under 30 s", seconds < 30),
-            Figure("Its size", f"{megabytes:.1f} MB", "under 15 MB", megabytes < 15),
-            *_in_a_browser(file),
-        ],
+        f"Report: {_MODELS} models, {verdicts:,} verdicts of 700 characters",
+        "The whole of `mtjudge report`, start-up included; then headless Chromium. "
+        f"The last rows are of {many} models in all pairs, with {more_verdicts:,} verdicts.",
+        [*figures, *(Figure(f"{many} models: {f.what.lower()}", f.measured) for f in more)],
     )
