@@ -25,7 +25,7 @@ def score(model, question):
     """m0 is the best by far, but in maths, where m48 is."""
     if model == 48 and question % 6 == 3:
         return 10
-    return (9 if model == 0 else 7 - model / 10) - question // 6
+    return (9 - question % 2 / 2 if model == 0 else 7 - model / 10) - question // 6
 
 
 @pytest.fixture(scope="module")
@@ -201,8 +201,10 @@ def test_renewed_figures_change_in_place(page, database, tmp_path):
 
         rows = [grade_row(q, 10, model="newest") for q in range(12)]
         copy.import_files(write_jsonl(tmp_path / "more.jsonl", rows), bench="wide", quiet=True)
+        server.request("figures")  # On a slow machine, a poll would renew only the last run.
         page.evaluate("poll()")
         expect(names(page, "Categories").first).to_have_text("newest")
         expect(link).to_be_focused()
         assert page.evaluate("[String(getSelection()), heading.isConnected]") == ["m3", True]
         assert page.locator("#categories h2").bounding_box() == pytest.approx(before, abs=1)
+        page.evaluate("location.hash = 'sql'")  # The overview would poll the server as it stops.

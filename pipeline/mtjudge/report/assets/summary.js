@@ -21,7 +21,8 @@ function changedModels({ changed }) {
 }
 
 // A narrowed report lacks the earlier versions, so it cannot tell what is new.
-const changesOf = (board, figures) => !figures.narrowed && board?.within(figures.run_changes)[0];
+const changesOf = (board, figures) =>
+  (figures.narrowed ? null : board?.within(figures.run_changes)[0]);
 
 function changesCard(board, figures, link) {
   const run = changesOf(board, figures);
