@@ -76,7 +76,8 @@ function csvColumns({ heading, cells, isFigure }) {
   });
   const about = heading.notes.filter((each) => each !== "95% interval");
   const title = inOneLine({ text: heading.text, notes: about });
-  const suffix = (name) => (["low", "high"].includes(name) ? `95% ${name}` : name);
+  const level = about.length < heading.notes.length ? "95% " : "";
+  const suffix = (name) => (["low", "high"].includes(name) ? level + name : name);
   return [...columns].map(([name, column]) =>
     [name ? `${title}: ${suffix(name)}` : title, ...cells.map((_, row) => column[row] ?? "")]);
 }

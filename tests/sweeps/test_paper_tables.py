@@ -1,0 +1,161 @@
+"""Tables for a paper: LaTeX, a column for each category, and rows in a notebook."""
+
+import csv
+import io
+import json
+import re
+from xml.etree import ElementTree
+
+import pytest
+
+import mtjudge
+from support import PRICES, QUESTIONS, grade_row, invoke, match_row, write_jsonl
+
+NAME = r"[a]_b&c%\input{x}"
+# The categories are named like other columns, and like a formula.
+CATEGORIES = {1: "model", 2: "model", 3: "=1+1", 4: "stem"}
+SCORES = {"best": {1: 9, 2: 7, 3: 10, 4: 6}, NAME: {1: 2, 2: 5, 3: 4}}
+
+
+@pytest.fixture(scope="module")
+def database(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("paper")
+    questions = [
+        {"question_id": id_, "category": CATEGORIES[id_], "turns": each["turns"][:1]}
+        for id_, each in enumerate(QUESTIONS, 1)
+    ]
+    grades = [
+        grade_row(id_, score, model=model)
+        for model, scores in SCORES.items()
+        for id_, score in scores.items()
+    ]
+    matches = [match_row(id_, "best", NAME, points) for id_, points in ((1, 1), (2, 0.5), (3, 0))]
+    database = mtjudge.connect(folder / "results.duckdb")
+    database.import_files(
+        write_jsonl(folder / "grades.jsonl", grades),
+        write_jsonl(folder / "matches.jsonl", matches),
+        bench=write_jsonl(folder / "small.jsonl", questions),
+        quiet=True,
+    )
+    return database
+
+
+def printed(database, *words):
+    done = invoke(*words, "--db", database.path)
+    assert done.exit_code == 0, done.stderr
+    return done.stdout
+
+
+def tables_in(latex):
+    """Return each table's cells. Whatever stands outside a table must be a comment."""
+    table = r"\\begin\{tabular\}\{([lr]+)\}\n(.*?)\\end\{tabular\}"
+    outside = re.sub(table, "", latex, flags=re.S)
+    assert [line for line in outside.splitlines() if line[:1] not in "%"] == []
+    tables = []
+    for columns, body in re.findall(table, latex, re.S):
+        lines = (line.removesuffix(r"\\") for line in body.splitlines() if line != r"\hline")
+        tables.append([[cell.strip() for cell in line.split(" & ")] for line in lines])
+        assert {len(row) for row in tables[-1]} == {len(columns)}
+    return tables
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["results"],
+        ["results", "--across"],
+        ["results", "--against", "best"],
+        ["compare", "best", NAME],
+        ["audit", "position"],
+        ["show", "1", "best"],
+    ],
+)
+def test_latex_holds_only_tables_and_comments(database, words):
+    latex = printed(database, *words, "--format", "latex")
+    assert tables_in(latex)
+    assert r"\input" not in re.sub(r"(?m)^%.*", "", latex)
+
+
+def test_latex_keeps_text_whole_and_as_text(database):
+    query = "select ? as \"a_b\", -1.5 as n, repeat('x', 150) as long"
+    text = "'*$5 #1 ~^^M <a|b> --x' || chr(10) || chr(27)"
+    [[header, row]] = tables_in(
+        printed(database, "sql", query.replace("?", text), "--format", "latex")
+    )
+    assert header == [r"a\_b", "n", "long"]
+    assert row == [
+        r"{*}\$5 \#1 \textasciitilde{}\textasciicircum{}\textasciicircum{}M "
+        r"\textless{}a\textbar{}b\textgreater{} -{}-x \textbackslash{}x1b",
+        "$-$1.5",
+        "x" * 150,
+    ]
+
+
+def test_wide_has_each_figure_above_its_interval_and_count(database):
+    scores, rates = tables_in(printed(database, "results", "--wide", "--format", "latex"))
+    assert scores[0] == ["model", "figure", "(all)", "=1+1", "model", "stem"]
+    assert scores[1] == ["best", "score", "8.00", "10.00", "8.00", "6.00"]
+    # A category of one question has no interval.
+    assert [" to " in cell for cell in scores[2][2:]] == [True, False, True, False]
+    assert scores[3] == ["", "graded", "4 of 4", "1 of 1", "2 of 2", "1 of 1"]
+    escaped = r"{[}a]\_b\&c\%\textbackslash{}input\{x\}"
+    assert scores[4] == [escaped, "score", "3.67", "4.00", "3.50", "-"]
+    [best] = [row for row in rates if row[0] == "best"]
+    assert best[:5] == ["best", "win rate", r"50.0\%", r"0.0\%", r"75.0\%"]
+
+
+def test_wide_gives_programs_a_row_for_each_model_and_figure(database):
+    rows = json.loads(printed(database, "results", "--wide", "--format", "json"))
+    # The category "model" is numbered, so that it does not replace the model's name.
+    assert {(row["model"], row["figure"]): row["model_1"] for row in rows} == {
+        ("best", "score"): 8,
+        (NAME, "score"): 3.5,
+        ("best", "win_rate"): 0.75,
+        (NAME, "win_rate"): 0.25,
+    }
+    long = next(row for row in database.results("category") if row["category"] == "model")
+    for field in ("ci_low", "ci_high", "questions", "expected"):
+        assert rows[0][f"model:{field}"] == long[field]
+    sheet = printed(database, "results", "--wide", "--format", "csv")
+    first, second, *_ = csv.DictReader(io.StringIO(sheet))
+    assert (first["'=1+1"], first["stem"], second["stem"]) == ("10.0", "6.0", "")
+
+
+def test_wide_refuses_what_has_no_groups(database):
+    done = invoke("results", "--wide", "--against", "best", "--db", database.path)
+    assert done.exit_code == 2
+    assert "--wide goes only with --by" in done.stderr
+
+
+def test_wide_takes_other_groups_and_shows_pass_rates(lab):
+    models = [{"model": f"sim-openai/{name}", "meta": {"size": name}} for name in ("weak", "good")]
+    judges = [{"model": "sim-openai/judge", "pass": 1}]
+    done = invoke(
+        "run",
+        lab.file(models=models, judges=judges, prices=PRICES),
+        "--workers",
+        0,
+        "--format",
+        "latex",
+    )
+    assert tables_in(done.stdout)
+
+    def wide(by):
+        return tables_in(invoke("results", "--wide", "--by", by, "--format", "latex").stdout)
+
+    scores, passes = wide("turn")
+    assert scores[0] == ["model", "figure", "(all)", "turn 1", "turn 2"]
+    assert passes[1] == ["good", "pass rate", *[r"100.0\%"] * 3]
+    assert {*wide("question.category")[0][0][3:]} == {"math", "stem", "writing"}
+    [by_size] = wide("meta.size")
+    assert by_size[0] == ["model", "figure", "good", "weak"]
+    assert by_size[1] == ["(all models)", "score", scores[1][2], scores[4][2]]
+
+
+def test_rows_are_a_table_in_a_notebook(database):
+    rows = database.sql("""select '<img src=x>' as "<b>", 2 / 3 as x, null as n from range(60)""")
+    shown = ElementTree.fromstring(rows._repr_html_())
+    assert [cell.text for cell in shown.iter("th")] == ["<b>", "x", "n"]
+    lines = [[cell.text for cell in line] for line in shown.find("table/tbody")]
+    assert lines == [["<img src=x>", "0.6667", None]] * 50
+    assert shown.find("p").text == "The first 50 of 60 rows"
