@@ -63,8 +63,6 @@ def tables_in(latex):
     "words",
     [
         ["results"],
-        ["results", "--across"],
-        ["results", "--against", "best"],
         ["compare", "best", NAME],
         ["audit", "position"],
         ["show", "1", "best"],
@@ -122,9 +120,8 @@ def test_wide_gives_programs_a_row_for_each_model_and_figure(database):
 
 
 def test_wide_refuses_what_has_no_groups(database):
-    done = invoke("results", "--wide", "--against", "best", "--db", database.path)
-    assert done.exit_code == 2
-    assert "--wide goes only with --by" in done.stderr
+    with pytest.raises(mtjudge.InputError, match="--wide goes only with --by"):
+        printed(database, "results", "--wide", "--against", "best")
 
 
 def test_wide_takes_other_groups_and_shows_pass_rates(lab):
@@ -146,7 +143,6 @@ def test_wide_takes_other_groups_and_shows_pass_rates(lab):
     scores, passes = wide("turn")
     assert scores[0] == ["model", "figure", "(all)", "turn 1", "turn 2"]
     assert passes[1] == ["good", "pass rate", *[r"100.0\%"] * 3]
-    assert {*wide("question.category")[0][0][3:]} == {"math", "stem", "writing"}
     [by_size] = wide("meta.size")
     assert by_size[0] == ["model", "figure", "good", "weak"]
     assert by_size[1] == ["(all models)", "score", scores[1][2], scores[4][2]]

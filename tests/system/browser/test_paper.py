@@ -87,7 +87,7 @@ def test_a_chart_is_saved_dark_on_white_whatever_the_window(page, report):
 def test_the_rows_of_a_query_are_saved_as_they_are(page, database):
     query = "select '1,000' as a, -2 as b, '-2+3' as c, ' x' || chr(10) || 'y' as d, null as e"
     with serving(database) as served:
-        page.goto(f"{served.address}#page=sql")
+        page.goto(f"{served.address}#sql")
         page.locator("#query").fill(query)
         page.get_by_role("button", name="Run").click()
         assert sheet(page, "Rows") == [

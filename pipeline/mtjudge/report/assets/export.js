@@ -22,7 +22,7 @@ function exportable(label, element, files) {
 // A cell is its text, and then its small print: an interval, a count or both.
 function readCell(cell) {
   const copy = cell.cloneNode(true);
-  for (const each of copy.querySelectorAll("[aria-hidden], button:empty")) each.remove();
+  for (const each of copy.querySelectorAll("[aria-hidden]")) each.remove();
   const notes = [...copy.querySelectorAll("small")].map((small) => {
     small.remove();
     return small.textContent.trim();
@@ -30,8 +30,11 @@ function readCell(cell) {
   for (const each of copy.querySelectorAll("div, p, li, .badge")) {
     if (each.previousSibling) each.before(" ");
   }
-  return { text: cell.matches(".value") ? copy.textContent : copy.textContent.trim(),
-    notes: notes.filter(Boolean) };
+  // A cell with no room for its small print has it in an attribute.
+  const unshown = cell.querySelector("[data-small-print]")?.dataset.smallPrint.split("\n");
+  const text = cell.matches(".value") ? copy.textContent : copy.textContent.trim();
+  const [first = "", ...rest] = [text, ...(unshown ?? notes)].filter(Boolean);
+  return { text: first, notes: rest };
 }
 
 function readColumns(element) {
@@ -138,6 +141,6 @@ async function toSvg(element) {
   const { data, layout } = element;
   const figure = JSON.parse(JSON.stringify({ data, layout }, recolour));
   Object.assign(figure.layout, { paper_bgcolor: "#fff", font: { ...figure.layout.font, size: 12 } });
-  return plotly().toImage(figure,
-    { format: "svg", imageDataOnly: true, width: CHART_WIDTH, height: element.offsetHeight });
+  const size = { width: CHART_WIDTH, height: element.offsetHeight };
+  return inert(await plotly().toImage(figure, { format: "svg", imageDataOnly: true, ...size }));
 }
