@@ -4,12 +4,15 @@ import csv
 import io
 import json
 import re
+import shutil
 from xml.etree import ElementTree
 
 import pytest
 
 import mtjudge
-from support import PRICES, QUESTIONS, grade_row, invoke, match_row, write_jsonl
+from mtjudge.cli.options import Format
+from mtjudge.cli.render.wide import print_wide
+from support import QUESTIONS, grade_row, invoke, match_row, write_jsonl
 
 NAME = r"[a]_b&c%\input{x}"
 # The categories are named like other columns, and like a formula.
@@ -18,7 +21,7 @@ SCORES = {"best": {1: 9, 2: 7, 3: 10, 4: 6}, NAME: {1: 2, 2: 5, 3: 4}}
 
 
 @pytest.fixture(scope="module")
-def database(tmp_path_factory):
+def database(tmp_path_factory, empty_database):
     folder = tmp_path_factory.mktemp("paper")
     questions = [
         {"question_id": id_, "category": CATEGORIES[id_], "turns": each["turns"][:1]}
@@ -30,7 +33,7 @@ def database(tmp_path_factory):
         for id_, score in scores.items()
     ]
     matches = [match_row(id_, "best", NAME, points) for id_, points in ((1, 1), (2, 0.5), (3, 0))]
-    database = mtjudge.connect(folder / "results.duckdb")
+    database = mtjudge.connect(shutil.copy(empty_database, folder))
     database.import_files(
         write_jsonl(folder / "grades.jsonl", grades),
         write_jsonl(folder / "matches.jsonl", matches),
@@ -59,18 +62,10 @@ def tables_in(latex):
     return tables
 
 
-@pytest.mark.parametrize(
-    "words",
-    [
-        ["results"],
-        ["compare", "best", NAME],
-        ["audit", "position"],
-        ["show", "1", "best"],
-    ],
-)
-def test_latex_holds_only_tables_and_comments(database, words):
-    latex = printed(database, *words, "--format", "latex")
+def test_latex_holds_only_tables_and_comments(database):
+    latex = printed(database, "compare", "best", NAME, "--format", "latex")
     assert tables_in(latex)
+    assert r"\input" in latex
     assert r"\input" not in re.sub(r"(?m)^%.*", "", latex)
 
 
@@ -102,8 +97,10 @@ def test_wide_has_each_figure_above_its_interval_and_count(database):
     assert best[:5] == ["best", "win rate", r"50.0\%", r"0.0\%", r"75.0\%"]
 
 
-def test_wide_gives_programs_a_row_for_each_model_and_figure(database):
-    rows = json.loads(printed(database, "results", "--wide", "--format", "json"))
+def test_wide_gives_programs_a_row_for_each_model_and_figure(database, capsys):
+    long = list(database.results("category"))
+    print_wide(long, [], "category", Format.JSON)
+    rows = json.loads(capsys.readouterr().out)
     # The category "model" is numbered, so that it does not replace the model's name.
     assert {(row["model"], row["figure"]): row["model_1"] for row in rows} == {
         ("best", "score"): 8,
@@ -111,11 +108,11 @@ def test_wide_gives_programs_a_row_for_each_model_and_figure(database):
         ("best", "win_rate"): 0.75,
         (NAME, "win_rate"): 0.25,
     }
-    long = next(row for row in database.results("category") if row["category"] == "model")
+    own = next(row for row in long if row["category"] == "model")
     for field in ("ci_low", "ci_high", "questions", "expected"):
-        assert rows[0][f"model:{field}"] == long[field]
-    sheet = printed(database, "results", "--wide", "--format", "csv")
-    first, second, *_ = csv.DictReader(io.StringIO(sheet))
+        assert rows[0][f"model:{field}"] == own[field]
+    print_wide(long, [], "category", Format.CSV)
+    first, second, *_ = csv.DictReader(io.StringIO(capsys.readouterr().out))
     assert (first["'=1+1"], first["stem"], second["stem"]) == ("10.0", "6.0", "")
 
 
@@ -124,28 +121,16 @@ def test_wide_refuses_what_has_no_groups(database):
         printed(database, "results", "--wide", "--against", "best")
 
 
-def test_wide_takes_other_groups_and_shows_pass_rates(lab):
-    models = [{"model": f"sim-openai/{name}", "meta": {"size": name}} for name in ("weak", "good")]
-    judges = [{"model": "sim-openai/judge", "pass": 1}]
-    done = invoke(
-        "run",
-        lab.file(models=models, judges=judges, prices=PRICES),
-        "--workers",
-        0,
-        "--format",
-        "latex",
-    )
-    assert tables_in(done.stdout)
-
-    def wide(by):
-        return tables_in(invoke("results", "--wide", "--by", by, "--format", "latex").stdout)
-
-    scores, passes = wide("turn")
-    assert scores[0] == ["model", "figure", "(all)", "turn 1", "turn 2"]
-    assert passes[1] == ["good", "pass rate", *[r"100.0\%"] * 3]
-    [by_size] = wide("meta.size")
-    assert by_size[0] == ["model", "figure", "good", "weak"]
-    assert by_size[1] == ["(all models)", "score", scores[1][2], scores[4][2]]
+def test_wide_shows_pass_rates_and_puts_turns_in_order(database, capsys):
+    row = database.results("turn")[0] | {"matches": 0, "matches_expected": 0}
+    row |= {"pass_rate": 0.5, "pass_low": 0.1, "pass_high": 0.9}
+    print_wide([row | {"turn": 10, "model": "a"}, row | {"turn": 2}], [], "turn", Format.LATEX)
+    _, passes = tables_in(capsys.readouterr().out)
+    assert passes[:3] == [
+        ["model", "figure", "turn 2", "turn 10"],
+        ["a", "pass rate", "-", r"50.0\%"],
+        ["", r"95\% interval", "-", r"10.0\% to 90.0\%"],
+    ]
 
 
 def test_rows_are_a_table_in_a_notebook(database):

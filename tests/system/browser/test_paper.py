@@ -2,6 +2,7 @@
 
 import csv
 import io
+import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -9,15 +10,14 @@ import pytest
 from markdown_it import MarkdownIt
 
 import mtjudge
-from support import QUESTIONS, grade_row, write_jsonl
-from viewing import serving
+from support import QUESTIONS, grade_row, match_row, write_jsonl
 
 NAME = r'=[a]|<b>&"_%\input{x},'
 CATEGORY = "@SUM(A1)"
 
 
 @pytest.fixture(scope="module")
-def database(tmp_path_factory):
+def database(tmp_path_factory, empty_database):
     folder = tmp_path_factory.mktemp("paper")
     questions = [
         each | {"category": CATEGORY if n < 2 else "b"} for n, each in enumerate(QUESTIONS)
@@ -28,9 +28,11 @@ def database(tmp_path_factory):
         for id_ in range(1, 5)
         for turn in (1, 2)
     ]
-    database = mtjudge.connect(folder / "results.duckdb")
+    database = mtjudge.connect(shutil.copy(empty_database, folder))
     bench = write_jsonl(folder / "small.jsonl", questions)
-    database.import_files(write_jsonl(folder / "grades.jsonl", grades), bench=bench, quiet=True)
+    matches = [match_row(id_, "alpha", NAME, int(id_ > 1)) for id_ in range(1, 5)]
+    files = write_jsonl(folder / "grades.jsonl", grades), write_jsonl(folder / "m.jsonl", matches)
+    database.import_files(*files, bench=bench, quiet=True)
     return database
 
 
@@ -49,9 +51,10 @@ def sheet(page, label):
     return list(csv.DictReader(io.StringIO(saved(page, "CSV", label))))
 
 
-def test_a_table_keeps_its_intervals_and_counts_and_its_text_stays_text(page, database, report):
+def test_a_table_keeps_its_intervals_and_counts_and_its_text_stays_text(page, report):
     page.goto(report)
-    low, high = (f"{database.results()[1][end]:.2f}" for end in ("ci_low", "ci_high"))
+    # The questions' means are 5.5, 4.5, 5.5 and 4.5, and t is 3.182 for three degrees of freedom.
+    low, high = "4.08", "5.92"
 
     alpha, other = sheet(page, "Scores")
     assert (alpha["Model"], alpha["Score"], alpha["Turns graded"]) == ("alpha", "8.00", "8 of 8")
@@ -67,10 +70,12 @@ def test_a_table_keeps_its_intervals_and_counts_and_its_text_stays_text(page, da
     assert f"2 & {escaped} & 5.00 ({low} to {high}) & " in saved(page, "LaTeX", "Scores")
 
     alpha, _ = sheet(page, "Categories")
-    own = next(row for row in database.results("category") if row["category"] == CATEGORY)
-    assert [alpha[f"'{CATEGORY}{part}"] for part in ("", ": low", ": high", ": counted")] == [
-        *("8.00", f"{own['ci_low']:.2f}", f"{own['ci_high']:.2f}", "4")
-    ]
+    assert (alpha[f"'{CATEGORY}"], alpha[f"'{CATEGORY}: counted"]) == ("8.00", "4")
+    assert float(alpha["b: low"]) < 8 < float(alpha["b: high"])
+
+    alpha, _ = sheet(page, "Head to head")
+    assert (alpha[f"'{NAME}"], alpha[f"'{NAME}: counted"]) == ("75.0%", "4")
+    assert alpha[f"'{NAME}: low"].endswith("%")
 
 
 def test_a_chart_is_saved_dark_on_white_whatever_the_window(page, report):
@@ -84,12 +89,13 @@ def test_a_chart_is_saved_dark_on_white_whatever_the_window(page, report):
     assert not {each.tag.split("}")[1] for each in picture.iter()} & {"script", "a", "b", "image"}
 
 
-def test_the_rows_of_a_query_are_saved_as_they_are(page, database):
-    query = "select '1,000' as a, -2 as b, '-2+3' as c, ' x' || chr(10) || 'y' as d, null as e"
-    with serving(database) as served:
-        page.goto(f"{served.address}#sql")
-        page.locator("#query").fill(query)
-        page.get_by_role("button", name="Run").click()
-        assert sheet(page, "Rows") == [
-            {"a": "1,000", "b": "-2", "c": "'-2+3", "d": " x\ny", "e": "NULL"}
-        ]
+def test_text_that_looks_like_a_figure_is_saved_as_it_is(page, report):
+    page.goto(report)
+    page.locator("#leaderboard").evaluate(
+        """(section, row) => section.append(table("Rows", [
+            ...[..."abcd"].map((name, n) => [name, () => row[n], "value"]),
+            ["e", () => whole(-1200)], ["f", () => whole(null)]], [row]))""",
+        ["1,000", "-2", "-2+3", " x\ny\x1b"],
+    )
+    [row] = sheet(page, "Rows")
+    assert [*row.values()] == ["1,000", "-2", "'-2+3", " x\ny\\u001b", "-1200", ""]

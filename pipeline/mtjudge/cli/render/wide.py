@@ -1,6 +1,7 @@
 """The table of `results --wide`: a column for each category, or for each other group."""
 
 from collections.abc import Iterator, Sequence
+from datetime import date
 from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
@@ -103,6 +104,7 @@ def _group(row: Row) -> _Group:
 
 
 def _groups(rows: Sequence[Row], grids: Sequence[_Grid]) -> list[_Group]:
+    rows = sorted(rows, key=lambda row: (row.get("turn", 0), row.get("day") or date.max))
     used = {group for grid in grids for own in grid.values() for group in own}
     return [group for group in dict.fromkeys(((_ALL, ""), *map(_group, rows))) if group in used]
 

@@ -114,8 +114,12 @@ function matchGrid(board, wanted, met, figure) {
       `won ${row.wins}, tied ${row.ties}, lost ${row.losses} of ${row.wanted} asked for`;
     const text = decimals(100 * rate, 0) + (isCrowded ? "" : "%");
     const basis = [!isCrowded && low != null && span(low, high, percent), !isBare && whole(row.matches)];
-    return heatCell(board, { model, opponent, kind: "match" }, text, basis, says,
+    const link = heatCell(board, { model, opponent, kind: "match" }, text, basis, says,
       rate < 0.5 ? "second" : "accent", 2 * Math.abs(rate - 0.5));
+    link.dataset.saved = present([
+      percent(rate), low != null && span(low, high, percent), outOf(row.matches, row.wanted),
+    ]).join("\n");
+    return link;
   };
   return [
     note(`The ${board.rate.name.toLowerCase()} of each row against each column, in per cent, `,

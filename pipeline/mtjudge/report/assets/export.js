@@ -30,10 +30,10 @@ function readCell(cell) {
   for (const each of copy.querySelectorAll("div, p, li, .badge")) {
     if (each.previousSibling) each.before(" ");
   }
-  // A cell with no room for its small print has it in an attribute.
-  const unshown = cell.querySelector("[data-small-print]")?.dataset.smallPrint.split("\n");
+  // A cell that has no room for all of it gives the lines in an attribute.
+  const saved = cell.querySelector("[data-saved]")?.dataset.saved.split("\n");
   const text = cell.matches(".value") ? copy.textContent : copy.textContent.trim();
-  const [first = "", ...rest] = [text, ...(unshown ?? notes)].filter(Boolean);
+  const [first = "", ...rest] = (saved ?? [text, ...notes]).filter(Boolean);
   return { text: first, notes: rest };
 }
 
