@@ -67,6 +67,7 @@ function acrossColumn(column, figures) {
   const cells = new Map(column.cells.map((cell) => [cell.model, cell]));
   const isShare = column.cells.every((cell) => cell.value <= 1);
   const format = own || !isGraded ? percent : fixed(isShare ? 3 : 2);
+  const isSure = column.cells.filter((cell) => cell.tied_with_best).length === 1;
   const heading = [
     h("a", { href: href({ page: "overview", bench: column.bench, judge: column.judge }) },
       column.bench),
@@ -80,7 +81,7 @@ function acrossColumn(column, figures) {
     return h(cell.tied_with_best ? ".best" : "div",
       toEvidence(column, filters, figure),
       h("small", coverage(cell.counted, cell.expected)),
-      cell.tied_with_best && h("small", "could be best"));
+      cell.tied_with_best && h("small", isSure ? "best" : "could be best"));
   }];
 }
 
@@ -100,7 +101,7 @@ function acrossSection(board, figures) {
       ...columns.map((column) => acrossColumn(column, figures)),
     ], picked(models.sort(byName).map((model) => ({ model }))))),
     warnings.length > 0 &&
-      folded("Where the first is not surely the best", h("ul", warnings.map((line) => h("li", line)))),
+      folded("Which leaders cannot be told apart", h("ul", warnings.map((line) => h("li", line)))),
     others.map((each) => folded(`The own figures of ${each.bench}, judged by ${each.judge}`,
       ownFiguresSection(each, figures))),
     agreements.length > 0 && [
