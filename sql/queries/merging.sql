@@ -270,6 +270,7 @@ with numbered as (
         order by vote_key in (select vote_key from _store.votes) desc, vote_key
     ) as repeat
     from their_votes
+    where vote_key not in (select vote_key from _store.skips where written = 'withdrawn')
 ),
 held as (
     select question_key, turn, voter, model_id, opponent_id, choice, count(*) as repeats

@@ -106,7 +106,23 @@ order by all;
 from _store.questions where question_key = $question;
 
 -- name: stored
-from _store.votes where voter = $voter;
+-- A withdrawn vote is among them, since its voter has seen the names.
+from _store.votes where voter = $voter
+union all by name
+from _store.skips where voter = $voter and written = 'withdrawn';
+
+-- name: state
+-- Changes whenever `pairs` or `disputed` may have, but not with a person's vote.
+select
+    (
+        select sum(hash(
+            question_key, turn, judge_id, model_id, opponent_id, sample, status, score, choice
+        ))
+        from _store.results
+    ),
+    (select sum(hash(vote_key, choice)) from _store.votes where _is_model_voter(voter)),
+    (select sum(hash(definitions)) from _store.definitions),
+    (select sum(hash(bench_questions)) from _store.bench_questions);
 
 -- name: created_at
 select min(coalesce(merged_at, created_at)) from _store.definitions;

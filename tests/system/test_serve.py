@@ -20,7 +20,7 @@ def database(tmp_path):
 
 def check_that_only_its_own_pages_are_answered(server):
     assert server.parts.hostname == "127.0.0.1"
-    posted = ("changes", "transcript", "sql", "ballot", "vote")
+    posted = ("changes", "transcript", "sql", "ballot", "vote", "withdraw", "skip")
     routes = dict.fromkeys(("", "figures", "results", "other")) | {path: {} for path in posted}
     for path, body in routes.items():
         for wrong in (

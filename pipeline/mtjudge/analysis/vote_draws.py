@@ -44,23 +44,49 @@ class Draw(NamedTuple):
     population: Population | None = None
 
 
-def draw_for_voter(
-    reader: Reader, votes: Sequence[VoteRecord], disputed: Sequence[str]
-) -> Draw | None:
-    """Choose the next pair for someone who has cast these votes."""
-    voted = set(map(_key, votes))
-    if disputed:
-        left = [pair for pair in disputed_pairs(reader, disputed) if pair.key not in voted]
-        return Draw(random.choice(left), "disputed") if left else None
-    pairs = _shown(reader)
-    pool = _pool(pairs)
-    population = _population(reader, (pair.key for pair in pool))
-    # To pass over the pairs that were voted on in another draw would make this one uneven.
-    done = {_key(vote) for vote in votes if vote.population_key == population.key}
-    if left := [pair for pair in pool if pair.key not in done]:
-        return Draw(random.choice(left), "random", population)
-    left = _pool([pair for pair in pairs if pair.key not in voted])
-    return Draw(random.choice(left), "unknown") if left else None
+class VoterDraws:
+    """Draws one pair at a time. Listing all pairs is slow, so the list is kept while it holds."""
+
+    def __init__(self, disputed: Sequence[str]) -> None:
+        """With two judges in `disputed`, the pairs are those on which they differ."""
+        self._disputed = disputed
+        self._listed_from: object = None
+        self._pairs: list[Pair] = []
+        self._pool: list[Pair] = []
+        self._population: Population | None = None
+
+    def draw(self, reader: Reader, votes: Sequence[VoteRecord]) -> Draw | None:
+        """Choose the next pair for someone who has cast these votes."""
+        self._renew(reader)
+        voted = set(map(_key, votes))
+        if not (population := self._population):
+            pair = _any_but(self._pairs, voted)
+            return Draw(pair, "disputed") if pair else None
+        # To pass over the pairs that were voted on in another draw would make this one uneven.
+        done = {_key(vote) for vote in votes if vote.population_key == population.key}
+        if pair := _any_but(self._pool, done):
+            return Draw(pair, "random", population)
+        left = _pool([pair for pair in self._pairs if pair.key not in voted])
+        return Draw(random.choice(left), "unknown") if left else None
+
+    def _renew(self, reader: Reader) -> None:
+        if (state := list(reader.rows("voting.state"))) == self._listed_from:
+            return
+        if self._disputed:
+            self._pairs = disputed_pairs(reader, self._disputed)
+        else:
+            self._pairs = _shown(reader)
+            self._pool = _pool(self._pairs)
+            self._population = _population(reader, (pair.key for pair in self._pool))
+        self._listed_from = state
+
+
+def _any_but(pairs: Sequence[Pair], done: set[Key]) -> Pair | None:
+    """Give every pair that is not done the same chance. The first try nearly always finds one."""
+    if pairs and (pair := random.choice(pairs)).key not in done:
+        return pair
+    left = [pair for pair in pairs if pair.key not in done]
+    return random.choice(left) if left else None
 
 
 def draw_for_sheet(

@@ -24,7 +24,7 @@ LARGEST_FILE = 14_500_000
 ROOM_FOR_TEXT = 18_000_000
 MOST_LISTED = 300_000
 
-_STYLES = ("base", "tables", "export", "evidence", "benches", "slices")
+_STYLES = ("base", "tables", "export", "evidence", "serve", "benches", "slices")
 _SCRIPTS = (
     *(
         "elements",

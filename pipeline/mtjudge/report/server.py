@@ -73,11 +73,14 @@ class Routes:
         case = Case(bench, question_id, turn, model, opponent)
         return self._read(lambda reader: transcripts(reader, [case]))
 
-    def ballot(self) -> object:
-        return self._read(self._ballots.next_ballot)
+    def ballot(self, id: str | None = None) -> object:
+        return self._read(lambda reader: self._ballots.next_ballot(reader, id))
 
-    def vote(self, id: str, choice: str) -> object:
-        return self._ballots.cast(id, choice)
+    def vote(self, id: str, choice: str, reveal: bool = True) -> object:
+        return self._ballots.cast(id, choice, reveal)
+
+    def withdraw(self, id: str) -> object:
+        return self._ballots.withdraw(id)
 
     def skip(self, id: str) -> object:
         self._ballots.skip(id)
@@ -87,7 +90,8 @@ class Routes:
         """Store the waiting votes if possible, and return how many still wait."""
         self.pending.store()
         waiting = self.pending.waiting(self._read(identity)) if self.pending.folder.exists() else {}
-        return sum(vote.choice != "skip" for vote in waiting.values())
+        latest = {vote.vote_key: vote for vote in waiting.values()}
+        return sum(vote.written != "skip" for vote in latest.values())
 
     @repeated_if_changed
     def _read(self, query: Callable[[Reader], T]) -> T:
@@ -160,13 +164,14 @@ class _Server:
         app.add_routes([web.get("/", self._index), web.post("/sql", self._sql)])
         for read in (routes.figures, routes.results):
             app.router.add_get(f"/{read.__name__}", self._handler(read))
-        for posted in (routes.changes, routes.transcript, routes.ballot, routes.vote, routes.skip):
+        voting = (routes.ballot, routes.vote, routes.withdraw, routes.skip)
+        for posted in (routes.changes, routes.transcript, *voting):
             app.router.add_post(f"/{posted.__name__}", self._handler(posted))
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # `nohup`
                 asyncio.get_running_loop().add_signal_handler(number, stopped.set)
-        # No access log, since each address holds the token.
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+        # No access log, since each address holds the token. A query ends when its page gives it up.
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, handler_cancellation=True)
         await runner.setup()
         try:
             await _listen(runner, port)
@@ -179,7 +184,8 @@ class _Server:
             await runner.cleanup()
 
     async def _work(self, job: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._worker, job)
+        # A vote that waits its turn is cast even if its page is closed.
+        return await asyncio.shield(asyncio.get_running_loop().run_in_executor(self._worker, job))
 
     def _handler(self, method: Callable[..., object]) -> Handler:
         checked = validate_call(method)

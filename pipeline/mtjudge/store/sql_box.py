@@ -15,7 +15,9 @@ from mtjudge.store.filesystem import connect_to
 from mtjudge.store.unlocked import latest_state, repeated_if_changed
 from mtjudge.timing import TIMING
 
-MOST_ROWS, LONGEST_VALUE = 1000, 2000
+MOST_ROWS, LONGEST_VALUE, LONGEST_PLAN = 1000, 2000, 500_000
+# A PIVOT is of the kind MULTI. It is the connection that keeps any of these from writing.
+_READING = {"SELECT", "EXPLAIN", "PRAGMA", "CALL", "MULTI"}
 _SETTINGS: dict[str, str | bool | int] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -27,7 +29,7 @@ _SETTINGS: dict[str, str | bool | int] = {
 
 
 async def run_query(database: Path, query: str) -> bytes:
-    """Return JSON with `columns`, `rows` and `more`, or with an `error`."""
+    """Return JSON with `columns`, `rows`, `more` and `statements`, or with an `error`."""
     pipe, seconds = asyncio.subprocess.PIPE, TIMING.get().sql_box_query
     words = ("-P", "-m", __name__, str(database), str(seconds))
     process = await asyncio.create_subprocess_exec(sys.executable, *words, stdin=pipe, stdout=pipe)
@@ -64,20 +66,34 @@ def _select(database: Path, query: str) -> dict[str, object]:
     ):
         connection.execute("set enable_progress_bar = false; set lock_configuration = true")
         statements = connection.extract_statements(query)
-        if [each.type for each in statements] != [duckdb.StatementType.SELECT]:
-            return {"error": "The box takes one query that only reads. Try: select * from scores"}
-        result = connection.sql(query)
-        # As DuckDB's own text, since JSON holds neither every number nor every type.
-        texts = (
-            f"left(#{n + 1}::varchar, {LONGEST_VALUE + 1})" for n in range(len(result.columns))
-        )
-        rows = result.limit(MOST_ROWS + 1).project(", ".join(texts)).fetchall()
-        shown = [[_shortened(value) for value in row] for row in rows[:MOST_ROWS]]
-        return {"columns": result.columns, "rows": shown, "more": len(rows) > MOST_ROWS}
+        if not statements or any(each.type.name not in _READING for each in statements):
+            return {"error": "The box takes a query that only reads. Try: select * from scores"}
+        results = [_rows(connection.sql(_bare(each.query))) for each in statements]
+        return results[-1] | {"statements": len(results)}
 
 
-def _shortened(value: str | None) -> str | None:
-    return f"{value[:LONGEST_VALUE]}…" if value and len(value) > LONGEST_VALUE else value
+def _bare(statement: str) -> str:
+    """Drop the semicolons around a statement, since it goes inside another."""
+    text = statement.encode()
+    tokens = [at for at, kind in duckdb.tokenize(statement) if kind != duckdb.token_type.comment]
+    words = [at for at in tokens if not text.startswith(b";", at)]
+    end = next((at for at in tokens if at > words[-1]), None)
+    return text[words[0] : end].decode()
+
+
+def _rows(result: duckdb.DuckDBPyRelation | None) -> dict[str, object]:
+    if result is None:
+        return {"columns": [], "rows": [], "more": False}
+    longest = LONGEST_PLAN if "explain_value" in result.columns else LONGEST_VALUE
+    # As DuckDB's own text, since JSON holds neither every number nor every type.
+    texts = (f"left(#{n + 1}::varchar, {longest + 1})" for n in range(len(result.columns)))
+    rows = result.limit(MOST_ROWS + 1).project(", ".join(texts)).fetchall()
+    shown = [[_shortened(value, longest) for value in row] for row in rows[:MOST_ROWS]]
+    return {"columns": result.columns, "rows": shown, "more": len(rows) > MOST_ROWS}
+
+
+def _shortened(value: str | None, longest: int) -> str | None:
+    return f"{value[:longest]}…" if value and len(value) > longest else value
 
 
 def _main(database: str, seconds: str) -> None:

@@ -3,9 +3,9 @@
 const served = !document.getElementById("data-figures");
 const loaded = {};
 
-async function ask(path, body) {
+async function ask(path, body, signal) {
   const headers = { "Content-Type": "application/json" };
-  const options = body && { method: "POST", headers, body: JSON.stringify(body) };
+  const options = body && { method: "POST", headers, body: JSON.stringify(body), signal };
   const response = await fetch(path + location.search, options).catch(() => {
     throw new Error("The server does not answer. Is `mtjudge serve` still running?");
   });

@@ -1,0 +1,121 @@
+"""The SQL box and blind voting."""
+
+import psutil
+import pytest
+from playwright.sync_api import expect
+
+from viewing import BOLD, serving
+
+VOTER = "<i>ada"
+
+
+@pytest.fixture(scope="module")
+def server(database):
+    with serving(database, "--voter", VOTER) as server:
+        yield server
+
+
+def run(page, query):
+    page.get_by_label("SQL").fill(query)
+    page.get_by_role("button", name="Run").click()
+
+
+def test_the_sql_box_runs_whatever_only_reads(page, server):
+    page.goto(f"{server.address}#sql")
+    for query, where, texts in [
+        ("select 1; -- note", "td", ["1"]),
+        (
+            "pivot grades on judge using avg(score) group by model order by model",
+            "td",
+            [BOLD, "3.5", "6.5", "alpha", "8.5", "8.5"],
+        ),
+        ("pragma table_info('votes')", "tbody tr:first-child td:nth-child(2)", ["bench"]),
+    ]:
+        run(page, query)
+        expect(page.locator(where)).to_have_text(texts)
+    run(page, "explain from range(3) where range::varchar <> '<img src=x>'")
+    expect(page.locator(".plan")).to_contain_text("'<img src=x>'")
+
+
+def test_the_last_query_wins_and_its_text_is_kept(page, server, expect_accessible):
+    page.goto(f"{server.address}#sql")
+    run(page, "select sum(hash(range)) from range(1000000000000000)")
+    with page.expect_event("requestfailed"):  # So its result can never come.
+        run(page, "select 'quick'")
+    expect(page.locator("td")).to_have_text("quick")
+    assert psutil.Process(server.process.pid).children() == []
+
+    page.get_by_label("SQL").fill("\nselect 'not yet run'")
+    page.get_by_role("link", name="Evidence").click()
+    expect(page.locator(".result").first).to_be_visible()
+    page.get_by_role("link", name="SQL").click()
+    expect(page.get_by_label("SQL")).to_have_value("\nselect 'not yet run'")
+    expect(page.locator("td")).to_have_text("quick")
+    expect_accessible(page)
+    page.goto(f"{server.address}#sql?q=select+2")
+    expect(page.get_by_label("SQL")).to_have_value("select 2")
+    expect(page.locator("td")).to_have_count(0)
+
+
+def test_a_vote_can_change_while_it_saves_and_then_be_taken_back(
+    page, server, database, expect_accessible
+):
+    held, bar = [], page.locator(".ballot")
+    page.route("**/vote?*", lambda route: held.append(route), times=1)
+    page.goto(f"{server.address}#vote")
+    expect(bar).to_contain_text(f"voting as {VOTER}")
+    before = len(database.sql("from votes"))
+    on_the_right = BOLD if "first reply" in page.locator(".said").first.inner_text() else "alpha"
+    for name in ("A is better", "B is better"):
+        page.get_by_role("button", name=name).click()
+        expect(bar).to_contain_text(f"Saving “{name}”")
+        expect(bar.get_by_role("button", pressed=True)).to_have_text(name)
+    expect(page.get_by_role("button", name="Skip")).to_be_disabled()
+    held[0].continue_()
+    expect(bar).to_contain_text("You chose B is better. Stored.")
+    expect(bar).to_contain_text(f"B was {on_the_right}")
+    expect(page.get_by_role("button", name="A is better")).to_be_disabled()
+    votes = list(database.sql("from votes"))
+    assert len(votes) == before + 1
+    assert on_the_right in [vote[vote["winner"]] for vote in votes if vote["winner"] != "tie"]
+    expect_accessible(page)
+
+    page.get_by_role("button", name="Take it back").click()
+    expect(bar).to_contain_text("taken back, and counts as a skip")
+    expect(bar).to_contain_text(f"{before} votes so far")
+    assert len(database.sql("from votes")) == before
+
+
+def test_each_ballot_opens_at_the_turn_to_judge_with_a_true_count(page, server):
+    bar = page.locator(".ballot")
+    page.set_viewport_size({"width": 390, "height": 500})
+    page.goto(f"{server.address}#vote")
+    expect(bar).to_contain_text("0 votes so far")
+    shown = page.locator(".conversation").inner_text()
+    page.reload()  # Another ballot would be a skip that nobody counts.
+    expect(page.locator(".conversation")).to_have_text(shown, use_inner_text=True)
+
+    page.route("**/vote?*", lambda route: route.fulfill(json={"error": "Disk full."}), times=2)
+    for _ in range(2):
+        page.get_by_role("button", name="Tie").click()
+        expect(bar.locator(".warning")).to_have_text(["Note: Disk full."])
+    expect(bar.get_by_role("button", pressed=True)).to_have_count(0)
+
+    cast = 0
+    while "Turn 1" in bar.inner_text():
+        expect(page.get_by_role("heading", name="Which answer is better?")).to_be_in_viewport()
+        page.mouse.wheel(0, 10_000)
+        page.get_by_role("button", name="Tie").click()
+        cast += 1
+        expect(bar).to_contain_text(f"· {cast} vote")
+        if cast == 1:
+            page.get_by_role("link", name="What did the judge say?").click()
+            expect(page.locator(".opinion").first).to_be_visible()
+            page.go_back()
+            expect(bar).to_contain_text("You chose Tie.")
+        page.get_by_role("button", name="Next pair").click()
+        expect(page.get_by_role("button", name="Skip")).to_be_enabled()
+        expect(bar).to_contain_text(f"· {cast} vote")
+    expect(page.get_by_role("heading", name="User, turn 2")).to_be_in_viewport(ratio=1)
+    expect(page.get_by_role("heading", name="User, turn 1")).not_to_be_in_viewport()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
