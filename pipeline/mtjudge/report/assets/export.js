@@ -113,7 +113,7 @@ const LATEX_MARKS = {
   "~": "\\textasciitilde{}", "`": "\\textasciigrave{}", "<": "\\textless{}", ">": "\\textgreater{}",
   "|": "\\textbar{}", '"': "\\texttt{\\char34}", "\n": " ", "\t": " ", "\u00a0": "~",
   "−": "$-$", "·": "$\\cdot$", "κ": "$\\kappa$", "τ": "$\\tau$", "≥": "$\\geq$", "≤": "$\\leq$",
-  "✓": "$\\surd$", "✗": "$\\times$",
+  "✓": "$\\surd$", "✗": "$\\times$", "▼": "$\\bigtriangledown$", "↓": "$\\downarrow$",
 };
 
 function toLatex(element) {
