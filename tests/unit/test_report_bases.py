@@ -16,7 +16,8 @@ GRID = {"ck1": {"step": 1}, "ck2": {"step": 2}}
         ({"a": 1, "hub": 2, "base": 1}, ["hub", "base"]),
         ({"a": 2, "b": 2, "c": 2}, []),
         ({"ck1": None, "llama": None, "ck2": None}, ["llama"]),
-        (dict.fromkeys([*GRID, "a", "b", "c", "baseline"]), ["baseline", "a", "b"]),
+        (dict.fromkeys([*GRID, "a", "b", "baseline"]), ["baseline"]),
+        (dict.fromkeys([*GRID, "a", "b", "c", "d"]), ["a", "b", "c"]),
     ],
 )
 def test_a_base_is_the_one_opponent_or_named_so_or_outside_the_grid(opponents, bases):

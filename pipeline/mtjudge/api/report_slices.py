@@ -2,16 +2,21 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from mtjudge.analysis.question_groups import by_column, by_day, labels_of
-from mtjudge.api.leaderboard import Options, by_bench, find_boards, leaderboard
+from mtjudge.analysis.selection import Selection, select
+from mtjudge.api.leaderboard import Options, leaderboard
 from mtjudge.api.results import parted
 from mtjudge.api.rows import Row
+from mtjudge.config.definitions import Kind
 from mtjudge.store.reader import Reader
 
 # A column of ids has as many values as there are questions.
 MOST_VALUES = 50
+_CALLERS: tuple[Kind, ...] = "judge", "model"
 _INTERVALS = {
     "questions": ("ci_low", "ci_high", "pass_low", "pass_high"),
     "match_questions": ("win_rate_low", "win_rate_high", "weighted_low", "weighted_high"),
@@ -23,16 +28,14 @@ _KEPT = (
 )
 
 
-def slices(reader: Reader, meta: Sequence[str]) -> dict[str, Any]:
+def slices(reader: Reader, results: Sequence[Row], meta: Sequence[str]) -> dict[str, Any]:
     """A slice's `column` is None for a tag, and its `value` for the questions that have none."""
     [(has_tags, has_days, has_nights)] = reader.rows("slices.kinds")
     tagged = leaderboard(reader, Options("tag")).to_pylist() if has_tags else []
     # The tags of a bench that is scored by the worst turn are its abilities, shown elsewhere.
     rows = [_slice(row, None, row["tag"]) for row in tagged if row["headline"] != "worst-turn"]
     days: list[Row] = []
-    boards = find_boards(reader, reader.versions(), Options())[0] if has_days or meta else []
-    graded = [board for board in boards if any(row["expected"] for row in board.rows)]
-    for shown, whole in by_bench(graded):
+    for shown, whole in _graded(reader, results) if has_days or meta else ():
         for column in (*dict.fromkeys(meta), *[None] * has_days):
             groups = by_column(reader, shown, column) if column else by_day(reader, shown)
             for row in parted(reader, shown, whole, groups) if groups.values != [None] else ():
@@ -45,6 +48,14 @@ def slices(reader: Reader, meta: Sequence[str]) -> dict[str, Any]:
         "nights": [_without_lone_intervals(row) for row in nights],
         "latency": list(reader.dicts("slices.latency")),
     }
+
+
+def _graded(reader: Reader, results: Sequence[Row]) -> Iterator[tuple[Selection, list[Row]]]:
+    """Yield each graded bench with its rows of the leaderboard, and their ids."""
+    find = reader.versions().find
+    for bench, rows in groupby((row for row in results if row["expected"]), itemgetter("bench")):
+        ids = [row | {f"{kind}_id": find(kind, row[kind]).id for kind in _CALLERS} for row in rows]
+        yield select(reader, find("bench", bench).id), ids
 
 
 def _slice(row: Row, column: str | None, value: str | None) -> Row:

@@ -51,7 +51,7 @@ def figures(reader: Reader, alive: bool, meta: Sequence[str] = ()) -> dict[str, 
         "grid": grid(reader, meta),
         "admitted": [*meta],
         **experiments(reader, results, meta),
-        **slices(reader, meta),
+        **slices(reader, results, meta),
         **_progress(reader, alive),
     }
 

@@ -11,7 +11,7 @@ from mtjudge.errors import InputError
 from mtjudge.simulator import Completion, SimulatedModel, Simulator
 from mtjudge.timing import TIMING
 from support import QUICK, Lab, write_jsonl
-from viewing import BOLD, data_in
+from viewing import BOLD, data_in, serving
 
 # A model's grade is its level, plus 1 on odd questions. The warm prompt costs a point.
 LEVELS = {"base": 4, "ck-10": 3, "ck-20": 8, "ck-30": 5, "bot": 8}
@@ -173,3 +173,22 @@ def test_only_a_matrix_and_what_is_named_enter_the_file(database, report, evil):
     assert json.loads(stored) == settings["ck10-terse"] | {"owner": "private-owner"}
     with pytest.raises(InputError, match=r"no model has 'plam'.*Did you mean 'plan'"):
         database.report(meta="plam")
+
+
+def test_the_gains_are_those_of_results_against(database, report):
+    fields = "model", "delta", "ci_low", "ci_high", "p_adjusted", "better", "tied_with_best"
+    gains = data_in(report)["figures"]["against"]
+    for shown, row in zip(gains, database.results(against="base"), strict=True):
+        assert [shown[name] for name in fields] == pytest.approx([row[name] for name in fields])
+
+
+def test_a_narrowed_report_has_nothing_of_the_rest_and_no_column_unasked(database):
+    data = data_in(database.report(models=["ck*-terse", "support"]))
+    assert len(data["figures"]["settings"]) == 3
+    assert not re.search(rf'{BOLD}|"base"|"bot|monday|"pro"|"size"\s*,\s*"<', json.dumps(data))
+
+
+def test_serve_admits_the_same(database):
+    with serving(database, "--meta", "plan") as served:
+        assert "pro" in {row["value"] for row in served.ask("figures")["slices"]}
+        assert {"plan": ["pro"]} in [row["meta"] for row in served.ask("results")["questions"]]

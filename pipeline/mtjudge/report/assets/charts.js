@@ -118,5 +118,8 @@ function lineChart(label, series, levels, x, y) {
       x: ends.map((end) => end.x), y: ends.map((end) => end.value),
     }];
   };
-  return chart(label, 380, () => ({ traces: present([levels.map(level), series.map(line)]), x, y }));
+  // The bands go first, so that none dims a line.
+  const traces = () => present([levels.map(level), series.map(line)])
+    .sort((a, b) => Boolean(b.fill) - Boolean(a.fill));
+  return chart(label, 380, () => ({ traces: traces(), x, y }));
 }

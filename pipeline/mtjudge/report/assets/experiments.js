@@ -1,6 +1,8 @@
 // An experiment: a curve over one setting, and every model against a base.
 
-const MOST_DOTS = 30;
+const MOST_DOTS = 40;
+// More bands than this hide each other, so a further setting starts held at one value.
+const CLEAR_LINES = 4;
 
 // The figure that the leaderboard ranks by.
 function rankedMeasure(board) {
@@ -12,11 +14,16 @@ function rankedMeasure(board) {
 // The models that have settings, best first.
 function checkpointsOf(board, figures) {
   const settings = new Map(figures.settings.map((row) => [row.model, new Map(row.values)]));
-  const [measure, own] = [rankedMeasure(board), new Map(board.rows.map((row) => [row.model, row]))];
-  return [...own.values()].filter((row) => settings.has(row.model))
+  const measure = rankedMeasure(board);
+  // The figures of groups that never met cannot be compared.
+  if (measure !== board.score && board.played.some((row) => row.rating_group > 1)) return [];
+  // Equals keep their order against the base, so that both sections name the same model.
+  const gains = againstBase(board, figures).rows.map((row) => row.model);
+  return board.rows.filter((row) => settings.has(row.model))
     .map((row) => ({ model: row.model, row, settings: settings.get(row.model), ...measure.of(row) }))
     .filter((point) => point.value != null)
-    .sort((a, b) => b.value - a.value);
+    .sort((a, b) =>
+      Math.round(1e9 * (b.value - a.value)) || gains.indexOf(a.model) - gains.indexOf(b.model));
 }
 
 function againstBase(board, figures) {
@@ -38,7 +45,9 @@ function gainInWords(row) {
 function gainSentence(row) {
   if (row.delta == null) return `It shares no result with ${row.base}.`;
   const verb = { better: "beats", worse: "is worse than", undecided: "cannot be told from" };
-  return ["It ", h("strong", `${verb[verdictOf(row)]} ${row.base}`), `: ${gainInWords(row)}.`];
+  const isByLuck = row.better == null && row.ci_low * row.ci_high > 0;
+  return ["It ", h("strong", `${verb[verdictOf(row)]} ${row.base}`),
+    isByLuck && ", given how many models were tried", `: ${gainInWords(row)}.`];
 }
 
 const settingText = (value) =>
@@ -46,6 +55,7 @@ const settingText = (value) =>
 // A number may be in quotes, to keep its leading zeros in a model's name.
 const settingNumber = (value) =>
   (/^-?\d*\.?\d+(e[-+]?\d+)?$/i.test(settingText(value)) ? Number(value) : null);
+const bySetting = (a, b) => Number(a) - Number(b) || byName(a, b);
 
 // Each other setting is either held at one value or has a line for each.
 function curveLayout(points, at) {
@@ -62,12 +72,12 @@ function curveLayout(points, at) {
     .filter(({ values }) => values.length > 1)
     .map(({ name, values }) => {
       const asked = at[`hold.${name}`];
-      const hasRoom = lines === 1 || lines * values.length <= MOST_LINES;
+      const hasRoom = lines === 1 || lines * values.length <= CLEAR_LINES;
       // The first value is that of the best model, which the curve should pass through.
       const held = values.find((value) => `=${value}` === asked) ??
         (asked === "each" || hasRoom ? null : values[0]);
       if (held == null) lines *= values.length;
-      return { name, values: values.sort(byName), held };
+      return { name, values: values.sort(bySetting), held };
     });
   return { numeric, along, placed, others };
 }
@@ -92,9 +102,12 @@ function curveSection(board, figures) {
     href: evidenceHref(board, filters(point)),
   }));
   const lines = distinct(shown.map((point) => point.line));
-  const series = lines.slice(0, MOST_LINES).sort(byName).map((name) =>
-    ({ name, points: shown.filter((point) => point.line === name).sort((a, b) => a.x - b.x) }));
-  const isTangled = series.some(({ points }) => distinct(points.map((p) => p.x)).length < points.length);
+  const inOrder = ({ points: [a] }, { points: [b] }) =>
+    others.map(({ name }) => bySetting(text(a, name), text(b, name))).find(Boolean) ?? 0;
+  const series = lines.slice(0, MOST_LINES).map((name) =>
+    ({ name, points: shown.filter((point) => point.line === name).sort((a, b) => a.x - b.x) }))
+    .sort(inOrder);
+  const isTangled = distinct(shown.map((point) => key(point.line, point.x))).length < shown.length;
   const xs = distinct(shown.map((point) => point.x)).sort((a, b) => a - b);
   const baseRow = measure !== board.rate && measure !== board.controlled &&
     board.rows.find((row) => row.model === base && measure.of(row).value != null);

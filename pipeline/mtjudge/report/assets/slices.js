@@ -104,7 +104,7 @@ function daysPart(board, figures) {
       `, when ${worst.model} scored ${inWords(board.score, worst)}. `,
       h("a", { href: dayHref(board, worst) }, "Read its worst conversations"), "."),
     note("The score of each UTC day's conversations, with its 95% interval. Each day had other ",
-      "users, and a quiet day may be low by chance."),
+      "users, and a quiet day may be low by chance. A day of one conversation has no interval."),
     timeLine(board, "Score by day", dated, (row) => ({ x: row.value, href: dayHref(board, row) }),
       { title: "Day", tickformat: "%-d %b<br>%Y", tick0: worst.value, dtick: apart }),
     folded("Days as a table", table("Days", [
