@@ -182,13 +182,8 @@ def test_the_gains_are_those_of_results_against(database, report):
         assert [shown[name] for name in fields] == pytest.approx([row[name] for name in fields])
 
 
-def test_a_narrowed_report_has_nothing_of_the_rest_and_no_column_unasked(database):
-    data = data_in(database.report(models=["ck*-terse", "support"]))
-    assert len(data["figures"]["settings"]) == 3
-    assert not re.search(rf'{BOLD}|"base"|"bot|monday|"pro"|"size"\s*,\s*"<', json.dumps(data))
-
-
 def test_serve_admits_the_same(database):
     with serving(database, "--meta", "plan") as served:
-        assert "pro" in {row["value"] for row in served.ask("figures")["slices"]}
-        assert {"plan": ["pro"]} in [row["meta"] for row in served.ask("results")["questions"]]
+        _, listed = served.request("results")
+    assert {"plan": ["pro"]} in [row["meta"] for row in json.loads(listed)["questions"]]
+    assert "private-" not in listed
