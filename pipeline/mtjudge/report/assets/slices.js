@@ -41,7 +41,7 @@ function slicesSection(board, figures) {
   const rows = listed.flatMap((model) => own.filter((row) => row.model === model));
   const values = distinct(lowestFirst(main, rows).map((row) => row.value));
   const shown = values.flatMap((value) => rows.filter((row) => row.value === value));
-  const link = ({ model, column, value }) => value != null && evidenceHref(board,
+  const link = ({ model, column, value }) => evidenceHref(board,
     { model, kind: main.kind, ...(column == null ? { tag: value } : { column, value }) });
   const hasModels = distinct(own.map((row) => row.model)).length > 1;
   return [
