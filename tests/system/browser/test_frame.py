@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 import mtjudge
-from support import PRICES, ROOT, error, grade_row, match_row, write_jsonl
+from support import PRICES, ROOT, THREE, error, grade_row, match_row, write_jsonl
 from viewing import serving
 
 ODD = '<img src=x onerror="window.ran=1">, 5%2C'
@@ -208,3 +208,15 @@ def test_renewed_figures_change_in_place(page, database, tmp_path):
         assert page.evaluate("[String(getSelection()), heading.isConnected]") == ["m3", True]
         assert page.locator("#categories h2").bounding_box() == pytest.approx(before, abs=1)
         page.evaluate("location.hash = 'sql'")  # The overview would poll the server as it stops.
+
+
+def test_two_clicks_lead_to_a_failing_row_and_one_order_is_labelled(page, lab):
+    judge = {"model": "sim-openai/judge", "pass": 6}
+    lab.run(models=THREE[::2], judges=[judge], modes=["single", "pairwise-all"], orders="one")
+    failed = lab.value("select count(*) from grades where score < 6")
+    page.goto(lab.db.report().as_uri())
+    expect(page.locator(".hero")).to_contain_text("with matches in one order")
+    expect(page.locator(".hero")).to_contain_text(f"Rows that did not pass{failed} of 16")
+    page.get_by_role("link", name="Which, and why").click()
+    page.locator("#rows").get_by_role("link", name="not passed").first.click()
+    expect(page.locator(".opinion").first).to_be_visible()

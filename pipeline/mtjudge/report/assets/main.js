@@ -28,12 +28,6 @@ const RECORDS = [
   ["failures", "Failures", failuresSection],
   ["definitions", "Definitions", definitionsSection],
 ];
-// The first screen asks each question whose section is there to answer it.
-const QUESTIONS = [
-  ["baseline", "Which is best, and does it beat the base?"],
-  ["rows", "Which rows fail, and why?"],
-  ["time", "Which day was the worst?"],
-];
 const view = document.getElementById("view");
 
 // In a large database only the last run's figures renew themselves.
@@ -69,9 +63,7 @@ function overviewPage(at, board, boards) {
         ? choice("Showing", [...boards.map(describe).entries()], boards.indexOf(board), pick)
         : board && h("p.eyebrow", describe(board)),
       board ? headline(board) : h("h1", "Nothing is judged yet"),
-      cards(board, figures, link),
-      h(".questions", QUESTIONS.filter(([id]) => sections.some((each) => each.id === id))
-        .map(([id, text]) => link(id, text)))),
+      cards(board, figures, link)),
     h(".toolbar", board && picker(at, board, figures),
       h("nav.sections", { "aria-label": "Sections" },
         sections.map(({ id, title }) => link(id, title)))),
@@ -122,7 +114,7 @@ async function show({ moved = false, jump = false, place } = {}) {
     const build = PAGES.get(at.page) ?? overviewPage;
     content = present(await build(at, board, boards));
     if (build === overviewPage) overview = key(board?.bench, board?.judge);
-    else if (at.page === "evidence" && isPicking()) {
+    else if (["evidence", "rows"].includes(at.page) && isPicking()) {
       content.unshift(warning("A search or a choice of models is in force. ", showAll(at)));
     }
   } catch (error) {

@@ -1,4 +1,4 @@
-// The first screen's cards: what changed, what is missing, and what it cost.
+// The first screen's cards: what stands out, what changed, what is missing, and what it cost.
 
 const MOST_NAMED = 3;
 
@@ -100,6 +100,12 @@ function costCard({ costs, status, narrowed }, link) {
     link("spend", "Where it went"));
 }
 
+function failingCard({ bench }, { grid }, link) {
+  const models = ofEachModel(grid?.rows.filter((row) => row.bench === bench) ?? []);
+  return models.length > 0 && card("Rows that did not pass",
+    outOf(sum(models, "failing"), sum(models, "total")), link("rows", "Which, and why"));
+}
+
 const cards = (board, figures, link) => h(".tiles",
-  board && [checkpointCard(board, figures, link), worstDayCard(board, figures, link)],
+  board && [checkpointCard, worstDayCard, failingCard].map((each) => each(board, figures, link)),
   changesCard(board, figures, link), missingCard(board, figures, link), costCard(figures, link));
