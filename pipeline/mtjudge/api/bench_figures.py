@@ -17,10 +17,14 @@ MOST_STYLED = 10_000
 """The matches that one report fits with style control. The fit is not stored, and is slow."""
 
 _BOARD = itemgetter("bench", "judge", "source")
-_OF_A_RATING = "model", "rating", "rating_low", "rating_high", "rating_group", "rating_note"
-_OF_A_RATING += "rank", "rank_best", "rank_worst", "rated_matches"
-_OF_A_CELL = "model", "value", "ci_low", "ci_high", "counted", "expected", "questions"
-_OF_A_CELL += "version", "tied_with_best"
+_OF_A_RATING = (
+    *("model", "rating", "rating_low", "rating_high", "rating_group", "rating_note"),
+    *("rank", "rank_best", "rank_worst", "rated_matches"),
+)
+_OF_A_CELL = (
+    *("model", "version", "value", "ci_low", "ci_high"),
+    *("counted", "expected", "questions", "tied_with_best"),
+)
 
 
 def bench_figures(reader: Reader, results: Sequence[Row]) -> dict[str, Any]:
