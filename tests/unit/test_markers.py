@@ -220,6 +220,9 @@ def test_fastchats_reading_takes_no_draft_from_a_reply_that_was_cut_off():
         ("I cannot verify the date, so I rate it [[5]] overall.", 5),
         ("The assistant was unable to provide the sum and earns [[5]].", 5),
         ("It has slips, such as the date. Rating: [[5]]", 5),
+        ("Rating: [[8]]\nMore detail would bring it to [[9]] or [[10]].", 8),
+        ("Rating: [[7]] or [[8]]", None),
+        ("It is a [[7]] or [[8]]. I settle on [[7]].", 7),
     ],
 )
 def test_a_marker_that_is_cited_or_declined_is_no_score(reply, expected):

@@ -230,6 +230,9 @@ def _last_own(markers: list[Marker], context: Context) -> Marker | None:
     for marker in sorted(markers, key=lambda marker: -marker.end()):
         if _echoes(marker, context.prompt):
             continue
+        if _is_an_alternative(marker):
+            has_declined = True
+            continue
         if _stands_as_conclusion(marker):
             return marker
         # Before a marker that the judge declines, only a conclusion is more than a draft.
@@ -283,6 +286,12 @@ def _echoes(marker: Marker, prompt: str) -> bool:
     """Say whether a marker and the words before it are copied from the judge's instructions."""
     start = marker.start() - _ECHO_CHARACTERS
     return start >= 0 and marker.string[start : marker.end()] in prompt
+
+
+def _is_an_alternative(marker: Marker) -> bool:
+    """Say whether the judge leaves it open, as in "that would earn [[9]] or [[10]]"."""
+    text = marker.string
+    return text.endswith("]] or ", 0, marker.start()) or text.startswith(" or [[", marker.end())
 
 
 def _is_only_mentioned(marker: Marker, prompt: str) -> bool:
