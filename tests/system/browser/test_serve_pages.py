@@ -12,6 +12,7 @@ VOTER = "<i>ada"
 @pytest.fixture(scope="module")
 def server(database):
     with serving(database, "--voter", VOTER) as server:
+        assert server.request("figures")[0] == 200  # Every page waits for these.
         yield server
 
 
