@@ -57,6 +57,17 @@ def test_a_file_that_would_be_too_large_lists_all_and_keeps_the_best_transcripts
     assert {row["model"] for row in rows if row["disputed"]} == {"<b>x"}
 
 
+def prompts_in(data):
+    """Join each prompt's pieces, as the page does."""
+    answers, opinions = data["transcripts"]["answers"], data["transcripts"]["opinions"]
+    texts = [
+        piece if isinstance(piece, str) else answers[piece[0]][str(piece[1])]["text"]
+        for piece in data["transcripts"]["pieces"]
+    ]
+    prompts = (each["prompt"] for said in opinions.values() for each in said)
+    return {tuple((role, "".join(texts[n] for n in own)) for role, own in p) for p in prompts}
+
+
 def text_of(report):
     return json.dumps(data_in(report))
 
@@ -125,6 +136,9 @@ def test_hidden_names_are_nowhere_and_transcripts_are_of_every_sample(lab):
         said = lab.sql(f"select text from answers where model = 'fair' and sample = {sample}")
         shown = data["transcripts"]["answers"][whose].values()
         assert {answer["html"].strip() for answer in shown} == {f"<p>{t}</p>" for (t,) in said}
+    sent = {prompt.messages for prompt in lab.sent("judge")}
+    assert len(prompts_in(data)) > 8
+    assert prompts_in(data) <= sent
     printed = invoke("show", 1, "fair", "--sample", 2).stdout
     assert ("sample 2" in printed, "sample 1" in printed) == (True, False)
 

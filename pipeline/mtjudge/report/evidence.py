@@ -1,7 +1,7 @@
 """The evidence behind the report's figures: a list of all results, and their transcripts."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ from mtjudge.report.thumbnails import thumbnails
 from mtjudge.store.reader import Reader
 
 Row = dict[str, Any]
+_ByTurn = defaultdict[str, dict[int, Row]]
 
 # Two judges' grades disagree from this share of the scale: 2 points, on one from 1 to 10.
 _GRADES_APART = 0.22
@@ -74,7 +75,7 @@ def transcripts(
     Prompts and criteria hold only those of a row's columns that are `admitted`, or else all.
     """
     lists = _by_column(cases, "benches", "ids", "turns", "models", "opponents")
-    answers: defaultdict[str, Row] = defaultdict(dict)
+    answers: _ByTurn = defaultdict(dict)
     for row in reader.dicts("evidence.answers", **lists):
         whose = _answer_key(*(row.pop(n) for n in ("bench", "question_id", "model", "sample")))
         row["trace"] = _trace(Answer.of(row["text"] or "", row.pop("details"))) or None
@@ -137,7 +138,7 @@ def _trace(answer: str) -> list[tuple[str, str]]:
 
 
 def _prompts(
-    reader: Reader, lists: Row, private: Collection[str], answers: Mapping[str, Row], pieces: Pieces
+    reader: Reader, lists: Row, private: Collection[str], answers: _ByTurn, pieces: Pieces
 ) -> Iterator[tuple[object, Row]]:
     """Yield the prompt of each judgment that has one, as the numbers of its pieces."""
     rows = [row for row in reader.dicts("evidence.asked", **lists) if row["judge"] not in private]
@@ -161,7 +162,7 @@ def _prompts(
         ]
         messages = rebuilt.of(bench, key, questions[bench][key], row)
         prompt = [(each["role"], pieces.of(each["content"], shown)) for each in messages]
-        yield _OPINION(row), {"prompt": prompt or None, "imported": not row["call_id"] or None}
+        yield _OPINION(row), {"prompt": prompt or None, "imported": not row["call_id"]}
 
 
 def _scales(versions: Versions) -> dict[tuple[str, str], Scale]:

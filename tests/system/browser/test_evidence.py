@@ -110,6 +110,9 @@ def test_the_worst_come_first_and_stand_out(page, made, expect_accessible):
 
 def test_the_grid_leads_to_a_failing_rows_criterion_and_reason(page, made, expect_accessible):
     page.goto(made.file.as_uri())
+    expect(page.locator(".tile", has_text="Rows that did not pass")).to_contain_text("2 of 8")
+    page.get_by_role("link", name="Which, and why").click()
+    expect(page.locator("#rows h2")).to_be_in_viewport()
     rates, criteria, rows = (page.locator("#rows table").nth(n) for n in range(3))
     expect(rates.locator("td strong")).to_have_text(["75.0%", "100.0%", "75.0%"])
     expect(criteria.locator("tbody tr")).to_contain_text([f"Is brief {TAG}", "Names order {order}"])

@@ -3,9 +3,11 @@
 const PAGE_SIZE = 50;
 const KINDS = { grade: "Grades", match: "Matches", vote: "Votes", answer: "Failed answers" };
 const ONLY = {
-  failing: "Not passed", failed: "Failures", flipped: "Orders disagree", disputed: "Raters disagree",
+  failing: "Not passed", failed: "Failures", flipped: "Orders disagree",
+  disputed: "Raters disagree",
 };
-const ORDERS = new Map([["worst", "the worst"], ["best", "the best"], ["telling", "the most telling"]]);
+const ORDERS = new Map([["worst", "the worst"], ["best", "the best"],
+  ["telling", "the most telling"]]);
 
 const unmetOf = (row) => row.unmet?.split("\x1f") ?? [];
 const valuesOf = (question, column) => [question.meta?.[column] ?? ""].flat().map(String);
@@ -27,27 +29,32 @@ function passes(row, at) {
     (!at.only || (at.only === "failing" ? row.passed === false : row[at.only] === true));
 }
 
-// A result with no score is neither good nor bad, so it comes last. A match has a side only for one model.
+// A result with no score is neither good nor bad, so it comes last. A match has a side only for
+// one model.
 function inOrder(rows, order, model) {
   const worth = (row) => {
     if (row.kind === "grade") return row.share == null ? null : row.share - (row.passed === false);
     if (row.failed || !model) return null;
-    return row.outcome === "tie" ? 0.5 : Number((row.outcome === "model_a") === (row.model === model));
+    return row.outcome === "tie" ? 0.5
+      : Number((row.outcome === "model_a") === (row.model === model));
   };
   const sign = order === "worst" ? 1 : -1;
-  const [known, rest] = [true, false].map((is) => rows.filter((row) => (worth(row) != null) === is));
+  const [known, rest] = [true, false].map((is) =>
+    rows.filter((row) => (worth(row) != null) === is));
   return [...known.sort((a, b) => sign * (worth(a) - worth(b))), ...rest];
 }
 
 function filterBar(rows, at, benches, orders) {
   const questions = distinct(rows.map((row) => row.question));
   const values = (list, pick) => distinct(present(distinct(list.map(pick)))).sort(byName);
-  const models = distinct([...values(rows, (row) => row.model), ...values(rows, (row) => row.opponent)]).sort(byName);
+  const models = distinct([...values(rows, (row) => row.model),
+    ...values(rows, (row) => row.opponent)]).sort(byName);
   // A value from a link is offered too, so that no filter works unseen.
   const filter = (label, name, options) => {
     const isOffered = !at[name] || options.some((each) => String([each].flat()[0]) === at[name]);
     const all = [["", "All"], ...options, ...(isOffered ? [] : [at[name]])];
-    return all.length > 1 && choice(label, all, at[name], (value) => go({ [name]: value, from: "" }));
+    return all.length > 1 &&
+      choice(label, all, at[name], (value) => go({ [name]: value, from: "" }));
   };
   const columns = values(questions, (each) => Object.keys(each.meta ?? {}));
   const cells = at.column && values(questions, (each) => valuesOf(each, at.column));
@@ -64,12 +71,14 @@ function filterBar(rows, at, benches, orders) {
     filter("Tag", "tag", values(questions, (each) => each.tags)),
     filter("Day", "day", values(questions, (each) => each.day)),
     filter("Column", "column", columns),
-    cells && choice("Value", distinct([at.value ?? "", ...cells]).sort(byName).map((each) => [each, each || "(blank)"]),
+    cells && choice("Value", distinct([at.value ?? "", ...cells]).sort(byName)
+      .map((each) => [each, each || "(blank)"]),
       at.value, (value) => go({ value, from: "" })),
     filter("Unmet criterion", "criterion", values(rows.filter((row) => row.unmet), unmetOf)),
     filter("Turn", "turn", values(rows, (row) => row.turn)),
     filter("Only", "only", Object.entries(ONLY).filter(([name]) => hasMarks || name !== "failing")),
-    orders.length > 1 && choice("First", orders.map((name) => [name, ORDERS.get(name).replace("t", "T")]), at.order,
+    orders.length > 1 &&
+      choice("First", orders.map((name) => [name, ORDERS.get(name).replace("t", "T")]), at.order,
       (order) => go({ order, from: "" })));
 }
 
@@ -101,8 +110,10 @@ async function evidencePage(wanted, board) {
   const isKept = (row) => served || caseKey(row) in kept;
   const at = { bench: board?.bench ?? all[0]?.bench, ...wanted };
   const onBench = all.filter((row) => row.bench === at.bench);
-  const names = new Set(pickedNames(present(distinct(onBench.flatMap((row) => [row.model, row.opponent])))));
-  const passing = onBench.filter((row) => passes(row, at) && (names.has(row.model) || names.has(row.opponent)));
+  const names = new Set(pickedNames(present(distinct(onBench.flatMap((row) =>
+    [row.model, row.opponent])))));
+  const passing = onBench.filter((row) => passes(row, at) &&
+    (names.has(row.model) || names.has(row.opponent)));
   const hasGrades = passing.some((row) => row.kind === "grade");
   const orders = hasGrades || at.model ? [...ORDERS.keys()] : ["telling"];
   const order = orders.includes(at.order) ? at.order : hasGrades ? "worst" : "telling";
@@ -115,13 +126,15 @@ async function evidencePage(wanted, board) {
     h("p.eyebrow", at.bench),
     h("h1", "Evidence"),
     filterBar(onBench, { ...at, order }, distinct(all.map((row) => row.bench)), orders),
-    h("p.count", { role: "status" }, `${counted(rows.length, "result")}, ${ORDERS.get(order)} first.`),
+    h("p.count", { role: "status" },
+      `${counted(rows.length, "result")}, ${ORDERS.get(order)} first.`),
     readable.length < rows.length && warning(
       `To stay small, this file has the transcripts of ${whole(readable.length)} of them. It `,
       "keeps failures, disagreements and extremes first. ",
       h("code", "mtjudge serve"), " has all."),
     all.length < total && warning(`This file lists ${outOf(all.length, total)} stored results.`),
-    h("ol.results", rows.slice(from, from + PAGE_SIZE).map((row) => resultLine(row, isKept(row), hasSamples))),
+    h("ol.results", rows.slice(from, from + PAGE_SIZE)
+      .map((row) => resultLine(row, isKept(row), hasSamples))),
     pageLinks(at, from, rows.length),
   ];
 }

@@ -10,14 +10,17 @@ function rateCell({ passed, graded, expected, rate, low, high, questions }, link
 }
 
 function passRates(bench, rows, judges) {
-  const of = (model, judge) => rows.find((row) => row.model === model && (!judge || row.judge === judge));
+  const of = (model, judge) =>
+    rows.find((row) => row.model === model && (!judge || row.judge === judge));
   const cell = (judge, prefix) => (model) => {
-    const row = judge ? of(model, judge) : rows.find((each) => each.model === model && each.all_expected);
+    const row = judge ? of(model, judge)
+      : rows.find((each) => each.model === model && each.all_expected);
     if (!row) return "–";
     const field = (name) => row[prefix + name];
     return rateCell({
-      passed: field("passed"), graded: field("graded"), expected: field("expected"), questions: field("questions"),
-      rate: field("pass_rate"), low: field("pass_low"), high: field("pass_high"),
+      passed: field("passed"), graded: field("graded"), expected: field("expected"),
+      questions: field("questions"), rate: field("pass_rate"),
+      low: field("pass_low"), high: field("pass_high"),
     }, evidenceHref({ bench, judge }, { model, kind: "grade" }));
   };
   return table("Pass rates", [
@@ -28,15 +31,20 @@ function passRates(bench, rows, judges) {
 }
 
 function criterionRates(bench, rows) {
-  const cell = (row) => rateCell({ ...row, rate: row.pass_rate, low: row.ci_low, high: row.ci_high },
-    evidenceHref(row, { model: row.model, criterion: row.passed < row.graded ? row.criterion : "" }));
+  const cell = (row) => {
+    const criterion = row.passed < row.graded ? row.criterion : "";
+    return rateCell({ ...row, rate: row.pass_rate, low: row.ci_low, high: row.ci_high },
+      evidenceHref(row, { model: row.model, criterion }));
+  };
   const shown = (some) => table("Criteria", [
     ["Criterion", (row) => row.criterion, "asks"],
     ["Judge", (row) => row.judge, "text"], ["Model", (row) => row.model, "text"], ["Met", cell],
   ], some);
-  const all = picked(rows.filter((row) => row.bench === bench).sort((a, b) => a.pass_rate - b.pass_rate));
+  const all = picked(rows.filter((row) => row.bench === bench)
+    .sort((a, b) => a.pass_rate - b.pass_rate));
   const rest = all.slice(ROWS_IN_OVERVIEW);
-  return all.length > 0 && [h("h3", "Each criterion, the least met first"), shown(all.slice(0, ROWS_IN_OVERVIEW)),
+  return all.length > 0 &&
+    [h("h3", "Each criterion, the least met first"), shown(all.slice(0, ROWS_IN_OVERVIEW)),
     rest.length > 0 && folded(`${whole(rest.length)} more`, shown(rest))];
 }
 
@@ -52,10 +60,13 @@ function rowsTable(rows, all) {
       cell.unmet ? h("small", `Not met: ${cell.unmet.join(" · ")}`)
         : ![0, 1].includes(cell.score) && h("small", `score ${Number(cell.score.toFixed(2))}`));
   };
-  const asks = (row) => [h("a", { href: caseHref(row) }, row.opening || `Question ${row.question_id}`),
+  const asks = (row) =>
+    [h("a", { href: caseHref(row) }, row.opening || `Question ${row.question_id}`),
     h("small", present([varies("model") && row.model, `question ${row.question_id}`,
-      varies("turn") && `turn ${row.turn}`, varies("sample") && `sample ${row.sample}`]).join(" · "))];
-  return table("Rows against judges", [["Row", asks, "asks"], ...judges.map((judge) => [judge, mark(judge), "mark"])], rows);
+      varies("turn") && `turn ${row.turn}`, varies("sample") && `sample ${row.sample}`])
+        .join(" · "))];
+  return table("Rows against judges",
+    [["Row", asks, "asks"], ...judges.map((judge) => [judge, mark(judge), "mark"])], rows);
 }
 
 const gridRows = (bench, { grid }) => picked(grid?.rows.filter((row) => row.bench === bench) ?? []);
@@ -81,7 +92,8 @@ function gridSection({ bench }, figures) {
     h("h3", "The rows, failing ones first"),
     note(failingCount(bench, rows)),
     rowsTable(rows.slice(0, ROWS_IN_OVERVIEW), rows),
-    rows.length > ROWS_IN_OVERVIEW && h("p", h("a", { href: href({ page: "rows", bench }) }, "More rows")));
+    rows.length > ROWS_IN_OVERVIEW &&
+      h("p", h("a", { href: href({ page: "rows", bench }) }, "More rows")));
 }
 
 function gridPage(at, board) {
@@ -93,7 +105,8 @@ function gridPage(at, board) {
     h("h1", "Rows against judges"),
     rows.length ? h("section.grid",
       note(failingCount(board.bench, rows)),
-      rows.length < total && warning(`This grid has the first ${outOf(rows.length, total)} rows. The evidence lists the rest.`),
+      rows.length < total && warning(`This grid has the first ${outOf(rows.length, total)} rows. `,
+        "The evidence lists the rest."),
       rowsTable(rows.slice(from, from + PAGE_SIZE), rows),
       pageLinks(at, from, rows.length)) : note("No row here has a judge with a pass mark."),
   ];

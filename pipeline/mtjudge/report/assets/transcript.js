@@ -75,7 +75,8 @@ function gradeBadge(score, share, passed) {
 
 function opinionBadge({ kind, status, cause, score, scale, passed, winner, weight }, shown) {
   if (status !== "ok") return failureBadge(status, cause);
-  if (kind !== "grade") return badge(winnerOf(winner, shown) + (weight > 1 ? ", strongly" : ""), "good");
+  if (kind !== "grade")
+    return badge(winnerOf(winner, shown) + (weight > 1 ? ", strongly" : ""), "good");
   return gradeBadge(score, scale && (score - scale[0]) / (scale[1] - scale[0]), passed);
 }
 
@@ -103,7 +104,8 @@ function opinionCard(opinion, shown, texts, hasSamples) {
   const names = [shown.model, shown.opponent];
   const [first, second] = order === "ba" ? names.reverse() : names;
   return h("article.opinion",
-    h("h3", opinion.judge, hasSamples && badge(`sample ${opinion.sample}`), opinionBadge(opinion, shown)),
+    h("h3", opinion.judge, hasSamples && badge(`sample ${opinion.sample}`),
+      opinionBadge(opinion, shown)),
     order && note(`Shown first, as A: ${first}. Second, as B: ${second}.`),
     criteria ? h("ol.criteria", criteria.map(criterionLine))
       : html ? prose(html) : note("No reasoning is stored."),
@@ -124,7 +126,8 @@ async function whyAbsent(shown) {
   const none = "There is no such case. The link may be mistyped, or made for another report.";
   if (served) return warning(none);
   const { rows, total } = await loadResults();
-  const isListed = rows.some((row) => row.question_id === shown.question_id && caseKey(row) === caseKey(shown));
+  const isListed = rows.some((row) => row.question_id === shown.question_id &&
+    caseKey(row) === caseKey(shown));
   if (!isListed && rows.length === total) return warning(none);
   return warning(isListed
     ? "This transcript was left out to keep the file small. See it with "
@@ -145,13 +148,16 @@ function unmetFirst(judged, hasSamples) {
 // One model's samples stand side by side. A match is between two answers, so it shows one sample.
 function sidesOf(shown, said, answers) {
   const { bench, question_id, model, opponent } = shown;
-  const of = (name, sample) => answers[key(bench, question_id, name, ...(sample > 1 ? [sample] : []))];
+  const of = (name, sample) =>
+    answers[key(bench, question_id, name, ...(sample > 1 ? [sample] : []))];
   if (opponent) {
     const { sample_a = 1, sample_b = 1 } = said[0] ?? {};
-    return [[model, sample_a], [opponent, sample_b]].map(([name, n]) => ({ name, answers: of(name, n) }));
+    return [[model, sample_a], [opponent, sample_b]].map(([name, n]) =>
+      ({ name, answers: of(name, n) }));
   }
   const start = key(bench, question_id, model, "");
-  const later = Object.keys(answers).filter((each) => each.startsWith(start)).map((each) => Number(each.slice(start.length)));
+  const later = Object.keys(answers).filter((each) => each.startsWith(start))
+    .map((each) => Number(each.slice(start.length)));
   const samples = distinct([1, ...later, ...said.map((each) => each.sample)]).sort((a, b) => a - b);
   if (samples.length === 1) return [{ name: model, answers: of(model, 1) }];
   const grade = (each) => h("span.by", `${each.judge}: `, opinionBadge(each, shown));
@@ -163,7 +169,8 @@ function sidesOf(shown, said, answers) {
 
 async function casePage(shown) {
   const { bench, question_id, model, opponent, judge } = shown;
-  if (!(bench && question_id && /^\d{1,4}$/.test(shown.turn) && model)) throw new Error("This link is cut short.");
+  if (!(bench && question_id && /^\d{1,4}$/.test(shown.turn) && model))
+    throw new Error("This link is cut short.");
   const texts = await loadTranscripts(shown);
   const [all, turn] = [texts.opinions[caseKey(shown)], Number(shown.turn)];
   const asked = texts.questions[key(bench, question_id)];
@@ -174,7 +181,8 @@ async function casePage(shown) {
     h("p", toEvidence(shown, { model, opponent }, `All results of ${models.join(" against ")}`)),
   ];
   const isAnswered = (name) => texts.answers[key(bench, question_id, name)]?.[turn];
-  if (!all || !asked || !(all.length || models.every(isAnswered))) return [title, await whyAbsent(shown)];
+  if (!all || !asked || !(all.length || models.every(isAnswered)))
+    return [title, await whyAbsent(shown)];
 
   const samples = distinct(all.map((each) => each.sample)).sort((a, b) => a - b);
   const sample = samples.find((n) => n === Number(shown.sample)) ?? samples[0];
@@ -198,7 +206,8 @@ async function casePage(shown) {
     unmetFirst(judges.flatMap(by), hasSamples),
     conversation({ ...asked, images }, sides, turn),
     judged.length > 0 && reasoning,
-    judges.map((name) => sideBySide(by(name).map((each) => opinionCard(each, shown, texts, hasSamples)))),
+    judges.map((name) =>
+      sideBySide(by(name).map((each) => opinionCard(each, shown, texts, hasSamples)))),
     votes.length > 0 && [h("h2", "Votes"),
       h("ul", votes.map((vote) => h("li", `${vote.judge}: ${winnerOf(vote.winner, shown)}`)))],
     note("In a terminal: ", showCommand(shown)),
