@@ -2,6 +2,7 @@
 
 import ast
 import importlib
+import inspect
 import re
 import shlex
 
@@ -29,6 +30,16 @@ def test_every_public_name_has_an_entry():
     methods = [name for name in vars(mtjudge.Database) if not name.startswith("_")]
     names = [*mtjudge.__all__, *methods]
     assert [name for name in names if not re.search(rf"[`.]{name}[`(]", page)] == []
+
+
+def test_every_public_function_is_shown_with_its_arguments():
+    shown = dict(re.findall(r"(?m)^\| `(\w+)\((.*?)\)`", prose(DOCS / "reference/python.md")))
+    public = {name: getattr(mtjudge, name) for name in mtjudge.__all__} | vars(mtjudge.Database)
+    shown["run_async"] = shown["run"]
+    for name, function in public.items():
+        if inspect.isfunction(function) and not name.startswith("_") and name != "connect":
+            arguments = set(inspect.signature(function).parameters) - {"self"}
+            assert set(re.findall(r"\w+", shown[name])) == arguments, name
 
 
 def test_every_link_leads_to_a_file_and_a_heading():
