@@ -307,7 +307,7 @@ class Database:
         bench: str | None = None,
         overwrite: bool = False,
     ) -> Rows:
-        """Write FastChat's layout, or every view as Parquet. Return a row for each file."""
+        """Write the results in another tool's format, or as Parquet. Return a row for each file."""
         from mtjudge.interop.exporter import export
 
         with reading(self.path) as reader:

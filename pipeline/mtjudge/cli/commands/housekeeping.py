@@ -97,7 +97,7 @@ def _new_names(pairs: list[str]) -> dict[str, str]:
         middle = (len(parts) + 1) // 2
         old, new = "=".join(parts[:middle]), "=".join(parts[middle:])
         if not old or not new:
-            raise InputError(f"--rename takes OLD=NEW, such as base=base-ann, and not '{pair}'.")
+            raise InputError(f"--rename takes OLD=NEW, such as base=their-base, and not '{pair}'.")
         if new_names.setdefault(old, new) != new:
             raise InputError(f"--rename gives '{old}' two new names. Keep one of them.")
     return new_names

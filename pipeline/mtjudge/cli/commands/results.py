@@ -83,7 +83,7 @@ def results(
         bool,
         flag(
             "--without-wrong-references",
-            "Leave out the 13 MT-Bench questions whose reference is reported wrong.",
+            "Leave out the questions whose reference is reported wrong, such as 13 of MT-Bench.",
         ),
     ] = False,
     bench: Bench = None,
