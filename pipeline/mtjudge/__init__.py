@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from mtjudge.api.contamination import probe_contamination
     from mtjudge.api.database import Database, connect
     from mtjudge.api.doctor import doctor
-    from mtjudge.api.gating import Gated, gate
+    from mtjudge.api.gate.run import Gated, gate
     from mtjudge.api.probing import probe_verbosity
     from mtjudge.api.qualifying import qualify
     from mtjudge.api.rejudging import rejudge
@@ -25,7 +25,7 @@ _MODULES = {
     "api.contamination": ("probe_contamination",),
     "api.database": ("Database", "connect"),
     "api.doctor": ("doctor",),
-    "api.gating": ("Gated", "gate"),
+    "api.gate.run": ("Gated", "gate"),
     "api.probing": ("probe_verbosity",),
     "api.qualifying": ("qualify",),
     "api.rejudging": ("rejudge",),

@@ -11,12 +11,12 @@ import pytest
 
 import mtjudge
 from mtjudge.analysis.gate_result import GateResult
-from mtjudge.api import folders
-from mtjudge.api.base import sides
-from mtjudge.api.gating import _checked
-from mtjudge.api.git import Repository
+from mtjudge.api.gate import folders
+from mtjudge.api.gate.git import Repository
+from mtjudge.api.gate.outputs import is_no_source
+from mtjudge.api.gate.run import _checked
+from mtjudge.api.gate.sides import sides
 from mtjudge.api.launching import options_for
-from mtjudge.api.outputs import is_no_source
 from mtjudge.api.progress import Progress
 from mtjudge.config.sweep import unpack
 from mtjudge.report.comment import comment

@@ -7,7 +7,7 @@ import typer
 from typer import Argument
 
 import mtjudge
-from mtjudge.api.outputs import is_verdict
+from mtjudge.api.gate.outputs import is_verdict
 from mtjudge.api.streams import stdout_to_stderr
 from mtjudge.cli import options
 from mtjudge.cli.options import Format, flag

@@ -1,6 +1,6 @@
 """The end of `gate` and of `accept`."""
 
-from mtjudge.api.gating import Gated
+from mtjudge.api.gate.run import Gated
 from mtjudge.api.rows import Rows
 from mtjudge.cli.options import FOR_PROGRAMS, Format
 from mtjudge.cli.render.formats import print_rows, print_text, warn

@@ -13,7 +13,7 @@ import pyarrow
 from mtjudge.analysis.gate_findings import Held, Inspection, JudgeRules, Stored
 from mtjudge.analysis.gate_result import Difference, Finding, GateResult, Outcome
 from mtjudge.analysis.gate_rules import worst
-from mtjudge.api.base import sides as both_sides
+from mtjudge.api.gate.sides import sides as both_sides
 from mtjudge.api.launching import (
     PathLike,
     check_fresh,

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from mtjudge.api.outputs import is_log
+from mtjudge.api.gate.outputs import is_log
 from mtjudge.config.definitions import digest
 from mtjudge.errors import InputError
 

@@ -11,10 +11,10 @@ from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from mtjudge.api.folders import digest_of
-from mtjudge.api.git import Repository
+from mtjudge.api.gate.folders import digest_of
+from mtjudge.api.gate.git import Repository
+from mtjudge.api.gate.outputs import is_no_source
 from mtjudge.api.launching import PathLike, wait_for
-from mtjudge.api.outputs import is_no_source
 from mtjudge.api.progress import Progress
 from mtjudge.api.running import Run, run_checked
 from mtjudge.config.functions import locate

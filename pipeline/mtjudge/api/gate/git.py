@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Self
 
-from mtjudge.api.outputs import is_log
+from mtjudge.api.gate.outputs import is_log
 from mtjudge.errors import InputError
 
 _SUBMODULE = "160000"
