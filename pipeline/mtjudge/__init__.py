@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from mtjudge.api.contamination import probe_contamination
     from mtjudge.api.database import Database, connect
     from mtjudge.api.doctor import doctor
     from mtjudge.api.gate.run import Gated, gate
-    from mtjudge.api.probing import probe_verbosity
-    from mtjudge.api.qualifying import qualify
+    from mtjudge.api.probes.contamination import probe_contamination
+    from mtjudge.api.probes.qualifying import qualify
+    from mtjudge.api.probes.verbosity import probe_verbosity
     from mtjudge.api.rejudging import rejudge
     from mtjudge.api.rows import Rows
     from mtjudge.api.running import Run, plan, run, run_async
@@ -22,12 +22,12 @@ __all__ += ["probe_contamination", "qualify"]
 
 # Each is imported on first use, so that `mtjudge --help` and Ray's workers load little.
 _MODULES = {
-    "api.contamination": ("probe_contamination",),
+    "api.probes.contamination": ("probe_contamination",),
     "api.database": ("Database", "connect"),
     "api.doctor": ("doctor",),
     "api.gate.run": ("Gated", "gate"),
-    "api.probing": ("probe_verbosity",),
-    "api.qualifying": ("qualify",),
+    "api.probes.verbosity": ("probe_verbosity",),
+    "api.probes.qualifying": ("qualify",),
     "api.rejudging": ("rejudge",),
     "api.rows": ("Rows",),
     "api.running": ("Run", "plan", "run", "run_async"),

@@ -11,7 +11,7 @@ import pytest
 from scipy import special, stats
 
 import mtjudge
-from mtjudge.analysis.contamination import decide
+from mtjudge.analysis.probes.contamination import decide
 from mtjudge.simulator import Completion, SimulatedModel
 from mtjudge.store.connections import open_to_write
 from support import PRICES, error, invoke, write_jsonl

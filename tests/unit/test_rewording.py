@@ -4,7 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mtjudge.analysis.rewording import is_near_copy, read_check, read_rewording, rewording_request
+from mtjudge.analysis.probes.rewording import (
+    is_near_copy,
+    read_check,
+    read_rewording,
+    rewording_request,
+)
 from mtjudge.config.definitions import Question
 
 

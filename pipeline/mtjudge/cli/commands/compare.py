@@ -165,7 +165,7 @@ def audit(
     rows = mtjudge.connect(db).audit(kind, bench=bench, judge=judges or (), by_gap=by_gap)
     probed = []
     if probe:
-        from mtjudge.api.probing import probe_each
+        from mtjudge.api.probes.verbosity import probe_each
 
         how = {"bench": bench, "workers": workers, "ray_address": ray_address}
         with leaving_when_interrupted():

@@ -42,7 +42,7 @@ def qualify(
     form: options.FormatFlag = Format.TABLE,
 ) -> None:
     """Find how often judges are right, on labelled pairs or grades. No leaderboard changes."""
-    from mtjudge.api.qualifying import Qualified
+    from mtjudge.api.probes.qualifying import Qualified
     from mtjudge.cli.render.qualify import print_estimate, print_qualifications
 
     how = how_to_call(retry, yes, max_tokens=max_tokens, budget_usd=budget, limit=limit)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mtjudge.api.qualifying import Qualified
+from mtjudge.api.probes.qualifying import Qualified
 from mtjudge.api.rows import Row, Rows
 from mtjudge.benches.labelled_sets import how_scored
 from mtjudge.cli.options import FOR_PROGRAMS, Format

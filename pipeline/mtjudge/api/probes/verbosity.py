@@ -1,22 +1,21 @@
 """The repetitive-list test: two small sweeps, on benches that no figure counts."""
 
-import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import pyarrow
 
-from mtjudge.analysis import repetitive_list as padding
+from mtjudge.analysis.probes import repetitive_list as padding
 from mtjudge.analysis.selection import the_one
 from mtjudge.api.launching import PathLike, options_for, wait_for, with_budget
+from mtjudge.api.probes.stored_judge import last_sweep_of, refuse_another_url
 from mtjudge.api.progress import Progress
 from mtjudge.api.rows import Row, Rows
 from mtjudge.benches.bench import Bench
 from mtjudge.config.definitions import PROBE, JudgeDefinition, Question, digest
-from mtjudge.config.sweep import Sweep, derive, needing_no_models, unpack
+from mtjudge.config.sweep import Sweep, derive, unpack
 from mtjudge.config.versions import Version
 from mtjudge.engine.context import RunOptions
 from mtjudge.engine.run import execute
@@ -180,18 +179,3 @@ def _choose_answers(
 
 def _compares(judge: object) -> bool:
     return isinstance(judge, JudgeDefinition) and not (judge.check or judge.criteria)
-
-
-def refuse_another_url(judge: Version[Any], urls: set[str | None], command: str) -> None:
-    """With no sweep file named, a stored judge is called only where it was called before."""
-    if urls != {judge.url_digest}:
-        raise InputError(
-            f"{judge.label} last ran at another URL than the one that is set now. "
-            f"Name its sweep file: mtjudge {command}"
-        )
-
-
-def last_sweep_of(reader: Reader, judge: Version[Any]) -> Sweep | None:
-    commands = reader.rows("probing.commands", judge=judge.id)
-    files = (Path(shlex.split(command)[2]) for (command,) in commands)
-    return next((needing_no_models(file) for file in files if file.is_file()), None)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow
 
 from mtjudge.api.launching import PathLike, options_for, part_for, wait_for, with_budget
-from mtjudge.api.probing import last_sweep_of, refuse_another_url
+from mtjudge.api.probes.stored_judge import last_sweep_of, refuse_another_url
 from mtjudge.api.progress import Progress
 from mtjudge.api.rows import Rows
 from mtjudge.api.running import Run, plan_checked, run_checked

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pyarrow
 
-from mtjudge.analysis import rewording
-from mtjudge.analysis.contamination import gaps
+from mtjudge.analysis.probes import rewording
+from mtjudge.analysis.probes.contamination import gaps
 from mtjudge.api.launching import PathLike, options_for, wait_for, with_budget
 from mtjudge.api.progress import Progress
 from mtjudge.api.rows import Row, Rows

@@ -1,0 +1,1 @@
+"""What the probes ask, and how their replies are read and compared."""
