@@ -15,7 +15,7 @@ from mtjudge.benches.agentbench import COMMIT, EXECUTE, READ
 from mtjudge.benches.sqlite_process import ERROR, play
 from mtjudge.config.columns import as_text
 from mtjudge.config.definitions import Question
-from mtjudge.judging.reading import Reading
+from mtjudge.judging.reading import Reading, graded
 from mtjudge.judging.tool_calls import Called
 from mtjudge.judging.traces import calls_in
 from mtjudge.providers.values import Answer
@@ -56,18 +56,18 @@ def check(answer: str, task: Task) -> Reading:
     calls = _effective_calls(details.get("messages", ()))
     before = [*takewhile(lambda call: call.name != COMMIT, calls)]
     if len(before) == len(calls):
-        return _graded(False, "no answer was committed")
+        return graded(False, "no answer was committed")
     if task.is_read:
         given = _argument(calls[len(before)], "answers")
         values = [*map(as_text, given if isinstance(given, list) else [given])]
         is_right = given is not None and same_values(values, task.expected)
         expected = "" if is_right else f", and not {as_text([*task.expected])}"
-        return _graded(is_right, f"the answer is {as_text(given)[:200] or 'missing'}{expected}")
+        return graded(is_right, f"the answer is {as_text(given)[:200] or 'missing'}{expected}")
     try:
         is_right = play(task.table, _statements(before))[1] in task.expected
     except OSError as error:
         return Reading("failed", "exception", str(error))
-    return _graded(is_right, f"on SQLite, the table is {'' if is_right else 'not '}as expected")
+    return graded(is_right, f"on SQLite, the table is {'' if is_right else 'not '}as expected")
 
 
 def same_values(given: Sequence[str], expected: Sequence[str]) -> bool:
@@ -84,10 +84,6 @@ def _plain(value: str) -> str:
     text = value.strip().strip("'\"")
     text = text[:-1] if text.endswith("%") else text.replace(",", "")
     return "0" if text.lower() in _AS_ZERO else text
-
-
-def _graded(passed: bool, reason: str) -> Reading:
-    return Reading("ok", message=reason, score=float(passed))
 
 
 def _effective_calls(messages: Sequence[dict[str, Any]]) -> list[Called]:

@@ -22,7 +22,7 @@ from mtjudge.errors import some
 from mtjudge.judging import agentbench
 from mtjudge.judging.final_answer import final_answer, is_right
 from mtjudge.judging.placeholders import is_blank
-from mtjudge.judging.reading import Reading
+from mtjudge.judging.reading import Reading, graded
 from mtjudge.judging.templates import at_turn, reference_for
 from mtjudge.judging.tool_calls import Called, calls_made, differences, expected_calls
 
@@ -71,10 +71,6 @@ def row_of(
     """Return the row that a check's function is given."""
     more: dict[str, JsonValue] = {"turn": turn, "context": [*question.context]}
     return columns_of(question) | more | _ours(bench, judge, question, turn)
-
-
-def graded(passed: bool, reason: str) -> Reading:
-    return Reading("ok", message=reason, score=float(passed))
 
 
 def _ours(

@@ -36,6 +36,10 @@ class Reading(NamedTuple):
         return None if self.text is None else Answer.of(self.text, self.details)
 
 
+def graded(passed: bool, reason: str) -> Reading:
+    return Reading("ok", message=reason, score=float(passed))
+
+
 def read_failure(failure: Failure) -> Reading:
     status: Status = "blocked" if failure.cause == "content_filter" else "failed"
     return Reading(status, failure.cause, failure.message)
