@@ -15,12 +15,12 @@ from mtjudge.config.disclosure import Redactor, key_source
 from mtjudge.config.endpoints import read_environment
 from mtjudge.config.sweep import Sweep, unpack
 from mtjudge.display import bill, counted, dollars
-from mtjudge.engine.checkup import Examined, examine, worst_case
+from mtjudge.engine.doctor import Examined, examine, worst_case
 from mtjudge.errors import InputError
 from mtjudge.judging import read_reply
 from mtjudge.judging.logprobs import NO_LOGPROBS, REMEDY
 from mtjudge.planning.checks import CheckedSweep, check
-from mtjudge.planning.checkups import Checkup, checkups
+from mtjudge.planning.doctor import Checkup, checkups
 from mtjudge.planning.part import judges_skipped
 from mtjudge.providers.loose_json import parse
 from mtjudge.providers.parameters import LOGPROBS, STATED, describe

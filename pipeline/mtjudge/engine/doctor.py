@@ -17,7 +17,7 @@ from mtjudge.engine.logins import SignedIn, vendors_environment, with_remedy
 from mtjudge.engine.user_code import Importer
 from mtjudge.engine.workers import http
 from mtjudge.planning.checks import CheckedSweep
-from mtjudge.planning.checkups import Checkup
+from mtjudge.planning.doctor import Checkup
 from mtjudge.planning.endpoints import limits_of
 from mtjudge.planning.own_systems import function_of
 from mtjudge.providers.own import excerpt
