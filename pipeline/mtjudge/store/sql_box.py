@@ -29,7 +29,10 @@ _SETTINGS: dict[str, str | bool | int] = {
 
 
 async def run_query(database: Path, query: str) -> bytes:
-    """Return JSON with `columns`, `rows`, `more` and `statements`, or with an `error`."""
+    """Return JSON with `columns`, `rows`, `more` and `statements`, or with an `error`.
+
+    It also has `shortened` if a value is cut.
+    """
     pipe, seconds = asyncio.subprocess.PIPE, TIMING.get().sql_box_query
     words = ("-P", "-m", __name__, str(database), str(seconds))
     process = await asyncio.create_subprocess_exec(sys.executable, *words, stdin=pipe, stdout=pipe)
@@ -89,7 +92,8 @@ def _rows(result: duckdb.DuckDBPyRelation | None) -> dict[str, object]:
     texts = (f"left(#{n + 1}::varchar, {longest + 1})" for n in range(len(result.columns)))
     rows = result.limit(MOST_ROWS + 1).project(", ".join(texts)).fetchall()
     shown = [[_shortened(value, longest) for value in row] for row in rows[:MOST_ROWS]]
-    return {"columns": result.columns, "rows": shown, "more": len(rows) > MOST_ROWS}
+    cut = {"shortened": True} if shown != [*map(list, rows[:MOST_ROWS])] else {}
+    return {"columns": result.columns, "rows": shown, "more": len(rows) > MOST_ROWS} | cut
 
 
 def _shortened(value: str | None, longest: int) -> str | None:

@@ -84,22 +84,3 @@ def test_the_last_run_is_shown_above_figures_that_are_older(page, database):
         page.goto(server.address)
         expect(page.locator("#last-run h2").first).to_contain_text("Run 7: small, judged by")
         expect(page.locator("#last-run")).to_contain_text("as of 2020-01-02 03:04 UTC")
-
-
-def test_a_query_and_a_blind_vote(page, database):
-    with serving(database) as server:
-        page.goto(f"{server.address}#sql")
-        page.get_by_label("SQL").fill("select max(text) from answers where model <> 'alpha'")
-        page.get_by_role("button", name="Run").click()
-        expect(page.locator("td")).to_contain_text("<script>")
-
-        page.get_by_role("link", name="Vote").click()
-        expect_hostile_text_to_be_text(page)
-        assert "alpha" not in page.locator("main").inner_html()
-        side = "A" if "first reply" in page.locator(".said").first.inner_text() else "B"
-        page.get_by_role("button", name=f"{side} is better").click()
-        expect(page.get_by_role("status")).to_contain_text(f"{side} was alpha")
-        page.get_by_role("link", name="What did the judge say?").click()
-        expect(page.get_by_text("me: alpha wins")).to_be_visible()
-    [vote] = database.sql("from votes")
-    assert vote[vote["winner"]] == "alpha"

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 from markdown_it import MarkdownIt
+from playwright.sync_api import expect
 
 import mtjudge
 from support import QUESTIONS, grade_row, match_row, write_jsonl
@@ -76,6 +77,12 @@ def test_a_table_keeps_its_intervals_and_counts_and_its_text_stays_text(page, re
     alpha, _ = sheet(page, "Head to head")
     assert (alpha[f"'{NAME}"], alpha[f"'{NAME}: counted"]) == ("75.0%", "4")
     assert alpha[f"'{NAME}: low"].endswith("%")
+
+
+def test_a_models_lost_matches_come_first(page, report):
+    page.goto(f"{report}#evidence?kind=match&model=alpha")
+    expect(page.get_by_role("status")).to_have_text("4 results, the worst first.")
+    expect(page.locator(".result .badge").first).to_have_text(f"{NAME} wins")
 
 
 def test_a_chart_is_saved_dark_on_white_whatever_the_window(page, report):

@@ -1,5 +1,7 @@
 """The SQL box and blind voting."""
 
+from pathlib import Path
+
 import psutil
 import pytest
 from playwright.sync_api import expect
@@ -12,8 +14,14 @@ VOTER = "<i>ada"
 @pytest.fixture(scope="module")
 def server(database):
     with serving(database, "--voter", VOTER) as server:
-        assert server.request("figures")[0] == 200  # Every page waits for these.
         yield server
+
+
+@pytest.fixture
+def page(page):
+    """These pages need no figures. To ask for them fails the test, as a console error."""
+    page.route("**/figures?*", lambda route: route.abort())
+    return page
 
 
 def run(page, query):
@@ -38,6 +46,16 @@ def test_the_sql_box_runs_whatever_only_reads(page, server):
     expect(page.locator(".plan")).to_contain_text("'<img src=x>'")
 
 
+def test_a_saved_result_has_no_word_for_null_and_the_page_says_what_it_lacks(page, server):
+    page.goto(f"{server.address}#sql")
+    run(page, "select null, 'NULL', repeat('x', 2001), min(text) from answers")
+    expect(page.locator("td").last).to_contain_text("<script>")
+    expect(page.get_by_role("status")).to_contain_text("Long values are cut. A saved file has no")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save as CSV").click()
+    assert Path(download.value.path()).read_text("utf-8").splitlines()[1].startswith(",NULL,xx")
+
+
 def test_the_last_query_wins_and_its_text_is_kept(page, server, expect_accessible):
     page.goto(f"{server.address}#sql")
     run(page, "select sum(hash(range)) from range(1000000000000000)")
@@ -47,8 +65,8 @@ def test_the_last_query_wins_and_its_text_is_kept(page, server, expect_accessibl
     assert psutil.Process(server.process.pid).children() == []
 
     page.get_by_label("SQL").fill("\nselect 'not yet run'")
-    page.get_by_role("link", name="Evidence").click()
-    expect(page.locator(".result").first).to_be_visible()
+    page.get_by_role("link", name="Vote").click()
+    expect(page.locator(".ballot")).to_be_visible()
     page.get_by_role("link", name="SQL").click()
     expect(page.get_by_label("SQL")).to_have_value("\nselect 'not yet run'")
     expect(page.locator("td")).to_have_text("quick")
@@ -65,6 +83,9 @@ def test_a_vote_can_change_while_it_saves_and_then_be_taken_back(
     page.route("**/vote?*", lambda route: held.append(route), times=1)
     page.goto(f"{server.address}#vote")
     expect(bar).to_contain_text(f"voting as {VOTER}")
+    expect(page.locator(".said", has_text="</script><script>window.ran")).to_be_visible()
+    assert page.locator(".prose :is(script, img, a, style, [href], [src], [style])").count() == 0
+    assert "alpha" not in page.locator("main").inner_html()
     before = len(database.sql("from votes"))
     on_the_right = BOLD if "first reply" in page.locator(".said").first.inner_text() else "alpha"
     for name in ("A is better", "B is better"):
@@ -105,13 +126,13 @@ def test_each_ballot_opens_at_the_turn_to_judge_with_a_true_count(page, server):
     cast = 0
     while "Turn 1" in bar.inner_text():
         expect(page.get_by_role("heading", name="Which answer is better?")).to_be_in_viewport()
-        page.mouse.wheel(0, 10_000)
+        page.evaluate("scrollTo(0, 10_000)")
         page.get_by_role("button", name="Tie").click()
         cast += 1
         expect(bar).to_contain_text(f"· {cast} vote")
         if cast == 1:
             page.get_by_role("link", name="What did the judge say?").click()
-            expect(page.locator(".opinion").first).to_be_visible()
+            expect(page.get_by_text(f"{VOTER}: tie")).to_be_visible()
             page.go_back()
             expect(bar).to_contain_text("You chose Tie.")
         page.get_by_role("button", name="Next pair").click()

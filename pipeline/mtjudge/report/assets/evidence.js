@@ -114,9 +114,9 @@ async function evidencePage(wanted, board) {
     [row.model, row.opponent])))));
   const passing = onBench.filter((row) => passes(row, at) &&
     (names.has(row.model) || names.has(row.opponent)));
-  const hasGrades = passing.some((row) => row.kind === "grade");
-  const orders = hasGrades || at.model ? [...ORDERS.keys()] : ["telling"];
-  const order = orders.includes(at.order) ? at.order : hasGrades ? "worst" : "telling";
+  const hasWorst = at.model || passing.some((row) => row.kind === "grade");
+  const orders = hasWorst ? [...ORDERS.keys()] : ["telling"];
+  const order = orders.includes(at.order) ? at.order : orders[0];
   const readable = passing.filter(isKept);
   const telling = [...readable, ...passing.filter((row) => !isKept(row))];
   const rows = order === "telling" ? telling : inOrder(telling, order, at.model);

@@ -76,20 +76,24 @@ const PAGES = new Map([
   ...(served ? [["sql", queryPage], ["vote", votingPage]] : []),
 ]);
 
+// A server takes long to make the figures, and these pages need none.
+const WITHOUT_FIGURES = served ? ["sql", "vote", "case"] : [];
+
 function drawFrame(at, board) {
-  const { about, narrowed, rest_written } = loaded.figures;
+  const { about, narrowed, rest_written } = loaded.figures ?? {};
   const tab = (page, text) => PAGES.has(page) && h("a", {
     href: href({ page, bench: board?.bench, judge: board?.judge }),
     "aria-current": (at.page === "case" ? "evidence" : at.page) === page && "page",
   }, text);
   patchChildren(document.getElementById("top"), [
-    h("span.brand", "mtjudge", served && about.running && badge("running", "good")),
+    h("span.brand", "mtjudge", served && about?.running && badge("running", "good")),
     h("nav", { "aria-label": "Pages" }, tab("overview", "Overview"), tab("evidence", "Evidence"),
       tab("sql", "SQL"), tab("vote", "Vote"))]);
+  document.title = present([board?.bench, "mtjudge"]).join(" · ");
+  if (!about) return;
   const when = moment(rest_written ?? about.written) + (about.running ? ", during a run" : "");
   document.getElementById("foot").textContent = present([
     narrowed && `Narrowed to ${narrowed}`, `As of ${when}`, `mtjudge ${about.version}`]).join(" · ");
-  document.title = present([board?.bench, "mtjudge"]).join(" · ");
 }
 
 let latestShow = 0;
@@ -102,15 +106,16 @@ async function show({ moved = false, jump = false, place } = {}) {
   const [at, mine] = [route(), ++latestShow];
   let content, overview = null;
   try {
-    const figures = await load("figures", withoutLoneIntervals);
-    const boards = boardsOf(figures);
+    const figures = WITHOUT_FIGURES.includes(at.page) ? loaded.figures
+      : await load("figures", withoutLoneIntervals);
+    const boards = figures ? boardsOf(figures) : [];
     const onBench = boards.filter((each) => each.bench === at.bench);
     const board = onBench.find((each) => each.judge === at.judge) ?? onBench[0] ?? boards[0];
     picks = {
       q: at.page === "sql" ? picks.q : at.q, models: at.models || undefined, sort: at.sort,
       ranked: board && ranking(board, figures, at.sort),
     };
-    drawFrame(at, board);
+    drawFrame(at, board ?? at);
     const build = PAGES.get(at.page) ?? overviewPage;
     content = present(await build(at, board, boards));
     if (build === overviewPage) overview = key(board?.bench, board?.judge);

@@ -4,16 +4,18 @@ const FIRST_QUERY =
   "select model, judge, score, graded, expected\nfrom scores\norder by score desc";
 const lastQuery = { output: h(".output", { role: "status" }), stop: null };
 
-function queryResult({ columns, rows, more, statements }) {
+function queryResult({ columns, rows, more, shortened, statements }) {
   const which = statements > 1 && note(`This is the result of the last of ${statements} statements.`);
   if (columns.join() === "explain_key,explain_value") {
     return [which, rows.map(([, plan]) => scrolling("Plan", h("pre.plan", plan)))];
   }
-  const cell = (value) => h("div", value ?? h("span.note", "NULL"));
+  const cell = (value) => h("div", value ?? h("span.note", { "data-saved": "" }, "NULL"));
   const column = (name, n) => [name, (row) => cell(row[n]), "value"];
   return [
     which,
-    note(more ? `The first ${whole(rows.length)} rows.` : `${counted(rows.length, "row")}.`),
+    note(more ? `The first ${whole(rows.length)} rows.` : `${counted(rows.length, "row")}.`,
+      shortened && " Long values are cut.",
+      (more || shortened) && " A saved file has no more. `mtjudge sql --format csv` gives it all."),
     columns.length > 0 && table("Rows", columns.map(column), rows),
   ];
 }
@@ -39,7 +41,7 @@ function queryPage({ q }) {
   box.value = sessionStorage.typedQuery ?? FIRST_QUERY;
   function run() {
     sessionStorage.linkedQuery = box.value;
-    history.replaceState(null, "", href({ page: "sql", q: box.value }));
+    history.replaceState(history.state, "", href({ ...route(), q: box.value }));
     runQuery(box.value);
   }
   box.oninput = () => (sessionStorage.typedQuery = box.value);
