@@ -84,6 +84,13 @@ def test_latex_keeps_text_whole_and_as_text(database):
     ]
 
 
+def test_a_plan_keeps_its_lines(database):
+    plan = printed(database, "sql", "explain from range(3) where range::varchar <> chr(27)")
+    assert len(plan.splitlines()) > 3
+    assert "\\n" not in plan
+    assert "\x1b" not in plan
+
+
 def test_wide_has_each_figure_above_its_interval_and_count(database):
     scores, rates = tables_in(printed(database, "results", "--wide", "--format", "latex"))
     assert scores[0] == ["model", "figure", "(all)", "=1+1", "model", "stem"]

@@ -191,10 +191,13 @@ def sql(
     form: FormatFlag = Format.TABLE,
 ) -> None:
     """Run a read-only SQL query."""
-    from mtjudge.cli.render.formats import print_rows
+    from mtjudge.cli.render.formats import print_rows, print_text
 
     rows = mtjudge.connect(db).sql(sys.stdin.read() if query == "-" else query)
-    print_rows(rows.columns, rows, form)
+    if form is Format.TABLE and rows.columns == ["explain_key", "explain_value"]:
+        print_text("\n".join(str(row["explain_value"]).rstrip() for row in rows))
+    else:
+        print_rows(rows.columns, rows, form)
 
 
 def snapshot(
