@@ -1,5 +1,5 @@
 -- Grain: one row per (bench, judge, model, opponent, question_id, turn, sample): the file that each
--- imported answer, grade or verdict came from. Votes are not listed.
+-- imported answer, grade or verdict came from. Votes are in imported_votes.
 -- judge     NULL for an answer
 -- model     the model that answered or was graded; in a verdict, the one that was shown first
 -- opponent  the model that was shown second; NULL but in a verdict

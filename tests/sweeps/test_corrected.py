@@ -166,6 +166,7 @@ def test_a_sheet_is_blind_stays_text_and_comes_back_sorted_and_half_filled(db, t
     assert (report["new"], {k: len(v) for k, v in notes(report).items()}) == (18, {"blank": 18})
     found = ask(db, "select voter, winner, drawn, count(*) from votes group by all")
     assert found == [("team_1", "model_a", "random", 18)]
+    assert ask(db, "select count(distinct line), count(sha256) from imported_votes") == [(18, 18)]
     assert ask(db, "select sum(unfilled) from corrected_win_rates where judge = 'j'") == [(36,)]
 
 

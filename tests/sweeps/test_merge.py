@@ -352,7 +352,8 @@ MERGED = {
     "sources": f"{KEY} file line prompt_name prompt reply sha256",
     **dict.fromkeys(
         ("votes", "skips"),
-        "vote_key question_key turn voter model_id opponent_id choice written drawn population_key",
+        "vote_key question_key turn voter model_id opponent_id choice written drawn population_key "
+        "file line sha256",
     ),
     "populations": "population_key turn model_id opponent_id question_keys",
     "ballots": "ballot_key question_key turn model_id opponent_id population_key answers_digest",

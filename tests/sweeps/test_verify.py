@@ -118,6 +118,18 @@ def test_imported_results_are_read_again_and_name_their_file(lab):
     assert lab.sql(origin) == [own]
 
 
+def test_a_vote_keeps_the_file_and_line_that_first_brought_it(lab):
+    vote = {"model_a": "a", "model_b": "b", "winner": "tie", "judge": "ann", "turn": 1}
+    rows = [vote | {"question_id": id_} for id_ in (2, 1, 1)]
+    file = write_jsonl(lab.folder / "votes.jsonl", rows)
+    for each in (file, write_jsonl(lab.folder / "again.jsonl", rows[::-1])):
+        lab.db.import_files(each, bench="planted")
+    own = str(file), hashlib.sha256(file.read_bytes()).hexdigest()
+    origins = "votes join imported_votes using (bench, vote_key) order by line"
+    found = lab.sql(f"select question_id, line, file, sha256 from {origins}")
+    assert found == [("2", 1, *own), ("1", 2, *own), ("1", 3, *own)]
+
+
 def test_checking_nothing_is_no_success(lab):
     assert invoke("verify", lab.db.path).exit_code == 3
     with pytest.raises(mtjudge.InputError, match="two databases"):

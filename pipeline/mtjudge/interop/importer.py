@@ -182,11 +182,14 @@ class Importer:
             # A second import finds a vote by this digest. One that a file repeats counts again.
             seen[same := (key, vote.turn, vote.voter, vote.model, vote.opponent, vote.choice)] += 1
             keyed[digest([*same, seen[same]])] = key, vote
+        lines = [item.line for item in file.items for _ in item.votes]
+        line_of = dict(zip(keyed, lines, strict=True))
         ids, called = self._voted_models(file, keyed, stored)
         records, moved = [], []
         for own, (key, (turn, model, opponent, voter, choice, written, _)) in keyed.items():
             pair, old = (ids[model], ids[opponent]), stored.get(own)
             record = VoteRecord(own, key, turn, voter, *pair, choice, written)
+            record = record._replace(file=str(file.path), line=line_of[own], sha256=file.sha256)
             if old and {model, opponent} & called and (left := set(_models(old)) - set(pair)):
                 if left & self._with_answers:  # The same opinion of other answers is a new vote.
                     numbers = [self._versions.by_id[id_].number for id_ in pair]
@@ -326,8 +329,8 @@ def _models(vote: VoteRecord) -> tuple[int, int]:
 
 
 def _content(vote: VoteRecord) -> VoteRecord:
-    said = vote._replace(vote_key="", written="", drawn="", population_key=None)
-    return said._replace(voter=normalize("NFC", vote.voter))
+    voter = normalize("NFC", vote.voter)
+    return VoteRecord("", vote.question_key, vote.turn, voter, *_models(vote), vote.choice, "")
 
 
 def _order(file: ResultFile) -> tuple[int, int]:

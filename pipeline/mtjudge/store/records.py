@@ -149,6 +149,9 @@ class VoteRecord(NamedTuple):
     drawn: str = "unknown"
     """This is random, disputed or unknown."""
     population_key: str | None = None
+    file: str | None = None
+    line: int | None = None
+    sha256: str | None = None
 
 
 class Population(NamedTuple):
