@@ -77,5 +77,6 @@ def _votes(
             # Without a name, another choice may be another person's, so it replaces nothing.
             own = digest([key, voter.casefold(), choice if voter == ANONYMOUS else ""])
             where, sides = (ballot.question_key, ballot.turn), (ballot.model_id, ballot.opponent_id)
-            how = "random", ballot.population_key, str(sheet.path), item.line, sheet.sha256
-            yield item, VoteRecord(own, *where, voter, *sides, choice, written, *how)
+            how = "random", ballot.population_key
+            vote = VoteRecord(own, *where, voter, *sides, choice, written, *how)
+            yield item, vote._replace(file=str(sheet.path), line=item.line, sha256=sheet.sha256)
