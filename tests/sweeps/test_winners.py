@@ -165,6 +165,15 @@ def test_a_score_may_pass_those_whose_intervals_overlap_its_own(lab, printed):
     assert printed(print_results, board).count(" 2 to 3 ") == 2
 
 
+def test_neighbours_that_are_too_close_could_swap_though_their_intervals_part(lab):
+    """The lead is on questions that the other lacks. On those they share, they are level."""
+    rows = [grade_row(n, 4 + n % 2 if n < 20 else 10, model="a") for n in range(60)]
+    lab.take(rows + [grade_row(n, 5 - n % 2, model="b") for n in range(20)])
+    a, b = lab.db.results()
+    assert a["ci_low"] > b["ci_high"]
+    assert (a["score_ahead_of_next"], a["score_rank_worst"], b["score_rank_best"]) == (False, 2, 1)
+
+
 def test_a_filter_keeps_each_models_own_figures(lab):
     lab.run(models=THREE, modes=["single", "pairwise-all"])
     whole, rows = by_model(lab.db.results()), lab.db.results(models=["w*", "good"])

@@ -79,6 +79,14 @@ def _compare_scores(reader: Reader, graded: Sequence[Row], selection: Selection)
     ahead = dict(reader.rows("ranking.ahead_of_next", **ids, judge=first["judge_id"], span=span))
     for row in graded[:-1]:
         row["score_ahead_of_next"] = ahead.get(row["model_id"])
+    _allow_swaps(graded, "score_ahead_of_next", *SCORE_RANKS)
+
+
+def _allow_swaps(ranked: Sequence[Row], ahead: str, best: str, worst: str) -> None:
+    """Let neighbours that are too close take each other's place, though their intervals part."""
+    for place, (upper, lower) in enumerate(pairwise(ranked), 1):
+        if upper[ahead] is False:
+            upper[worst], lower[best] = max(upper[worst], place + 1), min(lower[best], place)
 
 
 def _round_robins(
@@ -134,3 +142,4 @@ def _rank_group(group: list[Row], ratings: dict[int, Rating], by: str, rater: Ra
         row |= {"rank": place, "rank_best": min(best, place), "rank_worst": max(worst, place)}
     for row, neighbours in zip(group, pairwise(ranked), strict=False):
         row["rating_ahead_of_next"] = is_ahead(*neighbours)
+    _allow_swaps(group, "rating_ahead_of_next", "rank_best", "rank_worst")

@@ -77,11 +77,14 @@ def test_the_first_screen_says_what_changed_what_is_missing_and_the_cost(
     page, lab, expect_accessible
 ):
     lab.many_questions(8)
+    judge = {"model": "sim-openai/judge", "pass": 6, "name": "marker"}
+    pairs = str(write_jsonl(lab.folder / "pairs.jsonl", [{"id": 1, "question": "Which?"}]))
 
     def run(**models):
         named = [{"name": name, "model": f"sim-openai/{id_}"} for name, id_ in models.items()]
-        lab.run(models=named, prices=PRICES)
+        lab.run(models=named, judges=[judge], prices=PRICES)
 
+    lab.run(bench=pairs, models=THREE[::2], modes=["pairwise-all"], orders="one", prices=PRICES)
     run(mine="good", same="fair")
     lab.script("extra", lambda _: error(400))
     run(mine="weak", same="fair", later="extra")
@@ -89,18 +92,25 @@ def test_the_first_screen_says_what_changed_what_is_missing_and_the_cost(
     page.set_viewport_size({"width": 1280, "height": 800})
     page.goto(lab.db.report().as_uri())
 
-    changed, missing, cost = (page.locator(".tile").nth(n) for n in range(3))
-    expect(changed).to_contain_text("Run 2, since run 1" + "1 worse, 1 new")
+    failing, changed, missing, cost = (page.locator(".tile").nth(n) for n in range(4))
+    failed = lab.value("select count(*) from grades where score < 6 and model <> 'mine@v1'")
+    expect(failing).to_contain_text(f"Rows that did not pass{failed} of ")
+    assert failing.bounding_box()["y"] == cost.bounding_box()["y"]
+    expect(changed).to_contain_text("Run 3, since run 2" + "1 worse, 1 new")
     expect(changed).to_contain_text(f"mine: \N{MINUS SIGN}{means['mine@v1'] - means['mine']:.2f} (")
     expect(changed).to_contain_text("on 8 questions.New: later.")
     expect(missing).to_contain_text("16 of 48 results" + "later (rejected): The provider refuses")
     expect(cost).to_contain_text(f"${lab.spent():.{4 if lab.spent() < 0.1 else 2}f}")
+    expect(page.locator(".hero")).to_contain_text("judged by judge, with matches in one order")
     expect(page.locator("nav.sections")).to_be_in_viewport(ratio=1)
     expect(page.locator("#leaderboard code", has_text="--all-versions")).to_be_visible()
     assert "`" not in page.locator("main").inner_text()
     changed.get_by_role("link").click()
     expect(names(page, "Changes")).to_have_text(["mine"])
     expect_accessible(page)
+    failing.get_by_role("link").click()
+    page.locator("#rows").get_by_role("link", name="not passed").first.click()
+    expect(page.locator(".opinion").first).to_be_visible()
 
 
 def test_search_choice_and_order_hold_in_every_section_and_in_the_link(page, report):
@@ -138,7 +148,13 @@ def test_the_axis_places_a_score_and_every_pair_of_many_models_can_be_reached(pa
         return box["x"] + box["width"] / 2
 
     dot = scores.get_by_role("row").filter(has=page.get_by_text("m25", exact=True)).locator("b")
-    assert middle(dot) == pytest.approx(middle(scores.locator(".axis span", has_text="4")), abs=1)
+    four = scores.locator(".axis span", has_text="4")
+    for width in (1280, 390):
+        page.set_viewport_size({"width": width, "height": 800})
+        expect(four).to_be_visible()
+        assert middle(dot) == pytest.approx(middle(four), abs=1)
+    signs = page.evaluate("[-0.004, 0.004, -0.006, 0.006].map(signed(fixed(2)))")
+    assert signs == ["0.00", "0.00", "\N{MINUS SIGN}0.01", "+0.01"]
 
     pairs = page.locator("#head-to-head")
     expect(pairs).to_contain_text("the first 40 of 50 models")
@@ -151,15 +167,15 @@ def test_the_axis_places_a_score_and_every_pair_of_many_models_can_be_reached(pa
 @pytest.mark.parametrize("width", [1280, 390])
 def test_the_categories_show_their_intervals_headings_and_focus(page, database, report, width):
     page.set_viewport_size({"width": width, "height": 600})
-    page.goto(f"{report}#overview?at=categories")
+    page.goto(f"{report}#overview?at=categories&q=m1")
     table = page.get_by_role("group", name="Categories")
-    [row] = database.sql("from category_scores where model = 'm0' and category = 'coding'")
+    [row] = database.sql("from category_scores where model = 'm1' and category = 'coding'")
     interval = f"{row['ci_low']:.2f} to {row['ci_high']:.2f}"
     expect(table.get_by_text(interval).first).to_be_in_viewport()
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-    for start, keys in ((0, "Tab"), (150, "Shift+Tab")):
+    for start, keys in ((0, "Tab"), (60, "Shift+Tab")):
         table.get_by_role("link").nth(start).focus()
-        for _ in range(8):
+        for _ in range(6):
             page.evaluate("scrollBy(0, 150)")
             page.keyboard.press(keys)
             if "writing" not in page.locator(":focus").get_attribute("title"):
@@ -168,14 +184,14 @@ def test_the_categories_show_their_intervals_headings_and_focus(page, database, 
 
 
 def test_back_and_a_sections_own_link_return_to_the_place(page, report):
-    page.goto(report)
+    page.goto(f"{report}#overview?q=m1")
     to_turns = page.get_by_role("link", name="Turns", exact=True)
     for _ in range(2):
         page.evaluate("scrollTo(0, 900)")
         to_turns.click()
         expect(page.locator("#turns h2")).to_be_in_viewport()
     page.locator("#turns summary").click()
-    link = page.locator("#turns tbody a").nth(60)
+    link = page.locator("#turns tbody a").nth(16)
     link.focus()
     before = link.bounding_box()
     link.press("Enter")
@@ -186,10 +202,21 @@ def test_back_and_a_sections_own_link_return_to_the_place(page, report):
         assert link.bounding_box() == pytest.approx(before, abs=1)
 
 
-def test_renewed_figures_change_in_place(page, database, tmp_path):
-    copy = mtjudge.connect(shutil.copyfile(database.path, tmp_path / "results.duckdb"))
-    with serving(copy) as server:
+def test_renewed_figures_change_in_place(page, lab):
+    lab.many_questions(4)
+
+    def take(*models):
+        rows = [grade_row(q, 9 - n + q % 2, model=f"m{n}") for n in models for q in range(4)]
+        grades = write_jsonl(lab.folder / "grades.jsonl", rows)
+        lab.db.import_files(grades, bench=lab.folder / "small.jsonl", quiet=True)
+
+    take(2, 3)
+    # The page's clock stands still, so that no poll meets the import or comes before the figures.
+    page.clock.install(time=0)
+    page.clock.pause_at(60)
+    with serving(lab.db) as server:
         server.ask("changes")
+        page.set_viewport_size({"width": 1280, "height": 400})
         page.goto(f"{server.address}#overview?at=categories")
         row = page.locator("#categories tr").filter(has=page.get_by_text("m3", exact=True))
         link = row.get_by_role("link").first
@@ -199,24 +226,10 @@ def test_renewed_figures_change_in_place(page, database, tmp_path):
         before = page.locator("#categories h2").bounding_box()
         link.focus()
 
-        rows = [grade_row(q, 10, model="newest") for q in range(12)]
-        copy.import_files(write_jsonl(tmp_path / "more.jsonl", rows), bench="wide", quiet=True)
+        take(0)
         server.request("figures")  # On a slow machine, a poll would renew only the last run.
-        page.evaluate("poll()")
-        expect(names(page, "Categories").first).to_have_text("newest")
+        page.clock.run_for(5000)
+        expect(names(page, "Categories")).to_have_text(["m0", "m2", "m3"])
         expect(link).to_be_focused()
         assert page.evaluate("[String(getSelection()), heading.isConnected]") == ["m3", True]
         assert page.locator("#categories h2").bounding_box() == pytest.approx(before, abs=1)
-        page.evaluate("location.hash = 'sql'")  # The overview would poll the server as it stops.
-
-
-def test_two_clicks_lead_to_a_failing_row_and_one_order_is_labelled(page, lab):
-    judge = {"model": "sim-openai/judge", "pass": 6}
-    lab.run(models=THREE[::2], judges=[judge], modes=["single", "pairwise-all"], orders="one")
-    failed = lab.value("select count(*) from grades where score < 6")
-    page.goto(lab.db.report().as_uri())
-    expect(page.locator(".hero")).to_contain_text("with matches in one order")
-    expect(page.locator(".hero")).to_contain_text(f"Rows that did not pass{failed} of 16")
-    page.get_by_role("link", name="Which, and why").click()
-    page.locator("#rows").get_by_role("link", name="not passed").first.click()
-    expect(page.locator(".opinion").first).to_be_visible()

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import pytest
 from playwright.sync_api import expect
@@ -10,7 +11,7 @@ import mtjudge
 from mtjudge.errors import InputError
 from mtjudge.simulator import Completion, SimulatedModel, Simulator
 from mtjudge.timing import TIMING
-from support import QUICK, Lab, write_jsonl
+from support import QUICK, Lab, grade_row, write_jsonl
 from viewing import BOLD, data_in, serving
 
 # A model's grade is its level, plus 1 on odd questions. The warm prompt costs a point.
@@ -34,10 +35,11 @@ def evil(address):
 
 
 @pytest.fixture(scope="module")
-def database(tmp_path_factory, evil):
+def database(tmp_path_factory, empty_database, evil):
     folder, token = tmp_path_factory.mktemp("slices"), TIMING.set(QUICK)
     with Simulator({name: SimulatedModel(5) for name in (*LEVELS, "judge")}) as simulator:
         simulator.script = respond
+        shutil.copyfile(empty_database, folder / "results.duckdb")
         lab = Lab(simulator, folder)
         rows = [
             {"id": n, "question": f"Question {n}?", "tags": [evil if n % 2 else "even"]}
@@ -67,7 +69,8 @@ def database(tmp_path_factory, evil):
             for reply in [{"role": "assistant", "content": f"WORTH {grade}"}]
         ]
         files = str(write_jsonl(folder / "log.jsonl", log))
-        lab.run(conversations=files, model_name="support", bench=None, models=None)
+        marked = [{"name": "marker", "model": "sim-openai/judge", "pass": 5}]
+        lab.run(conversations=files, model_name="support", bench=None, models=None, judges=marked)
     TIMING.reset(token)
     return lab.db
 
@@ -122,6 +125,9 @@ def test_the_best_checkpoint_and_whether_it_beats_the_base(page, report, expect_
 
 def test_the_worst_conversation_of_the_worst_day(page, report, evil):
     page.goto(report.as_uri())
+    expect(page.locator("h1")).to_have_text("support scores 6.33")
+    expect(page.locator("#leaderboard")).not_to_contain_text("Against next")
+    expect(page.locator("#rows .mark", has_text="not passed")).to_contain_text(["score 1"])
     expect(page.locator("#time .finding")).to_contain_text(
         "The worst day was 2026-03-03, when support scored 3.00"
     )
@@ -182,8 +188,11 @@ def test_the_gains_are_those_of_results_against(database, report):
         assert [shown[name] for name in fields] == pytest.approx([row[name] for name in fields])
 
 
-def test_serve_admits_the_same(database):
-    with serving(database, "--meta", "plan") as served:
+def test_serve_admits_the_same(lab):
+    lab.questions([{"id": 1, "question": "Q?", "plan": "pro", "customer": "private-customer"}])
+    grades = write_jsonl(lab.folder / "grades.jsonl", [grade_row(1, 5)])
+    lab.db.import_files(grades, bench=lab.folder / "small.jsonl", quiet=True)
+    with serving(lab.db, "--meta", "plan") as served:
         _, listed = served.request("results")
-    assert {"plan": ["pro"]} in [row["meta"] for row in json.loads(listed)["questions"]]
+    assert [row["meta"] for row in json.loads(listed)["questions"]] == [{"plan": ["pro"]}]
     assert "private-" not in listed

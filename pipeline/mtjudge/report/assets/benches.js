@@ -94,7 +94,8 @@ function acrossSection(board, figures) {
     each.source === "judge" && ownKind(each, figures) && each.bench !== board.bench);
   return [
     note("Each bench's figure, its 95% interval and the results that it rests on. There is no ",
-      "overall score, since the benches have different scales and measure different things."),
+      "overall score, since the benches have different scales and measure different things. ",
+      "“Could be best” allows for every pair of models, so on few questions it rules out few."),
     notes.map((line) => note(line)),
     h(".across", table("All benches", [
       ["Model", (row) => row.model, "name"],

@@ -31,9 +31,13 @@ function decimals(value, digits) {
   return half ? half[1] : value.toFixed(digits);
 }
 
-const orDash = (format) => (value) => (value == null ? "–" : format(value).replace("-", "−"));
+// What rounds to zero takes no sign.
+const isZero = (text) => !/[1-9]/.test(text);
+const withMinus = (text) => text.replace("-", isZero(text) ? "" : "−");
+const orDash = (format) => (value) => (value == null ? "–" : withMinus(format(value)));
 const fixed = (digits) => orDash((value) => decimals(value, digits));
-const signed = (format) => (value) => (value > 0 ? "+" : "") + format(value);
+const signed = (format) => (value) =>
+  (value > 0 && !isZero(format(value)) ? "+" : "") + format(value);
 const whole = orDash((value) => value.toLocaleString("en"));
 const percent = orDash((value) => `${decimals(100 * value, 1)}%`);
 const dollars = orDash((value) => `$${decimals(value, value > 0 && value < 0.1 ? 4 : 2)}`);

@@ -33,12 +33,12 @@ function againstBase(board, figures) {
   return { bases, base, rows: all.filter((row) => row.base === base) };
 }
 
-const gainFormat = (row) => signed(row.basis === "grades" ? fixed(2) : percent);
+const gainFormat = (row) => signed(row.is_graded || row.basis === "grades" ? fixed(2) : percent);
 const verdictOf = ({ better }) => (better == null ? "undecided" : better ? "better" : "worse");
 
 function gainInWords(row) {
   const format = gainFormat(row);
-  const interval = row.ci_low == null ? "" : ` (${span(row.ci_low, row.ci_high, format)})`;
+  const interval = bracketed(intervalOf(row.ci_low, row.ci_high, row.questions, format));
   return `${format(row.delta)}${interval}, on ${counted(row.questions, "question")}`;
 }
 
@@ -175,7 +175,7 @@ function baselineSection(board, figures) {
   const tones = { better: "good", worse: "bad" };
   return [
     h("p.finding", h("strong", best.model), " comes first. ", gainSentence(best),
-      tied > 0 && ` Too close to it to call: ${counted(tied, "other model")}.`),
+      tied > 0 && ` Allowing for every pair of models, it cannot be told from ${counted(tied, "other")}.`),
     bases.length > 1 &&
       h(".settings", choice("Base", bases, base, (name) => repick({ base: name }))),
     note(`Against ${base}, of ${whole(compared.length)} compared: `,

@@ -51,6 +51,9 @@ function criterionRates(bench, rows) {
 function rowsTable(rows, all) {
   const judges = distinct(all.flatMap((row) => row.cells.map((cell) => cell.judge)));
   const varies = (field) => all.some((row) => row[field] !== all[0][field]);
+  // On a scale that ends at 1, a score of 0 or 1 says no more than its badge.
+  const upToOne = new Set(loaded.figures.results
+    .filter((row) => row.bench === all[0].bench && row.scale_max === 1).map((row) => row.judge));
   const mark = (judge) => (row) => {
     const cell = row.cells.find((each) => each.judge === judge);
     if (!cell) return h("small", "not asked");
@@ -58,7 +61,8 @@ function rowsTable(rows, all) {
     return h("a", { href: caseHref({ ...row, judge }) },
       cell.passed ? badge("passed") : badge("▼ not passed", "low"),
       cell.unmet ? h("small", `Not met: ${cell.unmet.join(" · ")}`)
-        : ![0, 1].includes(cell.score) && h("small", `score ${Number(cell.score.toFixed(2))}`));
+        : !(upToOne.has(judge) && [0, 1].includes(cell.score)) &&
+          h("small", `score ${Number(cell.score.toFixed(2))}`));
   };
   const asks = (row) =>
     [h("a", { href: caseHref(row) }, row.opening || `Question ${row.question_id}`),

@@ -143,7 +143,7 @@ function judgeDiff(all) {
     first.warnings.map((line) => warning(line)),
     h("p",
       first.warnings.length > 0 && "What follows holds only for the results that both have. ",
-      graded && `${first.new} is ${first.leniency ?? "about as strict"}: ` +
+      graded && `${first.new} is ${first.leniency ?? "not shown to be harsher or kinder"}: ` +
         `${shift(first.mean_delta)} (${span(first.mean_low, first.mean_high, shift)}). `,
       swaps.length ? `${swaps.join("; ")}. ` : "No rank changes by more than chance would."),
     judgesAgree(first),

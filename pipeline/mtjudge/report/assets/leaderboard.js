@@ -70,7 +70,9 @@ function intervalColumn(measure, rows) {
   const along = (value) => (100 * (value - least)) / (most - least || 1);
   const marks = ends.length ? ticks(least, most) : [];
   const left = (value) => ({ style: `left:${along(value)}%` });
-  const label = (value) => measure.format(value).replace(/\.0+(?!\d)/, "");
+  const shorter = (text) => text.replace(/\.0+(?!\d)/, "");
+  const isWhole = marks.every((mark) => !shorter(measure.format(mark)).includes("."));
+  const label = (value) => (isWhole ? shorter(measure.format(value)) : measure.format(value));
   const bar = (row) => {
     const { value, low, high } = measure.of(row);
     return value != null && h(".interval", { "aria-hidden": "true" },
@@ -83,14 +85,18 @@ function intervalColumn(measure, rows) {
   return [[h("span.unseen", "Chart"), axis], bar, "bar"];
 }
 
-function measureColumn(board, measure) {
-  return [[measure.name, h("small", "95% interval")], (row) => {
-    const { value, low, high } = measure.of(row);
-    const filters = { model: row.model, kind: measure.kind };
-    return [toEvidence(board, filters, h("strong", measure.format(value))),
+// A figure with its interval. `linkOf` may give the address of its results.
+function figureColumn(measure, linkOf = () => null, rowOf = (row) => row) {
+  return [[measure.name, h("small", "95% interval")], (each) => {
+    const { value, low, high } = measure.of(rowOf(each));
+    const text = h("strong", measure.format(value));
+    return [linkOf(each) ? h("a", { href: linkOf(each) }, text) : text,
       low != null && h("small", span(low, high, measure.format))];
   }];
 }
+
+const measureColumn = (board, measure) =>
+  figureColumn(measure, ({ model }) => evidenceHref(board, { model, kind: measure.kind }));
 
 function coverage(got, wanted) {
   return got < wanted ? h("span.short", outOf(got, wanted)) : outOf(got, wanted);
@@ -100,7 +106,7 @@ const rankRange = (...ends) => distinct(ends).map(whole).join(" to ");
 
 // Once rows are picked or sorted, the next in rank need not be the next in sight, so it is named.
 function againstNext(rows, field) {
-  return ["Against next", (row) => row[field] != null && [
+  return rows.length > 1 && ["Against next", (row) => row[field] != null && [
     row[field] ? badge("ahead", "good") : badge("too close"),
     (isPicking() || picks.sort) && h("small", rows[rows.indexOf(row) + 1]?.model),
   ], "text"];
@@ -157,17 +163,13 @@ function pairwiseTable(board) {
 }
 
 function controlledTable(board) {
-  const figure = (measure) => [[measure.name, h("small", "95% interval")], (row) => {
-    const { value, low, high } = measure.of(row);
-    return [h("strong", percent(value)), low != null && h("small", span(low, high, percent))];
-  }];
   return [
     h("h3", "Against the baseline"),
     table("Win rates against the baseline", [
       ["Model", (row) => row.model, "name"],
-      figure(board.controlled),
+      figureColumn(board.controlled),
       intervalColumn(board.controlled, board.fitted),
-      figure(board.rate),
+      figureColumn(board.rate),
       ["Judged", (row) => coverage(row.judged, row.judged_expected)],
     ], picked(board.fitted)),
   ];
@@ -176,8 +178,8 @@ function controlledTable(board) {
 function leaderboardSection(board) {
   const remarks = distinct(present([board.rows.map((row) => row.warnings), board.rows[0].caveat]));
   return [
-    note("Every figure leads to its conversations. “Ahead” means that the paired lead over the ",
-      "next model is sure; intervals are clustered by question.",
+    note("Every figure leads to its conversations. Intervals are clustered by question.",
+      board.rows.length > 1 && " “Ahead” means that the paired lead over the next model is sure.",
       isPicking() && " Ranks and figures are still those among all the models."),
     remarks.map((line) => warning(line)),
     board.rows[0].notes.map((line) => note(line)),
@@ -201,7 +203,8 @@ function headline(board) {
   const name = (row) => h("em", row.model);
   const title = ahead === false
     ? [name(best), " and ", name(next), " are too close to call"]
-    : [name(best), ahead ? " leads" : " comes first"];
+    : [name(best), ahead ? " leads"
+      : next ? " comes first" : ` scores ${measure.format(measure.of(best).value)}`];
   const line = (row) => `${row.model}: ${measure.name.toLowerCase()} ${inWords(measure, row)}.`;
   const others = (byScore ? board.graded : board.played).slice(2)
     .filter((row) => (byScore ? row.score_rank_best : row.rank_best) === 1).length;

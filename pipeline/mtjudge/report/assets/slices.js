@@ -3,19 +3,11 @@
 const MOST_ROWS = 150;
 
 // A figure with its interval, and then what it rests on.
-function figureColumns(measure, rowOf, linkOf) {
-  const figure = (each) => {
-    const { value, low, high } = measure.of(rowOf(each));
-    const text = h("strong", measure.format(value));
-    return [linkOf(each) ? h("a", { href: linkOf(each) }, text) : text,
-      low != null && h("small", span(low, high, measure.format))];
-  };
-  return [
-    [[measure.name, h("small", "95% interval")], figure],
-    [measure.noun.replace(/^./, (first) => first.toUpperCase()),
-      (each) => coverage(...measure.of(rowOf(each)).basis)],
-  ];
-}
+const figureColumns = (measure, rowOf, linkOf) => [
+  figureColumn(measure, linkOf, rowOf),
+  [measure.noun.replace(/^./, (first) => first.toUpperCase()),
+    (each) => coverage(...measure.of(rowOf(each)).basis)],
+];
 
 const passedColumn = (rows) => rows.some((row) => row.pass_rate != null) &&
   [["Passed", h("small", "95% interval")], (row) => [percent(row.pass_rate),

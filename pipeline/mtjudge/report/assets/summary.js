@@ -7,12 +7,8 @@ const card = (title, answer, ...lines) =>
 const phrase = (...parts) => h("span", parts);
 const andMore = (count) => count > 0 && ` and ${whole(count)} more`;
 
-function changeOf(row) {
-  if (row.delta == null) return "no result to pair with its earlier ones";
-  const shift = signed(row.is_graded ? fixed(2) : percent);
-  const interval = row.questions > 1 ? ` (${span(row.ci_low, row.ci_high, shift)})` : "";
-  return `${shift(row.delta)}${interval}, on ${counted(row.questions, "question")}`;
-}
+const changeOf = (row) =>
+  (row.delta == null ? "no result to pair with its earlier ones" : gainInWords(row));
 
 // Sure drops come first, then sure gains, and then the largest of the rest.
 function changedModels({ changed }) {
