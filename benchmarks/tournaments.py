@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mtjudge.analysis import bradley_terry
+from mtjudge.analysis.ratings import bradley_terry
 from mtjudge.planning.adaptive.round_size import Target, choose
 from mtjudge.planning.adaptive.state import Floats, Ints, TournamentState
 

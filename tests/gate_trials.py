@@ -6,7 +6,7 @@ import duckdb
 import numpy as np
 import pyarrow
 
-from mtjudge.analysis.gate_rules import Limit, Paired, decide, worst
+from mtjudge.analysis.gate.rules import Limit, Paired, decide, worst
 from mtjudge.store.queries import scripts
 
 CATEGORIES = 8

@@ -11,7 +11,7 @@ from benchmarks import tournaments
 from benchmarks.setting import Failed, Setting
 from benchmarks.tables import Figure, Table, markdown
 from benchmarks.tournaments import Outcomes, fit
-from mtjudge.analysis.bradley_terry import CENTRE
+from mtjudge.analysis.ratings.bradley_terry import CENTRE
 from mtjudge.planning.adaptive.state import Floats, Ints
 
 _H2O = "h2o_15x60.csv"

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from benchmarks.tournaments import simulated
 
-from mtjudge.analysis.rating_fit import fit_ratings
+from mtjudge.analysis.ratings.fit import fit_ratings
 from mtjudge.planning.adaptive.tournament import Tournament, matches_left, next_round
 from mtjudge.store.instances import open_empty
 from mtjudge.store.keys import ResultKey

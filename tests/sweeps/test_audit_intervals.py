@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 from statsmodels.stats.inter_rater import cohens_kappa
 
-from mtjudge.analysis.self_preference import _spanning, _stretches
+from mtjudge.analysis.judges.self_preference import _spanning, _stretches
 from support import THREE, grade_row, invoke, match_row
 
 

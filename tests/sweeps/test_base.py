@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import mtjudge
-from mtjudge.analysis.gate_result import GateResult
+from mtjudge.analysis.gate.result import GateResult
 from mtjudge.api.gate import folders
 from mtjudge.api.gate.git import Repository
 from mtjudge.api.gate.outputs import is_no_source

@@ -10,9 +10,9 @@ from benchmarks import tournaments
 from benchmarks.tournaments import adaptive, all_pairs, fit, simulated
 from scipy import stats
 
-from mtjudge.analysis import bradley_terry
 from mtjudge.analysis.against import Pair, Pairing, decide
 from mtjudge.analysis.comparison import Gate
+from mtjudge.analysis.ratings import bradley_terry
 from mtjudge.analysis.selection import select
 from mtjudge.analysis.significance import p_value
 from mtjudge.store.connections import open_to_read, open_to_write

@@ -16,7 +16,7 @@ from support import PRICES, RELEASE, THREE
 # It forks, since starting Python for each kill would take most of the time.
 KILLER = """
 import os, shutil, signal, sys
-import mtjudge.analysis.rating_fit, mtjudge.api.housekeeping
+import mtjudge.analysis.ratings.fit, mtjudge.api.housekeeping
 from mtjudge.cli import app
 from duckdb import DuckDBPyConnection as Connection
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from mtjudge import InputError, Sweep
-from mtjudge.analysis.bradley_terry import Contests, fit
+from mtjudge.analysis.ratings.bradley_terry import Contests, fit
 from mtjudge.benches.bench import select
 from mtjudge.config.definitions import Question
 from mtjudge.config.schema import Selection

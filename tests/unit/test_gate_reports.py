@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from mtjudge.analysis.gate_result import Difference, Finding, GateResult, Regression, Rule
+from mtjudge.analysis.gate.result import Difference, Finding, GateResult, Regression, Rule
 from mtjudge.report.comment import comment
 from mtjudge.report.github_text import block, prose
 from mtjudge.report.junit import junit

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from gate_trials import differences, graded, pass_fail, skewed, steady, uneven, verdicts
-from mtjudge.analysis.gate_rules import Limit, Paired, decide
+from mtjudge.analysis.gate.rules import Limit, Paired, decide
 
 ONE_TO_TEN = Limit(0.3, 9, 1)
 

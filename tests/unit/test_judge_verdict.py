@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 import numpy as np
 import pytest
 
-from mtjudge.analysis.judge_evidence import Pairs, against_votes, length_figures
-from mtjudge.analysis.judge_verdict import decide
+from mtjudge.analysis.judges.evidence import Pairs, against_votes, length_figures
+from mtjudge.analysis.judges.verdict import decide
 
 
 def row_of(**figures):

@@ -5,11 +5,11 @@ import pytest
 from scipy import sparse
 from scipy.special import expit
 
-from mtjudge.analysis.bradley_terry import Contests, fit
+from mtjudge.analysis.judges.verbosity import slope
 from mtjudge.analysis.probes.repetitive_list import list_in, padded
-from mtjudge.analysis.rating_fit import style_of
+from mtjudge.analysis.ratings.bradley_terry import Contests, fit
+from mtjudge.analysis.ratings.fit import style_of
 from mtjudge.analysis.significance import holm
-from mtjudge.analysis.verbosity import slope
 from mtjudge.providers.known_models import family_of
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 import pyarrow
 
-from mtjudge.analysis.gate_result import Verdict
+from mtjudge.analysis.gate.result import Verdict
 from mtjudge.analysis.missing_results import missing_not_at_random
 from mtjudge.analysis.selection import (
     Basis,

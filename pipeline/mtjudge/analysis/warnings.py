@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from mtjudge.analysis.ratings import NEARLY_ALL
+from mtjudge.analysis.ratings.ranks import NEARLY_ALL
 from mtjudge.analysis.selection import Selection
 from mtjudge.analysis.significance import Row
 from mtjudge.config.definitions import BenchDefaults, Definition, Imported, ModelDefinition

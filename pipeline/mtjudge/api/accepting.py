@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pyarrow
 
-from mtjudge.analysis.gate_findings import Stored
+from mtjudge.analysis.gate.findings import Stored
 from mtjudge.api.housekeeping import in_one_transaction
 from mtjudge.display import coverage, well_formed
 from mtjudge.errors import InputError, refuse

@@ -31,7 +31,7 @@ def audit(
     if kind == "agreement":
         table = reader.table("audits.agreement", benches=labels, names=names, by_gap=by_gap)
         return _comparable(table.drop_columns("turn" if by_gap else "gap"))
-    from mtjudge.analysis import self_preference, verbosity
+    from mtjudge.analysis.judges import self_preference, verbosity
 
     if kind == "verbosity":
         found = [r for b in benches for j in chosen for r in verbosity.length_effects(reader, b, j)]

@@ -8,7 +8,7 @@ from typing import Literal
 import pyarrow
 
 from mtjudge.analysis.comparison import USUAL_COVERAGE, Gate, find_comparison
-from mtjudge.analysis.rated_comparison import by_ratings_if_sparse
+from mtjudge.analysis.ratings.rated_comparison import by_ratings_if_sparse
 from mtjudge.analysis.selection import Basis
 from mtjudge.api.across import across_benches
 from mtjudge.api.audits import Audit, audit
@@ -116,7 +116,7 @@ class Database:
         self, old: str, new: str, *, on: Basis | None = None, bench: str | None = None
     ) -> Rows:
         """Return each model's shift from one judge to another, and how far the two agree."""
-        from mtjudge.analysis.judge_diff import diff_judges
+        from mtjudge.analysis.judges.diff import diff_judges
 
         with reading(self.path) as reader:
             return Rows(diff_judges(reader, old, new, bench, on))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pyarrow
 
-from mtjudge.analysis.stored_ratings import renew_ratings
+from mtjudge.analysis.ratings.stored import renew_ratings
 from mtjudge.api.progress import Progress
 from mtjudge.config.sweep import Sweep, unpack
 from mtjudge.errors import Error, InputError

@@ -7,8 +7,8 @@ from itertools import combinations
 import numpy as np
 import pyarrow
 
-from mtjudge.analysis.judge_evidence import Pairs, against_votes, length_figures
-from mtjudge.analysis.judge_verdict import APPROVED, decide
+from mtjudge.analysis.judges.evidence import Pairs, against_votes, length_figures
+from mtjudge.analysis.judges.verdict import APPROVED, decide
 from mtjudge.analysis.selection import Basis, check_basis, old_and_new, the_one
 from mtjudge.analysis.significance import Row
 from mtjudge.config.definitions import Definition

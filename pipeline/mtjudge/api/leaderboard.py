@@ -11,12 +11,12 @@ from typing import NamedTuple
 import pyarrow
 
 from mtjudge.analysis.alpaca_eval import ALPACA_COLUMNS, alpaca_notes, with_rates
-from mtjudge.analysis.checklist_figures import with_checklist_figures
 from mtjudge.analysis.missing_results import missing_not_at_random
 from mtjudge.analysis.passing import PASS_COLUMNS, add_passes
-from mtjudge.analysis.ratings import COLUMNS, SCORE_RANKS, rank
+from mtjudge.analysis.ratings.ranks import COLUMNS, SCORE_RANKS, rank
 from mtjudge.analysis.selection import Selection, find_models, select
 from mtjudge.analysis.significance import Row
+from mtjudge.analysis.structflow import with_checklist_figures
 from mtjudge.analysis.warnings import (
     ONE_ORDER,
     hidden_versions,

@@ -10,10 +10,10 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any, get_args
 
-from mtjudge.analysis.judge_diff import diff_judges
+from mtjudge.analysis.judges.diff import diff_judges
+from mtjudge.analysis.ratings.stored import renew_ratings
 from mtjudge.analysis.run_changes import run_changes
 from mtjudge.analysis.selection import find_models
-from mtjudge.analysis.stored_ratings import renew_ratings
 from mtjudge.api.audits import Audit, audit
 from mtjudge.api.bench_figures import bench_figures
 from mtjudge.api.leaderboard import Options, leaderboard

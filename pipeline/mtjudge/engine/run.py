@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
-from mtjudge.analysis.stored_ratings import renew_ratings
+from mtjudge.analysis.ratings.stored import renew_ratings
 from mtjudge.display import dollars
 from mtjudge.engine.context import RunContext, RunOptions, binding_job, cap_for
 from mtjudge.engine.functions import imported

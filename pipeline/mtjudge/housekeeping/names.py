@@ -2,7 +2,7 @@
 
 import json
 
-from mtjudge.analysis.stored_ratings import refit_ratings_of
+from mtjudge.analysis.ratings.stored import refit_ratings_of
 from mtjudge.config.definitions import Definition, Kind
 from mtjudge.config.schema import VERSIONED_NAME
 from mtjudge.config.versions import Version, Versions

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
-from mtjudge.analysis.gate_findings import JudgeRules, Stored
-from mtjudge.analysis.gate_rules import Limit
+from mtjudge.analysis.gate.findings import JudgeRules, Stored
+from mtjudge.analysis.gate.rules import Limit
 from mtjudge.analysis.selection import Basis, scale_of
 from mtjudge.benches.bench import select
 from mtjudge.config.definitions import JudgeDefinition

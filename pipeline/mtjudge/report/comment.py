@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from mtjudge import display
-from mtjudge.analysis.gate_result import Difference, Finding, GateResult, Outcome, Regression
+from mtjudge.analysis.gate.result import Difference, Finding, GateResult, Outcome, Regression
 from mtjudge.display import bill, counted, number
 from mtjudge.report.github_text import block, cell, prose, span
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mtjudge.analysis.gate_result import Finding, GateResult
+from mtjudge.analysis.gate.result import Finding, GateResult
 from mtjudge.display import bill, counted, inert
 
 

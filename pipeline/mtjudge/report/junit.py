@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from mtjudge.analysis.gate_result import Finding, GateResult, Outcome, Rule
+from mtjudge.analysis.gate.result import Finding, GateResult, Outcome, Rule
 from mtjudge.display import inert, well_formed
 
 # A case with none of these elements has passed.

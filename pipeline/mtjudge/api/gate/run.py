@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import pyarrow
 
-from mtjudge.analysis.gate_findings import Held, Inspection, JudgeRules, Stored
-from mtjudge.analysis.gate_result import Difference, Finding, GateResult, Outcome
-from mtjudge.analysis.gate_rules import worst
+from mtjudge.analysis.gate.findings import Held, Inspection, JudgeRules, Stored
+from mtjudge.analysis.gate.result import Difference, Finding, GateResult, Outcome
+from mtjudge.analysis.gate.rules import worst
 from mtjudge.api.gate.sides import sides as both_sides
 from mtjudge.api.launching import (
     PathLike,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import itemgetter
 
-from mtjudge.analysis.ratings import place_of
+from mtjudge.analysis.ratings.ranks import place_of
 from mtjudge.api.rows import Row, Rows
 from mtjudge.cli.options import FOR_PROGRAMS, Format
 from mtjudge.cli.render.formats import Column, print_columns, print_paragraph, print_rows, warn

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from mtjudge.analysis.ratings.stored import current_ratings
 from mtjudge.analysis.selection import select
-from mtjudge.analysis.stored_ratings import current_ratings
 from mtjudge.display import counted
 from mtjudge.planning.adaptive.round_size import Target, allowance, choose
 from mtjudge.planning.adaptive.state import Bools, Floats, Ints, TournamentState

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from mtjudge.analysis.comparison import FEWEST_QUESTIONS
-from mtjudge.analysis.gate_result import Difference, Outcome, Rule
+from mtjudge.analysis.gate.result import Difference, Outcome, Rule
 from mtjudge.analysis.significance import LEVEL, Row, holm
 from mtjudge.display import counted, span
 

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from mtjudge.analysis.comparison import FEWEST_QUESTIONS, USUAL_COVERAGE, Comparison, span_of
-from mtjudge.analysis.gate_result import Finding, Outcome, Regression, Rule
-from mtjudge.analysis.gate_rules import Decision, Limit, Paired, decide, worst
+from mtjudge.analysis.gate.result import Finding, Outcome, Regression, Rule
+from mtjudge.analysis.gate.rules import Decision, Limit, Paired, decide, worst
 from mtjudge.analysis.selection import Basis
 from mtjudge.analysis.significance import Row
 from mtjudge.config.definitions import Definition, Question

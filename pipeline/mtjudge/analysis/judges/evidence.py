@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from mtjudge.analysis.bradley_terry import Floats, Ints
+from mtjudge.analysis.judges.verbosity import FEWEST_QUESTIONS, indicators, slope
+from mtjudge.analysis.ratings.bradley_terry import Floats, Ints
 from mtjudge.analysis.significance import Row
-from mtjudge.analysis.verbosity import FEWEST_QUESTIONS, indicators, slope
 
 
 class Pairs(NamedTuple):

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from statistics import stdev
 
 from mtjudge.analysis.comparison import FEWEST_QUESTIONS, USUAL_COVERAGE, Comparison
+from mtjudge.analysis.ratings.stored import current_ratings
 from mtjudge.analysis.selection import select
 from mtjudge.analysis.significance import LEVEL, Row, p_value
-from mtjudge.analysis.stored_ratings import current_ratings
 from mtjudge.store.records import Rater, Rating
 
 
@@ -57,7 +57,7 @@ def lead(old: Rating, new: Rating) -> Row:
     """
     from scipy import special
 
-    from mtjudge.analysis.bradley_terry import ELO_PER_LOGIT  # SciPy is slow to import.
+    from mtjudge.analysis.ratings.bradley_terry import ELO_PER_LOGIT  # SciPy is slow to import.
 
     if old.resamples and new.resamples:
         se = stdev(b - a for a, b in zip(old.resamples, new.resamples, strict=True))

@@ -80,7 +80,7 @@ def _kept_and_fitted(
 def _fit(reader: Reader, rater: Rater, selection: Selection) -> list[Rating]:
     if len(selection.models) < 2:
         return []
-    from mtjudge.analysis.rating_fit import fit_ratings  # SciPy is slow to import.
+    from mtjudge.analysis.ratings.fit import fit_ratings  # SciPy is slow to import.
 
     return fit_ratings(reader, rater, selection)
 

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow
 from scipy import sparse
 
-from mtjudge.analysis import bradley_terry
-from mtjudge.analysis.bradley_terry import Contests, Floats
-from mtjudge.analysis.ratings import rank_intervals
+from mtjudge.analysis.ratings import bradley_terry
+from mtjudge.analysis.ratings.bradley_terry import Contests, Floats
+from mtjudge.analysis.ratings.ranks import rank_intervals
 from mtjudge.analysis.selection import Selection, select
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import Rater, Rating

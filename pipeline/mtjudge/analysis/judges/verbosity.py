@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse, special
 from scipy.sparse.linalg import lsqr
 
-from mtjudge.analysis.bradley_terry import Floats, Ints
+from mtjudge.analysis.ratings.bradley_terry import Floats, Ints
 from mtjudge.analysis.significance import Row
 from mtjudge.config.definitions import Definition
 from mtjudge.config.versions import Version

@@ -7,9 +7,9 @@ from statistics import quantiles
 
 import pyarrow
 
+from mtjudge.analysis.ratings.stored import current_ratings
 from mtjudge.analysis.selection import Selection
 from mtjudge.analysis.significance import Row
-from mtjudge.analysis.stored_ratings import current_ratings
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import Rater, Rating
 

@@ -1,0 +1,1 @@
+"""How good a judge is: against another judge, against votes, and by its biases."""
