@@ -3,7 +3,7 @@
 import pytest
 
 import mtjudge
-from mtjudge.api.across import Headline, agreement
+from mtjudge.api.reading.across import Headline, agreement
 from support import invoke, match_row, write_jsonl
 
 

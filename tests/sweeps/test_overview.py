@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from mtjudge.api.reporting import figures, last_run_figures
+from mtjudge.api.reporting.figures import figures, last_run_figures
 from mtjudge.report.overview import Figures, Overview
 from support import QUICK, THREE
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mtjudge.api.report_experiments import bases_among
+from mtjudge.api.reporting.experiments import bases_among
 
 GRID = {"ck1": {"step": 1}, "ck2": {"step": 2}}
 

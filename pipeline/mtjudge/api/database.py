@@ -10,15 +10,15 @@ import pyarrow
 from mtjudge.analysis.comparison import USUAL_COVERAGE, Gate, find_comparison
 from mtjudge.analysis.ratings.rated_comparison import by_ratings_if_sparse
 from mtjudge.analysis.selection import Basis
-from mtjudge.api.across import across_benches
-from mtjudge.api.audits import Audit, audit
-from mtjudge.api.corrected import corrected_win_rates
-from mtjudge.api.history import score_history
-from mtjudge.api.leaderboard import Options
-from mtjudge.api.results import results
+from mtjudge.api.reading.across import across_benches
+from mtjudge.api.reading.audits import Audit, audit
+from mtjudge.api.reading.corrected import corrected_win_rates
+from mtjudge.api.reading.history import score_history
+from mtjudge.api.reading.leaderboard import Options
+from mtjudge.api.reading.results import results
+from mtjudge.api.reading.status import status
+from mtjudge.api.reading.transcript import transcript
 from mtjudge.api.rows import Rows
-from mtjudge.api.status import status
-from mtjudge.api.transcript import transcript
 from mtjudge.config.sweep import Sweep
 from mtjudge.display import JUDGE_MARGIN
 from mtjudge.errors import InputError
@@ -131,7 +131,7 @@ class Database:
         bench: str | None = None,
     ) -> Rows:
         """Return a row for each judge. `approved` says whether it is as good as the first."""
-        from mtjudge.api.judge_comparison import compare_judges
+        from mtjudge.api.reading.judge_comparison import compare_judges
 
         names = [name for each in judges for name in _listed(each)]
         with reading(self.path) as reader:
@@ -191,7 +191,7 @@ class Database:
         With `run`, or glob patterns in `models`, the file holds nothing of any other model.
         `meta` admits keys of the models' meta, besides a matrix's, and columns of the questions.
         """
-        from mtjudge.api.reporting import figures, write_narrowed_report
+        from mtjudge.api.reporting.figures import figures, write_narrowed_report
         from mtjudge.report.admitted import check_admitted
         from mtjudge.report.page import check_target, write_report
 

@@ -20,8 +20,8 @@ from mtjudge.api.launching import (
     wait_for,
     with_budget,
 )
-from mtjudge.api.leaderboard import closing_leaderboard
 from mtjudge.api.progress import Progress
+from mtjudge.api.reading.leaderboard import closing_leaderboard
 from mtjudge.api.rows import Rows
 from mtjudge.config.sweep import Sweep, unpack
 from mtjudge.engine.context import RunOptions

@@ -101,7 +101,7 @@ def database(tmp_path_factory, empty_database):
 def report(database):
     with pytest.MonkeyPatch.context() as patch:
         # This leaves no room for the last board, which is the voters' on the first bench.
-        patch.setattr("mtjudge.api.bench_figures.MOST_STYLED", 100)
+        patch.setattr("mtjudge.api.reporting.bench_figures.MOST_STYLED", 100)
         return database.report(database.path.with_name("report.html"))
 
 

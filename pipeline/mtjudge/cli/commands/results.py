@@ -31,7 +31,7 @@ def status(
     form: FormatFlag = Format.TABLE,
 ) -> None:
     """Show progress, spend, and failures by cause."""
-    from mtjudge.api.status import status_and_total
+    from mtjudge.api.reading.status import status_and_total
     from mtjudge.cli.render.status import print_status
 
     print_status(*status_and_total(mtjudge.connect(db).path, run), form)
@@ -92,8 +92,8 @@ def results(
     form: FormatFlag = Format.TABLE,
 ) -> None:
     """Show the leaderboard, with intervals and coverage."""
-    from mtjudge.api.across import across_benches
-    from mtjudge.api.leaderboard import Options
+    from mtjudge.api.reading.across import across_benches
+    from mtjudge.api.reading.leaderboard import Options
     from mtjudge.cli.render.across import print_across
     from mtjudge.cli.render.corrected import print_corrected
     from mtjudge.cli.render.experiments import print_against, print_by_meta
@@ -231,17 +231,17 @@ def serve(
     db: Db = None,
 ) -> None:
     """Show the whole database in a browser, live, with a SQL box and blind voting."""
-    from mtjudge.api import reporting
+    from mtjudge.api.reporting.figures import figures, last_run_figures
     from mtjudge.report import overview, server
 
     def announce(address: str) -> None:
         print(address, flush=True)
         print("Open that address. Ctrl-C stops the server.", file=sys.stderr)
 
-    whole = partial(reporting.figures, meta=meta or ())
-    figures = overview.Figures(whole, reporting.last_run_figures, meta or ())
+    whole = partial(figures, meta=meta or ())
+    makers = overview.Figures(whole, last_run_figures, meta or ())
     path = mtjudge.connect(db).path
-    if waiting := server.serve(path, figures, port, voter, announce, disputed or ()):
+    if waiting := server.serve(path, makers, port, voter, announce, disputed or ()):
         print(
             f"The database is in use, so it does not have {counted(waiting, 'vote')} yet. "
             "Nothing is lost: the next `mtjudge serve` stores what is waiting.",

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from mtjudge.api.across import FEWEST_SHARED, Across, Headline
+from mtjudge.api.reading.across import FEWEST_SHARED, Across, Headline
 from mtjudge.api.rows import Rows
 from mtjudge.cli.options import FOR_PROGRAMS, Format
 from mtjudge.cli.render.formats import print_paragraph, print_rows, print_table, warn

@@ -3,7 +3,7 @@
 from itertools import groupby
 from operator import itemgetter
 
-from mtjudge.api.corrected import remarks_on
+from mtjudge.api.reading.corrected import remarks_on
 from mtjudge.api.rows import Rows
 from mtjudge.cli.options import FOR_PROGRAMS, Format
 from mtjudge.cli.render.formats import Column, print_columns, print_paragraph, print_rows, warn

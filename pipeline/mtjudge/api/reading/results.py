@@ -12,7 +12,7 @@ from mtjudge.analysis.meta_groups import Group, check_key, counterparts, group_b
 from mtjudge.analysis.passing import add_passes
 from mtjudge.analysis.question_groups import Groups, by_column, by_day, unknown_column
 from mtjudge.analysis.selection import Selection, scale_of
-from mtjudge.api.leaderboard import (
+from mtjudge.api.reading.leaderboard import (
     REMARKS,
     Board,
     Options,
@@ -21,8 +21,8 @@ from mtjudge.api.leaderboard import (
     find_boards,
     leaderboard,
 )
+from mtjudge.api.reading.worst import worst
 from mtjudge.api.rows import Row
-from mtjudge.api.worst import worst
 from mtjudge.config.versions import Versions, differing_fields
 from mtjudge.errors import InputError, some
 from mtjudge.store.reader import Reader

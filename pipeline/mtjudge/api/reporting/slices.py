@@ -8,8 +8,8 @@ from typing import Any
 
 from mtjudge.analysis.question_groups import by_column, by_day, labels_of
 from mtjudge.analysis.selection import Selection, select
-from mtjudge.api.leaderboard import Options, leaderboard
-from mtjudge.api.results import parted
+from mtjudge.api.reading.leaderboard import Options, leaderboard
+from mtjudge.api.reading.results import parted
 from mtjudge.api.rows import Row
 from mtjudge.config.definitions import Kind
 from mtjudge.store.reader import Reader

@@ -14,13 +14,13 @@ from mtjudge.analysis.judges.diff import diff_judges
 from mtjudge.analysis.ratings.stored import renew_ratings
 from mtjudge.analysis.run_changes import run_changes
 from mtjudge.analysis.selection import find_models
-from mtjudge.api.audits import Audit, audit
-from mtjudge.api.bench_figures import bench_figures
-from mtjudge.api.leaderboard import Options, leaderboard
-from mtjudge.api.report_experiments import experiments
-from mtjudge.api.report_slices import slices
+from mtjudge.api.reading.audits import Audit, audit
+from mtjudge.api.reading.leaderboard import Options, leaderboard
+from mtjudge.api.reading.status import find_run, status
+from mtjudge.api.reporting.bench_figures import bench_figures
+from mtjudge.api.reporting.experiments import experiments
+from mtjudge.api.reporting.slices import slices
 from mtjudge.api.rows import Row
-from mtjudge.api.status import find_run, status
 from mtjudge.display import counted
 from mtjudge.errors import InputError
 from mtjudge.report.grid import grid

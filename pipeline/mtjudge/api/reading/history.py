@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import pyarrow
 
 from mtjudge.analysis.selection import is_matched
-from mtjudge.api.leaderboard import Options
-from mtjudge.api.status import find_run
+from mtjudge.api.reading.leaderboard import Options
+from mtjudge.api.reading.status import find_run
 from mtjudge.config.definitions import Definition, Kind
 from mtjudge.config.versions import Version, Versions
 from mtjudge.errors import InputError, refuse, suggest

@@ -24,7 +24,7 @@ from mtjudge.analysis.warnings import (
     warnings,
     without_tools,
 )
-from mtjudge.api.status import find_run
+from mtjudge.api.reading.status import find_run
 from mtjudge.benches.alpaca_eval import NAME as ALPACA_EVAL
 from mtjudge.config.definitions import BenchDefinition, Definition, JudgeDefinition
 from mtjudge.config.versions import Version, Versions

@@ -13,7 +13,7 @@ from mtjudge.analysis.against import Pairing, mark_ties
 from mtjudge.analysis.alpaca_eval import alpaca_notes
 from mtjudge.analysis.selection import find_models, select
 from mtjudge.analysis.warnings import without_tools
-from mtjudge.api.leaderboard import Options, method_of
+from mtjudge.api.reading.leaderboard import Options, method_of
 from mtjudge.api.rows import Row
 from mtjudge.config.definitions import BenchDefinition, Definition, Imported
 from mtjudge.config.versions import Version, Versions

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pyarrow
 
 from mtjudge.analysis.selection import find_models
-from mtjudge.api.leaderboard import Options
+from mtjudge.api.reading.leaderboard import Options
 from mtjudge.api.rows import Row
 from mtjudge.display import counted
 from mtjudge.errors import InputError

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pyarrow
 
-from mtjudge.api.leaderboard import Board, Options, find_boards
+from mtjudge.api.reading.leaderboard import Board, Options, find_boards
 from mtjudge.api.rows import Row
 from mtjudge.config.definitions import Question
 from mtjudge.errors import InputError

@@ -5,9 +5,9 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-from mtjudge.api.across import FEWEST_SHARED, side_by_side
-from mtjudge.api.corrected import corrections
-from mtjudge.api.leaderboard import Options, leaderboard
+from mtjudge.api.reading.across import FEWEST_SHARED, side_by_side
+from mtjudge.api.reading.corrected import corrections
+from mtjudge.api.reading.leaderboard import Options, leaderboard
 from mtjudge.api.rows import Row
 from mtjudge.benches import gaia
 from mtjudge.benches.labelled_sets import how_scored

@@ -1,0 +1,1 @@
+"""The tables that `Database` reads from stored results. Nothing here writes or makes a call."""
