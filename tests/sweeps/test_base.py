@@ -19,8 +19,8 @@ from mtjudge.api.gate.sides import sides
 from mtjudge.api.launching import options_for
 from mtjudge.api.progress import Progress
 from mtjudge.config.sweep import unpack
-from mtjudge.report.comment import comment
-from mtjudge.report.junit import junit
+from mtjudge.report.gate.comment import comment
+from mtjudge.report.gate.junit import junit
 from support import ROOT, THREE
 
 PAGE = ROOT / "pipeline/mtjudge/report/assets/page.html"

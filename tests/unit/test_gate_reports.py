@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from mtjudge.analysis.gate.result import Difference, Finding, GateResult, Regression, Rule
-from mtjudge.report.comment import comment
-from mtjudge.report.github_text import block, prose
-from mtjudge.report.junit import junit
+from mtjudge.report.gate.comment import comment
+from mtjudge.report.gate.github_text import block, prose
+from mtjudge.report.gate.junit import junit
 
 GFM = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 # What GitHub acts on after rendering, anywhere but in code.

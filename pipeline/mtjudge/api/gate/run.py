@@ -31,9 +31,9 @@ from mtjudge.planning.binding import bind
 from mtjudge.planning.checks import CheckedSweep, check
 from mtjudge.planning.gate import answered_by, basis_of, gated_names, judging_again, rules_by_judge
 from mtjudge.planning.plan import make_plan
-from mtjudge.report.comment import comment
-from mtjudge.report.gate_text import text
-from mtjudge.report.junit import junit
+from mtjudge.report.gate.comment import comment
+from mtjudge.report.gate.junit import junit
+from mtjudge.report.gate.text import text
 from mtjudge.store.connections import open_or_empty
 from mtjudge.store.reader import Reader, reading, stored_bench
 from mtjudge.store.unlocked import repeated_if_changed

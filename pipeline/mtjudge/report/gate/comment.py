@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mtjudge import display
 from mtjudge.analysis.gate.result import Difference, Finding, GateResult, Outcome, Regression
 from mtjudge.display import bill, counted, number
-from mtjudge.report.github_text import block, cell, prose, span
+from mtjudge.report.gate.github_text import block, cell, prose, span
 
 MOST_CHARACTERS = 64_000
 """GitHub takes 65,536. The rest is for saying what was cut, and for what the poster adds."""

@@ -1,0 +1,1 @@
+"""What a gate found, as text, as a pull request's comment and as JUnit XML."""
