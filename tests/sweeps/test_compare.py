@@ -120,7 +120,8 @@ def test_with_mixed_turn_counts_every_difference_is_that_of_two_scores(lab, seed
     assert {row["model"]: row["delta"] for row in moved} == pytest.approx(shift)
     assert moved[0]["mean_delta"] == pytest.approx(np.mean([*shift.values()]))
     [bias] = lab.db.audit("self-preference")
-    assert bias["delta"] == pytest.approx(shift["gpt-3.5"] - shift["other"])
+    own, outside = (of[j, "gpt-3.5", "all"] - of[j, "other", "all"] for j in ("gpt-4", "claude-2"))
+    assert bias["delta"] == pytest.approx(own - bias["spread"] * outside)
 
     if scoring == "mean":
         old, new = (np.concatenate(grades["gpt-4", model]) for model in ("other", "gpt-3.5"))

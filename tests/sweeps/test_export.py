@@ -200,8 +200,10 @@ def test_a_databases_own_export_adds_nothing_and_changes_no_result(lab):
     lab.run(models=THREE[:2])
     with held_to_write(lab.db.path) as connection:  # A vote as `serve` stores one.
         connection.execute(
-            "insert into _store.votes select 'ballot', min(question_key), 1, 'ann', min(model_id),"
-            " max(model_id), 'tie', 'tie' from _store.results"
+            "insert into _store.votes"
+            " (vote_key, question_key, turn, voter, model_id, opponent_id, choice, written)"
+            " select 'ballot', min(question_key), 1, 'me', min(model_id), max(model_id), 'tie',"
+            " 'tie' from _store.results"
         )
     before = lab.sql("from scores order by all")
     lab.db.export("out")

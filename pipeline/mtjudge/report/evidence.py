@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import pyarrow
 
+from mtjudge.analysis.judges.prompts import JudgePrompts, conversations
 from mtjudge.analysis.selection import scale_of
 from mtjudge.config.value_types import Scale
 from mtjudge.config.versions import Versions
@@ -14,7 +15,7 @@ from mtjudge.display import inert
 from mtjudge.judging.traces import trace_of
 from mtjudge.providers.values import Answer
 from mtjudge.report.admitted import cells
-from mtjudge.report.judge_prompts import JudgePrompts, Pieces, conversations, private_columns
+from mtjudge.report.judge_prompts import Pieces, private_columns
 from mtjudge.report.markup import to_html
 from mtjudge.report.thumbnails import thumbnails
 from mtjudge.store.reader import Reader

@@ -4,6 +4,7 @@ from typing import Any, cast
 
 import pyarrow
 
+from mtjudge.analysis.judges.prompts import JudgePrompts, conversations
 from mtjudge.benches.cells import find_id
 from mtjudge.config.definitions import BenchDefinition, ModelDefinition, Question
 from mtjudge.config.versions import Versions
@@ -11,7 +12,6 @@ from mtjudge.errors import InputError, some
 from mtjudge.judging.requests import answer_request
 from mtjudge.judging.traces import trace_of
 from mtjudge.providers.values import Answer
-from mtjudge.report.judge_prompts import JudgePrompts, conversations
 from mtjudge.store.keys import NOBODY
 from mtjudge.store.reader import Reader
 
