@@ -2,6 +2,7 @@
 
 import base64
 import json
+import pickle
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -70,6 +71,10 @@ class Reader:
     def table(self, query: str, /, **parameters: object) -> pyarrow.Table:
         """Run a query of `sql/queries` by name. Parameters that it does not use are ignored."""
         return self.sql_table(*with_parameters(query, parameters))
+
+    def remembering(self) -> "Reader":
+        """Return a reader that runs each named query once. Nothing may write while it is in use."""
+        return _Remembering(self._db)
 
     def rows(self, query: str, /, **parameters: object) -> Iterator[tuple[Any, ...]]:
         yield from _tuples(self.table(query, **parameters))
@@ -338,6 +343,18 @@ class Reader:
             [run_id],
         )
         return float(share or 0)
+
+
+class _Remembering(Reader):
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        super().__init__(connection)
+        self._tables: dict[bytes, pyarrow.Table] = {}
+
+    def table(self, query: str, /, **parameters: object) -> pyarrow.Table:
+        sql, used = with_parameters(query, parameters)
+        if (key := pickle.dumps((query, sorted(used.items())))) not in self._tables:
+            self._tables[key] = self.sql_table(sql, used)
+        return self._tables[key]
 
 
 @contextmanager

@@ -37,6 +37,7 @@ _TABLES = "head_to_head", "value", "costs"
 
 def figures(reader: Reader, alive: bool, meta: Sequence[str] = ()) -> dict[str, Any]:
     """Return all that the page needs. `alive` says that a run holds the database."""
+    reader = reader.remembering()  # The sections ask for many of the same warnings.
     results = leaderboard(reader, Options()).to_pylist()
     return {
         **{name: list(reader.dicts(f"reporting.{name}")) for name in _TABLES},
