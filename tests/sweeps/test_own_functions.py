@@ -35,11 +35,6 @@ note("imported")
 ANY = [{"name": "any", "check": "regex", "value": "."}]
 
 
-@pytest.fixture(autouse=True)
-def own_path(monkeypatch):
-    monkeypatch.setattr(sys, "path", [*sys.path])
-
-
 def write_bot(folder, document):
     Path(folder).mkdir()
     Path(folder, "bot.py").write_text(BOT)
@@ -157,6 +152,22 @@ def test_few_calls_are_made_at_once_and_reported_costs_count_against_the_budget(
     assert 75 <= len(most) <= 80
     assert max(most) <= 4
     assert "counts only the 'cost_usd' returned by bot" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("use", ["run", "doctor"])
+def test_a_later_run_does_not_import_from_an_earlier_ones_folder(lab, monkeypatch, use):
+    for folder in ("earlier", "installed", "later"):
+        Path(folder).mkdir()
+        Path(folder, "bot.py").write_text("import shelf\nanswer = lambda messages: shelf.WORD")
+    for folder in ("earlier", "installed"):
+        Path(folder, "shelf.py").write_text(f"WORD = {folder!r}")
+    monkeypatch.syspath_prepend(lab.folder / "installed")
+    lab.one_question()
+    earlier = lab.file(models=[{"name": "a", "python": "earlier/bot.py:answer"}], judges=ANY)
+    assert invoke(use, earlier, *(["--workers", 0] if use == "run" else [])).exit_code == 0
+
+    lab.run(models=[{"name": "b", "python": "later/bot.py:answer"}], judges=ANY)
+    assert lab.value("select text from answers where model = 'b'") == "installed"
 
 
 def test_a_module_is_found_without_being_imported_and_a_broken_one_costs_nothing(lab):

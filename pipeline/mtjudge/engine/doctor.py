@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import AsyncExitStack, ExitStack
+from contextlib import AsyncExitStack, ExitStack, closing
 from dataclasses import dataclass, field, replace
 
 import aiohttp
@@ -14,7 +14,7 @@ from mtjudge.engine.budget import Budget, Reservations, WorstCase
 from mtjudge.engine.functions import load
 from mtjudge.engine.live.own import call_function, in_session
 from mtjudge.engine.logins import SignedIn, vendors_environment, with_remedy
-from mtjudge.engine.user_code import Importer
+from mtjudge.engine.user_modules import UserModules
 from mtjudge.engine.workers import http
 from mtjudge.planning.checks import CheckedSweep
 from mtjudge.planning.doctor import Checkup
@@ -67,7 +67,8 @@ class _Doctor:
         functions: ExitStack,
     ) -> None:
         self._origin, self._session, self._logins = sweep.origin, session, logins
-        self._functions, self._importer, self._importing = functions, Importer(), asyncio.Lock()
+        self._functions, self._importing = functions, asyncio.Lock()
+        self._modules = functions.enter_context(closing(UserModules()))
         self._budget = Budget(sweep.spec.budget_usd)
         self._turns = defaultdict(lambda: asyncio.Semaphore(_AT_ONCE_FOR_A_PROVIDER))
         for provider, limit in limits_of(sweep.spec).items():
@@ -115,7 +116,7 @@ class _Doctor:
         caller, endpoint = checkup.caller, checkup.caller.endpoint
         if function_of(caller.spec):
             async with self._importing:
-                code, raised = await load(caller, self._origin, self._importer, self._functions)
+                code, raised = await load(caller, self._origin, self._modules, self._functions)
             if raised:
                 why = f"its function cannot be imported: {excerpt(endpoint, str(raised))}"
                 return http.Response(Failure("exception", why), None)

@@ -8,7 +8,8 @@ from functools import partial
 from mtjudge.config.functions import locate
 from mtjudge.config.locations import Isolated, Location
 from mtjudge.config.sweep import Origin
-from mtjudge.engine.user_code import Function, Importer, Raised, UserCode
+from mtjudge.engine.user_code import Function, Raised, UserCode
+from mtjudge.engine.user_modules import UserModules
 from mtjudge.engine.user_process import UserProcess
 from mtjudge.errors import InputError
 from mtjudge.planning.bound_sweep import Caller
@@ -20,13 +21,13 @@ from mtjudge.providers.own import excerpt
 @asynccontextmanager
 async def imported(plan: Plan) -> AsyncIterator[dict[int, UserCode]]:
     """Yield the function of each model and check that has work left, by its version's id."""
-    checked, importer = plan.sweep.checked, Importer()
+    checked = plan.sweep.checked
     keys = {id(entry.spec): entry.keys for entry in checked.entries}
     functions = {}
-    with ExitStack() as stack:
+    with closing(UserModules()) as modules, ExitStack() as stack:
         for id_, caller in plan.sweep.callers.items():
             if function_of(caller.spec) and plan.history.graph.left(id_):
-                functions[id_], raised = await load(caller, checked.origin, importer, stack)
+                functions[id_], raised = await load(caller, checked.origin, modules, stack)
                 if raised:
                     cause = excerpt(caller.endpoint, str(raised)).rstrip(".")
                     raise InputError(
@@ -38,18 +39,18 @@ async def imported(plan: Plan) -> AsyncIterator[dict[int, UserCode]]:
 
 
 async def load(
-    caller: Caller, origin: Origin, importer: Importer, stack: ExitStack
+    caller: Caller, origin: Origin, modules: UserModules, stack: ExitStack
 ) -> tuple[UserCode, Raised | None]:
     if not isinstance(written := function_of(caller.spec), Isolated):
         code = stack.enter_context(closing(UserCode()))
-        return code, await code.load(partial(_find, caller, origin, importer))
+        return code, await code.load(partial(_find, caller, origin, modules))
     process = stack.enter_context(closing(UserProcess()))
     return process, await process.start(written, _as_planned(caller, origin))
 
 
-def _find(caller: Caller, origin: Origin, importer: Importer) -> Function:
+def _find(caller: Caller, origin: Origin, modules: UserModules) -> Function:
     if not callable(function := function_of(caller.spec)):
-        function = importer.function(_as_planned(caller, origin), origin.folder)
+        function = modules.function(_as_planned(caller, origin), origin.folder)
     # Otherwise every call would raise, and the model would be paid to read that.
     if caller.tool_function and not _takes_two(function):
         raise TypeError("it must take two arguments, as in 'def run(name, arguments)'")

@@ -1,4 +1,4 @@
-"""Imports and calls a user's functions, so that nothing they do can end or hold up the run.
+"""Calls a user's functions, so that nothing they do can end or hold up the run.
 
 They run on the driver's machine, where their imports and data files are. Their threads are daemons,
 since a call that hangs can only be left behind.
@@ -14,16 +14,12 @@ from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar
-from functools import partial, reduce
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
-from types import ModuleType
 from typing import Any, Literal, NamedTuple
-
-from mtjudge.config.locations import Location
-from mtjudge.errors import suggest
 
 Function = Callable[..., object]
 LONGEST_RESULT = 100_000
@@ -33,11 +29,6 @@ _OUTAGE = re.compile(r"Connect(ion)?Error|Timeout|NetworkError|RemoteProtocolErr
 _DEEPEST_CAUSE = 8
 _NOT_THEIRS = "<", str(Path(__file__).parent), importlib.__file__
 _IS_USERS = ContextVar("is_users_code", default=False)
-# What earlier runs of this process imported may since have been edited, and is imported again.
-_folders: set[Path] = set()
-_not_ours: set[str] = set()
-"""The calling program had imported these from one of the folders, so they are left alone."""
-_digests: dict[str, str] = {}
 
 
 class Raised(NamedTuple):
@@ -246,62 +237,3 @@ class _Stdout:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(sys.stderr if _IS_USERS.get() else self._stdout, name)
-
-
-class Importer:
-    """Imports each file once in a run."""
-
-    def __init__(self) -> None:
-        self._modules: dict[Path, ModuleType] = {}
-        self._folder: Path | None = None
-
-    def function(self, location: Location, sweep_folder: Path) -> Function:
-        if location.file not in self._modules:
-            self._enter(sweep_folder if location.module else location.file.parent)
-            self._modules[location.file] = _import(location)
-        module = self._modules[location.file]
-        try:
-            function = reduce(getattr, location.name.split("."), module)
-        except AttributeError:
-            own = [name for name, value in vars(module).items() if inspect.isfunction(value)]
-            advice = suggest(location.name, own)
-            raise LookupError(f"{location.file.name} has no '{location.name}'. {advice}") from None
-        if not callable(function):
-            raise TypeError(f"'{location.name}' is not a function")
-        return function
-
-    def _enter(self, folder: Path) -> None:
-        """Put a folder first on the path. Two bots may each have a `retriever.py` of their own."""
-        if folder == self._folder:
-            return
-        for name, module in list(sys.modules.items()):
-            if name not in _not_ours and _is_beside(name, module):
-                del sys.modules[name]
-        self._folder = folder
-        if folder not in _folders:
-            _folders.add(folder)
-            _not_ours.update(n for n, m in list(sys.modules.items()) if _is_beside(n, m))
-        sys.path[:] = [str(folder), *(each for each in sys.path if each != str(folder))]
-        importlib.invalidate_caches()
-
-
-def _is_beside(name: str, module: ModuleType) -> bool:
-    """Say whether a module was found in one of the functions' folders."""
-    top, file = name.partition(".")[0], inspect.getattr_static(module, "__file__", None)
-    places = (f"{folder / top}{end}" for folder in _folders for end in (".py", "/"))
-    return isinstance(file, str) and file.startswith(tuple(places))
-
-
-def _import(location: Location) -> ModuleType:
-    if name := location.module:
-        if _digests.get(name, location.digest) != location.digest:
-            sys.modules.pop(name, None)
-        _digests[name] = location.digest
-        return importlib.import_module(name)
-    # The very bytes that were hashed are run, since a cached .pyc may be from before an edit.
-    name = location.file.stem
-    module = ModuleType(f"{name}_{location.digest}" if name in sys.modules else name)
-    module.__file__ = str(location.file)
-    sys.modules[module.__name__] = module
-    exec(compile(location.code, location.file, "exec", dont_inherit=True), vars(module))
-    return module

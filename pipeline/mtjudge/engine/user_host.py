@@ -11,7 +11,8 @@ from multiprocessing.connection import Connection
 from numbers import Real
 
 from mtjudge.engine.isolation import Isolation
-from mtjudge.engine.user_code import BlockedError, Importer, Raised, UserCode
+from mtjudge.engine.user_code import BlockedError, Raised, UserCode
+from mtjudge.engine.user_modules import UserModules
 
 
 def main() -> None:
@@ -44,7 +45,7 @@ async def _serve(pipe: Connection) -> None:
             reply(number, error)
 
     isolation.begin()
-    reply(number, await code.load(partial(Importer().function, location, function.sweep_folder)))
+    reply(number, await code.load(partial(UserModules().function, location, function.sweep_folder)))
     async with asyncio.TaskGroup() as calls:
         while request := await asyncio.to_thread(_next_request, pipe):
             calls.create_task(call(*request))
