@@ -19,7 +19,7 @@ from mtjudge.engine.doctor import Examined, examine, worst_case
 from mtjudge.errors import InputError
 from mtjudge.judging import read_reply
 from mtjudge.judging.logprobs import NO_LOGPROBS, REMEDY
-from mtjudge.planning.checks import CheckedSweep, check
+from mtjudge.planning.checked_sweep import CheckedSweep, check
 from mtjudge.planning.doctor import Checkup, checkups
 from mtjudge.planning.part import judges_skipped
 from mtjudge.providers.loose_json import parse

@@ -21,7 +21,7 @@ from mtjudge.config.versions import Version, Versions, differences
 from mtjudge.display import counted
 from mtjudge.engine.job import JobOptions
 from mtjudge.errors import InputError, some
-from mtjudge.planning.checks import CheckedSweep, EarlierJudge, check
+from mtjudge.planning.checked_sweep import CheckedSweep, EarlierJudge, check
 from mtjudge.planning.definitions import define, following
 from mtjudge.store.keys import NOBODY
 from mtjudge.store.reader import Reader, reading

@@ -27,7 +27,7 @@ from mtjudge.config.sweep import Sweep, unpack
 from mtjudge.engine.context import RunOptions
 from mtjudge.engine.job import JobOptions
 from mtjudge.engine.run import execute
-from mtjudge.planning.checks import CheckedSweep, check
+from mtjudge.planning.checked_sweep import CheckedSweep, check
 from mtjudge.planning.estimate import Estimate
 from mtjudge.planning.plan import make_plan
 from mtjudge.store.connections import database_path, open_or_empty

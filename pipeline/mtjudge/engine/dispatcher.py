@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from mtjudge.engine.batch.sender import BatchSender
 from mtjudge.engine.caller_state import CallerState
-from mtjudge.engine.checks import CheckSender
+from mtjudge.engine.check_sender import CheckSender
 from mtjudge.engine.context import RunContext
 from mtjudge.engine.live.own import FunctionSender, ServiceSender
 from mtjudge.engine.live.sender import LiveSender

@@ -16,7 +16,7 @@ from mtjudge.engine.live.own import call_function, in_session
 from mtjudge.engine.logins import SignedIn, vendors_environment, with_remedy
 from mtjudge.engine.user_modules import UserModules
 from mtjudge.engine.workers import http
-from mtjudge.planning.checks import CheckedSweep
+from mtjudge.planning.checked_sweep import CheckedSweep
 from mtjudge.planning.doctor import Checkup
 from mtjudge.planning.endpoints import limits_of
 from mtjudge.planning.own_systems import function_of

@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Literal
 
-from mtjudge.engine.checks import CheckSender
+from mtjudge.engine.check_sender import CheckSender
 from mtjudge.engine.context import RunContext
 from mtjudge.engine.coverage import Coverage, Pace, Paces
 from mtjudge.engine.dispatcher import Dispatcher

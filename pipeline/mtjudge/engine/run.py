@@ -22,7 +22,7 @@ from mtjudge.engine.workers import http
 from mtjudge.engine.workers.cluster import Cluster
 from mtjudge.errors import first_of
 from mtjudge.planning.adaptive.tournament import shortfall
-from mtjudge.planning.checks import CheckedSweep
+from mtjudge.planning.checked_sweep import CheckedSweep
 from mtjudge.planning.estimate import Estimate, describe
 from mtjudge.planning.own_systems import function_of
 from mtjudge.planning.plan import Plan, called_by_workers, make_plan

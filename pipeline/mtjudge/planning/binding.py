@@ -19,7 +19,7 @@ from mtjudge.judging.environments import ENVIRONMENTS
 from mtjudge.judging.overrides import review_cells, review_wording
 from mtjudge.planning.adaptive.tournament import Tournament
 from mtjudge.planning.bound_sweep import BoundSweep, Caller
-from mtjudge.planning.checks import CheckedSweep, Entry, Picks
+from mtjudge.planning.checked_sweep import CheckedSweep, Entry, Picks
 from mtjudge.planning.definitions import as_stored
 from mtjudge.planning.lineups import lineups
 from mtjudge.planning.logs import MODEL_OF_A_LOG, with_stored

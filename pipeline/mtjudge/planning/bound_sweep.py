@@ -26,7 +26,7 @@ from mtjudge.judging.method import Shown
 from mtjudge.judging.reading import Reading
 from mtjudge.judging.requests import CallIds, Request, answer_request
 from mtjudge.planning.adaptive.tournament import Tournament
-from mtjudge.planning.checks import CheckedSweep, Picks
+from mtjudge.planning.checked_sweep import CheckedSweep, Picks
 from mtjudge.planning.lineups import Lineups
 from mtjudge.planning.samples import Samples
 from mtjudge.planning.where import fits

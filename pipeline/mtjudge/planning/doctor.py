@@ -12,7 +12,7 @@ from mtjudge.judging import Methods, rubrics
 from mtjudge.judging.method import Shown
 from mtjudge.judging.requests import Request, answer_request
 from mtjudge.planning.bound_sweep import Caller
-from mtjudge.planning.checks import CheckedSweep, Entry
+from mtjudge.planning.checked_sweep import CheckedSweep, Entry
 from mtjudge.planning.names import kind_of
 from mtjudge.planning.where import fits
 from mtjudge.providers.parameters import RAISED_CAP, adapted

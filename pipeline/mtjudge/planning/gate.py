@@ -12,7 +12,7 @@ from mtjudge.config.schema import VERSIONED_NAME, ModelSpec, Selection
 from mtjudge.config.value_types import Mode, Scale
 from mtjudge.errors import InputError, refuse, some, suggest
 from mtjudge.planning.bound_sweep import BoundSweep
-from mtjudge.planning.checks import CheckedSweep, Entry
+from mtjudge.planning.checked_sweep import CheckedSweep, Entry
 from mtjudge.planning.lineups import Baseline
 from mtjudge.store.reader import Reader
 

@@ -10,7 +10,7 @@ from mtjudge.config.definitions import Imported
 from mtjudge.config.schema import ModelSpec
 from mtjudge.config.versions import Versions, differences
 from mtjudge.errors import InputError
-from mtjudge.planning.checks import CheckedSweep, Entry
+from mtjudge.planning.checked_sweep import CheckedSweep, Entry
 from mtjudge.planning.names import kind_of, without_hidden
 from mtjudge.store.reader import Reader
 

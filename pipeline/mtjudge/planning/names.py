@@ -8,7 +8,7 @@ from mtjudge.config.definitions import Definition, Kind
 from mtjudge.config.schema import JudgeSpec
 from mtjudge.config.versions import Version, Versions, differences
 from mtjudge.errors import InputError, some
-from mtjudge.planning.checks import CheckedSweep, Entry
+from mtjudge.planning.checked_sweep import CheckedSweep, Entry
 
 
 def kind_of(entry: Entry) -> Kind:

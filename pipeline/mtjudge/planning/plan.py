@@ -9,7 +9,7 @@ from mtjudge.errors import refuse
 from mtjudge.planning.attachments import shortfalls, unreachable_files
 from mtjudge.planning.binding import bind
 from mtjudge.planning.bound_sweep import BoundSweep
-from mtjudge.planning.checks import CheckedSweep
+from mtjudge.planning.checked_sweep import CheckedSweep
 from mtjudge.planning.estimate import Estimate, estimate
 from mtjudge.planning.history import History, read_history
 from mtjudge.planning.names import kind_of

@@ -14,7 +14,7 @@ from mtjudge.config.value_types import Mode, model_key
 from mtjudge.config.versions import Version, Versions, differences
 from mtjudge.errors import InputError, refuse, suggest
 from mtjudge.judging.overrides import review
-from mtjudge.planning.checks import CheckedSweep, Entry, check
+from mtjudge.planning.checked_sweep import CheckedSweep, Entry, check
 from mtjudge.planning.definitions import as_stored, define, following, in_orders
 from mtjudge.planning.part import Part
 from mtjudge.planning.where import fits

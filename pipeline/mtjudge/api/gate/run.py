@@ -28,7 +28,7 @@ from mtjudge.api.running import Run, run, run_checked
 from mtjudge.config.sweep import Sweep, unpack
 from mtjudge.errors import InputError, refuse
 from mtjudge.planning.binding import bind
-from mtjudge.planning.checks import CheckedSweep, check
+from mtjudge.planning.checked_sweep import CheckedSweep, check
 from mtjudge.planning.gate import answered_by, basis_of, gated_names, judging_again, rules_by_judge
 from mtjudge.planning.plan import make_plan
 from mtjudge.report.gate.comment import comment

@@ -31,7 +31,7 @@ from mtjudge.config.sides import (
 from mtjudge.config.sweep import Sweep, pack, unpack
 from mtjudge.engine.context import RunOptions
 from mtjudge.errors import InputError, refuse, some
-from mtjudge.planning.checks import CheckedSweep, check
+from mtjudge.planning.checked_sweep import CheckedSweep, check
 from mtjudge.planning.part import Part
 from mtjudge.store.connections import database_path, open_to_read
 from mtjudge.store.reader import Reader, stored_bench

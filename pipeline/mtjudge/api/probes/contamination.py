@@ -24,7 +24,7 @@ from mtjudge.engine.run import NOTHING_NEW, execute
 from mtjudge.errors import InputError, refuse, some, suggest
 from mtjudge.housekeeping.names import PROBE_PREFIX
 from mtjudge.planning.binding import bind
-from mtjudge.planning.checks import CheckedSweep, check
+from mtjudge.planning.checked_sweep import CheckedSweep, check
 from mtjudge.planning.estimate import Estimate, describe
 from mtjudge.planning.plan import make_plan
 from mtjudge.planning.where import fits

@@ -18,7 +18,7 @@ from mtjudge.benches.labelled_sets import load_set
 from mtjudge.config.sweep import Sweep, needing_no_models, unpack
 from mtjudge.config.versions import Version
 from mtjudge.planning.binding import bind
-from mtjudge.planning.checks import CheckedSweep
+from mtjudge.planning.checked_sweep import CheckedSweep
 from mtjudge.planning.part import Part
 from mtjudge.planning.qualifying import check_with_methods, choose_judges, spec_for
 from mtjudge.store.connections import open_or_empty

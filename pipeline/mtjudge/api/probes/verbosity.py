@@ -21,7 +21,7 @@ from mtjudge.engine.context import RunOptions
 from mtjudge.engine.run import execute
 from mtjudge.errors import InputError
 from mtjudge.planning.binding import bind
-from mtjudge.planning.checks import CheckedSweep, EarlierJudge, check
+from mtjudge.planning.checked_sweep import CheckedSweep, EarlierJudge, check
 from mtjudge.planning.where import fits
 from mtjudge.store.reader import Reader, reading
 
