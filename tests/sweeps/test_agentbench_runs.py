@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from mtjudge import InputError
-from mtjudge.benches import sqlite_process
 from mtjudge.benches.agentbench import BENCHES
+from mtjudge.checks import sqlite_process
 from mtjudge.simulator.protocols import Completion
 from support import THREE, error, invoke, read_jsonl, write_jsonl
 

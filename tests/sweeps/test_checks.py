@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import mtjudge
-from mtjudge.judging import checks
+from mtjudge import checks
 
 ROWS = [
     {"id": "a", "question": "ORD-123", "reference": "ORD-123", "form": r"^ORD-\d{3}$"},

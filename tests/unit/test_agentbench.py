@@ -5,10 +5,10 @@ import json
 
 import pytest
 
-from mtjudge.benches import sqlite_process
-from mtjudge.benches.sqlite_process import play
+from mtjudge.checks import sqlite_process
+from mtjudge.checks.agentbench import Task, check, run, same_values
+from mtjudge.checks.sqlite_process import play
 from mtjudge.config.definitions import Question
-from mtjudge.judging.agentbench import Task, check, run, same_values
 from mtjudge.providers.values import Answer
 
 TABLE = {"name": "my pets", "columns": ["name", "age"], "rows": [["Rex", "3"], ["Tom", "12"]]}

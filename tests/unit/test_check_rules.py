@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mtjudge.benches.question_file import DEFAULTS
+from mtjudge.checks import CHECKS, expected_of
 from mtjudge.config.definitions import JudgeDefinition, Question
 from mtjudge.config.slots import filled
-from mtjudge.judging.checks import CHECKS, expected_of
 
 ROW = Question("1", "", ("Q?",), meta={"price": "$1.50", "words": ["red", "blue"], "gap": " "})
 

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from mtjudge.judging.checks import CHECKS
-from mtjudge.judging.final_answer import final_answer
+from mtjudge.checks import CHECKS
+from mtjudge.checks.final_answer import final_answer
 from support import read_jsonl
 
 CHECK = CHECKS["gaia"]

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mtjudge.checks import CHECKS
 from mtjudge.config.definitions import BenchDefaults, JudgeDefinition, ModelDefinition, Question
 from mtjudge.config.yaml_file import read_yaml
 from mtjudge.engine.user_code import is_outage
-from mtjudge.judging.checks import CHECKS
 from mtjudge.judging.steps import read_step
 from mtjudge.judging.tool_calls import for_a_judge
 from mtjudge.planning.expected_tools import unoffered

@@ -8,12 +8,12 @@ from functools import partial
 
 import numpy as np
 
+from mtjudge.checks import CALLS_NOT_KEPT, CHECKS, TOOL_CALL, expected_of, row_of
 from mtjudge.config.definitions import JudgeDefinition
 from mtjudge.engine.caller_state import CallerState
 from mtjudge.engine.context import RunContext
 from mtjudge.engine.sender import Outcome, Sender
 from mtjudge.engine.user_code import BlockedError, Raised, UserCode
-from mtjudge.judging.checks import CALLS_NOT_KEPT, CHECKS, TOOL_CALL, expected_of, row_of
 from mtjudge.judging.reading import Reading, graded
 from mtjudge.planning.bound_sweep import Call, Caller
 from mtjudge.planning.steps import lacking_their_calls

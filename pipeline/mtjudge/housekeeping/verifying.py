@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from mtjudge.benches.conversations import replies_in
+from mtjudge.checks import CHECKS, expected_of
 from mtjudge.config.columns import columns_digest
 from mtjudge.config.definitions import (
     FROM_LOGS,
@@ -16,7 +17,6 @@ from mtjudge.config.definitions import (
 from mtjudge.config.versions import Versions
 from mtjudge.errors import InputError
 from mtjudge.judging import Methods
-from mtjudge.judging.checks import CHECKS, expected_of
 from mtjudge.judging.imported_texts import from_logprobs, from_marks, stated_values
 from mtjudge.judging.markers import Context
 from mtjudge.judging.method import NOTHING_TO_JUDGE, Method, Shown

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from mtjudge.checks.environments import ENVIRONMENTS
 from mtjudge.config.definitions import (
     FROM_LOGS,
     Definition,
@@ -15,7 +16,6 @@ from mtjudge.config.matrix import FROM_MATRIX
 from mtjudge.config.schema import JudgeSpec, ModelSpec
 from mtjudge.config.versions import Version, Versions
 from mtjudge.errors import InputError, refuse, some
-from mtjudge.judging.environments import ENVIRONMENTS
 from mtjudge.judging.overrides import review_cells, review_wording
 from mtjudge.planning.adaptive.tournament import Tournament
 from mtjudge.planning.bound_sweep import BoundSweep, Caller

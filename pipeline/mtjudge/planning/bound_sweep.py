@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from mtjudge.benches.conversations import replies_in
+from mtjudge.checks.environments import Environment
 from mtjudge.config.columns import columns_digest
 from mtjudge.config.definitions import (
     PROBE,
@@ -21,7 +22,6 @@ from mtjudge.config.schema import CallerSpec, SweepSpec
 from mtjudge.config.value_types import Params
 from mtjudge.config.versions import Version, Versions
 from mtjudge.judging import Methods, read_reply
-from mtjudge.judging.environments import Environment
 from mtjudge.judging.method import Shown
 from mtjudge.judging.reading import Reading
 from mtjudge.judging.requests import CallIds, Request, answer_request

@@ -7,6 +7,7 @@ from mtjudge.benches import load_bench
 from mtjudge.benches.bench import Bench, select
 from mtjudge.benches.conversations import Logged, gather
 from mtjudge.benches.log_files import Log, read_log
+from mtjudge.checks import TOOL_CALL
 from mtjudge.config import endpoints
 from mtjudge.config.definitions import (
     FROM_LOGS,
@@ -22,7 +23,6 @@ from mtjudge.config.sweep import NO_JUDGES, Origin, callers
 from mtjudge.config.value_types import Mode
 from mtjudge.config.yaml_file import KeyPath
 from mtjudge.errors import InputError, refuse, some, suggest
-from mtjudge.judging.checks import TOOL_CALL
 from mtjudge.judging.overrides import review
 from mtjudge.planning import where
 from mtjudge.planning.definitions import define, following, in_orders

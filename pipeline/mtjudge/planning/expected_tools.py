@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import cast
 
+from mtjudge.checks import expected_of
 from mtjudge.config.definitions import BenchDefaults, JudgeDefinition, ModelDefinition, Question
 from mtjudge.errors import some, suggest
-from mtjudge.judging.checks import expected_of
 from mtjudge.judging.overrides import Finding
 from mtjudge.judging.steps import names_in, offered
 from mtjudge.judging.tool_calls import Called

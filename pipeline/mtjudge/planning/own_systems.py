@@ -6,6 +6,7 @@ import jmespath
 from jmespath.exceptions import JMESPathError
 from pydantic import JsonValue
 
+from mtjudge import checks
 from mtjudge.benches.judge_files import read_references
 from mtjudge.config import slots
 from mtjudge.config.columns import EVERY_COLUMN, cell_of, names_in
@@ -16,7 +17,6 @@ from mtjudge.config.schema import CallerSpec, HttpSpec, JudgeSpec, ModelSpec
 from mtjudge.config.sweep import Origin
 from mtjudge.config.yaml_file import KeyPath
 from mtjudge.errors import InputError, some, suggest
-from mtjudge.judging import checks
 from mtjudge.judging.requests import BODY_NAMES
 from mtjudge.planning.where import fits
 

@@ -6,13 +6,13 @@ from operator import itemgetter
 from pathlib import Path
 
 from mtjudge.benches import gaia
+from mtjudge.checks.final_answer import final_answer
 from mtjudge.errors import InputError
 from mtjudge.interop import fields, layout
 from mtjudge.interop.fields import Fields
 from mtjudge.interop.formats import Format
 from mtjudge.interop.formats.fastchat import as_line, write_lines
 from mtjudge.interop.result_file import Entry, Item, Note
-from mtjudge.judging.final_answer import final_answer
 from mtjudge.store.reader import Reader
 from mtjudge.tables import Row
 

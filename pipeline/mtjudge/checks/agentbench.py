@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from pydantic import JsonValue
 
 from mtjudge.benches.agentbench import COMMIT, EXECUTE, READ
-from mtjudge.benches.sqlite_process import ERROR, play
+from mtjudge.checks.sqlite_process import ERROR, play
 from mtjudge.config.columns import as_text
 from mtjudge.config.definitions import Question
 from mtjudge.judging.reading import Reading, graded

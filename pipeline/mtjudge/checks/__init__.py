@@ -15,12 +15,12 @@ from pydantic import JsonValue
 from mtjudge.benches.agentbench import ON_SQLITE
 from mtjudge.benches.cells import written_list
 from mtjudge.benches.gaia import MARKER, WITHHELD
+from mtjudge.checks import agentbench
+from mtjudge.checks.final_answer import final_answer, is_right
 from mtjudge.config import slots
 from mtjudge.config.columns import as_text, cell_of, columns_of
 from mtjudge.config.definitions import BenchDefaults, JudgeDefinition, Question
 from mtjudge.errors import some
-from mtjudge.judging import agentbench
-from mtjudge.judging.final_answer import final_answer, is_right
 from mtjudge.judging.placeholders import is_blank
 from mtjudge.judging.reading import Reading, graded
 from mtjudge.judging.templates import at_turn, reference_for

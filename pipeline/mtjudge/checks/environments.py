@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from mtjudge.benches.agentbench import COMMIT, ON_SQLITE, ROUNDS
+from mtjudge.checks import agentbench
 from mtjudge.config.definitions import Question
-from mtjudge.judging import agentbench
 
 
 class Environment(NamedTuple):
