@@ -13,7 +13,7 @@ import yaml
 
 from benchmarks.setting import Failed, Setting
 from benchmarks.tables import Figure, Table
-from mtjudge.benches.questions import read_questions
+from mtjudge.benches.files.questions import read_questions
 
 Rows = list[dict[str, str]]
 

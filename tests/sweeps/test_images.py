@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import mtjudge
-from mtjudge.benches.questions import read_questions
+from mtjudge.benches.files.questions import read_questions
 from mtjudge.store.excerpt import excerpt
 from mtjudge.store.reader import reading
 from pictures import data_url, parts, picture

@@ -14,7 +14,7 @@ def test_questions_are_read_in_any_locale_without_the_libraries_of_binary_files(
     for encoding in (encodings := ["utf-8", "utf-8-sig", "utf-16"]):
         Path(f"{encoding}.jsonl").write_text(f"Golden set\n\n{row}\n", encoding, newline="\r\n")
     code = (
-        "import pathlib, sys, mtjudge.benches.questions as q\n"
+        "import pathlib, sys, mtjudge.benches.files.questions as q\n"
         "for p in pathlib.Path().glob('*.jsonl'): print(ascii(q.read_questions(p)[0][0].turns))\n"
         "print({'openpyxl', 'pyarrow'} & set(sys.modules))"
     )

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import mtjudge
 from mtjudge.benches.conversations import Logged, gather
-from mtjudge.benches.log_rows import moment_of, read_row
+from mtjudge.benches.files.log_rows import moment_of, read_row
 from mtjudge.errors import InputError
 from mtjudge.judging.recorded import as_spoken, written_out
 

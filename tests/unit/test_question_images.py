@@ -13,8 +13,8 @@ import yaml
 from pyarrow import parquet
 
 from mtjudge import InputError
-from mtjudge.benches import image_files
-from mtjudge.benches.questions import read_questions
+from mtjudge.benches.files import image_files
+from mtjudge.benches.files.questions import read_questions
 from mtjudge.providers.image_tokens import tokens_of_image
 from pictures import data_url, parts, picture
 from support import write_jsonl

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from mtjudge import InputError
 from mtjudge.benches import question_file
-from mtjudge.benches.judge_files import read_references
-from mtjudge.benches.questions import read_questions
+from mtjudge.benches.files.judge_files import read_references
+from mtjudge.benches.files.questions import read_questions
 from mtjudge.config.definitions import Question
 from support import write_jsonl
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from importing import ARENA_VOTES, chat, log_row, notes
 from mtjudge import InputError
-from mtjudge.benches.questions import read_questions
+from mtjudge.benches.files.questions import read_questions
 from mtjudge.interop.file_reader import read_results
 from mtjudge.interop.inputs import read_inputs
 from support import QUESTIONS, answer_rows, grade_row, pair_row, write_jsonl

@@ -7,8 +7,8 @@ from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
 
-from mtjudge.benches.cells import find_id
 from mtjudge.benches.fetch import PinnedFile
+from mtjudge.benches.files.cells import find_id
 from mtjudge.config.definitions import FROM_LOGS, BenchDefaults, BenchDefinition, Question, digest
 from mtjudge.config.schema import LOG_BENCHES, Selection
 from mtjudge.config.value_types import Unit

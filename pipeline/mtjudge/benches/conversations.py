@@ -13,8 +13,8 @@ from datetime import date, datetime
 from itertools import accumulate, count
 
 from mtjudge.benches.bench import Bench
-from mtjudge.benches.log_rows import LogRow, opening_of, time_in
-from mtjudge.benches.messages import is_reply, turns_of
+from mtjudge.benches.files.log_rows import LogRow, opening_of, time_in
+from mtjudge.benches.files.messages import is_reply, turns_of
 from mtjudge.benches.prompts import write_prompts
 from mtjudge.benches.question_file import DEFAULTS
 from mtjudge.config.definitions import Question, digest

@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from mtjudge.benches import cells
 from mtjudge.benches.bench import Bench
-from mtjudge.benches.image_files import ImageFiles
+from mtjudge.benches.files import cells
+from mtjudge.benches.files.image_files import ImageFiles
 from mtjudge.benches.prompts import GENERAL_PROMPTS
 from mtjudge.config.definitions import BenchDefaults, Question
 from mtjudge.errors import InputError, refuse

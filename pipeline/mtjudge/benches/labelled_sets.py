@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from mtjudge.benches.fetch import PinnedFile, fetch
-from mtjudge.benches.labelled_files import Item, LabelledSet, item_of, read_labelled
+from mtjudge.benches.files.labelled_files import Item, LabelledSet, item_of, read_labelled
 from mtjudge.config.definitions import Question
 from mtjudge.errors import InputError, suggest
 from mtjudge.tables import stem

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from mtjudge.benches.bench import Bench, PublicBench
 from mtjudge.benches.fetch import PinnedFile, fetch
-from mtjudge.benches.judge_files import read_prompts, read_references
-from mtjudge.benches.questions import read_questions
+from mtjudge.benches.files.judge_files import read_prompts, read_references
+from mtjudge.benches.files.questions import read_questions
 from mtjudge.config.definitions import BenchDefaults
 
 _UPSTREAM = (

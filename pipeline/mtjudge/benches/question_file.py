@@ -9,11 +9,11 @@ from functools import cache
 from pathlib import Path
 
 from mtjudge.benches.bench import Bench, find_public, public_benches
-from mtjudge.benches.cells import InUse
-from mtjudge.benches.judge_files import read_references
+from mtjudge.benches.files.cells import InUse
+from mtjudge.benches.files.judge_files import read_references
+from mtjudge.benches.files.questions import read_questions
 from mtjudge.benches.mt_bench import METHOD
 from mtjudge.benches.prompts import GENERAL_PROMPTS
-from mtjudge.benches.questions import read_questions
 from mtjudge.config.definitions import Question
 from mtjudge.tables import stem
 

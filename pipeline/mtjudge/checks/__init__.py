@@ -13,7 +13,7 @@ import regex
 from pydantic import JsonValue
 
 from mtjudge.benches.agentbench import ON_SQLITE
-from mtjudge.benches.cells import written_list
+from mtjudge.benches.files.cells import written_list
 from mtjudge.benches.gaia import MARKER, WITHHELD
 from mtjudge.checks import agentbench
 from mtjudge.checks.final_answer import final_answer, is_right

@@ -3,8 +3,8 @@
 import re
 from typing import Any, NamedTuple
 
-from mtjudge.benches.cells import number, written_list
-from mtjudge.benches.questions import MAX_TURNS, turn_number
+from mtjudge.benches.files.cells import number, written_list
+from mtjudge.benches.files.questions import MAX_TURNS, turn_number
 from mtjudge.display import well_formed
 from mtjudge.interop.result_file import BOOKKEEPING, Entry, Item, Note
 from mtjudge.judging.imported_texts import BETWEEN_REPLIES

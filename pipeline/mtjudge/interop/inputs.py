@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 from mtjudge.benches import find_bench, question_file
 from mtjudge.benches.bench import Bench, find_public
-from mtjudge.benches.cells import find_id, is_column, plain_id
+from mtjudge.benches.files.cells import find_id, is_column, plain_id
 from mtjudge.benches.question_file import FindStored
 from mtjudge.config.definitions import FROM_RESULTS, Question
 from mtjudge.config.schema import VERSIONED_NAME

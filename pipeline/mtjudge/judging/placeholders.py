@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from pydantic import JsonValue
 
-from mtjudge.benches.cells import written_list
+from mtjudge.benches.files.cells import written_list
 from mtjudge.config.columns import as_text, cell_of
 from mtjudge.config.definitions import Question
 

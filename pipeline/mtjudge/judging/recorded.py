@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from mtjudge.benches.messages import Message, is_step, turns_of
+from mtjudge.benches.files.messages import Message, is_step, turns_of
 from mtjudge.judging.traces import OUR_TAG, trace_of
 from mtjudge.providers.values import Answer
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from pydantic import JsonValue
 
-from mtjudge.benches.tool_cells import read_json
+from mtjudge.benches.files.tool_cells import read_json
 from mtjudge.config.columns import as_text
 from mtjudge.judging.traces import calls_in
 from mtjudge.providers.turns import fields_of

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from mtjudge.benches import load_bench
 from mtjudge.benches.bench import Bench, select
 from mtjudge.benches.conversations import Logged, gather
-from mtjudge.benches.log_files import Log, read_log
+from mtjudge.benches.files.log_files import Log, read_log
 from mtjudge.checks import TOOL_CALL
 from mtjudge.config import endpoints
 from mtjudge.config.definitions import (

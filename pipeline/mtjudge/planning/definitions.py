@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from mtjudge.benches.cells import InUse
-from mtjudge.benches.judge_files import read_prompts, read_references
+from mtjudge.benches.files.cells import InUse
+from mtjudge.benches.files.judge_files import read_prompts, read_references
 from mtjudge.config.definitions import (
     Definition,
     JudgeDefinition,

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from mtjudge.benches.bench import select
 from mtjudge.benches.conversations import Logged, gather
-from mtjudge.benches.log_files import UNNAMED_MODEL, Log
-from mtjudge.benches.log_rows import LogRow
+from mtjudge.benches.files.log_files import UNNAMED_MODEL, Log
+from mtjudge.benches.files.log_rows import LogRow
 from mtjudge.config.definitions import Imported
 from mtjudge.config.schema import ModelSpec
 from mtjudge.config.versions import Versions, differences

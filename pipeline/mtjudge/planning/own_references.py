@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from mtjudge.benches.questions import read_table
+from mtjudge.benches.files.questions import read_table
 from mtjudge.config.definitions import JudgeDefinition, Reference
 from mtjudge.errors import InputError, some
 from mtjudge.judging.templates import at_turn, reference_for

@@ -7,7 +7,7 @@ from jmespath.exceptions import JMESPathError
 from pydantic import JsonValue
 
 from mtjudge import checks
-from mtjudge.benches.judge_files import read_references
+from mtjudge.benches.files.judge_files import read_references
 from mtjudge.config import slots
 from mtjudge.config.columns import EVERY_COLUMN, cell_of, names_in
 from mtjudge.config.definitions import BenchDefaults, JudgeDefinition, ModelDefinition, Question

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from mtjudge.benches.bench import Bench
-from mtjudge.benches.labelled_files import LabelledSet
+from mtjudge.benches.files.labelled_files import LabelledSet
 from mtjudge.benches.question_file import DEFAULTS
 from mtjudge.config.definitions import PROBE, JudgeDefinition, digest
 from mtjudge.config.schema import VERSIONED_NAME, CallerSpec, JudgeSpec, SweepSpec

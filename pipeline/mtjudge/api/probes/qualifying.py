@@ -13,7 +13,7 @@ from mtjudge.api.probes.stored_judge import last_sweep_of, refuse_another_url
 from mtjudge.api.progress import Progress
 from mtjudge.api.rows import Rows
 from mtjudge.api.running import Run, plan_checked, run_checked
-from mtjudge.benches.labelled_files import LabelledSet
+from mtjudge.benches.files.labelled_files import LabelledSet
 from mtjudge.benches.labelled_sets import load_set
 from mtjudge.config.sweep import Sweep, needing_no_models, unpack
 from mtjudge.config.versions import Version

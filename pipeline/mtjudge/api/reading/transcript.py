@@ -5,7 +5,7 @@ from typing import Any, cast
 import pyarrow
 
 from mtjudge.analysis.judges.prompts import JudgePrompts, conversations
-from mtjudge.benches.cells import find_id
+from mtjudge.benches.files.cells import find_id
 from mtjudge.config.definitions import BenchDefinition, ModelDefinition, Question
 from mtjudge.config.versions import Versions
 from mtjudge.errors import InputError, some

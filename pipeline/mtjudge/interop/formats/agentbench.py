@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from mtjudge.benches.agentbench import BENCHES, READ, STANDARD
-from mtjudge.benches.cells import number
+from mtjudge.benches.files.cells import number
 from mtjudge.config.definitions import Question
 from mtjudge.errors import InputError
 from mtjudge.interop import fields

@@ -6,7 +6,7 @@ from operator import itemgetter
 from pathlib import Path
 
 from mtjudge.benches.alpaca_eval import BASELINE, LABELS, NAME, question_id
-from mtjudge.benches.cells import number
+from mtjudge.benches.files.cells import number
 from mtjudge.errors import InputError
 from mtjudge.interop import fields, layout
 from mtjudge.interop.fields import Fields, UnreadableError

@@ -1,6 +1,6 @@
 """A plain sheet of answers: `id` and `answer`, and perhaps `context`, `turn` and `question`."""
 
-from mtjudge.benches.cells import documents, written_list
+from mtjudge.benches.files.cells import documents, written_list
 from mtjudge.errors import InputError
 from mtjudge.interop import fields
 from mtjudge.interop.fields import Fields, UnreadableError

@@ -15,8 +15,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import cast
 
-from mtjudge.benches.cells import number
 from mtjudge.benches.conversations import replies_in
+from mtjudge.benches.files.cells import number
 from mtjudge.config.definitions import BenchDefinition, JudgeDefinition, Question, digest
 from mtjudge.config.value_types import Scale, read_scale
 from mtjudge.config.versions import Versions

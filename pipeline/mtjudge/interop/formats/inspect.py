@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from mtjudge.benches.cells import number
+from mtjudge.benches.files.cells import number
 from mtjudge.config.value_types import Scale
 from mtjudge.errors import InputError, some
 from mtjudge.interop import fields, inspect_log

@@ -2,7 +2,7 @@
 
 import re
 
-from mtjudge.benches.cells import number
+from mtjudge.benches.files.cells import number
 from mtjudge.interop import fields
 from mtjudge.interop.fields import Fields, UnreadableError
 from mtjudge.interop.formats import Format

@@ -11,9 +11,9 @@ from email.utils import parsedate_to_datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from mtjudge.benches import cells
-from mtjudge.benches.messages import Message, is_reply, mark_images, read_messages
-from mtjudge.benches.questions import MAX_TURNS, as_json, tags_in
+from mtjudge.benches.files import cells
+from mtjudge.benches.files.messages import Message, is_reply, mark_images, read_messages
+from mtjudge.benches.files.questions import MAX_TURNS, as_json, tags_in
 from mtjudge.config.definitions import digest
 from mtjudge.config.schema import VERSIONED_NAME
 from mtjudge.config.value_types import Params, Unit

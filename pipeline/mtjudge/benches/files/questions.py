@@ -9,9 +9,17 @@ from unicodedata import normalize
 
 from pydantic import JsonValue
 
-from mtjudge.benches import cells, image_cells, tool_cells
-from mtjudge.benches.cells import Conversation, InUse, Layout, is_column, is_empty, number, only
-from mtjudge.benches.image_files import ImageFiles
+from mtjudge.benches.files import cells, image_cells, tool_cells
+from mtjudge.benches.files.cells import (
+    Conversation,
+    InUse,
+    Layout,
+    is_column,
+    is_empty,
+    number,
+    only,
+)
+from mtjudge.benches.files.image_files import ImageFiles
 from mtjudge.config.definitions import Image, Question, Reference, digest
 from mtjudge.config.files import with_line_feeds
 from mtjudge.display import counted, well_formed

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from mtjudge.benches import cells
+from mtjudge.benches.files import cells
 from mtjudge.errors import InputError
 
 Message = dict[str, Any]

@@ -9,8 +9,8 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, TypeVar
 
-from mtjudge.benches import image_cells
-from mtjudge.benches.tool_cells import json_text
+from mtjudge.benches.files import image_cells
+from mtjudge.benches.files.tool_cells import json_text
 from mtjudge.config.files import with_line_feeds
 from mtjudge.display import well_formed
 from mtjudge.errors import InputError, some

@@ -12,7 +12,7 @@ from pathlib import Path
 from unicodedata import normalize
 from urllib.parse import unquote
 
-from mtjudge.benches.image_cells import EMBEDDED, URL
+from mtjudge.benches.files.image_cells import EMBEDDED, URL
 from mtjudge.config.definitions import Image
 from mtjudge.config.files import MEGABYTE
 from mtjudge.errors import MOST_PROBLEMS_SHOWN, InputError, suggest

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from mtjudge.benches.cells import InUse, items, plain_id, text
+from mtjudge.benches.files.cells import InUse, items, plain_id, text
+from mtjudge.benches.files.questions import given_reference, read_table
 from mtjudge.benches.prompts import PROMPT_NAMES
-from mtjudge.benches.questions import given_reference, read_table
 from mtjudge.config.definitions import Prompt, Reference
 from mtjudge.errors import InputError, refuse, some, suggest
 from mtjudge.tables import Row, read_rows

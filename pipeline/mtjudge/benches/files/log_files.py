@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mtjudge.benches.log_rows import MESSAGES, LogRow, read_row
-from mtjudge.benches.questions import MAX_QUESTIONS
+from mtjudge.benches.files.log_rows import MESSAGES, LogRow, read_row
+from mtjudge.benches.files.questions import MAX_QUESTIONS
 from mtjudge.config.schema import SweepSpec
 from mtjudge.config.sweep import Origin
 from mtjudge.config.value_types import Unit

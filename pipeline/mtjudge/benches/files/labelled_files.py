@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from mtjudge.benches import cells
-from mtjudge.benches.cells import Layout
-from mtjudge.benches.image_files import ImageFiles
-from mtjudge.benches.questions import leave_unmeant, question_in, read_table
+from mtjudge.benches.files import cells
+from mtjudge.benches.files.cells import Layout
+from mtjudge.benches.files.image_files import ImageFiles
+from mtjudge.benches.files.questions import leave_unmeant, question_in, read_table
 from mtjudge.config.definitions import Question, digest
 from mtjudge.errors import InputError, refuse, some
 from mtjudge.tables import Row

@@ -1,0 +1,1 @@
+"""The readers of users' files: questions, references, prompts, labelled answers and logs."""
