@@ -24,6 +24,8 @@ _AT_ONCE = 200
 
 
 class CheckSender(Sender):
+    is_free = True
+
     def __init__(
         self, context: RunContext, state: CallerState, done: Callable[[Call, Outcome], None]
     ) -> None:

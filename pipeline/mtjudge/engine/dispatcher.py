@@ -74,10 +74,10 @@ class Dispatcher:
                         self._answering |= {caller}.difference(self._judges)
                         feeds[caller] = tasks.create_task(self._feed(caller))
 
-    async def run_checks(self) -> None:
-        """Have the checks grade every answer that is in, and nobody else do anything."""
+    async def run_free_judges(self) -> None:
+        """Have the free judges grade every answer that is in, and nobody else do anything."""
         for caller in self._judges:
-            if CheckSender.serves(self.states[caller].caller):
+            if self.senders[caller][0].is_free:
                 await self._feed(caller)
 
     def stop(self) -> None:

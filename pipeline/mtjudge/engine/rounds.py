@@ -10,7 +10,6 @@ from contextlib import suppress
 from functools import partial
 from typing import Literal
 
-from mtjudge.engine.check_sender import CheckSender
 from mtjudge.engine.context import RunContext
 from mtjudge.engine.coverage import Coverage, Pace, Paces
 from mtjudge.engine.dispatcher import Dispatcher
@@ -104,10 +103,10 @@ class Rounds:
     async def _do_what_is_free(self) -> None:
         """The money can end before all of a batch's replies are read, or all answers checked."""
         self._graph.open_questions, self._budget.is_short = sys.maxsize, False
-        for state in self._dispatcher.states.values():
-            if not CheckSender.serves(state.caller):
-                state.close()
-        await (self._dispatcher.run() if self._has_fetched else self._dispatcher.run_checks())
+        for sender, *_ in self._dispatcher.senders.values():
+            if not sender.is_free:
+                sender.state.close()
+        await (self._dispatcher.run() if self._has_fetched else self._dispatcher.run_free_judges())
 
     async def _wait_for_a_batch(self) -> None:
         """A run that will detach waits only until the provider has accepted its batches."""

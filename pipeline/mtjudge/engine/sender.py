@@ -32,6 +32,9 @@ class Sender(ABC):
     call's key from a later `poll`, and the dispatcher then finds the reply among the stored ones.
     """
 
+    is_free = False
+    """If so, its work costs nothing, and is done even when the budget is spent."""
+
     def __init__(
         self, context: RunContext, state: CallerState, done: Callable[[Call, Outcome], None]
     ) -> None:
