@@ -195,12 +195,14 @@ class BoundSweep:
     @cached_property
     def columns_digests(self) -> dict[int, dict[int, int]]:
         """For each caller that reads columns, a digest of them by question key."""
-        questions = self.checked.bench_questions
         return {
-            id_: {key: columns_digest(question, names) for key, question in questions.items()}
+            id_: self.digests_of(names)
             for id_, caller in self.callers.items()
             if (names := caller.version.definition.columns)
         }
+
+    def digests_of(self, columns: tuple[str, ...]) -> dict[int, int]:
+        return {key: columns_digest(q, columns) for key, q in self.checked.bench_questions.items()}
 
     def usual_params(self, caller: Caller) -> Params:
         """Return the parameters that all of a caller's calls share."""

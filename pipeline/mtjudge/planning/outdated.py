@@ -1,9 +1,8 @@
 """Stored results that a sweep replaces, because what they showed or read has changed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from mtjudge.config.columns import columns_digest
 from mtjudge.display import counted
 from mtjudge.errors import InputError, some
 from mtjudge.planning.bound_sweep import BoundSweep
@@ -72,14 +71,19 @@ def find_outdated(sweep: BoundSweep, reader: Reader, grid: ResultGrid) -> Outdat
     )
 
 
+def _edited(reader: Reader, caller: int, digests: Mapping[int, int]) -> set[int]:
+    """Return the questions whose columns have changed since the caller's results were stored."""
+    stored = reader.rows("planning.columns_digests", caller=caller)
+    return {key for key, old in stored if digests.get(key, old) != old}
+
+
 def _stale_judges(sweep: BoundSweep, reader: Reader) -> Iterator[str]:
-    in_sweep, questions = {c.name for c in sweep.callers.values()}, sweep.checked.bench_questions
+    in_sweep = {caller.name for caller in sweep.callers.values()}
     for judge in sweep.versions.shown("judge"):
+        is_left_out = judge.is_current and judge.name not in in_sweep
         names = getattr(judge.definition, "columns", None)
-        if names and judge.is_current and judge.name not in in_sweep:
-            stored = reader.rows("planning.columns_digests", caller=judge.id)
-            if any(k in questions and columns_digest(questions[k], names) != d for k, d in stored):
-                yield judge.name
+        if names and is_left_out and _edited(reader, judge.id, sweep.digests_of(names)):
+            yield judge.name
 
 
 def _of_shorter_conversations(sweep: BoundSweep, reader: Reader) -> list[ResultKey]:
@@ -100,11 +104,9 @@ def _of_other_samples(sweep: BoundSweep, reader: Reader, grid: ResultGrid) -> It
 def _of_other_columns(sweep: BoundSweep, reader: Reader) -> list[ResultKey]:
     found: dict[ResultKey, None] = {}
     for id_, digests in sweep.columns_digests.items():
-        stored = reader.rows("planning.columns_digests", caller=id_)
-        edited = [(key, old) for key, old in stored if digests.get(key, old) != old]
-        if not edited:
+        if not (edited := _edited(reader, id_, digests)):
             continue
-        ids = {"caller": id_, "questions": [*{key for key, _ in edited}]}
+        ids = {"caller": id_, "questions": [*edited]}
         if voted := [question for (question,) in reader.rows("planning.voted_on", **ids)]:
             raise InputError(
                 f"{sweep.checked.origin.at('models')}: edited columns would replace answers of "
