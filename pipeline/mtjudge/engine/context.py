@@ -3,7 +3,7 @@
 from collections.abc import Collection, Coroutine, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import aiohttp
 
@@ -51,23 +51,25 @@ def binding_job(plan: Plan, job: Job | None) -> Job | None:
     return job if job and job.left_usd == cap_for(plan, job) else None
 
 
+class Prepared(NamedTuple):
+    """What is made ready before a run is recorded, so that a failure there leaves no run behind."""
+
+    plan: Plan
+    options: RunOptions
+    cluster: Cluster
+    job: Job | None
+    functions: Mapping[int, UserCode]
+    logins: Mapping[int, SignedIn]
+
+
 class RunContext:
     def __init__(
-        self,
-        plan: Plan,
-        options: RunOptions,
-        recorder: Recorder,
-        monitor: Monitor,
-        session: aiohttp.ClientSession,
-        cluster: Cluster,
-        job: Job | None,
-        functions: Mapping[int, UserCode],
-        logins: Mapping[int, SignedIn],
+        self, ready: Prepared, recorder: Recorder, monitor: Monitor, session: aiohttp.ClientSession
     ) -> None:
         """`session` is for requests that the driver makes itself. Live calls go through `pool`."""
+        plan, options, cluster, job, self.functions, self.logins = ready
         self.plan, self.options, self.timing = plan, options, options.timing
         self.recorder, self.monitor, self.session = recorder, monitor, session
-        self.functions, self.logins = functions, logins
         spec, callers = plan.sweep.spec, plan.sweep.callers
         cap = cap_for(plan, job)
         self.binding_job = binding_job(plan, job)
@@ -83,8 +85,8 @@ class RunContext:
         for id_, caller in callers.items():
             model = caller.endpoint.id
             stated = [quotas[key] for key in (model, caller.endpoint.provider) if key in quotas]
-            ready = self._until_ready if id_ in remote else recorder.caught_up
-            gate = Gate(caller.wire, stated, spec.patience, ready, self.timing)
+            until = self._until_ready if id_ in remote else recorder.caught_up
+            gate = Gate(caller.wire, stated, spec.patience, until, self.timing)
             self.gates[id_] = shared.setdefault((model, caller.endpoint.base_url), gate)
 
     def services(self) -> list[Coroutine[Any, Any, None]]:

@@ -1,7 +1,7 @@
 """One run, from opening the database to closing it."""
 
 import asyncio
-from collections.abc import Coroutine, Mapping, Sequence
+from collections.abc import Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, AsyncExitStack
 from dataclasses import replace
@@ -10,14 +10,13 @@ from typing import Any, NamedTuple, Protocol
 
 from mtjudge.analysis.ratings.stored import renew_ratings
 from mtjudge.display import dollars
-from mtjudge.engine.context import RunContext, RunOptions, binding_job, cap_for
+from mtjudge.engine.context import Prepared, RunContext, RunOptions, binding_job, cap_for
 from mtjudge.engine.functions import imported
 from mtjudge.engine.job import Job, find_job
-from mtjudge.engine.logins import SignedIn, signed_in, vendors_environment
+from mtjudge.engine.logins import signed_in, vendors_environment
 from mtjudge.engine.monitor import Counts, Monitor
 from mtjudge.engine.recorder import Recorder
 from mtjudge.engine.rounds import EarlyEnd, Rounds
-from mtjudge.engine.user_code import UserCode
 from mtjudge.engine.workers import http
 from mtjudge.engine.workers.cluster import Cluster
 from mtjudge.errors import first_of
@@ -102,9 +101,8 @@ async def _plan_and_run(
         if functions and any(map(plan.history.graph.left, called_by_workers(plan.sweep))):
             with display.step("Starting Ray"):
                 await cluster.settled()
-        finished = await _record_run(
-            plan, reader, writer, options, display, cluster, job, functions, logins
-        )
+        ready = Prepared(plan, options, cluster, job, functions, logins)
+        finished = await _record_run(ready, reader, writer, display)
         with display.step("Fitting the ratings"):
             renew_ratings(reader, writer, _MEGABYTES_TO_RATE_IN)
         if finished.status == "budget":
@@ -128,17 +126,10 @@ def _nothing_new(plan: Plan, takes_fresh: bool) -> str:
 
 
 async def _record_run(
-    plan: Plan,
-    reader: Reader,
-    writer: Writer,
-    options: RunOptions,
-    display: Display,
-    cluster: Cluster,
-    job: Job | None,
-    functions: Mapping[int, UserCode],
-    logins: Mapping[int, SignedIn],
+    ready: Prepared, reader: Reader, writer: Writer, display: Display
 ) -> Finished:
     """Store the run's row and write its log, whichever way it ends."""
+    plan, options, job = ready.plan, ready.options, ready.job
     with options.database.with_suffix(".log.jsonl").open("a", encoding="utf-8") as log:
         run_id, status = _begin(plan, writer, options, job), "error"
         monitor, context = Monitor(plan, run_id, log, display.notice), None
@@ -146,9 +137,7 @@ async def _record_run(
             with http.suited_to_many_calls(), ThreadPoolExecutor(1, "mtjudge-writer") as thread:
                 recorder = Recorder(plan, run_id, reader, writer, thread, options.timing)
                 async with http.open_session() as session:
-                    context = RunContext(
-                        plan, options, recorder, monitor, session, cluster, job, functions, logins
-                    )
+                    context = RunContext(ready, recorder, monitor, session)
                     early_end = await _run_until_cancelled(context, display)
             allowed, logs = plan.sweep.spec.allow_missing, plan.sweep.checked.log
             is_enough = reader.largest_share_missing(run_id) <= allowed
