@@ -15,7 +15,7 @@ from mtjudge.benches.conversations import Logged
 from mtjudge.config.definitions import Question
 from mtjudge.store import images
 from mtjudge.store.damage import is_damage
-from mtjudge.store.keys import Lineup, ResultKey
+from mtjudge.store.keys import NOBODY, Lineup, ResultKey
 from mtjudge.store.queries import queries
 from mtjudge.store.records import (
     BallotRecord,
@@ -143,16 +143,25 @@ class Writer:
         self._insert("sources", sources, _REPLACE_SOURCES)
 
     def remove_results(self, keys: Sequence[ResultKey]) -> None:
-        """Their replies stay. Ratings tell new matches by their count, so they become stale."""
+        """Their replies stay."""
         if not keys:
             return
         columns = ", ".join(ResultKey._fields)
         self._db.register("batch", pyarrow.table(_columns(keys)))
         self._db.execute(
-            f"delete from _store.results where ({columns}) in (select ({columns}) from batch);"
-            " update _store.ratings set evidence = -1,"
-            "   own_evidence = if(model_id in (select model_id from batch), null, own_evidence)"
-            " where judge_id in (select judge_id from batch where opponent_id <> 0)"
+            f"delete from _store.results where ({columns}) in (select ({columns}) from batch)"
+        )
+        judges = {key.judge_id for key in keys if key.opponent_id}
+        self._mark_ratings_stale([*judges], [*{key.model_id for key in keys}])
+
+    def _mark_ratings_stale(self, judges: list[int], models: list[int] | None = None) -> None:
+        """Ratings tell new matches by their count, so they must be told of any other change."""
+        self._db.execute(
+            "update _store.ratings set evidence = -1,"
+            " own_evidence ="
+            " if(coalesce(list_contains($2::int[], model_id), true), null, own_evidence)"
+            " where list_contains($1::int[], judge_id)",
+            [judges, models],
         )
 
     def fill_in_sources(self, sources: Sequence[SourceRecord]) -> None:
@@ -170,9 +179,7 @@ class Writer:
         if votes:
             keys = [vote.vote_key for vote in votes]
             self._db.execute("delete from _store.votes where vote_key in (from unnest(?))", [keys])
-            self._db.execute(
-                "update _store.ratings set evidence = -1, own_evidence = null where judge_id = 0"
-            )
+            self._mark_ratings_stale([NOBODY])
             self.add_votes(votes)
 
     def add_population(self, population: Population) -> None:
