@@ -7,6 +7,7 @@ from pathlib import Path
 
 import mtjudge
 from mtjudge.benches.files.questions import read_questions
+from mtjudge.store.earlier_runs import answers_to_the_same
 from mtjudge.store.excerpt import excerpt
 from mtjudge.store.reader import reading
 from pictures import data_url, parts, picture
@@ -100,9 +101,9 @@ def test_an_export_holds_the_images_and_an_answer_is_reused_only_with_the_same(l
     edited = dict(enumerate(read_questions(Path("small.jsonl"))[0], 1))
     with reading(lab.db.path) as reader:
         model = reader.versions().find("model", "weak").id
-        same = reader.answers_to_the_same(dict(enumerate(questions, 1)), model)
+        same = answers_to_the_same(reader, dict(enumerate(questions, 1)), model)
         assert sorted(each.key.question_key for each in same) == [1, 1, 2, 3]
-        assert [each.key.question_key for each in reader.answers_to_the_same(edited, model)] == [3]
+        assert [each.key.question_key for each in answers_to_the_same(reader, edited, model)] == [3]
 
 
 def test_a_function_gets_images_and_a_service_that_would_not_is_warned_of(lab):

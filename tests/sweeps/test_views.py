@@ -14,7 +14,7 @@ from scipy import stats
 
 import mtjudge
 from mtjudge.simulator import Completion
-from mtjudge.store import instances
+from mtjudge.store import earlier_runs, instances
 from mtjudge.store.connections import open_to_write
 from mtjudge.store.instances import open_empty
 from mtjudge.store.reader import Reader
@@ -256,7 +256,7 @@ def test_a_result_that_is_ok_is_never_written_again(lab):
     lab.run()
     before = lab.sql("from grades order by all")
     with open_to_write(lab.db.path) as connection:
-        stored = Reader(connection).records([*range(9)], [*range(9)]).values()
+        stored = earlier_runs.results_among(Reader(connection), [*range(9)], [*range(9)]).values()
         Writer(connection).write([], [row._replace(score=1.5) for row in stored])
     assert lab.sql("from grades order by all") == before
 

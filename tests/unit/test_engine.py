@@ -17,7 +17,7 @@ from mtjudge.planning.estimate import Estimate
 from mtjudge.providers import wire_for
 from mtjudge.providers.batches import BatchApi
 from mtjudge.providers.values import Message
-from mtjudge.store.reader import LargestBills
+from mtjudge.store.earlier_runs import LargestBills
 
 
 def test_call_ids_never_change():

@@ -9,8 +9,9 @@ from mtjudge.api.rows import Row
 from mtjudge.housekeeping.verifying import CAUSES, Judgment, Verifier, in_words
 from mtjudge.judging.reading import Reading
 from mtjudge.providers.values import Reply
+from mtjudge.store.earlier_runs import stored_reply
 from mtjudge.store.keys import Conversation, ResultKey
-from mtjudge.store.reader import Reader, stored_reply
+from mtjudge.store.reader import Reader
 
 _AT_ONCE = 2000
 _STORED = "status", "score", "choice", "weight", "details", "probability"

@@ -14,7 +14,7 @@ from mtjudge.providers.prices import most_cost_of
 from mtjudge.providers.tokens import is_too_few
 from mtjudge.providers.values import Failure, Messages, Reply, Usage
 from mtjudge.providers.wire import Wire
-from mtjudge.store.reader import LargestBills
+from mtjudge.store.earlier_runs import LargestBills
 from mtjudge.store.records import Sent
 
 _FRAMING_TOKENS = 64

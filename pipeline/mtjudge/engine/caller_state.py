@@ -17,7 +17,7 @@ from mtjudge.providers.parameters import (
     stated_adaptations,
 )
 from mtjudge.providers.values import Failure
-from mtjudge.store.reader import LargestBills
+from mtjudge.store.earlier_runs import LargestBills
 
 
 def _ignore(_: float) -> None:

@@ -17,8 +17,8 @@ from mtjudge.judging.steps import with_steps
 from mtjudge.planning.bound_sweep import Call
 from mtjudge.providers.parameters import RAISED_CAP
 from mtjudge.providers.values import Failure
+from mtjudge.store.earlier_runs import StoredReply
 from mtjudge.store.keys import Conversation, ResultKey
-from mtjudge.store.reader import StoredReply
 
 SENDERS: tuple[type[Sender], ...] = (
     CheckSender,

@@ -25,7 +25,7 @@ from mtjudge.providers.parameters import NO_MARKS, Adaptations, adapted, stated_
 from mtjudge.providers.refusals import was_sent
 from mtjudge.providers.system_role import folded
 from mtjudge.providers.values import Failure, Messages
-from mtjudge.store.reader import LargestBills
+from mtjudge.store.earlier_runs import LargestBills
 from mtjudge.timing import TIMING
 
 _AT_ONCE_FOR_A_PROVIDER = 4

@@ -9,6 +9,7 @@ import json
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
+from functools import partial
 from itertools import count
 from typing import TypeVar
 
@@ -16,8 +17,10 @@ from mtjudge.judging.reading import Reading
 from mtjudge.planning.bound_sweep import Answers, Call
 from mtjudge.planning.plan import Plan
 from mtjudge.providers.values import Reply
+from mtjudge.store import earlier_runs
+from mtjudge.store.earlier_runs import Billed
 from mtjudge.store.keys import NOBODY, Conversation, ResultKey
-from mtjudge.store.reader import Billed, Reader
+from mtjudge.store.reader import Reader
 from mtjudge.store.records import BatchRecord, ReplyRecord, ResultRecord, Sent, Unanswered, now
 from mtjudge.store.writer import Writer
 from mtjudge.timing import Timing
@@ -57,7 +60,7 @@ class Recorder:
         return self._billed.find(call_ids)
 
     async def billed(self, runs_of: Mapping[str, Sequence[int]]) -> dict[str, Billed]:
-        return await self.read(lambda reader: reader.billed(runs_of)) if runs_of else {}
+        return await self.read(partial(earlier_runs.billed, runs_of=runs_of)) if runs_of else {}
 
     def ask_again(self, call_id: str, billed: Billed) -> None:
         """Note that a call that was billed is to be sent again."""

@@ -25,6 +25,7 @@ from mtjudge.planning.checked_sweep import CheckedSweep
 from mtjudge.planning.estimate import Estimate, describe
 from mtjudge.planning.own_systems import function_of
 from mtjudge.planning.plan import Plan, called_by_workers, make_plan
+from mtjudge.store import earlier_runs
 from mtjudge.store.connections import held_to_write_async, make_folder_for
 from mtjudge.store.reader import Reader
 from mtjudge.store.writer import Writer
@@ -140,7 +141,7 @@ async def _record_run(
                     context = RunContext(ready, recorder, monitor, session)
                     early_end = await _run_until_cancelled(context, display)
             allowed, logs = plan.sweep.spec.allow_missing, plan.sweep.checked.log
-            is_enough = reader.largest_share_missing(run_id) <= allowed
+            is_enough = earlier_runs.largest_share_missing(reader, run_id) <= allowed
             if logs and (excess := logs.too_many_unreadable(allowed)):
                 is_enough = False
                 display.notice(excess)

@@ -25,6 +25,7 @@ from mtjudge.interop.result_file import (
 )
 from mtjudge.interop.version_choice import FileResult, Group, VersionChooser, group_by_agreement
 from mtjudge.interop.voted_models import called_versions
+from mtjudge.store import earlier_runs
 from mtjudge.store.keys import NOBODY
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import ResultRecord, SourceRecord, Use, VoteRecord
@@ -69,7 +70,7 @@ class Importer:
                 if isinstance(version.definition, Imported)
                 or definition_id(version.definition) in ids
             ]
-        self._stored = reader.records(known["model"], known["judge"])
+        self._stored = earlier_runs.results_among(reader, known["model"], known["judge"])
         self._chooser = VersionChooser(self._versions, labels, self._stored)
         self._answers: Counter[int] = Counter()
         self._judgments: Counter[int] = Counter()

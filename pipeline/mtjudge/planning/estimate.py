@@ -16,6 +16,7 @@ from mtjudge.providers.limits import Amounts, stated_limits
 from mtjudge.providers.prices import BATCH_SHARE_OF_PRICE, cost_of
 from mtjudge.providers.tiers import STANDARD, asked_tier
 from mtjudge.providers.values import Usage
+from mtjudge.store import earlier_runs
 from mtjudge.store.reader import Reader
 
 # With fewer, a tenth of the matches is too few to rank them.
@@ -56,7 +57,7 @@ def estimate(
     left, stored = DryRun(sweep, history, reader).count_calls(most_built), sweep.versions
     caps = {id_: caller.wire.output_cap(left[id_].params) for id_, caller in sweep.callers.items()}
     lengths = {id_: reply_lengths(reader, stored, c, caps[id_]) for id_, c in sweep.callers.items()}
-    learned, hours, quotas = reader.limits(), Counter[str](), {}
+    learned, hours, quotas = earlier_runs.limits(reader), Counter[str](), {}
     for id_ in (id_ for id_ in rows if round(left[id_].calls)):
         caller = sweep.callers[id_]
         rows[id_] = _priced(sweep, caller, rows[id_], left[id_], lengths)

@@ -14,6 +14,7 @@ from mtjudge.errors import InputError, refuse, some, suggest
 from mtjudge.planning.bound_sweep import BoundSweep
 from mtjudge.planning.checked_sweep import CheckedSweep, Entry
 from mtjudge.planning.lineups import Baseline
+from mtjudge.store import earlier_runs
 from mtjudge.store.reader import Reader
 
 _USUAL_SHARE, _LAX_SHARE = 1 / 30, 1 / 5
@@ -135,7 +136,7 @@ def answered_by(old: Stored, sweep: CheckedSweep, reader: Reader) -> set[int]:
     """Return the keys of the questions that it has answered, as they are worded now."""
     answered = {key for (key,) in reader.rows("gate.answered_whole", model=old.id)}
     if lacking := {key: each for key, each in sweep.questions.items() if key not in answered}:
-        same = reader.answers_to_the_same(lacking, old.id)
+        same = earlier_runs.answers_to_the_same(reader, lacking, old.id)
         answered.update(record.key.question_key for record in same)
     return answered & sweep.questions.keys()
 

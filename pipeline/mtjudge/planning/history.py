@@ -15,8 +15,18 @@ from mtjudge.planning.steps import usual_steps
 from mtjudge.planning.work_graph import WorkGraph
 from mtjudge.providers.parameters import RAISED_CAP, Adaptations
 from mtjudge.store.billed_calls import BilledCalls
+from mtjudge.store.earlier_runs import (
+    LargestBills,
+    answers_to_the_same,
+    billed_calls,
+    largest_bills,
+    last_adaptations,
+    open_batches,
+    result_cells,
+    served_models,
+)
 from mtjudge.store.keys import NOBODY, ResultKey
-from mtjudge.store.reader import LargestBills, Reader
+from mtjudge.store.reader import Reader
 from mtjudge.store.records import BatchRecord, ResultRecord
 
 Batches = dict[int, list[BatchRecord]]
@@ -85,7 +95,7 @@ def read_history(sweep: BoundSweep, reader: Reader, retry: Collection[str]) -> H
         supplied,
         outdated,
         batches,
-        reader.billed_calls([caller.version.name_in_calls for caller in with_work.values()]),
+        billed_calls(reader, [caller.version.name_in_calls for caller in with_work.values()]),
         {id_: _served_models(sweep, caller, reader) for id_, caller in with_work.items()},
         {
             id_: _last_adaptations(reader, id_, batches.get(id_, []))
@@ -93,7 +103,7 @@ def read_history(sweep: BoundSweep, reader: Reader, retry: Collection[str]) -> H
             # Another server may well accept what the last one refused.
             if caller.url_digest == caller.version.url_digest
         },
-        {} if sweep.spec.budget_usd is None else reader.largest_bills(list(sweep.callers)),
+        {} if sweep.spec.budget_usd is None else largest_bills(reader, list(sweep.callers)),
         {id_: usual_steps(c, reader) for id_, c in with_work.items() if c.tool_function},
     )
 
@@ -101,14 +111,14 @@ def read_history(sweep: BoundSweep, reader: Reader, retry: Collection[str]) -> H
 def _served_models(sweep: BoundSweep, caller: Caller, reader: Reader) -> list[str]:
     """A new measurement is there to find what is served now, so only its own replies count."""
     own, stored = caller.version.measurement, sweep.versions.by_id
-    return reader.served_models([id_ for id_ in caller.lineage if stored[id_].measurement == own])
+    return served_models(reader, [id_ for id_ in caller.lineage if stored[id_].measurement == own])
 
 
 def _stored(
     sweep: BoundSweep, reader: Reader, retry: Collection[str], supplied: Sequence[ResultRecord]
 ) -> ResultGrid:
     grid = ResultGrid(sweep.questions, sweep.lineups, sweep.samples)
-    found = reader.result_cells(grid.turns, grid.lineups, ["failed", *retry])
+    found = result_cells(reader, grid.turns, grid.lineups, ["failed", *retry])
     for rows, columns, is_ok, is_to_redo in found:
         lacking = np.where(is_to_redo, State.TO_REDO, State.UNUSABLE)
         grid.states[rows, columns] = np.where(is_ok, State.OK, lacking)
@@ -147,7 +157,7 @@ def _played(sweep: BoundSweep, grid: ResultGrid) -> Mask:
 def _open_batches(sweep: BoundSweep, reader: Reader) -> Batches:
     """Another version of a name may ask the very same calls, and may reach the same provider."""
     found: Batches = {}
-    for batch in reader.open_batches():
+    for batch in open_batches(reader):
         owners = (id_ for id_, caller in sweep.callers.items() if batch.caller_id in caller.lineage)
         found.setdefault(next(owners, NOBODY), []).append(batch)
     return found
@@ -163,7 +173,7 @@ def _asked_again(reader: Reader, batches: Batches) -> set[ResultKey]:
 
 def _last_adaptations(reader: Reader, caller: int, batches: list[BatchRecord]) -> Adaptations:
     """A batch that is out is newer than any reply, and each refusal may have cost it a day."""
-    last = reader.last_adaptations(caller)
+    last = last_adaptations(reader, caller)
     for batch in batches:
         last |= next(reversed(batch.calls.values())).adaptations
     return {name: change for name, change in last.items() if name != RAISED_CAP}
@@ -186,7 +196,7 @@ def _supplied(sweep: BoundSweep, reader: Reader) -> Iterator[ResultRecord]:
                 answer = ResultKey(key, asked.first_turn, NOBODY, model)
                 yield ResultRecord(answer, "ok", text=published[asked.id])
         elif lacking:
-            yield from reader.answers_to_the_same(lacking, model)
+            yield from answers_to_the_same(reader, lacking, model)
 
 
 def _logged_answers(sweep: BoundSweep) -> Iterator[ResultRecord]:

@@ -12,6 +12,7 @@ from mtjudge.config.versions import Versions, differences
 from mtjudge.errors import InputError
 from mtjudge.planning.checked_sweep import CheckedSweep, Entry
 from mtjudge.planning.names import kind_of, without_hidden
+from mtjudge.store import earlier_runs
 from mtjudge.store.reader import Reader
 
 MODEL_OF_A_LOG = Imported(imported="conversations")
@@ -48,7 +49,7 @@ def _stored(sweep: CheckedSweep, log: Log, reader: Reader, versions: Versions) -
         Logged(question, versions.by_id[model].name, stored=question)
         for version in versions.named("bench", sweep.bench.name)
         if not differences(version.definition, sweep.bench.definition({}))
-        for question, model in reader.conversations(version.id, threads, ids)
+        for question, model in earlier_runs.conversations(reader, version.id, threads, ids)
     ]
 
 

@@ -18,6 +18,7 @@ from mtjudge.planning.steps import leads_on, next_step, stored_results, tool_key
 from mtjudge.planning.work_graph import WorkGraph
 from mtjudge.providers.tokens import rough_tokens
 from mtjudge.providers.values import Answer, Message
+from mtjudge.store import earlier_runs
 from mtjudge.store.keys import Conversation, Lineup, ResultKey
 from mtjudge.store.reader import Reader
 
@@ -101,7 +102,7 @@ class DryRun:
 
     def _count_unless_stored(self, calls: list[Call]) -> None:
         runs_of = self._history.billed.find([call.id for call in calls])
-        billed = self._reader.billed(runs_of) if runs_of else {}
+        billed = earlier_runs.billed(self._reader, runs_of) if runs_of else {}
         has_tools = any(self._sweep.callers[call.key.caller_id].tool_function for call in calls)
         results = stored_results(self._reader, runs_of) if runs_of and has_tools else {}
         following = []

@@ -16,7 +16,7 @@ from mtjudge.engine.limits.health import patience_with
 from mtjudge.engine.workers import http
 from mtjudge.providers.batches import Outcomes, RefusedError
 from mtjudge.providers.values import Failure, Reply
-from mtjudge.store.reader import Reader
+from mtjudge.store import earlier_runs
 from mtjudge.store.records import BatchRecord, new_batch_key, now
 
 _Fate = Literal["sent", "too_many", "queue_full", "later"]
@@ -69,7 +69,7 @@ class Submissions:
         if not self._has_polled:
             self._has_polled = True
             await self._delete_earlier_uploads()
-        accounted_for = await self._recorder.read(Reader.batch_ids)
+        accounted_for = await self._recorder.read(earlier_runs.batch_ids)
         for known in list(self.open.values()):
             try:
                 record, outcomes = await self._recovery.look_up(known, accounted_for)
