@@ -2,13 +2,15 @@
 
 import asyncio
 import os
-from collections.abc import Collection, Coroutine, Mapping
+import shlex
+from collections.abc import Collection, Coroutine, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import closing, suppress
 from threading import Thread
 from typing import Any, Generic, TypeVar
 
 from mtjudge.config.schema import SweepSpec
+from mtjudge.config.sweep import Origin
 from mtjudge.engine.context import LOST_BATCH, RunOptions
 from mtjudge.engine.job import JobOptions
 from mtjudge.errors import InputError, refuse, suggest
@@ -53,6 +55,13 @@ def options_for(
     return RunOptions(
         path, workers, ray_address, statuses, max_tokens, command, detach, timing, job
     )
+
+
+def resume_command(name: str, origin: Origin | None, words: Sequence[str]) -> str | None:
+    """Return the command that goes on with a run. None can name a sweep that was made in Python."""
+    if origin and not origin.file:
+        return None
+    return shlex.join(["mtjudge", name, *([str(origin.file)] if origin else []), *words])
 
 
 def part_for(only: str | Collection[str], skip: str | Collection[str], limit: int | None) -> Part:

@@ -1,13 +1,12 @@
 """One judge's work, done again by another. No candidate is called."""
 
-import shlex
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, Literal, overload
 
 from mtjudge.analysis.selection import the_one
-from mtjudge.api.launching import PathLike, options_for, wait_for, with_budget
+from mtjudge.api.launching import PathLike, options_for, resume_command, wait_for, with_budget
 from mtjudge.api.progress import Progress
 from mtjudge.api.rows import Rows
 from mtjudge.api.running import Rejudged, Run, plan_checked, run_checked
@@ -112,12 +111,11 @@ def rejudge(
     new = checked.spec.judges[0].label
     was = f"{earlier.name}@v{earlier.number}" if earlier.name == new else earlier.label
     where = _flags(bench=bench, db=db)
-    file = unpack(sweep)[1].file if sweep else None
-    if isinstance(judge, str) and (file or not sweep):
-        words = [*([str(file)] if file else []), "-j", judge, "--from", was, *_flags(sample=sample)]
-        words += ["--voted"] * voted
+    if isinstance(judge, str):
+        words = ["-j", judge, "--from", was, *_flags(sample=sample), *["--voted"] * voted]
         words += [] if job_budget_usd is None else ["--job-budget", str(job_budget_usd)]
-        options = replace(options, command=shlex.join(["mtjudge", "rejudge", *words, *where]))
+        origin = unpack(sweep)[1] if sweep else None
+        options = replace(options, command=resume_command("rejudge", origin, [*words, *where]))
     run = wait_for(run_checked(checked, options, Progress(quiet, ask_above_usd)))
     return Rejudged(run.run_id, run.db, run.outcome, ("diff-judges", was, new, *where))
 

@@ -1,6 +1,5 @@
 """Planning and running a sweep."""
 
-import shlex
 from collections.abc import Callable, Collection, Coroutine, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial, update_wrapper
@@ -17,6 +16,7 @@ from mtjudge.api.launching import (
     labels_as_text,
     options_for,
     part_for,
+    resume_command,
     wait_for,
     with_budget,
 )
@@ -152,7 +152,7 @@ async def run_async(
         flags += [*part.flags, *(["--fresh", measurement] if measurement else [])]
         flags += [word for key, value in kept.items() for word in ("--label", f"{key}={value}")]
         flags += [] if job_budget_usd is None else ["--job-budget", str(job_budget_usd)]
-        command = shlex.join(["mtjudge", "run", str(origin.file), *flags]) if origin.file else None
+        command = resume_command("run", origin, flags)
         options = options_for(db, workers, ray_address, retry, max_tokens, command, detach)
         find_bench = partial(stored_bench, options.database)
         spec = with_budget(spec, budget_usd, job_budget_usd)

@@ -1,14 +1,20 @@
 """How often judges match known labels: one sweep, on a bench that no figure counts."""
 
 import os
-import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import pyarrow
 
-from mtjudge.api.launching import PathLike, options_for, part_for, wait_for, with_budget
+from mtjudge.api.launching import (
+    PathLike,
+    options_for,
+    part_for,
+    resume_command,
+    wait_for,
+    with_budget,
+)
 from mtjudge.api.probes.stored_judge import last_sweep_of, refuse_another_url
 from mtjudge.api.progress import Progress
 from mtjudge.api.rows import Rows
@@ -72,12 +78,10 @@ def qualify(
     progress = Progress(quiet, ask_above_usd)
     if plan:
         return plan_checked(checked, options.database, progress, options.retry)
-    file = given and unpack(given)[1].file
-    if file or not given:
-        words = [*([str(file)] if file else []), *(w for name in names for w in ("-j", name))]
-        words += ["--set", os.fspath(set), *part.flags, *(["--db", str(db)] if db else [])]
-        options = replace(options, command=shlex.join(["mtjudge", "qualify", *words]))
-    run = wait_for(run_checked(checked, options, progress))
+    words = [*(word for name in names for word in ("-j", name)), "--set", os.fspath(set)]
+    words += [*part.flags, *(["--db", str(db)] if db else [])]
+    command = resume_command("qualify", unpack(given)[1] if given else None, words)
+    run = wait_for(run_checked(checked, replace(options, command=command), progress))
     return Qualified(_figures(run.db, checked, labelled), run)
 
 
