@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from mtjudge.api.probes.contamination import probe_contamination
     from mtjudge.api.probes.qualifying import qualify
     from mtjudge.api.probes.verbosity import probe_verbosity
-    from mtjudge.api.rejudging import rejudge
+    from mtjudge.api.rejudging import plan_rejudge, rejudge
     from mtjudge.api.rows import Rows
     from mtjudge.api.running import Run, plan, run, run_async
     from mtjudge.config.sweep import Sweep
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Database", "Error", "Gated", "InputError", "Rows", "Run", "Sweep"]
 __all__ += ["connect", "doctor", "gate", "plan", "probe_verbosity", "rejudge", "run", "run_async"]
-__all__ += ["probe_contamination", "qualify"]
+__all__ += ["plan_rejudge", "probe_contamination", "qualify"]
 
 # Each is imported on first use, so that `mtjudge --help` and Ray's workers load little.
 _MODULES = {
@@ -28,7 +28,7 @@ _MODULES = {
     "api.gate.run": ("Gated", "gate"),
     "api.probes.verbosity": ("probe_verbosity",),
     "api.probes.qualifying": ("qualify",),
-    "api.rejudging": ("rejudge",),
+    "api.rejudging": ("plan_rejudge", "rejudge"),
     "api.rows": ("Rows",),
     "api.running": ("Run", "plan", "run", "run_async"),
     "config.sweep": ("Sweep",),

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Any, Literal, overload
+from typing import Any, NamedTuple
 
 from mtjudge.analysis.selection import the_one
 from mtjudge.api.launching import PathLike, options_for, resume_command, wait_for, with_budget
@@ -14,7 +14,7 @@ from mtjudge.benches import load_bench
 from mtjudge.benches.bench import select
 from mtjudge.config.definitions import Definition
 from mtjudge.config.schema import SweepSpec
-from mtjudge.config.sweep import Origin, Sweep, derive, unpack
+from mtjudge.config.sweep import Origin, Sweep, derive, pack, unpack
 from mtjudge.config.value_types import model_key
 from mtjudge.config.versions import Version, Versions, differences
 from mtjudge.display import counted
@@ -30,7 +30,39 @@ Judged = tuple[int, int, int]
 """A model, its opponent and the sample."""
 
 
-@overload
+class _Request(NamedTuple):
+    """The arguments that say which work is to be repeated."""
+
+    judge: str | Mapping[str, Any]
+    sweep: Sweep | None
+    old: str | None
+    bench: str | None
+    sample: int | None
+    voted: bool
+
+
+def plan_rejudge(
+    judge: str | Mapping[str, Any],
+    sweep: Sweep | PathLike | None = None,
+    db: PathLike | None = None,
+    *,
+    old: str | None = None,
+    bench: str | None = None,
+    sample: int | None = None,
+    voted: bool = False,
+    retry: str | Collection[str] = (),
+    budget_usd: float | None = None,
+    job_budget_usd: float | None = None,
+    quiet: bool = False,
+) -> Rows:
+    """Return the estimate of what `rejudge` would do with these arguments. It makes no call."""
+    options = options_for(db, None, None, retry)
+    request = _Request(judge, _read(sweep), old, bench, sample, voted)
+    with reading(options.database) as reader:
+        checked, _ = _prepare(reader, request, (budget_usd, job_budget_usd), will_call=False)
+    return plan_checked(checked, options.database, Progress(quiet), options.retry)
+
+
 def rejudge(
     judge: str | Mapping[str, Any],
     sweep: Sweep | PathLike | None = None,
@@ -40,7 +72,6 @@ def rejudge(
     bench: str | None = None,
     sample: int | None = None,
     voted: bool = False,
-    plan: Literal[False] = False,
     workers: int | None = None,
     ray_address: str | None = None,
     retry: str | Collection[str] = (),
@@ -50,64 +81,18 @@ def rejudge(
     detach: bool = False,
     ask_above_usd: float | None = None,
     quiet: bool = False,
-) -> Run: ...
-@overload
-def rejudge(
-    judge: str | Mapping[str, Any],
-    sweep: Sweep | PathLike | None = None,
-    db: PathLike | None = None,
-    *,
-    old: str | None = None,
-    bench: str | None = None,
-    sample: int | None = None,
-    voted: bool = False,
-    plan: Literal[True],
-    workers: int | None = None,
-    ray_address: str | None = None,
-    retry: str | Collection[str] = (),
-    max_tokens: int | None = None,
-    budget_usd: float | None = None,
-    job_budget_usd: float | None = None,
-    detach: bool = False,
-    ask_above_usd: float | None = None,
-    quiet: bool = False,
-) -> Rows: ...
-def rejudge(
-    judge: str | Mapping[str, Any],
-    sweep: Sweep | PathLike | None = None,
-    db: PathLike | None = None,
-    *,
-    old: str | None = None,
-    bench: str | None = None,
-    sample: int | None = None,
-    voted: bool = False,
-    plan: bool = False,
-    workers: int | None = None,
-    ray_address: str | None = None,
-    retry: str | Collection[str] = (),
-    max_tokens: int | None = None,
-    budget_usd: float | None = None,
-    job_budget_usd: float | None = None,
-    detach: bool = False,
-    ask_above_usd: float | None = None,
-    quiet: bool = False,
-) -> Run | Rows:
+) -> Run:
     """Have `judge` repeat the work of `old`, with its prompts, references, `pass` and `where`.
 
     `judge` is as in a sweep, or the name of one of `sweep`'s. That also gives the providers, and
     limits the work to its bench, questions and models. `sample` is a number of questions, and
-    `voted` keeps only what people have voted on. With `plan`, it returns the estimate and no more.
+    `voted` keeps only what people have voted on.
     """
     job, budgets = JobOptions(job_budget_usd), (budget_usd, job_budget_usd)
     options = options_for(db, workers, ray_address, retry, max_tokens, detach=detach, job=job)
-    if sample is not None and sample < 1:
-        raise InputError("--sample is a number of questions. Give 1 or more.")
-    if sweep is not None and not isinstance(sweep, Sweep):
-        sweep = Sweep.from_file(sweep)
+    request = _Request(judge, sweep := _read(sweep), old, bench, sample, voted)
     with reading(options.database) as reader:
-        checked, earlier = _prepare(reader, judge, sweep, old, bench, sample, budgets, voted, plan)
-    if plan:
-        return plan_checked(checked, options.database, Progress(quiet), options.retry)
+        checked, earlier = _prepare(reader, request, budgets, will_call=True)
     new = checked.spec.judges[0].label
     was = f"{earlier.name}@v{earlier.number}" if earlier.name == new else earlier.label
     where = _flags(bench=bench, db=db)
@@ -124,17 +109,16 @@ def _flags(**values: object) -> list[str]:
     return [word for name, value in values.items() if value for word in (f"--{name}", str(value))]
 
 
+def _read(sweep: Sweep | PathLike | None) -> Sweep | None:
+    return None if sweep is None else pack(*unpack(sweep))
+
+
 def _prepare(
-    reader: Reader,
-    judge: str | Mapping[str, Any],
-    sweep: Sweep | None,
-    old: str | None,
-    bench: str | None,
-    sample: int | None,
-    budgets: tuple[float | None, float | None],
-    voted: bool,
-    plan: bool,
+    reader: Reader, request: _Request, budgets: tuple[float | None, float | None], will_call: bool
 ) -> tuple[CheckedSweep, Stored]:
+    judge, sweep, old, bench, sample, voted = request
+    if sample is not None and sample < 1:
+        raise InputError("--sample is a number of questions. Give 1 or more.")
     versions, keys, labels = reader.versions(), None, None
     if sweep:
         spec, origin = unpack(sweep)
@@ -184,7 +168,7 @@ def _prepare(
     spec = with_budget(spec, *budgets)
     earlier_judge = EarlierJudge(earlier.definition, work)
     checked = check(
-        spec, origin, reader.bench, will_call=not plan, judging=True, earlier_judge=earlier_judge
+        spec, origin, reader.bench, will_call=will_call, judging=True, earlier_judge=earlier_judge
     )
     notices = [f"Repeating the work of {earlier.label} on {on_bench.label}.", *checked.notices]
     if lacking:

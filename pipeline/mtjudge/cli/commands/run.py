@@ -207,16 +207,16 @@ def rejudge(
     form: options.FormatFlag = Format.TABLE,
 ) -> None:
     """Have a new judge repeat another's work. No candidate is called."""
-    how = how_to_call(retry, yes, max_tokens=max_tokens, budget_usd=budget, detach=detach)
-    how |= {"workers": workers, "ray_address": ray_address, "job_budget_usd": job_budget}
-    how |= {"old": old, "bench": bench, "sample": sample, "voted": voted}
+    what: dict[str, Any] = {"old": old, "bench": bench, "sample": sample, "voted": voted}
+    what |= {"budget_usd": budget, "job_budget_usd": job_budget}
     if only_plan:
         from mtjudge.cli.render.plan import print_plan
 
-        print_plan(mtjudge.rejudge(judge, sweep, db, plan=True, **how), form)
+        print_plan(mtjudge.plan_rejudge(judge, sweep, db, retry=split(retry), **what), form)
         return
+    how = how_to_call(retry, yes, max_tokens=max_tokens, detach=detach, workers=workers)
     with leaving_when_interrupted():
-        finished = mtjudge.rejudge(judge, sweep, db, plan=False, **how)
+        finished = mtjudge.rejudge(judge, sweep, db, ray_address=ray_address, **what, **how)
     _finish(finished, form, db)
 
 
