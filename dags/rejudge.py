@@ -43,7 +43,7 @@ def rejudge(
 
     found = compared()
     # A sample holds few of the votes, and what is left of them costs less than the whole.
-    may_go_on = all_replied(trial) and found["verdict"] not in FAULTS
+    may_go_on = (trial.complete or trial.all_replied) and found["verdict"] not in FAULTS
     if may_go_on and found["votes"] < found["stored_votes"]:
         with suppress(mtjudge.InputError):  # The votes may all be on another sweep's models.
             trial = judge(voted=True)
@@ -52,7 +52,8 @@ def rejudge(
     if found["verdict"] in FAULTS:
         print("The rest is not judged.")
         return 100
-    if not all_replied(trial):
+    # A reply that could not be read is evidence about the judge, and the verdict has weighed it.
+    if not (trial.complete or trial.all_replied):
         print(f"The sample is incomplete ({trial.outcome}). See `mtjudge status`.")
         return 3
 
@@ -70,12 +71,6 @@ def rejudge(
         print(found["reason"])
         return 100
     return 0 if whole.complete else 3
-
-
-def all_replied(run: mtjudge.Run) -> bool:
-    """A reply that could not be read is evidence about the judge, and the verdict weighs it."""
-    lacks = {each["status"] for row in run.status for each in row["failures"]}
-    return run.complete or not lacks & {"failed", "missing"}
 
 
 def show(shifts: mtjudge.Rows) -> float | None:

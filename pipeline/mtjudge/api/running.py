@@ -51,6 +51,12 @@ class Run:
         """Whether no model lacks more of its results than `allow_missing` lets it."""
         return self.outcome == "complete"
 
+    @property
+    def all_replied(self) -> bool:
+        """Whether no result is failed or missing. A reply that could not be read is a reply."""
+        lacks = {each["status"] for row in self.status for each in row["failures"]}
+        return not lacks & {"failed", "missing"}
+
     @cached_property
     def results(self) -> Rows:
         """The leaderboard of this run's models, read on first use."""

@@ -42,9 +42,8 @@ class Qualified(Rows):
     @property
     def outcome(self) -> str:
         """As a run's, but an unread reply is a finding, and so leaves it complete."""
-        lacks = {each["status"] for row in self.run.status for each in row["failures"]}
         if self.run.outcome in ("complete", "incomplete"):
-            return "incomplete" if lacks & {"failed", "missing"} else "complete"
+            return "complete" if self.run.all_replied else "incomplete"
         return self.run.outcome
 
 
