@@ -138,4 +138,4 @@ def _load() -> Bench:
     return Bench(NAME, NAME, questions, defaults, published={BASELINE: lambda: answers})
 
 
-BENCHES = {NAME: PublicBench(_load, _QUESTIONS)}
+BENCHES = {NAME: PublicBench(_load, _QUESTIONS, headline="lc_win_rate")}

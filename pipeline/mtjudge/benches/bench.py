@@ -51,6 +51,8 @@ class PublicBench:
     load: Callable[[], Bench]
     question_file: PinnedFile
     """A user's copy of this file is this bench, whatever its folder is called."""
+    headline: str | None = None
+    """This names its main figure, if that is not the one that its defaults imply."""
 
 
 def select(questions: dict[int, Question], wanted: Selection, where: str) -> dict[int, Question]:
@@ -109,3 +111,10 @@ def public_benches() -> dict[str, PublicBench]:
 
 def find_public(written: str) -> PublicBench | None:
     return public_benches().get(written.lower().replace("_", "-"))
+
+
+def headline_of(bench: BenchDefinition) -> str:
+    """Name a bench's main figure. It is not stored, so stating one starts no new version."""
+    if (public := public_benches().get(bench.source)) and public.headline:
+        return public.headline
+    return "weighted_win_rate" if bench.defaults.weighted else bench.defaults.scoring

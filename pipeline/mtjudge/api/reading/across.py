@@ -10,7 +10,7 @@ from typing import NamedTuple
 import pyarrow
 
 from mtjudge.analysis.against import Pairing, mark_ties
-from mtjudge.analysis.alpaca_eval import alpaca_notes
+from mtjudge.analysis.length_controlled import lc_notes
 from mtjudge.analysis.selection import find_models, select
 from mtjudge.analysis.warnings import without_tools
 from mtjudge.api.reading.leaderboard import Options, method_of
@@ -114,7 +114,7 @@ def side_by_side(reader: Reader, options: Options) -> Across:
     ]
     warnings = [line for each in headlines for line in _close_leaders(reader, versions, each)]
     notes = [*_caveats(reader, versions, shown), *_version_notes(versions, found, shown)]
-    notes += (f"{h.name}: {line}" for h in headlines for line in alpaca_notes([*h.cells.values()]))
+    notes += (f"{h.name}: {line}" for h in headlines for line in lc_notes([*h.cells.values()]))
     pairs = [(a, b) for a, b in combinations(headlines, 2) if a.bench != b.bench]
     return Across(headlines, [agreement(*pair) for pair in pairs], warnings, notes)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import pyarrow
 
-from mtjudge.analysis.alpaca_eval import ALPACA_COLUMNS, alpaca_notes, with_rates
+from mtjudge.analysis.length_controlled import LC_COLUMNS, LC_WIN_RATE, lc_notes, with_rates
 from mtjudge.analysis.missing_results import missing_not_at_random
 from mtjudge.analysis.passing import PASS_COLUMNS, add_passes
 from mtjudge.analysis.ratings.ranks import COLUMNS, SCORE_RANKS, rank
@@ -25,7 +25,7 @@ from mtjudge.analysis.warnings import (
     without_tools,
 )
 from mtjudge.api.reading.status import find_run
-from mtjudge.benches.alpaca_eval import NAME as ALPACA_EVAL
+from mtjudge.benches.bench import headline_of
 from mtjudge.config.definitions import BenchDefinition, Definition, JudgeDefinition
 from mtjudge.config.versions import Version, Versions
 from mtjudge.errors import InputError, suggest
@@ -185,8 +185,10 @@ def find_boards(
         **chosen,
     )
     judged = table.to_pylist()
-    # The fit takes long to plan, so it is read only where its bench is stored.
-    if has_verdicts and versions.named("bench", ALPACA_EVAL) and not (options.by or base):
+    # The fit takes long to plan, so it is read only where it is some bench's headline.
+    stored = (version.definition for version in versions.by_id.values())
+    headlines = {headline_of(each) for each in stored if isinstance(each, BenchDefinition)}
+    if has_verdicts and LC_WIN_RATE in headlines and not (options.by or base):
         rates = list(reader.dicts("alpaca_eval.rates", **chosen))
         judged = with_rates(judged, rates, table.column_names)
     found: list[tuple[Rater | None, list[Row]]] = []
@@ -250,7 +252,7 @@ def _add_remarks(
         for line in missing_not_at_random(reader, covered, judge, basis)
     ]
     size = len(selection(bench, 0, options.questions).questions)
-    notes = [*alpaca_notes(board), *partial_bench(reader, versions, covered, judge, size)]
+    notes = [*lc_notes(board), *partial_bench(reader, versions, covered, judge, size)]
     notes += [ONE_ORDER] * any(row["orders"] == "one" for row in board)
     definition = versions.by_id[bench].definition
     assert isinstance(definition, BenchDefinition)
@@ -272,7 +274,7 @@ def as_table(rows: list[Row], judged: pyarrow.Schema, **by: pyarrow.DataType) ->
     fields[3:3] = by.items()
     added = dict.fromkeys((*_Method._fields, "source"), pyarrow.string())
     added |= (REMARKS if by else COLUMNS | REMARKS | SCORE_RANKS) | _SAMPLES | PASS_COLUMNS
-    added |= ({} if by else ALPACA_COLUMNS) | {"orders": pyarrow.string()}
+    added |= ({} if by else LC_COLUMNS) | {"orders": pyarrow.string()}
     return pyarrow.Table.from_pylist(rows, pyarrow.schema([*fields, *added.items()]))
 
 
@@ -286,9 +288,7 @@ class _Method(NamedTuple):
 
 def method_of(reader: Reader, bench: Version[Definition], judge: Version[Definition]) -> _Method:
     assert isinstance(bench.definition, BenchDefinition)
-    defaults = bench.definition.defaults
-    headline: str = "weighted_win_rate" if defaults.weighted else defaults.scoring
-    headline = "lc_win_rate" if bench.definition.source == ALPACA_EVAL else headline
+    defaults, headline = bench.definition.defaults, headline_of(bench.definition)
     if not isinstance(judge.definition, JudgeDefinition):
         return _Method(headline)
     if judge.definition.rubric or not defaults.caveat:

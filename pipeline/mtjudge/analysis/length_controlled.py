@@ -1,4 +1,4 @@
-"""AlpacaEval's two rates as rows of the leaderboard, with what must be said beside them."""
+"""The length-controlled win rate as rows of the leaderboard, with what must be said beside it."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,8 +7,9 @@ import pyarrow
 from mtjudge.analysis.significance import Row
 from mtjudge.errors import some
 
-ALPACA_COLUMNS = {
-    **dict.fromkeys(("lc_win_rate", "lc_low", "lc_high"), pyarrow.float64()),
+LC_WIN_RATE = "lc_win_rate"
+LC_COLUMNS = {
+    **dict.fromkeys((LC_WIN_RATE, "lc_low", "lc_high"), pyarrow.float64()),
     **dict.fromkeys(("judged", "judged_expected", "read_by_token"), pyarrow.int64()),
 }
 
@@ -22,7 +23,7 @@ def with_rates(board: Sequence[Row], rates: Sequence[Row], columns: Sequence[str
     return sorted(rows.values(), key=lambda row: (row["bench"], row["judge"]))
 
 
-def alpaca_notes(board: Sequence[Row]) -> Iterator[str]:
+def lc_notes(board: Sequence[Row]) -> Iterator[str]:
     if not (rows := [row for row in board if row.get("judged_expected")]):
         return
     if others := [row["model"] for row in rows if not row["comparable"]]:
