@@ -14,11 +14,13 @@ from aiohttp import web
 import mtjudge
 from mtjudge.errors import InputError
 from mtjudge.report.evidence import Case, transcripts
+from mtjudge.report.voting import Ballots, PendingVotes
 from mtjudge.simulator import Completion
 from mtjudge.store.excerpt import excerpt
 from mtjudge.store.reader import reading
 from support import APIS, PRICES, invoke, read_jsonl
 from tool_tasks import CODE, RUNS, agent, three_steps, tool_runs
+from voters import fill, read_sheet
 
 ANSWER = '{"doubled": 2} {"doubled": 20} {"doubled": 4}'
 CHECK = {"name": "calls", "check": "tool-call"}
@@ -61,6 +63,35 @@ def test_a_task_runs_over_every_protocol_and_its_next_turn_carries_the_steps(tas
     assert task.value("select calls from latency where name = 'gemini'") == 4
     shown = invoke("show", "1", "gemini", "--db", task.db.path).stdout
     assert shown.count('--- tool_call ---\ndouble({"n": 10})') == 1
+
+    assert [(row["outcome"], row["results"]) for row in task.db.verify()] == [("same", 8)]
+    with duckdb.connect(task.db.path) as connection:
+        connection.execute("update _store.results set score = score + 1 where turn = 2")
+    assert [row["turn"] for row in task.db.verify() if row["outcome"] == "differs"] == [2] * 4
+
+
+def test_a_voter_sees_the_documents_and_tools_that_the_judge_saw_but_no_name(task):
+    Path("bot.py").write_text(
+        "def answer(messages):\n"
+        "    return {'text': 'Four, says bot-2.', 'context': ['Sums, for\\nagent-1.']}\n"
+    )
+    models = [agent(name="agent-1"), {"name": "bot-2", "python": "bot.py:answer"}]
+    task.run(models=models, modes=["pairwise-all"])
+    task.db.ballots(sheet := Path("sheet.csv"), n=1)
+    [row] = read_sheet(sheet)
+    found, used = sorted((row["answer_a"], row["answer_b"]))
+    assert found == (
+        "Retrieved document 1:\nSums, for\n[name hidden].\n\nReply:\nFour, says [name hidden]."
+    )
+    assert 'Tool call:\ndouble({"n": 10})\n\nTool result:\ndouble: {"doubled": 2}' in used
+    assert used.endswith(f"Reply:\n{ANSWER}")
+    assert task.db.import_files(fill(sheet, [row], "team_1"))[0]["new"] == 1
+    with reading(task.db.path) as reader:
+        ballot = Ballots(PendingVotes(task.db.path), "me").next_ballot(reader)
+    traces = [step for side in ballot["answers"] for step in side[1]["trace"]]
+    assert ("Tool call", 'double({"n": 10})') in traces
+    assert ("Retrieved document 1", "Sums, for\n[name hidden].") in traces
+    assert not any(name in str(ballot) for name in ("agent-1", "bot-2"))
 
 
 def test_a_reply_that_only_calls_a_tool_is_an_answer(lab):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pyarrow
 
+from mtjudge.analysis.blinding import HIDDEN, names_of
 from mtjudge.analysis.vote_draws import Pair, draw_for_sheet
 from mtjudge.api.housekeeping import in_one_transaction
 from mtjudge.config.definitions import digest
@@ -53,7 +54,7 @@ def write_ballots(
         "file": str(file),
         "ballots": len(ballots),
         "drawn_from": sum(len(member[-1]) for member in population.members),
-        "names_hidden": sum(ballot_sheet.HIDDEN in str(cells) for cells in texts.values()),
+        "names_hidden": sum(HIDDEN in str(cells) for cells in texts.values()),
         "corrects_win_rates": corrects,
     }
     return pyarrow.Table.from_pylist([row])
@@ -73,12 +74,6 @@ def _texts(
 ) -> dict[str, dict[str, str]]:
     versions = reader.versions()
     questions = {k: q for v in versions.benches(bench) for k, q in reader.questions(v.id).items()}
-
-    def names(id_: int) -> set[str]:
-        model = versions.by_id[id_]
-        served = getattr(model.definition, "model", None) or model.name
-        return {model.name, served, served.rpartition("/")[2]}
-
     texts = {}
     for ballot, answers in zip(ballots, shown, strict=True):
         if (question := questions[ballot.question_key]).images:
@@ -86,6 +81,6 @@ def _texts(
                 f"question {question.id} has an image, which a sheet cannot show. "
                 "Vote in `mtjudge serve`, or name another bench with --bench."
             )
-        both = names(ballot.model_id) | names(ballot.opponent_id)
+        both = names_of(versions, (ballot.model_id, ballot.opponent_id))
         texts[ballot.ballot_key] = ballot_sheet.texts_of(question, answers, both)
     return texts

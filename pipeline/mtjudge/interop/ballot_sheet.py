@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Collection, Mapping, Sequence
 
+from mtjudge.analysis.blinding import blinded
 from mtjudge.config.definitions import Question
 from mtjudge.display import inert
 from mtjudge.judging.templates import at_turn
@@ -14,7 +15,6 @@ from mtjudge.store.records import BallotRecord
 Answers = list[list[str]]
 """The answers of side A and of side B, from the first turn to the one that is voted on."""
 
-HIDDEN = "[name hidden]"
 _TEXTS = "background", "earlier_a", "earlier_b", "question", "answer_a", "answer_b"
 _ALWAYS = _TEXTS[3:]
 # A cell holds 32,767 units of UTF-16, and an emoji takes two.
@@ -29,36 +29,28 @@ def answers_shown(reader: Reader, ballots: Sequence[BallotRecord]) -> list[Answe
     sides = [[(b.question_key, id_, 1) for id_ in (b.model_id, b.opponent_id)] for b in ballots]
     said = reader.answers([side for two in sides for side in two])
     return [
-        [[str(said[side].get(turn, "")) for turn in range(1, ballot.turn + 1)] for side in two]
+        [[said[side].get(turn, "") for turn in range(1, ballot.turn + 1)] for side in two]
         for ballot, two in zip(ballots, sides, strict=True)
     ]
 
 
 def texts_of(question: Question, answers: Answers, names: Collection[str]) -> dict[str, str]:
-    """Return a ballot's cells. Both models' `names` go from both sides, or the gap would tell."""
+    """Return a ballot's cells, without the models' `names`."""
     turn = len(answers[0])
     given = [("System prompt", question.system), *(("Document", c) for c in question.context)]
     given.append(("Reference answer", at_turn(question.reference, turn)))
     cells = {"background": _titled(given), "question": question.turns[turn - 1]}
-    for side, own, other in zip("ab", answers, answers[::-1], strict=True):
-        common = " ".join([*question.turns, *cells.values(), *other])
-        said = [without_names(text, names, common) for text in own]
+    both = blinded(answers, names, [*question.turns, *cells.values()])
+    # Beside a trace, a plain answer has its title too, or it could pass for one with a trace.
+    has_traces = any(answer.trace for own in both for answer in own)
+    for side, own in zip("ab", both, strict=True):
+        said = [_titled([*trace, ("Reply", text)]) if has_traces else text for trace, text in own]
         earlier: list[tuple[str, str | None]] = []
         for n in range(1, turn):
             reply = at_turn(question.history, n) or said[n - 1]
             earlier += [("User", question.turns[n - 1]), (f"Assistant {side.upper()}", reply)]
         cells |= {f"earlier_{side}": _titled(earlier), f"answer_{side}": said[-1]}
     return cells
-
-
-def without_names(text: str, names: Collection[str], common: str) -> str:
-    """Hide a model's names. One that is a plain word, such as `base`, stays if `common` uses it."""
-    for name in sorted(names, key=len, reverse=True):
-        whole = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)", re.IGNORECASE)
-        is_word = name.isalpha() and whole.search(common)
-        if len(name) > 1 and not name.isdigit() and not is_word:
-            text = whole.sub(HIDDEN, text)
-    return text
 
 
 def table_of(ballots: Mapping[str, Mapping[str, str]]) -> list[list[str]]:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from mtjudge.config.columns import as_text
+from mtjudge.display import inert
 from mtjudge.providers.turns import function_in
 from mtjudge.providers.values import Answer
 
@@ -19,6 +20,7 @@ EXPLANATION = (
     "documents and tool results count as such."
 )
 _NOTHING_FOUND = "No documents were found."
+_TITLES = {"tool_call": "Tool call", "tool_result": "Tool result", "reply": "Said on the way"}
 OUR_TAG = re.compile(
     r"<(?=[\s/]{0,8}(?:document|tool_call|tool_result|reply|assistant|user|system|rubric|criteria"
     r"|conversation\w*|reference_answer|answer_[ab])\b)",
@@ -40,6 +42,12 @@ class Trace(NamedTuple):
     @property
     def has_sources(self) -> bool:
         return bool(self.documents) or any(tag == "tool_result" for tag, _ in self.steps)
+
+    def titled(self) -> list[tuple[str, str]]:
+        """Return each part as plain text for people, with a title."""
+        parts = [(f"Retrieved document {n}", text) for n, text in enumerate(self.documents, 1)]
+        parts += [(_TITLES[tag], text) for tag, text in self.steps]
+        return [(title, inert(text)) for title, text in parts]
 
     def before(self, reply: str) -> str:
         """Write it out with the reply. No text inside can open or close a tag of ours."""

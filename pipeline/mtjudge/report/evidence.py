@@ -27,7 +27,6 @@ _ByTurn = defaultdict[str, dict[int, Row]]
 _GRADES_APART = 0.22
 # A case takes this many bytes in keys and markup, however short its texts.
 _OVERHEAD = 150
-_STEPS = {"tool_call": "Tool call", "tool_result": "Tool result", "reply": "Said on the way"}
 
 
 class Case(NamedTuple):
@@ -79,7 +78,7 @@ def transcripts(
     answers: _ByTurn = defaultdict(dict)
     for row in reader.dicts("evidence.answers", **lists):
         whose = _answer_key(*(row.pop(n) for n in ("bench", "question_id", "model", "sample")))
-        row["trace"] = _trace(Answer.of(row["text"] or "", row.pop("details"))) or None
+        row["trace"] = trace_of(Answer.of(row["text"] or "", row.pop("details"))).titled() or None
         answers[whose][row.pop("turn")] = _with_html(row, row["text"])
     opinions: dict[str, list[Row]] = {_key(*case): [] for case in cases}
     versions, pieces = reader.versions(), Pieces()
@@ -128,14 +127,6 @@ def cases_that_fit(reader: Reader, results: pyarrow.Table, room: int) -> list[Ca
         if room < _OVERHEAD:
             break
     return list(chosen)
-
-
-def _trace(answer: str) -> list[tuple[str, str]]:
-    """Return an answer's own documents and tool calls, each with a title, as plain text."""
-    documents, steps = trace_of(answer)
-    titled = [(f"Retrieved document {n}", text) for n, text in enumerate(documents, 1)]
-    titled += [(_STEPS[tag], text) for tag, text in steps]
-    return [(title, inert(text)) for title, text in titled]
 
 
 def _prompts(

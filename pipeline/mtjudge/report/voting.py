@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from mtjudge.analysis.blinding import blinded, names_of
 from mtjudge.analysis.vote_draws import VoterDraws
 from mtjudge.errors import Error, InputError
 from mtjudge.report.evidence import Case, Row, question_html
@@ -136,13 +137,16 @@ class Ballots:
         said = reader.answers([(question, vote.model_id, 1), (question, vote.opponent_id, 1)])
         [row] = reader.dicts("voting.question", question=question)
         row["images"] = [i | {"url": reader.image_url(i)} for i in row["images"] or ()]
+        sides = [[own.get(n + 1, "") for n in range(vote.turn)] for own in said.values()]
+        names = names_of(reader.versions(), (vote.model_id, vote.opponent_id))
+        shown = blinded(sides, names, [row["system"], *row["turns"], *row["context"]])
         return about | {
             "id": vote.vote_key,
             "turn": vote.turn,
             "question": question_html(row),
             "answers": [
-                {n: {"html": to_html(text)} for n, text in own.items() if n <= vote.turn}
-                for own in said.values()
+                {n: {"html": to_html(a.text), "trace": a.trace} for n, a in enumerate(own, 1)}
+                for own in shown
             ],
             "outcome": self._outcome(ballot),
         }
