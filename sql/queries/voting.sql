@@ -93,6 +93,9 @@ from (
     having count(is_member) = count(*)
 );
 
+-- name: people
+select distinct voter from _store.votes where not _is_model_voter(voter);
+
 -- name: ballots
 from _store.ballots where list_contains($keys::varchar[], ballot_key);
 

@@ -231,6 +231,30 @@ def test_declared_votes_that_passed_over_a_model_were_not_drawn_from_all(db, tmp
         db.results(corrected=True)
 
 
+@pytest.mark.parametrize(
+    ("ids", "turns", "said"),
+    [(range(12), (1, 2), r"category '[ab]', against 50%"), (range(4, 20), (1,), "at turn")],
+)
+def test_declared_votes_from_one_category_or_turn_are_refused(lab, ids, turns, said):
+    lab.questions([{"id": n, "category": "ab"[n // 12], "turns": ["Q?", "R?"]} for n in range(24)])
+    vote = {"model_a": "m", "model_b": "x", "winner": "tie"}
+    rows = [vote | {"question_id": n, "turn": turn} for n in ids for turn in turns]
+    # The judge's own verdicts, which cover everything, must not hide that.
+    judge = vote | {"judge": "gpt4_pair"}
+    rows += [judge | {"question_id": n, "turn": turn} for n in range(24) for turn in (1, 2)]
+    with pytest.raises(mtjudge.InputError, match=f"no random draw.*{said}"):
+        lab.db.import_files(write_jsonl("v.jsonl", rows), bench="small.jsonl", random_votes=True)
+    assert not lab.sql("from votes")
+
+
+def test_a_random_draw_of_pairs_or_questions_passes_where_the_matches_are_uneven():
+    matches = [("ab"[n < 20], n) for n in range(80) for _ in range(30 if n < 20 else 2)]
+    chance = vote_draws.random.Random(1)
+    for pool in (matches, sorted({*matches})):
+        for count in (5, 40, 80):
+            assert not vote_draws.unevenness(matches, {*chance.sample(pool, count)})
+
+
 def test_a_sheet_says_when_it_cannot_reach_all_the_matches(db, tmp_path):
     unseen = [pair_row(1, "tie", "tie", model_1="m-1", model_2="m-4", judge=["j", "pair-v2"])]
     db.import_files(write_jsonl(tmp_path / "j.jsonl", unseen), bench="small", quiet=True)

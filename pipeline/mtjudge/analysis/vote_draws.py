@@ -4,16 +4,19 @@ import random
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import combinations, groupby, product
+from math import ceil, floor
 from typing import NamedTuple
 
 from mtjudge.analysis.selection import old_and_new
 from mtjudge.config.definitions import digest
+from mtjudge.errors import InputError
 from mtjudge.store.keys import NOBODY
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import Population, VoteRecord
 
 Key = tuple[int, int, int, int]
 """A question, a turn, and two models with the lower id first."""
+_HARDLY = 1e-4
 
 
 class Pair(NamedTuple):
@@ -111,17 +114,53 @@ def disputed_pairs(reader: Reader, judges: Sequence[str]) -> list[Pair]:
 def declared_population(reader: Reader, bench_id: int, votes: Sequence[VoteRecord]) -> Population:
     """Return the bench's matches or, if it has none yet, all that the votes' models could play."""
     keys = [pair.key for pair in _pairs(reader, [bench_id], NOBODY) if pair.is_matched]
+    questions = reader.questions(bench_id)
     if not keys:
         models = sorted({id_ for vote in votes for id_ in (vote.model_id, vote.opponent_id)})
-        questions = reader.questions(bench_id).items()
-        turns = [(key, turn) for key, question in questions for turn in question.asked_turns]
+        turns = [(key, turn) for key, own in questions.items() for turn in own.asked_turns]
         keys = [(*turn, *two) for turn, two in product(turns, combinations(models, 2))]
+    people = {voter for (voter,) in reader.rows("voting.people")}
+    voted = {_key(vote) for vote in votes if vote.voter in people} & set(keys)
     # A model that chance would hardly have passed over was not in the draw, whatever is declared.
-    voted = set(map(_key, votes)) & set(keys)
     seen = {id_ for key in voted for id_ in key[2:]}
     played = Counter(id_ for key in keys for id_ in key[2:] if id_ not in seen)
-    absent = {id_ for id_, n in played.items() if (1 - n / len(keys)) ** len(voted) < 1e-4}
-    return _population(reader, (key for key in keys if absent.isdisjoint(key[2:])))
+    absent = {id_ for id_, n in played.items() if (1 - n / len(keys)) ** len(voted) < _HARDLY}
+    keys = [key for key in keys if absent.isdisjoint(key[2:])]
+    # Whole questions may have been drawn, so one counts once, however many votes it has.
+    in_category = [(f"in the category '{questions[key[0]].category}'", key[0]) for key in keys]
+    at_turn = [(f"at turn {key[1]}", key[0]) for key in keys]
+    for parts in (in_category, at_turn):
+        drawn = {part for part, key in zip(parts, keys, strict=True) if key in voted}
+        if drawn and (uneven := unevenness(parts, drawn)):
+            raise InputError(
+                f"--random-votes: these votes are no random draw from all the matches: {uneven}. "
+                "Nothing was imported. If the draw has more files, import them all in one command. "
+                "Otherwise leave the flag out, and draw votes with `mtjudge ballots`."
+            )
+    return _population(reader, keys)
+
+
+def unevenness(matches: Sequence[tuple[str, int]], drawn: set[tuple[str, int]]) -> str | None:
+    """Describe the part, if any, that has more or fewer of the voted questions than chance allows.
+
+    Each of `matches` and of `drawn` is a part and a question.
+    """
+    from scipy.stats import hypergeom
+
+    played, sizes, voted = (Counter(p for p, _ in each) for each in (matches, {*matches}, drawn))
+    total, chances = sizes.total(), {}
+    for part, size in sizes.items():
+        # A draw of pairs follows the share of the matches, and one of questions does not.
+        low, high = sorted((size, total * played[part] / len(matches)))
+        fewer = hypergeom.cdf(voted[part], total, floor(low), len(drawn))
+        chances[part] = min(fewer, hypergeom.sf(voted[part] - 1, total, ceil(high), len(drawn)))
+    part = min(chances, key=chances.__getitem__)
+    if chances[part] > _HARDLY / 2 / len(sizes):
+        return None
+    return (
+        f"{voted[part] / len(drawn):.0%} of what was voted on is {part}, "
+        f"against {sizes[part] / total:.0%} of what was played"
+    )
 
 
 def _pairs(reader: Reader, benches: Sequence[int], judge_id: int) -> list[Pair]:
