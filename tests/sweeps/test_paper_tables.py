@@ -8,8 +8,10 @@ import shutil
 from xml.etree import ElementTree
 
 import pytest
+import typer
 
 import mtjudge
+from mtjudge.cli import app
 from mtjudge.cli.options import Format
 from mtjudge.cli.render.wide import print_wide
 from support import QUESTIONS, grade_row, invoke, match_row, write_jsonl
@@ -67,6 +69,13 @@ def test_latex_holds_only_tables_and_comments(database):
     assert tables_in(latex)
     assert r"\input" in latex
     assert r"\input" not in re.sub(r"(?m)^%.*", "", latex)
+
+
+def test_only_commands_that_print_no_rows_lack_a_format():
+    commands = typer.main.get_command(app).commands
+    lacking = {name for name, c in commands.items() if "form" not in {p.name for p in c.params}}
+    no_rows = {"init", "simulate", "snapshot", "report", "serve", "rename", "hide"}
+    assert lacking == no_rows | {"fastchat"}  # FastChat's scripts keep its flags and its output.
 
 
 def test_latex_keeps_text_whole_and_as_text(database):

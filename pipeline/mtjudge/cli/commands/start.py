@@ -3,13 +3,14 @@
 import shlex
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument
 
-from mtjudge.cli.options import WORKERS, Format, Port, exit_if_missing, flag
+from mtjudge.cli.options import WORKERS, Format, FormatFlag, Port, exit_if_missing, flag
 from mtjudge.cli.signals import leaving_when_interrupted
 from mtjudge.display import SIMULATOR_PORT
 
@@ -17,16 +18,18 @@ from mtjudge.display import SIMULATOR_PORT
 def demo(
     db: Annotated[Path, flag("--db PATH", "The demo's database.")] = Path("demo.duckdb"),
     workers: Annotated[int, flag("--workers N", WORKERS)] = 2,
+    form: FormatFlag = Format.TABLE,
 ) -> None:
     """Run MT-Bench against simulated models. Needs no key."""
     from mtjudge.cli.render.summary import describe_next, print_summary
     from mtjudge.cli.starter import delete_last_demo, run_demo
 
     delete_last_demo(db)
-    print("These models and prices are simulated. The questions are real MT-Bench.\n", flush=True)
+    say = partial(print, flush=True, file=sys.stdout if form is Format.TABLE else sys.stderr)
+    say("These models and prices are simulated. The questions are real MT-Bench.\n")
     with leaving_when_interrupted():
         finished, report = run_demo(db, workers)
-    print_summary(finished, Format.TABLE)
+    print_summary(finished, form)
     exit_if_missing(finished.outcome)
     commands = {
         ("results",): "Win rates, ratings and scores in full",
@@ -34,8 +37,8 @@ def demo(
         ("sql", "from head_to_head"): "Any view, in SQL",
     }
     shown = {shlex.join([_program(), *c, "--db", str(db)]): why for c, why in commands.items()}
-    print(f"The models were simulated, and nothing was spent.\n\n{describe_next(shown)}")
-    print(f"Or open the report in a browser:\n  {report}")
+    say(f"The models were simulated, and nothing was spent.\n\n{describe_next(shown)}")
+    say(f"Or open the report in a browser:\n  {report}")
 
 
 def _program() -> str:
