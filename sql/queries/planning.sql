@@ -23,7 +23,7 @@ replies as (
         sum(input_tokens) / sum(rough_tokens), avg(seconds),
         sum(cached_tokens) / sum(input_tokens), sum(cache_write_tokens) / sum(input_tokens)
     from own
-    where input_tokens > 0 and output_tokens is not null
+    where input_tokens > 0 and output_tokens >= $shortest
         and run_id in (select distinct run_id from own order by run_id desc limit 20)
 ),
 answers as (

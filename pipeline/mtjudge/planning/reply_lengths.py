@@ -44,8 +44,10 @@ def reply_lengths(reader: Reader, stored: Versions, caller: Caller, cap: int) ->
         if other.kind == version.kind
         and getattr(other.definition, "model", None) == version.definition.model
     ]
+    # AlpacaEval's verdicts of one token say nothing of a judge that has room to write.
+    shortest = 2 if version.kind == "judge" and most > 1 else 0
     for ids in dict.fromkeys([(version.id,), tuple(alike)]) if alike else ():
-        [row] = reader.rows("planning.reply_lengths", ids=list(ids))
+        [row] = reader.rows("planning.reply_lengths", ids=list(ids), shortest=shortest)
         calls, mean, spread, ratio, *rest, answers, size, size_spread = row
         if calls >= _FEWEST_CALLS:
             output = np.minimum(_around(calls, mean, spread), most)
