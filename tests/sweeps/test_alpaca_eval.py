@@ -3,7 +3,7 @@ import gzip
 import hashlib
 import json
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import pytest
 
@@ -14,6 +14,7 @@ from mtjudge.errors import InputError
 from mtjudge.judging.one_token import chance_of_first
 from mtjudge.providers.values import Token
 from mtjudge.simulator import Completion, SimulatedModel
+from mtjudge.store.connections import held_to_write
 from support import error, invoke
 
 BASELINE = "gpt4_1106_preview"
@@ -152,6 +153,15 @@ def test_a_run_plays_one_order_and_survives_a_round_trip(lab, data):
     assert f"{raw:.1%}" in shown
     assert "not comparable with AlpacaEval's leaderboard" in shown
 
+    for asked in (("compare", "good", "extra"), ("results", "--against", "good")):
+        with pytest.raises(InputError, match="alpaca-eval-2 makes no matches"):
+            invoke(*asked, "--db", lab.db.path)
+    assert "makes no matches" in invoke("audit", "position", "--db", lab.db.path).stderr
+    # Verdicts of one token must not make the grades look cheap.
+    plan = mtjudge.plan(mtjudge.Sweep(**lab.keys(**sweep, modes=["single"])), lab.db.path)
+    [grades] = [row for row in plan if row["name"] == "judge"]
+    assert grades["output_tokens"] > 50 * grades["calls"] > 0
+
     lab.db.export(lab.folder / "out", format="alpaca-eval")
     assert (lab.folder / "out/good/model_outputs.json").is_file()
     copy = mtjudge.connect(lab.folder / "copy.duckdb")
@@ -197,6 +207,22 @@ def test_a_judge_without_probabilities_is_read_by_its_token(lab, data):
     assert "judge2: The judge gave no probabilities for 8 of" in across
     assert "o3: These rates are not comparable" in across
     assert "no figure, 0 of 805" in across
+
+    assert {row["outcome"] for row in lab.db.verify()} == {"same"}
+    with held_to_write(lab.db.path) as connection:
+        connection.execute(
+            "update _store.results set probability = 1 - probability,"
+            " choice = if(probability is null and choice is not null, 'tie', choice)"
+        )
+    differing = Counter(row["judge"] for row in lab.db.verify() if row["outcome"] == "differs")
+    assert differing == dict.fromkeys(("judge", "judge-mute", "judge2", "o3"), 8)
+
+
+def test_the_verbosity_probe_plays_this_judge_in_both_orders(lab, data, monkeypatch):
+    monkeypatch.setattr("mtjudge.analysis.probes.repetitive_list.ANSWERS_PADDED", 1)
+    lab.run(**(keys := BENCH | {"questions": {"limit": 1}}))
+    [row] = mtjudge.probe_verbosity(lab.file(**keys), lab.db.path, workers=0)
+    assert row["results"] == 1
 
 
 def test_other_opponents_are_refused(lab, data):

@@ -13,6 +13,7 @@ from mtjudge.analysis.selection import (
     Basis,
     Selection,
     check_basis,
+    no_matches,
     old_and_new,
     scale_of,
     select,
@@ -125,9 +126,6 @@ class Comparison:
 
     def warnings(self) -> list[str]:
         """Pairing does not correct for missing results that depend on the answers."""
-        assert isinstance(self.bench.definition, BenchDefinition)
-        if self.basis != "grades" and self.bench.definition.defaults.orders == "one":
-            return ["Verdicts in one order make no matches to compare. See `mtjudge results`."]
         lines = [ONE_ORDER] * (self.orders == "one")
         if self.basis in ("shared opponents", "ratings"):
             return lines
@@ -208,7 +206,10 @@ def find_comparison(
         for bench_id, judge_id, basis in rows
         if on in (None, basis)
     ]
-    if not found:
+    usable = [each for each in found if each.basis == "grades" or not no_matches([each.bench])]
+    if not usable and (why := no_matches(each.bench for each in found)):
+        raise InputError(why)
+    if not (found := usable):
         given = " and ".join(f for f, value in (("--bench", bench), ("--judge", judge)) if value)
         raise InputError(
             f"no judge has {on or 'results'} for both '{old}' and '{new}'. "

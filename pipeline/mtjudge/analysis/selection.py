@@ -93,6 +93,22 @@ def scale_of(bench: Version[Definition], judge: Version[Definition]) -> Scale:
     return getattr(judge.definition, "scale", None) or bench.definition.defaults.scale
 
 
+def no_matches(benches: Iterable[Version[Definition]]) -> str | None:
+    """If these benches are all of the kind that makes no matches, say so, and what to do."""
+    orders = {
+        bench.label: bench.definition.defaults.orders
+        for bench in benches
+        if isinstance(bench.definition, BenchDefinition)
+    }
+    if {*orders.values()} != {"one"}:
+        return None
+    return (
+        f"{some([*orders])} makes no matches: each model meets only the baseline, in one order. "
+        "`mtjudge results` has the rates and their intervals. For grades, run it with "
+        "`modes: [pairwise-baseline, single]`. For matches, run another bench."
+    )
+
+
 def check_basis(on: str | None) -> None:
     if on not in (None, "grades", "matches"):
         raise InputError(f"cannot compare on '{on}'. Choose from: grades, matches.")

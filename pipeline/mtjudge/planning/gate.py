@@ -86,7 +86,10 @@ def _problems(sweep: BoundSweep, scales: Mapping[str, Scale]) -> Iterator[str]:
     if not gated_names(sweep.checked):
         yield f"{at('models')}: a stored version or a bench's baseline is not gated. Add a model."
     if sweep.orders == "one" and basis_of(sweep.checked) == "matches":
-        yield f"{at('bench')}: this bench makes no matches to gate on. Use `mtjudge run`."
+        yield (
+            f"{at('bench')}: this bench makes no matches to gate on. "
+            "To gate on grades, add `modes: [single]`."
+        )
     if not sweep.judge_ids:
         yield "--only or --skip leaves one model, which has no matches to be gated on. Keep two."
     elif not scales:

@@ -7,7 +7,14 @@ from typing import NamedTuple, get_args
 
 import pyarrow
 
-from mtjudge.analysis.selection import Basis, check_basis, old_and_new, scale_of, the_one
+from mtjudge.analysis.selection import (
+    Basis,
+    check_basis,
+    no_matches,
+    old_and_new,
+    scale_of,
+    the_one,
+)
 from mtjudge.analysis.significance import Row, p_value
 from mtjudge.config.definitions import orders_of
 from mtjudge.errors import InputError, some
@@ -50,8 +57,11 @@ def diff_judges(
                 found[version.id] = ids
                 break
     if not found:
+        benches = [version.id for version in versions.benches(bench)]
+        work = reader.rows("judge_comparison.replies", benches=benches, judges=[judges[1].id])
         raise InputError(
-            f"'{old}' and '{new}' have no {on or 'results'} in common. "
+            no_matches(versions.by_id[id_] for id_, *_ in work)
+            or f"'{old}' and '{new}' have no {on or 'results'} in common. "
             f"To get some: mtjudge rejudge -j PROVIDER/MODEL --from {old}"
         )
     chosen = the_one((versions.by_id[id_] for id_ in found), "--bench")

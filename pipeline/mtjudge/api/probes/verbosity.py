@@ -104,7 +104,8 @@ class _Probe:
             for name, said in answers.items()
         }
         baseline, *others = published
-        bench = replace(source, name=f"(probe) {source.name}", published=published)
+        both = source.defaults.model_copy(update={"orders": "both"})
+        bench = replace(source, name=f"(probe) {source.name}", published=published, defaults=both)
         models = [{"name": name} for name in others]
         keys = {"modes": ["pairwise-baseline"], "baseline": baseline, "models": models}
         return self._check(bench, judging=True, **keys)

@@ -1,14 +1,17 @@
 """The audits of a judge's bias and agreement, from stored results."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Literal, get_args
 
 import pyarrow
 
+from mtjudge.analysis.selection import no_matches
 from mtjudge.config.definitions import Definition
 from mtjudge.config.versions import Version
 from mtjudge.errors import InputError, refuse, suggest
-from mtjudge.store.reader import Reader
+from mtjudge.store.reader import Reader, reading
+from mtjudge.store.unlocked import repeated_if_changed
 
 Audit = Literal["position", "verbosity", "self-preference", "agreement"]
 
@@ -43,6 +46,12 @@ def audit(
             if not names or row["judge"].removesuffix(" (grades)") in names
         ]
     return pyarrow.Table.from_pylist(found)
+
+
+@repeated_if_changed
+def why_no_matches(db: Path, bench: str | None) -> str | None:
+    with reading(db) as reader:
+        return no_matches(reader.versions().benches(bench))
 
 
 def _comparable(table: pyarrow.Table) -> pyarrow.Table:

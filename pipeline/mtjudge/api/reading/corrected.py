@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pyarrow
 
-from mtjudge.analysis.selection import find_models
+from mtjudge.analysis.selection import find_models, no_matches
 from mtjudge.api.reading.leaderboard import Options
 from mtjudge.api.rows import Row
 from mtjudge.display import counted
@@ -36,7 +36,8 @@ def corrected_win_rates(reader: Reader, options: Options, other_table: bool) -> 
         boards = [board for board in boards if board["judge"] not in earlier]
     if not boards:
         raise InputError(
-            "votes correct the win rates of matches among current models, and there are none. "
+            no_matches(versions.benches(options.bench))
+            or "votes correct the win rates of matches among current models, and there are none. "
             "Grades and AlpacaEval's figures cannot be corrected. Run a sweep in a pairwise mode."
         )
     refused = [_refusal(board) for board in boards if not board["random"]]

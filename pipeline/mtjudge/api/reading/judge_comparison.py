@@ -9,7 +9,7 @@ import pyarrow
 
 from mtjudge.analysis.judges.evidence import Pairs, against_votes, length_figures
 from mtjudge.analysis.judges.verdict import APPROVED, decide
-from mtjudge.analysis.selection import Basis, check_basis, old_and_new, the_one
+from mtjudge.analysis.selection import Basis, check_basis, no_matches, old_and_new, the_one
 from mtjudge.analysis.significance import Row
 from mtjudge.config.definitions import Definition
 from mtjudge.config.versions import Version, Versions
@@ -141,6 +141,8 @@ def _on_bench(
     if not kinds[basis]:
         raise InputError(f"these judges have no {basis} on {bench.label}. Leave out --on.")
     voters, warnings = _voters(reader, bench, against)
+    if basis == "matches" and (why := no_matches([bench])):
+        warnings.append(f"No vote counts here, since {why}")
     table = reader.table(
         "judge_comparison.pairs",
         bench=bench.id,

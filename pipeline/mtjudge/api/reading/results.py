@@ -11,7 +11,7 @@ from mtjudge.analysis.against import Pair, Pairing, against_base
 from mtjudge.analysis.meta_groups import Group, check_key, counterparts, group_by
 from mtjudge.analysis.passing import add_passes
 from mtjudge.analysis.question_groups import Groups, by_column, by_day, unknown_column
-from mtjudge.analysis.selection import Selection, scale_of
+from mtjudge.analysis.selection import Selection, no_matches, scale_of
 from mtjudge.api.reading.leaderboard import (
     REMARKS,
     Board,
@@ -85,7 +85,8 @@ def _against(reader: Reader, options: Options) -> pyarrow.Table:
         ]
     if not rows:
         raise InputError(
-            f"no judge has results for both '{base.label}' and another of these models. "
+            no_matches(versions.benches(options.bench))
+            or f"no judge has results for both '{base.label}' and another of these models. "
             "Run a sweep with both, or leave out a flag that narrows the table."
         )
     for row in rows if unpaired else ():

@@ -125,6 +125,7 @@ def audit(
     form: options.FormatFlag = Format.TABLE,
 ) -> None:
     """Show how far a judge can be trusted, or whether a model has memorised the questions."""
+    from mtjudge.api.reading.audits import why_no_matches
     from mtjudge.cli.render.audits import print_audit
     from mtjudge.cli.render.contamination import print_contamination, print_stages
 
@@ -170,7 +171,8 @@ def audit(
         how = {"bench": bench, "workers": workers, "ray_address": ray_address}
         with leaving_when_interrupted():
             probed = [*probe_each(judges or (), budget, sweep=sweep, db=db, **how)]
-    print_audit(kind, [*rows, *probed], form)
+    why_none = None if rows or probed else why_no_matches(mtjudge.connect(db).path, bench)
+    print_audit(kind, [*rows, *probed], form, why_none)
     if any(row["budget_reached"] for row in probed):
         raise typer.Exit(Exit.BUDGET_REACHED)
     if any(row["results"] < row["questions"] for row in probed):

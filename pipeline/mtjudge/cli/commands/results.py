@@ -93,6 +93,7 @@ def results(
 ) -> None:
     """Show the leaderboard, with intervals and coverage."""
     from mtjudge.api.reading.across import across_benches
+    from mtjudge.api.reading.audits import why_no_matches
     from mtjudge.api.reading.leaderboard import Options
     from mtjudge.cli.render.across import print_across
     from mtjudge.cli.render.corrected import print_corrected
@@ -156,6 +157,10 @@ def results(
             "No model is judged yet, and `mtjudge qualify` makes no leaderboard. "
             'For its figures, run it again at no cost, or: mtjudge sql "from qualifications"'
         )
+        return
+    lacks_matches = (by and not rows) or style_control
+    if lacks_matches and (why := why_no_matches(mtjudge.connect(db).path, bench)):
+        warn(f"{'No style control' if rows else 'Nothing to show'}. {why}")
         return
     explain_empty(rows, by, all_versions or bool(run), style_control, without_wrong_references)
 

@@ -55,7 +55,7 @@ _LAYOUTS = {
             ("matches", "", lambda r: coverage(r["matches"], r["matches"] + r["incomplete"])),
         ],
         "A match that is not consistent counts as a tie, so any bias pulls win rates towards 50%.",
-        "verdicts in both orders. Run a pairwise mode, without 'orders: one'",
+        "matches in both orders, as a pairwise mode plays them unless it has 'orders: one'",
     ),
     "verbosity": _Layout(
         "The effect of length",
@@ -70,7 +70,7 @@ _LAYOUTS = {
         "For grades and matches: what an answer twice as long gains in points or in win rate, for "
         "the same model, from 10 questions up. It may also be better. "
         "For --probe: the share of padded answers that won.",
-        "judgments, and the answers that they are about",
+        "grades or matches, and the answers that they are about",
     ),
     "self-preference": _Layout(
         "Self-preference",
@@ -107,12 +107,13 @@ _LAYOUTS = {
         ],
         "By chance, raters agree about a third of the time with ties, and half the time without. "
         "Kappa is 0 at chance. Of two grades, the higher counts as the winner.",
-        "two raters on the same pair of answers: votes, or judges with the same rubric",
+        "two raters on the same pair of answers: votes, or the grades or matches of judges with "
+        "the same rubric",
     ),
 }
 
 
-def print_audit(kind: str, rows: Sequence[Row], form: Format) -> None:
+def print_audit(kind: str, rows: Sequence[Row], form: Format, why_none: str | None) -> None:
     layout = _LAYOUTS[kind]
     columns = list(dict.fromkeys(column for row in rows for column in row))
     rows = sorted((dict.fromkeys(columns) | row for row in rows), key=itemgetter("bench"))
@@ -126,7 +127,7 @@ def print_audit(kind: str, rows: Sequence[Row], form: Format) -> None:
             print_columns(f"{layout.title} on {bench}", layout.columns, shown, form)
         print_paragraph(layout.key, form)
     if not rows:
-        warn(f"Nothing to show. This audit needs {layout.needs}.")
+        warn(f"Nothing to show. This audit needs {layout.needs}.", *filter(None, [why_none]))
 
 
 def _print_summary(bench: str, rows: Sequence[Row], form: Format) -> None:

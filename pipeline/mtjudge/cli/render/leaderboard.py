@@ -134,8 +134,6 @@ def explain_empty(
         warn("Nothing is judged yet. Run a sweep, or import results.")
     elif not rows:
         warn("Nothing is judged yet for these versions. Run the sweep, or try --all-versions.")
-    if not rows and by:
-        warn("--by splits grades and matches, and not verdicts in one order, as on AlpacaEval.")
     if style_control and rows and not any(row["rating"] for row in rows):
         warn("Style control needs matches or votes, and the answers that they are about.")
     if sound_only and rows and not any(row["questions_left_out"] for row in rows):
