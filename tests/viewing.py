@@ -67,13 +67,23 @@ def data_in(report):
     return {name: json.loads(gzip.decompress(base64.b64decode(text))) for name, text in blocks}
 
 
+def resize(page, width, height=700):
+    page.set_viewport_size({"width": width, "height": height})
+    page.wait_for_function("width => innerWidth === width", arg=width)
+
+
+def expect_no_sideways_scrolling(page):
+    """This waits, since a chart follows the window's width only after a moment."""
+    page.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")
+
+
 class Served:
     def __init__(self, address, process):
         self.process = process
         self.address, self.parts = address, urlsplit(address)
 
     def request(self, path, body=None, query=None, **headers):
-        connection = HTTPConnection(self.parts.netloc, timeout=60)
+        connection = HTTPConnection(self.parts.netloc, timeout=180)
         connection.request(
             "GET" if body is None else "POST",
             f"/{path}?{self.parts.query if query is None else query}",

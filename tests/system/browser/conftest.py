@@ -3,16 +3,21 @@
 import shutil
 import socket
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from viewing import hostile, planted
+from viewing import hostile, planted, serving
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+# The shell has no windows or toolbars to draw, and so costs far less than the whole browser.
+NAMES = "chromium-headless-shell", "chromium", "chromium-browser"
+CHROMIUM = next(filter(None, map(shutil.which, NAMES)), None)
 AXE = Path(sys.prefix, "node_modules/axe-core/axe.min.js")
-expect.set_options(timeout=30_000)
+COLOUR_RULES = ["color-contrast", "link-in-text-block"]
+PATIENCE_MS = 180_000  # Only a failing test waits for this long.
+expect.set_options(timeout=PATIENCE_MS)
 
 
 @pytest.fixture(scope="session")
@@ -28,24 +33,36 @@ def address(bait):
     return f"http://127.0.0.1:{bait.getsockname()[1]}/"
 
 
-@pytest.fixture(scope="module")
-def database(tmp_path_factory, address):
-    return planted(tmp_path_factory.mktemp("browser"), hostile(address))
+@pytest.fixture(scope="session")
+def database(tmp_path_factory, empty_database, address):
+    """A test that writes takes a copy."""
+    folder = tmp_path_factory.mktemp("browser")
+    shutil.copy(empty_database, folder)
+    return planted(folder, hostile(address))
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     if not CHROMIUM:
         pytest.skip("needs chromium on PATH")
-    # It lasts no longer than a module, since Playwright holds the thread's event loop.
+    # It lasts no longer than the package, since Playwright holds the thread's event loop.
     with sync_playwright() as playwright:
         flags = ["--disable-gpu", "--disable-quic"]
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
+        with playwright.chromium.launch(executable_path=CHROMIUM, args=flags) as browser:
+            yield browser
 
 
 @pytest.fixture
-def page(browser, bait):
+def serve():
+    """Starts a server. `page` asks for this so that it closes first, or its polls would fail."""
+    with ExitStack() as servers:
+        yield lambda *words: servers.enter_context(serving(*words))
+
+
+@pytest.fixture
+def page(browser, bait, serve):
     with browser.new_page() as page:
+        page.set_default_timeout(PATIENCE_MS)
         errors, requests = [], []
         page.on("console", lambda line: line.type == "error" and errors.append(line.text))
         page.on("pageerror", lambda error: errors.append(error))
@@ -66,9 +83,11 @@ def expect_accessible():
 
     def check(page):
         page.evaluate(AXE.read_text("utf-8"))
-        for scheme in ("dark", "light"):
+        # The schemes differ in colours alone, so the other rules need to run only once.
+        for scheme, rules in (("dark", {"runOnly": COLOUR_RULES}), ("light", {})):
             page.emulate_media(color_scheme=scheme)
-            found = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
+            options = {"resultTypes": ["violations"], "selectors": False} | rules
+            found = page.evaluate("async (how) => (await axe.run(how)).violations", options)
             serious = [each for each in found if each["impact"] in ("serious", "critical")]
             assert [(each["id"], each["nodes"][0]["html"]) for each in serious] == [], scheme
 

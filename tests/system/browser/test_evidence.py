@@ -13,7 +13,7 @@ from mtjudge.simulator import Completion, SimulatedModel, Simulator
 from mtjudge.timing import TIMING
 from pictures import picture
 from support import QUICK, Lab, write_jsonl
-from viewing import data_in, hostile, serving
+from viewing import data_in, expect_no_sideways_scrolling, hostile, resize
 
 CODE = "if __name__ == '__main__':\n    print(a_b * c_d)\n\n    main()"
 SCORES = [9, 1, 10, 6]
@@ -24,6 +24,7 @@ JUDGES = [
     {"name": "desk", "model": "sim-openai/judge2", "criteria": CRITERIA},
     {"name": "thanks", "check": "contains", "value": "Thanks"},
 ]
+CLERK = {"name": "clerk", "model": "sim-openai/clerk", "criteria": ["Names account {account}"]}
 
 
 def number(prompt):
@@ -50,13 +51,16 @@ def run_the_sweeps(lab, text):
             {"role": "tool", "tool_call_id": "c", "content": "Paid."},
             {"role": "assistant", "content": reply},
         ]
-        return {"id": f"d{day}", "timestamp": f"2026-03-0{day}T10:00:00Z", "messages": messages}
+        row = {"id": f"d{day}", "timestamp": f"2026-03-0{day}T10:00:00Z", "messages": messages}
+        return row | {"account": f"private-{day}"}
 
     write_jsonl(lab.folder / "log.jsonl", [log(1, "Thanks, yes."), log(2, "No.")])
-    lab.run(conversations=str(lab.folder / "log.jsonl"), bench=None, models=None, judges=JUDGES[2:])
+    lab.script("clerk", lambda _: Completion("1. It does not. [[no]]"))
+    of_the_log = {"conversations": str(lab.folder / "log.jsonl"), "model_name": "support"}
+    lab.run(**of_the_log, bench=None, models=None, judges=[JUDGES[2], CLERK])
     picture("teal", (1600, 900), path=lab.folder / "teal.png")
     rows = [
-        {"id": n, "question": f"Q{n}? {TAG}", "order": f"private-{n}", "tags": [TAG] * (n < 2)}
+        {"id": n, "question": f"Q{n}? {TAG}", "order": f"order-{n}", "tags": [TAG] * (n < 2)}
         for n in range(4)
     ]
     rows[1] |= {"image": "teal.png", "context": [f"A document. {TAG}"]}
@@ -72,10 +76,11 @@ def run_the_sweeps(lab, text):
 def made(tmp_path_factory, empty_database, address):
     folder, token = tmp_path_factory.mktemp("evidence"), TIMING.set(QUICK)
     shutil.copyfile(empty_database, folder / "results.duckdb")
-    with Simulator({name: SimulatedModel(5) for name in ("weak", "judge", "judge2")}) as simulator:
+    models = {name: SimulatedModel(5) for name in ("weak", "judge", "judge2", "clerk")}
+    with Simulator(models) as simulator:
         run_the_sweeps(lab := Lab(simulator, folder), hostile(address))
     TIMING.reset(token)
-    return SimpleNamespace(lab=lab, file=lab.db.report(folder / "report.html"))
+    return SimpleNamespace(lab=lab, file=lab.db.report(folder / "report.html", meta="order"))
 
 
 def link(name, **fields):
@@ -84,6 +89,9 @@ def link(name, **fields):
 
 def case(question_id, **fields):
     return link("case", **{"question_id": question_id, "turn": 1, "model": "weak"} | fields)
+
+
+OF_THE_LOG = case("d1", bench="conversations", model="support")
 
 
 def test_the_worst_come_first_and_stand_out(page, made, expect_accessible):
@@ -100,7 +108,8 @@ def test_the_worst_come_first_and_stand_out(page, made, expect_accessible):
     page.get_by_label("Tag").select_option(TAG)
     expect(page.get_by_role("status")).to_have_text("4 results, the best first.")
 
-    page.goto(made.file.as_uri() + link("evidence", bench="conversations", day="2026-03-02"))
+    of_a_day = {"bench": "conversations", "judge": "thanks", "day": "2026-03-02"}
+    page.goto(made.file.as_uri() + link("evidence", **of_a_day))
     expect(page.get_by_role("status")).to_have_text("1 result, the worst first.")
     page.locator(".result").click()
     expect(page.locator(".step")).to_have_text(
@@ -141,16 +150,14 @@ def test_a_case_has_its_samples_its_code_and_its_image(page, made, expect_access
         query = f"select text from answers where question_id = '1' and sample = {sample}"
         [(text,)] = made.lab.sql(query)
         assert said.locator(".aside pre").inner_text() == text.replace("\x1b", "\\x1b")
-    assert page.locator(".asked img").evaluate("e => [e.naturalWidth, e.naturalHeight]") == [
-        640,
-        360,
-    ]
+    for side, pixels in (("naturalWidth", 640), ("naturalHeight", 360)):
+        expect(page.locator(".asked img")).to_have_js_property(side, pixels)
     expect(page.get_by_text("Document 1")).to_be_visible()
     reason = page.locator(".opinion", has_text="scorer").first.locator(".prose")
     expect(reason).to_contain_text(re.compile(r"^Weighed\."))
     expect_accessible(page)
-    page.set_viewport_size({"width": 360, "height": 700})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    resize(page, 360)
+    expect_no_sideways_scrolling(page)
 
 
 def prompts_shown(page, judge):
@@ -164,26 +171,27 @@ def prompts_sent(made, model):
     return [[text.replace("\x1b", "\\x1b") for _, text in prompt.messages] for prompt in own]
 
 
-def test_a_prompt_is_what_the_judge_got_and_holds_no_column_unless_admitted(page, made):
-    page.goto(made.file.as_uri() + case(2))
-    assert sorted(prompts_shown(page, "scorer")) == sorted(prompts_sent(made, "judge"))
-    assert prompts_shown(page, "desk") == [[], []]
-    expect(page.get_by_text("mtjudge report --meta order").first).to_be_visible()
+def test_a_column_that_is_not_admitted_is_in_no_prompt(page, made):
+    page.goto(made.file.as_uri() + OF_THE_LOG)
+    clerk = page.locator(".opinion", has_text="clerk")
+    expect(clerk.get_by_text("mtjudge report --meta account")).to_be_visible()
+    expect(clerk.locator(".prompt")).to_have_count(0)
     assert "private-" not in json.dumps(data_in(made.file))
 
 
-def test_an_admitted_column_is_in_prompts_criteria_and_filters(page, made):
-    page.goto(made.lab.db.report("admitted.html", meta=["order"]).as_uri() + case(2))
+def test_a_prompt_is_what_the_judge_got_and_an_admitted_column_shows(page, made):
+    page.goto(made.file.as_uri() + case(2))
+    assert sorted(prompts_shown(page, "scorer")) == sorted(prompts_sent(made, "judge"))
     assert sorted(prompts_shown(page, "desk")) == sorted(prompts_sent(made, "judge2"))
-    expect(page.get_by_text("Names order private-2").first).to_be_visible()
-    page.evaluate("to => location.hash = to", link("evidence", column="order", value="private-2"))
+    expect(page.get_by_text("Names order order-2").first).to_be_visible()
+    page.evaluate("to => location.hash = to", link("evidence", column="order", value="order-2"))
     expect(page.get_by_role("status")).to_contain_text("6 results")
 
 
 def expect_no_such_cases(page, home):
     for wrong in (case(99), case(1, model="nobody"), case(1, turn=2), case(1, opponent="x")):
         page.goto(home + case(0))
-        expect(page.locator(".said")).to_have_count(2)
+        expect(page.locator(".asked")).to_contain_text("Q0?")
         page.goto(home + wrong)
         expect(page.locator(".warning")).to_contain_text("There is no such case.")
 
@@ -195,8 +203,8 @@ def test_a_case_that_does_not_exist_is_told_from_one_left_out(page, made):
     expect(page.locator(".warning")).to_contain_text("left out to keep the file small")
 
 
-def test_serve_has_every_prompt_and_knows_what_does_not_exist(page, made):
-    with serving(made.lab.db) as server:
-        page.goto(server.address + case(2))
-        assert sorted(prompts_shown(page, "desk")) == sorted(prompts_sent(made, "judge2"))
-        expect_no_such_cases(page, server.address)
+def test_serve_has_every_prompt_and_knows_what_does_not_exist(page, made, serve):
+    home = serve(made.lab.db).address
+    expect_no_such_cases(page, home)
+    page.goto(home + OF_THE_LOG)
+    expect(page.locator(".prompt").last).to_contain_text("Names account private-1")

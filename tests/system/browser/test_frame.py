@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 import mtjudge
 from support import PRICES, ROOT, THREE, error, grade_row, match_row, write_jsonl
-from viewing import serving
+from viewing import expect_no_sideways_scrolling, resize
 
 ODD = '<img src=x onerror="window.ran=1">, 5%2C'
 MODELS = [*(f"m{n}" for n in range(49)), ODD]
@@ -130,11 +130,13 @@ def test_search_choice_and_order_hold_in_every_section_and_in_the_link(page, rep
     for model in ("m1", ODD):
         page.get_by_role("checkbox", name=model, exact=True).check()
     page.get_by_label("Sort").select_option("worst")
+    expect(names(page, "Categories")).to_have_text([ODD, "m1"])
     page.reload()
     expect(names(page, "Categories")).to_have_text([ODD, "m1"])
     # The rank, and the model that it is held against, are still those of the whole board.
     expect(page.locator("#leaderboard tbody tr").nth(1)).to_contain_text(re.compile("^2m1.*m2$"))
     page.get_by_role("link", name="Evidence", exact=True).click()
+    expect(page.locator("h1")).to_have_text("Evidence")
     page.get_by_role("link", name="Overview").click()
     expect(names(page, "Scores")).to_have_text([ODD, "m1"])
 
@@ -150,7 +152,7 @@ def test_the_axis_places_a_score_and_every_pair_of_many_models_can_be_reached(pa
     dot = scores.get_by_role("row").filter(has=page.get_by_text("m25", exact=True)).locator("b")
     four = scores.locator(".axis span", has_text="4")
     for width in (1280, 390):
-        page.set_viewport_size({"width": width, "height": 800})
+        resize(page, width, 800)
         expect(four).to_be_visible()
         assert middle(dot) == pytest.approx(middle(four), abs=1)
     signs = page.evaluate("[-0.004, 0.004, -0.006, 0.006].map(signed(fixed(2)))")
@@ -172,7 +174,7 @@ def test_the_categories_show_their_intervals_headings_and_focus(page, database, 
     [row] = database.sql("from category_scores where model = 'm1' and category = 'coding'")
     interval = f"{row['ci_low']:.2f} to {row['ci_high']:.2f}"
     expect(table.get_by_text(interval).first).to_be_in_viewport()
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    expect_no_sideways_scrolling(page)
     for start, keys in ((0, "Tab"), (60, "Shift+Tab")):
         table.get_by_role("link").nth(start).focus()
         for _ in range(6):
@@ -202,7 +204,7 @@ def test_back_and_a_sections_own_link_return_to_the_place(page, report):
         assert link.bounding_box() == pytest.approx(before, abs=1)
 
 
-def test_renewed_figures_change_in_place(page, lab):
+def test_renewed_figures_change_in_place(page, lab, serve):
     lab.many_questions(4)
 
     def take(*models):
@@ -213,23 +215,23 @@ def test_renewed_figures_change_in_place(page, lab):
     take(2, 3)
     # The page's clock stands still, so that no poll meets the import or comes before the figures.
     page.clock.install(time=0)
-    page.clock.pause_at(60)
-    with serving(lab.db) as server:
-        server.ask("changes")
-        page.set_viewport_size({"width": 1280, "height": 400})
-        page.goto(f"{server.address}#overview?at=categories")
-        row = page.locator("#categories tr").filter(has=page.get_by_text("m3", exact=True))
-        link = row.get_by_role("link").first
-        link.focus()
-        row.locator(".name").select_text()
-        page.evaluate("window.heading = document.querySelector('#categories h2')")
-        before = page.locator("#categories h2").bounding_box()
-        link.focus()
+    page.clock.pause_at(3600)
+    server = serve(lab.db)
+    server.ask("changes")
+    page.set_viewport_size({"width": 1280, "height": 400})
+    page.goto(f"{server.address}#overview?at=categories")
+    row = page.locator("#categories tr").filter(has=page.get_by_text("m3", exact=True))
+    link = row.get_by_role("link").first
+    link.focus()
+    row.locator(".name").select_text()
+    page.evaluate("window.heading = document.querySelector('#categories h2')")
+    before = page.locator("#categories h2").bounding_box()
+    link.focus()
 
-        take(0)
-        server.request("figures")  # On a slow machine, a poll would renew only the last run.
-        page.clock.run_for(5000)
-        expect(names(page, "Categories")).to_have_text(["m0", "m2", "m3"])
-        expect(link).to_be_focused()
-        assert page.evaluate("[String(getSelection()), heading.isConnected]") == ["m3", True]
-        assert page.locator("#categories h2").bounding_box() == pytest.approx(before, abs=1)
+    take(0)
+    server.request("figures")  # On a slow machine, a poll would renew only the last run.
+    page.clock.run_for(5000)
+    expect(names(page, "Categories")).to_have_text(["m0", "m2", "m3"])
+    expect(link).to_be_focused()
+    assert page.evaluate("[String(getSelection()), heading.isConnected]") == ["m3", True]
+    assert page.locator("#categories h2").bounding_box() == pytest.approx(before, abs=1)

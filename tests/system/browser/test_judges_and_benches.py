@@ -11,7 +11,7 @@ import mtjudge
 from mtjudge.simulator import Completion, SimulatedModel, Simulator
 from mtjudge.timing import TIMING
 from support import PRICES, QUICK, Lab, grade_row, match_row, write_jsonl
-from viewing import BOLD, data_in
+from viewing import BOLD, data_in, expect_no_sideways_scrolling, resize
 
 IDS = range(20)
 MARKUP = "<img src=x onerror=window.ran=1>"
@@ -140,7 +140,9 @@ def test_votes_correct_the_win_rates_or_the_page_says_why_not(page, report):
 
 def test_style_control_takes_away_a_lead_that_length_won(page, report, database):
     open_board(page, report)
-    usual, controlled = map(int, line(page, "style", LONG).locator("strong").all_inner_texts())
+    ratings = line(page, "style", LONG).locator("strong")
+    expect(ratings).to_have_count(2)
+    usual, controlled = map(int, ratings.all_inner_texts())
     assert usual == 1161  # It wins four in five against two equals: 1000 + 2/3 * 400 * log10(4).
     assert controlled < usual
     rows = database.results(bench="small", judge=JUDGE, style_control=True)
@@ -175,8 +177,8 @@ def test_judges_are_qualified_and_hostile_names_stay_text(page, report, expect_a
     expect(page.locator("#benches thead").first).to_contain_text(BENCH)
     assert page.locator("section :is(img, u), section i:not(:empty)").count() == 0
     expect_accessible(page)
-    page.set_viewport_size({"width": 360, "height": 700})
-    page.wait_for_function("() => document.documentElement.scrollWidth <= 360")
+    resize(page, 360)
+    expect_no_sideways_scrolling(page)
 
 
 def test_a_bench_shows_its_own_figures(page, lab, data):

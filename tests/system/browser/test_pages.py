@@ -1,9 +1,15 @@
 """The main ways through the report and `serve`."""
 
+import pytest
 from playwright.sync_api import expect
 
 from support import THREE, grade_row
-from viewing import BOLD, serving
+from viewing import BOLD, data_in, expect_no_sideways_scrolling, resize
+
+
+@pytest.fixture(scope="module")
+def report(database):
+    return database.report(database.path.with_suffix(".html"))
 
 
 def expect_hostile_text_to_be_text(page):
@@ -13,8 +19,8 @@ def expect_hostile_text_to_be_text(page):
         expect(page.locator(f".prose {rendered}").first).to_be_visible()
 
 
-def test_from_the_leaderboard_to_the_judges_reasoning(page, database):
-    page.goto(database.report().as_uri())
+def test_from_the_leaderboard_to_the_judges_reasoning(page, report):
+    page.goto(report.as_uri())
     expect(page.locator("h1")).to_have_text(f"alpha and {BOLD} are too close to call")
     assert page.locator("#spend, #value, #failures").count() == 0
     cells = page.locator("#categories tr", has_text="alpha").get_by_role("link")
@@ -38,10 +44,11 @@ def test_from_the_leaderboard_to_the_judges_reasoning(page, database):
     page.get_by_label("Only").select_option("flipped")
     expect(page.get_by_role("status")).to_contain_text("1 result,")
     page.locator(".result").click()
+    expect(page.locator(".opinion")).to_have_count(2)
     page.reload()  # The address alone leads here.
     expect(page.locator(".opinion")).to_contain_text(["Backwards.", "Forwards."])
-    page.set_viewport_size({"width": 360, "height": 700})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    resize(page, 360)
+    expect_no_sideways_scrolling(page)
 
 
 def test_what_a_board_lacks_is_said_ahead_of_its_figures(page, lab):
@@ -73,14 +80,12 @@ def test_a_report_says_that_it_is_narrowed_and_lists_every_sample(page, lab):
     expect(page.get_by_role("status")).to_contain_text("12 results")
 
 
-def test_the_last_run_is_shown_above_figures_that_are_older(page, database):
-    with serving(database) as server:
-        figures = server.ask("changes")
-        newer = {"run_results": figures["results"], "rest_written": "2020-01-02 03:04:05"}
-        runs = [{"run_id": 7, "bench": "small"}]
-        page.route(
-            "**/figures?*", lambda route: route.fulfill(json=figures | newer | {"runs": runs})
-        )
-        page.goto(server.address)
-        expect(page.locator("#last-run h2").first).to_contain_text("Run 7: small, judged by")
-        expect(page.locator("#last-run")).to_contain_text("as of 2020-01-02 03:04 UTC")
+def test_the_last_run_is_shown_above_figures_that_are_older(page, database, report, serve):
+    figures = data_in(report)["figures"]
+    newer = {"run_results": figures["results"], "rest_written": "2020-01-02 03:04:05"}
+    runs = [{"run_id": 7, "bench": "small"}]
+    page.route("**/figures?*", lambda route: route.fulfill(json=figures | newer | {"runs": runs}))
+    page.route("**/changes?*", lambda route: route.fulfill(json={}))
+    page.goto(serve(database).address)
+    expect(page.locator("#last-run h2").first).to_contain_text("Run 7: small, judged by")
+    expect(page.locator("#last-run")).to_contain_text("as of 2020-01-02 03:04 UTC")

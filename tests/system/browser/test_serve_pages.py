@@ -1,19 +1,27 @@
 """The SQL box and blind voting."""
 
+import shutil
 from pathlib import Path
 
 import psutil
 import pytest
 from playwright.sync_api import expect
 
-from viewing import BOLD, serving
+import mtjudge
+from viewing import BOLD, expect_no_sideways_scrolling, serving
 
 VOTER = "<i>ada"
 
 
 @pytest.fixture(scope="module")
-def server(database):
-    with serving(database, "--voter", VOTER) as server:
+def voted_on(database, tmp_path_factory):
+    """Only one test may vote here, since the tests can come in any order."""
+    return mtjudge.connect(shutil.copy(database.path, tmp_path_factory.mktemp("votes")))
+
+
+@pytest.fixture(scope="module")
+def server(voted_on):
+    with serving(voted_on, "--voter", VOTER) as server:
         yield server
 
 
@@ -22,6 +30,15 @@ def page(page):
     """These pages need no figures. To ask for them fails the test, as a console error."""
     page.route("**/figures?*", lambda route: route.abort())
     return page
+
+
+def wait_until(page, condition):
+    """Playwright calls a route's handler only while the test waits on the page."""
+    for _ in range(3000):
+        if condition():
+            return
+        page.wait_for_timeout(50)
+    pytest.fail("gave up waiting")
 
 
 def run(page, query):
@@ -77,7 +94,7 @@ def test_the_last_query_wins_and_its_text_is_kept(page, server, expect_accessibl
 
 
 def test_a_vote_can_change_while_it_saves_and_then_be_taken_back(
-    page, server, database, expect_accessible
+    page, server, voted_on, expect_accessible
 ):
     held, bar = [], page.locator(".ballot")
     page.route("**/vote?*", lambda route: held.append(route), times=1)
@@ -86,29 +103,28 @@ def test_a_vote_can_change_while_it_saves_and_then_be_taken_back(
     expect(page.locator(".said", has_text="</script><script>window.ran")).to_be_visible()
     assert page.locator(".prose :is(script, img, a, style, [href], [src], [style])").count() == 0
     assert "alpha" not in page.locator("main").inner_html()
-    before = len(database.sql("from votes"))
     on_the_right = BOLD if "first reply" in page.locator(".said").first.inner_text() else "alpha"
     for name in ("A is better", "B is better"):
         page.get_by_role("button", name=name).click()
         expect(bar).to_contain_text(f"Saving “{name}”")
         expect(bar.get_by_role("button", pressed=True)).to_have_text(name)
     expect(page.get_by_role("button", name="Skip")).to_be_disabled()
+    wait_until(page, lambda: held)
     held[0].continue_()
     expect(bar).to_contain_text("You chose B is better. Stored.")
     expect(bar).to_contain_text(f"B was {on_the_right}")
     expect(page.get_by_role("button", name="A is better")).to_be_disabled()
-    votes = list(database.sql("from votes"))
-    assert len(votes) == before + 1
-    assert on_the_right in [vote[vote["winner"]] for vote in votes if vote["winner"] != "tie"]
+    assert [vote[vote["winner"]] for vote in voted_on.sql("from votes")] == [on_the_right]
     expect_accessible(page)
 
     page.get_by_role("button", name="Take it back").click()
     expect(bar).to_contain_text("taken back, and counts as a skip")
-    expect(bar).to_contain_text(f"{before} votes so far")
-    assert len(database.sql("from votes")) == before
+    expect(bar).to_contain_text("0 votes so far")
+    assert len(voted_on.sql("from votes")) == 0
 
 
-def test_each_ballot_opens_at_the_turn_to_judge_with_a_true_count(page, server):
+def test_each_ballot_opens_at_the_turn_to_judge_with_a_true_count(page, database, serve, tmp_path):
+    server = serve(mtjudge.connect(shutil.copy(database.path, tmp_path)), "--voter", VOTER)
     bar = page.locator(".ballot")
     page.set_viewport_size({"width": 390, "height": 500})
     page.goto(f"{server.address}#vote")
@@ -140,4 +156,4 @@ def test_each_ballot_opens_at_the_turn_to_judge_with_a_true_count(page, server):
         expect(bar).to_contain_text(f"· {cast} vote")
     expect(page.get_by_role("heading", name="User, turn 2")).to_be_in_viewport(ratio=1)
     expect(page.get_by_role("heading", name="User, turn 1")).not_to_be_in_viewport()
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    expect_no_sideways_scrolling(page)

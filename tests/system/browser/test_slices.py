@@ -12,7 +12,7 @@ from mtjudge.errors import InputError
 from mtjudge.simulator import Completion, SimulatedModel, Simulator
 from mtjudge.timing import TIMING
 from support import QUICK, Lab, grade_row, write_jsonl
-from viewing import BOLD, data_in, serving
+from viewing import BOLD, data_in, expect_no_sideways_scrolling, serving
 
 # A model's grade is its level, plus 1 on odd questions. The warm prompt costs a point.
 LEVELS = {"base": 4, "ck-10": 3, "ck-20": 8, "ck-30": 5, "bot": 8}
@@ -111,8 +111,9 @@ def test_the_best_checkpoint_and_whether_it_beats_the_base(page, report, expect_
     expect_accessible(page)
 
     page.get_by_label("Setting prompt").select_option(f"={BOLD}")
-    expect(page.get_by_label("Setting prompt")).to_have_value(f"={BOLD}")
+    expect(page.locator("#curve .legendtext", has_text="prompt =")).to_have_count(0)
     page.reload()
+    expect(page.get_by_label("Setting prompt")).to_have_value(f"={BOLD}")
     assert traces(page, "#curve")[0]["Score"] == {10: 2.5, 20: 7.5, 30: 4.5}
 
     page.goto(f"{report.as_uri()}#overview?bench=small&q=ck10")
@@ -144,7 +145,7 @@ def test_slices_come_lowest_first_and_lead_to_their_results(page, report, evil):
     rows = page.locator("#slices tbody tr")
     expect(rows.locator("th")).to_have_text([evil, "pro", "(blank)"])
     expect(rows.locator("strong")).to_have_text(["5.67", "6.67", "6.67"])
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    expect_no_sideways_scrolling(page)
     rows.first.get_by_role("link").click()
     expect(page.locator(".result")).to_have_count(3)
 
