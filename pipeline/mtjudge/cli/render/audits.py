@@ -86,7 +86,8 @@ _LAYOUTS = {
         ],
         "The family's lead in grades over the other models, or its win rate against them. "
         "The judge's opinions vary `spread` times as widely as the other's, so the other's lead "
-        "is stretched by as much.",
+        "is stretched by as much. If the family really leads, a fair judge can be flagged against "
+        "a much noisier one, so check a flag against another.",
         "a judge with a model of its family, a model from outside it, and voters or a second judge "
         "with the same rubric from outside it. Set 'meta: {family: NAME}' where a name does not "
         "show it",

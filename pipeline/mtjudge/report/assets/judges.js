@@ -48,7 +48,8 @@ function familyAudit(board, rows) {
     h("h3", "Self-preference"),
     note(`How the judge rates its own family (${rows[0].family}), less how an outsider does: `,
       "the family's lead in grades, or its win rate against the other models. The other's lead ",
-      "is stretched by the spread: how many times as widely the judge's opinions vary."),
+      "is stretched by the spread: how many times as widely the judge's opinions vary. ",
+      "If the family really leads, a fair judge can be flagged against a much noisier one."),
     table("Self-preference", [
       ["Rater", (row) => [row.judge, h("small", `against ${row.against}`)], "name"],
       ["Difference", (row) => estimate(row.delta, row, signed(format(row)))],
