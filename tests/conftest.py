@@ -3,14 +3,16 @@ import gzip
 import os
 import re
 import shutil
+from contextlib import suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
 
 import mtjudge
 from mtjudge.simulator import SimulatedModel, Simulator
-from mtjudge.store import connections
+from mtjudge.store import connections, instances
 from mtjudge.timing import TIMING
 from support import QUICK, RELEASE, ROOT, Lab
 
@@ -60,6 +62,21 @@ def empty_database(tmp_path_factory):
     return path
 
 
+@pytest.fixture(scope="session", autouse=True)
+def new_databases_start_as_copies(empty_database):
+    """Making the views takes longer than most tests do. A process that a test starts makes them."""
+    attach = instances._attach
+
+    def attach_a_copy(connection, path, option):
+        if not path.exists():
+            with suppress(OSError):  # DuckDB then meets the same error.
+                shutil.copyfile(empty_database, path)
+        attach(connection, path, option)
+
+    with patch.object(instances, "_attach", attach_a_copy):
+        yield
+
+
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     """No test sees the developer's keys, servers, .env or database, or waits for long."""
@@ -92,7 +109,7 @@ def simulator():
 
 @pytest.fixture
 def lab(simulator, tmp_path, empty_database):
-    """Making the views takes longer than most tests do, so its database starts as an empty copy."""
+    """Its database exists from the start, so the processes that a test starts have it too."""
     shutil.copyfile(empty_database, tmp_path / "results.duckdb")
     return Lab(simulator, tmp_path)
 
