@@ -191,6 +191,8 @@ def test_pairs_are_read_under_their_usual_names(tmp_path, text, label):
     [
         ("question,answer_a,answer_b,label\nQ?,x,y,0", ":2: 'label' is '0'. Write A, B or tie"),
         ("question,answer_a,answer_b,label\nQ?,x,,A", ":2: 'answer_b' is blank"),
+        ("question,answer_a,answer_b,label\nQ1,A1,y,C", ":2: 'label' is 'C'"),
+        ("question,answer_a,answer_b,label,label\nQ?,x,y,A,B", "mine.csv:1: "),
         ("question,answer,answer_b,label\nQ?,x,y,2", "pairs need the columns"),
         ("question,answer_a,answer_b,label\nQ?,x,y,A\nQ?,x,y,B", ":3: line 2 has the same"),
         ("question,answer,label,score\nQ?,x,3,4", "'label' and 'score' could both be"),

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mtjudge.benches.files import cells
-from mtjudge.benches.files.cells import Layout
+from mtjudge.benches.files.cells import Layout, is_column
 from mtjudge.benches.files.image_files import ImageFiles
 from mtjudge.benches.files.questions import leave_unmeant, question_in, read_table
 from mtjudge.config.definitions import Question, digest
@@ -60,7 +60,7 @@ def item_of(question: Question, answers: tuple[str, ...], label: str) -> Item:
 
 
 def read_labelled(path: Path, name: str) -> LabelledSet:
-    rows, whole = read_table(path)
+    rows, whole = read_table(path, lambda name: is_column(name) or bool(_role_of(name)))
     where = f"{path}:{rows[0][0]}"
     ours = _our_columns(whole.names, where)
     rest = [{k: v for k, v in row.items() if k not in ours.values()} for _, row in rows]
@@ -93,12 +93,14 @@ def _content(item: Item) -> object:
     return item.label, item.question.category, item.question.reference
 
 
+def _role_of(name: str) -> str | None:
+    plain = re.sub(r"[\W_]", "", name)
+    return next((role for role in _COLUMNS if re.fullmatch(_COLUMNS[role], plain)), None)
+
+
 def _our_columns(names: Sequence[str], where: str) -> dict[str, str]:
     """Return the name of the column for each answer, the label and any subset."""
-    found = {
-        role: [name for name in names if re.fullmatch(pattern, re.sub(r"[\W_]", "", name))]
-        for role, pattern in _COLUMNS.items()
-    }
+    found = {role: [name for name in names if _role_of(name) == role] for role in _COLUMNS}
     # Half of a pair must not be read as a grade, with its other answer as the reference.
     shape = next((each for each in _SHAPES if any(found[role] for role in each[:2])), None)
     if shape is None or not all(found[role] for role in shape):

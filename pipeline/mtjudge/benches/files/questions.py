@@ -25,7 +25,7 @@ from mtjudge.config.files import with_line_feeds
 from mtjudge.display import counted, well_formed
 from mtjudge.errors import InputError, refuse, some
 from mtjudge.tables import Row, read_rows
-from mtjudge.tables.rows import as_typed, field_name
+from mtjudge.tables.rows import Known, as_typed, field_name
 
 MAX_QUESTIONS = 1_000_000
 MAX_TURNS = 1_000
@@ -77,8 +77,8 @@ def read_questions(
     return found, [f"{path}: {notice}" for notice in notices]
 
 
-def read_table(path: Path) -> tuple[list[tuple[int, Row]], Layout]:
-    numbered = list(islice(read_rows(path, known=is_column, titles=True), MAX_QUESTIONS + 1))
+def read_table(path: Path, known: Known = is_column) -> tuple[list[tuple[int, Row]], Layout]:
+    numbered = list(islice(read_rows(path, known=known, titles=True), MAX_QUESTIONS + 1))
     if len(numbered) > MAX_QUESTIONS:
         raise InputError(f"{path}: holds more than {MAX_QUESTIONS:,} rows. Split the file.")
     rows = [(line, row) for line, row in numbered if not all(map(is_empty, row.values()))]
