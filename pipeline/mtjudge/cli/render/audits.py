@@ -55,7 +55,7 @@ _LAYOUTS = {
             ("matches", "", lambda r: coverage(r["matches"], r["matches"] + r["incomplete"])),
         ],
         "A match that is not consistent counts as a tie, so any bias pulls win rates towards 50%.",
-        "matches in both orders, as a pairwise mode plays them unless it has 'orders: one'",
+        "verdicts in both orders, as a pairwise mode gives them unless it has 'orders: one'",
     ),
     "verbosity": _Layout(
         "The effect of length",
