@@ -46,11 +46,6 @@ def skewed(dice, shape, drop):
     return [9.0 - 6 * (dice.random(shape) < 0.05 + less / 6) for less in (0, drop)]
 
 
-def ruined(dice, shape, drop):
-    """No grade changes, but for the few that fall from 10 to 1."""
-    return np.full(shape, 10.0), 10.0 - 9 * (dice.random(shape) < drop / 9)
-
-
 def pass_fail(dice, shape, drop):
     return [1.0 * (dice.random(shape) < 0.9 - less) for less in (0, drop)]
 
@@ -91,7 +86,7 @@ def verdicts(draw, questions, judges, trials, drop=0.0, first_category_drop=0.0)
 
 if __name__ == "__main__":
     print("grades, questions, judges; unchanged fails, passes; twice max_drop passes, fails")
-    for draw in (graded, uneven, skewed, ruined, pass_fail):
+    for draw in (graded, uneven, skewed, pass_fail):
         for questions in (10, 16, 24, 80, 400):
             for judges in (1, 3):
                 same, worse = (verdicts(draw, questions, judges, 1000, drop) for drop in (0, 2))

@@ -90,20 +90,6 @@ left join (
     from _store.model_pairs($bench, $judge, $old, $new, $basis, false)
 ) as paired using (question_key, turn);
 
--- name: repeats
--- Whether each answer of the new side is one of the old side's, on the turns that both answered.
--- An agent may end on the same words after other steps, so what came with the text counts too.
-with answers as materialized (
-    select question_key, turn, model_id, [text, details] as answer
-    from _store.results
-    where judge_id = 0 and model_id in ($old, $new) and status = 'ok'
-        and question_key in (select unnest($questions::bigint[]))
-)
-select count(*) = 0
-from (from answers where model_id = $new)
-semi join (from answers where model_id = $old) using (question_key, turn)
-anti join (from answers where model_id = $old) using (question_key, turn, answer);
-
 -- name: answered_whole
 -- The questions of which a model has answered every turn, at least once.
 select question_key

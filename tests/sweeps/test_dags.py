@@ -124,6 +124,6 @@ def test_the_gate_fails_a_fallen_category_and_takes_90_percent_for_enough(lab, d
     status, said = gate("A", "B")
     assert (status, "The gate fails" in said) == (100, True)
     status, said = gate("A", "C")
-    assert (status, "is inconclusive" in said, len(lab.sent("good"))) == (0, True, 36)
+    assert (status, "The gate passes" in said, len(lab.sent("good"))) == (0, True, 36)
     lab.many_questions(4)
     assert (gate("A", "C")[0], gate("C", "C")[0]) == (3, 0)

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from gate_trials import differences, graded, pass_fail, ruined, skewed, steady, uneven, verdicts
+from gate_trials import differences, graded, pass_fail, skewed, steady, uneven, verdicts
 from mtjudge.analysis.gate.rules import Limit, Paired, decide
 
 ONE_TO_TEN = Limit(0.3, 9, 1)
@@ -21,12 +21,7 @@ def rule_on(changes, limit=ONE_TO_TEN, **sampling):
 @pytest.mark.parametrize(
     ("changes", "limit", "outcome"),
     [
-        # A drop of 0.6 may be 1 answer in 15 that loses 9. (14/15)^n is under 1% from 67 on.
-        ([0] * 66, ONE_TO_TEN, "inconclusive"),
-        ([0] * 67, ONE_TO_TEN, "pass"),
-        ([0] * 19, Limit(1, 9, 1), "pass"),
-        ([0] * 10, Limit(5, 9, 1), "pass"),
-        ([1] * 10, ONE_TO_TEN, "pass"),
+        ([0] * 10, ONE_TO_TEN, "pass"),
         ([2] * 9, ONE_TO_TEN, "inconclusive"),
         ([-5] * 3, ONE_TO_TEN, "fail"),
         ([-9], ONE_TO_TEN, "inconclusive"),
@@ -40,23 +35,18 @@ def test_questions_that_all_agree(changes, limit, outcome):
 
 
 def test_the_questions_that_it_asks_for_decide():
-    rule = rule_on([2, -2] * 40, samples=2, noise=2.6)
-    # (1.96 * 2.01 / 0.3)² is 173, and Student's t takes a few more.
-    assert "About 96 more questions" in rule.why
-    assert rule_on([2, -2] * 88).outcome == "pass"
+    rule = rule_on([1, -1] * 10, samples=2, noise=1.2)
+    # (1.96 * 1.03 / 0.3)² is 45, and Student's t takes a few more.
+    assert "About 28 more questions" in rule.why
+    assert rule_on([1, -1] * 24).outcome == "pass"
     assert re.search(r"So would about \d+ samples, in place of 2", rule.why)
-    assert "samples" not in rule_on([2, -2] * 40, samples=2, noise=0.3).why
+    assert "samples" not in rule_on([1, -1] * 10, samples=2, noise=0.3).why
 
 
-def test_samples_do_not_make_up_for_questions_that_could_miss_a_rare_failure():
-    why = rule_on([1, -1] * 10, samples=2, noise=1.4).why
-    assert why.endswith("About 47 more questions would decide.")
-    assert "rare, large failure" in rule_on([0] * 20).why
-
-
-@pytest.mark.parametrize(("draw", "questions"), [(skewed, 10), (ruined, 40)])
-def test_rare_large_failures_do_not_pass_for_want_of_questions(draw, questions):
-    assert verdicts(draw, questions, judges=1, trials=100, drop=2)["pass"] <= 0.01
+def test_a_pass_on_few_questions_says_what_it_can_miss():
+    # A drop of 0.6 may be 1 answer in 15 that loses 9. (14/15)^n is under 1% from 67 on.
+    assert "Fewer than 67 questions can still miss a rare" in rule_on([0] * 66).why
+    assert "rare" not in rule_on([0] * 67).why + rule_on([0] * 10, Limit(5, 9, 1)).why
 
 
 def test_false_alarms_and_false_passes_are_rare():

@@ -80,9 +80,7 @@ class Inspection:
         own = self._score(comparison.judge, comparison.new)
         samples, noise = own.get("samples") or 1, own.get("noise")
         largest = span_of(self.bench, comparison.judge, comparison.basis)
-        sides = {"old": comparison.old.id, "new": comparison.new.id}
-        [(repeats,)] = self.reader.rows("gate.repeats", **sides, questions=list(self.questions))
-        return Paired(rules.limit, comparison.overall, categories, samples, noise, largest, repeats)
+        return Paired(rules.limit, comparison.overall, categories, samples, noise, largest)
 
     def _finding(
         self,
@@ -244,7 +242,7 @@ class Inspection:
 
 def _not_measured(said: str, asked: int) -> tuple[Outcome, str]:
     if (short := FEWEST_QUESTIONS - asked) > 0:
-        more = f"They rest on {counted(asked, 'question')}, and a pass takes at least {short} more."
+        more = f"They rest on {counted(asked, 'question')}, and a pass takes {short} more."
         return "inconclusive", f"{said} {more}"
     return "not measured", said
 

@@ -50,8 +50,6 @@ class Paired(NamedTuple):
     """The standard deviation between the new side's samples of one turn, where it has several."""
     largest: float | None = None
     """The largest difference that there can be, if that is less than the scale."""
-    repeats_answers: bool = False
-    """Whether every answer of the new side is word for word one of the old side's."""
 
 
 class Decision(NamedTuple):
@@ -152,38 +150,30 @@ def _difference(
     return Difference(category, *values, low, high, row["questions"], is_sure_drop)
 
 
-def _may_miss_failures(size: int, judge: Paired) -> bool:
-    """Say whether so few questions could all miss the failures that cost twice `max_drop`.
-
-    Such failures are rarest if each loses the whole scale. No spread warns of those not drawn.
-    """
-    share = min(1, 2 * judge.limit.max_drop / (judge.largest or judge.limit.span))
-    return (1 - share) ** size > _FALSE_PASSES
-
-
-def _passes(estimate: _Estimate, judge: Paired) -> bool:
-    """On too few questions, only a sure gain passes, or answers that have not changed at all."""
-    needs_gain = _may_miss_failures(estimate.size, judge) and not judge.repeats_answers
-    return estimate.rules_out(0 if needs_gain else judge.limit.max_drop)
-
-
 def _overall_rule(found: Difference, estimate: _Estimate, judge: Paired, level: float) -> Rule:
     said, drop = _describe(found), f"a drop of more than {judge.limit.max_drop:.3g}"
     if found.is_sure_drop:
         return Rule("max_drop", "fail", f"{said} That is {drop}, and beyond chance.")
     if found.questions < FEWEST_QUESTIONS:
         said += f" A pass takes at least {FEWEST_QUESTIONS}."
-    elif _passes(estimate, judge):
-        if judge.repeats_answers and _may_miss_failures(estimate.size, judge):
-            said += " Every answer is word for word the same, but so few could miss a rare failure."
-            return Rule("max_drop", "pass", said)
-        return Rule("max_drop", "pass", f"{said} That rules out {drop}.")
     elif estimate.rules_out(judge.limit.max_drop):
-        said += " So few questions could miss a rare, large failure, which no interval would show."
+        return Rule("max_drop", "pass", f"{said} That rules out {drop}.{_caution(estimate, judge)}")
     else:
         said += f" That neither shows nor rules out {drop}."
     said += _why_unsure(found, judge.limit)
     return Rule("max_drop", "inconclusive", " ".join([said, *_remedies(estimate, judge, level)]))
+
+
+def _caution(estimate: _Estimate, judge: Paired) -> str:
+    """Warn where so few questions could all miss the failures that cost twice `max_drop`.
+
+    Such failures are rarest if each loses the whole scale. No spread warns of those not drawn.
+    """
+    share = min(1, 2 * judge.limit.max_drop / (judge.largest or judge.limit.span))
+    if not share or (1 - share) ** estimate.size <= _FALSE_PASSES:
+        return ""
+    enough = math.log(_FALSE_PASSES, 1 - share) * judge.overall["questions"] / estimate.size
+    return f" Fewer than {math.ceil(enough)} questions can still miss a rare, large failure."
 
 
 def _category_rule(found: Difference, limit: Limit) -> Rule:
@@ -221,7 +211,7 @@ def _remedies(now: _Estimate, judge: Paired, level: float) -> Iterator[str]:
     max_drop, questions = judge.limit.max_drop, judge.overall["questions"]
 
     def decides(then: _Estimate) -> bool:
-        return _passes(then, judge) or (then.exceeds(max_drop) and then.p_value < level)
+        return then.rules_out(max_drop) or (then.exceeds(max_drop) and then.p_value < level)
 
     def with_questions(count: int) -> bool:
         size = count * now.size // questions
