@@ -172,6 +172,13 @@ def test_what_may_be_a_slip_gets_a_notice():
     ]
 
 
+@pytest.mark.parametrize("head", ["question,notes", "My questions\nquestion,notes,more", "q1,a1"])
+def test_a_first_row_that_looks_like_numbered_columns_is_a_question(head):
+    Path("mine.csv").write_text(f"{head}\nQ1,A1\nQ2,A2\n")
+    questions, _ = read_questions(Path("mine.csv"))
+    assert [each.turns for each in questions] == [("Q1",), ("Q2",)]
+
+
 def test_a_made_id_depends_on_no_other_row():
     Path("q.yaml").write_text("- a\n- b\n- c\n")
     before = {question.turns: question.id for question in read_questions(Path("q.yaml"))[0]}

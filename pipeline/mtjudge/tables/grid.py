@@ -31,6 +31,10 @@ def find_header(rows: Sequence[Sequence[Cell]], known: Known) -> Header:
     # A title may be one known word. The count stops at two, or a row of data could win.
     best = max(headers, key=lambda header: (min(header.known, 2), header.filled > 1))
     if best.known:
+        # Cells such as Q1 and A1 may be names or data. Under a row that could head them, data.
+        named = {name for name in map(_name, rows[best.position]) if name and known(name)}
+        if all(name[-1].isdigit() for name in named):
+            return next(each for each in headers if each.known and each.filled >= best.filled)
         return best
     usual = mode(header.filled for header in headers)
     return next(header for header in headers if header.filled > usual / 2)
