@@ -15,6 +15,8 @@ from viewing import hostile, planted, serving
 NAMES = "chromium-headless-shell", "chromium", "chromium-browser"
 CHROMIUM = next(filter(None, map(shutil.which, NAMES)), None)
 AXE = Path(sys.prefix, "node_modules/axe-core/axe.min.js")
+# A page lasts for seconds, which is too short to repay optimising its scripts.
+V8 = "--js-flags=--max-lazy --no-maglev --no-opt --single-threaded --min-semi-space-size=64"
 COLOUR_RULES = ["color-contrast", "link-in-text-block"]
 PATIENCE_MS = 180_000  # Only a failing test waits for this long.
 expect.set_options(timeout=PATIENCE_MS)
@@ -47,7 +49,7 @@ def browser():
         pytest.skip("needs chromium on PATH")
     # It lasts no longer than the package, since Playwright holds the thread's event loop.
     with sync_playwright() as playwright:
-        flags = ["--disable-gpu", "--disable-quic"]
+        flags = ["--disable-gpu", "--disable-software-rasterizer", "--disable-quic", V8]
         with playwright.chromium.launch(executable_path=CHROMIUM, args=flags) as browser:
             yield browser
 
@@ -74,6 +76,12 @@ def page(browser, bait, serve):
     assert [url for url in requests if not url.startswith(home)] == []
     with pytest.raises(BlockingIOError):
         bait.accept()
+
+
+@pytest.fixture
+def no_charts(page):
+    """No chart comes into view, which spares the seconds that Plotly takes to load."""
+    page.add_init_script("IntersectionObserver.prototype.observe = () => {}")
 
 
 @pytest.fixture

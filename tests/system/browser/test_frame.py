@@ -57,7 +57,7 @@ def database(tmp_path_factory, empty_database):
 
 @pytest.fixture(scope="module")
 def report(database):
-    return database.report().as_uri()
+    return database.report(database.path.with_suffix(".html")).as_uri()
 
 
 def names(page, label):
@@ -113,6 +113,7 @@ def test_the_first_screen_says_what_changed_what_is_missing_and_the_cost(
     expect(page.locator(".opinion").first).to_be_visible()
 
 
+@pytest.mark.usefixtures("no_charts")
 def test_search_choice_and_order_hold_in_every_section_and_in_the_link(page, report):
     page.goto(report)
     expect(page.locator("h1")).to_have_text("m0 leads")
@@ -126,6 +127,7 @@ def test_search_choice_and_order_hold_in_every_section_and_in_the_link(page, rep
     expect(names(page, "Scores")).to_have_text(["m48", *forties[:-1]])
 
     page.get_by_role("link", name="Show all").click()
+    expect(page.locator(".picker .note")).to_have_text("50 models")
     page.get_by_text("Choose models").click()
     for model in ("m1", ODD):
         page.get_by_role("checkbox", name=model, exact=True).check()
@@ -141,6 +143,7 @@ def test_search_choice_and_order_hold_in_every_section_and_in_the_link(page, rep
     expect(names(page, "Scores")).to_have_text([ODD, "m1"])
 
 
+@pytest.mark.usefixtures("no_charts")
 def test_the_axis_places_a_score_and_every_pair_of_many_models_can_be_reached(page, report):
     page.goto(f"{report}#overview?at=leaderboard")
     scores = page.get_by_role("group", name="Scores")
@@ -167,6 +170,7 @@ def test_the_axis_places_a_score_and_every_pair_of_many_models_can_be_reached(pa
 
 
 @pytest.mark.parametrize("width", [1280, 390])
+@pytest.mark.usefixtures("no_charts")
 def test_the_categories_show_their_intervals_headings_and_focus(page, database, report, width):
     page.set_viewport_size({"width": width, "height": 600})
     page.goto(f"{report}#overview?at=categories&q=m1")
@@ -185,6 +189,7 @@ def test_the_categories_show_their_intervals_headings_and_focus(page, database, 
             assert table.locator("thead .name").evaluate(IN_SIGHT)
 
 
+@pytest.mark.usefixtures("no_charts")
 def test_back_and_a_sections_own_link_return_to_the_place(page, report):
     page.goto(f"{report}#overview?q=m1")
     to_turns = page.get_by_role("link", name="Turns", exact=True)

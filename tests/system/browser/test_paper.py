@@ -52,6 +52,7 @@ def sheet(page, label):
     return list(csv.DictReader(io.StringIO(saved(page, "CSV", label))))
 
 
+@pytest.mark.usefixtures("no_charts")
 def test_a_table_keeps_its_intervals_and_counts_and_its_text_stays_text(page, report):
     page.goto(report)
     # The questions' means are 5.5, 4.5, 5.5 and 4.5, and t is 3.182 for three degrees of freedom.
@@ -96,6 +97,7 @@ def test_a_chart_is_saved_dark_on_white_whatever_the_window(page, report):
     assert not {each.tag.split("}")[1] for each in picture.iter()} & {"script", "a", "b", "image"}
 
 
+@pytest.mark.usefixtures("no_charts")
 def test_text_that_looks_like_a_figure_is_saved_as_it_is(page, report):
     page.goto(report)
     page.locator("#leaderboard").evaluate(

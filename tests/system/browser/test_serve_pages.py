@@ -76,10 +76,12 @@ def test_a_saved_result_has_no_word_for_null_and_the_page_says_what_it_lacks(pag
 def test_the_last_query_wins_and_its_text_is_kept(page, server, expect_accessible):
     page.goto(f"{server.address}#sql")
     run(page, "select sum(hash(range)) from range(1000000000000000)")
+    queries = psutil.Process(server.process.pid).children
+    wait_until(page, queries)
     with page.expect_event("requestfailed"):  # So its result can never come.
         run(page, "select 'quick'")
     expect(page.locator("td")).to_have_text("quick")
-    assert psutil.Process(server.process.pid).children() == []
+    assert queries() == []
 
     page.get_by_label("SQL").fill("\nselect 'not yet run'")
     page.get_by_role("link", name="Vote").click()
