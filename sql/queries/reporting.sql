@@ -1,9 +1,9 @@
 -- name: head_to_head
-from head_to_head;
+from head_to_head order by all;
 
 -- name: value
 -- Score against cost, for the models whose answers all have a price.
-from value_for_money where usd_per_1000_answers is not null;
+from value_for_money where usd_per_1000_answers is not null order by all;
 
 -- name: costs
 -- Whatever is hidden shares one row, with no role and no name.

@@ -264,9 +264,9 @@ def test_a_stalled_model_holds_up_no_other_under_a_budget_of_twice_the_cost(lab)
     async def until_the_others_are_graded():
         run = mtjudge.run_async(mtjudge.Sweep(**lab.keys(**sweep)), workers=0)
         task = asyncio.create_task(run)
-        while (
-            len(lab.sent("judge")) < 80 and not lab.simulator.billing.accounts["weak"].last_reply_at
-        ):
+        weak = lab.simulator.billing.accounts["weak"]
+        while len(lab.sent("judge")) < 80 and not weak.last_reply_at:
+            assert not task.done(), task.result()
             await asyncio.sleep(0.02)
         while not task.done():
             task.cancel()
