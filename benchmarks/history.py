@@ -16,6 +16,7 @@ from benchmarks.server import serve
 from benchmarks.setting import HISTORY, QUESTIONS, Setting, say
 from benchmarks.sweep import Sweep
 from mtjudge.store.instances import ROW_GROUP_SIZE
+from mtjudge.store.schema import renew_names
 
 # With these a night is 24,960 calls, and a year nine million.
 MODELS = 12
@@ -99,6 +100,7 @@ def multiply(db: Path, nights: int) -> None:
         connection.execute(_FIRST_NIGHT)
         for night in range(1, nights):
             connection.execute(_ANOTHER_NIGHT.format(night=night))
+        renew_names(connection)
         # No two nights' models met, so each night's fit stands as a group of its own.
         connection.execute("update _store.ratings set evidence = evidence * ?", [nights])
 

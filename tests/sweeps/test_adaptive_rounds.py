@@ -14,6 +14,7 @@ from mtjudge.store.instances import open_empty
 from mtjudge.store.keys import ResultKey
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import Rater, ResultRecord
+from mtjudge.store.schema import renew_names
 from mtjudge.store.writer import Writer
 
 BENCH, JUDGE, MODELS, QUESTIONS = 90, 91, range(1, 7), range(-10, 20)
@@ -34,6 +35,7 @@ def connection():
             "insert into _store.bench_questions select 90, n, n, [], null, null"
             " from range(-10, 20) t(n)"
         )
+        renew_names(db)
         yield db
 
 

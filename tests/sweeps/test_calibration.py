@@ -17,6 +17,7 @@ from mtjudge.analysis.selection import select
 from mtjudge.analysis.significance import p_value
 from mtjudge.store.connections import open_to_read, open_to_write
 from mtjudge.store.reader import reading
+from mtjudge.store.schema import renew_names
 from support import grade_row
 
 ELO = 400 / math.log(10)
@@ -114,6 +115,7 @@ def store(lab, scores):
                 'ok' as status, false as truncated
             from drawn join _store.questions on question_id = id::varchar
         """)
+        renew_names(connection)
 
 
 def differences(lab, judges, pairs):

@@ -358,7 +358,7 @@ MERGED = {
     "populations": "population_key turn model_id opponent_id question_keys",
     "ballots": "ballot_key question_key turn model_id opponent_id population_key answers_digest",
 }
-LEFT_BEHIND = {"format", "jobs", "job_runs", "limits", "ratings"}
+LEFT_BEHIND = {"format", "jobs", "job_runs", "limits", "names", "ratings"}
 
 
 def test_merge_has_a_decision_for_every_table_and_column(lab):

@@ -11,6 +11,7 @@ import mtjudge
 from mtjudge.report import page
 from mtjudge.simulator import Completion
 from mtjudge.store.connections import open_to_write
+from mtjudge.store.schema import renew_names
 from support import PRICES, THREE, error, invoke
 from viewing import data_in, planted
 
@@ -122,6 +123,7 @@ def test_hidden_names_are_nowhere_and_transcripts_are_of_every_sample(lab):
     )
     with open_to_write(lab.db.path) as connection:
         connection.execute("update _store.definitions set is_hidden = name in ('secret', 'covert')")
+        renew_names(connection)
 
     data = data_in(report := lab.db.report())
 

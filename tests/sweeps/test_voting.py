@@ -9,6 +9,7 @@ from mtjudge.report.voting import Ballots, PendingVotes
 from mtjudge.store import sql_box
 from mtjudge.store.connections import held_to_write, open_to_read
 from mtjudge.store.reader import Reader
+from mtjudge.store.schema import renew_names
 from viewing import planted
 
 
@@ -91,6 +92,7 @@ def test_the_draw_follows_the_database(database, change):
         ballots = Ballots(PendingVotes(database.path), "ada")
         assert ballots.next_ballot(Reader(run))["id"]
         run.execute(change)
+        renew_names(run)
         assert not ballots.next_ballot(Reader(run))["id"]
 
 

@@ -65,14 +65,19 @@ def test_a_killed_command_leaves_the_database_as_before_or_as_after(lab, killed)
     ann.run(models=THREE, modes=["pairwise-all"])
     lab.file(models=THREE, prices=PRICES)
     cases = [
-        (lab, "rename weak base", ["set name"], {"definitions"}),
-        (ann, "hide weak", ["set is_hidden", "into _store.ratings"], {"definitions", "ratings"}),
+        (lab, "rename weak base", ["set name", "table _store.names"], {"definitions", "names"}),
+        (
+            ann,
+            "hide weak",
+            ["set is_hidden", "into _store.ratings"],
+            {"definitions", "names", "ratings"},
+        ),
         (lab, "reprice sweep.yaml", ["update _store.replies"], {"replies"}),
         (
             lab,
             "merge ann.duckdb",
             ["into _store.replies", "into _store.ratings"],
-            {"definitions", "runs", "run_lineups", "replies", "results", "ratings"},
+            {"definitions", "names", "runs", "run_lineups", "replies", "results", "ratings"},
         ),
     ]
     for whose, command, statements, tables in cases:

@@ -9,6 +9,7 @@ import pytest
 from mtjudge.report.voting import PendingVotes
 from mtjudge.store import sql_box
 from mtjudge.store.connections import held_to_write
+from mtjudge.store.schema import renew_names
 from support import timing
 from viewing import BOLD, planted, serving
 
@@ -45,6 +46,7 @@ def test_it_answers_only_its_own_pages_and_loses_no_vote_during_a_run(database):
             assert BOLD not in json.dumps(ballot)
             # As when the run starts a new version, between the ballot and the vote.
             run.execute("update _store.definitions set is_current = false where name = 'alpha'")
+            renew_names(run)
             choice = "first" if "first reply" in str(ballot["answers"][0]) else "second"
             cast = server.ask("vote", id=ballot["id"], choice=choice)
             assert (cast[choice], cast["waiting"]) == ("alpha", True)

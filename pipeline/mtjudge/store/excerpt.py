@@ -11,6 +11,7 @@ from mtjudge.store import images
 from mtjudge.store.connections import open_to_read
 from mtjudge.store.instances import Connection, connect_upgraded
 from mtjudge.store.queries import with_parameters
+from mtjudge.store.schema import renew_names
 
 # As in the reader, the call that DuckDB advises costs more than it saves.
 warnings.filterwarnings("ignore", "Arrow output on a DB-API result", module=__name__)
@@ -39,6 +40,7 @@ def excerpt(database: Path, models: Sequence[int], run: int) -> Iterator[Connect
                     target.register("batch", batch)
                     target.execute(f"insert into _store.{table} by name from batch")
             images.copy(source, target)
+        renew_names(target)
         yield target
 
 

@@ -16,6 +16,7 @@ from mtjudge.store.keys import NOBODY
 from mtjudge.store.queries import queries
 from mtjudge.store.reader import Reader
 from mtjudge.store.records import now
+from mtjudge.store.schema import renew_names
 
 _STAGED = (
     *("definitions", "questions", "bench_questions", "results", "sources", "votes"),
@@ -91,6 +92,7 @@ class Merger:
             self._ours.register("added", pyarrow.Table.from_pylist(rows))
             self._run("merging.add_definitions", now=now())
             self._run("merging.number_measurements")
+            renew_names(self._ours)
 
     def _run_ids(self) -> dict[int, int]:
         """A run is known by the instant that it started. Those that we lack come after ours."""

@@ -60,6 +60,11 @@ def upgrade(connection: DuckDBPyConnection) -> None:
     connection.commit()
 
 
+def renew_names(connection: DuckDBPyConnection) -> None:
+    """Bring the table of names into line with the definitions, after any change to those."""
+    connection.execute(scripts("views")["_store.names"])
+
+
 def _comment_on_columns(connection: DuckDBPyConnection) -> None:
     columns = connection.execute(
         "select table_name, list(column_name) from duckdb_columns()"

@@ -34,6 +34,7 @@ from mtjudge.store.records import (
     VoteRecord,
     now,
 )
+from mtjudge.store.schema import renew_names
 
 _ROWS_AT_ONCE = 50_000
 _LONG_REPLY = 200_000
@@ -72,7 +73,9 @@ class Writer:
 
     def change(self, statement: str, /, **parameters: object) -> None:
         """Run a statement of `sql/queries` by name."""
-        self._db.execute(queries()[statement], parameters)
+        self._db.execute(sql := queries()[statement], parameters)
+        if "_store.definitions" in sql:
+            renew_names(self._db)
 
     def add_bench(self, bench_id: int, questions: Mapping[int, Question]) -> None:
         """Store a version's questions if it is new, and otherwise renew their other columns."""
@@ -135,6 +138,7 @@ class Writer:
             " (select kind, name from _store.definitions where list_contains($ids::int[], id))",
             {"ids": list(current.values())},
         )
+        renew_names(self._db)
 
     def add_results(
         self, results: Sequence[ResultRecord], sources: Sequence[SourceRecord] = ()
