@@ -15,7 +15,7 @@ demo: install
 # The tests fill every core, so NumPy's own threads would only spin. DuckDB plans a query with
 # many small allocations, which are faster with the jemalloc that Ray brings on Linux.
 test: JEMALLOC = $(shell find .venv/lib/*/site-packages/ray/core -name libjemalloc.so)
-test: .venv/.installed-dev .venv/node_modules/axe-core
+test: .venv/.compiled .venv/node_modules/axe-core
 	OMP_NUM_THREADS=1 LD_PRELOAD=$(JEMALLOC) $(BIN)/pytest -n auto --dist worksteal tests/$(TIER)
 
 docs: .venv/.installed-dev
@@ -41,6 +41,12 @@ $(BIN)/python:
 # Without npm, the tests of accessibility skip.
 .venv/node_modules/axe-core: | $(BIN)/python
 	! command -v npm >/dev/null || npm install --silent --no-save --prefix .venv axe-core@4.14.1
+
+# Otherwise each of the tests' workers would compile the same modules at the same time.
+# The tests themselves report what cannot be collected.
+.venv/.compiled: .venv/.installed-dev
+	$(BIN)/pytest --collect-only >/dev/null || true
+	@touch $@
 
 .venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e .
