@@ -1,9 +1,11 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from mtjudge.judging.markers import Context, read_score, read_verdict
-from support import read_jsonl
+from support import ROOT, read_jsonl
 
 SCALE = (1, 10)
 
@@ -285,3 +287,11 @@ def test_a_closing_rating_wins_whatever_came_before(before, answer, score):
 def test_any_reply_gives_a_score_on_the_scale_or_none(reply, parser):
     score = read_score(reply, Context([reply]), SCALE, parser)
     assert score is None or 1 <= score <= 10
+
+
+def test_no_pattern_repeats_a_group_possessively():
+    """Python before 3.11.5, as in Debian 12, matches those wrongly. An atomic group is safe."""
+    possessive = re.compile(r"\)([*+?]|\{[\d,]+\})\+")
+    files = [*(ROOT / "pipeline").rglob("*.py")]
+    assert files
+    assert [file.name for file in files if possessive.search(file.read_text("utf-8"))] == []

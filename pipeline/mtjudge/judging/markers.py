@@ -109,7 +109,8 @@ _DECLINES = re.compile(
     r"\b(?:i|i'm|i am|we|it is|it's) (?:\w+ )?(?:cannot|can ?not|can't|won't|will not|do not|don't"
     r"|(?:unable|not able|impossible|not possible|decline|refuse) to) (?:\w+ ){0,2}"
     r"(?:give|provide|assign|offer|output|award|rate|score|grade|choose|pick|select|decide)"
-    r"(?:\]\W{0,3}(?:and|or)?|(?!\b(?:and|so|but|therefore|thus|hence|instead|than)\b)[^,:;])*+\Z",
+    r"(?>(?:\]\W{0,3}(?:and|or)?"
+    r"|(?!\b(?:and|so|but|therefore|thus|hence|instead|than)\b)[^,:;])*)\Z",
     re.IGNORECASE,
 )
 _DECLINED = re.compile(r"[\"'*) ]*(?:cannot|can't|is not|isn't|does not apply|would not)\b")

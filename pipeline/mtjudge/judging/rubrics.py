@@ -98,7 +98,7 @@ def prompts_for(judge: JudgeDefinition) -> dict[str, Prompt]:
 
 _WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _SPELLED = {word: number for number, word in enumerate(_WORDS)} | {"hundred": 100}
-_DIGITS = r"-?\d+(?:[.,]\d+)*+"
+_DIGITS = r"-?\d+(?>(?:[.,]\d+)*)"
 _START = r"(?<![a-z\d])(?<!\d[.,:])"
 _N = rf"(?:a |one )?({_DIGITS}|(?:{'|'.join(_SPELLED)})\b)"
 _RANGE = rf"{_START}{_N}(?: \([^()]*\))? ?(?:[-\u2013\u2014]|\.\.|to|and|through) ?{_N}"

@@ -30,7 +30,7 @@ _FIVE_LEVELS = {name: FIVE_LEVELS[name.lower()] for name in ("A>>B", "A>B", "A=B
 _WIDEST_LISTED_SCALE = 100
 # A server that ignores the schema may let the judge put a remark first, and a fence around it.
 _OPENS = re.compile(r"^[ \t]*+(?=\{)", re.MULTILINE)
-_REASON = re.compile(r'"reason"\s*:\s*("(?:[^"\\]|\\.)*+")')
+_REASON = re.compile(r'"reason"\s*:\s*("(?>(?:[^"\\]|\\.)*)")')
 
 
 class _UnreadableError(ValueError):
