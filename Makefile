@@ -16,7 +16,8 @@ demo: install
 # many small allocations, which are faster with the jemalloc that Ray brings on Linux.
 test: JEMALLOC = $(shell find .venv/lib/*/site-packages/ray/core -name libjemalloc.so)
 test: .venv/.compiled .venv/node_modules/axe-core
-	OMP_NUM_THREADS=1 LD_PRELOAD=$(JEMALLOC) $(BIN)/pytest -n auto --dist worksteal tests/$(TIER)
+	OMP_NUM_THREADS=1 LD_PRELOAD=$(JEMALLOC) MALLOC_CONF=thp:always,dirty_decay_ms:-1 \
+		$(BIN)/pytest -n auto --dist worksteal tests/$(TIER)
 
 docs: .venv/.installed-dev
 	$(BIN)/python scripts/renew_docs.py

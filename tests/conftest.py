@@ -34,8 +34,8 @@ NO_LOGINS = {
 
 
 def pytest_xdist_auto_num_workers():
-    """One more than the cores, since some tests mostly wait."""
-    return os.cpu_count() + 1
+    """More than the cores, since some tests mostly wait."""
+    return os.cpu_count() + 2
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -53,6 +53,7 @@ def pytest_collection_modifyitems(items):
 def usual_allocator():
     """`make test` preloads a faster one, but the processes that tests start run as a user's do."""
     os.environ.pop("LD_PRELOAD", None)
+    os.environ.pop("MALLOC_CONF", None)
 
 
 @pytest.fixture(scope="session")

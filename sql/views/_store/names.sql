@@ -2,8 +2,8 @@
 -- version_label  the bare name for the version last run, and NAME@vN for the others
 -- label          the same, but NAME@vN#M for an earlier measurement
 -- is_earlier     its version has a later measurement, which stands for that version
--- It is a table, since one query may read it fifty times, and as a view it doubled the time to plan
--- that. Whatever changes _store.definitions runs this again in the same transaction.
+-- It is a table, since one query may read it fifty times, and a view would be planned each time.
+-- Whatever changes _store.definitions runs this again in the same transaction.
 create or replace table _store.names as
 select
     id, kind, name, version, is_current, is_hidden, measurement, measurement_number,
