@@ -179,6 +179,26 @@ def test_a_first_row_that_looks_like_numbered_columns_is_a_question(head):
     assert [each.turns for each in questions] == [("Q1",), ("Q2",)]
 
 
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("frage,antwort\nQ1,A1\nQ2,A2\n", 2),
+        ("Question 1;Answer 1;Math\n\nQuestion 2;Answer 2;Code\n", 1),
+        ("Prompt 1\nPrompt 2\n", 1),
+    ],
+)
+def test_a_first_row_is_not_lost_for_want_of_a_known_header(text, line):
+    Path("mine.csv").write_text(text)
+    with pytest.raises(InputError, match=f"mine.csv:{line}: .* may be data. Put a header"):
+        read_questions(Path("mine.csv"))
+
+
+def test_numbered_columns_may_hold_numbered_text():
+    Path("mine.csv").write_text("Turn 1,Turn 2\nQ1,Q2\nQ3,Q4\n")
+    questions, _ = read_questions(Path("mine.csv"))
+    assert [each.turns for each in questions] == [("Q1", "Q2"), ("Q3", "Q4")]
+
+
 def test_a_made_id_depends_on_no_other_row():
     Path("q.yaml").write_text("- a\n- b\n- c\n")
     before = {question.turns: question.id for question in read_questions(Path("q.yaml"))[0]}

@@ -1,5 +1,6 @@
 """Finds the header of a CSV file or a sheet, which may lie under titles, and names its cells."""
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from statistics import mode
@@ -10,6 +11,11 @@ from mtjudge.tables.limits import MAX_BLANK_ROWS, MAX_COLUMNS, too_many
 from mtjudge.tables.rows import Known, Problem, RepeatedName, Row, Rows, Source, field_name
 
 Cell = str | bool | Problem | None
+_NUMBERED = re.compile(r"(\D+)(\d{1,9})")
+_NO_HEADER = Problem(
+    "this row has names of columns, but the next one counts on from them, so it may be data",
+    "Put a header above it that uses the expected names, in English and without numbers.",
+)
 
 
 class Header(NamedTuple):
@@ -46,7 +52,7 @@ def grid_rows(
     body: Iterable[tuple[int, Sequence[Cell] | Problem]],
 ) -> Rows:
     names = _column_names(source, *header)
-    blanks = 0
+    blanks, is_first = 0, True
     for line, cells in body:
         if isinstance(cells, Problem):
             yield line, cells
@@ -57,7 +63,9 @@ def grid_rows(
                     "rows follow. Delete them, or copy the rows in use to a new file."
                 )
         else:
-            blanks = 0
+            if is_first and _counts_on(cells, names, source.known):
+                raise _NO_HEADER.at(source.path, header[0])
+            blanks, is_first = 0, False
             if not _repeats(cells, names):
                 yield line, _row(cells, names, source.known)
 
@@ -84,6 +92,15 @@ def _column_names(source: Source, line: int, cells: Sequence[Cell]) -> list[str]
 def _repeats(cells: Sequence[Cell], names: list[str]) -> bool:
     """Recognise the header where it comes again, as in files that were joined end to end."""
     return len(names) > 1 and all(_name(a) == (b or "") for a, b in zip_longest(cells, names))
+
+
+def _counts_on(cells: Sequence[Cell], names: list[str], known: Known) -> bool:
+    """Recognise `Q2, A2` under `Q1, A1`, which shows that the latter is no header."""
+    under = {name: _name(cell) for name, cell in zip(names, cells, strict=False) if known(name)}
+    return bool(under) and all(
+        (parts := _NUMBERED.fullmatch(name)) and below == f"{parts[1]}{int(parts[2]) + 1}"
+        for name, below in under.items()
+    )
 
 
 def _row(cells: Sequence[Cell], names: list[str], known: Known) -> Row | Problem:
