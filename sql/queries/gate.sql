@@ -8,20 +8,22 @@ where bench_name = $bench_name and is_standing;
 insert into _store.acceptances values ($model, $bench, $at, $by, $note);
 
 -- name: judged_on
--- For each bench on which a model has been judged: its latest version with such results, and the
--- last run that had the model judged there, which imported results lack.
-with benches as (
-    select name, arg_max(id, (is_current, version)) as bench_id
+-- For each bench on which a model has been judged: its latest version with such results, whether
+-- any is a grade, and the last run that had the model judged there, which imported results lack.
+with judged as (
+    select bench_id as id, bool_or(opponent_id = 0) as has_grades
+    from _store.results join _store.bench_questions using (question_key)
+    where model_id = $model and judge_id <> 0 and status = 'ok'
+    group by bench_id
+),
+benches as (
+    select name, arg_max(id, (is_current, version)) as bench_id, bool_or(has_grades) as has_grades
     from _store.definitions
     join _store.names using (id, name, version, is_current)
-    where id in (
-        select bench_id
-        from _store.results join _store.bench_questions using (question_key)
-        where model_id = $model and judge_id <> 0 and status = 'ok'
-    )
+    join judged using (id)
     group by name
 )
-select benches.bench_id, run_id, status, command
+select benches.bench_id, has_grades, run_id, status, command
 from benches
 left join (
     select name, run_id, status, command

@@ -101,6 +101,11 @@ def test_a_gate_is_refused_before_any_call(lab, data):
     assert not lab.billed
 
 
+def test_grades_beside_its_verdicts_can_be_accepted(lab, data):
+    lab.run(**BENCH, modes=["pairwise-baseline", "single"])
+    assert [row["bench"] for row in lab.db.accept("weak")] == ["alpaca-eval-2"]
+
+
 def test_orders_one_is_refused_since_the_bench_has_its_own(lab, data):
     with pytest.raises(InputError, match="always judged in one order"):
         lab.run(**BENCH, orders="one")
@@ -153,7 +158,11 @@ def test_a_run_plays_one_order_and_survives_a_round_trip(lab, data):
     assert f"{raw:.1%}" in shown
     assert "not comparable with AlpacaEval's leaderboard" in shown
 
-    for asked in (("compare", "good", "extra"), ("results", "--against", "good")):
+    for asked in (
+        ("compare", "good", "extra"),
+        ("results", "--against", "good"),
+        ("accept", "good"),
+    ):
         with pytest.raises(InputError, match="alpaca-eval-2 makes no matches"):
             invoke(*asked, "--db", lab.db.path)
     assert "makes no matches" in invoke("audit", "position", "--db", lab.db.path).stderr

@@ -8,6 +8,7 @@ from pathlib import Path
 import pyarrow
 
 from mtjudge.analysis.gate.findings import Stored
+from mtjudge.analysis.selection import no_matches
 from mtjudge.api.housekeeping import in_one_transaction
 from mtjudge.display import coverage, well_formed
 from mtjudge.errors import InputError, refuse
@@ -29,14 +30,18 @@ def accept(
     with in_one_transaction(path) as (db, writer):
         versions = (reader := Reader(db)).versions()
         model, only = versions.find("model", label), bench and versions.find("bench", bench)
-        judged = [
-            (versions.by_id[id_], run)
-            for id_, *run in reader.rows("gate.judged_on", model=model.id)
+        found = [
+            (versions.by_id[id_], has_grades, run)
+            for id_, has_grades, *run in reader.rows("gate.judged_on", model=model.id)
             if not only or versions.by_id[id_].name == only.name
         ]
-        if not judged:
+        if not found:
             on = f" on {bench}" if bench else ""
             raise InputError(f"'{label}' has no judged results{on} to accept. Run its sweep first.")
+        judged = [(on, run) for on, has_grades, run in found if has_grades or not no_matches([on])]
+        if not judged:
+            why = no_matches(on for on, _, _ in found)
+            raise InputError(f"'{label}' has no grades or matches for a gate to use. {why}")
         refuse([lack for on, run in judged for lack in _incomplete(reader, model, on, *run)])
         at = now()
         for each, _ in judged:
