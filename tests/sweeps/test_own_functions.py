@@ -170,6 +170,27 @@ def test_a_later_run_does_not_import_from_an_earlier_ones_folder(lab, monkeypatc
     assert lab.value("select text from answers where model = 'b'") == "installed"
 
 
+@pytest.mark.parametrize("with_init", ["", "a", "b", "ab"])
+def test_each_bot_has_its_own_package_with_or_without_an_init_file(lab, with_init):
+    for bot in "ab":
+        Path(bot, "lib/deep").mkdir(parents=True)
+        Path(bot, "lib/deep/helper.py").write_text(f"WORD = {bot!r}")
+        Path(bot, f"only_{bot}.py").write_text("END = '!'")
+        Path(bot, "bot.py").write_text(
+            "from lib.deep import helper\n"
+            f"answer = lambda messages: helper.WORD + __import__('only_{bot}').END"
+        )
+    for bot in with_init:
+        Path(bot, "lib/__init__.py").touch()
+    lab.one_question()
+    lab.run(models=[{"name": bot, "python": f"{bot}/bot.py:answer"} for bot in "ab"], judges=ANY)
+    assert lab.sql("select model, text from answers order by 1") == [("a", "a!"), ("b", "b!")]
+
+    Path("b/lib/deep/helper.py").write_text("WORD = 'edited'")
+    lab.run(models=[{"name": "c", "python": "b/bot.py:answer"}], judges=ANY)
+    assert lab.value("select text from answers where model = 'c'") == "edited!"
+
+
 def test_a_module_is_found_without_being_imported_and_a_broken_one_costs_nothing(lab):
     Path("shop").mkdir()
     Path("shop/__init__.py").write_text("open('imported', 'w').close()")

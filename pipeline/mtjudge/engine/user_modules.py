@@ -28,8 +28,13 @@ class UserModules:
 
     def function(self, location: Location, sweep_folder: Path) -> Function:
         if location.file not in self._modules:
-            self._enter(sweep_folder if location.module else location.file.parent)
-            self._modules[location.file] = _import(location)
+            folder = sweep_folder if location.module else location.file.parent
+            self._enter(folder)
+            try:
+                self._modules[location.file] = _import(location)
+            finally:
+                # The other functions may still import within a call.
+                sys.path[1:1] = [str(each) for each in reversed(self._entered) if each != folder]
         module = self._modules[location.file]
         try:
             function = reduce(getattr, location.name.split("."), module)
@@ -48,18 +53,25 @@ class UserModules:
                 sys.path.remove(str(folder))
 
     def _enter(self, folder: Path) -> None:
-        """Put a folder first on the path. Two bots may each have a `retriever.py` of their own."""
-        if [folder] == self._entered[-1:]:
-            return
-        for name, module in list(sys.modules.items()):
-            if name not in _not_ours and _is_beside(name, module):
-                del sys.modules[name]
-        self._entered.append(folder)
+        """Put only this folder on the path. Two bots may each have their own `retriever.py`."""
+        self.close()
+        if [folder] != self._entered[-1:]:
+            _forget_modules()
+            self._entered = [*(each for each in self._entered if each != folder), folder]
         if folder not in _folders:
             _folders.add(folder)
             _not_ours.update(n for n, m in list(sys.modules.items()) if _is_beside(n, m))
         sys.path.insert(0, str(folder))
         importlib.invalidate_caches()
+
+
+def _forget_modules() -> None:
+    for name, module in list(sys.modules.items()):
+        if name not in _not_ours and _is_beside(name, module):
+            # A package without an `__init__.py` has no file, but it holds on to its modules.
+            while name and name not in _not_ours:
+                sys.modules.pop(name, None)
+                name = name.rpartition(".")[0]
 
 
 def _is_beside(name: str, module: ModuleType) -> bool:
