@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+import openpyxl
 import pandas as pd
 import pytest
 import yaml
@@ -185,12 +186,37 @@ def test_a_first_row_that_looks_like_numbered_columns_is_a_question(head):
         ("frage,antwort\nQ1,A1\nQ2,A2\n", 2),
         ("Question 1;Answer 1;Math\n\nQuestion 2;Answer 2;Code\n", 1),
         ("Prompt 1\nPrompt 2\n", 1),
+        ("Q01,What is 2+2?,4\nQ03,Capital of Peru?,Lima\n", 1),
     ],
 )
 def test_a_first_row_is_not_lost_for_want_of_a_known_header(text, line):
     Path("mine.csv").write_text(text)
     with pytest.raises(InputError, match=f"mine.csv:{line}: .* may be data. Put a header"):
         read_questions(Path("mine.csv"))
+
+
+def saved(suffix, *rows):
+    if suffix == "csv":
+        Path("mine.csv").write_text("\n".join(rows))
+    else:
+        book = openpyxl.Workbook()
+        for row in rows:
+            book.active.append(row.split(","))
+        book.save("mine.xlsx")
+    return Path(f"mine.{suffix}")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+@pytest.mark.parametrize("title", ["Questions,Billing bot", "Prompt,v3", "Topic,Billing"])
+def test_numbered_columns_are_found_under_a_title_with_a_known_word(suffix, title):
+    questions, _ = read_questions(saved(suffix, title, "", "Question 1,Question 2", "Why?,How?"))
+    assert [each.turns for each in questions] == [("Why?", "How?")]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_a_row_that_may_be_the_header_or_a_question_is_refused(suffix):
+    with pytest.raises(InputError, match=f"mine.{suffix}:2: this row may be the header"):
+        read_questions(saved(suffix, "question,notes", "Q1,A1", "Why?,Because."))
 
 
 def test_numbered_columns_may_hold_numbered_text():

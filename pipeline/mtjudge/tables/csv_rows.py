@@ -27,7 +27,7 @@ def csv_rows(source: Source, lines: Iterator[str]) -> Rows:
     trials = {separator: _try(top, separator, source.known) for separator in separators}
     separator = max(trials, key=lambda each: trials[each][0][:2])
     header, cells, line = trials[separator]
-    if problem := damage("".join(cells)):
+    if problem := damage("".join(cells)) or header.doubt:
         raise problem.at(source.path, line)
     if header.filled:
         # Where the header has a space after each separator, so have the rows.

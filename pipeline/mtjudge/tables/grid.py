@@ -11,10 +11,14 @@ from mtjudge.tables.limits import MAX_BLANK_ROWS, MAX_COLUMNS, too_many
 from mtjudge.tables.rows import Known, Problem, RepeatedName, Row, Rows, Source, field_name
 
 Cell = str | bool | Problem | None
-_NUMBERED = re.compile(r"(\D+)(\d{1,9})")
+_NUMBERED = re.compile(r"(\D+)(\d+)")
 _NO_HEADER = Problem(
     "this row has names of columns, but the next one counts on from them, so it may be data",
     "Put a header above it that uses the expected names, in English and without numbers.",
+)
+_TWO_HEADERS = Problem(
+    "this row may be the header, and so may one above it",
+    "If it is the header, delete the rows above it. If it is data, move it below the next row.",
 )
 
 
@@ -23,6 +27,7 @@ class Header(NamedTuple):
     """How many of its names the caller expects."""
     filled: int
     position: int
+    doubt: Problem | None = None
 
 
 def find_header(rows: Sequence[Sequence[Cell]], known: Known) -> Header:
@@ -37,13 +42,26 @@ def find_header(rows: Sequence[Sequence[Cell]], known: Known) -> Header:
     # A title may be one known word. The count stops at two, or a row of data could win.
     best = max(headers, key=lambda header: (min(header.known, 2), header.filled > 1))
     if best.known:
-        # Cells such as Q1 and A1 may be names or data. Under a row that could head them, data.
-        named = {name for name in map(_name, rows[best.position]) if name and known(name)}
-        if all(name[-1].isdigit() for name in named):
-            return next(each for each in headers if each.known and each.filled >= best.filled)
-        return best
+        return _header_or_data(best, headers, rows, known)
     usual = mode(header.filled for header in headers)
     return next(header for header in headers if header.filled > usual / 2)
+
+
+def _header_or_data(
+    best: Header, headers: Sequence[Header], rows: Sequence[Sequence[Cell]], known: Known
+) -> Header:
+    """Decide whether cells such as Q1 and A1 are names, or data under a header above them."""
+    names = [*map(_name, rows[best.position])]
+    parts = [_NUMBERED.fullmatch(name) for name in names if name and known(name)]
+    above = next(each for each in headers if each.known and each.filled >= best.filled)
+    if above == best or not all(parts):
+        return best
+    below = next((rows[each.position] for each in headers if each.position > best.position), None)
+    if below is None or _counts_on(below, names, known):
+        return above
+    # Columns have numbers to tell them apart, as Turn 1 and Turn 2 do.
+    is_header = len({part[2] for part in parts if part}) > 1
+    return best if is_header else best._replace(doubt=_TWO_HEADERS)
 
 
 def grid_rows(
@@ -96,11 +114,12 @@ def _repeats(cells: Sequence[Cell], names: list[str]) -> bool:
 
 def _counts_on(cells: Sequence[Cell], names: list[str], known: Known) -> bool:
     """Recognise `Q2, A2` under `Q1, A1`, which shows that the latter is no header."""
-    under = {name: _name(cell) for name, cell in zip(names, cells, strict=False) if known(name)}
-    return bool(under) and all(
-        (parts := _NUMBERED.fullmatch(name)) and below == f"{parts[1]}{int(parts[2]) + 1}"
-        for name, below in under.items()
-    )
+    pairs = [
+        (_NUMBERED.fullmatch(name), _NUMBERED.fullmatch(_name(cell)))
+        for name, cell in zip(names, cells, strict=False)
+        if known(name)
+    ]
+    return bool(pairs) and all(a and b and a[1] == b[1] and a[2] != b[2] for a, b in pairs)
 
 
 def _row(cells: Sequence[Cell], names: list[str], known: Known) -> Row | Problem:

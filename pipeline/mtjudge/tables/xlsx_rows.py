@@ -67,7 +67,9 @@ def _choose_sheet(source: Source, book: Any) -> tuple[Any, int]:
             f"{source.path}: the sheets {some([repr(sheet.title) for sheet in best])} all hold "
             "rows. Hide all but one, or move the rows to one sheet."
         )
-    return best[0], headers[best[0]].position
+    if (header := headers[best[0]]).doubt:
+        raise header.doubt.at(source.path, header.position + 1)
+    return best[0], header.position
 
 
 def _cells(path: Path, sheet: Any, data: bytes) -> Iterator[list[Cell]]:
