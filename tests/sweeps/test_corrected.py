@@ -250,9 +250,26 @@ def test_declared_votes_from_one_category_or_turn_are_refused(lab, ids, turns, s
 def test_a_random_draw_of_pairs_or_questions_passes_where_the_matches_are_uneven():
     matches = [("ab"[n < 20], n) for n in range(80) for _ in range(30 if n < 20 else 2)]
     chance = vote_draws.random.Random(1)
-    for pool in (matches, sorted({*matches})):
-        for count in (5, 40, 80):
-            assert not vote_draws.unevenness(matches, {*chance.sample(pool, count)})
+    for count in (5, 40, 80):
+        questions = chance.sample(sorted({*matches}), count)
+        whole = [each for each in matches if each in questions]
+        for drawn in (chance.sample(matches, count), whole):
+            assert not vote_draws.unevenness(matches, drawn)
+
+
+def test_a_few_votes_elsewhere_do_not_hide_that_the_rest_crowd_into_one_part():
+    matches = [(f"in {n // 10}", n) for n in range(80) for _ in range(12)]
+    crowded = matches[:120] + vote_draws.random.Random(1).sample(matches[120:], 40)
+    assert vote_draws.unevenness(matches, crowded).startswith("75% of what was voted on is in 0")
+    matches = [(f"at {turn}", n) for turn in (1, 2) for n in range(80) for _ in range(6)]
+    assert vote_draws.unevenness(matches, matches[:480] + matches[480::6])
+
+
+@pytest.mark.parametrize("text", ["{}_search(x)", "我是{}模型", "_{}_", "qwen35, {}, éqwen3"])
+def test_a_name_is_hidden_wherever_it_is_no_part_of_a_longer_word(text):
+    said = [[text.format("qwen3")], ["Hello."]]
+    cells = texts_of(Question("1", "general", ("Who?",)), said, {"qwen3"})
+    assert cells["answer_a"] == text.format("[name hidden]")
 
 
 def test_a_sheet_says_when_it_cannot_reach_all_the_matches(db, tmp_path):

@@ -77,6 +77,7 @@ def test_a_voter_sees_the_documents_and_tools_that_the_judge_saw_but_no_name(tas
     )
     models = [agent(name="agent-1"), {"name": "bot-2", "python": "bot.py:answer"}]
     task.run(models=models, modes=["pairwise-all"])
+    task.db.rename("bot-2", "renamed")
     task.db.ballots(sheet := Path("sheet.csv"), n=1)
     [row] = read_sheet(sheet)
     found, used = sorted((row["answer_a"], row["answer_b"]))

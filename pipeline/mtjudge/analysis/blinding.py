@@ -8,6 +8,8 @@ from mtjudge.config.versions import Versions
 from mtjudge.judging.traces import trace_of
 
 HIDDEN = "[name hidden]"
+# An underscore ends a name, and so does a script that may put no space there, such as Chinese.
+_IN_WORD = r"[^\W_\u0e00-\u0eff\u2e80-\ud7ff]"
 
 
 class Blind(NamedTuple):
@@ -20,7 +22,7 @@ def names_of(versions: Versions, ids: Iterable[int]) -> set[str]:
     names = set()
     for model in (versions.by_id[id_] for id_ in ids):
         served = getattr(model.definition, "model", None) or model.name
-        names |= {model.name, served, served.rpartition("/")[2]}
+        names |= {model.name, model.name_in_calls, served, served.rpartition("/")[2]}
     return names
 
 
@@ -46,7 +48,8 @@ def _without(names: Collection[str], text: str, common: str) -> str:
     """A name that is a plain word, such as `base`, stays if `common` uses it."""
     for name in sorted(names, key=len, reverse=True):
         # In a tool's JSON, a name may follow an escaped line break.
-        whole = re.compile(rf"(?:(?<!\w)|(?<=\\[nt])){re.escape(name)}(?!\w)", re.IGNORECASE)
+        start = rf"(?:(?<!{_IN_WORD})|(?<=\\[nt]))"
+        whole = re.compile(f"{start}{re.escape(name)}(?!{_IN_WORD})", re.IGNORECASE)
         is_word = name.isalpha() and whole.search(common)
         if len(name) > 1 and not name.isdigit() and not is_word:
             text = whole.sub(HIDDEN, text)

@@ -126,11 +126,10 @@ def declared_population(reader: Reader, bench_id: int, votes: Sequence[VoteRecor
     played = Counter(id_ for key in keys for id_ in key[2:] if id_ not in seen)
     absent = {id_ for id_, n in played.items() if (1 - n / len(keys)) ** len(voted) < _HARDLY}
     keys = [key for key in keys if absent.isdisjoint(key[2:])]
-    # Whole questions may have been drawn, so one counts once, however many votes it has.
     in_category = [(f"in the category '{questions[key[0]].category}'", key[0]) for key in keys]
     at_turn = [(f"at turn {key[1]}", key[0]) for key in keys]
     for parts in (in_category, at_turn):
-        drawn = {part for part, key in zip(parts, keys, strict=True) if key in voted}
+        drawn = [part for part, key in zip(parts, keys, strict=True) if key in voted]
         if drawn and (uneven := unevenness(parts, drawn)):
             raise InputError(
                 f"--random-votes: these votes are no random draw from all the matches: {uneven}. "
@@ -140,27 +139,47 @@ def declared_population(reader: Reader, bench_id: int, votes: Sequence[VoteRecor
     return _population(reader, keys)
 
 
-def unevenness(matches: Sequence[tuple[str, int]], drawn: set[tuple[str, int]]) -> str | None:
-    """Describe the part, if any, that has more or fewer of the voted questions than chance allows.
+def unevenness(matches: Sequence[tuple[str, int]], drawn: Sequence[tuple[str, int]]) -> str | None:
+    """Describe the part, if any, that has more or fewer of the votes than chance allows.
 
-    Each of `matches` and of `drawn` is a part and a question.
+    Each of `matches`, and of the `drawn` among them, is given as its part and its question. Either
+    single matches or whole questions may have been drawn, so a part must be unlikely both ways.
     """
-    from scipy.stats import hypergeom
-
-    played, sizes, voted = (Counter(p for p, _ in each) for each in (matches, {*matches}, drawn))
+    per_question = Counter(matches)
+    share = len(drawn) / len(matches)
+    much_voted = [each for each, n in Counter(drawn).items() if n > share * per_question[each]]
+    played, votes, sizes, voted, much = (
+        Counter(part for part, _ in each)
+        for each in (matches, drawn, per_question, {*drawn}, much_voted)
+    )
     total, chances = sizes.total(), {}
     for part, size in sizes.items():
         # A draw of pairs follows the share of the matches, and one of questions does not.
         low, high = sorted((size, total * played[part] / len(matches)))
-        fewer = hypergeom.cdf(voted[part], total, floor(low), len(drawn))
-        chances[part] = min(fewer, hypergeom.sf(voted[part] - 1, total, ceil(high), len(drawn)))
+        reached = _chance(voted[part], voted.total(), floor(low), ceil(high), total)
+        as_matches = _chance(votes[part], len(drawn), played[part], played[part], len(matches))
+        as_questions = _chance(much[part], much.total(), size, size, total)
+        chances[part] = min(reached, max(as_matches, as_questions))
     part = min(chances, key=chances.__getitem__)
-    if chances[part] > _HARDLY / 2 / len(sizes):
+    if chances[part] > _HARDLY / 4 / len(sizes):
         return None
     return (
-        f"{voted[part] / len(drawn):.0%} of what was voted on is {part}, "
-        f"against {sizes[part] / total:.0%} of what was played"
+        f"{votes[part] / len(drawn):.0%} of what was voted on is {part}, "
+        f"against {played[part] / len(matches):.0%} of what was played"
     )
+
+
+def _chance(hits: int, draws: int, least: int, most: int, total: int) -> float:
+    """Return the chance of so few or so many hits, if `least` to `most` of `total` are hits."""
+    from scipy.stats import hypergeom
+
+    if not draws:
+        return 1.0
+    fewer, more = (
+        hypergeom.cdf(hits, total, least, draws),
+        hypergeom.sf(hits - 1, total, most, draws),
+    )
+    return float(min(fewer, more))
 
 
 def _pairs(reader: Reader, benches: Sequence[int], judge_id: int) -> list[Pair]:
