@@ -13,7 +13,7 @@ from typer.main import get_command
 
 import mtjudge
 from mtjudge.cli import app
-from mtjudge.config.schema import sweep_schema
+from mtjudge.config.json_schema import sweep_schema
 from mtjudge.store.column_notes import Header, read_header, shared_header
 from mtjudge.store.queries import scripts
 

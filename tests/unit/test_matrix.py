@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from mtjudge import InputError, Sweep
-from mtjudge.config.schema import sweep_schema
+from mtjudge.config.json_schema import sweep_schema
 from mtjudge.config.sweep import derive, unpack
 from support import ROOT
 

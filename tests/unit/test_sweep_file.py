@@ -10,7 +10,7 @@ from jsonschema import Draft202012Validator
 
 import mtjudge
 from mtjudge import InputError
-from mtjudge.config.schema import sweep_schema
+from mtjudge.config.json_schema import sweep_schema
 from mtjudge.config.sweep import unpack
 from support import ROOT, invoke
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from mtjudge.api.database import Database
 from mtjudge.api.running import Run, run
-from mtjudge.config.schema import sweep_schema
+from mtjudge.config.json_schema import sweep_schema
 from mtjudge.config.sweep import Sweep
 from mtjudge.errors import Error, InputError
 from mtjudge.simulator import SimulatedModel, Simulator

@@ -1,6 +1,6 @@
-"""The keys of a sweep, and the JSON Schema that describes them to editors.
+"""The keys of a sweep.
 
-A key's docstring is its description there and in the manual.
+A key's docstring is its description in the JSON Schema and in the manual.
 """
 
 import re
@@ -15,8 +15,7 @@ from pydantic import (
     JsonValue,
     model_validator,
 )
-from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
-from pydantic_core import PydanticCustomError, core_schema
+from pydantic_core import PydanticCustomError
 
 from mtjudge.config.value_types import (
     ANY_CASE,
@@ -48,7 +47,7 @@ Drop = Annotated[float, Field(ge=0)]
 
 LOG_BENCHES: dict[Unit, str] = {"turn": "conversations", "conversation": "whole-conversations"}
 """The name of the bench that logs are kept in, for each unit."""
-_IGNORED = "x-"
+IGNORED = "x-"
 """A key that starts so is the user's own, such as a place for a YAML anchor."""
 VERSIONED_NAME = re.compile(r"(.+)@v(\d{1,9})(?:#\d{1,9})?")
 _ONLY_FOR_CHAT_MODELS = ["params", "base_url", "batch", "allow_drift", "prompts", "parser"]
@@ -72,7 +71,7 @@ class Section(BaseModel):
             return {"model": data}
         if not isinstance(data, dict):
             return data
-        data = {key: value for key, value in data.items() if not str(key).startswith(_IGNORED)}
+        data = {key: value for key, value in data.items() if not str(key).startswith(IGNORED)}
         unknown = {
             key: f"unknown key '{key}'. {cls._advice_on(str(key))}"
             for key in data
@@ -409,38 +408,3 @@ class SweepSpec(Section):
     """The share of any one model's results that may be missing before the run exits 3."""
     gate: GateSpec = GateSpec()
     """The rules of `mtjudge gate`."""
-
-
-def sweep_schema() -> dict[str, Any]:
-    """Return the schema of the file as people write it, shorthands included."""
-    schema = SweepSpec.model_json_schema(schema_generator=_AsWritten)
-    return {"$schema": _AsWritten.schema_dialect, **schema, "title": "mtjudge sweep"}
-
-
-class _AsWritten(GenerateJsonSchema):
-    def str_schema(self, schema: core_schema.StringSchema) -> JsonSchemaValue:
-        # An editor takes `revision: 1.10` and `ids: [81]` for numbers, and we take them for text.
-        return {"anyOf": [{"type": "string"}, {"type": "number"}]}
-
-    def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
-        section = super().model_schema(schema)
-        placeholder = [{"type": "string", "pattern": r"\{.+\}"}] * issubclass(
-            schema["cls"], CallerSpec
-        )
-        for name, key in section["properties"].items():
-            if key.get("default") is None or isinstance(key["default"], dict):
-                key.pop("default", None)
-            if name not in section.get("required", ()):
-                # A key whose lines are all commented out holds null.
-                about = {word: key.pop(word) for word in ("description", "default") if word in key}
-                is_text = {"type": "string"} in key.get("anyOf", ())
-                others = [] if is_text or key.get("type") == "object" else placeholder
-                nullable = self.get_flattened_anyof([key, *others, {"type": "null"}])
-                section["properties"][name] = nullable | about
-        return section | {"patternProperties": {f"^{_IGNORED}": {}}, "additionalProperties": False}
-
-    def field_title_should_be_set(self, schema: object) -> bool:
-        return False
-
-    def sort(self, value: JsonSchemaValue, parent_key: str | None = None) -> JsonSchemaValue:
-        return value  # The keys stay in the order in which they are defined.
