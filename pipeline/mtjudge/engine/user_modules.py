@@ -3,7 +3,8 @@
 import importlib
 import inspect
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import reduce
 from pathlib import Path
 from types import ModuleType
@@ -28,13 +29,8 @@ class UserModules:
 
     def function(self, location: Location, sweep_folder: Path) -> Function:
         if location.file not in self._modules:
-            folder = sweep_folder if location.module else location.file.parent
-            self._enter(folder)
-            try:
+            with self._only_from(sweep_folder if location.module else location.file.parent):
                 self._modules[location.file] = _import(location)
-            finally:
-                # The other functions may still import within a call.
-                sys.path[1:1] = [str(each) for each in reversed(self._entered) if each != folder]
         module = self._modules[location.file]
         try:
             function = reduce(getattr, location.name.split("."), module)
@@ -52,7 +48,8 @@ class UserModules:
             with suppress(ValueError):  # The user's code has changed the path.
                 sys.path.remove(str(folder))
 
-    def _enter(self, folder: Path) -> None:
+    @contextmanager
+    def _only_from(self, folder: Path) -> Iterator[None]:
         """Put only this folder on the path. Two bots may each have their own `retriever.py`."""
         self.close()
         if [folder] != self._entered[-1:]:
@@ -63,6 +60,11 @@ class UserModules:
             _not_ours.update(n for n, m in list(sys.modules.items()) if _is_beside(n, m))
         sys.path.insert(0, str(folder))
         importlib.invalidate_caches()
+        try:
+            yield
+        finally:
+            # The other functions may still import within a call.
+            sys.path[1:1] = map(str, reversed(self._entered[:-1]))
 
 
 def _forget_modules() -> None:
