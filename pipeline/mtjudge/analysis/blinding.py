@@ -1,7 +1,7 @@
 """Two models' answers as a voter sees them: all that a judge is shown, but neither's name."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from mtjudge.config.versions import Versions
@@ -34,23 +34,27 @@ def blinded(
     found = []
     for own, other in zip(sides, sides[::-1], strict=True):
         steps = (text for answer in other for _, text in trace_of(answer).titled())
-        common = " ".join([asked, *other, *steps])
-        found.append([_blind(answer, names, common) for answer in own])
+        patterns = [*_patterns(names, " ".join([asked, *other, *steps]))]
+        found.append([_blind(answer, patterns) for answer in own])
     return found
 
 
-def _blind(answer: str, names: Collection[str], common: str) -> Blind:
-    trace = [(title, _without(names, text, common)) for title, text in trace_of(answer).titled()]
-    return Blind(trace, _without(names, str(answer), common))
-
-
-def _without(names: Collection[str], text: str, common: str) -> str:
+def _patterns(names: Collection[str], common: str) -> Iterator[re.Pattern[str]]:
     """A name that is a plain word, such as `base`, stays if `common` uses it."""
+    # In a tool's JSON, a name may follow an escaped line break.
+    start = rf"(?:(?<!{_IN_WORD})|(?<=\\[nt]))"
     for name in sorted(names, key=len, reverse=True):
-        # In a tool's JSON, a name may follow an escaped line break.
-        start = rf"(?:(?<!{_IN_WORD})|(?<=\\[nt]))"
         whole = re.compile(f"{start}{re.escape(name)}(?!{_IN_WORD})", re.IGNORECASE)
         is_word = name.isalpha() and whole.search(common)
         if len(name) > 1 and not name.isdigit() and not is_word:
-            text = whole.sub(HIDDEN, text)
-    return text
+            yield whole
+
+
+def _blind(answer: str, patterns: Sequence[re.Pattern[str]]) -> Blind:
+    def hide(text: str) -> str:
+        for pattern in patterns:
+            text = pattern.sub(HIDDEN, text)
+        return text
+
+    trace = [(title, hide(text)) for title, text in trace_of(answer).titled()]
+    return Blind(trace, hide(str(answer)))
