@@ -207,15 +207,14 @@ def find_comparison(
         if on in (None, basis)
     ]
     usable = [each for each in found if each.basis == "grades" or not no_matches([each.bench])]
-    if not usable and (why := no_matches(each.bench for each in found)):
-        raise InputError(why)
-    if not (found := usable):
+    if not usable:
         given = " and ".join(f for f, value in (("--bench", bench), ("--judge", judge)) if value)
         raise InputError(
-            f"no judge has {on or 'results'} for both '{old}' and '{new}'. "
+            no_matches(each.bench for each in found)
+            or f"no judge has {on or 'results'} for both '{old}' and '{new}'. "
             f"Run a sweep with both{given and f', or check {given}'}."
         )
-    on_bench = the_one((each.bench for each in found), "--bench")
-    by_judge = the_one((each.judge for each in found if each.bench is on_bench), "--judge")
-    direct = next(each for each in found if each.bench is on_bench and each.judge is by_judge)
+    on_bench = the_one((each.bench for each in usable), "--bench")
+    by_judge = the_one((each.judge for each in usable if each.bench is on_bench), "--judge")
+    direct = next(each for each in usable if each.bench is on_bench and each.judge is by_judge)
     return direct.most_telling()
