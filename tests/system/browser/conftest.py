@@ -36,11 +36,9 @@ def address(bait):
 
 
 @pytest.fixture(scope="session")
-def database(tmp_path_factory, empty_database, address):
+def database(tmp_path_factory, address):
     """A test that writes takes a copy."""
-    folder = tmp_path_factory.mktemp("browser")
-    shutil.copy(empty_database, folder)
-    return planted(folder, hostile(address))
+    return planted(tmp_path_factory.mktemp("browser"), hostile(address))
 
 
 @pytest.fixture(scope="package")
